@@ -1,0 +1,6 @@
+//! The code behind the `omatui` binary.
+//!
+//! This library is not an API. It exists so that the binary, the tests and the benchmarks share one build. What is
+//! supported is the commands, their JSON and the file formats.
+
+mod console;
