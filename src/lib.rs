@@ -4,3 +4,4 @@
 //! supported is the commands, their JSON and the file formats.
 
 mod console;
+mod workflow;

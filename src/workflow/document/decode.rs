@@ -1,0 +1,339 @@
+//! A tree becomes a typed value, with every error reported rather than the first.
+//!
+//! Serde stops at an error. So the offending node is noted, and decoding starts again with a blank in its place. The
+//! value that comes out at last lets the checks that follow find their errors too.
+
+use std::{cell::RefCell, collections::HashMap, fmt, ptr};
+
+use serde::de::{
+    self, DeserializeOwned, Deserializer, IntoDeserializer, Unexpected, Visitor,
+    value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer},
+};
+use serde_json::Value;
+
+use super::{
+    node::{Entry, Kind, Node},
+    text_or::TEXT_OR,
+};
+use crate::workflow::problem::{Code, Problem, nearest, suggest};
+
+/// Fresh starts before decoding gives up and reports what it has.
+const PASSES: usize = 64;
+
+/// Keys of other tools' files that name a feature which omatui lacks, and what to do instead.
+const REFUSED: &[(&str, &str, &str)] = &[
+    ("packs", "packs", "copy what the pack defines into this file"),
+    ("packTrust", "packs", "remove `packTrust`"),
+    ("a2aPeers", "A2A peers", "call the peer from a `run` task or a command tool"),
+    ("longTerm", "long-term memory", "keep such data in a file or a service, and read it in a task"),
+    ("container", "containers", "start the container from a `run` task"),
+    ("customCa", "a custom certificate authority", "add it to the system's trust store"),
+    ("process", "secrets from a process", "use `{ env: NAME }` or `{ file: PATH }`"),
+];
+
+/// Decodes `root`. The value is trustworthy only if no error was added to `problems`.
+pub fn decode<T: DeserializeOwned>(root: &Node, problems: &mut Vec<Problem>) -> Option<T> {
+    let mut notes = Notes::default();
+    let mut value = None;
+    for _ in 0..PASSES {
+        notes.remarks.get_mut().clear();
+        match T::deserialize(Reader { node: Some(root), notes: &notes }) {
+            Ok(decoded) => {
+                value = Some(decoded);
+                break;
+            }
+            Err(Stop { cause, node }) => {
+                let (address, problem) = node.unwrap_or_default();
+                problems.extend(problem);
+                match cause {
+                    Cause::Missing(key) => notes.missing.entry(address).or_default().push(key),
+                    Cause::Invalid(_) => notes.blanked.push(address),
+                }
+            }
+        }
+    }
+    problems.append(notes.remarks.get_mut());
+    value
+}
+
+/// A node's identity. The blank that stands in for a bad node has address 0.
+type Address = usize;
+
+#[derive(Default)]
+struct Notes {
+    blanked: Vec<Address>,
+    missing: HashMap<Address, Vec<&'static str>>,
+    /// Problems that do not stop a pass.
+    remarks: RefCell<Vec<Problem>>,
+}
+
+#[derive(Debug)]
+enum Cause {
+    Missing(&'static str),
+    Invalid(Box<Problem>),
+}
+
+#[derive(Debug)]
+struct Stop {
+    cause: Cause,
+    /// Set by the innermost reader that the error passes through.
+    node: Option<(Address, Option<Problem>)>,
+}
+
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self { cause: Cause::Invalid(Box::new(problem)), node: None }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.cause)
+    }
+}
+
+impl std::error::Error for Stop {}
+
+impl de::Error for Stop {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Problem::invalid(message.to_string(), "correct this value").into()
+    }
+
+    fn invalid_value(found: Unexpected<'_>, wanted: &dyn de::Expected) -> Self {
+        let wanted = match wanted.to_string().as_str() {
+            "u8" | "u16" | "u32" | "u64" | "usize" | "i32" => "a whole number that is not negative or huge".to_owned(),
+            text if text.starts_with("a nonzero") => "a whole number of 1 or more".to_owned(),
+            text if text.starts_with("struct ") || text.starts_with("enum ") => "a map of keys and values".to_owned(),
+            "f64" => "a number".to_owned(),
+            "a boolean" => "`true` or `false`".to_owned(),
+            "a string" => "text".to_owned(),
+            text => text.to_owned(),
+        };
+        let hint = match (found, wanted.as_str()) {
+            (Unexpected::Map, "text") => "put quotes around text that holds `: ` or braces".to_owned(),
+            _ => format!("write {wanted}"),
+        };
+        let found = found.to_string().replace("sequence", "a list").replace("string", "the text");
+        Problem::invalid(format!("expected {wanted}, found {found}"), hint).into()
+    }
+
+    fn invalid_type(found: Unexpected<'_>, wanted: &dyn de::Expected) -> Self {
+        Self::invalid_value(found, wanted)
+    }
+
+    fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
+        let invalid =
+            || Problem::invalid(format!("`{name}` is not allowed here"), suggest(name, known.iter().copied()));
+        refusal(name).unwrap_or_else(invalid).into()
+    }
+
+    fn missing_field(key: &'static str) -> Self {
+        Self { cause: Cause::Missing(key), node: None }
+    }
+
+    fn duplicate_field(key: &'static str) -> Self {
+        Problem::new(Code::DuplicateKey, format!("`{key}` is given twice, under two names"), "keep one").into()
+    }
+}
+
+fn refusal(key: &str) -> Option<Problem> {
+    let (_, feature, hint) = REFUSED.iter().find(|(refused, ..)| *refused == key)?;
+    Some(Problem::unsupported(&format!("{feature} (`{key}`)"), *hint))
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    /// `None` is a blank, which decodes to the least value of any type.
+    node: Option<&'a Node>,
+    notes: &'a Notes,
+}
+
+impl<'a> Reader<'a> {
+    fn address(self) -> Address {
+        self.node.map_or(0, |node| ptr::from_ref(node).addr())
+    }
+
+    fn kind(self) -> Option<&'a Kind> {
+        self.node.filter(|_| !self.notes.blanked.contains(&self.address())).map(|node| &node.kind)
+    }
+
+    fn child(self, node: &'a Node) -> Self {
+        Self { node: Some(node), ..self }
+    }
+
+    /// Claims an error that no inner reader has claimed.
+    fn claim<T>(self, result: Result<T, Stop>) -> Result<T, Stop> {
+        result.map_err(|mut stop| {
+            stop.node.get_or_insert_with(|| {
+                let problem = match &stop.cause {
+                    Cause::Missing(key) => Problem::invalid(format!("`{key}` is missing"), format!("add `{key}` here")),
+                    Cause::Invalid(problem) => (**problem).clone(),
+                };
+                (self.address(), self.kind().and(self.node).map(|node| problem.at(node.span.clone())))
+            });
+            stop
+        })
+    }
+
+    /// The name that `entry` counts under: its own, or the one that it is a slip for.
+    fn field(self, entry: &'a Entry, fields: &'static [&'static str]) -> Option<&'a str> {
+        let key = entry.key.as_str();
+        if fields.contains(&key) {
+            return Some(key);
+        }
+        let known = || fields.iter().copied();
+        let unknown = || Problem::new(Code::UnknownKey, format!("unknown key `{key}`"), suggest(key, known()));
+        self.notes.remarks.borrow_mut().push(refusal(key).unwrap_or_else(unknown).at(entry.key_span.clone()));
+        nearest(key, known()).filter(|near| self.node.is_some_and(|node| node.get(near).is_none()))
+    }
+
+    fn warn_if_respelled(self, value: &Value, text: &str) {
+        if value.is_f64() && !text.contains(['e', 'E']) && text.ends_with('0') && !text.ends_with(".0") {
+            let message = format!("`{text}` is read as the number {value}");
+            let problem = Problem::new(Code::RespelledNumber, message, format!("write \"{text}\" if it is text"));
+            self.notes.remarks.borrow_mut().push(problem.at(self.node.and_then(|node| node.span.clone())));
+        }
+    }
+}
+
+impl<'de> IntoDeserializer<'de, Stop> for Reader<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+/// Numbers and booleans, which may also be written in quotes.
+macro_rules! deserialize_literals {
+    ($($($method:ident)+ => $blank:ident($least:expr);)*) => {$($(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+            let literal = match self.kind() {
+                None => return visitor.$blank($least),
+                Some(Kind::Literal(value, _)) => Some(value.clone()),
+                Some(Kind::Text(text)) => serde_json::from_str(text).ok(),
+                Some(_) => None,
+            };
+            match literal {
+                Some(value @ (Value::Bool(_) | Value::Number(_))) => self.claim(visit_literal(&value, visitor)),
+                _ => self.deserialize_any(visitor),
+            }
+        }
+    )+)*};
+}
+
+fn visit_literal<'de, V: Visitor<'de>>(value: &Value, visitor: V) -> Result<V::Value, Stop> {
+    match (value.as_bool(), value.as_u64(), value.as_i64(), value.as_f64()) {
+        (Some(flag), ..) => visitor.visit_bool(flag),
+        (_, Some(number), ..) => visitor.visit_u64(number),
+        (_, _, Some(number), _) => visitor.visit_i64(number),
+        (.., number) => visitor.visit_f64(number.unwrap_or_default()),
+    }
+}
+
+impl<'de> Deserializer<'de> for Reader<'_> {
+    type Error = Stop;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        self.claim(match self.kind() {
+            None | Some(Kind::Null) => visitor.visit_unit(),
+            Some(Kind::Text(text)) => visitor.visit_str(text),
+            Some(Kind::Literal(value, text)) => {
+                self.warn_if_respelled(value, text);
+                visit_literal(value, visitor)
+            }
+            Some(Kind::List(_)) => self.deserialize_seq(visitor),
+            Some(Kind::Map(_)) => self.deserialize_map(visitor),
+        })
+    }
+
+    deserialize_literals! {
+        deserialize_bool => visit_bool(false);
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i32 deserialize_i64 => visit_u64(1);
+        deserialize_f64 => visit_f64(1.0);
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        match self.kind() {
+            None | Some(Kind::Null) => visitor.visit_str(""),
+            Some(Kind::Text(text) | Kind::Literal(_, text)) => self.claim(visitor.visit_str(text)),
+            Some(_) => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        if matches!(self.kind(), Some(Kind::Null)) { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Stop> {
+        match self.kind() {
+            _ if name != TEXT_OR => self.claim(visitor.visit_newtype_struct(self)),
+            Some(Kind::List(_) | Kind::Map(_)) => visitor.visit_some(self),
+            _ => self.deserialize_str(visitor),
+        }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        let items = self.kind().and(self.node).map_or(&[][..], Node::items);
+        self.claim(visitor.visit_seq(SeqDeserializer::new(items.iter().map(|item| self.child(item)))))
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        let entries = match self.kind() {
+            None | Some(Kind::Null) => &[][..],
+            Some(Kind::Map(entries)) => entries,
+            Some(Kind::List(_)) => return self.claim(Err(de::Error::invalid_type(Unexpected::Seq, &visitor))),
+            Some(_) => return self.deserialize_any(visitor),
+        };
+        let entries = entries.iter().map(|entry| (entry.key.as_str(), self.child(&entry.value)));
+        self.claim(visitor.visit_map(MapDeserializer::new(entries)))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Stop> {
+        let entries = match self.kind() {
+            None | Some(Kind::Null) => &[][..],
+            Some(Kind::Map(entries)) => entries,
+            Some(_) => return self.deserialize_map(visitor),
+        };
+        let given = entries.iter().filter_map(|entry| {
+            let field = self.field(entry, fields)?;
+            (!matches!(entry.value.kind, Kind::Null)).then(|| (field, self.child(&entry.value)))
+        });
+        let missing = self.notes.missing.get(&self.address()).into_iter().flatten();
+        let blanks = missing.filter(|key| fields.contains(key)).map(|key| (*key, Self { node: None, ..self }));
+        self.claim(visitor.visit_map(MapDeserializer::new(given.chain(blanks))))
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Stop> {
+        let (name, content) = match self.kind() {
+            None => (variants.first().copied().unwrap_or_default(), Self { node: None, ..self }),
+            Some(Kind::Text(name) | Kind::Literal(_, name)) => {
+                return self.claim(visitor.visit_enum(name.as_str().into_deserializer()));
+            }
+            Some(Kind::Map(entries)) if entries.len() == 1 => (entries[0].key.as_str(), self.child(&entries[0].value)),
+            Some(_) => {
+                let hint = format!("use one of: {}", variants.join(", "));
+                return self.claim(Err(Problem::invalid("this value is not allowed here", hint).into()));
+            }
+        };
+        self.claim(visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new([(name, content)].into_iter()))))
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 f32 char bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
+    }
+}

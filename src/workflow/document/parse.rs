@@ -1,0 +1,226 @@
+//! Text becomes a tree.
+//!
+//! The YAML library gives no positions, but it lends out slices of the source, and a slice's address is its position.
+//! It lends numbers and booleans only when asked for text, so a second pass asks for those.
+
+use std::{collections::HashSet, fmt};
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
+use super::node::{Entry, Kind, Node};
+use crate::workflow::problem::{Code, Problem, Span};
+
+/// Parses one document and applies its merge keys. Duplicate keys go to `problems`, so that checking can go on.
+pub fn parse(text: &str, problems: &mut Vec<Problem>) -> Result<Node, Problem> {
+    let mut root = match yaml(text) {
+        Ok(root) => root,
+        // YAML covers JSON but for its surrogate pairs, which is how many programs write emoji.
+        Err(problem) => serde_json::from_str::<Value>(text).map_err(|_| problem)?.into(),
+    };
+    settle(&mut root, problems);
+    Ok(root)
+}
+
+fn yaml(text: &str) -> Result<Node, Problem> {
+    let mut found = None;
+    let passes = serde_yaml::Deserializer::from_str(text).zip(serde_yaml::Deserializer::from_str(text));
+    for (first, second) in passes {
+        let mut node = Build(text).deserialize(first).map_err(|error| syntax(text, &error))?;
+        if matches!(node.kind, Kind::Null) {
+            continue;
+        }
+        Spell(text, &mut node).deserialize(second).map_err(|error| syntax(text, &error))?;
+        if found.is_some() {
+            let problem = Problem::new(Code::Syntax, "this is a second document", "keep one document to a file");
+            return Err(problem.at(node.span));
+        }
+        found = Some(node);
+    }
+    Ok(found.unwrap_or_default())
+}
+
+fn syntax(text: &str, error: &serde_yaml::Error) -> Problem {
+    let start = error.location().map(|location| text.floor_char_boundary(location.index()));
+    let line = error.location().and_then(|location| text.lines().nth(location.line().saturating_sub(1)));
+    let line = line.unwrap_or_default();
+    let message = error.to_string();
+    let (code, message, hint) = if line[..line.len() - line.trim_start().len()].contains('\t') {
+        (Code::Syntax, "a tab is used for indentation".to_owned(), "YAML indents with spaces: replace the tab")
+    } else if message.contains("limit exceeded") {
+        (Code::LimitExceeded, message, "nest less deeply, or repeat fewer aliases")
+    } else if line.contains("${{") {
+        (Code::Syntax, message, "put quotes around a value that holds `${{ }}`")
+    } else {
+        (
+            Code::Syntax,
+            message,
+            "check the indentation and brackets, and quote text that holds `: ` or starts with a sign",
+        )
+    };
+    Problem::new(code, message, hint).at(start.map(|start| start..start + 1))
+}
+
+fn span_in(source: &str, slice: &str) -> Option<Span> {
+    let start = slice.as_ptr().addr().checked_sub(source.as_ptr().addr())?;
+    (start + slice.len() <= source.len()).then(|| start..start + slice.len())
+}
+
+/// The first pass: the shape and the values.
+#[derive(Clone, Copy)]
+struct Build<'de>(&'de str);
+
+impl<'de> DeserializeSeed<'de> for Build<'de> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! visit_literals {
+    ($($method:ident($type:ty) => $convert:expr;)*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Node, E> {
+            Ok(Node::new(Kind::Literal($convert(value), value.to_string())))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Build<'de> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value without a tag (quote text that starts with `!`)")
+    }
+
+    // What JSON has no number for becomes null here, and text in the second pass.
+    visit_literals! {
+        visit_bool(bool) => Value::from;
+        visit_i64(i64) => Value::from;
+        visit_u64(u64) => Value::from;
+        visit_f64(f64) => Value::from;
+        visit_i128(i128) => |_| Value::Null;
+        visit_u128(u128) => |_| Value::Null;
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::default())
+    }
+
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Ok(Node::default())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
+        Ok(Node { span: span_in(self.0, text), ..text.into() })
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element_seed(self)? {
+            items.push(item);
+        }
+        items.shrink_to_fit();
+        Ok(Node { span: items.first().and_then(|item| item.span.clone()), kind: Kind::List(items) })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
+        let mut entries = Vec::new();
+        while let Some(key) = map.next_key_seed(Spelling(self.0))? {
+            let mut value = map.next_value_seed(self)?;
+            if value.text().is_none() || value.span.is_none() {
+                value.span.clone_from(&key.1);
+            }
+            entries.push(Entry { key: key.0, key_span: key.1, value });
+        }
+        entries.shrink_to_fit();
+        Ok(Node { span: entries.first().and_then(|entry| entry.key_span.clone()), kind: Kind::Map(entries) })
+    }
+}
+
+/// A scalar as it is written, whatever it looks like.
+struct Spelling<'de>(&'de str);
+
+impl<'de> DeserializeSeed<'de> for Spelling<'de> {
+    type Value = (String, Option<Span>);
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Spelling<'de> {
+    type Value = (String, Option<Span>);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a plain key")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok((text.to_owned(), span_in(self.0, text)))
+    }
+}
+
+/// The second pass: it follows the tree of the first, and fills in how each literal is spelled.
+struct Spell<'de, 'tree>(&'de str, &'tree mut Node);
+
+impl<'de> DeserializeSeed<'de> for Spell<'de, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        match &mut self.1.kind {
+            Kind::List(_) | Kind::Map(_) => return deserializer.deserialize_any(self),
+            Kind::Null | Kind::Text(_) => return deserializer.deserialize_ignored_any(IgnoredAny).map(drop),
+            Kind::Literal(value, _) => {
+                let (text, span) = Spelling(self.0).deserialize(deserializer)?;
+                let kind = if value.is_null() { Kind::Text(text) } else { Kind::Literal(value.take(), text) };
+                *self.1 = Node { kind, span };
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'de> Visitor<'de> for Spell<'de, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the same document as in the first pass")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        self.1.children_mut().into_iter().try_for_each(|item| list.next_element_seed(Spell(self.0, item)).map(drop))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        self.1.children_mut().into_iter().try_for_each(|value| {
+            map.next_key::<IgnoredAny>()?.ok_or_else(|| de::Error::custom("the document changed between passes"))?;
+            map.next_value_seed(Spell(self.0, value))
+        })
+    }
+}
+
+/// Reports duplicate keys, and replaces each `<<` with the entries that it stands for.
+fn settle(node: &mut Node, problems: &mut Vec<Problem>) {
+    for child in node.children_mut() {
+        settle(child, problems);
+    }
+    let Kind::Map(entries) = &mut node.kind else { return };
+    let (merges, mut own): (Vec<_>, Vec<_>) = entries.drain(..).partition(|entry| entry.key == "<<");
+    let mut seen = HashSet::new();
+    own.retain(|entry| {
+        let first = seen.insert(entry.key.clone());
+        if !first {
+            let message = format!("duplicate key `{}`", entry.key);
+            problems.push(Problem::new(Code::DuplicateKey, message, "keep one of the two").at(entry.key_span.clone()));
+        }
+        first
+    });
+    for merged in merges.iter().flat_map(|merge| merge.value.items()) {
+        if !matches!(merged.kind, Kind::Map(_)) {
+            problems.push(Problem::invalid("`<<` can only merge a map", "write `<<: *anchor`").at(merged.span.clone()));
+        }
+        own.extend(merged.entries().iter().filter(|entry| seen.insert(entry.key.clone())).cloned());
+    }
+    entries.append(&mut own);
+}

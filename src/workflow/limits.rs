@@ -1,0 +1,24 @@
+//! The stated limits on what omatui reads. Each is far above real use, and input past it is refused quickly.
+
+/// Bytes in a workflow, team, patch, result or prompt file.
+pub const FILE_BYTES: u64 = 32 << 20;
+/// Tasks in a plan, after fan-outs, loops and sub-workflows are expanded.
+pub const TASKS: usize = 200_000;
+/// Dependencies in a plan, after expansion.
+pub const EDGES: usize = 5_000_000;
+/// Sub-workflows that call one another, one inside the next.
+pub const NESTING: usize = 16;
+/// Characters in a task id as it is written.
+pub const ID_CHARS: usize = 128;
+/// Tasks that run at the same time.
+pub const CONCURRENCY: u32 = 1024;
+/// Bytes between one `${{` and its `}}`.
+pub const EXPRESSION_BYTES: usize = 2048;
+/// Steps that one expression may take.
+pub const EXPRESSION_STEPS: u64 = 100_000;
+/// Bytes that one expression may produce.
+pub const EXPRESSION_RESULT_BYTES: usize = 16 << 20;
+/// Bytes of each of a command's streams that go into its result. The log keeps everything.
+pub const CAPTURE_BYTES: u64 = 1 << 20;
+/// Bytes of one dependency's structured payload in an agent's prompt.
+pub const PAYLOAD_BYTES: usize = 64 << 10;

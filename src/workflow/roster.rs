@@ -1,0 +1,69 @@
+//! Which agents may take a task. Requirements are hard: nothing ever falls back to an agent that misses one.
+
+use super::{
+    plan::Plan,
+    problem::{Code, Problem},
+    schema::{Agent, BackendKind, ModelRoute, Requires},
+};
+
+impl Plan {
+    /// The routes that an agent may use for a task, in order. One that crosses a required provider is dropped.
+    pub fn routes(&self, agent: &Agent, requires: Option<&Requires>) -> Vec<ModelRoute> {
+        agent.routes().filter(|route| self.route_meets(route, requires)).collect()
+    }
+
+    /// The agents that meet `requires`, in the order written.
+    pub fn eligible<'a>(&'a self, requires: Option<&'a Requires>) -> impl Iterator<Item = (&'a String, &'a Agent)> {
+        self.agents.iter().filter(move |(_, agent)| self.shortfall(agent, requires).is_none())
+    }
+
+    /// Checks that `assignee`, or with none some agent, can take a task.
+    pub fn check_assignee(
+        &self,
+        task: &str,
+        assignee: Option<&str>,
+        requires: Option<&Requires>,
+    ) -> Result<(), Problem> {
+        let Some(name) = assignee else {
+            if self.eligible(requires).next().is_some() {
+                return Ok(());
+            }
+            let shortfalls = self.agents.iter().filter_map(|(name, agent)| {
+                self.shortfall(agent, requires).map(|shortfall| format!("`{name}` lacks {shortfall}"))
+            });
+            let hint = match shortfalls.collect::<Vec<_>>().join("; ") {
+                none if none.is_empty() => "declare an agent under `agents`".to_owned(),
+                some => format!("{some}; add that to an agent, or ask for less"),
+            };
+            let message = format!("INVALID_TASK_REQUIREMENTS: no agent can take task `{task}`");
+            return Err(Problem::new(Code::NoEligibleAgent, message, hint));
+        };
+        let unknown = || Problem::unknown("agent", name, self.agents.keys().map(String::as_str));
+        let agent = self.agents.get(name).ok_or_else(|| Problem { code: Code::InvalidAssignee, ..unknown() })?;
+        self.shortfall(agent, requires).map_or(Ok(()), |shortfall| {
+            let message =
+                format!("INVALID_TASK_REQUIREMENTS: agent `{name}` lacks {shortfall}, which `{task}` requires");
+            Err(Problem::new(Code::AssigneeRequirementsMismatch, message, "name another agent, or ask for less"))
+        })
+    }
+
+    /// The first requirement that `agent` misses.
+    fn shortfall(&self, agent: &Agent, requires: Option<&Requires>) -> Option<String> {
+        let wanted = requires?;
+        let backend = agent.backend.as_ref().map_or(BackendKind::Llm, |backend| backend.kind);
+        let on_provider = agent.routes().next().is_some_and(|route| self.route_meets(&route, requires));
+        let tool = wanted.required_tools.iter().find(|tool| !agent.grants().contains(tool));
+        let capability = wanted.required_capabilities.iter().find(|skill| !agent.capabilities.contains(skill));
+        None.or(tool.map(|tool| format!("the tool `{tool}`")))
+            .or(capability.map(|capability| format!("the capability `{capability}`")))
+            .or(wanted.required_backend.filter(|kind| *kind != backend).map(|kind| format!("the backend `{kind}`")))
+            .or(wanted.required_provider.as_ref().filter(|_| !on_provider).map(|name| format!("the provider `{name}`")))
+    }
+
+    fn route_meets(&self, route: &ModelRoute, requires: Option<&Requires>) -> bool {
+        requires.and_then(|requires| requires.required_provider.as_ref()).is_none_or(|wanted| {
+            let kind = self.providers.get(&route.provider).map(|provider| provider.kind.to_string());
+            *wanted == route.provider || (!self.providers.contains_key(wanted) && kind.as_ref() == Some(wanted))
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! Providers and agents, and what a task may ask of them.
+
+use std::num::NonZeroU32;
+
+use serde_json::Value;
+
+use super::{
+    command::{Env, Safety, Secret},
+    form::{Data, choice, section},
+};
+
+section! {
+    pub struct Provider {
+        pub kind: ProviderKind,
+        /// The API's base URL, such as `http://127.0.0.1:8080/v1`.
+        pub endpoint: Option<String>,
+        /// The API key. `openai` and `anthropic` default to their usual variables.
+        pub credential: Option<Secret>,
+        pub api_version: Option<String>,
+        pub headers: Env,
+    }
+
+    #[derive(Default)]
+    pub struct Agent {
+        pub description: Option<String>,
+        pub provider: Option<String>,
+        pub model: Option<String>,
+        /// Routes to try in turn when the provider fails in a way that may pass.
+        pub fallbacks: Vec<Route>,
+        /// An external program that does the work instead of a model.
+        pub backend: Option<Backend>,
+        pub instructions: Option<String>,
+        pub instructions_file: Option<String>,
+        pub vars: Data,
+        /// The tools granted. With a preset, the part of the preset that is kept, and any declared tools.
+        pub tools: Option<Vec<String>>,
+        pub tool_preset: Option<ToolPreset>,
+        pub disallowed_tools: Vec<String>,
+        /// The folder inside the workspace that its tools work in.
+        pub cwd: Option<String>,
+        pub capabilities: Vec<String>,
+        pub cost_tier: Option<String>,
+        pub latency_class: Option<String>,
+        /// Model calls for one answer. The default is 8.
+        pub max_turns: Option<NonZeroU32>,
+        /// The default is 16.
+        pub max_tool_calls: Option<u32>,
+        /// The default is 2048.
+        pub max_output_tokens: Option<NonZeroU32>,
+        /// For each model call. The default is 120.
+        pub timeout_seconds: Option<f64>,
+        /// Accepted for agentctl's sake: replies always stream.
+        pub stream: Option<bool>,
+        /// A JSON Schema that the reply must satisfy. The parsed reply is then the task's output.
+        pub structured_output: Option<Value>,
+        pub reasoning: Option<Reasoning>,
+        pub usage_limit: Option<UsageLimit>,
+        /// Extra fields for the provider's request, or the script of the `fake` provider.
+        pub provider_options: Data,
+        /// Accepted for agentctl's sake, where it has no effect: set `retry` on the task.
+        pub retry: Option<Value>,
+    }
+
+    pub struct Route {
+        pub provider: String,
+        pub model: String,
+    }
+
+    pub struct Backend {
+        pub kind: BackendKind,
+        pub command: String,
+        pub args: Vec<String>,
+        pub env: Env,
+        pub cwd: Option<String>,
+        #[serde(default)]
+        pub input: PromptInput,
+        pub effect: Option<Safety>,
+    }
+
+    pub struct Reasoning {
+        pub effort: String,
+        pub mode: Option<String>,
+    }
+
+    /// Ceilings for one task of this agent.
+    pub struct UsageLimit {
+        pub max_input_tokens: Option<u64>,
+        pub max_output_tokens: Option<u64>,
+        pub max_cost_usd: Option<f64>,
+    }
+
+    /// What an agent must have to be given this task.
+    #[derive(Default)]
+    pub struct Requires {
+        pub required_tools: Vec<String>,
+        pub required_capabilities: Vec<String>,
+        pub required_backend: Option<BackendKind>,
+        /// A provider's name or kind.
+        pub required_provider: Option<String>,
+    }
+
+    /// Has other agents judge the answer.
+    pub struct Verify {
+        pub judges: Vec<String>,
+        #[serde(default)]
+        pub mode: VerifyMode,
+        /// How many judges must accept. The default is half, rounded up.
+        pub quorum: Option<NonZeroU32>,
+        /// The default is 2.
+        pub max_rounds: Option<NonZeroU32>,
+        #[serde(default)]
+        pub on_dissent: Dissent,
+    }
+}
+
+choice! {
+    pub enum ProviderKind in "snake_case" {
+        /// Scripted replies, with no network.
+        Fake,
+        /// OpenAI's Responses API.
+        Openai,
+        /// Chat completions: llama.cpp, Ollama, vLLM, OpenRouter.
+        OpenaiCompatible,
+        Anthropic,
+    }
+
+    pub enum BackendKind in "snake_case" {
+        Process,
+        Llm,
+    }
+
+    /// How an external agent is given its prompt.
+    #[derive(Default)]
+    pub enum PromptInput in "snake_case" {
+        #[default]
+        Stdin,
+        Argument,
+        None,
+    }
+
+    pub enum ToolPreset in "snake_case" {
+        Readonly,
+        Readwrite,
+        Full,
+    }
+
+    /// What of its dependencies is added to a task's prompt.
+    pub enum Payload in "snake_case" {
+        Output,
+        Structured,
+        Both,
+        None,
+    }
+
+    /// Whose results are added to a task's prompt: its direct dependencies', or everything upstream.
+    #[derive(Default)]
+    pub enum MemoryScope in "snake_case" {
+        #[default]
+        Dependencies,
+        All,
+    }
+
+    #[derive(Default)]
+    pub enum VerifyMode in "snake_case" {
+        /// Every judge is a sceptic.
+        #[default]
+        Refute,
+        /// Each judge takes its own angle.
+        Lens,
+    }
+
+    #[derive(Default)]
+    pub enum Dissent in "snake_case" {
+        #[default]
+        Revise,
+        Reject,
+        Keep,
+    }
+}
+
+impl Provider {
+    pub fn endpoint(&self) -> Option<&str> {
+        self.endpoint.as_deref().or(match self.kind {
+            ProviderKind::Openai => Some("https://api.openai.com/v1"),
+            ProviderKind::Anthropic => Some("https://api.anthropic.com/v1"),
+            ProviderKind::Fake | ProviderKind::OpenaiCompatible => None,
+        })
+    }
+
+    pub fn credential(&self) -> Option<Secret> {
+        self.credential.clone().or_else(|| match self.kind {
+            ProviderKind::Openai => Some(Secret::Env("OPENAI_API_KEY".to_owned())),
+            ProviderKind::Anthropic => Some(Secret::Env("ANTHROPIC_API_KEY".to_owned())),
+            ProviderKind::Fake | ProviderKind::OpenaiCompatible => None,
+        })
+    }
+}
+
+impl Agent {
+    /// The agent's own route, then its fallbacks.
+    pub fn routes(&self) -> impl Iterator<Item = Route> {
+        let own = self.provider.clone().zip(self.model.clone()).map(|(provider, model)| Route { provider, model });
+        own.into_iter().chain(self.fallbacks.iter().cloned())
+    }
+
+    /// The tools that it may call. Compiling resolves presets and deny lists into this.
+    pub fn grants(&self) -> &[String] {
+        self.tools.as_deref().unwrap_or_default()
+    }
+
+    pub fn turn_limit(&self) -> u32 {
+        self.max_turns.map_or(8, NonZeroU32::get)
+    }
+
+    pub fn tool_call_limit(&self) -> u32 {
+        self.max_tool_calls.unwrap_or(16)
+    }
+
+    pub fn output_token_limit(&self) -> u32 {
+        self.max_output_tokens.map_or(2048, NonZeroU32::get)
+    }
+}
+
+impl Verify {
+    pub fn quorum(&self) -> usize {
+        self.quorum.map_or(self.judges.len().div_ceil(2), |quorum| quorum.get() as usize)
+    }
+
+    pub fn rounds(&self) -> u32 {
+        self.max_rounds.map_or(2, NonZeroU32::get)
+    }
+}

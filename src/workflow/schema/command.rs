@@ -1,0 +1,66 @@
+//! What every command has: a program, an environment and a declared effect.
+
+use std::{collections::BTreeMap, fmt};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::form::choice;
+use crate::workflow::document::TextOr;
+
+/// A string for `sh -ec`, or an argument list that no shell sees.
+pub type Program = TextOr<Vec<String>>;
+/// A variable's text, or where to find it if it is secret.
+pub type EnvValue = TextOr<Secret>;
+pub type Env = BTreeMap<String, EnvValue>;
+
+/// Where a secret is found when it is needed. Its value is never stored or shown.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Secret {
+    /// An environment variable of the process that runs the task.
+    Env(String),
+    /// A file, without its last line break.
+    File(String),
+    /// One field of a YAML or JSON file, named by a JSON pointer.
+    Field { file: String, pointer: String },
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Env(name) => write!(f, "the environment variable {name}"),
+            Self::File(path) => write!(f, "the file {path}"),
+            Self::Field { file, pointer } => write!(f, "{pointer} in {file}"),
+        }
+    }
+}
+
+/// The program as one would type it.
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(script) => f.write_str(script.trim_end()),
+            Self::Other(words) => {
+                let quoter = shlex::Quoter::new().allow_nul(true);
+                f.write_str(&quoter.join(words.iter().map(String::as_str)).unwrap_or_default())
+            }
+        }
+    }
+}
+
+choice! {
+    /// What running a command twice would do.
+    #[derive(Default)]
+    pub enum Safety in "snake_case" {
+        /// It changes nothing outside the run.
+        None,
+        /// Twice is the same as once.
+        Idempotent,
+        /// It must never happen twice.
+        Once,
+        /// Nothing was said, so it is taken for a mutation.
+        #[default]
+        Undeclared,
+    }
+}

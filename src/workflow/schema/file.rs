@@ -1,0 +1,71 @@
+//! A workflow file as a whole.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{
+    action::ActionSpec,
+    agent::{Agent, Provider},
+    form::{Data, section},
+    policy::Policy,
+    recovery::Recovery,
+    runtime::{Compensation, Gate, Runtime, Scheduling},
+    task::TaskSpec,
+    tool::{McpServer, ToolSpec},
+};
+
+section! {
+    /// An omatui workflow.
+    #[derive(Default)]
+    #[schemars(title = "omatui workflow", extend("patternProperties" = { "^x-": true }))]
+    pub struct WorkflowSpec {
+        /// The default is the file's name.
+        #[serde(default)]
+        pub name: String,
+        pub description: Option<String>,
+        pub labels: BTreeMap<String, String>,
+        /// Inputs and their defaults.
+        pub inputs: Data,
+        /// The run's output, as templates. The default is every task's output, by id.
+        pub outputs: Option<Data>,
+        #[serde(default)]
+        pub memory: Memory,
+        #[serde(default)]
+        pub runtime: Runtime,
+        #[serde(default)]
+        pub scheduling: Scheduling,
+        pub gate: Option<Gate>,
+        #[serde(default)]
+        pub policy: Policy,
+        #[serde(default)]
+        pub compensation: Compensation,
+        #[serde(default)]
+        pub recovery: Recovery,
+        pub providers: BTreeMap<String, Provider>,
+        /// Strategies take agents in the order written.
+        pub agents: IndexMap<String, Agent>,
+        pub tools: BTreeMap<String, ToolSpec>,
+        pub mcp_servers: BTreeMap<String, McpServer>,
+        pub actions: BTreeMap<String, ActionSpec>,
+        pub subworkflows: BTreeMap<String, SubWorkflow>,
+        pub tasks: Vec<TaskSpec>,
+    }
+
+    #[derive(Default)]
+    pub struct Memory {
+        /// Working memory as the run begins.
+        pub working: Data,
+    }
+
+    pub struct SubWorkflow {
+        pub version: Option<String>,
+        pub description: Option<String>,
+        pub inputs: Data,
+        pub input_schema: Option<Value>,
+        pub outputs: Data,
+        pub output_schema: Option<Value>,
+        pub tasks: Vec<TaskSpec>,
+    }
+}

@@ -1,0 +1,33 @@
+//! The one schema: what a workflow file may say. Doc comments here become the JSON Schema's descriptions.
+
+mod action;
+mod agent;
+mod command;
+mod file;
+mod form;
+mod policy;
+mod recovery;
+mod runtime;
+mod task;
+mod tool;
+
+pub use action::{ActionKind, ActionSpec, Isolation};
+pub use agent::{
+    Agent, Backend, BackendKind, Dissent, MemoryScope, Payload, PromptInput, Provider, ProviderKind, Reasoning,
+    Requires, Route as ModelRoute, ToolPreset, Verify, VerifyMode,
+};
+pub use command::{Env, EnvValue, Program, Safety, Secret};
+pub use file::{SubWorkflow, WorkflowSpec};
+pub use form::Data;
+pub(crate) use form::{choice, record};
+pub use policy::{ApprovalMode, Asking, Network, NonInteractive, Policy};
+pub use recovery::{
+    Diagnosis, FailureKind, OutcomeKind, Patch, PatchApproval, Recovery, RecoveryAction, RecoveryMode, Replanner,
+    Retarget,
+};
+pub use runtime::{Budgets, Compensation, Gate, OnRunFailure, Price, Runtime, Scheduling, Strategy};
+pub use task::{
+    Checkpoint, Condition, Foreach, Loop, Matrix, OnFailure, OutputFormat, Priority, Retry, Router, TaskSpec, Trigger,
+    UndoSpec,
+};
+pub use tool::{McpServer, Risk, ToolKindSpec, ToolSpec};

@@ -1,0 +1,211 @@
+//! A task as it is written.
+
+use std::{collections::BTreeMap, num::NonZeroU32};
+
+use serde_json::Value;
+
+use super::{
+    agent::{MemoryScope, Payload, Requires, Verify},
+    command::{Env, Program, Safety},
+    form::{Data, choice, section},
+    policy::Asking,
+};
+use crate::workflow::document::TextOr;
+
+section! {
+    /// A task has exactly one of `run`, `prompt` and `uses`.
+    #[derive(Default)]
+    pub struct TaskSpec {
+        /// A letter, then letters, digits, `_` and `-`.
+        #[serde(alias = "key")]
+        pub id: String,
+        pub title: Option<String>,
+        /// The tasks that must end first.
+        #[serde(alias = "dependsOn")]
+        pub needs: Vec<String>,
+
+        /// A string for `sh -ec`, or an argument list that no shell sees.
+        pub run: Option<Program>,
+        pub env: Env,
+        pub cwd: Option<String>,
+        /// `json` makes the parsed standard output the task's output.
+        pub output: Option<OutputFormat>,
+        pub effect: Option<Safety>,
+        /// Exit codes by which an `effect: once` command says that it changed nothing.
+        pub not_applied_exit_codes: Vec<i32>,
+        /// Asks the outside world whether an uncertain effect was applied: exit 0 is yes, and 10 is no.
+        pub probe: Option<Program>,
+        /// A Temporal task queue.
+        pub runs_on: Option<String>,
+
+        /// What to ask of an agent.
+        #[serde(alias = "description")]
+        pub prompt: Option<String>,
+        #[serde(alias = "assignee")]
+        pub agent: Option<String>,
+        pub requires: Option<Box<Requires>>,
+        pub dependency_payload: Option<Payload>,
+        pub memory_scope: Option<MemoryScope>,
+        pub verify: Option<Box<Verify>>,
+
+        /// `action:NAME`, `agent:NAME`, `workflow:NAME`, `router`, or a built-in such as `builtin.assign`.
+        pub uses: Option<String>,
+        pub with: Data,
+        pub route: Option<Box<Router>>,
+        /// The memory keys that a task with a templated key may write.
+        pub memory_writes: Vec<String>,
+
+        pub vars: Data,
+        #[schemars(with = "Option<Value>")]
+        pub when: Option<TextOr<Condition>>,
+        pub trigger: Option<Trigger>,
+        pub foreach: Option<Box<Foreach>>,
+        pub matrix: Option<Box<Matrix>>,
+        #[serde(rename = "loop")]
+        pub repeat: Option<Box<Loop>>,
+
+        /// A JSON Schema that the task's output must satisfy.
+        pub output_schema: Option<Value>,
+        /// Globs of the files that the task depends on.
+        pub reads: Vec<String>,
+        /// Globs of the files that the task produces.
+        pub artifacts: Vec<String>,
+        pub checkpoint: Option<Box<Checkpoint>>,
+        /// The step that undoes this task.
+        pub compensate: Option<Box<UndoSpec>>,
+        pub timeout_seconds: Option<f64>,
+        pub retry: Option<Retry>,
+        pub failure: Option<OnFailure>,
+        pub approval: Option<Asking>,
+        pub priority: Option<Priority>,
+        /// The business function, as opposed to the agent that performs it.
+        pub role: Option<String>,
+        pub metadata: Data,
+    }
+
+    /// A condition, as the file has it and as it is evaluated.
+    pub struct Condition {
+        pub written: String,
+        pub template: String,
+    }
+
+    #[derive(Copy)]
+    #[serde(default)]
+    pub struct Retry {
+        /// Counting the first.
+        pub max_attempts: NonZeroU32,
+        pub backoff_ms: u64,
+        pub backoff_factor: f64,
+    }
+
+    pub struct Router {
+        /// One whole `${{ }}`, whose value picks the case.
+        pub select: String,
+        pub cases: Vec<Case>,
+        pub default: Vec<String>,
+    }
+
+    pub struct Case {
+        #[serde(default)]
+        pub equals: Value,
+        pub tasks: Vec<String>,
+    }
+
+    pub struct Foreach {
+        /// A list, or one `${{ }}` over `inputs` that gives a list.
+        pub items: Value,
+        /// The variable that holds the item. The default is `item`.
+        #[serde(rename = "as")]
+        pub name: Option<String>,
+        pub max_items: Option<u32>,
+    }
+
+    pub struct Matrix {
+        pub axes: BTreeMap<String, Vec<Value>>,
+        pub max_items: Option<u32>,
+    }
+
+    pub struct Loop {
+        pub max_iterations: NonZeroU32,
+        #[serde(rename = "while")]
+        #[schemars(with = "Value")]
+        pub condition: TextOr<Condition>,
+        /// `vars.loopPrevious` of the first iteration.
+        #[serde(default)]
+        pub initial: Value,
+    }
+
+    /// A JSON file in which a step keeps its progress.
+    pub struct Checkpoint {
+        pub path: String,
+        /// A JSON pointer to the number of iterations done.
+        pub iteration: String,
+        pub schema: Option<Value>,
+    }
+
+    /// An undo step has `run` or `uses`. Its templates also see the output of the task that it undoes.
+    pub struct UndoSpec {
+        pub run: Option<Program>,
+        /// Added to the task's own `env`.
+        pub env: Env,
+        pub effect: Option<Safety>,
+        pub not_applied_exit_codes: Vec<i32>,
+        pub probe: Option<Program>,
+        pub uses: Option<String>,
+        pub with: Data,
+        pub retry: Option<Retry>,
+        pub timeout_seconds: Option<f64>,
+    }
+}
+
+choice! {
+    pub enum OutputFormat in "snake_case" {
+        Text,
+        Json,
+    }
+
+    /// How its needs must have ended for a task to run.
+    #[derive(Default)]
+    pub enum Trigger in "kebab-case" {
+        #[default]
+        AllSucceeded,
+        NoneFailed,
+        Always,
+    }
+
+    /// Whether other branches go on when this task fails.
+    #[derive(Default)]
+    pub enum OnFailure in "snake_case" {
+        #[default]
+        Continue,
+        Stop,
+    }
+
+    #[derive(Default, PartialOrd, Ord)]
+    pub enum Priority in "snake_case" {
+        Low,
+        #[default]
+        Normal,
+        High,
+        Critical,
+    }
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self { max_attempts: NonZeroU32::MIN, backoff_ms: 0, backoff_factor: 2.0 }
+    }
+}
+
+impl From<&TextOr<Condition>> for Condition {
+    /// A condition may be a bare expression.
+    fn from(condition: &TextOr<Condition>) -> Self {
+        match condition {
+            TextOr::Other(condition) => condition.clone(),
+            TextOr::Text(text) if text.contains("${{") => {
+                Self { written: text.clone(), template: text.trim().to_owned() }
+            }
+            TextOr::Text(text) => Self { written: text.clone(), template: format!("${{{{ {text} }}}}") },
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! A compiled task, and the graph that tasks form.
+
+use std::{borrow::Borrow, collections::HashMap, fmt, ops::Index, sync::Arc};
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+
+use super::{
+    schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Retry, Trigger, record},
+    work::Work,
+};
+
+/// A task's name, unique in its plan.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId(Arc<str>);
+
+impl TaskId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<T: AsRef<str>> From<&T> for TaskId
+where
+    T: ?Sized,
+{
+    fn from(id: &T) -> Self {
+        Self(id.as_ref().into())
+    }
+}
+
+impl Borrow<str> for TaskId {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// A task's position in its plan. A task's needs always have lower positions than it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskIx(u32);
+
+impl TaskIx {
+    pub fn new(position: usize) -> Self {
+        Self(u32::try_from(position).expect("plans are far smaller than 2^32 tasks"))
+    }
+
+    pub fn position(self) -> usize {
+        self.0 as usize
+    }
+}
+
+record! {
+    pub struct Task {
+        pub id: TaskId,
+        pub title: Option<String>,
+        /// Without repeats.
+        pub needs: Vec<TaskIx>,
+        pub work: Work,
+        pub trigger: Option<Trigger>,
+        pub when: Option<Box<Condition>>,
+        /// The routers, among its needs, that must choose this task.
+        pub routed_by: Vec<RoutedBy>,
+        /// Templates, which see `bindings` but not one another. The assignee's own `vars` lie beneath them.
+        pub vars: Data,
+        /// Variables that expansion gave this task. They are data, never templates.
+        pub bindings: Data,
+        /// The need whose output is `vars.loopPrevious`, for all but a loop's first iteration.
+        pub previous: Option<TaskIx>,
+        /// Set if its templates belong to a sub-workflow.
+        pub namespace: Option<Arc<Namespace>>,
+        /// Set if it was expanded from a fan-out, a loop or a sub-workflow.
+        pub origin: Option<Box<Origin>>,
+        /// The memory keys that it may write, if its key is a template; without the namespace's prefix.
+        pub memory_writes: Vec<String>,
+        pub output_schema: Option<Arc<Value>>,
+        pub reads: Vec<String>,
+        pub artifacts: Vec<String>,
+        pub checkpoint: Option<Box<Checkpoint>>,
+        pub undo: Option<Box<Undo>>,
+        /// With `runtime.defaultTimeoutSeconds` already applied.
+        pub timeout_seconds: Option<f64>,
+        pub retry: Option<Retry>,
+        pub failure: Option<OnFailure>,
+        pub approval: Option<Asking>,
+        pub priority: Option<Priority>,
+        pub role: Option<String>,
+        /// Already bounded and redacted.
+        pub metadata: Data,
+    }
+
+    pub struct RoutedBy {
+        pub router: TaskIx,
+        /// What the router calls this task.
+        pub name: String,
+    }
+
+    /// How the names in a sub-workflow's templates map onto the plan.
+    pub struct Namespace {
+        /// `tasks.x` is the task whose id is this and then `x`.
+        pub task_prefix: String,
+        /// `memory.x` is the key that is this and then `x`.
+        pub memory_prefix: String,
+        /// The task whose output is `inputs`. Every task of the namespace needs it.
+        pub inputs: TaskId,
+    }
+
+    pub struct Origin {
+        /// The task that stands for the whole expansion. It comes after its children.
+        pub parent: TaskId,
+        /// What tells this child from its siblings, for people: its item, not its hash.
+        pub label: String,
+    }
+
+    /// The step that undoes a task. Its templates see what the task's own see, and the task's output.
+    pub struct Undo {
+        pub work: Work,
+        pub retry: Option<Retry>,
+        pub timeout_seconds: Option<f64>,
+    }
+}
+
+impl Task {
+    pub fn new(id: TaskId, work: Work) -> Self {
+        Self {
+            id,
+            title: None,
+            needs: Vec::new(),
+            work,
+            trigger: None,
+            when: None,
+            routed_by: Vec::new(),
+            vars: Data::new(),
+            bindings: Data::new(),
+            previous: None,
+            namespace: None,
+            origin: None,
+            memory_writes: Vec::new(),
+            output_schema: None,
+            reads: Vec::new(),
+            artifacts: Vec::new(),
+            checkpoint: None,
+            undo: None,
+            timeout_seconds: None,
+            retry: None,
+            failure: None,
+            approval: None,
+            priority: None,
+            role: None,
+            metadata: Data::new(),
+        }
+    }
+
+    /// Whether a workflow that names `name` means this task: it is that task, or was expanded from it.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.id.as_str() == name || self.origin.as_ref().is_some_and(|origin| origin.parent.as_str() == name)
+    }
+}
+
+/// Tasks in topological order, ties by declaration. Tasks are only ever appended.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<Task>")]
+pub struct Tasks {
+    list: Vec<Task>,
+    by_id: HashMap<TaskId, TaskIx>,
+    dependents: Vec<Vec<TaskIx>>,
+}
+
+impl Tasks {
+    /// Appends a task whose id is new and whose needs are already here.
+    pub fn push(&mut self, task: Task) -> TaskIx {
+        let ix = TaskIx::new(self.list.len());
+        for need in &task.needs {
+            self.dependents[need.position()].push(ix);
+        }
+        self.by_id.insert(task.id.clone(), ix);
+        self.dependents.push(Vec::new());
+        self.list.push(task);
+        ix
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    pub fn find(&self, id: &str) -> Option<TaskIx> {
+        self.by_id.get(id).copied()
+    }
+
+    pub fn dependents(&self, task: TaskIx) -> &[TaskIx] {
+        &self.dependents[task.position()]
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (TaskIx, &Task)> + ExactSizeIterator {
+        self.list.iter().enumerate().map(|(position, task)| (TaskIx::new(position), task))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.list.iter().map(|task| task.id.as_str())
+    }
+}
+
+impl Index<TaskIx> for Tasks {
+    type Output = Task;
+
+    fn index(&self, task: TaskIx) -> &Task {
+        &self.list[task.position()]
+    }
+}
+
+impl TryFrom<Vec<Task>> for Tasks {
+    type Error = String;
+
+    fn try_from(list: Vec<Task>) -> Result<Self, String> {
+        let mut tasks = Self::default();
+        for task in list {
+            if task.needs.iter().any(|need| need.position() >= tasks.len()) {
+                return Err(format!("task `{}` needs a task that comes after it", task.id));
+            }
+            tasks.push(task);
+        }
+        Ok(tasks)
+    }
+}
+
+impl Serialize for Tasks {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.list.serialize(serializer)
+    }
+}

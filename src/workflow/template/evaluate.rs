@@ -1,0 +1,145 @@
+//! Evaluates one expression, within limits, over just the values that it names.
+
+use std::sync::LazyLock;
+
+use minijinja::{
+    Environment, ErrorKind, UndefinedBehavior,
+    value::{Serde, ValueKind},
+};
+use serde_json::{Map, Value};
+
+use super::paths::{Reference, Root, analyse};
+use crate::workflow::{limits, problem::suggest};
+
+/// The values that templates can see.
+pub trait Scope {
+    /// One entry of a root, or with no name the whole root.
+    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Value>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct TemplateError {
+    pub message: String,
+    pub hint: String,
+}
+
+impl TemplateError {
+    pub(super) fn unclosed() -> Self {
+        Self {
+            message: "`${{` is never closed".to_owned(),
+            hint: "close it with `}}`, or write `${{ '${{' }}` for the characters themselves".to_owned(),
+        }
+    }
+
+    fn new(expression: &str, cause: impl std::fmt::Display, hint: impl Into<String>) -> Self {
+        let shown = &expression[..expression.floor_char_boundary(120)];
+        Self { message: format!("`${{{{ {shown} }}}}`: {cause}"), hint: hint.into() }
+    }
+
+    fn jinja(expression: &str, error: &minijinja::Error) -> Self {
+        let cause = error.detail().map_or_else(|| error.kind().to_string(), |why| format!("{}: {why}", error.kind()));
+        Self::new(expression, cause, "correct the expression")
+    }
+}
+
+static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut jinja = Environment::new();
+    jinja.set_undefined_behavior(UndefinedBehavior::Strict);
+    jinja.set_fuel(Some(limits::EXPRESSION_STEPS));
+    jinja.add_global("null", ());
+    // Jinja's own `tojson` escapes for HTML, which no command or model expects.
+    jinja.add_filter("tojson", |value: &minijinja::Value| {
+        let mut room = limits::EXPRESSION_RESULT_BYTES;
+        to_json(value, &mut room).map(|json| json.to_string())
+    });
+    jinja.add_filter("fromjson", |text: &str| {
+        let json = serde_json::from_str::<Value>(text).map_err(|error| invalid(format!("not JSON: {error}")))?;
+        Ok::<_, minijinja::Error>(minijinja::Value::from(Serde(json)))
+    });
+    jinja.add_filter("scalar", |value: minijinja::Value| match value.kind() {
+        ValueKind::Seq | ValueKind::Map => Err(invalid("a list or an object cannot stand inside text".to_owned())),
+        _ => Ok(value),
+    });
+    jinja
+});
+
+fn invalid(detail: String) -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, detail)
+}
+
+/// Checks an expression without evaluating it, and returns what it reads.
+pub fn check(expression: &str) -> Result<Vec<Reference>, TemplateError> {
+    if expression.len() > limits::EXPRESSION_BYTES {
+        let cause = format!("an expression may be {} bytes long", limits::EXPRESSION_BYTES);
+        return Err(TemplateError::new(expression, cause, "move part of it to `vars`"));
+    }
+    let (jinja, references) = analyse(expression);
+    let compiled = JINJA.compile_expression(&jinja).map_err(|error| TemplateError::jinja(expression, &error))?;
+    let roots = Root::ALL.map(Root::name);
+    let undeclared = compiled.undeclared_variables(false);
+    match undeclared.iter().filter(|name| *name != "null" && !roots.contains(&name.as_str())).min() {
+        Some(name) => {
+            let hint = format!("{}; text needs quotes", suggest(name, roots).trim_end_matches('?'));
+            Err(TemplateError::new(expression, format!("there is no `{name}`"), hint))
+        }
+        None => Ok(references),
+    }
+}
+
+pub fn evaluate(expression: &str, scope: &dyn Scope) -> Result<Value, TemplateError> {
+    let (jinja, references) = analyse(expression);
+    let mut visible = Value::Object(Map::new());
+    for reference in &references {
+        let root = &mut visible[reference.root.name()];
+        if root.is_null() {
+            *root = Map::new().into();
+        }
+        match (reference.name(), scope.lookup(reference.root, reference.name())) {
+            (Some(name), Some(value)) => root[name] = value,
+            (None, Some(whole)) => *root = whole,
+            (_, None) => {}
+        }
+    }
+    let mut room = limits::EXPRESSION_RESULT_BYTES;
+    JINJA
+        .compile_expression(&jinja)
+        .and_then(|compiled| compiled.eval(Serde(&visible)))
+        .and_then(|value| to_json(&value, &mut room))
+        .map_err(|error| {
+            let missing = references.iter().find_map(|reference| explain_missing(expression, reference, &visible));
+            missing.unwrap_or_else(|| TemplateError::jinja(expression, &error))
+        })
+}
+
+/// Says which key of a path leads nowhere, which Jinja's "undefined value" does not.
+fn explain_missing(expression: &str, reference: &Reference, visible: &Value) -> Option<TemplateError> {
+    let mut walked = reference.root.name().to_owned();
+    let mut value = &visible[&walked];
+    for key in &reference.keys {
+        let Some(next) = value.get(key) else {
+            let hint = match value.as_object().filter(|map| !map.is_empty()) {
+                Some(map) => suggest(key, map.keys().map(String::as_str)),
+                None => "give it a value, or a fallback with `| default(…)`".to_owned(),
+            };
+            return Some(TemplateError::new(expression, format!("`{walked}` has no `{key}`"), hint));
+        };
+        value = next;
+        walked = format!("{walked}.{key}");
+    }
+    None
+}
+
+/// Converts a result, spending `room` as it goes, because Jinja's lists can be lazy and endless.
+fn to_json(value: &minijinja::Value, room: &mut usize) -> Result<Value, minijinja::Error> {
+    let too_large = || invalid(format!("the result is larger than {} MiB", limits::EXPRESSION_RESULT_BYTES >> 20));
+    *room = room.checked_sub(value.as_str().map_or(8, str::len)).ok_or_else(too_large)?;
+    match value.kind() {
+        ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(|item| to_json(&item, room)).collect(),
+        ValueKind::Map => {
+            value.try_iter()?.map(|key| Ok((key.to_string(), to_json(&value.get_item(&key)?, room)?))).collect()
+        }
+        _ => serde_json::to_value(value).map_err(|error| invalid(error.to_string())),
+    }
+}

@@ -1,0 +1,85 @@
+//! Finds the paths that an expression reads, and respells hyphenated keys so that Jinja does not subtract them.
+
+use super::scan::quoted_len;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Root {
+    Inputs,
+    Vars,
+    Memory,
+    Tasks,
+}
+
+impl Root {
+    pub const ALL: [Self; 4] = [Self::Inputs, Self::Vars, Self::Memory, Self::Tasks];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Inputs => "inputs",
+            Self::Vars => "vars",
+            Self::Memory => "memory",
+            Self::Tasks => "tasks",
+        }
+    }
+}
+
+/// A path as far as it is spelled out: `tasks.build.output[i]` has the keys `build` and `output`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference {
+    pub root: Root,
+    pub keys: Vec<String>,
+}
+
+impl Reference {
+    /// The input, variable, memory key or task that is read; `None` if any of them may be.
+    pub fn name(&self) -> Option<&str> {
+        self.keys.first().map(String::as_str)
+    }
+}
+
+/// The expression as Jinja should see it, and what it reads.
+pub fn analyse(expression: &str) -> (String, Vec<Reference>) {
+    let mut jinja = String::with_capacity(expression.len());
+    let mut references = Vec::new();
+    let mut rest = expression;
+    while let Some(first) = rest.chars().next() {
+        let word = word_len(rest, |_| false);
+        let (token, after) = rest.split_at(quoted_len(rest).unwrap_or(word.max(first.len_utf8())));
+        let starts_path = !jinja.ends_with('.');
+        let alias = after.strip_prefix(".output").filter(|after| token == "loop" && word_len(after, |_| false) == 0);
+        let (root, mut keys, after) = match (Root::ALL.into_iter().find(|root| root.name() == token), alias) {
+            (Some(root), _) if starts_path => (root, Vec::new(), after),
+            (_, Some(after)) if starts_path => (Root::Vars, vec!["loopPrevious".to_owned()], after),
+            _ => {
+                jinja.push_str(token);
+                rest = after;
+                continue;
+            }
+        };
+        rest = after;
+        while let Some((key, after)) = next_key(rest) {
+            keys.push(key.to_owned());
+            rest = after;
+        }
+        jinja.push_str(root.name());
+        jinja.extend(keys.iter().map(|key| format!("[\"{key}\"]")));
+        references.push(Reference { root, keys });
+    }
+    (jinja, references)
+}
+
+fn word_len(text: &str, also: impl Fn(char) -> bool) -> usize {
+    text.find(|c: char| !(c.is_alphanumeric() || c == '_' || also(c))).unwrap_or(text.len())
+}
+
+/// Reads `.key` or `["key"]`. A number is left to Jinja, for which it is an index.
+fn next_key(text: &str) -> Option<(&str, &str)> {
+    if let Some(dotted) = text.strip_prefix('.') {
+        let key = dotted[..word_len(dotted, |c| c == '-')].trim_end_matches('-');
+        return (!key.bytes().all(|byte| byte.is_ascii_digit())).then(|| dotted.split_at(key.len()));
+    }
+    let bracketed = text.strip_prefix('[')?;
+    let (quoted, after) = bracketed.split_at(quoted_len(bracketed)?);
+    let key = &quoted[1..quoted.len() - 1];
+    (!key.contains(['\\', '"'])).then_some((key, after.strip_prefix(']')?))
+}

@@ -1,0 +1,74 @@
+//! Renders text and users' data that hold expressions.
+
+use serde_json::{Map, Value};
+
+use super::{
+    evaluate::{Scope, TemplateError, check, evaluate},
+    paths::Reference,
+    scan::{Piece, pieces},
+};
+
+/// Everything that the expressions in `text` read.
+pub fn references(text: &str) -> Result<Vec<Reference>, TemplateError> {
+    let mut found = Vec::new();
+    for piece in pieces(text).ok_or_else(TemplateError::unclosed)? {
+        if let Piece::Expression(expression) = piece {
+            found.append(&mut check(expression)?);
+        }
+    }
+    Ok(found)
+}
+
+/// Calls `visit` on every string in `value`.
+pub fn each_text<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| each_text(item, visit)),
+        Value::Object(map) => map.values().for_each(|item| each_text(item, visit)),
+        _ => {}
+    }
+}
+
+/// Renders to text. Values other than text are written as JSON.
+pub fn render_text(text: &str, scope: &dyn Scope) -> Result<String, TemplateError> {
+    let mut rendered = String::new();
+    for piece in pieces(text).ok_or_else(TemplateError::unclosed)? {
+        match piece {
+            Piece::Text(text) => rendered.push_str(text),
+            Piece::Expression(expression) => match evaluate(expression, scope)? {
+                Value::String(text) => rendered.push_str(&text),
+                other => rendered.push_str(&other.to_string()),
+            },
+        }
+    }
+    Ok(rendered)
+}
+
+/// Renders every string in `value`. A string that is exactly one expression takes the type of its result.
+pub fn render(value: &Value, scope: &dyn Scope) -> Result<Value, TemplateError> {
+    match value {
+        Value::String(text) => match pieces(text).as_deref() {
+            Some([Piece::Expression(expression)]) => evaluate(expression, scope),
+            _ => render_text(text, scope).map(Value::String),
+        },
+        Value::Array(items) => items.iter().map(|item| render(item, scope)).collect(),
+        Value::Object(map) => render_map(map, scope).map(Value::Object),
+        _ => Ok(value.clone()),
+    }
+}
+
+pub fn render_map(map: &Map<String, Value>, scope: &dyn Scope) -> Result<Map<String, Value>, TemplateError> {
+    map.iter().map(|(key, value)| Ok((key.clone(), render(value, scope)?))).collect()
+}
+
+/// Null, false, zero and anything empty are false.
+pub fn truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(map) => !map.is_empty(),
+    }
+}
