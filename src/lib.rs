@@ -4,4 +4,9 @@
 //! supported is the commands, their JSON and the file formats.
 
 mod console;
+mod effects;
+mod engine;
+mod ledger;
+mod registry;
+mod run;
 mod workflow;

@@ -1,0 +1,1 @@
+//! What omatui stores: SQLite, blobs, logs and run locks.

@@ -1,0 +1,1 @@
+//! Promoted recovery policies, in files or PostgreSQL.

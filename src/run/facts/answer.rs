@@ -1,0 +1,136 @@
+//! What comes back from the outside world.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    failure::Failure,
+    model::{Reply, ToolOffer},
+};
+use crate::workflow::{
+    Digest,
+    schema::{FailureKind, record},
+};
+
+/// How a call ended, as a plain fact. What follows from it is for the effect table to say.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The other side answered, even if with a non-zero exit.
+    Answered(Answer),
+    /// Nothing was changed: it never started, never connected, or was turned down.
+    Failed(Failure),
+    /// It may or may not have happened: a timeout, a signal, a kill, a lost owner or worker.
+    Unknown(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Done,
+    Exited(Exited),
+    Reply(Box<Reply>),
+    Text(Option<String>),
+    /// An MCP tool's result, or its own report of an error.
+    Tool(Result<Value, String>),
+    Files(Files),
+    Snapshot(Snapshot),
+    Recalled(Recalled),
+    Offer(ToolOffer),
+}
+
+/// Files by their path from the workspace.
+pub type Files = BTreeMap<String, FileRecord>;
+
+record! {
+    #[derive(Default)]
+    pub struct Exited {
+        pub exit_code: i32,
+        pub stdout: Captured,
+        pub stderr: Captured,
+        /// The remote worker that ran it.
+        pub worker: Option<String>,
+    }
+
+    /// As much of a stream as a result holds: the start of standard output, or the end of standard error.
+    #[derive(Default)]
+    pub struct Captured {
+        pub text: String,
+        /// The size of the whole stream, if `text` is only part of it.
+        pub cut_from: Option<u64>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub struct FileRecord {
+        pub digest: Digest,
+        pub size: u64,
+        pub executable: bool,
+    }
+
+    /// A checkpoint file at one moment.
+    pub struct Snapshot {
+        /// `None` if there was no file.
+        pub file: Option<FileRecord>,
+        /// 0 with no file, or why the file does not load or satisfy its schema.
+        pub iteration: Result<i64, String>,
+    }
+
+    /// What is known about a failure's signature.
+    #[derive(Default)]
+    pub struct Recalled {
+        /// The action of its latest episode, if that was verified.
+        pub memory: Option<String>,
+        /// The action that the promoted policy gives it.
+        pub policy: Option<String>,
+    }
+}
+
+impl Captured {
+    pub fn size(&self) -> u64 {
+        self.cut_from.unwrap_or(self.text.len() as u64)
+    }
+}
+
+impl From<String> for Captured {
+    fn from(text: String) -> Self {
+        Self { text, cut_from: None }
+    }
+}
+
+impl Exited {
+    /// The failure that a non-zero exit is, with the last thing that the command said.
+    pub fn failure(&self) -> Option<Failure> {
+        const SHOWN_BYTES: usize = 300;
+        let code = Some(self.exit_code).filter(|code| *code != 0)?;
+        let last_line = |stream: &Captured| {
+            let line = stream.text.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty())?;
+            Some(format!(": {}", &line[..line.floor_char_boundary(SHOWN_BYTES)]))
+        };
+        let whole_stdout = Some(&self.stdout).filter(|stdout| stdout.cut_from.is_none());
+        let said = last_line(&self.stderr).or_else(|| last_line(whole_stdout?)).unwrap_or_default();
+        let failure = Failure::new(FailureKind::Exit, format!("exited {code}{said}")).with_stderr(&self.stderr.text);
+        Some(Failure { exit_code: Some(code), ..failure })
+    }
+}
+
+impl Answer {
+    /// The failure that this answer reports, if it is one.
+    pub fn failure(&self) -> Option<Failure> {
+        match self {
+            Self::Exited(exited) => exited.failure(),
+            Self::Tool(Err(message)) => Some(Failure::new(FailureKind::Exit, message)),
+            _ => None,
+        }
+    }
+}
+
+impl Ending {
+    pub fn failure(&self) -> Option<Failure> {
+        match self {
+            Self::Answered(answer) => answer.failure(),
+            Self::Failed(failure) | Self::Unknown(failure) => Some(failure.clone()),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Questions put to an operator, each bound to a digest of what was shown.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    call::Call,
+    ids::{EffectNo, Signed, Time},
+};
+use crate::workflow::{
+    Digest, Task, TaskId, TaskIx,
+    schema::{OutcomeKind, Patch, choice, record},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Subject {
+    /// May this task start? `shown` is exactly what it will do.
+    Task { task: TaskIx, shown: Shown },
+    /// May this effect start? For a write, `before` is what the file holds now.
+    Effect { task: TaskIx, effect: EffectNo, before: Option<String> },
+    /// May the next round, of these tasks, start?
+    Round { tasks: Vec<TaskIx> },
+    /// May the plan change? With no proposal, the operator is the replanner and is asked for one.
+    Patch { trigger: TaskIx, proposal: Option<Box<Proposal>> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shown {
+    Call(Box<Call>),
+    Prompt {
+        agent: String,
+        prompt: String,
+    },
+    /// The task only computes this output.
+    Value(serde_json::Value),
+}
+
+record! {
+    pub struct Proposal {
+        pub patch: Patch,
+        pub proposer: Proposer,
+        /// Every task that it would supersede, those that could then no longer run included.
+        pub superseded: Vec<TaskId>,
+    }
+
+    /// An accepted patch, compiled.
+    pub struct Revision {
+        /// From 1.
+        pub number: u32,
+        /// The task whose outcome led to it. An operator's own patch may have none.
+        pub trigger: Option<TaskIx>,
+        pub outcome: Option<OutcomeKind>,
+        pub patch: Patch,
+        pub proposer: Proposer,
+        pub approver: String,
+        pub added: Vec<Task>,
+        pub superseded: Vec<TaskIx>,
+        pub retargeted: Vec<(TaskIx, String)>,
+    }
+}
+
+choice! {
+    pub enum Proposer in "snake_case" {
+        Rules,
+        Command,
+        Agent,
+        Operator,
+    }
+
+    pub enum Ruling in "snake_case" {
+        Approved,
+        Rejected,
+        /// What was shown no longer stands, so nobody is asked any more.
+        Withdrawn,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Approval {
+    pub subject: Subject,
+    pub digest: Digest,
+    pub requested_at: Time,
+    pub decision: Option<(Ruling, Signed)>,
+}
+
+impl Approval {
+    pub fn ruling(&self) -> Option<Ruling> {
+        self.decision.as_ref().map(|(ruling, _)| *ruling)
+    }
+}
+
+impl Subject {
+    /// The task that waits for the answer.
+    pub fn task(&self) -> Option<TaskIx> {
+        match self {
+            Self::Task { task, .. } | Self::Effect { task, .. } | Self::Patch { trigger: task, .. } => Some(*task),
+            Self::Round { .. } => None,
+        }
+    }
+
+    /// To an operator, one effect's approval is its task's.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Task { .. } | Self::Effect { .. } => "task",
+            Self::Round { .. } => "round",
+            Self::Patch { .. } => "patch",
+        }
+    }
+}
+
+impl Revision {
+    /// A failure counts as recovered only if a replacement was added.
+    pub fn recovers(&self) -> Option<TaskIx> {
+        self.trigger.filter(|_| self.outcome != Some(OutcomeKind::Success) && !self.added.is_empty())
+    }
+}

@@ -1,0 +1,184 @@
+//! Everything that the core can ask of the outside world.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{answer::FileRecord, model::ModelCall};
+use crate::workflow::{
+    Digest,
+    schema::{Checkpoint, Env, McpServer, Program, record},
+};
+
+/// Paths are from the run's workspace. Nothing in a call is a template any more.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    /// Answered with `Exited`.
+    Command(Invocation),
+    /// Answered with `Reply`.
+    Model(Box<ModelCall>),
+    /// Answered with `Text`.
+    File(FileCall),
+    /// Answered with `Tool`.
+    Mcp(Box<McpCall>),
+    /// Something worth a record that needs nothing done, such as a manual compensation. Answered with `Done`.
+    Note(Value),
+    Chore(Box<Chore>),
+}
+
+record! {
+    pub struct Invocation {
+        pub program: Program,
+        pub env: Env,
+        pub cwd: Option<String>,
+        /// The only variables to inherit; `None` inherits all.
+        pub inherit: Option<Vec<String>>,
+        pub stdin: Option<String>,
+        pub timeout_seconds: Option<f64>,
+        /// Bytes of each stream to put in the answer; `None` is `limits::CAPTURE_BYTES`.
+        pub capture_bytes: Option<u64>,
+        /// A Temporal task queue.
+        pub runs_on: Option<String>,
+    }
+
+    pub struct FileCall {
+        pub operation: FileOperation,
+        pub path: String,
+        /// Each fence is a list of folders. With links resolved, the path must lie in a folder of every fence.
+        pub fences: Vec<Vec<String>>,
+    }
+
+    pub struct McpCall {
+        pub server: McpServer,
+        pub name: String,
+        pub arguments: Value,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileOperation {
+    /// The answer is the content, or nothing if there is no such file.
+    Read,
+    /// Replaces the file at once, creating its folders.
+    Write { content: String },
+    /// Replaces `old`, which must occur exactly once unless `all` is set.
+    Edit { old: String, new: String, all: bool },
+    /// The answer lists `path:line:text` for each match of a regular expression under the path.
+    Grep { pattern: String },
+    /// The answer lists the files under the path that match a glob.
+    Glob { pattern: String },
+}
+
+/// omatui's own bookkeeping. It is journalled like an effect, but changes nothing that a workflow is answerable for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chore {
+    /// Digests what a task reads. Answered with `Files`.
+    Survey(Survey),
+    /// Stores the files that match these globs as blobs; a glob that matches nothing fails. Answered with `Files`.
+    Collect { globs: Vec<String> },
+    /// Stores a checkpoint as a blob and reads its iteration. Answered with `Snapshot`.
+    Snapshot(Checkpoint),
+    /// Puts a stored blob back, or with none removes the file. Answered with `Done`.
+    Restore { path: String, file: Option<FileRecord> },
+    /// Asks memory and the promoted policy about a failure's signature. Answered with `Recalled`.
+    Recall { signature: String },
+    /// Asks an MCP server about one of its tools. Answered with `Offer`.
+    Describe { server: McpServer, name: String },
+}
+
+record! {
+    #[derive(Default, Eq, PartialOrd, Ord)]
+    pub struct Survey {
+        /// A folder stands for everything in it.
+        pub globs: Vec<String>,
+        /// Paths that count only if they are files inside the workspace: the script that a command may start.
+        pub scripts: Vec<String>,
+    }
+}
+
+impl Invocation {
+    pub fn new(program: Program) -> Self {
+        Self {
+            program,
+            env: Env::new(),
+            cwd: None,
+            inherit: None,
+            stdin: None,
+            timeout_seconds: None,
+            capture_bytes: None,
+            runs_on: None,
+        }
+    }
+}
+
+impl Call {
+    /// The operation and its input, without limits or placement: equal digests are the same request to the world.
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Command(call) => Digest::of(&("command", &call.program, &call.env, &call.cwd, &call.stdin)),
+            Self::Model(call) => Digest::of(&("model", &call.provider_name, &call.model, &call.recorded().messages)),
+            Self::File(call) => Digest::of(&("file", &call.operation, &call.path)),
+            Self::Mcp(call) => Digest::of(&("mcp", &call.name, &call.arguments)),
+            Self::Note(_) | Self::Chore(_) => Digest::of(self),
+        }
+    }
+
+    /// The call as the ledger keeps it.
+    pub fn recorded(&self) -> Self {
+        match self {
+            Self::Model(call) => Self::Model(Box::new(call.recorded())),
+            other => other.clone(),
+        }
+    }
+
+    /// The name by which `policy.toolsAllow` and `toolsDeny` know this kind of call.
+    pub fn operation(&self) -> &'static str {
+        match self {
+            Self::Command(_) => "process.exec",
+            Self::Model(_) => "model.call",
+            Self::File(call) if call.operation.writes() => "filesystem.write",
+            Self::File(_) => "filesystem.read",
+            Self::Mcp(_) => "mcp.call",
+            Self::Note(_) | Self::Chore(_) => "internal",
+        }
+    }
+
+    /// The queue of a command that runs on another machine.
+    pub fn queue(&self) -> Option<&str> {
+        match self {
+            Self::Command(call) => call.runs_on.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+impl FileOperation {
+    pub fn writes(&self) -> bool {
+        matches!(self, Self::Write { .. } | Self::Edit { .. })
+    }
+}
+
+/// What was sent, in a few words.
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command(call) => call.program.fmt(f),
+            Self::Model(call) => write!(f, "ask {}/{}", call.provider_name, call.model),
+            Self::File(FileCall { operation, path, .. }) => match operation {
+                FileOperation::Read => write!(f, "read {path}"),
+                FileOperation::Write { .. } => write!(f, "write {path}"),
+                FileOperation::Edit { .. } => write!(f, "edit {path}"),
+                FileOperation::Grep { pattern } => write!(f, "search {path} for {pattern}"),
+                FileOperation::Glob { pattern } => write!(f, "list {pattern} in {path}"),
+            },
+            Self::Mcp(call) => write!(f, "{} {}", call.name, call.arguments),
+            Self::Note(Value::String(text)) => f.write_str(text),
+            Self::Note(value) => value.fmt(f),
+            Self::Chore(_) => f.write_str("bookkeeping"),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! An effect: one call, recorded before it starts, with how it ended and the verdicts on it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    answer::{Answer, Ending},
+    call::Call,
+    ids::{EffectId, Time},
+};
+use crate::workflow::{
+    TaskId, TaskIx,
+    schema::{Program, Safety, choice, record},
+};
+
+/// The strand of a task's life that a call belongs to. Within a lane, calls are numbered steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lane {
+    /// Done once, before the first attempt.
+    Prologue,
+    /// Done afresh by each attempt.
+    Attempt(u32),
+    /// An agent's turns and tool calls, which later attempts replay rather than repeat.
+    Conversation,
+    Diagnosis,
+    /// A recovery action, and its validation, in the given round.
+    Remedy(u32),
+    Validation(u32),
+    Replan,
+    PatchGate,
+}
+
+impl Lane {
+    /// Whether the task itself is at work here, as opposed to its recovery.
+    pub fn is_work(self) -> bool {
+        matches!(self, Self::Prologue | Self::Attempt(_) | Self::Conversation)
+    }
+}
+
+record! {
+    pub struct Request {
+        pub task: TaskIx,
+        pub attempt: u32,
+        pub lane: Lane,
+        pub step: u32,
+        pub call: Call,
+        pub safety: Safety,
+        pub not_applied_exit_codes: Vec<i32>,
+        pub probe: Option<Program>,
+        /// The tool that an agent called.
+        pub tool: Option<String>,
+        pub idempotency_key: String,
+    }
+
+    /// A verdict on an effect. It is added beside the effect, which never changes.
+    pub struct Reconciliation {
+        pub verdict: Verdict,
+        pub actor: String,
+        pub reason: String,
+        pub evidence: Option<String>,
+        /// With `applied`: what the call answered.
+        pub answer: Option<Answer>,
+        /// With `compensated`: the effect that undid it.
+        pub compensation: Option<EffectId>,
+    }
+}
+
+choice! {
+    pub enum Verdict in "kebab-case" {
+        Applied,
+        NotApplied,
+        Compensated,
+    }
+
+    /// An effect's own record, before any verdict.
+    pub enum EffectStatus in "snake_case" {
+        Requested,
+        Started,
+        Succeeded,
+        Failed,
+        Cancelled,
+        Uncertain,
+    }
+
+    /// What is known to have happened in the world, verdicts included.
+    pub enum Standing in "snake_case" {
+        NotApplied,
+        Applied,
+        /// It ran and reported failure, so it may have done part of its work.
+        Failed,
+        Unknown,
+        Compensated,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Phase {
+    /// Waiting for approval.
+    Requested,
+    /// Never dispatched.
+    Cancelled,
+    Started,
+    Ended(Ending),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Effect {
+    pub request: Request,
+    pub phase: Phase,
+    pub requested_at: Time,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub verdicts: Vec<(Time, Reconciliation)>,
+    /// It is idempotent, and the workflow's own retry or recovery took over, so its unknown outcome needs no verdict.
+    pub overtaken: bool,
+}
+
+/// A call to be made now that its record is committed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    pub effect: EffectId,
+    pub task: TaskId,
+    pub idempotency_key: String,
+    pub call: Call,
+}
+
+impl Effect {
+    /// Chores are journalled like effects, but are not shown as such.
+    pub fn is_chore(&self) -> bool {
+        matches!(self.request.call, Call::Chore(_))
+    }
+
+    pub fn is_mutation(&self) -> bool {
+        self.request.safety != Safety::None
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        match &self.phase {
+            Phase::Ended(ending) => Some(ending),
+            _ => None,
+        }
+    }
+
+    /// What it answered: by the latest `applied` verdict, or else by its own record.
+    pub fn answer(&self) -> Option<&Answer> {
+        self.verdicts.iter().rev().find_map(|(_, verdict)| verdict.answer.as_ref()).or(match self.ending() {
+            Some(Ending::Answered(answer)) => Some(answer),
+            _ => None,
+        })
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self.verdicts.last().map(|(_, last)| last.verdict) {
+            Some(Verdict::Applied) => Standing::Applied,
+            Some(Verdict::NotApplied) => Standing::NotApplied,
+            Some(Verdict::Compensated) => Standing::Compensated,
+            None => self.recorded_standing(),
+        }
+    }
+
+    /// Whether only a verdict can say what happened.
+    pub fn is_uncertain(&self) -> bool {
+        self.verdicts.is_empty() && self.status() == EffectStatus::Uncertain
+    }
+
+    pub fn status(&self) -> EffectStatus {
+        match (&self.phase, self.recorded_standing()) {
+            (Phase::Requested, _) => EffectStatus::Requested,
+            (Phase::Cancelled, _) => EffectStatus::Cancelled,
+            (Phase::Started, _) => EffectStatus::Started,
+            (_, Standing::Applied) => EffectStatus::Succeeded,
+            (_, Standing::Unknown) if self.is_mutation() => EffectStatus::Uncertain,
+            _ => EffectStatus::Failed,
+        }
+    }
+
+    /// The columns of the effect table: succeeded, exited non-zero, or unknown.
+    fn recorded_standing(&self) -> Standing {
+        let standing = match &self.phase {
+            Phase::Requested | Phase::Cancelled | Phase::Ended(Ending::Failed(_)) => Standing::NotApplied,
+            Phase::Started | Phase::Ended(Ending::Unknown(_)) => Standing::Unknown,
+            Phase::Ended(Ending::Answered(Answer::Exited(exited))) => match exited.exit_code {
+                0 => Standing::Applied,
+                code if self.request.not_applied_exit_codes.contains(&code) => Standing::NotApplied,
+                // How a shell reports that a signal killed the command that it was waiting for.
+                129..=159 => Standing::Unknown,
+                _ => Standing::Failed,
+            },
+            Phase::Ended(Ending::Answered(Answer::Tool(Err(_)))) => Standing::Failed,
+            Phase::Ended(Ending::Answered(_)) => Standing::Applied,
+        };
+        match (standing, self.request.safety) {
+            (Standing::Failed, Safety::Once) => Standing::Unknown,
+            (Standing::Unknown, Safety::Idempotent) if self.overtaken => Standing::Failed,
+            _ => standing,
+        }
+    }
+}
+
+/// What stands in the way of making a call again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Risk {
+    /// It failed, perhaps halfway. Its own `retry` or a plan may rerun it, but never a recovery action.
+    Partial,
+    /// It succeeded. An operator or the corrected workflow may say that twice does no harm.
+    Repeat,
+    /// It succeeded and must not happen twice.
+    Duplicate,
+    /// Nobody knows whether it happened.
+    Unreconciled,
+}
+
+/// The effect table. Retry, resume, repair and recovery all ask it, and nothing else decides.
+pub fn rerun_risk(safety: Safety, standing: Standing) -> Option<Risk> {
+    match (safety, standing) {
+        (Safety::None, _) => None,
+        (_, Standing::NotApplied | Standing::Compensated) => None,
+        (_, Standing::Unknown) => Some(Risk::Unreconciled),
+        (Safety::Idempotent, Standing::Applied | Standing::Failed) => None,
+        (Safety::Undeclared, Standing::Failed) => Some(Risk::Partial),
+        (Safety::Undeclared, Standing::Applied) => Some(Risk::Repeat),
+        (Safety::Once, Standing::Applied | Standing::Failed) => Some(Risk::Duplicate),
+    }
+}

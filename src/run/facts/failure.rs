@@ -1,0 +1,56 @@
+//! Why something failed, and whether trying again could help.
+
+use std::fmt;
+
+use crate::workflow::{
+    schema::{FailureKind, record},
+    template::TemplateError,
+};
+
+/// Bytes from the end of a command's standard error that a failure keeps.
+const TAIL_BYTES: usize = 2048;
+
+record! {
+    pub struct Failure {
+        pub kind: FailureKind,
+        pub message: String,
+        pub exit_code: Option<i32>,
+        /// The end of the command's standard error.
+        pub stderr: Option<String>,
+        /// How long the other side asked us to wait.
+        pub retry_after_ms: Option<u64>,
+    }
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), exit_code: None, stderr: None, retry_after_ms: None }
+    }
+
+    pub fn with_stderr(self, stderr: &str) -> Self {
+        let tail = &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(TAIL_BYTES))..];
+        Self { stderr: (!tail.trim().is_empty()).then(|| tail.to_owned()), ..self }
+    }
+
+    /// Whether the cause may pass. The effect table still has the last word.
+    pub fn is_retryable(&self) -> bool {
+        use FailureKind::*;
+        match self.kind {
+            Exit | Timeout | Signal | Lost | Spawn | Io | Network | RateLimit | Server => true,
+            Template | Validation | Assertion | Policy | Budget | Limit | Provider | Payload | VerificationRejected
+            | Rejected | Guard | Cancelled => false,
+        }
+    }
+}
+
+impl From<TemplateError> for Failure {
+    fn from(error: TemplateError) -> Self {
+        Self::new(FailureKind::Template, format!("{} ({})", error.message, error.hint))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}

@@ -1,0 +1,105 @@
+//! What is fixed about a run from the moment that it is created.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use super::ids::{EffectId, Lineage, RunId, Signed, Time};
+use crate::workflow::{
+    TaskId,
+    schema::{Data, choice, record},
+};
+
+record! {
+    pub struct Header {
+        pub id: RunId,
+        pub kind: RunKind,
+        pub source: Option<RunId>,
+        pub lineage: Lineage,
+        /// 32 hex digits.
+        pub trace_id: String,
+        pub created_at: Time,
+        pub signed: Signed,
+        /// The workflow file, and the folder that its tasks run in. Both are absolute.
+        pub file: PathBuf,
+        pub workspace: PathBuf,
+        /// The team that goes with a plan artifact.
+        pub team: Option<PathBuf>,
+        /// The policy registry, if it is a folder that was chosen explicitly. A URL may hold a password, so is not kept.
+        pub registry: Option<PathBuf>,
+        /// The inputs that were given explicitly, which carry over to a repair.
+        pub given: Data,
+        pub roots: Vec<TaskId>,
+        /// Why each task of a repair executes.
+        pub reasons: BTreeMap<TaskId, String>,
+        /// The tasks whose undeclared mutations the operator said may be repeated.
+        pub repeats: Vec<TaskId>,
+        /// For a compensation: the effects that each of its tasks undoes.
+        pub undoes: BTreeMap<TaskId, Vec<EffectId>>,
+    }
+}
+
+choice! {
+    pub enum RunKind in "snake_case" {
+        Run,
+        Repair,
+        Retry,
+        Fork,
+        Replay,
+        Compensation,
+    }
+
+    pub enum RunStatus in "snake_case" {
+        Running,
+        /// Only an operator can move it on.
+        Paused,
+        /// It should be running, but nobody owns it. This is seen from outside, and never recorded.
+        Interrupted,
+        Succeeded,
+        Failed,
+        Cancelled,
+    }
+}
+
+impl RunStatus {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl Header {
+    /// The first run of a new lineage. All its ids come from `random`.
+    pub fn new(random: u128, now: Time, signed: Signed, file: PathBuf, workspace: PathBuf) -> Self {
+        let trace_id = format!("{random:032x}");
+        Self {
+            id: RunId::from_random(random as u64),
+            kind: RunKind::Run,
+            source: None,
+            lineage: Lineage(trace_id.clone()),
+            trace_id,
+            created_at: now,
+            signed,
+            file,
+            workspace,
+            team: None,
+            registry: None,
+            given: Data::new(),
+            roots: Vec::new(),
+            reasons: BTreeMap::new(),
+            repeats: Vec::new(),
+            undoes: BTreeMap::new(),
+        }
+    }
+
+    /// A run that follows from this one. Only a fork leaves the lineage.
+    pub fn child(&self, kind: RunKind, random: u128, now: Time, signed: Signed) -> Self {
+        let fresh = Self::new(random, now, signed, self.file.clone(), self.workspace.clone());
+        Self {
+            kind,
+            source: Some(self.id.clone()),
+            lineage: if kind == RunKind::Fork { fresh.lineage.clone() } else { self.lineage.clone() },
+            team: self.team.clone(),
+            registry: self.registry.clone(),
+            given: self.given.clone(),
+            ..fresh
+        }
+    }
+}

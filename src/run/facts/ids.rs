@@ -1,0 +1,122 @@
+//! Names of runs, and of the things in them.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::workflow::schema::record;
+
+/// A run's short, random name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RunId(Arc<str>);
+
+impl RunId {
+    /// Letters and digits that are not mistaken for one another. With no `l`, no id can be read as `last`.
+    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
+    /// Eight characters from 40 of the given bits.
+    pub fn from_random(bits: u64) -> Self {
+        let letters = (0..8).map(|place| char::from(Self::ALPHABET[(bits >> (5 * place)) as usize % 32]));
+        Self(letters.collect::<String>().into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for RunId {
+    fn from(id: &str) -> Self {
+        Self(id.into())
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Shared by a run and all its repairs, retries, replays and compensations. The effect guard covers a lineage.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lineage(pub String);
+
+/// Declares a number that is unique in its run, and the id that it makes with the run's, such as `7f3k2q9d-e4`.
+macro_rules! numbered {
+    ($number:ident, $id:ident, $infix:literal) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $number(pub u32);
+
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(into = "String", try_from = "String")]
+        pub struct $id {
+            pub run: RunId,
+            pub number: $number,
+        }
+
+        impl fmt::Display for $id {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&format!("{}{}{}", self.run, $infix, self.number.0))
+            }
+        }
+
+        impl FromStr for $id {
+            type Err = MalformedId;
+
+            fn from_str(text: &str) -> Result<Self, MalformedId> {
+                let (run, number) = text.split_once($infix).ok_or(MalformedId)?;
+                Ok(Self { run: run.into(), number: $number(number.parse().map_err(|_| MalformedId)?) })
+            }
+        }
+
+        impl From<$id> for String {
+            fn from(id: $id) -> Self {
+                id.to_string()
+            }
+        }
+
+        impl TryFrom<String> for $id {
+            type Error = MalformedId;
+
+            fn try_from(text: String) -> Result<Self, MalformedId> {
+                text.parse()
+            }
+        }
+    };
+}
+
+numbered!(EffectNo, EffectId, "-e");
+numbered!(ApprovalNo, ApprovalId, "-a");
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("not an id")]
+pub struct MalformedId;
+
+/// Milliseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub i64);
+
+impl Time {
+    pub fn after(self, millis: u64) -> Self {
+        Self(self.0.saturating_add_unsigned(millis))
+    }
+
+    pub fn millis_since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0).try_into().unwrap_or(0)
+    }
+}
+
+/// As RFC 3339.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or_default().fmt(f)
+    }
+}
+
+record! {
+    /// Who decided something, and why.
+    pub struct Signed {
+        pub actor: String,
+        pub reason: Option<String>,
+    }
+}

@@ -1,0 +1,18 @@
+//! The vocabulary of a run: plain data, most of it stored in the ledger.
+
+mod answer;
+mod approval;
+mod call;
+mod effect;
+mod event;
+mod failure;
+mod header;
+mod ids;
+mod ladder;
+mod model;
+mod outcome;
+
+pub use self::{
+    answer::*, approval::*, call::*, effect::*, event::*, failure::*, header::*, ids::*, ladder::*, model::*,
+    outcome::*,
+};

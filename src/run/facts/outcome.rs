@@ -1,0 +1,184 @@
+//! How a task ended, and the proof that lets a later run reuse it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    answer::Files,
+    failure::Failure,
+    ids::{EffectId, RunId, Signed},
+};
+use crate::workflow::{
+    Digest,
+    schema::{Data, FailureKind, OutcomeKind, choice, record},
+};
+
+/// The version of [`Proof`]. A record with any other is never reused.
+pub const PROOF_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded(Box<Success>),
+    Failed(Box<Failure>),
+    Skipped(Skip),
+    Cancelled,
+}
+
+record! {
+    pub struct Success {
+        pub output: Value,
+        /// An agent's own words, where `output` is what was parsed from them.
+        pub text: Option<String>,
+        #[serde(default)]
+        pub proof: Proof,
+    }
+
+    /// Every part is optional so that a damaged record blocks one task's reuse, not the reading of its run.
+    #[derive(Default)]
+    pub struct Proof {
+        pub version: Option<u32>,
+        /// What the task was given: its rendered work, and its needs' outputs.
+        pub input: Option<Digest>,
+        pub output: Option<Digest>,
+        /// What it wrote to working memory.
+        pub delta: Option<Data>,
+        /// Present unless the delta is empty.
+        pub delta_digest: Option<Digest>,
+        /// What it read, as the task started.
+        #[serde(default, skip_serializing_if = "Files::is_empty")]
+        pub files: Files,
+        #[serde(default, skip_serializing_if = "Files::is_empty")]
+        pub artifacts: Files,
+    }
+
+    pub struct Skip {
+        pub cause: SkipCause,
+        /// A false condition or an untaken route explains itself here.
+        pub output: Option<Box<Value>>,
+    }
+
+    /// Where a task's outcome came from, if it was not executed in this run.
+    pub struct Provenance {
+        pub disposition: Disposition,
+        /// The run that executed it, however many repairs ago.
+        pub run: RunId,
+        pub attempt: u32,
+        /// The effect whose `applied` verdict gave the result.
+        pub reconciled: Option<EffectId>,
+        pub waiver: Option<Waiver>,
+        /// Who supplied the result or waived the change.
+        pub signed: Option<Signed>,
+    }
+
+    /// Covers one change and no other.
+    pub struct Waiver {
+        pub from: Digest,
+        pub to: Digest,
+    }
+}
+
+choice! {
+    pub enum SkipCause in "snake_case" {
+        Condition,
+        Route,
+        UpstreamSkipped,
+        UpstreamFailed,
+        Superseded,
+        Drained,
+    }
+
+    pub enum Disposition in "snake_case" {
+        /// The console says "fresh".
+        Executed,
+        Reused,
+        Supplied,
+        Replayed,
+    }
+}
+
+impl Success {
+    pub fn new(output: Value, input: Digest, delta: Data) -> Self {
+        let proof = Proof {
+            version: Some(PROOF_VERSION),
+            input: Some(input),
+            output: Some(Digest::of(&output)),
+            delta_digest: Self::digest_of_delta(&delta),
+            delta: Some(delta),
+            ..Proof::default()
+        };
+        Self { output, text: None, proof }
+    }
+
+    pub fn digest_of_delta(delta: &Data) -> Option<Digest> {
+        (!delta.is_empty()).then(|| Digest::of(delta))
+    }
+}
+
+impl Outcome {
+    pub fn skipped(cause: SkipCause) -> Self {
+        Self::Skipped(Skip { cause, output: None })
+    }
+
+    pub fn success(&self) -> Option<&Success> {
+        match self {
+            Self::Succeeded(success) => Some(success),
+            _ => None,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn skip_cause(&self) -> Option<SkipCause> {
+        match self {
+            Self::Skipped(skip) => Some(skip.cause),
+            _ => None,
+        }
+    }
+
+    pub fn output(&self) -> Option<&Value> {
+        match self {
+            Self::Succeeded(success) => Some(&success.output),
+            Self::Skipped(skip) => skip.output.as_deref(),
+            Self::Failed(_) | Self::Cancelled => None,
+        }
+    }
+
+    /// Whether work was left undone, as opposed to being done or not wanted.
+    pub fn is_broken(&self) -> bool {
+        match self {
+            Self::Succeeded(_) => false,
+            Self::Skipped(skip) => matches!(skip.cause, SkipCause::UpstreamFailed | SkipCause::Drained),
+            Self::Failed(_) | Self::Cancelled => true,
+        }
+    }
+
+    /// The outcome as a replanner knows it.
+    pub fn kind(&self) -> Option<OutcomeKind> {
+        match self {
+            Self::Succeeded(_) => Some(OutcomeKind::Success),
+            Self::Failed(failure) if failure.kind == FailureKind::VerificationRejected => {
+                Some(OutcomeKind::VerificationRejected)
+            }
+            Self::Failed(_) => Some(OutcomeKind::Failure),
+            Self::Skipped(_) | Self::Cancelled => None,
+        }
+    }
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+impl From<Success> for Outcome {
+    fn from(success: Success) -> Self {
+        Self::Succeeded(Box::new(success))
+    }
+}

@@ -1,0 +1,6 @@
+//! The pure state machine of a run. It does no I/O, and is handed its clock and its ids.
+
+mod facts;
+mod state;
+
+pub use self::{facts::*, state::*};

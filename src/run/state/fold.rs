@@ -1,0 +1,272 @@
+//! The one fold: how each event changes a run. It costs no more than the edges of the task concerned.
+
+use std::sync::Arc;
+
+use super::{
+    run_state::RunState,
+    task_run::{Needs, Stage, TaskRun, TaskStatus},
+};
+use crate::{
+    run::facts::{
+        Answer, Approval, Call, Effect, EffectNo, Ending, Event, Ladder, Outcome, Phase, Recorded, Revision, Round,
+        RunStatus, SkipCause, StopCause, Time,
+    },
+    workflow::{TaskIx, schema::Safety},
+};
+
+/// An event that does not fit the run, which only a damaged ledger can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("event {0} refers to a task, effect or approval that its run does not have")]
+pub struct Misfit(pub u64);
+
+impl RunState {
+    pub fn apply(&mut self, recorded: &Recorded) -> Result<(), Misfit> {
+        self.fold(recorded.at, &recorded.event).ok_or(Misfit(recorded.seq))?;
+        (self.seq, self.updated_at) = (recorded.seq, recorded.at);
+        Ok(())
+    }
+
+    fn fold(&mut self, now: Time, event: &Event) -> Option<()> {
+        match event {
+            Event::RunStarted {} => self.running_since = Some(now),
+            Event::RunResumed { .. } => {
+                self.stop_clock(self.updated_at);
+                (self.status, self.running_since) = (RunStatus::Running, Some(now));
+            }
+            Event::RunPaused {} => {
+                self.stop_clock(now);
+                self.status = RunStatus::Paused;
+            }
+            Event::StopRequested { cause } if self.stop.is_none() || matches!(cause, StopCause::Cancel(_)) => {
+                self.stop = Some(cause.clone());
+            }
+            Event::KillRequested { .. } => self.killing = true,
+            Event::RunFinished { status, output, error } => {
+                self.stop_clock(now);
+                (self.status, self.output, self.error) = (*status, output.clone(), error.clone());
+                self.ended_at = Some(now);
+            }
+            Event::RoundOpened { tasks } => self.round = Some(tasks.iter().copied().collect()),
+
+            Event::TaskAssigned { task, agent } => {
+                self.assignments += 1;
+                self.change(*task, |run| run.assignee = Some(agent.clone()))?;
+            }
+            Event::TaskStarted { task, attempt, memory } => self.change(*task, |run| {
+                (run.stage, run.blocked, run.attempt) = (Stage::Working, None, *attempt);
+                run.memory.clone_from(memory);
+                run.started_at.get_or_insert(now);
+            })?,
+            Event::TaskBlocked { task, on } => self.change(*task, |run| run.blocked = Some(*on))?,
+            Event::TaskContinued { task } => self.change(*task, |run| run.blocked = None)?,
+            Event::RetryScheduled { task, at, failure } => {
+                self.change(*task, |run| {
+                    run.stage = Stage::Backoff(*at);
+                    run.retries += u32::from(failure.is_some());
+                    run.last_failure.clone_from(failure);
+                })?;
+                self.overtake(*task)?;
+            }
+            Event::OutcomeHeld { task, outcome } => {
+                self.change(*task, |run| (run.stage, run.blocked) = (Stage::Held(outcome.clone()), None))?;
+            }
+            Event::TaskSettled { task, outcome } => {
+                self.settle(now, *task, outcome)?;
+                let sizes = outcome.success().into_iter().flat_map(|success| success.proof.artifacts.values());
+                self.spent.artifact_bytes += sizes.map(|file| file.size).sum::<u64>();
+            }
+            Event::TaskCarried { task, outcome, assignee, provenance } => {
+                self.counts.reused += 1;
+                self.change(*task, |run| {
+                    (run.assignee, run.provenance) = (assignee.clone(), Some(provenance.clone()))
+                })?;
+                self.settle(now, *task, outcome)?;
+            }
+
+            Event::EffectRequested { effect, request } => {
+                self.tasks.get_mut(request.task.position())?.effects.push(*effect);
+                let requested = Effect {
+                    request: (**request).clone(),
+                    phase: Phase::Requested,
+                    requested_at: now,
+                    started_at: None,
+                    ended_at: None,
+                    verdicts: Vec::new(),
+                    overtaken: false,
+                };
+                self.effects.insert(*effect, Box::new(requested));
+            }
+            Event::EffectStarted { effect } => {
+                self.change_effect(*effect, |effect| (effect.phase, effect.started_at) = (Phase::Started, Some(now)))?;
+                let request = &self.effects.get(effect)?.request;
+                self.spent.provider_requests += u64::from(matches!(request.call, Call::Model(_)));
+                self.spent.tool_calls += u64::from(request.tool.is_some());
+            }
+            Event::EffectEnded { effect, ending } => {
+                self.change_effect(*effect, |effect| {
+                    (effect.phase, effect.ended_at) = (Phase::Ended((**ending).clone()), Some(now));
+                })?;
+                self.charge(self.effect(*effect)?.request.task, ending)?;
+            }
+            Event::EffectCancelled { effect } => {
+                self.change_effect(*effect, |effect| effect.phase = Phase::Cancelled)?
+            }
+            Event::EffectReconciled { effect, reconciliation } => {
+                self.change_effect(*effect, |effect| effect.verdicts.push((now, (**reconciliation).clone())))?;
+            }
+
+            Event::ApprovalRequested { approval, subject, digest } => {
+                if let Some(task) = subject.task() {
+                    self.change(task, |run| run.approval = Some(*approval))?;
+                }
+                let asked =
+                    Approval { subject: (**subject).clone(), digest: *digest, requested_at: now, decision: None };
+                self.approvals.insert(*approval, asked);
+                self.open_approvals.insert(*approval);
+            }
+            Event::ApprovalDecided { approval, ruling, signed } => {
+                self.approvals.get_mut(approval)?.decision = Some((*ruling, signed.clone()));
+                self.open_approvals.remove(approval);
+            }
+
+            Event::PatchDropped { trigger, problems } => {
+                self.change(*trigger, |run| run.patch_problems.clone_from(problems))?
+            }
+            Event::PlanRevised { revision } => self.revise(now, revision)?,
+
+            Event::RecoveryStarted { task, ladder } => {
+                self.change(*task, |run| (run.stage, run.ladder) = (Stage::Diagnosing, Some(ladder.clone())))?;
+            }
+            Event::RecoveryChosen { task, action, source } => {
+                self.ladder(*task)?.rounds.push(Round { action: action.clone(), source: *source, report: None });
+                self.change(*task, |run| run.stage = Stage::Remedying)?;
+            }
+            Event::RecoveryApplied { task, success } => {
+                self.change(*task, |run| run.stage = Stage::Validating(success.clone()))?;
+            }
+            Event::RecoveryValidated { task, report } => {
+                self.ladder(*task)?.rounds.last_mut()?.report = Some(report.clone())
+            }
+            Event::RecoveryEscalated { task, reason } => {
+                self.ladder(*task)?.escalation = Some(reason.clone());
+                self.change(*task, |run| run.stage = Stage::Working)?;
+            }
+
+            Event::StopRequested { .. } | Event::PatchProposed { .. } | Event::PatchValidated { .. } => {}
+        }
+        Some(())
+    }
+
+    fn stop_clock(&mut self, now: Time) {
+        (self.ran_millis, self.running_since) = (self.wall_millis(now), None);
+    }
+
+    fn ladder(&mut self, task: TaskIx) -> Option<&mut Ladder> {
+        self.tasks.get_mut(task.position())?.ladder.as_deref_mut()
+    }
+
+    /// The one way that a task changes, so that the counts cannot drift from it.
+    fn change(&mut self, task: TaskIx, edit: impl FnOnce(&mut TaskRun)) -> Option<()> {
+        self.tasks.get(task.position())?;
+        self.tally(task, -1);
+        edit(&mut self.tasks[task.position()]);
+        self.tally(task, 1);
+        Some(())
+    }
+
+    fn tally(&mut self, task: TaskIx, by: i32) {
+        let status = self.task(task).status();
+        if let Some(count) = self.counts.of(status) {
+            *count = count.saturating_add_signed(by);
+        }
+        if let Some(agent) = self.assignee(task).filter(|_| status == TaskStatus::Running).map(str::to_owned) {
+            let load = self.load.entry(agent).or_default();
+            *load = load.saturating_add_signed(by);
+        }
+        if self.task(task).is_unrecovered() {
+            if by > 0 {
+                self.failed.insert(task)
+            } else {
+                self.failed.remove(&task)
+            };
+        }
+    }
+
+    fn change_effect(&mut self, number: EffectNo, edit: impl FnOnce(&mut Effect)) -> Option<()> {
+        let effect = self.effects.get_mut(&number)?;
+        edit(effect);
+        for (set, member) in
+            [(&mut self.in_flight, effect.phase == Phase::Started), (&mut self.uncertain, effect.is_uncertain())]
+        {
+            if member {
+                set.insert(number)
+            } else {
+                set.remove(&number)
+            };
+        }
+        Some(())
+    }
+
+    /// A further attempt settles the doubt about an idempotent effect of the attempt before.
+    fn overtake(&mut self, task: TaskIx) -> Option<()> {
+        let doubtful = |effect: &Effect| effect.request.safety == Safety::Idempotent && effect.is_uncertain();
+        let overtaken: Vec<_> = self.journal(task).filter(|(_, effect)| doubtful(effect)).map(|(no, _)| no).collect();
+        overtaken.into_iter().try_for_each(|number| self.change_effect(number, |effect| effect.overtaken = true))
+    }
+
+    fn charge(&mut self, task: TaskIx, ending: &Ending) -> Option<()> {
+        match ending {
+            Ending::Answered(Answer::Reply(reply)) => {
+                self.spent.turns += 1;
+                self.spent.usage += reply.usage;
+                **self.tasks.get_mut(task.position())?.usage.get_or_insert_default() += reply.usage;
+            }
+            Ending::Answered(Answer::Exited(exited)) => {
+                self.spent.process_output_bytes += exited.stdout.size() + exited.stderr.size();
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn settle(&mut self, now: Time, task: TaskIx, outcome: &Outcome) -> Option<()> {
+        self.change(task, |run| {
+            (run.stage, run.blocked, run.ended_at) = (Stage::Settled(outcome.clone()), None, Some(now))
+        })?;
+        self.memory.extend(outcome.success().and_then(|success| success.proof.delta.clone()).unwrap_or_default());
+        if let Some(round) = &mut self.round {
+            round.remove(&task);
+        }
+        for dependent in self.plan.tasks.dependents(task) {
+            self.tasks[dependent.position()].needs.close(outcome);
+        }
+        Some(())
+    }
+
+    fn revise(&mut self, now: Time, revision: &Revision) -> Option<()> {
+        let number = Some(revision.number);
+        for task in &revision.added {
+            let mut needs = Needs { open: task.needs.len() as u32, ..Needs::default() };
+            for need in &task.needs {
+                if let Some(outcome) = self.tasks.get(need.position())?.outcome() {
+                    needs.close(outcome);
+                }
+            }
+            Arc::make_mut(&mut self.plan).tasks.push(task.clone());
+            self.tasks.push(TaskRun { needs, added_by: number, ..TaskRun::default() });
+            self.counts.total += 1;
+        }
+        for (task, agent) in &revision.retargeted {
+            self.change(*task, |run| run.assignee = Some(agent.clone()))?;
+        }
+        for task in &revision.superseded {
+            self.change(*task, |run| run.superseded_by = number)?;
+            self.settle(now, *task, &Outcome::skipped(SkipCause::Superseded))?;
+        }
+        if let Some(trigger) = revision.recovers() {
+            self.change(trigger, |run| run.recovered_by = number)?;
+        }
+        self.revisions.push((now, revision.clone()));
+        Some(())
+    }
+}

@@ -1,0 +1,9 @@
+//! A run's state, which is the fold of its events. The owner, resume, repair and the console all use this one fold.
+
+mod fold;
+mod run_state;
+mod task_run;
+
+pub use fold::Misfit;
+pub use run_state::{RunState, Spent};
+pub use task_run::{Counts, Stage, TaskRun, TaskStatus, Wait};

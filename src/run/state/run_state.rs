@@ -1,0 +1,175 @@
+//! A run at one moment.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::task_run::{Counts, Needs, TaskRun};
+use crate::{
+    run::facts::{
+        Approval, ApprovalId, ApprovalNo, Effect, EffectId, EffectNo, Header, Revision, RunStatus, StopCause, Time,
+        Usage,
+    },
+    workflow::{Plan, Task, TaskIx, Work, schema::Data},
+};
+
+/// What a run has used of its budgets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spent {
+    pub provider_requests: u64,
+    /// The requests that were answered.
+    pub turns: u64,
+    pub tool_calls: u64,
+    pub process_output_bytes: u64,
+    pub artifact_bytes: u64,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+/// The fold of a run's events. Only [`RunState::apply`] changes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunState {
+    pub header: Header,
+    /// The plan with every revision's tasks appended.
+    pub plan: Arc<Plan>,
+    /// The last event applied, and its time.
+    pub seq: u64,
+    pub updated_at: Time,
+    /// Never `Interrupted`, which takes a look at the run's lock to tell.
+    pub status: RunStatus,
+    pub output: Value,
+    pub error: Option<String>,
+    pub ended_at: Option<Time>,
+    pub stop: Option<StopCause>,
+    pub killing: bool,
+    pub memory: Data,
+    pub counts: Counts,
+    pub spent: Spent,
+    pub revisions: Vec<(Time, Revision)>,
+    /// With `gate: round`, the tasks of the latest round that have not settled. `None` before the first.
+    pub round: Option<BTreeSet<TaskIx>>,
+    /// The effects that are under way, and those that await a verdict.
+    pub in_flight: BTreeSet<EffectNo>,
+    pub uncertain: BTreeSet<EffectNo>,
+    pub open_approvals: BTreeSet<ApprovalNo>,
+    /// The tasks that failed and were not recovered.
+    pub failed: BTreeSet<TaskIx>,
+    /// How many tasks each agent is running, and how many tasks a strategy has assigned.
+    pub load: BTreeMap<String, u32>,
+    pub assignments: usize,
+    /// Time spent running before the current stretch, and when that stretch began.
+    pub(super) ran_millis: u64,
+    pub(super) running_since: Option<Time>,
+    pub(super) tasks: Vec<TaskRun>,
+    /// Boxed, because a B-tree's nodes are half empty.
+    pub(super) effects: BTreeMap<EffectNo, Box<Effect>>,
+    pub(super) approvals: BTreeMap<ApprovalNo, Approval>,
+}
+
+impl RunState {
+    /// A run before its first event.
+    pub fn new(header: Header, plan: Arc<Plan>) -> Self {
+        let unstarted = |(_, task): (TaskIx, &Task)| TaskRun {
+            needs: Needs { open: task.needs.len() as u32, ..Needs::default() },
+            ..TaskRun::default()
+        };
+        Self {
+            seq: 0,
+            updated_at: header.created_at,
+            status: RunStatus::Running,
+            output: Value::Null,
+            error: None,
+            ended_at: None,
+            stop: None,
+            killing: false,
+            memory: plan.memory.clone(),
+            counts: Counts { total: plan.tasks.len() as u32, ..Counts::default() },
+            spent: Spent::default(),
+            revisions: Vec::new(),
+            round: None,
+            in_flight: BTreeSet::new(),
+            uncertain: BTreeSet::new(),
+            open_approvals: BTreeSet::new(),
+            failed: BTreeSet::new(),
+            load: BTreeMap::new(),
+            assignments: 0,
+            ran_millis: 0,
+            running_since: None,
+            tasks: plan.tasks.iter().map(unstarted).collect(),
+            effects: BTreeMap::new(),
+            approvals: BTreeMap::new(),
+            header,
+            plan,
+        }
+    }
+
+    pub fn task(&self, task: TaskIx) -> &TaskRun {
+        &self.tasks[task.position()]
+    }
+
+    /// Every task in plan order, with its definition.
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = (TaskIx, &Task, &TaskRun)> {
+        self.plan.tasks.iter().map(|(ix, task)| (ix, task, self.task(ix)))
+    }
+
+    /// The agent that has the task, or that the workflow names for it.
+    pub fn assignee(&self, task: TaskIx) -> Option<&str> {
+        match &self.plan.tasks[task].work {
+            Work::Agent(ask) => self.task(task).assignee.as_deref().or(ask.agent.as_deref()),
+            _ => None,
+        }
+    }
+
+    pub fn effect(&self, effect: EffectNo) -> Option<&Effect> {
+        self.effects.get(&effect).map(AsRef::as_ref)
+    }
+
+    /// Every effect, oldest first, without chores.
+    pub fn effects(&self) -> impl DoubleEndedIterator<Item = (EffectNo, &Effect)> {
+        self.effects.iter().map(|(number, effect)| (*number, &**effect)).filter(|(_, effect)| !effect.is_chore())
+    }
+
+    /// A task's effects and chores, oldest first.
+    pub fn journal(&self, task: TaskIx) -> impl DoubleEndedIterator<Item = (EffectNo, &Effect)> {
+        self.task(task).effects.iter().filter_map(|number| Some((*number, self.effect(*number)?)))
+    }
+
+    /// A task's effects, oldest first, without chores.
+    pub fn effects_of(&self, task: TaskIx) -> impl DoubleEndedIterator<Item = (EffectNo, &Effect)> {
+        self.journal(task).filter(|(_, effect)| !effect.is_chore())
+    }
+
+    pub fn approval(&self, approval: ApprovalNo) -> Option<&Approval> {
+        self.approvals.get(&approval)
+    }
+
+    pub fn approvals(&self) -> impl Iterator<Item = (ApprovalNo, &Approval)> {
+        self.approvals.iter().map(|(number, approval)| (*number, approval))
+    }
+
+    pub fn effect_id(&self, number: EffectNo) -> EffectId {
+        EffectId { run: self.header.id.clone(), number }
+    }
+
+    pub fn approval_id(&self, number: ApprovalNo) -> ApprovalId {
+        ApprovalId { run: self.header.id.clone(), number }
+    }
+
+    pub fn next_effect(&self) -> EffectNo {
+        EffectNo(self.effects.last_key_value().map_or(0, |(last, _)| last.0) + 1)
+    }
+
+    pub fn next_approval(&self) -> ApprovalNo {
+        ApprovalNo(self.approvals.last_key_value().map_or(0, |(last, _)| last.0) + 1)
+    }
+
+    /// How long it has run, without the time that it spent paused or interrupted.
+    pub fn wall_millis(&self, now: Time) -> u64 {
+        self.ran_millis + self.running_since.map_or(0, |since| now.millis_since(since))
+    }
+}

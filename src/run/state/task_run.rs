@@ -1,0 +1,191 @@
+//! Where one task of a run stands.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    run::facts::{
+        ApprovalNo, Blocker, Disposition, EffectNo, Failure, Ladder, Outcome, Provenance, Success, Time, Usage,
+    },
+    workflow::schema::{Data, choice},
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Stage {
+    #[default]
+    Pending,
+    Working,
+    /// Its next attempt is due at this time.
+    Backoff(Time),
+    /// The three rungs of the recovery ladder that take time.
+    Diagnosing,
+    Remedying,
+    Validating(Box<Success>),
+    /// At the outcome barrier.
+    Held(Outcome),
+    Settled(Outcome),
+}
+
+choice! {
+    pub enum TaskStatus in "snake_case" {
+        Pending,
+        Running,
+        Waiting,
+        Succeeded,
+        Failed,
+        Skipped,
+        Cancelled,
+    }
+
+    /// What a waiting task waits for.
+    pub enum Wait in "snake_case" {
+        Approval,
+        Effect,
+        Patch,
+        Recovery,
+        Retry,
+    }
+}
+
+/// How a task's needs have ended so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    pub open: u32,
+    pub broken: u32,
+    /// Skipped because they were not wanted.
+    pub skipped: u32,
+}
+
+impl Needs {
+    pub(super) fn close(&mut self, outcome: &Outcome) {
+        self.open = self.open.saturating_sub(1);
+        match outcome {
+            Outcome::Succeeded(_) => {}
+            _ if outcome.is_broken() => self.broken += 1,
+            _ => self.skipped += 1,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TaskRun {
+    pub stage: Stage,
+    pub blocked: Option<Blocker>,
+    pub needs: Needs,
+    /// 0 until it starts, and for good if it is carried over.
+    pub attempt: u32,
+    /// How many of its own retries it has used.
+    pub retries: u32,
+    /// Why the attempt before this one failed.
+    pub last_failure: Option<Box<Failure>>,
+    pub assignee: Option<String>,
+    /// What the current attempt read of working memory.
+    pub memory: Data,
+    /// Its effects and chores, oldest first.
+    pub effects: Vec<EffectNo>,
+    /// The latest approval that it asked for.
+    pub approval: Option<ApprovalNo>,
+    pub usage: Option<Box<Usage>>,
+    pub ladder: Option<Box<Ladder>>,
+    /// Why a patch for its outcome came to nothing.
+    pub patch_problems: Vec<String>,
+    pub provenance: Option<Box<Provenance>>,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    /// Numbers of plan revisions.
+    pub added_by: Option<u32>,
+    pub recovered_by: Option<u32>,
+    pub superseded_by: Option<u32>,
+}
+
+impl TaskRun {
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match &self.stage {
+            Stage::Settled(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub fn success(&self) -> Option<&Success> {
+        self.outcome()?.success()
+    }
+
+    pub fn output(&self) -> Option<&Value> {
+        self.outcome()?.output()
+    }
+
+    /// Why it failed, even while that outcome is held or being recovered from.
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.stage {
+            Stage::Settled(outcome) | Stage::Held(outcome) => outcome.failure(),
+            Stage::Backoff(_) => self.last_failure.as_deref(),
+            Stage::Diagnosing | Stage::Remedying => self.ladder.as_ref().map(|ladder| &ladder.failure),
+            Stage::Pending | Stage::Working | Stage::Validating(_) => None,
+        }
+    }
+
+    /// Whether it failed, and no revision replaced it.
+    pub fn is_unrecovered(&self) -> bool {
+        self.status() == TaskStatus::Failed && self.recovered_by.is_none()
+    }
+
+    pub fn status(&self) -> TaskStatus {
+        match self.outcome() {
+            Some(Outcome::Succeeded(_)) => TaskStatus::Succeeded,
+            Some(Outcome::Failed(_)) => TaskStatus::Failed,
+            Some(Outcome::Skipped(_)) => TaskStatus::Skipped,
+            Some(Outcome::Cancelled) => TaskStatus::Cancelled,
+            None if self.wait().is_some() => TaskStatus::Waiting,
+            None if self.stage == Stage::Pending => TaskStatus::Pending,
+            None => TaskStatus::Running,
+        }
+    }
+
+    pub fn wait(&self) -> Option<Wait> {
+        match (&self.stage, self.blocked) {
+            (Stage::Settled(_), _) | (Stage::Pending | Stage::Working, None) => None,
+            (Stage::Held(_), _) => Some(Wait::Patch),
+            (_, Some(Blocker::Approval(_))) => Some(Wait::Approval),
+            (_, Some(Blocker::Effect(_))) => Some(Wait::Effect),
+            (Stage::Backoff(_), None) => Some(Wait::Retry),
+            (Stage::Diagnosing | Stage::Remedying | Stage::Validating(_), None) => Some(Wait::Recovery),
+        }
+    }
+
+    pub fn disposition(&self) -> Disposition {
+        self.provenance.as_ref().map_or(Disposition::Executed, |provenance| provenance.disposition)
+    }
+}
+
+/// How many of a run's tasks stand where.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub total: u32,
+    pub running: u32,
+    pub waiting: u32,
+    pub succeeded: u32,
+    pub failed: u32,
+    pub skipped: u32,
+    pub cancelled: u32,
+    /// Carried over from another run or supplied, whatever their status.
+    pub reused: u32,
+}
+
+impl Counts {
+    pub fn settled(&self) -> u32 {
+        self.succeeded + self.failed + self.skipped + self.cancelled
+    }
+
+    pub(super) fn of(&mut self, status: TaskStatus) -> Option<&mut u32> {
+        match status {
+            TaskStatus::Pending => None,
+            TaskStatus::Running => Some(&mut self.running),
+            TaskStatus::Waiting => Some(&mut self.waiting),
+            TaskStatus::Succeeded => Some(&mut self.succeeded),
+            TaskStatus::Failed => Some(&mut self.failed),
+            TaskStatus::Skipped => Some(&mut self.skipped),
+            TaskStatus::Cancelled => Some(&mut self.cancelled),
+        }
+    }
+}
