@@ -1,8 +1,9 @@
 //! Problems placed in their file: a line, a snippet and a hint each.
 
-use std::{fmt, path::Path};
+use std::{borrow::Cow, fmt, path::Path, sync::LazyLock};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use regex::{Captures, Regex};
 use serde::Serialize;
 
 use super::problem::{Code, Problem, Span};
@@ -76,17 +77,30 @@ impl Diagnostic {
     }
 }
 
+/// `text` with stars over any key that was written into it, byte for byte, so that no snippet shows one.
+fn masked(text: &str) -> Cow<'_, str> {
+    static WRITTEN_KEY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"((?i-u:api_?key|credential)["']?\s*:\s*["']?)([^\s"'{,}]+)([\s"',}]|$)"#).expect("it is valid")
+    });
+    WRITTEN_KEY.replace_all(text, |found: &Captures<'_>| {
+        let is_next_key = found[2].ends_with(':');
+        let value = if is_next_key { found[2].to_owned() } else { "*".repeat(found[2].len()) };
+        format!("{}{value}{}", &found[1], &found[3])
+    })
+}
+
 /// Everything that is wrong with a file, in the order of its lines.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 impl Diagnostics {
     /// Past this many, a reader wants to fix the first ones and look again.
-    const MOST: usize = 200;
+    pub(super) const MOST: usize = 200;
 
     pub fn place(file: &Path, text: &str, mut problems: Vec<Problem>) -> Self {
         problems.sort_by_key(|problem| (!problem.is_error(), problem.span.as_ref().map(|span| span.start)));
         problems.dedup();
+        let text = &masked(text);
         let placed = problems.into_iter().take(Self::MOST).map(|problem| Diagnostic {
             code: problem.code,
             severity: if problem.is_error() { Severity::Error } else { Severity::Warning },

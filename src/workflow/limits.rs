@@ -6,12 +6,16 @@ pub const FILE_BYTES: u64 = 32 << 20;
 pub const TASKS: usize = 200_000;
 /// Dependencies in a plan, after expansion.
 pub const EDGES: usize = 5_000_000;
+/// Bytes of definitions that fan-outs, loops and sub-workflows copy.
+pub const EXPANDED_BYTES: usize = 256 << 20;
 /// Sub-workflows that call one another, one inside the next.
 pub const NESTING: usize = 16;
 /// Characters in a task id as it is written.
 pub const ID_CHARS: usize = 128;
 /// Tasks that run at the same time.
 pub const CONCURRENCY: u32 = 1024;
+/// Seconds in a timeout: ten years.
+pub const TIMEOUT_SECONDS: f64 = 315_360_000.0;
 /// Bytes between one `${{` and its `}}`.
 pub const EXPRESSION_BYTES: usize = 2048;
 /// Steps that one expression may take.

@@ -1,22 +1,33 @@
 //! A file becomes a [`Plan`]: schema, dialects, templates, expansion, validation and fingerprints.
 
+mod compile;
 pub mod contract;
 mod diagnostic;
+mod dialect;
 mod digest;
 mod document;
+mod fingerprint;
+mod inputs;
 pub mod limits;
+mod load;
 mod plan;
 mod problem;
 mod roster;
 pub mod schema;
+mod site;
 mod task;
 pub mod template;
 mod work;
 
+pub use compile::compile_added;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use digest::Digest;
 pub use document::{Source, TextOr, read_text};
+pub use fingerprint::{Part, output_contract, parts};
+pub use inputs::Given;
+pub use load::{Workflow, line_of, load, load_source, load_team, looks_like_workflow, with_tasks};
 pub use plan::Plan;
 pub use problem::{Code, Problem, suggest};
+pub use schema::json_schema;
 pub use task::{Namespace, Origin, RoutedBy, Task, TaskId, TaskIx, Tasks, Undo};
 pub use work::{Ask, Builtin, Command, OutputLimits, Tool, ToolKind, Work};

@@ -29,8 +29,10 @@ pub enum Code {
     AssigneeRequirementsMismatch,
     #[serde(rename = "INVALID_ASSIGNEE")]
     InvalidAssignee,
-    /// The only warning: a number whose spelling is lost when it is read as a number.
+    /// A warning: a number whose spelling is lost when it is read as a number.
     RespelledNumber,
+    /// A warning: a key among users' data that nothing reads.
+    UnusedKey,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +69,7 @@ impl Problem {
     }
 
     pub fn is_error(&self) -> bool {
-        self.code != Code::RespelledNumber
+        !matches!(self.code, Code::RespelledNumber | Code::UnusedKey)
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::{
+    limits,
     schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Retry, Trigger, record},
     work::Work,
 };
@@ -15,6 +16,13 @@ use super::{
 pub struct TaskId(Arc<str>);
 
 impl TaskId {
+    /// Whether a file may give a task this id.
+    pub fn is_valid(id: &str) -> bool {
+        id.len() <= limits::ID_CHARS
+            && id.starts_with(|first: char| first.is_ascii_alphabetic())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -174,13 +182,18 @@ pub struct Tasks {
 impl Tasks {
     /// Appends a task whose id is new and whose needs are already here.
     pub fn push(&mut self, task: Task) -> TaskIx {
-        let ix = TaskIx::new(self.list.len());
+        let ix = self.link(&task);
+        self.list.push(task);
+        ix
+    }
+
+    fn link(&mut self, task: &Task) -> TaskIx {
+        let ix = TaskIx::new(self.dependents.len());
         for need in &task.needs {
             self.dependents[need.position()].push(ix);
         }
         self.by_id.insert(task.id.clone(), ix);
         self.dependents.push(Vec::new());
-        self.list.push(task);
         ix
     }
 
@@ -222,13 +235,13 @@ impl TryFrom<Vec<Task>> for Tasks {
 
     fn try_from(list: Vec<Task>) -> Result<Self, String> {
         let mut tasks = Self::default();
-        for task in list {
-            if task.needs.iter().any(|need| need.position() >= tasks.len()) {
+        for (position, task) in list.iter().enumerate() {
+            if task.needs.iter().any(|need| need.position() >= position) {
                 return Err(format!("task `{}` needs a task that comes after it", task.id));
             }
-            tasks.push(task);
+            tasks.link(task);
         }
-        Ok(tasks)
+        Ok(Self { list, ..tasks })
     }
 }
 

@@ -28,6 +28,12 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("longTerm", "long-term memory", "keep such data in a file or a service, and read it in a task"),
     ("container", "containers", "start the container from a `run` task"),
     ("customCa", "a custom certificate authority", "add it to the system's trust store"),
+    ("google", "Google's provider", "use `openai_compatible` with its OpenAI-compatible endpoint"),
+    ("azure_openai", "Azure's provider", "use `openai_compatible` with its endpoint and an `api-key` header"),
+    ("extension.process", "process extensions", "start the program from a `run` task"),
+    ("mcp.call", "MCP calls as tasks", "grant an agent a tool with `mcp`"),
+    ("a2a.delegate", "A2A peers", "call the peer from a `run` task or a command tool"),
+    ("builtin.long_term_memory", "long-term memory", "keep such data in a file or a service, and read it in a task"),
     ("process", "secrets from a process", "use `{ env: NAME }` or `{ file: PATH }`"),
 ];
 
@@ -137,7 +143,8 @@ impl de::Error for Stop {
 }
 
 fn refusal(key: &str) -> Option<Problem> {
-    let (_, feature, hint) = REFUSED.iter().find(|(refused, ..)| *refused == key)?;
+    let names = |refused: &str| key.strip_prefix(refused).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    let (_, feature, hint) = REFUSED.iter().find(|(refused, ..)| names(refused))?;
     Some(Problem::unsupported(&format!("{feature} (`{key}`)"), *hint))
 }
 

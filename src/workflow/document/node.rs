@@ -1,5 +1,6 @@
 //! The tree of a document.
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::workflow::problem::{Problem, Span};
@@ -106,13 +107,43 @@ impl Node {
         }
     }
 
-    pub fn to_json(&self) -> Value {
+    /// Removes the entries of a map for which `keep` is false.
+    pub fn retain(&mut self, keep: impl FnMut(&Entry) -> bool) {
+        if let Kind::Map(entries) = &mut self.kind {
+            entries.retain(keep);
+        }
+    }
+
+    /// As `items`.
+    pub fn items_mut(&mut self) -> &mut [Node] {
+        match self.kind {
+            Kind::Null => &mut [],
+            Kind::List(ref mut items) => items,
+            _ => std::slice::from_mut(self),
+        }
+    }
+
+    /// For a tree that is moved into another document, where its positions would point at the wrong text.
+    pub fn forget_positions(&mut self) {
+        self.span = None;
+        if let Kind::Map(entries) = &mut self.kind {
+            entries.iter_mut().for_each(|entry| entry.key_span = None);
+        }
+        self.children_mut().into_iter().for_each(Node::forget_positions);
+    }
+}
+
+/// Keys keep their order, and a number that would be respelled is written as the text that it was.
+impl Serialize for Node {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.kind {
-            Kind::Null => Value::Null,
-            Kind::Text(text) => text.as_str().into(),
-            Kind::Literal(value, _) => value.clone(),
-            Kind::List(items) => items.iter().map(Node::to_json).collect(),
-            Kind::Map(entries) => entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect(),
+            Kind::Null => serializer.serialize_unit(),
+            Kind::Literal(value, text) if value.is_boolean() || value.to_string().eq(text) => {
+                value.serialize(serializer)
+            }
+            Kind::Text(text) | Kind::Literal(_, text) => serializer.serialize_str(text),
+            Kind::List(items) => serializer.collect_seq(items),
+            Kind::Map(entries) => serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.value))),
         }
     }
 }

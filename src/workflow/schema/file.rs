@@ -69,3 +69,8 @@ section! {
         pub tasks: Vec<TaskSpec>,
     }
 }
+
+/// The JSON Schema of a workflow file, for editors.
+pub fn json_schema() -> Value {
+    schemars::schema_for!(WorkflowSpec).into()
+}

@@ -17,7 +17,7 @@ pub use agent::{
     Requires, Route as ModelRoute, ToolPreset, Verify, VerifyMode,
 };
 pub use command::{Env, EnvValue, Program, Safety, Secret};
-pub use file::{SubWorkflow, WorkflowSpec};
+pub use file::{SubWorkflow, WorkflowSpec, json_schema};
 pub use form::Data;
 pub(crate) use form::{choice, record};
 pub use policy::{ApprovalMode, Asking, Network, NonInteractive, Policy};

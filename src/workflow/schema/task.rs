@@ -191,6 +191,12 @@ choice! {
     }
 }
 
+impl Foreach {
+    pub fn variable(&self) -> &str {
+        self.name.as_deref().unwrap_or("item")
+    }
+}
+
 impl Default for Retry {
     fn default() -> Self {
         Self { max_attempts: NonZeroU32::MIN, backoff_ms: 0, backoff_factor: 2.0 }

@@ -9,5 +9,5 @@ mod scan;
 
 pub use evaluate::{Scope, TemplateError, check};
 pub use paths::{Reference, Root};
-pub use render::{each_text, references, render, render_map, render_text, truthy};
+pub use render::{each_text, escape_value, references, render, render_map, render_text, truthy};
 pub use scan::{OPEN, Piece, escape, pieces};

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{
     evaluate::{Scope, TemplateError, check, evaluate},
     paths::Reference,
-    scan::{Piece, pieces},
+    scan::{Piece, escape, pieces},
 };
 
 /// Everything that the expressions in `text` read.
@@ -26,6 +26,16 @@ pub fn each_text<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
         Value::Array(items) => items.iter().for_each(|item| each_text(item, visit)),
         Value::Object(map) => map.values().for_each(|item| each_text(item, visit)),
         _ => {}
+    }
+}
+
+/// Templates that render as exactly `value`.
+pub fn escape_value(value: &Value) -> Value {
+    match value {
+        Value::String(text) => escape(text).into(),
+        Value::Array(items) => items.iter().map(escape_value).collect(),
+        Value::Object(map) => map.iter().map(|(key, item)| (key.clone(), escape_value(item))).collect(),
+        _ => value.clone(),
     }
 }
 

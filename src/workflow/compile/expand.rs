@@ -1,0 +1,317 @@
+//! Lists of written tasks become the plan's tasks: fan-outs, loops and sub-workflows are unrolled, needs first.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use super::{
+    fanout::{self, Child},
+    growth::{Full, Growth},
+    lower::lower,
+    order::{self, NEEDS, Order},
+    sight::{Names, Sight},
+    values,
+    work::used,
+};
+use crate::workflow::{
+    dialect::Dialect,
+    digest::Digest,
+    limits,
+    plan::Plan,
+    schema::{Condition, Data, Loop, OnFailure, SubWorkflow, TaskSpec, Trigger},
+    site::Site,
+    task::{Namespace, Origin, RoutedBy, Task, TaskId, TaskIx},
+    template::escape_value,
+    work::Work,
+};
+
+/// The sub-workflow call that a list of tasks is expanded for.
+struct Call {
+    id: TaskId,
+    namespace: Arc<Namespace>,
+    inputs: TaskIx,
+    failure: Option<OnFailure>,
+}
+
+pub struct Expander<'a> {
+    plan: &'a Plan,
+    dialect: Dialect,
+    /// Where the file's `subworkflows` are.
+    library: Site<'a>,
+    growth: Growth<'a>,
+    /// The sub-workflows that are being expanded, outermost first.
+    open: Vec<&'a str>,
+    called: BTreeSet<&'a str>,
+}
+
+impl<'a> Expander<'a> {
+    pub fn new(plan: &'a Plan, dialect: Dialect, library: Site<'a>) -> Self {
+        Self { plan, dialect, library, growth: Growth::after(plan), open: Vec::new(), called: BTreeSet::new() }
+    }
+
+    /// For tasks that are only checked.
+    pub fn on_trial(plan: &'a Plan, dialect: Dialect, library: Site<'a>) -> Self {
+        Self { growth: Growth::on_trial(plan), ..Self::new(plan, dialect, library) }
+    }
+
+    /// Expands tasks that may need the plan's own, one another, and `promised` ones that do not exist yet.
+    pub fn add(mut self, specs: &[TaskSpec], promised: &[&str], site: Site<'_>) -> Vec<Task> {
+        let inputs = Names::of(self.plan.inputs.keys()).into_inputs(self.dialect);
+        let outer = self.plan.tasks.ids().chain(promised.iter().copied());
+        let tasks = Names::Only(specs.iter().map(|spec| spec.id.as_str()).chain(outer).collect());
+        let sight = Sight { tasks: &tasks, ..Sight::of_any_task(&inputs) };
+        if self.list(specs, None, sight, site).is_ok() && self.plan.tasks.is_empty() {
+            self.check_uncalled();
+        }
+        self.growth.into_tasks()
+    }
+
+    /// A sub-workflow that no task calls may still be called by a patch, so it is expanded once and thrown away.
+    fn check_uncalled(&mut self) {
+        let mut trial = Self::on_trial(self.plan, self.dialect, self.library);
+        for (name, sub) in &self.plan.subworkflows {
+            if !self.called.contains(name.as_str()) && !trial.called.contains(name.as_str()) {
+                let call = Task::new(name.into(), Work::Bind(Data::new()));
+                if trial.call(call, name, sub, self.library.key(name)).is_err() {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Returns the task that stands for each written one.
+    fn list(
+        &mut self,
+        specs: &[TaskSpec],
+        call: Option<&Call>,
+        sight: Sight<'_>,
+        site: Site<'_>,
+    ) -> Result<Vec<TaskIx>, Full> {
+        if specs.len() > limits::TASKS {
+            site.report(fanout::too_many_tasks());
+            return Err(Full);
+        }
+        let order = Order::of(specs, site);
+        let mut placed: Vec<Option<TaskIx>> = vec![None; specs.len()];
+        for &position in &order.sorted {
+            let (spec, site) = (&specs[position], site.item(position));
+            let needs = Names::of(&spec.needs);
+            let sight = Sight { needs: &needs, ..sight };
+            let mut task = lower(self.plan, spec, sight, site);
+            let mut resolved = IndexSet::new();
+            for (at, name) in spec.needs.iter().enumerate() {
+                if let Some(known) = sight.tasks.lacking(name) {
+                    site.either(NEEDS).item(at).unknown("task", name, known);
+                }
+                let sibling = order.positions.get(name.as_str());
+                resolved.extend(sibling.map_or_else(|| self.plan.tasks.find(name), |sibling| placed[*sibling]));
+            }
+            task.needs = resolved.into_iter().chain(call.map(|call| call.inputs)).collect();
+            let routers = order.routers.get(&position).into_iter().flatten().filter_map(|router| placed[*router]);
+            task.routed_by = routers.map(|router| RoutedBy { router, name: spec.id.clone() }).collect();
+            if let Some(call) = call {
+                task.id = TaskId::from(&format!("{}{}", call.namespace.task_prefix, spec.id));
+                task.namespace = Some(Arc::clone(&call.namespace));
+                task.origin = origin(&call.id, &spec.id);
+                task.failure = task.failure.or(call.failure);
+            }
+            placed[position] = Some(self.expand(task, spec, sight, site)?);
+        }
+        Ok(placed.into_iter().flatten().collect())
+    }
+
+    fn expand(&mut self, task: Task, spec: &TaskSpec, sight: Sight<'_>, site: Site<'_>) -> Result<TaskIx, Full> {
+        fanout::check(spec, site);
+        let no_vars = Names::Only(IndexSet::new());
+        let sight = Sight { vars: &no_vars, ..sight };
+        let inputs = task.namespace.is_none().then_some(&self.plan.inputs);
+        if let Some(repeat) = &spec.repeat {
+            sight.value(&repeat.initial, site.key("loop").key("initial"));
+            self.repeat(task, repeat, spec, site)
+        } else if let Some(foreach) = &spec.foreach
+            && let Some(children) = fanout::foreach(foreach, inputs, sight, site.key("foreach"))
+        {
+            self.fan_out(task, children.into_iter(), spec, site)
+        } else if let Some(matrix) = &spec.matrix
+            && let Some(children) = fanout::matrix(matrix, sight, site.key("matrix"))
+        {
+            self.fan_out(task, children, spec, site)
+        } else {
+            self.place(task, spec, site)
+        }
+    }
+
+    fn fan_out(
+        &mut self,
+        pattern: Task,
+        children: impl ExactSizeIterator<Item = Child>,
+        spec: &TaskSpec,
+        site: Site<'_>,
+    ) -> Result<TaskIx, Full> {
+        self.growth.fan_out(children.len(), site)?;
+        self.growth.copy(&pattern, children.len(), site)?;
+        let mut parent = self.parent(&pattern, Work::Gather, spec);
+        for (index, child) in children.enumerate() {
+            let task = copy(&pattern, index, child);
+            self.growth.copy(&task.bindings, 1, site)?;
+            parent.needs.push(self.place(task, spec, site)?);
+        }
+        if parent.needs.is_empty() {
+            // With no children to stand between, the parent itself keeps its dependents behind its needs.
+            let work = Work::Bind(Data::from_iter([("items".to_owned(), json!([]))]));
+            parent =
+                Task { work, needs: pattern.needs, routed_by: pattern.routed_by, trigger: pattern.trigger, ..parent };
+        }
+        self.growth.push(parent, site)
+    }
+
+    fn repeat(&mut self, mut pattern: Task, repeat: &Loop, spec: &TaskSpec, site: Site<'_>) -> Result<TaskIx, Full> {
+        let (iterations, condition) = (repeat.max_iterations.get() as usize, Condition::from(&repeat.condition));
+        pattern.when = Some(Box::new(condition.clone()));
+        self.growth.repeat(iterations, site)?;
+        self.growth.copy(&pattern, iterations, site)?;
+        let mut parent = self.parent(&pattern, Work::Loop(condition), spec);
+        // The assignee's variables lie beneath the task's, and the parent has no assignee.
+        let agent = spec.agent.as_deref().or(used(spec, "agent")).and_then(|name| self.plan.agents.get(name));
+        parent.vars = agent.iter().flat_map(|agent| agent.vars.clone()).chain(pattern.vars.clone()).collect();
+        for index in 0..iterations {
+            let task = match parent.needs.last() {
+                None => copy(&pattern, index, Child::first_iteration(&repeat.initial)),
+                Some(&previous) => {
+                    let mut task = copy(&pattern, index, Child::iteration(index, &self.growth.task(previous).id));
+                    task.vars.remove("loopPrevious");
+                    task.needs.push(previous);
+                    Task { previous: Some(previous), ..task }
+                }
+            };
+            parent.needs.push(self.place(task, spec, site)?);
+        }
+        self.growth.push(parent, site)
+    }
+
+    /// The task that stands for the children of `pattern`.
+    fn parent(&self, pattern: &Task, work: Work, spec: &TaskSpec) -> Task {
+        let tolerant = spec.failure == Some(OnFailure::Continue) || self.dialect == Dialect::Agentctl;
+        Task { trigger: Some(if tolerant { Trigger::Always } else { Trigger::NoneFailed }), ..stand_in(pattern, work) }
+    }
+
+    /// Adds one task, or all the tasks of the sub-workflow that it calls.
+    fn place(&mut self, task: Task, spec: &TaskSpec, site: Site<'_>) -> Result<TaskIx, Full> {
+        let Some(name) = used(spec, "workflow").filter(|_| matches!(task.work, Work::Bind(_))) else {
+            return self.growth.push(task, site);
+        };
+        let uses = site.key("uses");
+        match (self.plan.subworkflows.get_key_value(name), self.open.iter().position(|open| *open == name)) {
+            (None, _) => uses.unknown("sub-workflow", name, self.plan.subworkflows.keys()),
+            (_, Some(entry)) => {
+                uses.report(order::cycle(
+                    "sub-workflows call one another",
+                    &self.open[entry..],
+                    "use `loop` to repeat",
+                ));
+            }
+            _ if self.open.len() >= limits::NESTING => {
+                uses.past_limit(format!("sub-workflows may nest {} deep", limits::NESTING), "flatten some of them");
+            }
+            (Some((name, sub)), None) => {
+                check_arguments(&spec.with, name, sub, site.key("with"));
+                return self.call(task, name, sub, site);
+            }
+        }
+        self.growth.push(task, site)
+    }
+
+    fn call(&mut self, task: Task, name: &'a str, sub: &'a SubWorkflow, site: Site<'_>) -> Result<TaskIx, Full> {
+        self.growth.copy(sub, 1, site)?;
+        let home = self.library.key(name);
+        let id = task.id.clone();
+        let version = Digest::of_bytes(format!("{name}@{}", sub.version.as_deref().unwrap_or_default())).hex();
+        let namespace = Arc::new(Namespace {
+            task_prefix: format!("{id}--"),
+            memory_prefix: format!("{}__", id.as_str().replace('-', "_")),
+            inputs: TaskId::from(&format!("{id}--inputs-{}", &version[..8])),
+        });
+        let mut exit = Task {
+            trigger: Some(Trigger::NoneFailed),
+            namespace: Some(Arc::clone(&namespace)),
+            output_schema: sub.output_schema.clone().map(Arc::new),
+            ..stand_in(&task, Work::Bind(sub.outputs.clone()))
+        };
+        let mut entry = Task {
+            id: namespace.inputs.clone(),
+            title: None,
+            origin: origin(&id, "inputs"),
+            output_schema: sub.input_schema.clone().map(Arc::new),
+            ..task
+        };
+        if let Work::Bind(arguments) = &mut entry.work {
+            for (key, default) in &sub.inputs {
+                arguments.entry(key).or_insert_with(|| escape_value(default));
+            }
+        }
+        let call = Call { failure: entry.failure, inputs: self.growth.push(entry, site)?, id, namespace };
+
+        let (inputs, tasks) =
+            (declared_inputs(sub).into_inputs(self.dialect), Names::of(sub.tasks.iter().map(|task| &task.id)));
+        let sight = Sight { tasks: &tasks, ..Sight::of_any_task(&inputs) };
+        if self.called.insert(name) {
+            values::schema(sub.input_schema.as_ref(), home.key("inputSchema"));
+            values::schema(sub.output_schema.as_ref(), home.key("outputSchema"));
+            Sight { vars: &Names::Only(IndexSet::new()), ..sight }.data(&sub.outputs, home.key("outputs"));
+        }
+        self.open.push(name);
+        let children = self.list(&sub.tasks, Some(&call), sight, home.key("tasks"))?;
+        self.open.pop();
+        exit.needs = [call.inputs].into_iter().chain(children).collect();
+        self.growth.push(exit, site)
+    }
+}
+
+fn origin(parent: &TaskId, label: &str) -> Option<Box<Origin>> {
+    Some(Box::new(Origin { parent: parent.clone(), label: label.to_owned() }))
+}
+
+fn copy(pattern: &Task, index: usize, child: Child) -> Task {
+    let mut task =
+        Task { id: child.id(&pattern.id, index), origin: origin(&pattern.id, &child.label), ..pattern.clone() };
+    child.bind(&mut task);
+    task
+}
+
+/// A task that has the name and the place of `task`, and none of its settings.
+fn stand_in(task: &Task, work: Work) -> Task {
+    Task {
+        title: task.title.clone(),
+        namespace: task.namespace.clone(),
+        origin: task.origin.clone(),
+        failure: task.failure,
+        priority: task.priority,
+        ..Task::new(task.id.clone(), work)
+    }
+}
+
+/// A schema that does not list its properties allows any.
+fn declared_inputs(sub: &SubWorkflow) -> Names<'_> {
+    match sub.input_schema.as_ref().map(|schema| schema.get("properties").and_then(Value::as_object)) {
+        None => Names::of(sub.inputs.keys()),
+        Some(Some(properties)) => Names::of(sub.inputs.keys().chain(properties.keys())),
+        Some(None) => Names::Any,
+    }
+}
+
+fn check_arguments(with: &Data, name: &str, sub: &SubWorkflow, site: Site<'_>) {
+    let schema = sub.input_schema.as_ref();
+    if schema.is_none_or(|schema| schema.get("additionalProperties") == Some(&Value::Bool(false))) {
+        let declared = declared_inputs(sub);
+        for (key, known) in with.keys().filter_map(|key| Some((key, declared.lacking(key)?))) {
+            site.key(key).unknown(&format!("input of `{name}` named"), key, known);
+        }
+    }
+    let required = schema.and_then(|schema| schema.get("required")?.as_array()).into_iter().flatten();
+    for key in
+        required.filter_map(Value::as_str).filter(|key| !with.contains_key(*key) && !sub.inputs.contains_key(*key))
+    {
+        site.invalid(format!("`{name}` needs the input `{key}`"), format!("add `{key}` under `with`"));
+    }
+}

@@ -1,0 +1,172 @@
+//! The children that `foreach`, `matrix` and `loop` ask for: their variables, their ids and their labels.
+
+use serde_json::{Value, json};
+
+use super::sight::{Names, Sight, holds_template};
+use crate::workflow::{
+    digest::Digest,
+    limits,
+    problem::{Code, Problem},
+    schema::{Data, Foreach, Matrix, TaskSpec},
+    site::Site,
+    task::{Task, TaskId},
+    template::{self, Root, Scope},
+};
+
+const LABEL_CHARS: usize = 60;
+
+/// What sets one child apart from its siblings.
+pub struct Child {
+    /// Variables that are data.
+    data: Data,
+    /// Variables that the file spells out, and that may so hold templates.
+    written: Data,
+    pub label: String,
+}
+
+impl Child {
+    pub fn id(&self, parent: &TaskId, index: usize) -> TaskId {
+        let all: Data = self.data.clone().into_iter().chain(self.written.clone()).collect();
+        TaskId::from(&format!("{parent}--{index:04}-{}", Digest::of(&all).short()))
+    }
+
+    pub fn bind(self, task: &mut Task) {
+        task.bindings = self.data;
+        for (name, value) in self.written {
+            if holds_template(&value) { &mut task.vars } else { &mut task.bindings }.insert(name, value);
+        }
+    }
+
+    pub fn first_iteration(initial: &Value) -> Self {
+        Self { data: one("loopIndex", json!(0)), written: one("loopPrevious", initial.clone()), label: "#0".to_owned() }
+    }
+
+    /// The run supplies the previous output. It is named here only because the id depends on it.
+    pub fn iteration(index: usize, previous: &TaskId) -> Self {
+        let written = one("loopPrevious", format!("${{{{ tasks.{previous}.output }}}}").into());
+        Self { data: one("loopIndex", json!(index)), written, label: format!("#{index}") }
+    }
+}
+
+fn one(name: &str, value: Value) -> Data {
+    Data::from_iter([(name.to_owned(), value)])
+}
+
+fn label(value: &Value) -> String {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let mut label: String = text.chars().take(LABEL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    label.extend(text.chars().nth(LABEL_CHARS).map(|_| '…'));
+    label
+}
+
+/// Reports ways of expanding that exclude one another.
+pub fn check(spec: &TaskSpec, site: Site<'_>) {
+    let expands =
+        [("foreach", spec.foreach.is_some()), ("matrix", spec.matrix.is_some()), ("loop", spec.repeat.is_some())];
+    if spec.route.is_some() {
+        site.misplaced("a router", &expands, "expand its destinations instead");
+    } else if spec.repeat.is_some() {
+        let keys = [expands[0], expands[1], ("when", spec.when.is_some()), ("trigger", spec.trigger.is_some())];
+        site.misplaced("a loop", &keys, "put the loop in a sub-workflow, and set this on its call");
+    } else if spec.foreach.is_some() {
+        site.misplaced("a task with `foreach`", &expands[1..2], "make the items one more axis of the matrix");
+    }
+}
+
+/// `inputs` is absent inside a sub-workflow, whose inputs only the run knows.
+pub fn foreach(foreach: &Foreach, inputs: Option<&Data>, sight: Sight<'_>, site: Site<'_>) -> Option<Vec<Child>> {
+    let name = foreach.variable();
+    if !TaskId::is_valid(name) || name == "foreachIndex" {
+        site.key("as").invalid(format!("`{name}` cannot name the item"), "write a word such as `file`");
+    }
+    let site_of_items = site.key("items");
+    let (items, written) = match &foreach.items {
+        Value::String(text) if holds_template(&foreach.items) => (computed(text, inputs, sight, site_of_items)?, false),
+        Value::Array(items) => (items.clone(), true),
+        Value::Null | Value::Object(_) => {
+            site_of_items.invalid("`items` must be a list", "write a list, or `${{ inputs.NAME }}`");
+            return None;
+        }
+        single => (vec![single.clone()], true),
+    };
+    if written {
+        sight.value(&foreach.items, site_of_items);
+    }
+    within(items.len(), foreach.max_items, site)?;
+    let children = items.into_iter().enumerate().map(|(index, item)| {
+        let mut child = Child { data: one("foreachIndex", json!(index)), written: Data::new(), label: label(&item) };
+        if written { &mut child.written } else { &mut child.data }.insert(name.to_owned(), item);
+        child
+    });
+    Some(children.collect())
+}
+
+struct Inputs<'a>(&'a Data);
+
+impl Scope for Inputs<'_> {
+    fn lookup(&self, _: Root, name: Option<&str>) -> Option<Value> {
+        name.map_or_else(|| Some(self.0.clone().into()), |name| self.0.get(name).cloned())
+    }
+}
+
+fn computed(text: &str, inputs: Option<&Data>, sight: Sight<'_>, site: Site<'_>) -> Option<Vec<Value>> {
+    let reads_only_inputs = template::references(text).iter().flatten().all(|read| read.root == Root::Inputs);
+    let Some(inputs) = inputs.filter(|_| reads_only_inputs) else {
+        let message = "tasks are expanded before the run, so `items` may read only the workflow's own inputs";
+        site.report(Problem::new(Code::InvalidTemplate, message, "write the list out, or pass it with `--input`"));
+        return None;
+    };
+    Sight { inputs: &Names::Any, ..sight }.expression(text.trim(), "`items`", site);
+    match template::render(&text.trim().into(), &Inputs(inputs)) {
+        Ok(Value::Array(items)) => return Some(items),
+        Ok(other) => {
+            site.invalid(format!("`items` must be a list, not `{}`", label(&other)), "give one, as in `[1, 2]`")
+        }
+        Err(error) => site.report(Problem::new(Code::InvalidTemplate, error.message, error.hint)),
+    }
+    None
+}
+
+/// Axes are sorted by name, and the last varies fastest.
+pub fn matrix<'a>(
+    matrix: &'a Matrix,
+    sight: Sight<'_>,
+    site: Site<'_>,
+) -> Option<impl ExactSizeIterator<Item = Child> + use<'a>> {
+    if matrix.axes.is_empty() {
+        site.invalid("this matrix has no `axes`", "add one, as in `axes: { os: [linux, macos] }`");
+        return None;
+    }
+    for (name, values) in &matrix.axes {
+        values.iter().enumerate().for_each(|(at, value)| sight.value(value, site.key("axes").key(name).item(at)));
+    }
+    let count = matrix.axes.values().fold(1usize, |count, values| count.saturating_mul(values.len()));
+    within(count, matrix.max_items, site)?;
+    Some((0..count).map(|index| {
+        let mut rest = index;
+        let point = matrix.axes.iter().rev().map(|(name, values)| {
+            let value = values[rest % values.len()].clone();
+            rest /= values.len();
+            (name.clone(), value)
+        });
+        let point: Data = point.collect();
+        let label = point.values().map(label).collect::<Vec<_>>().join(", ");
+        Child { data: one("matrixIndex", json!(index)), written: one("matrix", point.into()), label }
+    }))
+}
+
+fn within(count: usize, max_items: Option<u32>, site: Site<'_>) -> Option<()> {
+    match max_items {
+        Some(most) if count > most as usize => {
+            site.past_limit(format!("this has {count} items, and `maxItems` is {most}"), "raise `maxItems`");
+        }
+        _ if count > limits::TASKS => site.report(too_many_tasks()),
+        _ => return Some(()),
+    }
+    None
+}
+
+pub fn too_many_tasks() -> Problem {
+    let message = format!("a workflow may have {} tasks once it is expanded", limits::TASKS);
+    Problem::new(Code::LimitExceeded, message, "give each task more of the work, or split the workflow")
+}

@@ -1,0 +1,106 @@
+//! One written task, checked and turned into the pattern from which its compiled tasks are copied.
+
+use std::sync::Arc;
+
+use super::{
+    metadata,
+    sight::{Names, Sight},
+    values, work,
+};
+use crate::workflow::{
+    plan::Plan,
+    schema::{Agent, Checkpoint, Condition, TaskSpec},
+    site::Site,
+    task::Task,
+    work::Work,
+};
+
+/// The task without its needs. One whose work is wrong still stands in, so that those who need it can be checked.
+pub fn lower(plan: &Plan, spec: &TaskSpec, outer: Sight<'_>, site: Site<'_>) -> Task {
+    let bindings = bindings(spec);
+    let before_vars = Names::Only(bindings.iter().copied().collect());
+    let before_vars = Sight { vars: &before_vars, ..outer };
+    before_vars.data(&spec.vars, site.key("vars"));
+    let agents = candidates(plan, spec);
+    if let [only] = agents[..] {
+        only.vars.values().for_each(|template| before_vars.value(template, site));
+    }
+    let vars = spec.vars.keys().chain(agents.iter().flat_map(|agent| agent.vars.keys()));
+    let vars = Names::Only(vars.map(String::as_str).chain(bindings).collect());
+    let sight = Sight { vars: &vars, ..outer };
+
+    let (work, action_timeout) = work::lower(plan, spec, sight, site).unwrap_or((Work::Gather, None));
+    let when = spec.when.as_ref().map(Condition::from);
+    if let Some(when) = &when {
+        sight.expression(&when.template, "`when`", site.key("when"));
+    }
+    if let Some(repeat) = &spec.repeat {
+        sight.expression(&Condition::from(&repeat.condition).template, "`while`", site.key("loop").key("while"));
+    }
+    let undo = spec.compensate.as_ref().and_then(|undo| {
+        let needs = Names::of(spec.needs.iter().chain([&spec.id]));
+        work::undo(plan, undo, &work, Sight { needs: &needs, ..sight }, site.key("compensate"))
+    });
+    settings(spec, site);
+    Task {
+        title: spec.title.clone(),
+        trigger: spec.trigger,
+        when: when.map(Box::new),
+        vars: spec.vars.clone(),
+        memory_writes: spec.memory_writes.clone(),
+        output_schema: spec.output_schema.clone().map(Arc::new),
+        reads: spec.reads.clone(),
+        artifacts: spec.artifacts.clone(),
+        checkpoint: spec.checkpoint.clone(),
+        undo: undo.map(Box::new),
+        timeout_seconds: spec.timeout_seconds.or(action_timeout).or(plan.runtime.default_timeout_seconds),
+        retry: spec.retry,
+        failure: spec.failure,
+        approval: spec.approval,
+        priority: spec.priority,
+        role: spec.role.clone(),
+        metadata: metadata::bounded(&spec.metadata, site.key("metadata")),
+        ..Task::new((&spec.id).into(), work)
+    }
+}
+
+/// The variables that expansion will give the task.
+fn bindings(spec: &TaskSpec) -> Vec<&str> {
+    let each = spec.foreach.iter().map(|foreach| [foreach.variable(), "foreachIndex"]);
+    let matrix = spec.matrix.iter().map(|_| ["matrix", "matrixIndex"]);
+    let repeat = spec.repeat.iter().map(|_| ["loopPrevious", "loopIndex"]);
+    each.chain(matrix).chain(repeat).flatten().collect()
+}
+
+/// The agents that may come to do the task.
+fn candidates<'a>(plan: &'a Plan, spec: &'a TaskSpec) -> Vec<&'a Agent> {
+    match spec.agent.as_deref().or(work::used(spec, "agent")) {
+        Some(name) => plan.agents.get(name).into_iter().collect(),
+        None if spec.prompt.is_some() => plan.eligible(spec.requires.as_deref()).map(|(_, agent)| agent).collect(),
+        None => Vec::new(),
+    }
+}
+
+fn settings(spec: &TaskSpec, site: Site<'_>) {
+    values::schema(spec.output_schema.as_ref(), site.key("outputSchema"));
+    values::globs(&spec.reads, site.key("reads"));
+    values::globs(&spec.artifacts, site.key("artifacts"));
+    values::timeout(spec.timeout_seconds, site.key("timeoutSeconds"));
+    values::retry(spec.retry, site.key("retry"));
+    if let Some(checkpoint) = &spec.checkpoint {
+        check_checkpoint(checkpoint, site.key("checkpoint"));
+    }
+    for name in bindings(spec).into_iter().filter(|name| spec.vars.contains_key(*name)) {
+        site.key("vars").key(name).invalid(format!("expansion already sets `vars.{name}`"), "choose another name");
+    }
+}
+
+fn check_checkpoint(checkpoint: &Checkpoint, site: Site<'_>) {
+    values::inside_workspace(&checkpoint.path, site.key("path"));
+    values::schema(checkpoint.schema.as_ref(), site.key("schema"));
+    let pointer = &checkpoint.iteration;
+    if !pointer.is_empty() && !pointer.starts_with('/') {
+        site.key("iteration")
+            .invalid("`iteration` is a JSON pointer", format!("write `/{}`", pointer.replace('.', "/")));
+    }
+}

@@ -1,0 +1,113 @@
+//! A workflow as it is written becomes a [`Plan`]. Everything that can be checked before a run is checked here.
+
+mod action;
+mod agents;
+mod expand;
+mod fanout;
+mod growth;
+mod lower;
+mod metadata;
+mod order;
+mod recovery;
+mod sight;
+mod tools;
+mod values;
+mod work;
+
+use std::path::Path;
+
+use self::{
+    expand::Expander,
+    sight::{Names, Sight},
+};
+use super::{
+    dialect::Dialect,
+    document::Place,
+    limits,
+    plan::Plan,
+    problem::Problem,
+    schema::{TaskSpec, WorkflowSpec},
+    site::{Report, Site},
+    task::Task,
+};
+
+/// The plan is whole only if no error was reported to `site`.
+pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path, site: Site<'_>) -> Plan {
+    let input_names: Vec<String> = spec.inputs.keys().cloned().collect();
+    let inputs = Names::of(&input_names).into_inputs(dialect);
+    let sight = Sight::of_any_task(&inputs);
+    check_declarations(&spec, site);
+
+    let mut tools = tools::builtin();
+    for (name, tool) in &spec.tools {
+        tools.insert(name.clone(), tools::declared(name, tool, &spec.mcp_servers, sight, site.key("tools").key(name)));
+    }
+    let context =
+        agents::Context { providers: &spec.providers, tools: &tools, runtime: &spec.runtime, workspace, sight };
+    for (name, agent) in &mut spec.agents {
+        context.resolve(name, agent, site.key("agents").key(name));
+    }
+    tools.retain(|name, _| spec.agents.values().any(|agent| agent.grants().contains(name)));
+
+    let mut plan = Plan {
+        name: spec.name,
+        description: spec.description,
+        inputs: spec.inputs,
+        outputs: spec.outputs,
+        memory: spec.memory.working,
+        runtime: spec.runtime,
+        scheduling: spec.scheduling,
+        gate: spec.gate,
+        policy: spec.policy,
+        compensation: spec.compensation,
+        recovery: spec.recovery,
+        providers: spec.providers,
+        agents: spec.agents,
+        tools,
+        actions: spec.actions,
+        subworkflows: spec.subworkflows,
+        tasks: Default::default(),
+    };
+    let tasks = Expander::new(&plan, dialect, site.key("subworkflows")).add(&spec.tasks, &[], site.key("tasks"));
+    plan.tasks = tasks.try_into().expect("expansion places a task after its needs");
+    if let Some(outputs) = &plan.outputs {
+        let written = spec.tasks.iter().map(|task| task.id.as_str());
+        let tasks = Names::Only(written.chain(plan.tasks.ids()).collect());
+        // A patch may add the task that an output reads.
+        let tasks = if plan.recovery.is_repairable() { &Names::Any } else { &tasks };
+        Sight { vars: &Names::of([]), tasks, ..sight }.data(outputs, site.key("outputs"));
+    }
+    recovery::check(&plan, sight, site);
+    plan
+}
+
+/// The tasks that a patch adds, indexed to follow those of `plan`. They may need the plan's tasks and one another.
+pub fn compile_added(plan: &Plan, specs: &[TaskSpec]) -> Result<Vec<Task>, Vec<Problem>> {
+    let report = Report::default();
+    let site = report.at(Place::default());
+    let tasks = Expander::new(plan, Dialect::Native, site).add(specs, &[], site);
+    let errors: Vec<Problem> = report.into_problems().into_iter().filter(Problem::is_error).collect();
+    if errors.is_empty() { Ok(tasks) } else { Err(errors) }
+}
+
+fn check_declarations(spec: &WorkflowSpec, site: Site<'_>) {
+    let runtime = site.key("runtime");
+    if spec.runtime.concurrency() > limits::CONCURRENCY as usize {
+        let message = format!("at most {} tasks may run at once", limits::CONCURRENCY);
+        runtime.key("maxConcurrency").past_limit(message, "lower `maxConcurrency`");
+    }
+    values::timeout(spec.runtime.default_timeout_seconds, runtime.key("defaultTimeoutSeconds"));
+    let weights = &spec.scheduling.weights;
+    if weights.fit < 0.0 || weights.load < 0.0 || weights.fit + weights.load == 0.0 {
+        site.key("scheduling").key("weights").invalid("weights are 0 or more, and not both 0", "correct them");
+    }
+    for (name, provider) in &spec.providers {
+        agents::check_provider(provider, site.key("providers").key(name));
+    }
+    for (name, server) in &spec.mcp_servers {
+        tools::check_server(server, site.key("mcpServers").key(name));
+    }
+    for (name, action) in &spec.actions {
+        action::check(action, site.key("actions").key(name));
+    }
+}

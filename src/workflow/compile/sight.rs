@@ -1,0 +1,108 @@
+//! What the templates at one place in a file may read, and the check that they read nothing else.
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use crate::workflow::{
+    dialect::Dialect,
+    problem::{Code, Problem},
+    schema::Data,
+    site::Site,
+    template::{self, OPEN, Piece, Reference, Root},
+};
+
+#[derive(Clone, Debug)]
+pub enum Names<'a> {
+    /// They are not known until the run.
+    Any,
+    Only(IndexSet<&'a str>),
+}
+
+impl<'a> Names<'a> {
+    pub fn of(names: impl IntoIterator<Item = &'a String>) -> Self {
+        Self::Only(names.into_iter().map(String::as_str).collect())
+    }
+
+    /// An agentctl file need not declare its inputs.
+    pub fn into_inputs(self, dialect: Dialect) -> Self {
+        if dialect == Dialect::Agentctl { Self::Any } else { self }
+    }
+
+    /// The names that there are, if `name` is not one of them.
+    pub fn lacking(&self, name: &str) -> Option<impl Iterator<Item = &'a str>> {
+        match self {
+            Self::Only(names) if !names.contains(name) => Some(names.iter().copied()),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sight<'a> {
+    pub inputs: &'a Names<'a>,
+    pub vars: &'a Names<'a>,
+    /// The tasks that have surely ended.
+    pub needs: &'a Names<'a>,
+    /// The tasks that exist.
+    pub tasks: &'a Names<'a>,
+}
+
+impl<'a> Sight<'a> {
+    /// For templates that are rendered for whichever task comes to use them.
+    pub fn of_any_task(inputs: &'a Names<'a>) -> Self {
+        Self { inputs, vars: &Names::Any, needs: &Names::Any, tasks: &Names::Any }
+    }
+
+    pub fn text(self, text: &str, site: Site<'_>) {
+        match template::references(text) {
+            Ok(references) => references.iter().for_each(|reference| self.reference(reference, site)),
+            Err(error) => site.report(Problem::new(Code::InvalidTemplate, error.message, error.hint)),
+        }
+    }
+
+    /// Text that must be exactly one expression, so that its value keeps its type.
+    pub fn expression(self, text: &str, what: &str, site: Site<'_>) {
+        if template::pieces(text).is_none_or(|pieces| matches!(pieces[..], [Piece::Expression(_)])) {
+            return self.text(text, site);
+        }
+        let hint = "put all of it inside one `${{ }}`, as in `${{ inputs.count > 1 and inputs.deploy }}`";
+        site.report(Problem::new(Code::InvalidTemplate, format!("{what} must be one whole expression"), hint));
+    }
+
+    pub fn value(self, value: &Value, site: Site<'_>) {
+        match value {
+            Value::String(text) => self.text(text, site),
+            Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| self.value(item, site.item(at))),
+            Value::Object(map) => self.data(map, site),
+            _ => {}
+        }
+    }
+
+    pub fn data(self, data: &Data, site: Site<'_>) {
+        for (key, value) in data.iter().filter(|(_, value)| holds_template(value)) {
+            self.value(value, site.key(key));
+        }
+    }
+
+    fn reference(self, reference: &Reference, site: Site<'_>) {
+        let Some(name) = reference.name() else { return };
+        let (what, names) = match reference.root {
+            Root::Inputs => ("input", self.inputs),
+            Root::Vars => ("variable", self.vars),
+            Root::Tasks => ("task", self.tasks),
+            Root::Memory => return,
+        };
+        if let Some(known) = names.lacking(name) {
+            site.unknown(what, name, known);
+        } else if reference.root == Root::Tasks && self.needs.lacking(name).is_some() {
+            let message = format!("this reads the task `{name}`, which may not have ended yet");
+            site.report(Problem::new(Code::UnknownReference, message, format!("add `{name}` to `needs`")));
+        }
+    }
+}
+
+pub fn holds_template(value: &Value) -> bool {
+    let mut found = false;
+    template::each_text(value, &mut |text| found |= text.contains(OPEN));
+    found
+}

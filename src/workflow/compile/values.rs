@@ -1,0 +1,152 @@
+//! Checks on single values that many parts of a file share: timeouts, schemas, globs, URLs and commands.
+
+use std::path::{Component, Path};
+
+use serde_json::Value;
+
+use super::sight::Sight;
+use crate::workflow::{
+    contract,
+    document::TextOr,
+    limits,
+    problem::{Code, Problem},
+    schema::{Env, Program, Retry, Safety},
+    site::Site,
+    template::{OPEN, Piece, pieces},
+    work::Command,
+};
+
+pub fn timeout(seconds: Option<f64>, site: Site<'_>) {
+    if seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds <= limits::TIMEOUT_SECONDS)) {
+        site.invalid("a timeout is more than 0 seconds and at most ten years", "correct it, or remove it to have none");
+    }
+}
+
+pub fn retry(retry: Option<Retry>, site: Site<'_>) {
+    if retry.is_some_and(|retry| !(1.0..=1000.0).contains(&retry.backoff_factor)) {
+        site.key("backoffFactor").invalid("`backoffFactor` is from 1 to 1000", "write 1 for a delay that never grows");
+    }
+}
+
+pub fn schema(schema: Option<&Value>, site: Site<'_>) {
+    if let Some(Err(why)) = schema.map(contract::check_schema) {
+        site.invalid(format!("this is not a valid JSON Schema: {why}"), "correct it; a `$ref` must stay inside it");
+    }
+}
+
+/// Text that is taken as it stands, where `${{ }}` would be a silent mistake.
+pub fn plain(text: &str, what: &str, site: Site<'_>) {
+    if text.contains(OPEN) {
+        let message = format!("`${{{{ }}}}` is not evaluated in {what}");
+        site.report(Problem::new(Code::InvalidTemplate, message, "write the value out"));
+    }
+}
+
+/// A path or a glob that must stay in the workspace.
+pub fn inside_workspace(path: &str, site: Site<'_>) {
+    plain(path, "a path", site);
+    let leaves = Path::new(path).components().any(|part| !matches!(part, Component::Normal(_) | Component::CurDir));
+    if leaves || path.is_empty() {
+        let hint = "write it from the workspace, without `..`; `policy.workspaceRoot` moves the workspace";
+        site.invalid(format!("`{path}` is not a path inside the workspace"), hint);
+    }
+}
+
+pub fn globs(globs: &[String], site: Site<'_>) {
+    for (position, glob) in globs.iter().enumerate() {
+        inside_workspace(glob, site.item(position));
+        if let Err(error) = globset::Glob::new(glob) {
+            let hint = "`*` matches within a name and `**` across folders; write `[*]` for the character itself";
+            site.item(position).invalid(format!("`{glob}` is not a glob: {}", error.kind()), hint);
+        }
+    }
+}
+
+pub fn url(text: &str, site: Site<'_>) {
+    plain(text, "a URL", site);
+    match url::Url::parse(text) {
+        Ok(url) if url.password().is_some() || !url.username().is_empty() => {
+            site.invalid("a URL may not hold a user name or a password", "use `credential` or `headers` with a secret");
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => {}
+        _ => site.invalid("this is not an HTTP URL", "write it whole, as in `http://127.0.0.1:8080/v1`"),
+    }
+}
+
+/// Variables whose text values are templates.
+pub fn env(env: &Env, sight: Sight<'_>, site: Site<'_>) {
+    for (name, value) in env {
+        env_name(name, site.key(name));
+        if let TextOr::Text(text) = value {
+            sight.text(text, site.key(name));
+        }
+    }
+}
+
+/// Variables or headers that are taken as they stand.
+pub fn plain_env(env: &Env, site: Site<'_>) {
+    for (name, value) in env {
+        env_name(name, site.key(name));
+        if let TextOr::Text(text) = value {
+            plain(text, "this value", site.key(name));
+        }
+    }
+}
+
+fn env_name(name: &str, site: Site<'_>) {
+    if name.is_empty() || name.contains(['=', '\0']) {
+        site.invalid(format!("`{name}` cannot be the name of a variable"), "write each one as `NAME: value`");
+    }
+}
+
+pub fn program(program: &Program, sight: Sight<'_>, site: Site<'_>) {
+    let first = match program {
+        TextOr::Text(script) => {
+            shell(script, site);
+            Some(script)
+        }
+        TextOr::Other(words) => {
+            words.iter().enumerate().for_each(|(position, word)| sight.text(word, site.item(position)));
+            words.first()
+        }
+    };
+    if first.is_none_or(|word| word.trim().is_empty()) {
+        site.invalid("this command is empty", "write a shell string, or a list of a program and its arguments");
+    }
+}
+
+/// Data never becomes code, so a shell string takes its values from the environment.
+fn shell(script: &str, site: Site<'_>) {
+    if !script.contains(OPEN) {
+        return;
+    }
+    let expression = pieces(script).into_iter().flatten().find_map(|piece| match piece {
+        Piece::Expression(expression) => Some(expression),
+        Piece::Text(_) => None,
+    });
+    let expression = expression.unwrap_or("inputs.value");
+    let last = expression.rsplit('.').next().filter(|key| key.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
+    // The prefix keeps `inputs.path` or `inputs.home` from replacing a variable that the shell depends on.
+    let name = format!("THE_{}", last.unwrap_or("value").to_uppercase());
+    let hint = format!("add `env: {{ {name}: \"${{{{ {expression} }}}}\" }}`, and write \"${name}\" in the command");
+    site.report(Problem::new(Code::InvalidTemplate, "`${{ }}` in a shell string would turn data into code", hint));
+}
+
+/// What a command says about its effect.
+pub fn effect(command: &Command, sight: Sight<'_>, site: Site<'_>) {
+    if let Some(probe) = &command.probe {
+        program(probe, sight, site.key("probe"));
+    }
+    let (codes, site) = (&command.not_applied_exit_codes, site.key("notAppliedExitCodes"));
+    if !codes.is_empty() && command.safety != Safety::Once {
+        site.invalid("`notAppliedExitCodes` is only for `effect: once`", "declare `effect: once`, or remove the codes");
+    } else if let Some(position) = codes.iter().position(|code| !(1..=255).contains(code)) {
+        site.item(position).invalid("a failing exit code is from 1 to 255", "correct the code");
+    }
+}
+
+/// The `command` and `args` of a program that belongs to no one task.
+pub fn plain_words(command: &str, args: &[String], site: Site<'_>) {
+    plain(command, "`command`", site.key("command"));
+    args.iter().enumerate().for_each(|(position, word)| plain(word, "`args`", site.key("args").item(position)));
+}

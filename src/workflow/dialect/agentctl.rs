@@ -1,0 +1,158 @@
+//! agentctl's files: the same schema in an envelope, with other defaults.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::json;
+
+use super::{
+    agentctl_templates::{respell, respell_condition, tasks_read},
+    edit::{each, missing, only, shift},
+};
+use crate::workflow::{
+    document::{Kind, Node},
+    problem::{Code, Problem},
+};
+
+const API_VERSION: &str = "agentctl.dev/v1";
+
+pub fn lower(mut root: Node, problems: &mut Vec<Problem>) -> Node {
+    check_envelope(&root, problems);
+    let mut spec = root.take("spec").unwrap_or_default();
+    let mut metadata = root.take("metadata").unwrap_or_default();
+    for key in ["name", "description", "labels"] {
+        shift(&mut metadata, key, &mut spec, &[key]);
+    }
+    drop_what_does_nothing(&mut spec);
+    spec.default_to(json!({
+        "runtime": { "maxConcurrency": 1, "defaultTimeoutSeconds": 120 },
+        "scheduling": { "strategy": "round-robin" },
+        "policy": {
+            "approval": "mutations",
+            "writableRoots": [],
+            "processAllowlist": [],
+            "environmentAllowlist": [],
+            "networkAllowlist": [],
+            "secretFileRoots": [],
+        },
+    }));
+    at_most(spec.get("runtime").and_then(|runtime| runtime.get("maxConcurrency")), 64, problems);
+
+    let actions = spec.get("actions").map_or(&[][..], Node::entries).iter();
+    let shells = actions.filter(|action| action.value.get("kind").and_then(Node::text) == Some("builtin.shell.exec"));
+    let shells: HashSet<String> = shells.map(|action| format!("action:{}", action.key)).collect();
+    each(&mut spec, "actions").into_iter().filter_map(|action| action.get_mut("with")).for_each(respell);
+    each(&mut spec, "agents").into_iter().filter_map(|agent| agent.get_mut("vars")).for_each(respell);
+    for sub in each(&mut spec, "subworkflows") {
+        lower_body(sub, &shells, problems);
+    }
+    lower_body(&mut spec, &shells, problems);
+    spec
+}
+
+fn check_envelope(root: &Node, problems: &mut Vec<Problem>) {
+    only(root, &["apiVersion", "kind", "metadata", "spec"], problems);
+    for (key, wanted) in [("apiVersion", API_VERSION), ("kind", "Workflow")] {
+        match root.get(key) {
+            None => problems.push(missing(key, root)),
+            Some(node) if node.text() == Some(wanted) => {}
+            Some(node) => {
+                let feature = format!("`{key}: {}`", node.text().unwrap_or_default());
+                problems
+                    .push(Problem::unsupported(&feature, format!("it reads `{key}: {wanted}`")).at(node.span.clone()));
+            }
+        }
+    }
+    match root.get("metadata") {
+        Some(metadata) => {
+            only(metadata, &["name", "description", "labels"], problems);
+            problems.extend(metadata.get("name").is_none().then(|| missing("name", metadata)));
+        }
+        None => problems.push(missing("metadata", root)),
+    }
+}
+
+/// Settings for agentctl's own display, and empty lists of things that omatui would refuse.
+fn drop_what_does_nothing(spec: &mut Node) {
+    spec.take("output");
+    spec.retain(|entry| {
+        let empty =
+            entry.value.entries().is_empty() && !matches!(&entry.value.kind, Kind::List(items) if !items.is_empty());
+        !(empty && ["packs", "packTrust", "a2aPeers"].contains(&entry.key.as_str()))
+    });
+    for server in each(spec, "mcpServers") {
+        server.take("protocolVersion");
+    }
+}
+
+/// A workflow or a sub-workflow.
+fn lower_body(body: &mut Node, shells: &HashSet<String>, problems: &mut Vec<Problem>) {
+    body.get_mut("outputs").into_iter().for_each(respell);
+    let Some(tasks) = body.get_mut("tasks") else { return };
+    for task in tasks.items_mut() {
+        task.default_to(json!({ "failure": "stop" }));
+        lower_step(task, shells);
+        task.get_mut("compensate").into_iter().for_each(|undo| lower_step(undo, shells));
+        task.get_mut("vars").into_iter().for_each(respell);
+        task.get_mut("when").into_iter().for_each(respell_condition);
+        task.get_mut("route").and_then(|route| route.get_mut("select")).into_iter().for_each(respell);
+        if let Some(repeat) = task.get_mut("loop") {
+            at_most(repeat.get("maxIterations"), 64, problems);
+            repeat.get_mut("while").into_iter().for_each(respell_condition);
+        }
+        for key in ["foreach", "matrix"] {
+            if let Some(fan_out) = task.get_mut(key).filter(|fan_out| !fan_out.entries().is_empty()) {
+                fan_out.default_to(json!({ "maxItems": 32 }));
+                at_most(fan_out.get("maxItems"), 256, problems);
+            }
+        }
+    }
+    need_ancestors(tasks.items_mut());
+}
+
+fn lower_step(step: &mut Node, shells: &HashSet<String>) {
+    // agentctl retries neither an exit nor a timeout, and gives a program nothing of `with`.
+    if step.get("uses").and_then(Node::text).is_some_and(|uses| shells.contains(uses)) {
+        step.take("retry");
+        step.take("with");
+    }
+    step.get_mut("with").into_iter().for_each(respell);
+}
+
+fn at_most(node: Option<&Node>, most: u64, problems: &mut Vec<Problem>) {
+    if let Some(node) = node.filter(|node| node.text().and_then(|text| text.parse::<u64>().ok()) > Some(most)) {
+        let hint = "lower it, or write the workflow in omatui's own form, which allows more";
+        problems.push(
+            Problem::new(Code::LimitExceeded, format!("agentctl allows at most {most} here"), hint)
+                .at(node.span.clone()),
+        );
+    }
+}
+
+/// A condition, a router or an undo step may read any ancestor there. Needing that ancestor changes no order.
+fn need_ancestors(tasks: &mut [Node]) {
+    fn needs(task: &Node) -> impl Iterator<Item = &str> {
+        task.get("needs").map_or(&[][..], Node::items).iter().filter_map(Node::text)
+    }
+    let by_id: HashMap<&str, &Node> = tasks.iter().filter_map(|task| Some((task.get("id")?.text()?, task))).collect();
+    let is_ancestor = |name: &str, task: &Node| {
+        let (mut seen, mut open) = (HashSet::new(), needs(task).collect::<Vec<_>>());
+        while let Some(next) = open.pop().filter(|_| !seen.contains(name)) {
+            if seen.insert(next) {
+                open.extend(by_id.get(next).into_iter().flat_map(|task| needs(task)));
+            }
+        }
+        seen.contains(name)
+    };
+    let added = tasks.iter().map(|task| {
+        let readers = ["when", "route", "loop", "compensate"].into_iter().filter_map(|key| task.get(key));
+        let read = readers.flat_map(tasks_read);
+        read.filter(|name| needs(task).all(|need| need != name) && is_ancestor(name, task)).collect::<Vec<_>>()
+    });
+    let added: Vec<Vec<String>> = added.collect();
+    for (task, added) in tasks.iter_mut().zip(added).filter(|(_, added)| !added.is_empty()) {
+        if let Some(needs) = task.get_mut("needs") {
+            let added = added.iter().map(|name| Node::from(name.as_str()));
+            needs.kind = Kind::List(needs.items().iter().cloned().chain(added).collect());
+        }
+    }
+}

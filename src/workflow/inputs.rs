@@ -1,0 +1,44 @@
+//! Inputs from the command line or an earlier run, laid over a workflow's defaults.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde_json::Value;
+
+use super::{dialect::Dialect, problem::Problem, schema::Data};
+
+/// What comes with a workflow file when it is loaded.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Given {
+    /// Each `--input K=V`, as it was typed.
+    pub inputs: BTreeMap<String, String>,
+    /// What an earlier run was given. An input that the file no longer declares is dropped.
+    pub carried: Data,
+    /// The team for an open-multi-agent file that has none.
+    pub team: Option<PathBuf>,
+}
+
+impl Given {
+    /// The typed value of every input that was given.
+    pub(super) fn resolve(&self, defaults: &Data, dialect: Dialect, problems: &mut Vec<Problem>) -> Data {
+        let allowed = |name: &str| defaults.contains_key(name) || dialect == Dialect::Agentctl;
+        let mut given = self.carried.clone();
+        given.retain(|name, _| allowed(name));
+        for (name, raw) in &self.inputs {
+            if allowed(name) {
+                given.insert(name.clone(), typed(raw, defaults.get(name)));
+            } else {
+                problems.push(Problem::unknown("input", name, defaults.keys().map(String::as_str)));
+            }
+        }
+        given
+    }
+}
+
+/// JSON, or else text. A number that JSON would respell, such as `1.10`, is text unless the default is a number.
+fn typed(raw: &str, default: Option<&Value>) -> Value {
+    match serde_json::from_str(raw) {
+        Ok(Value::Number(number)) if number.to_string() != raw && !default.is_some_and(Value::is_number) => raw.into(),
+        Ok(value) => value,
+        Err(_) => raw.into(),
+    }
+}

@@ -1,0 +1,171 @@
+//! From a file on disk to a checked workflow.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use regex::Regex;
+
+use super::{
+    compile::compile,
+    diagnostic::{Diagnostics, Position},
+    dialect::Dialect,
+    document::{Node, Place, Source, decode},
+    inputs::Given,
+    plan::Plan,
+    problem::Problem,
+    schema::{Data, TaskSpec, WorkflowSpec},
+    site::Report,
+};
+
+#[derive(Clone, Debug)]
+pub struct Workflow {
+    pub plan: Plan,
+    /// Absolute.
+    pub file: PathBuf,
+    /// Absolute: the file's folder, then `policy.workspaceRoot`.
+    pub workspace: PathBuf,
+    /// The inputs that were given or carried over, rather than left at their defaults.
+    pub given: Data,
+    /// Whether it is an open-multi-agent plan artifact, which is run exactly as it stands.
+    pub exact: bool,
+    pub warnings: Diagnostics,
+}
+
+pub fn load(path: &Path, given: &Given) -> Result<Workflow, Diagnostics> {
+    load_source(Source::read(path)?, given)
+}
+
+/// As [`load`], from text. The source's path gives the workspace and the default name.
+pub fn load_source(source: Source, given: &Given) -> Result<Workflow, Diagnostics> {
+    let team = given.team.as_deref().map(team_tree).transpose()?;
+    let mut document = Document::read(source, team)?;
+    if document.root.get("tasks").is_none_or(|tasks| tasks.items().is_empty()) && document.problems.is_empty() {
+        let hint = "add one under `tasks`, as in `- { id: hello, run: echo hello }`";
+        document.problems.push(Problem::invalid("this workflow has no tasks", hint));
+    }
+    document.compile(given)
+}
+
+/// A team for `plan --goal`: open-multi-agent's, or a workflow that has agents and no tasks.
+pub fn load_team(path: &Path) -> Result<Workflow, Diagnostics> {
+    Document::team(path)?.compile(&Given::default())
+}
+
+/// The text of a workflow that has the team of `team` and these tasks.
+pub fn with_tasks(team: &Path, tasks: &[TaskSpec]) -> Result<String, Diagnostics> {
+    let yaml = serde_yaml::to_string(&team_tree(team)?)
+        .and_then(|head| Ok(head + &serde_yaml::to_string(&BTreeMap::from([("tasks", tasks)]))?));
+    Ok(yaml.expect("trees and tasks have text for keys, so YAML can hold them"))
+}
+
+/// The line on which a task is written. An expanded task is found at the task that it came from.
+pub fn line_of(path: &Path, task_id: &str) -> Option<usize> {
+    let document = Document::read(Source::read(path).ok()?, None).ok()?;
+    let ids = document.root.get("tasks")?.items().iter().filter_map(|task| task.get("id").or(task.get("key")));
+    let covers = |id: &str| task_id.strip_prefix(id).is_some_and(|rest| rest.is_empty() || rest.starts_with("--"));
+    let written = ids.filter(|id| id.text().is_some_and(covers)).max_by_key(|id| id.text().map(str::len))?;
+    Some(Position::find(&document.source.text, written.span.as_ref()?).line)
+}
+
+/// A guess from a file's name and its first bytes, for listing the workflows in a folder.
+pub fn looks_like_workflow(path: &Path) -> bool {
+    const HEAD_BYTES: u64 = 64 << 10;
+    static TASKS: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?ms)agentctl\.dev/|(^tasks|"tasks"\s*):.*?[\s{]"?(id|title)"?\s*:"#;
+        Regex::new(pattern).expect("it is valid")
+    });
+    let mut head = Vec::new();
+    path.extension()
+        .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+        && path.is_file()
+        && File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).is_ok()
+        && TASKS.is_match(&encoding_rs::UTF_8.decode(&head).0)
+}
+
+/// A checked team as a tree that can stand in any other file, in any other folder.
+fn team_tree(path: &Path) -> Result<Node, Diagnostics> {
+    let document = Document::team(path)?;
+    let mut root = document.root.clone();
+    let team = document.compile(&Given::default())?;
+    for (name, agent) in &team.plan.agents {
+        let written = root.get_mut("agents").and_then(|agents| agents.get_mut(name));
+        if let Some((written, instructions)) = written.zip(agent.instructions.as_deref()) {
+            written.take("instructionsFile");
+            written.set("instructions", instructions);
+        }
+    }
+    root.forget_positions();
+    Ok(root)
+}
+
+/// A file in omatui's own schema, whichever dialect it was written in.
+struct Document {
+    source: Source,
+    file: PathBuf,
+    dialect: Dialect,
+    root: Node,
+    problems: Vec<Problem>,
+}
+
+impl Document {
+    fn read(source: Source, team: Option<Node>) -> Result<Self, Diagnostics> {
+        let mut problems = Vec::new();
+        let root = source.tree(&mut problems)?;
+        let dialect = Dialect::of(&root);
+        if team.is_some() && matches!(dialect, Dialect::Native | Dialect::Agentctl) {
+            let message = "`--team` is for open-multi-agent's task files and plan artifacts";
+            problems.push(Problem::invalid(message, "leave it out, and declare agents under `agents`"));
+        }
+        let file = real(&source.path);
+        let root = dialect.lower(root, &file, team, &mut problems);
+        Ok(Self { source, file, dialect, root, problems })
+    }
+
+    fn team(path: &Path) -> Result<Self, Diagnostics> {
+        let mut document = Self::read(Source::read(path)?, None)?;
+        document.root.take("tasks");
+        if document.root.get("agents").is_none_or(|agents| agents.entries().is_empty()) {
+            document.problems.push(Problem::invalid("this team has no agents", "declare them under `agents`"));
+        }
+        Ok(document)
+    }
+
+    fn compile(self, given: &Given) -> Result<Workflow, Diagnostics> {
+        let Self { source, file, dialect, root, mut problems } = self;
+        let Some(mut spec) = decode::<WorkflowSpec>(&root, &mut problems) else { return Err(source.place(problems)) };
+        let given = given.resolve(&spec.inputs, dialect, &mut problems);
+        spec.inputs.extend(given.clone());
+        if spec.name.is_empty() {
+            spec.name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        }
+        let report = Report::after(problems);
+        let site = report.at(Place::of(&root));
+        let mut workspace = file.parent().unwrap_or(&file).to_owned();
+        if let Some(written) = &spec.policy.workspace_root {
+            workspace =
+                workspace.join(written).canonicalize().ok().filter(|folder| folder.is_dir()).unwrap_or_else(|| {
+                    let hint = "create it, or correct the path, which starts from the workflow file's folder";
+                    site.key("policy").key("workspaceRoot").invalid(format!("there is no folder `{written}`"), hint);
+                    workspace
+                });
+        }
+        let plan = compile(spec, dialect, &workspace, site);
+        let warnings = source.place(report.into_problems());
+        if warnings.errors().next().is_some() {
+            return Err(warnings);
+        }
+        Ok(Workflow { plan, file, workspace, given, exact: dialect == Dialect::PlanArtifact, warnings })
+    }
+}
+
+/// The path with its folder resolved. The file itself may be a link, or may not exist.
+fn real(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = path.parent().and_then(|folder| Some(folder.canonicalize().ok()?.join(path.file_name()?)));
+    resolved.unwrap_or(path)
+}

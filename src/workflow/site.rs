@@ -1,0 +1,94 @@
+//! A place in a document together with the list that its problems go to, so that a check is one line.
+
+use std::{cell::RefCell, collections::HashSet};
+
+use super::{
+    diagnostic::Diagnostics,
+    document::Place,
+    problem::{Code, Problem},
+};
+
+/// The problems found so far, each once.
+#[derive(Debug, Default)]
+pub struct Report {
+    problems: RefCell<Vec<Problem>>,
+    /// Where decoding left a blank. Whatever else is wrong there follows from that.
+    blanks: HashSet<usize>,
+}
+
+impl Report {
+    pub fn after(decoding: Vec<Problem>) -> Self {
+        let errors = decoding.iter().filter(|problem| problem.is_error());
+        let blanks = errors.filter_map(|problem| Some(problem.span.as_ref()?.start)).collect();
+        Self { problems: decoding.into(), blanks }
+    }
+
+    pub fn at<'a>(&'a self, place: Place<'a>) -> Site<'a> {
+        Site { place, report: self }
+    }
+
+    pub fn into_problems(self) -> Vec<Problem> {
+        self.problems.into_inner()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Site<'a> {
+    place: Place<'a>,
+    report: &'a Report,
+}
+
+impl Site<'_> {
+    pub fn key(self, key: &str) -> Self {
+        Self { place: self.place.key(key), ..self }
+    }
+
+    pub fn either(self, keys: [&str; 2]) -> Self {
+        Self { place: self.place.either(keys), ..self }
+    }
+
+    pub fn item(self, position: usize) -> Self {
+        Self { place: self.place.item(position), ..self }
+    }
+
+    /// Whether more errors were found than anyone will be shown, so that checking may stop.
+    pub fn is_full(self) -> bool {
+        let problems = self.report.problems.borrow();
+        problems.len() >= Diagnostics::MOST
+            && problems[problems.len() - Diagnostics::MOST..].iter().all(Problem::is_error)
+    }
+
+    pub fn report(self, problem: Problem) {
+        let problem = self.place.mark(problem);
+        let knock_on = problem.span.as_ref().is_some_and(|span| self.report.blanks.contains(&span.start));
+        if !knock_on && !self.is_full() && !self.report.problems.borrow().contains(&problem) {
+            self.report.problems.borrow_mut().push(problem);
+        }
+    }
+
+    pub fn invalid(self, message: impl Into<String>, hint: impl Into<String>) {
+        self.report(Problem::invalid(message, hint));
+    }
+
+    pub fn past_limit(self, message: impl Into<String>, hint: impl Into<String>) {
+        self.report(Problem::new(Code::LimitExceeded, message, hint));
+    }
+
+    pub fn unknown<'k, K: AsRef<str> + ?Sized + 'k>(
+        self,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'k K>,
+    ) {
+        if !self.is_full() {
+            self.report(Problem::unknown(what, name, known.into_iter().map(AsRef::as_ref)));
+        }
+    }
+
+    /// Reports each of `keys` that is present, as one that does not belong on `what`.
+    pub fn misplaced(self, what: &str, keys: &[(&str, bool)], hint: &str) {
+        for (key, _) in keys.iter().filter(|(_, present)| *present) {
+            self.key(key).invalid(format!("`{key}` has no meaning on {what}"), hint);
+        }
+    }
+}
