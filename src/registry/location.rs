@@ -1,0 +1,69 @@
+//! Where a registry is. A URL's password is never shown.
+
+use std::{fmt, path::PathBuf, str::FromStr};
+
+use url::Url;
+
+use super::error::RegistryError;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Location {
+    Folder(PathBuf),
+    Postgres(Url),
+}
+
+impl FromStr for Location {
+    type Err = RegistryError;
+
+    fn from_str(text: &str) -> Result<Self, RegistryError> {
+        let invalid = |why: String| RegistryError::Address(why);
+        match text.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => {
+                text.parse().map(Self::Postgres).map_err(|error| invalid(error.to_string()))
+            }
+            Some((scheme, _)) => Err(invalid(format!("{scheme}:// is not supported"))),
+            None if text.is_empty() => Err(invalid("it is empty".to_owned())),
+            None => Ok(Self::Folder(text.into())),
+        }
+    }
+}
+
+/// A URL is shown without its password and its parameters, one of which may be a password too.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use url::Position::{AfterPath, AfterUsername, BeforeHost};
+        match self {
+            Self::Folder(path) => path.display().fmt(f),
+            Self::Postgres(url) => {
+                let at = if url.username().is_empty() { "" } else { "@" };
+                write!(f, "{}{at}{}", &url[..AfterUsername], &url[BeforeHost..AfterPath])
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_never_shown() {
+        for (written, shown) in [
+            ("postgres://ops:hunter2@db:5432/omatui", "postgres://ops@db:5432/omatui"),
+            ("postgresql://db/omatui?password=hunter2", "postgresql://db/omatui"),
+            ("postgres://:hunter2@db/omatui", "postgres://db/omatui"),
+        ] {
+            let location: Location = written.parse().unwrap();
+            assert_eq!(format!("{location} {location:?}"), format!("{shown} {shown}"));
+        }
+        for written in ["postgres://ops:hunter2@db:port/omatui", "mysql://ops:hunter2@db/omatui"] {
+            assert!(!written.parse::<Location>().unwrap_err().to_string().contains("hunter2"));
+        }
+    }
+}
