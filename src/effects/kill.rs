@@ -25,6 +25,10 @@ impl Kill {
         KillSwitch::default().signal()
     }
 
+    pub fn is_requested(&self) -> bool {
+        *self.0.borrow()
+    }
+
     /// Returns once the switch is tripped. A switch that is dropped untripped kills nothing.
     pub async fn requested(&mut self) {
         if self.0.wait_for(|tripped| *tripped).await.is_err() {

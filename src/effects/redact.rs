@@ -50,7 +50,7 @@ impl Redactor {
 
     /// A writer that redacts on the way to `sink`, wherever the writes happen to be cut.
     pub fn stream<W: io::Write>(&self, sink: W) -> Redacting<'_, W> {
-        Redacting { redactor: self, sink, held: Vec::new(), masked: 0 }
+        Redacting { redactor: self, sink, held: Vec::new(), written: 0 }
     }
 
     /// Appends `bytes[part]` with each secret that starts before its end masked, overlapping ones as one.
@@ -92,21 +92,14 @@ pub struct Redacting<'a, W> {
     redactor: &'a Redactor,
     sink: W,
     held: Vec<u8>,
-    /// How many of the held bytes a mask that is already written stands for.
-    masked: usize,
+    /// How many of the held bytes the sink has had already, as they are or as a mask.
+    written: usize,
 }
 
 impl<W: io::Write> Redacting<'_, W> {
-    /// Writes what was held back, now that nothing follows it.
-    pub fn finish(mut self) -> io::Result<W> {
-        self.release(self.held.len())?;
-        Ok(self.sink)
-    }
-
-    fn release(&mut self, count: usize) -> io::Result<()> {
-        let mut clean = Vec::with_capacity(count);
-        self.masked = self.redactor.mask(&self.held, self.masked..count, &mut clean) - count;
-        self.held.drain(..count);
+    fn release(&mut self, until: usize) -> io::Result<()> {
+        let mut clean = Vec::with_capacity(until);
+        self.written = self.redactor.mask(&self.held, self.written..until, &mut clean);
         self.sink.write_all(&clean)
     }
 }
@@ -114,11 +107,17 @@ impl<W: io::Write> Redacting<'_, W> {
 impl<W: io::Write> io::Write for Redacting<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.held.extend_from_slice(bytes);
-        self.release(self.redactor.undecided_from(&self.held))?;
+        let decided = self.redactor.undecided_from(&self.held);
+        self.release(decided)?;
+        self.held.drain(..decided);
+        self.written -= decided;
         Ok(bytes.len())
     }
 
+    /// Writes what is held back, so it is for the end of the output. Should that be the start of a secret after all,
+    /// the rest is still left out.
     fn flush(&mut self) -> io::Result<()> {
+        self.release(self.held.len())?;
         self.sink.flush()
     }
 }
@@ -164,7 +163,8 @@ mod tests {
             let redactor = hiding(&[&first, &second]);
             let mut stream = redactor.stream(Vec::new());
             text.as_bytes().chunks(random.usize(1..6)).for_each(|chunk| stream.write_all(chunk).unwrap());
-            let clean = String::from_utf8(stream.finish().unwrap()).unwrap();
+            stream.flush().unwrap();
+            let clean = String::from_utf8(stream.sink).unwrap();
             assert_eq!(clean, redactor.text(&text));
             assert!(!clean.contains(&first) && !clean.contains(&second), "{clean}");
         }
@@ -176,5 +176,8 @@ mod tests {
         let mut stream = redactor.stream(Vec::new());
         stream.write_all(b"50% \xff hun").unwrap();
         assert_eq!(stream.sink, b"50% \xff ");
+        stream.flush().unwrap();
+        stream.write_all(b"ter2!").unwrap();
+        assert_eq!(stream.sink, b"50% \xff hun!");
     }
 }

@@ -1,1 +1,3 @@
 //! Drives one run: decide, commit, act.
+
+mod chores;

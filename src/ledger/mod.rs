@@ -1,1 +1,5 @@
 //! What omatui stores: SQLite, blobs, logs and run locks.
+
+mod blobs;
+
+pub use blobs::{BlobFault, Blobs, RestoreError};

@@ -1,0 +1,185 @@
+//! Runs one command from its start to its ending.
+
+use std::{
+    io::{self, Seek, Write},
+    os::unix::process::ExitStatusExt,
+    path::Path,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use rustix::{io::Errno, process::Pid};
+use tokio::process::{Child, Command};
+
+use super::{
+    group::{EFFECT_VARIABLE, Family},
+    journal::Journal,
+    logs::{LogPaths, Logs},
+};
+use crate::{
+    effects::{kill::Kill, site::Site},
+    run::{Answer, EffectId, Ending, Exited, Failure, Invocation},
+    workflow::{
+        TaskId, TextOr, limits,
+        schema::{FailureKind, Program},
+    },
+};
+
+/// A command, and the names that it is told.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub effect: &'a EffectId,
+    pub task: &'a TaskId,
+    pub idempotency_key: &'a str,
+    pub invocation: &'a Invocation,
+}
+
+/// How far the responsibility for a command's processes goes.
+#[derive(Clone, Copy)]
+pub enum Custody<'a> {
+    /// It is the effect itself, so every process that bears the effect's id is its own.
+    Effect(&'a Journal),
+    /// A probe only borrows the id, and must not touch a survivor that bears it too.
+    Probe,
+}
+
+impl Job<'_> {
+    pub async fn run(self, site: &Site, custody: Custody<'_>, paths: &LogPaths, kill: Kill) -> Ending {
+        if kill.is_requested() {
+            return Ending::Failed(Failure::new(FailureKind::Cancelled, "cancelled before it started"));
+        }
+        let (child, logs) = match self.start(site, paths) {
+            Ok(started) => started,
+            Err(failure) => return Ending::Failed(failure),
+        };
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("a child has a pid until reaped");
+        let family = match custody {
+            Custody::Effect(journal) => {
+                journal.record(self.effect.number, group);
+                Family { group: Some(group), bearing: Some(self.effect.clone()) }
+            }
+            Custody::Probe => Family { group: Some(group), bearing: None },
+        };
+        let exit = self.watch(child, family, kill).await;
+        let streams = logs.capture(self.invocation.capture_bytes.unwrap_or(limits::CAPTURE_BYTES)).await;
+        match (exit, streams) {
+            (Ok(exit_code), Ok((stdout, stderr))) => {
+                Ending::Answered(Answer::Exited(Exited { exit_code, stdout, stderr, worker: None }))
+            }
+            (Ok(code), Err(error)) => {
+                let message = format!("exited {code}, but what it printed could not be kept: {error}");
+                Ending::Unknown(Failure::new(FailureKind::Io, message))
+            }
+            (Err(failure), Ok((_, stderr))) => Ending::Unknown(failure.with_stderr(&stderr.text)),
+            (Err(failure), Err(_)) => Ending::Unknown(failure),
+        }
+    }
+
+    /// Nothing here may need `pre_exec`, which would cost std's `posix_spawn` path and a copy of the page tables.
+    fn start<'p>(self, site: &Site, paths: &'p LogPaths) -> Result<(Child, Logs<'p>), Failure> {
+        let Invocation { program, env, cwd, inherit, stdin, .. } = self.invocation;
+        let env = site.reveal(env)?;
+        let cwd = cwd.as_ref().map_or_else(|| site.workspace.clone(), |cwd| site.workspace.join(cwd));
+        let mut command = command_for(program, &cwd)?;
+        if let Some(names) = inherit {
+            command.env_clear().envs(names.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        }
+        command
+            .envs(&env.values)
+            .env("OMATUI_RUN_ID", self.effect.run.as_str())
+            .env("OMATUI_TASK_ID", self.task.as_str())
+            .env(EFFECT_VARIABLE, self.effect.to_string())
+            .env("OMATUI_IDEMPOTENCY_KEY", self.idempotency_key);
+
+        let unprepared = |error: io::Error| {
+            let folder = paths.stdout.parent().unwrap_or(&paths.stdout).display();
+            Failure::new(FailureKind::Io, format!("cannot set up its logs in {folder}: {error}; check the disk"))
+        };
+        let stdin = stdin.as_deref().map_or(Ok(Stdio::null()), input).map_err(unprepared)?;
+        let (logs, [stdout, stderr]) = Logs::create(paths, &env.redactor).map_err(unprepared)?;
+        command.current_dir(&cwd).process_group(0).stdin(stdin).stdout(stdout).stderr(stderr);
+        match command.spawn() {
+            Ok(child) => Ok((child, logs)),
+            Err(error) => {
+                paths.remove();
+                Err(unstartable(command.as_std().get_program().as_ref(), &cwd, &error))
+            }
+        }
+    }
+
+    /// Waits for an exit code. After any other ending no process is left, so that a retry cannot overlap with one.
+    async fn watch(self, mut child: Child, family: Family, mut kill: Kill) -> Result<i32, Failure> {
+        let seconds = self.invocation.timeout_seconds.unwrap_or(f64::INFINITY);
+        let timeout = async {
+            match Duration::try_from_secs_f64(seconds) {
+                Ok(limit) => tokio::time::sleep(limit).await,
+                Err(_) => std::future::pending().await,
+            }
+        };
+        let exit = tokio::select! {
+            biased;
+            status = child.wait() => exit_code(status),
+            () = timeout => Err(Failure::new(FailureKind::Timeout, format!("timed out after {seconds} s"))),
+            () = kill.requested() => Err(Failure::new(FailureKind::Cancelled, "killed while it was running")),
+        };
+        if exit.is_err() {
+            // A leader that is not yet reaped keeps the group's id from being reused meanwhile.
+            let _ = tokio::task::spawn_blocking(move || while family.end().is_err() {}).await;
+            let _ = child.wait().await;
+        }
+        exit
+    }
+}
+
+fn command_for(program: &Program, cwd: &Path) -> Result<Command, Failure> {
+    match program {
+        TextOr::Text(script) => {
+            let mut command = Command::new("/bin/sh");
+            command.arg0("sh").args(["-ec", "--", script]);
+            Ok(command)
+        }
+        TextOr::Other(words) => {
+            let (first, arguments) =
+                words.split_first().ok_or_else(|| Failure::new(FailureKind::Spawn, "the argument list is empty"))?;
+            // Which folder a relative program is found from is otherwise up to the platform.
+            let mut command = if first.contains('/') { Command::new(cwd.join(first)) } else { Command::new(first) };
+            command.args(arguments);
+            Ok(command)
+        }
+    }
+}
+
+/// A file with no name rather than a pipe, so that the command can read it all even if its owner dies.
+fn input(text: &str) -> io::Result<Stdio> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+fn exit_code(status: io::Result<ExitStatus>) -> Result<i32, Failure> {
+    let status = status.map_err(|error| Failure::new(FailureKind::Lost, format!("cannot wait for it: {error}")))?;
+    status.code().ok_or_else(|| {
+        let number = status.signal().unwrap_or_default();
+        let name = signal_hook::low_level::signal_name(number).map_or_else(|| format!("signal {number}"), Into::into);
+        Failure::new(FailureKind::Signal, format!("killed by {name}"))
+    })
+}
+
+fn unstartable(program: &Path, cwd: &Path, error: &io::Error) -> Failure {
+    if !cwd.is_dir() {
+        let message = format!("cannot start in {}: there is no such folder; create it or correct `cwd`", cwd.display());
+        return Failure::new(FailureKind::Spawn, message);
+    }
+    let hint = match Errno::from_io_error(error) {
+        Some(Errno::NOENT) if program.is_absolute() && program.exists() => "check the interpreter on its `#!` line",
+        Some(Errno::NOENT) => "check its name and PATH; a script in the workspace starts with `./`",
+        Some(Errno::ACCESS) => "make it executable with `chmod +x`",
+        Some(Errno::NOEXEC) => "give it a `#!` line",
+        Some(Errno::TOOBIG) => "pass large values in a file, not in `env` or arguments",
+        Some(_) => "check the limits on processes, open files and memory",
+        None => "arguments and `env` cannot hold a NUL character",
+    };
+    let shown = program.strip_prefix(cwd).unwrap_or(program).display();
+    Failure::new(FailureKind::Spawn, format!("cannot start {shown}: {error}; {hint}"))
+}

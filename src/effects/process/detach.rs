@@ -1,0 +1,18 @@
+//! Starts a copy of this binary that no terminal can take down with it.
+
+use std::{
+    ffi::OsString,
+    fs::File,
+    io,
+    process::{Child, Command, Stdio},
+};
+
+/// The copy must call [`leave_terminal`] before anything else.
+pub fn detach(args: &[OsString], stderr: File) -> io::Result<Child> {
+    Command::new(std::env::current_exe()?).args(args).stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr).spawn()
+}
+
+/// Starts a new session, out of reach of the terminal's Ctrl-C and hang-up.
+pub fn leave_terminal() -> io::Result<()> {
+    Ok(rustix::process::setsid().map(drop)?)
+}

@@ -1,0 +1,95 @@
+//! Notes which process group each effect got, so that a later owner can tell whether it still lives.
+//!
+//! The file is never synced: whatever loses it, such as a power cut, also ends the processes.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
+
+use rustix::process::{Pid, getsid};
+use serde::{Deserialize, Serialize};
+
+use super::table;
+use crate::run::EffectNo;
+
+pub struct Journal {
+    path: PathBuf,
+    file: OnceLock<Option<File>>,
+}
+
+/// One line of the file. Pids are reused, so a group is known by everything else here too.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    effect: EffectNo,
+    group: i32,
+    session: i32,
+    /// When its leader had started, by `table::started_by`.
+    started: u64,
+    boot: String,
+}
+
+impl Journal {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, file: OnceLock::new() }
+    }
+
+    /// A failure is not the command's, which is running already. The locks on its logs still show that it lives.
+    pub(super) fn record(&self, effect: EffectNo, group: Pid) -> Option<()> {
+        let open = || File::options().append(true).create(true).mode(0o600).open(&self.path).ok();
+        let entry = Entry {
+            effect,
+            group: group.as_raw_pid(),
+            session: getsid(None).ok()?.as_raw_pid(),
+            started: table::started_by(group)?,
+            boot: table::boot().to_owned(),
+        };
+        let line = serde_json::to_string(&entry).ok()? + "\n";
+        self.file.get_or_init(open).as_ref()?.write_all(line.as_bytes()).ok()
+    }
+}
+
+/// The group that the journal at `path` gives for `effect`, if any of it lives.
+pub fn living_group(path: &Path, effect: EffectNo) -> Option<Pid> {
+    let text = fs::read_to_string(path).ok()?;
+    let mut entries = text.lines().rev().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+    let entry = entries.find(|entry| entry.effect == effect).filter(|entry| entry.boot == table::boot())?;
+    let group = Pid::from_raw(entry.group)?;
+    let members: Vec<_> = table::living().into_iter().filter(|process| process.group == group).collect();
+    let ours = match members.iter().find(|member| member.pid == group) {
+        Some(leader) => leader.started <= entry.started,
+        // A pid is not given out again while a group bears it, but a later group may have lost its leader too.
+        None => members.iter().any(|member| getsid(Some(member.pid)).is_ok_and(|id| id.as_raw_pid() == entry.session)),
+    };
+    ours.then_some(group)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{os::unix::process::CommandExt, process::Command};
+
+    use super::*;
+
+    #[test]
+    fn a_later_process_with_the_same_pid_is_not_the_command() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("journal");
+        let mut child = Command::new("sleep").arg("60").process_group(0).spawn().unwrap();
+        let group = Pid::from_child(&child);
+        Journal::new(path.clone()).record(EffectNo(1), group).unwrap();
+        let line = fs::read_to_string(&path).unwrap();
+        let found_after = |change: fn(&mut Entry)| {
+            let mut entry = serde_json::from_str(&line).unwrap();
+            change(&mut entry);
+            fs::write(&path, serde_json::to_string(&entry).unwrap()).unwrap();
+            living_group(&path, EffectNo(1))
+        };
+        let found = [found_after(|_| ()), found_after(|it| it.started -= 10), found_after(|it| it.boot.push('x'))];
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(found, [Some(group), None, None]);
+    }
+}

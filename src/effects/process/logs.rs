@@ -1,0 +1,101 @@
+//! The two files that a command prints to, and the part of them that goes into its result.
+//!
+//! A command writes straight to its files, so it does not notice its owner's death. Each file is locked through the
+//! description that the command inherits: while the lock is held, something that the effect started is alive.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::{FileExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use super::filter::Filter;
+use crate::{effects::redact::Redactor, run::Captured};
+
+#[derive(Clone, Debug)]
+pub struct LogPaths {
+    pub stdout: PathBuf,
+    pub stderr: PathBuf,
+}
+
+impl LogPaths {
+    /// For output that is wanted only in the result.
+    pub(in crate::effects) fn scratch(folder: &Path) -> Self {
+        Self { stdout: folder.join("stdout"), stderr: folder.join("stderr") }
+    }
+
+    pub(super) fn remove(&self) {
+        let _ = (fs::remove_file(&self.stdout), fs::remove_file(&self.stderr));
+    }
+
+    /// Whether a process can still print to either file.
+    pub(super) fn in_use(&self) -> bool {
+        let locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        [&self.stdout, &self.stderr].into_iter().any(|path| File::open(path).is_ok_and(locked))
+    }
+}
+
+pub struct Logs<'a> {
+    stdout: Log<'a>,
+    stderr: Log<'a>,
+}
+
+impl<'a> Logs<'a> {
+    /// Also returns what to give the command as its standard output and error.
+    pub fn create(paths: &'a LogPaths, redactor: &Redactor) -> io::Result<(Self, [Stdio; 2])> {
+        let (stdout, to_stdout) = Log::create(&paths.stdout, redactor)?;
+        let (stderr, to_stderr) = Log::create(&paths.stderr, redactor)?;
+        Ok((Self { stdout, stderr }, [to_stdout, to_stderr]))
+    }
+
+    /// The start of standard output and the end of standard error, once the command has ended.
+    pub async fn capture(mut self, limit: u64) -> io::Result<(Captured, Captured)> {
+        let (stdout_size, stderr_size) = (self.stdout.settle().await?, self.stderr.settle().await?);
+        let stdout = self.stdout.read(0, stdout_size.min(limit), stdout_size)?;
+        let stderr = self.stderr.read(stderr_size.saturating_sub(limit), stderr_size, stderr_size)?;
+        Ok((stdout, stderr))
+    }
+}
+
+struct Log<'a> {
+    path: &'a Path,
+    file: File,
+    filter: Option<Filter>,
+}
+
+impl<'a> Log<'a> {
+    fn create(path: &'a Path, redactor: &Redactor) -> io::Result<(Self, Stdio)> {
+        let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        let mut log = Self { path, file, filter: None };
+        log.file.lock()?;
+        let shared = log.file.try_clone()?;
+        if redactor.is_empty() {
+            return Ok((log, shared.into()));
+        }
+        let (filter, pipe) = Filter::start(redactor, shared)?;
+        log.filter = Some(filter);
+        Ok((log, pipe.into()))
+    }
+
+    /// Waits until all that the command printed is in the file, and returns its size. An empty file is removed.
+    async fn settle(&mut self) -> io::Result<u64> {
+        if let Some(filter) = self.filter.take() {
+            filter.catch_up().await?;
+        }
+        let size = self.file.metadata()?.len();
+        if size == 0 {
+            // Most commands leave a stream empty, and the command may have removed the file itself.
+            let _ = fs::remove_file(self.path);
+        }
+        Ok(size)
+    }
+
+    fn read(&self, start: u64, end: u64, size: u64) -> io::Result<Captured> {
+        let mut bytes = vec![0; (end - start) as usize];
+        self.file.read_exact_at(&mut bytes, start)?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Captured { text, cut_from: (end - start < size).then_some(size) })
+    }
+}

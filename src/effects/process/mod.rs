@@ -1,0 +1,20 @@
+//! Commands on this machine: starting them, keeping what they print, ending them, and finding those that outlived
+//! their owner.
+
+mod command;
+mod detach;
+mod filter;
+mod group;
+mod journal;
+mod logs;
+mod survivor;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub(super) use command::{Custody, Job};
+pub use detach::{detach, leave_terminal};
+pub use filter::{FILTER_COMMAND, filter};
+pub(super) use journal::Journal;
+pub use logs::LogPaths;
+pub use survivor::{Survivor, survivor};

@@ -1,0 +1,12 @@
+//! The system's table of processes. This is the only code that differs between Linux and macOS.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod macos;
+mod row;
+
+#[cfg(target_os = "linux")]
+pub use linux::{boot, living, own_program, started_by, with_environment};
+#[cfg(not(target_os = "linux"))]
+pub use macos::{boot, living, own_program, started_by, with_environment};

@@ -1,0 +1,70 @@
+//! Performs the core's orders, each by the means that its call needs.
+
+use std::{io, path::PathBuf};
+
+use super::{
+    files,
+    kill::Kill,
+    process::{Custody, Job, Journal, LogPaths},
+    remote::Remote,
+    site::Site,
+};
+use crate::{
+    run::{Answer, Call, Ending, Failure, Invocation, Order},
+    workflow::schema::FailureKind,
+};
+
+/// The outside world, as one run sees it.
+pub struct World {
+    site: Site,
+    journal: Journal,
+    remote: Remote,
+}
+
+impl World {
+    /// `journal` is the file in which the run's process groups are noted, for [`survivor`](super::survivor).
+    pub fn new(site: Site, journal: PathBuf) -> Self {
+        Self { site, journal: Journal::new(journal), remote: Remote::default() }
+    }
+
+    pub async fn perform(&self, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
+        match &order.call {
+            Call::Command(invocation) => match &invocation.runs_on {
+                Some(queue) => self.remote.run(job(order, invocation), queue, logs, kill).await,
+                None => job(order, invocation).run(&self.site, Custody::Effect(&self.journal), logs, kill).await,
+            },
+            Call::File(call) => {
+                let (site, call) = (self.site.clone(), call.clone());
+                let ending = tokio::task::spawn_blocking(move || files::perform(&site, &call)).await;
+                ending.unwrap_or_else(|error| Ending::Unknown(Failure::new(FailureKind::Io, error.to_string())))
+            }
+            Call::Note(_) => Ending::Answered(Answer::Done),
+            Call::Model(_) | Call::Mcp(_) | Call::Chore(_) => misdirected(&order.call),
+        }
+    }
+
+    /// Learns how a remote command ended that was under way when the run's last owner died. Starts nothing.
+    pub async fn reattach(&self, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
+        self.remote.reattach(&order.effect, logs, kill).await
+    }
+}
+
+/// Runs a probe on this machine, and blocks. `order` is the effect's own, with the probe as its program.
+pub fn probe(site: &Site, order: &Order) -> Ending {
+    let Call::Command(invocation) = &order.call else { return misdirected(&order.call) };
+    let run = || -> io::Result<Ending> {
+        let scratch = tempfile::tempdir()?;
+        let logs = LogPaths::scratch(scratch.path());
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(runtime.block_on(job(order, invocation).run(site, Custody::Probe, &logs, Kill::never())))
+    };
+    run().unwrap_or_else(|error| Ending::Failed(Failure::new(FailureKind::Io, format!("cannot probe: {error}"))))
+}
+
+fn job<'a>(order: &'a Order, invocation: &'a Invocation) -> Job<'a> {
+    Job { effect: &order.effect, task: &order.task, idempotency_key: &order.idempotency_key, invocation }
+}
+
+fn misdirected(call: &Call) -> Ending {
+    Ending::Failed(Failure::new(FailureKind::Spawn, format!("`{call}` is not something that can be done here")))
+}

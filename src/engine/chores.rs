@@ -1,0 +1,118 @@
+//! The chores that move files between the workspace and the store of blobs. Each blocks.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::Path,
+};
+
+use serde_json::Value;
+
+use crate::{
+    effects,
+    ledger::Blobs,
+    run::{Answer, Ending, Failure, FileRecord, Files, Snapshot, Survey},
+    workflow::{
+        contract, limits,
+        schema::{Checkpoint, FailureKind},
+    },
+};
+
+pub fn survey(workspace: &Path, survey: &Survey) -> Ending {
+    ending(effects::survey(workspace, survey).map(Answer::Files))
+}
+
+pub fn collect(workspace: &Path, blobs: &Blobs, globs: &[String]) -> Ending {
+    let mut files = Files::new();
+    let collected = globs.iter().try_for_each(|glob| {
+        let paths = effects::matching(workspace, glob)?;
+        if paths.is_empty() {
+            let message = format!("it left no artifact that matches `{glob}`; correct the command or `artifacts`");
+            return Err(Failure::new(FailureKind::Validation, message));
+        }
+        for path in paths {
+            let name = path.to_string_lossy().into_owned();
+            let record = blobs.put(&workspace.join(path)).map_err(|error| cannot("store", &name, error))?;
+            files.insert(name, record);
+        }
+        Ok(())
+    });
+    ending(collected.map(|()| Answer::Files(files)))
+}
+
+pub fn snapshot(workspace: &Path, blobs: &Blobs, checkpoint: &Checkpoint) -> Ending {
+    let path = workspace.join(&checkpoint.path);
+    let snapshot = match blobs.put(&path) {
+        Ok(file) => Ok(Snapshot { file: Some(file), iteration: iteration(&path, &file, checkpoint) }),
+        Err(_) if !path.exists() => Ok(Snapshot { file: None, iteration: Ok(0) }),
+        Err(error) => Err(cannot("store", &checkpoint.path, error)),
+    };
+    ending(snapshot.map(Answer::Snapshot))
+}
+
+pub fn restore(workspace: &Path, blobs: &Blobs, path: &str, file: Option<&FileRecord>) -> Ending {
+    let place = workspace.join(path);
+    let restored = match file {
+        Some(file) => blobs.restore(file, &place).map_err(|error| cannot("restore", path, error)),
+        None if place.exists() => fs::remove_file(place).map_err(|error| cannot("remove", path, error)),
+        None => Ok(()),
+    };
+    ending(restored.map(|()| Answer::Done))
+}
+
+fn iteration(path: &Path, file: &FileRecord, checkpoint: &Checkpoint) -> Result<i64, String> {
+    let Checkpoint { path: name, iteration: pointer, schema } = checkpoint;
+    if file.size > limits::FILE_BYTES {
+        return Err(format!("{name} is larger than the limit of {} MiB", limits::FILE_BYTES >> 20));
+    }
+    let load = |file: File| Ok(serde_json::from_reader::<_, Value>(io::BufReader::new(file))?);
+    let state = File::open(path).and_then(load).map_err(|error| format!("{name} does not load as JSON: {error}"))?;
+    if let Some(schema) = schema {
+        contract::satisfies(schema, &state).map_err(|why| format!("{name} breaks its schema: {why}"))?;
+    }
+    state.pointer(pointer).and_then(Value::as_i64).ok_or_else(|| format!("{name} has no whole number at {pointer}"))
+}
+
+fn cannot(verb: &str, path: &str, error: impl std::error::Error) -> Failure {
+    Failure::new(FailureKind::Io, format!("cannot {verb} {path}: {error}"))
+}
+
+fn ending(answer: Result<Answer, Failure>) -> Ending {
+    answer.map_or_else(Ending::Failed, Ending::Answered)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_is_put_back_as_it_was_even_if_it_was_absent() {
+        let dir = tempfile::tempdir().unwrap();
+        let (work, blobs) = (dir.path(), Blobs::new(dir.path().join("blobs")));
+        let checkpoint =
+            Checkpoint { path: "state".into(), iteration: "/n".into(), schema: Some(json!({"required": ["best"]})) };
+        let take = || match snapshot(work, &blobs, &checkpoint) {
+            Ending::Answered(Answer::Snapshot(snapshot)) => snapshot,
+            other => panic!("{other:?}"),
+        };
+        let after_writing = |text: &str| fs::write(work.join("state"), text).map(|()| take()).unwrap();
+
+        let (absent, sound) = (take(), after_writing(r#"{"n": 3, "best": 1}"#));
+        assert_eq!((&absent.iteration, &sound.iteration), (&Ok(0), &Ok(3)));
+        assert!(after_writing(r#"{"n": 4, "be"#).iteration.unwrap_err().contains("does not load"));
+        assert!(after_writing(r#"{"n": 4}"#).iteration.unwrap_err().contains("best"));
+        for earlier in [sound, absent] {
+            assert_eq!(restore(work, &blobs, "state", earlier.file.as_ref()), Ending::Answered(Answer::Done));
+            assert_eq!(take(), earlier);
+        }
+    }
+
+    #[test]
+    fn an_artifact_that_was_not_made_fails_by_name() {
+        let dir = tempfile::tempdir().unwrap();
+        let failure = collect(dir.path(), &Blobs::new(dir.path().join("blobs")), &["dist/*".into()]).failure().unwrap();
+        assert!(failure.message.contains("`dist/*`"));
+    }
+}
