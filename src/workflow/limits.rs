@@ -2,6 +2,8 @@
 
 /// Bytes in a workflow, team, patch, result or prompt file.
 pub const FILE_BYTES: u64 = 32 << 20;
+/// Bytes that a file may come to once its aliases are written out.
+pub const DOCUMENT_BYTES: usize = 128 << 20;
 /// Tasks in a plan, after fan-outs, loops and sub-workflows are expanded.
 pub const TASKS: usize = 200_000;
 /// Dependencies in a plan, after expansion.
@@ -18,8 +20,8 @@ pub const CONCURRENCY: u32 = 1024;
 pub const TIMEOUT_SECONDS: f64 = 315_360_000.0;
 /// Bytes between one `${{` and its `}}`.
 pub const EXPRESSION_BYTES: usize = 2048;
-/// Steps that one expression may take.
-pub const EXPRESSION_STEPS: u64 = 100_000;
+/// Steps that one expression may take. Handling 64 bytes of text counts as a step.
+pub const EXPRESSION_STEPS: u64 = 1_000_000;
 /// Bytes that one expression may produce.
 pub const EXPRESSION_RESULT_BYTES: usize = 16 << 20;
 /// Bytes of each of a command's streams that go into its result. The log keeps everything.

@@ -44,6 +44,10 @@ pub fn load(path: &Path, given: &Given) -> Result<Workflow, Diagnostics> {
 pub fn load_source(source: Source, given: &Given) -> Result<Workflow, Diagnostics> {
     let team = given.team.as_deref().map(team_tree).transpose()?;
     let mut document = Document::read(source, team)?;
+    if matches!(document.dialect, Dialect::TaskFile | Dialect::PlanArtifact) && !document.has_agents() {
+        document.problems.push(Problem::invalid("this file has no team of agents", "give one with `--team FILE`"));
+        return Err(document.source.place(document.problems));
+    }
     if document.root.get("tasks").is_none_or(|tasks| tasks.items().is_empty()) && document.problems.is_empty() {
         let hint = "add one under `tasks`, as in `- { id: hello, run: echo hello }`";
         document.problems.push(Problem::invalid("this workflow has no tasks", hint));
@@ -129,10 +133,14 @@ impl Document {
     fn team(path: &Path) -> Result<Self, Diagnostics> {
         let mut document = Self::read(Source::read(path)?, None)?;
         document.root.take("tasks");
-        if document.root.get("agents").is_none_or(|agents| agents.entries().is_empty()) {
+        if !document.has_agents() {
             document.problems.push(Problem::invalid("this team has no agents", "declare them under `agents`"));
         }
         Ok(document)
+    }
+
+    fn has_agents(&self) -> bool {
+        self.root.get("agents").is_some_and(|agents| !agents.entries().is_empty())
     }
 
     fn compile(self, given: &Given) -> Result<Workflow, Diagnostics> {

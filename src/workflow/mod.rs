@@ -17,6 +17,8 @@ pub mod schema;
 mod site;
 mod task;
 pub mod template;
+#[cfg(test)]
+mod tests;
 mod work;
 
 pub use compile::compile_added;

@@ -11,16 +11,17 @@ use super::{
 /// The problems found so far, each once.
 #[derive(Debug, Default)]
 pub struct Report {
-    problems: RefCell<Vec<Problem>>,
+    errors: RefCell<Vec<Problem>>,
+    warnings: RefCell<Vec<Problem>>,
     /// Where decoding left a blank. Whatever else is wrong there follows from that.
     blanks: HashSet<usize>,
 }
 
 impl Report {
     pub fn after(decoding: Vec<Problem>) -> Self {
-        let errors = decoding.iter().filter(|problem| problem.is_error());
-        let blanks = errors.filter_map(|problem| Some(problem.span.as_ref()?.start)).collect();
-        Self { problems: decoding.into(), blanks }
+        let (errors, warnings): (Vec<_>, Vec<_>) = decoding.into_iter().partition(Problem::is_error);
+        let blanks = errors.iter().filter_map(|problem| Some(problem.span.as_ref()?.start)).collect();
+        Self { errors: errors.into(), warnings: warnings.into(), blanks }
     }
 
     pub fn at<'a>(&'a self, place: Place<'a>) -> Site<'a> {
@@ -28,7 +29,7 @@ impl Report {
     }
 
     pub fn into_problems(self) -> Vec<Problem> {
-        self.problems.into_inner()
+        [self.errors.into_inner(), self.warnings.into_inner()].concat()
     }
 }
 
@@ -53,16 +54,15 @@ impl Site<'_> {
 
     /// Whether more errors were found than anyone will be shown, so that checking may stop.
     pub fn is_full(self) -> bool {
-        let problems = self.report.problems.borrow();
-        problems.len() >= Diagnostics::MOST
-            && problems[problems.len() - Diagnostics::MOST..].iter().all(Problem::is_error)
+        self.report.errors.borrow().len() >= Diagnostics::MOST
     }
 
     pub fn report(self, problem: Problem) {
         let problem = self.place.mark(problem);
         let knock_on = problem.span.as_ref().is_some_and(|span| self.report.blanks.contains(&span.start));
-        if !knock_on && !self.is_full() && !self.report.problems.borrow().contains(&problem) {
-            self.report.problems.borrow_mut().push(problem);
+        let mut found = if problem.is_error() { &self.report.errors } else { &self.report.warnings }.borrow_mut();
+        if !knock_on && found.len() < Diagnostics::MOST && !found.contains(&problem) {
+            found.push(problem);
         }
     }
 

@@ -247,7 +247,9 @@ impl<'a> Expander<'a> {
         };
         if let Work::Bind(arguments) = &mut entry.work {
             for (key, default) in &sub.inputs {
-                arguments.entry(key).or_insert_with(|| escape_value(default));
+                // agentctl renders a default as though the call had passed it.
+                let default = if self.dialect == Dialect::Agentctl { default.clone() } else { escape_value(default) };
+                arguments.entry(key).or_insert(default);
             }
         }
         let call = Call { failure: entry.failure, inputs: self.growth.push(entry, site)?, id, namespace };

@@ -5,11 +5,13 @@ use serde_json::Value;
 
 use crate::workflow::{
     dialect::Dialect,
-    problem::{Code, Problem},
+    problem::{Code, Problem, nearest},
     schema::Data,
     site::Site,
     template::{self, OPEN, Piece, Reference, Root},
 };
+
+const OF_A_TASK: [&str; 3] = ["output", "state", "error"];
 
 #[derive(Clone, Debug)]
 pub enum Names<'a> {
@@ -97,6 +99,12 @@ impl<'a> Sight<'a> {
         } else if reference.root == Root::Tasks && self.needs.lacking(name).is_some() {
             let message = format!("this reads the task `{name}`, which may not have ended yet");
             site.report(Problem::new(Code::UnknownReference, message, format!("add `{name}` to `needs`")));
+        } else if let (Root::Tasks, Some(key)) = (reference.root, reference.keys.get(1))
+            && !OF_A_TASK.contains(&key.as_str())
+        {
+            let near = nearest(key, OF_A_TASK).map_or_else(|| format!("output.{key}"), str::to_owned);
+            let message = format!("a task has `output`, `state` and `error`, but no `{key}`");
+            site.report(Problem::new(Code::UnknownReference, message, format!("did you mean `tasks.{name}.{near}`?")));
         }
     }
 }

@@ -16,6 +16,9 @@ use crate::workflow::{
     work::Command,
 };
 
+/// Variables that a hint must not tell anyone to replace.
+const SHELL_VARIABLES: [&str; 8] = ["PATH", "HOME", "IFS", "ENV", "PWD", "SHELL", "USER", "LANG"];
+
 pub fn timeout(seconds: Option<f64>, site: Site<'_>) {
     if seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds <= limits::TIMEOUT_SECONDS)) {
         site.invalid("a timeout is more than 0 seconds and at most ten years", "correct it, or remove it to have none");
@@ -126,8 +129,8 @@ fn shell(script: &str, site: Site<'_>) {
     });
     let expression = expression.unwrap_or("inputs.value");
     let last = expression.rsplit('.').next().filter(|key| key.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
-    // The prefix keeps `inputs.path` or `inputs.home` from replacing a variable that the shell depends on.
-    let name = format!("THE_{}", last.unwrap_or("value").to_uppercase());
+    let name = last.map(str::to_uppercase).filter(|name| !SHELL_VARIABLES.contains(&name.as_str()));
+    let name = name.as_deref().unwrap_or("VALUE");
     let hint = format!("add `env: {{ {name}: \"${{{{ {expression} }}}}\" }}`, and write \"${name}\" in the command");
     site.report(Problem::new(Code::InvalidTemplate, "`${{ }}` in a shell string would turn data into code", hint));
 }

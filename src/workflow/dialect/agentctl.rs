@@ -71,17 +71,22 @@ fn check_envelope(root: &Node, problems: &mut Vec<Problem>) {
     }
 }
 
-/// Settings for agentctl's own display, and empty lists of things that omatui would refuse.
+/// Settings for agentctl's own display, and keys that are the same when empty as when absent.
 fn drop_what_does_nothing(spec: &mut Node) {
     spec.take("output");
-    spec.retain(|entry| {
-        let empty =
-            entry.value.entries().is_empty() && !matches!(&entry.value.kind, Kind::List(items) if !items.is_empty());
-        !(empty && ["packs", "packTrust", "a2aPeers"].contains(&entry.key.as_str()))
-    });
+    drop_empty(spec, &["outputs", "packs", "packTrust", "a2aPeers"]);
+    each(spec, "tools").into_iter().for_each(|tool| drop_empty(tool, &["secrets", "network"]));
+    each(spec, "actions").into_iter().for_each(|action| drop_empty(action, &["capabilities"]));
     for server in each(spec, "mcpServers") {
         server.take("protocolVersion");
     }
+}
+
+fn drop_empty(node: &mut Node, keys: &[&str]) {
+    node.retain(|entry| {
+        let empty = entry.value.items().is_empty() || matches!(&entry.value.kind, Kind::Map(map) if map.is_empty());
+        !(empty && keys.contains(&entry.key.as_str()))
+    });
 }
 
 /// A workflow or a sub-workflow.

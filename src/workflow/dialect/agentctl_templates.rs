@@ -24,7 +24,7 @@ pub fn respell(node: &mut Node) {
 
 /// A skipped task's output quotes its condition, so the spelling of the file is kept beside the new one.
 pub fn respell_condition(node: &mut Node) {
-    let Some(written) = node.text().map(str::to_owned) else { return };
+    let Some(written) = node.text().map(|text| text.replace("loop.output", "vars.loopPrevious")) else { return };
     let template = if written.contains(OPEN) { written.trim().to_owned() } else { format!("{OPEN} {written} }}}}") };
     node.kind = Kind::Null;
     node.set("written", written.as_str());
@@ -53,11 +53,15 @@ fn template_of(text: &str) -> String {
     respelled.collect()
 }
 
-/// The right side of a comparison is JSON, or else text with or without quotes.
+/// The right side of a comparison is JSON, or else text with or without quotes. Jinja would take `1` for `true`.
 fn expression(written: &str) -> String {
     let Some(parts) = COMPARISON.captures(written) else { return written.to_owned() };
     let literal = &parts["literal"];
     let literal = serde_json::from_str::<Value>(literal).unwrap_or_else(|_| literal.trim_matches(['\'', '"']).into());
     let not = parts.name("not").map_or("", |_| "not ");
-    format!("{not}{} {} {literal}", &parts["path"], &parts["sign"])
+    match (&parts["path"], &parts["sign"]) {
+        (path, sign @ ("==" | "!=")) if literal.is_string() => format!("{not}{path} {sign} {literal}"),
+        (path, sign @ ("==" | "!=")) => format!("{not}{path} | tojson {sign} {}", Value::from(literal.to_string())),
+        (path, sign) => format!("{not}{path} {sign} {literal} | numeric"),
+    }
 }

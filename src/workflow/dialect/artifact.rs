@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::edit::{missing, put, rename, take_as};
 use crate::workflow::{
+    diagnostic::Diagnostics,
     document::{Kind, Node},
     limits,
     problem::Problem,
@@ -36,7 +37,7 @@ pub fn lower_tasks(tasks: &mut [Node], workflow: &Node, problems: &mut Vec<Probl
             let Some(name) = need.text() else { continue };
             match by_name.get(&fold(name)).map_or(&[][..], Vec::as_slice) {
                 [id] => need.kind = Kind::Text((*id).to_owned()),
-                [] if problems.len() > 200 => {}
+                [] if problems.len() > Diagnostics::MOST => {}
                 [] => problems
                     .push(Problem::unknown("task", name, titles.iter().map(String::as_str)).at(need.span.clone())),
                 _ => {

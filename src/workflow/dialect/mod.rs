@@ -52,10 +52,6 @@ impl Dialect {
             Self::TaskFile | Self::PlanArtifact => {
                 let tasks = root.take("tasks");
                 let goal = artifact::header(&mut root, problems);
-                let has_team = root.get("team").or(root.get("agents")).is_some();
-                if !has_team && team.is_none() {
-                    problems.push(Problem::invalid("this file names no team", "give one with `--team FILE`"));
-                }
                 let own = team::lower(root, file, problems);
                 let mut lowered = team.unwrap_or(own);
                 if let Some(goal) = goal {

@@ -234,7 +234,8 @@ fn visit_literal<'de, V: Visitor<'de>>(value: &Value, visitor: V) -> Result<V::V
         (Some(flag), ..) => visitor.visit_bool(flag),
         (_, Some(number), ..) => visitor.visit_u64(number),
         (_, _, Some(number), _) => visitor.visit_i64(number),
-        (.., number) => visitor.visit_f64(number.unwrap_or_default()),
+        (.., Some(number)) => visitor.visit_f64(number),
+        (.., None) => visitor.visit_unit(),
     }
 }
 
@@ -322,12 +323,17 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Stop> {
         let (name, content) = match self.kind() {
             None => (variants.first().copied().unwrap_or_default(), Self { node: None, ..self }),
+            // The message must not quote what may be the secret itself.
+            Some(Kind::Text(_) | Kind::Literal(..)) if name == "Secret" => {
+                let hint = "say where it is, with `{ env: NAME }` or `{ file: PATH }`";
+                return self.claim(Err(Problem::invalid("a secret is never written in the file", hint).into()));
+            }
             Some(Kind::Text(name) | Kind::Literal(_, name)) => {
                 return self.claim(visitor.visit_enum(name.as_str().into_deserializer()));
             }

@@ -138,7 +138,7 @@ impl Serialize for Node {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.kind {
             Kind::Null => serializer.serialize_unit(),
-            Kind::Literal(value, text) if value.is_boolean() || value.to_string().eq(text) => {
+            Kind::Literal(value, text) if !value.is_number() || value.to_string().eq(text) => {
                 value.serialize(serializer)
             }
             Kind::Text(text) | Kind::Literal(_, text) => serializer.serialize_str(text),

@@ -3,41 +3,79 @@
 //! The YAML library gives no positions, but it lends out slices of the source, and a slice's address is its position.
 //! It lends numbers and booleans only when asked for text, so a second pass asks for those.
 
-use std::{collections::HashSet, fmt};
+use std::{cell::Cell, collections::HashSet, fmt};
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::node::{Entry, Kind, Node};
-use crate::workflow::problem::{Code, Problem, Span};
+use crate::workflow::{
+    limits,
+    problem::{Code, Problem, Span},
+};
 
 /// Parses one document and applies its merge keys. Duplicate keys go to `problems`, so that checking can go on.
 pub fn parse(text: &str, problems: &mut Vec<Problem>) -> Result<Node, Problem> {
-    let mut root = match yaml(text) {
-        Ok(root) => root,
-        // YAML covers JSON but for its surrogate pairs, which is how many programs write emoji.
-        Err(problem) => serde_json::from_str::<Value>(text).map_err(|_| problem)?.into(),
-    };
+    refuse_deep_brackets(text)?;
+    // YAML covers JSON but for its surrogate pairs, which is how many programs write emoji.
+    let mut root = yaml(text).or_else(|problem| json(text).ok_or(problem))?;
     settle(&mut root, problems);
     Ok(root)
 }
 
 fn yaml(text: &str) -> Result<Node, Problem> {
     let mut found = None;
-    let passes = serde_yaml::Deserializer::from_str(text).zip(serde_yaml::Deserializer::from_str(text));
-    for (first, second) in passes {
-        let mut node = Build(text).deserialize(first).map_err(|error| syntax(text, &error))?;
+    for (position, document) in serde_yaml::Deserializer::from_str(text).enumerate() {
+        let node = Build::over(text, &Cell::default()).deserialize(document).map_err(|error| syntax(text, &error))?;
         if matches!(node.kind, Kind::Null) {
             continue;
         }
-        Spell(text, &mut node).deserialize(second).map_err(|error| syntax(text, &error))?;
         if found.is_some() {
             let problem = Problem::new(Code::Syntax, "this is a second document", "keep one document to a file");
             return Err(problem.at(node.span));
         }
-        found = Some(node);
+        found = Some((position, node));
     }
-    Ok(found.unwrap_or_default())
+    let (position, mut root) = found.unwrap_or_default();
+    if let Some(document) =
+        has_literals(&root).then(|| serde_yaml::Deserializer::from_str(text).nth(position)).flatten()
+    {
+        Spell(text, &mut root).deserialize(document).map_err(|error| syntax(text, &error))?;
+    }
+    Ok(root)
+}
+
+fn json(text: &str) -> Option<Node> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    Build::over(text, &Cell::default()).deserialize(&mut reader).ok().filter(|_| reader.end().is_ok())
+}
+
+fn has_literals(node: &Node) -> bool {
+    match &node.kind {
+        Kind::Literal(..) => true,
+        Kind::List(items) => items.iter().any(|item| matches!(item.kind, Kind::Null) || has_literals(item)),
+        _ => node.entries().iter().any(|entry| has_literals(&entry.value)),
+    }
+}
+
+/// The library scans a whole file before it checks the depth, in time that grows with the square of that depth. So
+/// where open brackets pile up, it is first shown the text so far. They may only be text, as in terminal colours.
+fn refuse_deep_brackets(text: &str) -> Result<(), Problem> {
+    let (mut open, mut suspicious) = (0usize, 512);
+    for (position, byte) in text.bytes().enumerate() {
+        match byte {
+            b'[' | b'{' => open += 1,
+            b']' | b'}' => open = open.saturating_sub(1),
+            _ => continue,
+        }
+        if open == suspicious {
+            suspicious *= 4;
+            if let Some(problem) = yaml(&text[..position]).err().filter(|problem| problem.code == Code::LimitExceeded) {
+                return Err(problem);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn syntax(text: &str, error: &serde_yaml::Error) -> Problem {
@@ -68,12 +106,29 @@ fn span_in(source: &str, slice: &str) -> Option<Span> {
 
 /// The first pass: the shape and the values.
 #[derive(Clone, Copy)]
-struct Build<'de>(&'de str);
+struct Build<'a> {
+    source: &'a str,
+    /// The bytes built so far. Aliases can make them far more than the source has.
+    built: &'a Cell<usize>,
+}
 
-impl<'de> DeserializeSeed<'de> for Build<'de> {
+impl<'a> Build<'a> {
+    fn over(source: &'a str, built: &'a Cell<usize>) -> Self {
+        Self { source, built }
+    }
+
+    fn spend<E: de::Error>(self, text: &str) -> Result<(), E> {
+        const NODE_BYTES: usize = 16;
+        self.built.set(self.built.get() + NODE_BYTES + text.len());
+        if self.built.get() > limits::DOCUMENT_BYTES { Err(E::custom("size limit exceeded")) } else { Ok(()) }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Build<'_> {
     type Value = Node;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        self.spend("")?;
         deserializer.deserialize_any(self)
     }
 }
@@ -86,7 +141,7 @@ macro_rules! visit_literals {
     )*};
 }
 
-impl<'de> Visitor<'de> for Build<'de> {
+impl<'de> Visitor<'de> for Build<'_> {
     type Value = Node;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -111,8 +166,9 @@ impl<'de> Visitor<'de> for Build<'de> {
         Ok(Node::default())
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
-        Ok(Node { span: span_in(self.0, text), ..text.into() })
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.spend(text)?;
+        Ok(Node { span: span_in(self.source, text), ..text.into() })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
@@ -126,7 +182,8 @@ impl<'de> Visitor<'de> for Build<'de> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
         let mut entries = Vec::new();
-        while let Some(key) = map.next_key_seed(Spelling(self.0))? {
+        while let Some(key) = map.next_key_seed(Spelling(self.source))? {
+            self.spend(&key.0)?;
             let mut value = map.next_value_seed(self)?;
             if value.text().is_none() || value.span.is_none() {
                 value.span.clone_from(&key.1);
@@ -141,7 +198,7 @@ impl<'de> Visitor<'de> for Build<'de> {
 /// A scalar as it is written, whatever it looks like.
 struct Spelling<'de>(&'de str);
 
-impl<'de> DeserializeSeed<'de> for Spelling<'de> {
+impl<'de> DeserializeSeed<'de> for Spelling<'_> {
     type Value = (String, Option<Span>);
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
@@ -149,7 +206,7 @@ impl<'de> DeserializeSeed<'de> for Spelling<'de> {
     }
 }
 
-impl<'de> Visitor<'de> for Spelling<'de> {
+impl Visitor<'_> for Spelling<'_> {
     type Value = (String, Option<Span>);
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -189,7 +246,15 @@ impl<'de> Visitor<'de> for Spell<'de, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        self.1.children_mut().into_iter().try_for_each(|item| list.next_element_seed(Spell(self.0, item)).map(drop))
+        for item in self.1.children_mut() {
+            if !matches!(item.kind, Kind::Null) {
+                list.next_element_seed(Spell(self.0, item))?;
+            } else if let Some((text, span)) = list.next_element_seed(Spelling(self.0))? {
+                // Among a program's arguments, `~` and `null` are words.
+                *item = Node { kind: Kind::Literal(Value::Null, text), span };
+            }
+        }
+        Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
@@ -206,6 +271,12 @@ fn settle(node: &mut Node, problems: &mut Vec<Problem>) {
         settle(child, problems);
     }
     let Kind::Map(entries) = &mut node.kind else { return };
+    let plain = |(position, entry): (usize, &Entry)| {
+        entry.key != "<<" && entries[..position].iter().all(|other| other.key != entry.key)
+    };
+    if entries.len() <= 16 && entries.iter().enumerate().all(plain) {
+        return;
+    }
     let (merges, mut own): (Vec<_>, Vec<_>) = entries.drain(..).partition(|entry| entry.key == "<<");
     let mut seen = HashSet::new();
     own.retain(|entry| {

@@ -8,7 +8,7 @@ use minijinja::{
 };
 use serde_json::{Map, Value};
 
-use super::paths::{Reference, Root, analyse};
+use super::paths::{Analysis, Reference, Root, analyse};
 use crate::workflow::{limits, problem::suggest};
 
 /// The values that templates can see.
@@ -38,10 +38,25 @@ impl TemplateError {
     }
 
     fn jinja(expression: &str, error: &minijinja::Error) -> Self {
+        if error.kind() == ErrorKind::OutOfFuel {
+            let cause = format!("an expression may take {} steps", limits::EXPRESSION_STEPS);
+            return Self::new(expression, cause, "do this work in a command");
+        }
         let cause = error.detail().map_or_else(|| error.kind().to_string(), |why| format!("{}: {why}", error.kind()));
-        Self::new(expression, cause, "correct the expression")
+        let like_c =
+            error.kind() == ErrorKind::SyntaxError && ["&&", "||", "!"].iter().any(|sign| expression.contains(sign));
+        Self::new(
+            expression,
+            cause,
+            if like_c { "write `and`, `or` and `not` as words" } else { "correct the expression" },
+        )
     }
 }
+
+const COMMON_FILTERS: [&str; 16] = [
+    "default", "trim", "lower", "upper", "replace", "split", "lines", "join", "length", "first", "last", "int",
+    "float", "string", "tojson", "fromjson",
+];
 
 static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut jinja = Environment::new();
@@ -61,6 +76,13 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
         ValueKind::Seq | ValueKind::Map => Err(invalid("a list or an object cannot stand inside text".to_owned())),
         _ => Ok(value),
     });
+    jinja.add_filter("numeric", |value: minijinja::Value| match value.kind() {
+        ValueKind::Number => Ok(value),
+        ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
+        kind => {
+            Err(invalid(format!("a {kind} cannot be compared with a number; convert it with `| int` or `| float`")))
+        }
+    });
     jinja
 });
 
@@ -74,8 +96,15 @@ pub fn check(expression: &str) -> Result<Vec<Reference>, TemplateError> {
         let cause = format!("an expression may be {} bytes long", limits::EXPRESSION_BYTES);
         return Err(TemplateError::new(expression, cause, "move part of it to `vars`"));
     }
-    let (jinja, references) = analyse(expression);
+    let Analysis { jinja, references, filters } = analyse(expression);
     let compiled = JINJA.compile_expression(&jinja).map_err(|error| TemplateError::jinja(expression, &error))?;
+    if let Some(filter) = filters.into_iter().find(|filter| !is_filter(filter)) {
+        return Err(TemplateError::new(
+            expression,
+            format!("there is no filter `{filter}`"),
+            suggest(filter, COMMON_FILTERS),
+        ));
+    }
     let roots = Root::ALL.map(Root::name);
     let undeclared = compiled.undeclared_variables(false);
     match undeclared.iter().filter(|name| *name != "null" && !roots.contains(&name.as_str())).min() {
@@ -87,8 +116,18 @@ pub fn check(expression: &str) -> Result<Vec<Reference>, TemplateError> {
     }
 }
 
+/// Jinja looks for a filter only when it comes to apply it.
+fn is_filter(name: &str) -> bool {
+    let trial = format!("none | {name}");
+    COMMON_FILTERS.contains(&name)
+        || !JINJA
+            .compile_expression(&trial)
+            .and_then(|trial| trial.eval(()))
+            .is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
+}
+
 pub fn evaluate(expression: &str, scope: &dyn Scope) -> Result<Value, TemplateError> {
-    let (jinja, references) = analyse(expression);
+    let Analysis { jinja, references, .. } = analyse(expression);
     let mut visible = Value::Object(Map::new());
     for reference in &references {
         let root = &mut visible[reference.root.name()];

@@ -37,12 +37,25 @@ impl Reference {
     }
 }
 
-/// The expression as Jinja should see it, and what it reads.
-pub fn analyse(expression: &str) -> (String, Vec<Reference>) {
+pub struct Analysis<'a> {
+    /// The expression as Jinja should see it.
+    pub jinja: String,
+    pub references: Vec<Reference>,
+    pub filters: Vec<&'a str>,
+}
+
+pub fn analyse(expression: &str) -> Analysis<'_> {
     let mut jinja = String::with_capacity(expression.len());
-    let mut references = Vec::new();
+    let (mut references, mut filters) = (Vec::new(), Vec::new());
     let mut rest = expression;
     while let Some(first) = rest.chars().next() {
+        // A key that comes after an index or a call. What follows the point of a number starts with a digit.
+        if let Some((key, after)) = next_key(rest).filter(|(key, _)| first == '.' && !key.starts_with(char::is_numeric))
+        {
+            jinja.push_str(&format!("[\"{key}\"]"));
+            rest = after;
+            continue;
+        }
         let word = word_len(rest, |_| false);
         let (token, after) = rest.split_at(quoted_len(rest).unwrap_or(word.max(first.len_utf8())));
         let starts_path = !jinja.ends_with('.');
@@ -51,6 +64,15 @@ pub fn analyse(expression: &str) -> (String, Vec<Reference>) {
             (Some(root), _) if starts_path => (root, Vec::new(), after),
             (_, Some(after)) if starts_path => (Root::Vars, vec!["loopPrevious".to_owned()], after),
             _ => {
+                let next = after.trim_start_matches('=').trim_start();
+                match token {
+                    "|" => filters.push(&next[..word_len(next, |_| false)]),
+                    // Jinja orders all text after all numbers, so a command's `"7"` would be more than 100.
+                    "<" | ">" if next.starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
+                        jinja.push_str("|numeric")
+                    }
+                    _ => {}
+                }
                 jinja.push_str(token);
                 rest = after;
                 continue;
@@ -65,7 +87,7 @@ pub fn analyse(expression: &str) -> (String, Vec<Reference>) {
         jinja.extend(keys.iter().map(|key| format!("[\"{key}\"]")));
         references.push(Reference { root, keys });
     }
-    (jinja, references)
+    Analysis { jinja, references, filters }
 }
 
 fn word_len(text: &str, also: impl Fn(char) -> bool) -> usize {

@@ -1,0 +1,112 @@
+//! agentctl's envelope, defaults and expressions.
+
+use serde_json::{Value, json};
+
+use super::{
+    helpers::{errors, load_with, needs, plan, refused, task},
+    templates::Values,
+};
+use crate::workflow::{
+    Code, Given, Work,
+    schema::{ApprovalMode, OnFailure},
+    template::{render, render_text},
+};
+
+fn file(spec: &str) -> String {
+    let actions = "actions: { set: { kind: builtin.assign }, sh: { kind: builtin.shell.exec, command: echo, args: ['${{ x }}'] } }";
+    format!("apiVersion: agentctl.dev/v1\nkind: Workflow\nmetadata: {{ name: n }}\nspec: {{\n{actions},\n{spec} }}")
+}
+
+#[test]
+fn its_defaults_are_its_own() {
+    let plan = plan(&file("outputs: {}, packs: [], tasks: [{ id: a, uses: 'action:sh', retry: { maxAttempts: 3 } }]"));
+    assert_eq!((plan.name.as_str(), plan.runtime.concurrency(), &plan.outputs), ("n", 1, &None));
+    assert_eq!((plan.policy.approval, &plan.policy.process_allowlist), (ApprovalMode::Mutations, &Some(Vec::new())));
+    let task = task(&plan, "a");
+    assert_eq!((task.failure, task.timeout_seconds, task.retry), (Some(OnFailure::Stop), Some(120.0), None));
+}
+
+#[test]
+fn a_shell_actions_words_are_never_templates() {
+    let plan = plan(&file("tasks: [{ id: a, uses: 'action:sh' }]"));
+    let Work::Command(command) = &task(&plan, "a").work else { panic!() };
+    assert_eq!(render_text(json!(command.program)[1].as_str().unwrap(), &Values(json!({}))).unwrap(), "${{ x }}");
+}
+
+fn value(template: &str) -> Option<Value> {
+    let plan = plan(&file(&format!("tasks: [{{ id: a, uses: 'action:set', with: {{ v: {} }} }}]", json!(template))));
+    let Work::Builtin(_, with) = &task(&plan, "a").work else { panic!() };
+    render(&with["v"], &Values(json!({ "inputs": { "env": "prod-eu", "n": 1, "list": [1], "none": null } }))).ok()
+}
+
+#[test]
+fn its_expressions_keep_their_meaning() {
+    for (template, expected) in [
+        ("${{ inputs.env == prod-eu }}", Some(json!(true))),
+        ("${{ inputs.env != 'prod-eu' }}", Some(json!(false))),
+        ("${{ inputs.env == inputs.env }}", Some(json!(false))),
+        ("${{ not inputs.n == 2 }}", Some(json!(true))),
+        ("${{ inputs.n == true }}", Some(json!(false))),
+        ("${{ inputs.n == \"1\" }}", Some(json!(false))),
+        ("${{ inputs.list == [1] }}", Some(json!(true))),
+        ("${{ inputs.none == null }}", Some(json!(true))),
+        ("${{ inputs.n >= -0.5 }}", Some(json!(true))),
+        ("${{ not inputs.list }}", Some(json!(false))),
+        ("${{ inputs.n }}, ${{ inputs.none }}", Some(json!("1, null"))),
+        ("${{ inputs.env < 3 }}", None),
+        ("${{ inputs.absent == 3 }}", None),
+        ("a ${{ inputs.list }}", None),
+    ] {
+        assert_eq!(value(template), expected, "{template}");
+    }
+}
+
+#[test]
+fn a_condition_may_read_any_ancestor_and_keeps_its_spelling() {
+    let tasks = |needs: &str| {
+        file(&format!(
+            "tasks: [{{ id: a, uses: 'action:set' }}, {{ id: b, uses: 'action:set', needs: [{needs}] }},
+             {{ id: c, uses: 'action:set', needs: [b], when: 'tasks.a.output.status == unchanged' }}]"
+        ))
+    };
+    let plan = plan(&tasks("a"));
+    assert_eq!(needs(&plan, task(&plan, "c")), ["b", "a"]);
+    assert_eq!(task(&plan, "c").when.as_ref().unwrap().written, "tasks.a.output.status == unchanged");
+    assert_eq!(refused(&tasks(""), "add `a` to `needs`").position.unwrap().line, 7);
+}
+
+#[test]
+fn an_input_need_not_be_declared() {
+    let given = Given { inputs: [("late".to_owned(), "1".to_owned())].into(), ..Given::default() };
+    let text = file("tasks: [{ id: a, uses: 'action:set', with: { v: '${{ inputs.late }}' } }]");
+    assert_eq!(load_with(&text, &given).unwrap().plan.inputs["late"], 1);
+}
+
+#[test]
+fn its_upper_bounds_hold() {
+    let items = format!("{:?}", Vec::from_iter(0..33));
+    refused(
+        &file(&format!("tasks: [{{ id: a, uses: 'action:set', foreach: {{ items: {items} }} }}]")),
+        "`maxItems` is 32",
+    );
+    refused(&file("runtime: { maxConcurrency: 65 }, tasks: [{ id: a, uses: 'action:set' }]"), "at most 64");
+}
+
+#[test]
+fn what_omatui_lacks_is_refused_by_name() {
+    let base = file("tasks: [{ id: a, uses: 'action:set' }]");
+    for (from, to, name) in [
+        ("/v1", "/v1alpha1", "v1alpha1"),
+        ("kind: Workflow", "kind: Pack", "Pack"),
+        ("tasks:", "packs: [{ name: p }], tasks:", "packs"),
+        ("tasks:", "a2aPeers: { p: {} }, tasks:", "A2A"),
+        ("tasks:", "providers: { p: { kind: azure_openai } }, tasks:", "azure_openai"),
+        ("tasks:", "providers: { p: { kind: openai, credential: { process: {} } } }, tasks:", "secrets from a process"),
+        ("builtin.assign", "builtin.long_term_memory.read", "long-term memory"),
+        ("builtin.assign", "extension.process", "process extensions"),
+        ("command: echo", "command: echo, isolation: container", "containers"),
+    ] {
+        let error = &errors(&base.replace(from, to))[0];
+        assert!(error.code == Code::UnsupportedFeature && error.message.contains(name), "{error:?}");
+    }
+}
