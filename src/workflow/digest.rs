@@ -33,6 +33,11 @@ impl Digest {
         hex::encode(self.0)
     }
 
+    /// A number from 0 up to 1 that is as evenly spread as a random one.
+    pub fn fraction(&self) -> f64 {
+        f64::from(u16::from_be_bytes([self.0[0], self.0[1]])) / 65536.0
+    }
+
     /// The first twelve hex digits: enough to tell two digests apart by eye.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])

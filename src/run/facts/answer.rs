@@ -127,6 +127,11 @@ impl Answer {
 }
 
 impl Ending {
+    /// How a call ends whose owner died before it could record anything else.
+    pub fn lost() -> Self {
+        Self::Unknown(Failure::new(FailureKind::Lost, "the run's owner died while this was under way"))
+    }
+
     pub fn failure(&self) -> Option<Failure> {
         match self {
             Self::Answered(answer) => answer.failure(),

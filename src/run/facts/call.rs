@@ -78,6 +78,8 @@ pub enum FileOperation {
 pub enum Chore {
     /// Digests what a task reads. Answered with `Files`.
     Survey(Survey),
+    /// Reads a file that is about to be written. Answered as the call would be.
+    Look(FileCall),
     /// Stores the files that match these globs as blobs; a glob that matches nothing fails. Answered with `Files`.
     Collect { globs: Vec<String> },
     /// Stores a checkpoint as a blob and reads its iteration. Answered with `Snapshot`.
@@ -97,6 +99,16 @@ record! {
         pub globs: Vec<String>,
         /// Paths that count only if they are files inside the workspace: the script that a command may start.
         pub scripts: Vec<String>,
+    }
+}
+
+impl Chore {
+    /// The MCP server that it would start or reach.
+    pub fn server(&self) -> Option<&McpServer> {
+        match self {
+            Self::Describe { server, .. } => Some(server),
+            _ => None,
+        }
     }
 }
 

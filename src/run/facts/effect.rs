@@ -163,6 +163,12 @@ impl Effect {
         self.verdicts.is_empty() && self.status() == EffectStatus::Uncertain
     }
 
+    /// Whether a further attempt at its task would do a mutation over that has succeeded.
+    pub fn blocks_another_attempt(&self) -> bool {
+        let risk = rerun_risk(self.request.safety, self.standing());
+        matches!(self.request.lane, Lane::Attempt(_)) && matches!(risk, Some(Risk::Repeat | Risk::Duplicate))
+    }
+
     pub fn status(&self) -> EffectStatus {
         match (&self.phase, self.recorded_standing()) {
             (Phase::Requested, _) => EffectStatus::Requested,

@@ -10,7 +10,7 @@ use super::{
     failure::Failure,
     header::RunStatus,
     ids::{ApprovalNo, EffectNo, Signed, Time},
-    ladder::{ChoiceSource, Ladder, Report},
+    ladder::{ChoiceSource, Episode, Ladder},
     outcome::{Outcome, Provenance, Success},
 };
 use crate::workflow::{
@@ -147,7 +147,7 @@ pub enum Event {
     },
     RecoveryValidated {
         task: TaskIx,
-        report: Report,
+        episode: Box<Episode>,
     },
     RecoveryEscalated {
         task: TaskIx,

@@ -64,6 +64,9 @@ record! {
         /// The run that executed it, however many repairs ago.
         pub run: RunId,
         pub attempt: u32,
+        /// What executing it took, and so what each reuse saves.
+        pub millis: u64,
+        pub tokens: u64,
         /// The effect whose `applied` verdict gave the result.
         pub reconciled: Option<EffectId>,
         pub waiver: Option<Waiver>,

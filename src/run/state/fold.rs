@@ -26,6 +26,13 @@ impl RunState {
         Ok(())
     }
 
+    /// Applies an event that this process has just decided on, as the run's next.
+    pub fn advance(&mut self, at: Time, event: Event) -> Recorded {
+        let recorded = Recorded { seq: self.seq + 1, at, event };
+        self.apply(&recorded).expect("an event that was decided from a state fits that state");
+        recorded
+    }
+
     fn fold(&mut self, now: Time, event: &Event) -> Option<()> {
         match event {
             Event::RunStarted {} => self.running_since = Some(now),
@@ -144,8 +151,8 @@ impl RunState {
             Event::RecoveryApplied { task, success } => {
                 self.change(*task, |run| run.stage = Stage::Validating(success.clone()))?;
             }
-            Event::RecoveryValidated { task, report } => {
-                self.ladder(*task)?.rounds.last_mut()?.report = Some(report.clone())
+            Event::RecoveryValidated { task, episode } => {
+                self.ladder(*task)?.rounds.last_mut()?.report = Some(episode.report.clone())
             }
             Event::RecoveryEscalated { task, reason } => {
                 self.ladder(*task)?.escalation = Some(reason.clone());

@@ -1,0 +1,111 @@
+//! What a run needs of a person, in one line.
+
+use super::{
+    facts::{RunKind, RunStatus, Subject},
+    state::RunState,
+};
+use crate::workflow::{
+    TaskId, TaskIx,
+    schema::{choice, record},
+};
+
+record! {
+    pub struct Attention {
+        pub need: Need,
+        /// The task to open on.
+        pub task: Option<TaskId>,
+        pub text: String,
+    }
+}
+
+choice! {
+    /// From the most pressing to the least.
+    #[derive(PartialOrd, Ord)]
+    pub enum Need in "snake_case" {
+        Reconcile,
+        Review,
+        Resume,
+        /// Recovery was tried or proposed, and handed the failure on.
+        Escalation,
+        Repair,
+    }
+}
+
+impl RunState {
+    pub fn attention(&self) -> Option<Attention> {
+        if let Some(effect) = self.uncertain.first().and_then(|number| self.effect(*number)) {
+            let task = effect.request.task;
+            // An idempotent effect is in doubt for a moment while recovery looks at it.
+            if self.status != RunStatus::Running || self.task(task).blocked.is_some() {
+                return Some(self.in_doubt(task));
+            }
+        }
+        if let Some(asked) = self.open_approvals.first().and_then(|number| self.approval(*number)) {
+            return Some(self.about(Need::Review, asked.subject.task(), self.question(&asked.subject)));
+        }
+        match (self.status, self.failed.first()) {
+            _ if self.header.kind == RunKind::Replay => None,
+            (RunStatus::Paused, _) => Some(self.about(Need::Resume, None, "ready to go on".to_owned())),
+            (RunStatus::Failed, Some(task)) => {
+                let (id, run) = (&self.plan.tasks[*task].id, self.task(*task));
+                let need = if run.ladder.as_ref().is_some_and(|it| it.escalation.is_some()) {
+                    Need::Escalation
+                } else {
+                    Need::Repair
+                };
+                let why = run.failure()?;
+                let text = if why.exit_code.is_some() { format!("{id} {why}") } else { format!("{id}: {why}") };
+                Some(self.about(need, Some(*task), text))
+            }
+            (RunStatus::Failed, None) => Some(self.about(Need::Repair, None, self.error.clone()?)),
+            _ => None,
+        }
+    }
+
+    /// What it would need if its owner died at this moment.
+    pub fn attention_if_interrupted(&self) -> Attention {
+        let in_doubt = self.uncertain.iter().chain(&self.in_flight).filter_map(|number| self.effect(*number));
+        match in_doubt
+            .into_iter()
+            .find(|it| it.is_mutation() && (it.is_uncertain() || it.request.call.queue().is_none()))
+        {
+            Some(effect) => self.in_doubt(effect.request.task),
+            None => self.about(Need::Resume, None, "its owner died; nothing is in doubt".to_owned()),
+        }
+    }
+
+    /// An approval as a question.
+    pub fn question(&self, subject: &Subject) -> String {
+        let id = |task: &TaskIx| &self.plan.tasks[*task].id;
+        match subject {
+            Subject::Task { task, .. } => format!("may {} start?", id(task)),
+            Subject::Effect { task, effect, .. } => {
+                let call = self.effect(*effect).map(|effect| effect.request.call.to_string()).unwrap_or_default();
+                format!("may {} go on with: {call}", id(task))
+            }
+            Subject::Round { tasks } => {
+                let named: Vec<&str> = tasks.iter().take(5).map(|task| id(task).as_str()).collect();
+                format!("may the next round start? ({}{})", named.join(", "), if tasks.len() > 5 { ", …" } else { "" })
+            }
+            Subject::Patch { trigger, proposal: None } => {
+                format!("{} failed; patch the plan, or let it stand", id(trigger))
+            }
+            Subject::Patch { proposal: Some(it), .. } => {
+                format!(
+                    "patch: {} (+{} tasks, −{})",
+                    it.patch.reason.trim(),
+                    it.patch.add_tasks.len(),
+                    it.superseded.len()
+                )
+            }
+        }
+    }
+
+    fn in_doubt(&self, task: TaskIx) -> Attention {
+        self.about(Need::Reconcile, Some(task), format!("{} may or may not have happened", self.plan.tasks[task].id))
+    }
+
+    fn about(&self, need: Need, task: Option<TaskIx>, text: String) -> Attention {
+        Attention { need, task: task.map(|task| self.plan.tasks[task].id.clone()), text }
+    }
+}

@@ -1,0 +1,88 @@
+//! Gives free slots to ready tasks, through the gates that the workflow sets.
+
+use super::step::Step;
+use crate::{
+    run::{
+        facts::{Blocker, Event, Ruling, Subject},
+        rules::{assign::choose_agent, job::resolve},
+        state::Stage,
+    },
+    workflow::{
+        Digest, Task, TaskIx, Work,
+        schema::{Asking, Gate},
+    },
+};
+
+pub fn admit(step: &mut Step<'_>) {
+    while step.state.stop.is_none() && (step.state.counts.running as usize) < step.state.plan.runtime.concurrency() {
+        let Some(task) = step.queues.next_ready() else { break };
+        let run = step.state.task(task);
+        match run.stage {
+            Stage::Working if run.blocked.is_some() => step.emit(Event::TaskContinued { task }),
+            Stage::Pending if waits_for_round(step, task) => drop(step.queues.next_round.insert(task)),
+            Stage::Pending | Stage::Backoff(_) => start(step, task),
+            _ => {}
+        }
+    }
+    next_round(step);
+}
+
+/// What only gathers or hands on results is no step of its own for an operator to approve.
+fn is_gated(task: &Task) -> bool {
+    !matches!(task.work, Work::Gather | Work::Loop(_) | Work::Bind(_))
+}
+
+fn waits_for_round(step: &Step<'_>, task: TaskIx) -> bool {
+    let in_round = step.state.round.as_ref().is_some_and(|round| round.contains(&task));
+    step.state.plan.gate == Some(Gate::Round) && !in_round && is_gated(&step.state.plan.tasks[task])
+}
+
+/// Once a round has ended, opens the next: the first one unasked, and each later one when it is approved.
+fn next_round(step: &mut Step<'_>) {
+    let state = &*step.state;
+    let under_way = state.round.as_ref().is_some_and(|round| !round.is_empty());
+    if under_way || step.queues.next_round.is_empty() || step.queues.has_agenda() || state.stop.is_some() {
+        return;
+    }
+    let tasks: Vec<TaskIx> = step.queues.next_round.iter().copied().collect();
+    let digest = Digest::of(&tasks.iter().map(|task| &state.plan.tasks[*task].id).collect::<Vec<_>>());
+    let asked = state.approvals().find(|(_, asked)| asked.digest == digest).map(|(_, asked)| asked.ruling());
+    match asked {
+        None if state.round.is_some() => drop(step.ask(Subject::Round { tasks }, digest)),
+        None | Some(Some(Ruling::Approved)) => step.emit(Event::RoundOpened { tasks }),
+        Some(_) => {}
+    }
+}
+
+fn start(step: &mut Step<'_>, task: TaskIx) {
+    if let Some(agent) = choose_agent(step.state, task) {
+        step.emit(Event::TaskAssigned { task, agent });
+    }
+    let (state, run, definition) = (&*step.state, step.state.task(task), &step.state.plan.tasks[task]);
+    let attempt = run.attempt + 1;
+    if run.attempt > 0 {
+        // A later attempt is the same work, which was approved and which its committed calls belong to.
+        return step.emit(Event::TaskStarted { task, attempt, memory: run.memory.clone() });
+    }
+    // A task that does not render starts all the same, and fails as it would for any other error.
+    let Ok((job, memory)) = resolve(state, task, &state.memory) else {
+        return step.emit(Event::TaskStarted { task, attempt, memory: state.memory.clone() });
+    };
+    if definition.approval == Some(Asking::Always) || (state.plan.gate == Some(Gate::Dispatch) && is_gated(definition))
+    {
+        let shown = job.shown(state, task);
+        let digest = Digest::of(&shown);
+        let asked = run.approval.and_then(|number| state.approval(number));
+        if !asked.is_some_and(|asked| asked.digest == digest && asked.ruling() == Some(Ruling::Approved)) {
+            let approval = step.ask(Subject::Task { task, shown }, digest);
+            return step.block(task, Blocker::Approval(approval));
+        }
+    }
+    // An agent's instructions and tools are rendered turn by turn, and may read more of memory than its prompt did.
+    let memory = if matches!(definition.work, Work::Agent(_)) || !state.plan.recovery.actions.is_empty() {
+        state.memory.clone()
+    } else {
+        memory
+    };
+    step.emit(Event::TaskStarted { task, attempt, memory });
+}

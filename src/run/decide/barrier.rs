@@ -1,0 +1,159 @@
+//! The outcome barrier: outcome, proposal, validation, approval, validation again, commit, and only then settling.
+
+use serde_json::{Value, json};
+
+use super::{
+    dispatch::{Progress, drive},
+    step::Step,
+};
+use crate::{
+    run::{
+        facts::{Event, Failure, Lane, Outcome, Proposal, Proposer, Revision, Subject},
+        program::{Conversation, Halt, Intent, Journal, json_in},
+        rules::{job::render_command, patch, scope::TaskScope},
+        state::RunState,
+    },
+    workflow::{
+        Command, Digest, Source, TaskIx, Work,
+        schema::{FailureKind, Patch, PatchApproval, Program, Replanner, Safety},
+    },
+};
+
+const TIMEOUT_SECONDS: f64 = 60.0;
+/// The most unfinished tasks that a replanner is told of, besides those that the outcome concerns.
+const TASKS_TOLD: usize = 500;
+
+pub fn hold(step: &mut Step<'_>, task: TaskIx, outcome: Outcome) {
+    let (state, run) = (&*step.state, step.state.task(task));
+    let asked =
+        run.approval.and_then(|number| state.approval(number)).filter(|it| matches!(it.subject, Subject::Patch { .. }));
+    let revised = state.revisions.iter().any(|(_, revision)| revision.trigger == Some(task));
+    if revised || !run.patch_problems.is_empty() || asked.is_some_and(|asked| asked.decision.is_some()) {
+        return step.settle(task, outcome);
+    }
+    let plan = state.plan.clone();
+    let Some(replanner) = plan.recovery.replanner.as_ref().filter(|_| asked.is_none()) else { return };
+    if replanner.operator == Some(true) {
+        step.ask(Subject::Patch { trigger: task, proposal: None }, Digest::of(&outcome));
+        return;
+    }
+    match drive(step, task, |state| propose(state, task, &outcome, replanner)) {
+        Progress::Done(Some((patch, proposer))) => consider(step, task, patch, proposer),
+        Progress::Done(None) => step.settle(task, outcome),
+        Progress::Failed(why) => drop_patch(step, task, vec![format!("the replanner failed: {why}")]),
+        Progress::Uncertain(_) => {
+            drop_patch(step, task, vec!["the outcome of a tool that the replanner used is unknown".to_owned()])
+        }
+        Progress::Again | Progress::Pending => {}
+    }
+}
+
+fn drop_patch(step: &mut Step<'_>, trigger: TaskIx, problems: Vec<String>) {
+    step.emit(Event::PatchDropped { trigger, problems });
+}
+
+fn propose(
+    state: &RunState,
+    task: TaskIx,
+    outcome: &Outcome,
+    replanner: &Replanner,
+) -> Result<Option<(Patch, Proposer)>, Halt> {
+    let mut journal = Journal::new(state, task, Lane::Replan);
+    let (text, proposer) = match (&replanner.run, &replanner.agent) {
+        (Some(program), _) => (run(&mut journal, program, &situation(state, task, outcome))?, Proposer::Command),
+        (_, Some(agent)) => {
+            let mut conversation = Conversation::new(journal)?;
+            let mut thread = conversation.thread(agent)?;
+            let said = conversation.ask(&mut thread, format!("{REQUEST}\n\n{}", situation(state, task, outcome)))?;
+            (json_in(&said.text).map_or(said.text, |json| json.to_string()), Proposer::Agent)
+        }
+        _ => {
+            let rule = outcome.kind().and_then(|kind| patch::by_rule(replanner, &state.plan.tasks[task], kind));
+            return Ok(rule.map(|patch| (patch.clone(), Proposer::Rules)));
+        }
+    };
+    if ["", "null", "{}"].contains(&text.trim()) {
+        return Ok(None);
+    }
+    let patch = Source::named("its reply", text).value().map_err(|found| {
+        let reasons: Vec<&str> = found.errors().map(|error| error.message.as_str()).collect();
+        Failure::new(FailureKind::Validation, format!("what it gave is not a patch: {}", reasons.join("; ")))
+    })?;
+    Ok(Some((patch, proposer)))
+}
+
+const REQUEST: &str = r#"A task of a running workflow has ended, as described below. If the rest of the plan should stay as it is, reply with null. Otherwise reply with only a JSON patch: {"reason": "why", "supersedePending": ["id"], "retargetPending": [{"taskId": "id", "assignee": "agent"}], "addTasks": [{"key": "new-id", "prompt": "what to do", "agent": "agent", "needs": ["id"]}]}"#;
+
+/// What a replanner is told.
+fn situation(state: &RunState, task: TaskIx, outcome: &Outcome) -> Value {
+    let tasks = &state.plan.tasks;
+    let describe = |task: TaskIx| {
+        let needs: Vec<_> = tasks[task].needs.iter().map(|need| &tasks[*need].id).collect();
+        let (id, title) = (&tasks[task].id, &tasks[task].title);
+        json!({ "id": id, "title": title, "state": state.task(task).status(), "needs": needs, "assignee": state.assignee(task) })
+    };
+    let nearby = tasks.iter().skip(task.position().saturating_sub(TASKS_TOLD / 2)).take(TASKS_TOLD);
+    json!({
+        "runId": state.header.id,
+        "kind": outcome.kind(),
+        "task": describe(task),
+        "output": outcome.output(),
+        "error": outcome.failure(),
+        "tasks": nearby.map(|(task, _)| describe(task)).collect::<Value>(),
+        "agents": state.plan.agents.keys().collect::<Vec<_>>(),
+        "revisions": state.revisions.len(),
+    })
+}
+
+fn run(journal: &mut Journal<'_>, program: &Program, told: &Value) -> Result<String, Halt> {
+    let state = journal.state;
+    let command = render_command(&Command::new(program.clone(), Safety::None), &TaskScope::of_run(state))?;
+    let timeout = state.plan.recovery.replanner.as_ref().and_then(|it| it.timeout_seconds).unwrap_or(TIMEOUT_SECONDS);
+    Ok(journal.run(Intent::command(state, &command, Some(told.to_string()), Some(timeout)))?.stdout.text.clone())
+}
+
+/// Validates a proposal, and takes it as far as its approver allows. With an approval command this runs twice.
+fn consider(step: &mut Step<'_>, task: TaskIx, patch: Patch, proposer: Proposer) {
+    let trigger = Some(task);
+    let is_new = step.state.journal(task).all(|(_, effect)| effect.request.lane != Lane::PatchGate);
+    if is_new {
+        step.emit(Event::PatchProposed { trigger, proposer, patch: Box::new(patch.clone()) });
+    }
+    let revision = match patch::prepare(step.state, step.history, trigger, &patch, proposer) {
+        Ok(revision) => revision,
+        Err(problems) => return drop_patch(step, task, problems),
+    };
+    let proposal = patch::proposal(step.state, &revision);
+    if is_new {
+        step.emit(Event::PatchValidated { trigger, proposal: Box::new(proposal.clone()) });
+    }
+    let plan = step.state.plan.clone();
+    let adds_command = revision.added.iter().any(|task| matches!(task.work, Work::Command(_)) || task.undo.is_some());
+    match plan.recovery.approver() {
+        _ if proposer == Proposer::Agent && adds_command => ask_operator(step, task, proposal),
+        PatchApproval::Operator => ask_operator(step, task, proposal),
+        PatchApproval::Auto => commit(step, task, revision, "auto"),
+        PatchApproval::Command(program) => {
+            let told = json!({ "taskId": plan.tasks[task].id, "kind": revision.outcome, "patch": patch, "superseded": proposal.superseded });
+            match drive(step, task, |state| run(&mut Journal::new(state, task, Lane::PatchGate), program, &told)) {
+                Progress::Done(_) => commit(step, task, revision, "command"),
+                Progress::Failed(why) => {
+                    drop_patch(step, task, vec![format!("the approval command refused it: {why}")])
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn ask_operator(step: &mut Step<'_>, trigger: TaskIx, proposal: Proposal) {
+    let digest = Digest::of(&proposal);
+    step.ask(Subject::Patch { trigger, proposal: Some(Box::new(proposal)) }, digest);
+}
+
+fn commit(step: &mut Step<'_>, task: TaskIx, revision: Revision, approver: &str) {
+    match step.unsaveable.clone() {
+        Some(why) => drop_patch(step, task, vec![format!("the patch could not be saved: {why}")]),
+        None => patch::commit(step.state, revision, approver).into_iter().for_each(|event| step.emit(event)),
+    }
+}

@@ -1,0 +1,113 @@
+//! What happens when nothing more can move: the run pauses or ends.
+
+use serde_json::Value;
+
+use super::step::Step;
+use crate::{
+    run::{
+        facts::{Event, Outcome, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause},
+        rules::scope::TaskScope,
+        state::{RunState, Stage},
+    },
+    workflow::{
+        schema::Data,
+        template::{self, Root},
+    },
+};
+
+pub fn conclude(step: &mut Step<'_>) {
+    let state = &*step.state;
+    let draining = state.stop.is_some();
+    if !state.in_flight.is_empty() || (!draining && !step.queues.timers.is_empty()) {
+        return;
+    }
+    if draining {
+        skip_the_rest(step);
+    } else if state.counts.settled() < state.counts.total {
+        return step.emit(Event::RunPaused {});
+    }
+    let (status, output, error) = match (verdict(step.state), &step.state.stop) {
+        (Err(error), Some(StopCause::Cancel(_))) => (RunStatus::Cancelled, Value::Null, Some(error)),
+        (Err(error), _) => (RunStatus::Failed, Value::Null, Some(error)),
+        (Ok(output), _) => (RunStatus::Succeeded, output, None),
+    };
+    step.emit(Event::RunFinished { status, output, error });
+}
+
+/// The end of a drain. Uncertain effects stay as they are, and can still be reconciled.
+fn skip_the_rest(step: &mut Step<'_>) {
+    let signed = Signed { actor: "omatui".to_owned(), reason: Some("the run stopped".to_owned()) };
+    for approval in step.state.open_approvals.clone() {
+        step.emit(Event::ApprovalDecided { approval, ruling: Ruling::Withdrawn, signed: signed.clone() });
+    }
+    let unsent = step.state.effects().filter(|(_, effect)| effect.phase == Phase::Requested).map(|(number, _)| number);
+    for effect in unsent.collect::<Vec<_>>() {
+        step.emit(Event::EffectCancelled { effect });
+    }
+    let unsettled = step.state.tasks().filter_map(|(task, _, run)| match &run.stage {
+        Stage::Settled(_) => None,
+        Stage::Held(outcome) => Some((task, outcome.clone())),
+        Stage::Pending if run.blocked.is_none() => Some((task, Outcome::skipped(SkipCause::Drained))),
+        _ => Some((task, Outcome::Cancelled)),
+    });
+    for (task, outcome) in unsettled.collect::<Vec<_>>() {
+        step.settle(task, outcome);
+    }
+}
+
+/// The run's output, or why it has none. A run succeeds when its active graph does.
+fn verdict(state: &RunState) -> Result<Value, String> {
+    let by = |signed: &Signed| match &signed.reason {
+        Some(reason) => format!("by {}: {reason}", signed.actor),
+        None => format!("by {}", signed.actor),
+    };
+    match &state.stop {
+        Some(StopCause::Cancel(signed)) => return Err(format!("cancelled {}", by(signed))),
+        Some(StopCause::Budget(overrun)) => return Err(overrun.clone()),
+        Some(StopCause::Rejection(approval)) => {
+            let signed =
+                state.approval(*approval).and_then(|asked| asked.decision.as_ref()).map(|(_, signed)| by(signed));
+            return Err(format!(
+                "approval {} was rejected {}",
+                state.approval_id(*approval),
+                signed.unwrap_or_default()
+            ));
+        }
+        Some(StopCause::Failure(_)) | None => {}
+    }
+    if let Some(task) = state.failed.first() {
+        let why = state.task(*task).failure().map(ToString::to_string).unwrap_or_default();
+        return Err(format!("task `{}` failed: {why}", state.plan.tasks[*task].id));
+    }
+    let undone =
+        state.tasks().find(|(.., run)| run.recovered_by.is_none() && run.outcome().is_some_and(Outcome::is_broken));
+    match undone {
+        Some((_, task, _)) => Err(format!("task `{}` could not run, and no patch superseded it", task.id)),
+        None => outputs(state).map(Value::Object),
+    }
+}
+
+fn outputs(state: &RunState) -> Result<Data, String> {
+    let Some(templates) = &state.plan.outputs else {
+        return Ok(state
+            .tasks()
+            .filter_map(|(_, task, run)| Some((task.id.to_string(), run.output()?.clone())))
+            .collect());
+    };
+    let scope = TaskScope::of_run(state);
+    let render = |(name, value): (&String, &Value)| match template::render(value, &scope) {
+        Ok(output) => Ok((name.clone(), output)),
+        Err(_) if reads_replaced_task(state, value) => Ok((name.clone(), Value::Null)),
+        Err(error) => Err(format!("output `{name}`: {} ({})", error.message, error.hint)),
+    };
+    templates.iter().map(render).collect()
+}
+
+/// An output that a revision took the source of is null, so that the patch that saved the run does not fail it.
+fn reads_replaced_task(state: &RunState, value: &Value) -> bool {
+    let mut references = Vec::new();
+    template::each_text(value, &mut |text| references.extend(template::references(text).unwrap_or_default()));
+    let tasks =
+        references.iter().filter(|it| it.root == Root::Tasks).filter_map(|it| state.plan.tasks.find(it.name()?));
+    tasks.map(|task| state.task(task)).any(|run| run.superseded_by.or(run.recovered_by).is_some())
+}

@@ -1,0 +1,174 @@
+//! A run as its owner drives it.
+
+use super::{
+    admit::admit,
+    barrier,
+    conclude::conclude,
+    dispatch::order,
+    queues::Queues,
+    recover,
+    step::{Action, Decided, Step},
+    work::work,
+};
+use crate::{
+    run::{
+        facts::{
+            Answer, Blocker, Call, EffectNo, Ending, Event, Outcome, Phase, Recorded, Ruling, RunStatus, StopCause,
+            Time,
+        },
+        rules::{
+            budget,
+            guard::History,
+            readiness::{Readiness, readiness},
+        },
+        state::{Misfit, RunState, Stage},
+    },
+    workflow::TaskIx,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// This process now owns a run that another left paused or interrupted.
+    Adopted {
+        actor: String,
+    },
+    Ended {
+        effect: EffectNo,
+        ending: Ending,
+    },
+    /// The commit that held a revision failed for this reason, and the same inputs are being decided again.
+    RevisionUnsaved(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    state: RunState,
+    queues: Queues,
+    /// The mutations of the lineage's other runs.
+    history: History,
+}
+
+impl Machine {
+    pub fn new(state: RunState, history: History) -> Self {
+        Self { queues: Queues::new(&state), state, history }
+    }
+
+    pub fn state(&self) -> &RunState {
+        &self.state
+    }
+
+    pub fn into_parts(self) -> (RunState, History) {
+        (self.state, self.history)
+    }
+
+    /// Takes in an event that someone else committed: an operator's decision.
+    pub fn absorb(&mut self, recorded: &Recorded) -> Result<(), Misfit> {
+        self.state.apply(recorded)?;
+        self.queues.note(&self.state, &recorded.event);
+        Ok(())
+    }
+
+    /// When to step again even if nothing happens.
+    pub fn alarm(&self, now: Time) -> Option<Time> {
+        let retry = self.queues.timers.first().map(|(due, _)| *due);
+        retry.into_iter().chain(budget::deadline(&self.state, now)).min().filter(|_| self.state.stop.is_none())
+    }
+
+    /// Moves the run as far as it can go. Its state is then ahead of the ledger until the events are committed.
+    pub fn step(&mut self, now: Time, inputs: impl IntoIterator<Item = Input>) -> Decided {
+        let Self { state, queues, history } = self;
+        let mut step = Step { state, queues, history, now, unsaveable: None, decided: Decided::default() };
+        if step.state.status.is_finished() {
+            return step.decided;
+        }
+        inputs.into_iter().for_each(|input| take(&mut step, input));
+        if step.state.status != RunStatus::Running {
+            return step.decided;
+        }
+        while let Some((_, task)) = step.queues.timers.first().copied().filter(|(due, _)| *due <= now) {
+            step.queues.timers.pop_first();
+            step.queues.look_at(task);
+        }
+        loop {
+            while let Some(task) = step.queues.next_on_agenda() {
+                advance(&mut step, task);
+            }
+            if let Some(overrun) = budget::exceeded(step.state, now) {
+                step.stop(StopCause::Budget(overrun));
+            }
+            admit(&mut step);
+            if !step.queues.has_agenda() {
+                break;
+            }
+        }
+        conclude(&mut step);
+        step.decided
+    }
+}
+
+fn take(step: &mut Step<'_>, input: Input) {
+    match input {
+        Input::Adopted { actor } => {
+            step.emit(Event::RunResumed { actor });
+            for effect in step.state.in_flight.clone() {
+                match order(step.state, effect).filter(|order| order.call.queue().is_some()) {
+                    Some(remote) => step.decided.actions.push(Action::Reattach(remote)),
+                    None => step.emit(Event::EffectEnded { effect, ending: Box::new(Ending::lost()) }),
+                }
+            }
+        }
+        Input::Ended { effect, mut ending } => {
+            let Some(started) = step.state.effect(effect).filter(|it| it.phase == Phase::Started) else { return };
+            if let (Call::Model(call), Ending::Answered(Answer::Reply(reply))) = (&started.request.call, &mut ending) {
+                let price = step.state.plan.runtime.price(&call.provider_name, &call.model);
+                reply.usage.cost_microusd = price.map(|price| reply.usage.cost_at(price));
+            }
+            step.emit(Event::EffectEnded { effect, ending: Box::new(ending) });
+        }
+        Input::RevisionUnsaved(why) => step.unsaveable = Some(why),
+    }
+}
+
+/// Takes one task as far as it can go without a slot. Looking at a task twice does no harm.
+fn advance(step: &mut Step<'_>, task: TaskIx) {
+    let run = step.state.task(task);
+    match (run.blocked, &run.stage) {
+        (_, Stage::Settled(_)) => return,
+        (Some(blocker), _) if !is_cleared(step.state, blocker) => return,
+        (Some(_), Stage::Pending | Stage::Working) => return step.queues.want_slot(step.state, task),
+        (Some(_), _) => return step.emit(Event::TaskContinued { task }),
+        (None, _) => {}
+    }
+    match (run.stage.clone(), run.ladder.clone()) {
+        // What a cancel leaves undone is drained, whatever becomes of its needs.
+        (Stage::Pending, _) if matches!(step.state.stop, Some(StopCause::Cancel(_))) => {}
+        (Stage::Pending, _) => match readiness(step.state, task) {
+            Readiness::Waiting => {}
+            Readiness::Ready => step.queues.want_slot(step.state, task),
+            Readiness::Skip(skip) => step.settle(task, Outcome::Skipped(skip)),
+            Readiness::Broken(failure) => step.conclude(task, failure.into()),
+        },
+        (Stage::Working, _) => work(step, task),
+        (Stage::Backoff(due), _) if due <= step.now => step.queues.want_slot(step.state, task),
+        (Stage::Backoff(due), _) => drop(step.queues.timers.insert((due, task))),
+        (Stage::Validating(success), Some(ladder)) => recover::validate(step, task, &ladder, *success),
+        // A draining run starts no recovery and no replanner. Its end settles these tasks.
+        _ if step.state.stop.is_some() => {}
+        (Stage::Diagnosing, Some(ladder)) => recover::diagnose(step, task, &ladder),
+        (Stage::Remedying, Some(ladder)) => recover::remedy(step, task, &ladder),
+        (Stage::Held(outcome), _) => barrier::hold(step, task, outcome),
+        _ => {}
+    }
+}
+
+fn is_cleared(state: &RunState, blocker: Blocker) -> bool {
+    match blocker {
+        Blocker::Approval(number) => {
+            matches!(
+                state.approval(number).and_then(|asked| asked.ruling()),
+                Some(Ruling::Approved | Ruling::Withdrawn)
+            )
+        }
+        Blocker::Effect(number) => !state.uncertain.contains(&number),
+    }
+}

@@ -1,0 +1,15 @@
+//! Decides what happens next: a state and its inputs give events to commit and actions to take after that.
+
+mod admit;
+mod barrier;
+mod conclude;
+mod dispatch;
+mod machine;
+mod queues;
+mod recover;
+mod step;
+mod work;
+
+pub use dispatch::order;
+pub use machine::{Input, Machine};
+pub use step::{Action, Decided};

@@ -1,0 +1,106 @@
+//! The scheduler's working lists. They follow from a run's state, so they are never stored.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, VecDeque},
+};
+
+use crate::{
+    run::{
+        facts::{Event, Time},
+        rules::assign::criticality,
+        state::RunState,
+    },
+    workflow::{TaskIx, schema::Priority},
+};
+
+#[derive(Clone, Debug)]
+pub struct Queues {
+    /// The tasks to look at, because something happened to them or to their needs.
+    agenda: VecDeque<TaskIx>,
+    on_agenda: Vec<bool>,
+    /// The tasks that want a slot, the most urgent first.
+    ready: BTreeSet<(Reverse<Priority>, Reverse<u32>, TaskIx)>,
+    criticality: Vec<u32>,
+    pub timers: BTreeSet<(Time, TaskIx)>,
+    /// With `gate: round`, the ready tasks that wait for the next round.
+    pub next_round: BTreeSet<TaskIx>,
+}
+
+impl Queues {
+    pub fn new(state: &RunState) -> Self {
+        Self {
+            agenda: state.plan.tasks.iter().map(|(task, _)| task).collect(),
+            on_agenda: vec![true; state.plan.tasks.len()],
+            ready: BTreeSet::new(),
+            criticality: criticality(&state.plan),
+            timers: BTreeSet::new(),
+            next_round: BTreeSet::new(),
+        }
+    }
+
+    pub fn look_at(&mut self, task: TaskIx) {
+        if !std::mem::replace(&mut self.on_agenda[task.position()], true) {
+            self.agenda.push_back(task);
+        }
+    }
+
+    pub fn next_on_agenda(&mut self) -> Option<TaskIx> {
+        let task = self.agenda.pop_front()?;
+        self.on_agenda[task.position()] = false;
+        Some(task)
+    }
+
+    pub fn has_agenda(&self) -> bool {
+        !self.agenda.is_empty()
+    }
+
+    pub fn want_slot(&mut self, state: &RunState, task: TaskIx) {
+        let priority = state.plan.tasks[task].priority.unwrap_or_default();
+        self.ready.insert((Reverse(priority), Reverse(self.criticality[task.position()]), task));
+    }
+
+    pub fn next_ready(&mut self) -> Option<TaskIx> {
+        self.ready.pop_first().map(|(.., task)| task)
+    }
+
+    /// Notes whom an event that has just been applied concerns, whoever wrote it.
+    pub fn note(&mut self, state: &RunState, event: &Event) {
+        match event {
+            Event::TaskSettled { task, .. } | Event::TaskCarried { task, .. } => self.release(state, *task),
+            Event::TaskStarted { task, .. }
+            | Event::TaskContinued { task }
+            | Event::RetryScheduled { task, .. }
+            | Event::OutcomeHeld { task, .. }
+            | Event::PatchDropped { trigger: task, .. }
+            | Event::RecoveryStarted { task, .. }
+            | Event::RecoveryChosen { task, .. }
+            | Event::RecoveryApplied { task, .. } => self.look_at(*task),
+            Event::EffectEnded { effect, .. } | Event::EffectReconciled { effect, .. } => {
+                state.effect(*effect).into_iter().for_each(|effect| self.look_at(effect.request.task));
+            }
+            Event::ApprovalDecided { approval, .. } => {
+                state
+                    .approval(*approval)
+                    .and_then(|it| it.subject.task())
+                    .into_iter()
+                    .for_each(|task| self.look_at(task));
+            }
+            Event::RoundOpened { tasks } => {
+                self.next_round.clear();
+                tasks.iter().for_each(|task| self.look_at(*task));
+            }
+            Event::PlanRevised { .. } => *self = Self::new(state),
+            _ => {}
+        }
+    }
+
+    fn release(&mut self, state: &RunState, task: TaskIx) {
+        for dependent in state.plan.tasks.dependents(task) {
+            let needs = state.task(*dependent).needs;
+            if needs.open == 0 || needs.broken > 0 {
+                self.look_at(*dependent);
+            }
+        }
+    }
+}

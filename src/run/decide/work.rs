@@ -1,0 +1,73 @@
+//! What follows an attempt: success, another attempt, recovery, or a wait for a verdict.
+
+use super::{
+    dispatch::{Progress, drive},
+    recover,
+    step::Step,
+};
+use crate::{
+    run::{
+        facts::{Blocker, EffectNo, Ending, Event, Failure, Ladder, Outcome},
+        program::attempt,
+        state::RunState,
+    },
+    workflow::{
+        Digest, TaskIx,
+        schema::{FailureKind, Safety},
+    },
+};
+
+/// Backoff grows no further than this, unless `backoffMs` itself is larger.
+const LONGEST_BACKOFF_MS: u64 = 30_000;
+const LONGEST_RETRY_AFTER_MS: u64 = 3_600_000;
+
+pub fn work(step: &mut Step<'_>, task: TaskIx) {
+    match drive(step, task, |state| attempt(state, task)) {
+        Progress::Done(success) if step.state.task(task).ladder.as_deref().and_then(Ladder::open_round).is_some() => {
+            step.emit(Event::RecoveryApplied { task, success: Box::new(success) });
+        }
+        Progress::Done(success) => step.conclude(task, success.into()),
+        Progress::Failed(failure) if failure.kind == FailureKind::Cancelled => step.settle(task, Outcome::Cancelled),
+        Progress::Failed(failure) => retry_or_fail(step, task, failure),
+        Progress::Uncertain(effect) => match harmless_to_repeat(step.state, effect) {
+            Some(failure) => retry_or_fail(step, task, failure),
+            None => step.block(task, Blocker::Effect(effect)),
+        },
+        Progress::Again => step.emit(Event::RetryScheduled { task, at: step.now, failure: None }),
+        Progress::Pending => {}
+    }
+}
+
+/// An idempotent command of unknown outcome may be retried or recovered, since its processes are known to be dead.
+/// Nothing is known of the processes on a lost worker.
+fn harmless_to_repeat(state: &RunState, effect: EffectNo) -> Option<Failure> {
+    let effect =
+        state.effect(effect).filter(|effect| effect.request.safety == Safety::Idempotent && state.stop.is_none())?;
+    let failure = effect.ending().and_then(Ending::failure)?;
+    (failure.kind != FailureKind::Lost || effect.request.call.queue().is_none()).then_some(failure)
+}
+
+fn retry_or_fail(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
+    match backoff(step.state, task, &failure) {
+        Some(delay) => {
+            step.emit(Event::RetryScheduled { task, at: step.now.after(delay), failure: Some(Box::new(failure)) })
+        }
+        None => recover::fail(step, task, failure),
+    }
+}
+
+/// Milliseconds until the task's next attempt, if it gets one.
+fn backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<u64> {
+    let (retry, run) = (state.plan.tasks[task].retry?, state.task(task));
+    // A failure after the command succeeded, such as a missing artifact, is no reason to do its mutation again.
+    let mutated = state.effects_of(task).any(|(_, effect)| effect.blocks_another_attempt());
+    if !failure.is_retryable() || run.retries + 1 >= retry.max_attempts.get() || state.stop.is_some() || mutated {
+        return None;
+    }
+    let grown = retry.backoff_ms as f64 * retry.backoff_factor.powi(run.retries.try_into().unwrap_or(i32::MAX));
+    let delay = (grown as u64).min(retry.backoff_ms.max(LONGEST_BACKOFF_MS));
+    // Jitter only has to differ between tasks and runs, and taking it from a digest keeps the core pure.
+    let noise = Digest::of(&(&state.header.id, task, run.retries)).fraction();
+    let jittered = delay.saturating_add((delay as f64 * noise / 4.0) as u64);
+    Some(jittered.max(failure.retry_after_ms.unwrap_or(0).min(LONGEST_RETRY_AFTER_MS)))
+}

@@ -1,0 +1,225 @@
+//! Operators' decisions. Each is checked against the run as it stands, in the transaction that records it, so of two
+//! that race one wins. What follows from a decision is for the run's owner to work out.
+
+use serde_json::Value;
+
+use super::{
+    facts::{
+        ApprovalNo, Blocker, EffectId, EffectNo, Ending, Event, Exited, Phase, Proposer, Reconciliation, Revision,
+        Ruling, Signed, Standing, StopCause, Subject, Verdict,
+    },
+    rules::{guard::History, patch, result::vouched_answer},
+    state::RunState,
+};
+use crate::workflow::{Digest, TaskIx, schema::Patch};
+
+#[derive(Clone, Debug)]
+pub enum Decision {
+    Cancel,
+    Kill,
+    Approve(ApprovalNo),
+    Reject(ApprovalNo),
+    /// The operator's own patch. With a trigger, it takes the place of whatever was proposed for that task.
+    Patch {
+        trigger: Option<TaskIx>,
+        patch: Patch,
+    },
+    /// The caller has made sure that neither the effect's owner nor any of its processes is alive.
+    Reconcile {
+        effect: EffectNo,
+        finding: Finding,
+        evidence: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finding {
+    /// With no result, the command's own output stands.
+    Applied {
+        result: Option<Value>,
+        captured: Exited,
+    },
+    NotApplied,
+    Compensated {
+        by: EffectId,
+    },
+}
+
+/// Why a decision was not taken, and the way forward.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub ground: Ground,
+    pub code: &'static str,
+    pub message: String,
+    pub hint: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ground {
+    /// What was given is wrong.
+    Input,
+    /// It would not be safe, or comes too late.
+    Safety,
+    /// What was named does not exist.
+    Unknown,
+}
+
+impl Refusal {
+    pub fn input(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { ground: Ground::Input, code, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn safety(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { ground: Ground::Safety, ..Self::input(code, message, hint) }
+    }
+
+    pub fn unknown(what: &str, name: impl std::fmt::Display, hint: impl Into<String>) -> Self {
+        Self { ground: Ground::Unknown, ..Self::input("unknown_id", format!("there is no {what} `{name}`"), hint) }
+    }
+}
+
+/// The events that record a decision. `history` holds the lineage's other runs.
+pub fn record(
+    state: &RunState,
+    history: &History,
+    decision: &Decision,
+    signed: &Signed,
+) -> Result<Vec<Event>, Refusal> {
+    let run = &state.header.id;
+    let cancel = || Event::StopRequested { cause: StopCause::Cancel(signed.clone()) };
+    let rule = |approval, ruling| Event::ApprovalDecided { approval, ruling, signed: signed.clone() };
+    match decision {
+        Decision::Cancel | Decision::Kill if state.status.is_finished() => Err(Refusal::safety(
+            "run_finished",
+            format!("run {run} has already {}", state.status),
+            format!("omatui inspect {run}"),
+        )),
+        Decision::Cancel => Ok(vec![cancel()]),
+        Decision::Kill => Ok(vec![cancel(), Event::KillRequested { actor: signed.actor.clone() }]),
+        Decision::Approve(approval) => {
+            let mut events = vec![rule(*approval, Ruling::Approved)];
+            if let Subject::Patch { .. } = open_subject(state, *approval)? {
+                events.extend(patch::commit(state, proposed_revision(state, history, *approval)?, &signed.actor));
+            }
+            Ok(events)
+        }
+        Decision::Reject(approval) => Ok(match open_subject(state, *approval)? {
+            Subject::Patch { .. } => vec![rule(*approval, Ruling::Rejected)],
+            _ => {
+                vec![rule(*approval, Ruling::Rejected), Event::StopRequested { cause: StopCause::Rejection(*approval) }]
+            }
+        }),
+        Decision::Patch { trigger, patch } => {
+            let (trigger, proposer) = (*trigger, Proposer::Operator);
+            let revision = patch::prepare(state, history, trigger, patch, proposer).map_err(|problems| {
+                Refusal::input("invalid_patch", problems.join("; "), "correct the patch, and give it again")
+            })?;
+            let replaced =
+                trigger.and_then(|task| state.task(task).approval).filter(|it| state.open_approvals.contains(it));
+            let mut events = Vec::from_iter(replaced.map(|approval| rule(approval, Ruling::Withdrawn)));
+            events.push(Event::PatchProposed { trigger, proposer, patch: Box::new(patch.clone()) });
+            events.push(Event::PatchValidated { trigger, proposal: Box::new(patch::proposal(state, &revision)) });
+            events.extend(patch::commit(state, revision, &signed.actor));
+            Ok(events)
+        }
+        Decision::Reconcile { effect, finding, evidence } => {
+            reconcile(state, history, *effect, finding, evidence.clone(), signed)
+        }
+    }
+}
+
+fn open_subject(state: &RunState, approval: ApprovalNo) -> Result<&Subject, Refusal> {
+    let (id, hint) = (state.approval_id(approval), format!("omatui approvals list {}", state.header.id));
+    let asked = state.approval(approval).ok_or_else(|| Refusal::unknown("approval", &id, &hint))?;
+    match &asked.decision {
+        None => Ok(&asked.subject),
+        Some((Ruling::Withdrawn, _)) => {
+            Err(Refusal::safety("stale", format!("{id} is stale: what it showed no longer stands"), hint))
+        }
+        Some((ruling, signed)) => {
+            Err(Refusal::safety("already_decided", format!("{id} was already {ruling} by {}", signed.actor), hint))
+        }
+    }
+}
+
+/// The revision that approving a waiting proposal would make now, unless other branches have made it stale.
+pub fn proposed_revision(state: &RunState, history: &History, approval: ApprovalNo) -> Result<Revision, Refusal> {
+    let (id, run) = (state.approval_id(approval), &state.header.id);
+    let Subject::Patch { trigger, proposal: Some(shown) } = open_subject(state, approval)? else {
+        let hint = format!("give one with `omatui patch {run} FILE`, or `omatui approvals reject {id}`");
+        return Err(Refusal::input("no_proposal", format!("{id} has no patch to approve"), hint));
+    };
+    let stale = |why: String| {
+        let edit = format!("omatui patch {run} FILE --task {}", state.plan.tasks[*trigger].id);
+        Refusal::safety("stale", format!("{id} is stale: {why}"), format!("replace it with `{edit}`, or reject it"))
+    };
+    let revision = patch::prepare(state, history, Some(*trigger), &shown.patch, shown.proposer)
+        .map_err(|all| stale(all.join("; ")))?;
+    if Digest::of(&patch::proposal(state, &revision)) != Digest::of(shown) {
+        return Err(stale("it would now supersede other tasks than it showed".to_owned()));
+    }
+    Ok(revision)
+}
+
+fn reconcile(
+    state: &RunState,
+    history: &History,
+    number: EffectNo,
+    finding: &Finding,
+    evidence: Option<String>,
+    signed: &Signed,
+) -> Result<Vec<Event>, Refusal> {
+    let (id, run) = (state.effect_id(number), &state.header.id);
+    let effect =
+        state.effect(number).ok_or_else(|| Refusal::unknown("effect", &id, format!("omatui effects list {run}")))?;
+    let reason = signed.reason.clone().filter(|reason| !reason.trim().is_empty());
+    let reason = reason.ok_or_else(|| {
+        Refusal::input("reason_required", "a verdict needs a reason", "say how you know, with --reason")
+    })?;
+    let refuse = |why: &str, hint: String| Err(Refusal::safety("not_reconcilable", format!("effect {id} {why}"), hint));
+    let inspect = format!("omatui effects inspect {id}");
+    let standing = effect.standing();
+    // `applied` is the safe side, so it may correct a `not-applied`. Nothing corrects it but a compensation.
+    let correctable = standing == Standing::NotApplied && !effect.verdicts.is_empty();
+    let (verdict, answer, compensation) = match finding {
+        _ if !effect.is_mutation() => {
+            return refuse("changes nothing, so it needs no verdict", format!("omatui resume {run}"));
+        }
+        Finding::NotApplied if standing == Standing::Unknown => (Verdict::NotApplied, None, None),
+        Finding::Applied { result, captured } if standing == Standing::Unknown || correctable => {
+            let answer = vouched_answer(state, effect, result.as_ref(), captured.clone()).map_err(|why| {
+                Refusal::input(
+                    "invalid_result",
+                    format!("the result does not fit the task: {why}"),
+                    "give one that does, with --result-file",
+                )
+            })?;
+            (Verdict::Applied, Some(answer), None)
+        }
+        Finding::Compensated { by } if matches!(standing, Standing::Applied | Standing::Failed | Standing::Unknown) => {
+            let undid_it = history
+                .all()
+                .iter()
+                .any(|undo| undo.effect == *by && undo.undoes.contains(&id) && undo.standing == Standing::Applied);
+            if !undid_it {
+                let task = &state.plan.tasks[effect.request.task].id;
+                return refuse(
+                    &format!("was not undone by {by}"),
+                    format!("omatui compensate {run} --task {task} [--manual --reason TEXT]"),
+                );
+            }
+            (Verdict::Compensated, None, Some(by.clone()))
+        }
+        _ => return refuse(&format!("is not uncertain: it stands as {standing}"), inspect),
+    };
+    let mut events = Vec::new();
+    if effect.phase == Phase::Started {
+        events.push(Event::EffectEnded { effect: number, ending: Box::new(Ending::lost()) });
+        events.push(Event::TaskBlocked { task: effect.request.task, on: Blocker::Effect(number) });
+    }
+    let reconciliation =
+        Reconciliation { verdict, actor: signed.actor.clone(), reason, evidence, answer, compensation };
+    events.push(Event::EffectReconciled { effect: number, reconciliation: Box::new(reconciliation) });
+    Ok(events)
+}

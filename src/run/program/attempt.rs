@@ -1,0 +1,123 @@
+//! One attempt at a task: note what it reads, do its work, check its output, keep its artifacts.
+
+use serde_json::{Value, json};
+
+use super::{
+    conversation::Conversation,
+    journal::{Halt, Intent, Journal},
+    verify::verified_answer,
+};
+use crate::{
+    run::{
+        facts::{Answer, Call, Chore, Failure, FileCall, FileOperation, Files, Lane, Snapshot, Success},
+        rules::{
+            compute::action_output,
+            job::{Job, file_call, resolve},
+            policy,
+            result::{check_output, command_output},
+        },
+        state::RunState,
+    },
+    workflow::{
+        TaskIx, Work,
+        schema::{Data, FailureKind, Safety},
+    },
+};
+
+pub fn attempt(state: &RunState, task: TaskIx) -> Result<Success, Halt> {
+    let (definition, run) = (&state.plan.tasks[task], state.task(task));
+    let (job, _) = resolve(state, task, &run.memory)?;
+    checkpoint_at_start(state, task)?;
+    let mut journal = Journal::new(state, task, Lane::Attempt(run.attempt));
+    let read = job.survey(definition, &state.header.workspace).map(|survey| files(&mut journal, Chore::Survey(survey)));
+    let read = read.transpose()?.unwrap_or_default();
+
+    let (mut text, mut delta) = (None, Data::new());
+    let output = match &job {
+        Job::Command(command) => {
+            command_output(command, journal.run(Intent::command(state, command, None, definition.timeout_seconds))?)?
+        }
+        Job::Agent { prompt } => {
+            let Work::Agent(ask) = &definition.work else { return Err(Journal::mismatch()) };
+            let mut conversation = Conversation::new(Journal::new(state, task, Lane::Conversation))?;
+            let said = verified_answer(&mut conversation, ask, prompt)?;
+            text = said.structured.is_some().then(|| said.text.clone());
+            said.structured.unwrap_or_else(
+                || json!({ "text": said.text, "usage": run.usage.as_deref().copied().unwrap_or_default() }),
+            )
+        }
+        Job::Read { path } => {
+            let content = read_file(&mut journal, file_call(&state.plan, FileOperation::Read, path))?;
+            let missing = || Failure::new(FailureKind::Io, format!("there is no file {path}"));
+            action_output(false, json!({ "content": content.ok_or_else(missing)? }))
+        }
+        Job::Write { path, content } => write(&mut journal, path, content)?,
+        Job::Manual(reason) => {
+            journal.perform(Intent::new(Call::Note(reason.as_str().into()), Safety::None))?;
+            json!({ "manual": true, "reason": reason })
+        }
+        Job::Computed { output, delta: written } => {
+            delta = written.clone();
+            output.clone()
+        }
+    };
+    check_output(definition, &output)?;
+
+    let mut success = Success { text, ..Success::new(output, job.input_digest(state, task), delta) };
+    success.proof.files = read;
+    if !definition.artifacts.is_empty() {
+        success.proof.artifacts = files(&mut journal, Chore::Collect { globs: definition.artifacts.clone() })?;
+    }
+    if run.ladder.is_some() {
+        // Validation holds the checkpoint against this record of how the step left it.
+        snapshot(&mut journal)?;
+    }
+    Ok(success)
+}
+
+/// The task's checkpoint as it was before its first attempt, if any recovery action could want it back.
+pub fn checkpoint_at_start(state: &RunState, task: TaskIx) -> Result<Option<&Snapshot>, Halt> {
+    snapshot(&mut Journal::new(state, task, Lane::Prologue))
+}
+
+/// The task's checkpoint as it is at this step of the journal.
+pub fn snapshot<'a>(journal: &mut Journal<'a>) -> Result<Option<&'a Snapshot>, Halt> {
+    let plan = &journal.state.plan;
+    let wanted = plan.recovery.actions.values().any(|action| action.uses.is_some());
+    let Some(checkpoint) = plan.tasks[journal.task].checkpoint.as_deref().filter(|_| wanted) else { return Ok(None) };
+    match journal.chore(Chore::Snapshot(checkpoint.clone()))? {
+        Answer::Snapshot(snapshot) => Ok(Some(snapshot)),
+        _ => Err(Journal::mismatch()),
+    }
+}
+
+fn files(journal: &mut Journal<'_>, chore: Chore) -> Result<Files, Halt> {
+    match journal.chore(chore)? {
+        Answer::Files(files) => Ok(files.clone()),
+        _ => Err(Journal::mismatch()),
+    }
+}
+
+fn read_file<'a>(journal: &mut Journal<'a>, call: FileCall) -> Result<Option<&'a String>, Halt> {
+    match journal.perform(Intent::new(Call::File(call), Safety::None))? {
+        Answer::Text(content) => Ok(content.as_ref()),
+        _ => Err(Journal::mismatch()),
+    }
+}
+
+/// Writing what a file already holds is no effect, and needs no approval.
+fn write(journal: &mut Journal<'_>, path: &str, content: &str) -> Result<Value, Halt> {
+    let plan = &journal.state.plan;
+    let call = file_call(plan, FileOperation::Write { content: content.to_owned() }, path);
+    // Looking first is part of writing: it is fenced like the write, and the policy judges the write alone.
+    let look = Chore::Look(FileCall { operation: FileOperation::Read, ..call.clone() });
+    let call = Call::File(call);
+    policy::permit(&plan.policy, &call, None)?;
+    let Answer::Text(before) = journal.chore(look)? else { return Err(Journal::mismatch()) };
+    let changed = before.as_deref() != Some(content);
+    if changed {
+        journal.perform(Intent { before: before.clone(), ..Intent::new(call, Safety::Idempotent) })?;
+    }
+    let fields = json!({ "before": before, "after": content, "diff": null, "path": path, "predictability": "fully_predictable" });
+    Ok(action_output(changed, fields))
+}

@@ -1,0 +1,290 @@
+//! An agent's turn loop. Delegates and judges speak within the task's own journal and slot, so nothing can deadlock.
+
+use serde_json::Value;
+
+use super::{
+    journal::{Halt, Intent, Journal},
+    tools,
+};
+use crate::{
+    run::{
+        facts::{Answer, Call, Failure, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage},
+        rules::{job::render_command, scope::TaskScope},
+        state::RunState,
+    },
+    workflow::{
+        Command, TextOr, ToolKind, contract,
+        schema::{Agent, Backend, FailureKind, PromptInput, Requires, Safety},
+        template,
+    },
+};
+
+const CALL_TIMEOUT_SECONDS: f64 = 120.0;
+const DELEGATION_DEPTH: u32 = 3;
+
+pub struct Conversation<'a> {
+    journal: Journal<'a>,
+    scope: TaskScope<'a>,
+    /// The agents that are waiting for a delegate's answer, outermost first.
+    waiting: Vec<&'a str>,
+}
+
+/// One agent's side of a task.
+pub struct Thread<'a> {
+    name: &'a str,
+    agent: &'a Agent,
+    pub requires: Option<&'a Requires>,
+    pub schema: Option<&'a Value>,
+    messages: Vec<Message>,
+    usage: Usage,
+}
+
+pub struct Said {
+    pub text: String,
+    pub structured: Option<Value>,
+}
+
+/// The JSON in a reply, which models like to wrap in a code fence or a sentence.
+pub fn json_in(text: &str) -> Result<Value, String> {
+    let enclosed = text.find(['{', '[']).zip(text.rfind(['}', ']'])).and_then(|(start, end)| text.get(start..=end));
+    serde_json::from_str(text)
+        .or_else(|_| serde_json::from_str(enclosed.unwrap_or(text)))
+        .map_err(|error| format!("the reply is not JSON: {error}"))
+}
+
+fn limit(message: String) -> Halt {
+    Failure::new(FailureKind::Limit, message).into()
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(journal: Journal<'a>) -> Result<Self, Halt> {
+        let scope = TaskScope::new(journal.state, journal.task, &journal.state.task(journal.task).memory)?;
+        Ok(Self { journal, scope, waiting: Vec::new() })
+    }
+
+    pub fn journal(&self) -> &Journal<'a> {
+        &self.journal
+    }
+
+    pub fn thread(&self, name: &str) -> Result<Thread<'a>, Halt> {
+        let unknown = || Failure::new(FailureKind::Validation, format!("there is no agent `{name}`"));
+        let (name, agent) = self.state().plan.agents.get_key_value(name).ok_or_else(unknown)?;
+        Ok(Thread { name, agent, requires: None, schema: None, messages: Vec::new(), usage: Usage::default() })
+    }
+
+    /// Has an agent answer. A reply that breaks the thread's schema gets exactly one correction.
+    pub fn ask(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<Said, Halt> {
+        let text = self.exchange(thread, prompt)?;
+        let Some(schema) = thread.schema else { return Ok(Said { text, structured: None }) };
+        let parse = |text: String| {
+            let value = json_in(&text)?;
+            contract::satisfies(schema, &value).map(|()| Said { text, structured: Some(value) })
+        };
+        parse(text).or_else(|why: String| {
+            let correction =
+                format!("That reply was refused: {why}. Reply again with only JSON that satisfies: {schema}");
+            parse(self.exchange(thread, correction)?).map_err(|why| {
+                let message =
+                    format!("StructuredOutputValidationError: `{}` was corrected once, and still {why}", thread.name);
+                Failure::new(FailureKind::Validation, message).into()
+            })
+        })
+    }
+
+    fn state(&self) -> &'a RunState {
+        self.journal.state
+    }
+
+    /// From one message to the agent's answer, through as many tool calls as it takes.
+    fn exchange(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<String, Halt> {
+        let (name, agent) = (thread.name, thread.agent);
+        thread.messages.push(Message::User(prompt));
+        if let Some(backend) = &agent.backend {
+            return self.run_backend(thread, backend);
+        }
+        let granted = agent.grants().iter().filter_map(|name| self.journal.state.plan.tools.get_key_value(name));
+        let granted: Vec<_> = granted.collect();
+        let offers = granted.into_iter().map(|(name, tool)| tools::offer(&mut self.journal, name, tool));
+        let offers = offers.collect::<Result<Vec<_>, _>>()?;
+        let mut calls = 0;
+        for _ in 0..agent.turn_limit() {
+            let reply = self.turn(thread, &offers)?;
+            thread.messages.push(Message::Assistant(reply.clone()));
+            if reply.tool_calls.is_empty() {
+                return Ok(reply.text.clone());
+            }
+            for call in &reply.tool_calls {
+                calls += 1;
+                if calls > agent.tool_call_limit() {
+                    return Err(limit(format!(
+                        "`{name}` reached its limit of {} tool calls; raise `maxToolCalls`",
+                        calls - 1
+                    )));
+                }
+                let result = self.use_tool(thread, &offers, call)?;
+                let (is_error, content) = (result.is_err(), result.unwrap_or_else(|error| error));
+                thread.messages.push(Message::Tool(ToolResult {
+                    id: call.id.clone(),
+                    name: call.name.clone(),
+                    content,
+                    is_error,
+                }));
+            }
+        }
+        Err(limit(format!(
+            "`{name}` reached its turn limit of {} without an answer; raise `maxTurns`",
+            agent.turn_limit()
+        )))
+    }
+
+    fn turn(&mut self, thread: &mut Thread<'a>, offers: &[ToolOffer]) -> Result<&'a Reply, Halt> {
+        let (plan, name, agent) = (&self.state().plan, thread.name, thread.agent);
+        let routes = plan.routes(agent, thread.requires).into_iter();
+        let routes: Vec<_> = routes.filter_map(|route| Some((plan.providers.get(&route.provider)?, route))).collect();
+        if routes.is_empty() {
+            return Err(Failure::new(FailureKind::Validation, format!("`{name}` has no provider for this task")).into());
+        }
+        let timeout = agent.timeout_seconds.unwrap_or(CALL_TIMEOUT_SECONDS);
+        let timeout_seconds = self.time_left().map_or(timeout, |left| left.min(timeout));
+        let instructions = self.instructions(thread)?;
+        let answer = self.journal.first_of(routes.len(), |choice| {
+            let (provider, route) = &routes[choice];
+            let call = ModelCall {
+                agent: name.to_owned(),
+                provider_name: route.provider.clone(),
+                provider: (*provider).clone(),
+                network: plan.policy.network.clone(),
+                model: route.model.clone(),
+                instructions,
+                messages: thread.messages.clone(),
+                tools: offers.to_vec(),
+                schema: thread.schema.cloned(),
+                max_output_tokens: agent.output_token_limit(),
+                reasoning: agent.reasoning.clone(),
+                options: agent.provider_options.clone(),
+                timeout_seconds,
+            };
+            Intent::new(Call::Model(Box::new(call)), Safety::None)
+        })?;
+        let Answer::Reply(reply) = answer else { return Err(Journal::mismatch()) };
+        thread.usage += reply.usage;
+        check_usage(thread)?;
+        match reply.stop {
+            Stop::Complete => Ok(reply),
+            Stop::TokenLimit => Err(limit(format!(
+                "the reply of `{name}` was cut at {} tokens; raise `maxOutputTokens`",
+                agent.output_token_limit()
+            ))),
+            Stop::Refusal => {
+                Err(Failure::new(FailureKind::Provider, format!("`{name}` declined: {}", reply.text)).into())
+            }
+        }
+    }
+
+    /// What is left of the task's own timeout. A call that is given none of it times out at once.
+    fn time_left(&self) -> Option<f64> {
+        let whole = self.state().plan.tasks[self.journal.task].timeout_seconds?;
+        Some((whole - self.journal.elapsed_seconds()).max(0.001))
+    }
+
+    fn instructions(&self, thread: &Thread<'a>) -> Result<Option<String>, Halt> {
+        let own =
+            thread.agent.instructions.as_ref().map(|text| template::render_text(text, &self.scope)).transpose()?;
+        // Not every server honours a schema in the request, so the model is told too.
+        let shape =
+            thread.schema.map(|schema| format!("Give your final reply as JSON that satisfies this schema: {schema}"));
+        Ok(own.into_iter().chain(shape).reduce(|own, shape| format!("{own}\n\n{shape}")))
+    }
+
+    /// A tool's error is for the model to deal with, unless it is the policy's.
+    fn use_tool(
+        &mut self,
+        thread: &Thread<'a>,
+        offers: &[ToolOffer],
+        call: &ToolCall,
+    ) -> Result<Result<String, String>, Halt> {
+        let offer = offers.iter().find(|offer| offer.name == call.name);
+        let Some((offer, tool)) = offer.zip(self.state().plan.tools.get(&call.name)) else {
+            return Ok(Err(format!("the tool `{}` was not granted to you", call.name)));
+        };
+        let arguments = match tools::arguments(offer, &call.arguments) {
+            Ok(arguments) => arguments,
+            Err(why) => return Ok(Err(why)),
+        };
+        let intent = tools::intent(self.state(), &self.scope, thread.agent, tool, &arguments)?;
+        match self.journal.consult(Intent { tool: Some(call.name.clone()), ..intent })? {
+            Ok(_) if tool.kind == ToolKind::Delegate => self.delegate(thread.name, &arguments),
+            Ok(answer) => Ok(tools::result(tool, &arguments, answer)),
+            Err(failure) => Ok(Err(format!("{failure}\n{}", failure.stderr.as_deref().unwrap_or_default()))),
+        }
+    }
+
+    fn delegate(&mut self, from: &'a str, arguments: &Value) -> Result<Result<String, String>, Halt> {
+        let plan = &self.state().plan;
+        let target = arguments["target_agent"].as_str().unwrap_or_default();
+        if !plan.agents.contains_key(target) {
+            let known: Vec<&str> = plan.agents.keys().map(String::as_str).collect();
+            return Ok(Err(format!("there is no agent `{target}`; there are: {}", known.join(", "))));
+        }
+        if target == from || self.waiting.contains(&target) {
+            return Ok(Err(format!("`{target}` is itself waiting for this answer")));
+        }
+        if self.waiting.len() as u32 >= plan.runtime.max_delegation_depth.unwrap_or(DELEGATION_DEPTH) {
+            return Ok(Err("delegation may go no deeper".to_owned()));
+        }
+        let mut thread = self.thread(target)?;
+        thread.schema = thread.agent.structured_output.as_ref();
+        self.waiting.push(from);
+        let said = self.ask(&mut thread, arguments["prompt"].as_str().unwrap_or_default().to_owned())?;
+        self.waiting.pop();
+        Ok(Ok(said.text))
+    }
+
+    /// An external agent is one process for each answer, and is told the whole thread.
+    fn run_backend(&mut self, thread: &mut Thread<'a>, backend: &Backend) -> Result<String, Halt> {
+        let said = thread.messages.iter().map(|message| match message {
+            Message::User(text) => text.as_str(),
+            Message::Assistant(reply) => &reply.text,
+            Message::Tool(result) => &result.content,
+        });
+        let instructions = self.instructions(thread)?;
+        let prompt = instructions.as_deref().into_iter().chain(said).collect::<Vec<_>>().join("\n\n");
+        let mut words: Vec<String> = [&backend.command].into_iter().chain(&backend.args).cloned().collect();
+        words.extend((backend.input == PromptInput::Argument).then(|| template::escape(&prompt)));
+        let command = Command {
+            env: backend.env.clone(),
+            cwd: backend.cwd.clone().or(thread.agent.cwd.clone()),
+            ..Command::new(TextOr::Other(words), backend.effect.unwrap_or_default())
+        };
+        let stdin = (backend.input == PromptInput::Stdin).then_some(prompt);
+        let timeout = self.time_left().into_iter().chain(thread.agent.timeout_seconds).reduce(f64::min);
+        let intent = Intent::command(self.state(), &render_command(&command, &self.scope)?, stdin, timeout);
+        let text = self.journal.run(intent)?.stdout.text.trim_end().to_owned();
+        let reply = Reply {
+            text: text.clone(),
+            tool_calls: Vec::new(),
+            stop: Stop::Complete,
+            usage: Usage::default(),
+            continuation: None,
+        };
+        thread.messages.push(Message::Assistant(reply));
+        Ok(text)
+    }
+}
+
+fn check_usage(thread: &Thread<'_>) -> Result<(), Halt> {
+    let Some(most) = &thread.agent.usage_limit else { return Ok(()) };
+    let meters = [
+        ("maxInputTokens", most.max_input_tokens, thread.usage.input_tokens),
+        ("maxOutputTokens", most.max_output_tokens, thread.usage.output_tokens),
+        (
+            "maxCostUsd",
+            most.max_cost_usd.map(|dollars| (dollars * 1e6) as u64),
+            thread.usage.cost_microusd.unwrap_or(0),
+        ),
+    ];
+    match meters.into_iter().find(|(_, most, used)| most.is_some_and(|most| *used > most)) {
+        Some((key, ..)) => Err(limit(format!("`{}` went past its `usageLimit.{key}`", thread.name))),
+        None => Ok(()),
+    }
+}

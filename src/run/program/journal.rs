@@ -1,0 +1,197 @@
+//! Replays a lane of a task's recorded calls, and says which call is to come next.
+
+use crate::{
+    run::{
+        facts::{Answer, Call, Chore, Effect, EffectNo, Ending, Exited, Failure, Lane, Phase, Standing},
+        rules::job::invocation,
+        state::RunState,
+    },
+    workflow::{
+        Command, TaskIx,
+        schema::{Asking, FailureKind, Program, Risk, Safety},
+        template::TemplateError,
+    },
+};
+
+/// A call that a program wants made.
+#[derive(Clone, Debug)]
+pub struct Intent {
+    pub call: Call,
+    pub safety: Safety,
+    pub not_applied_exit_codes: Vec<i32>,
+    pub probe: Option<Program>,
+    pub tool: Option<String>,
+    pub asking: Asking,
+    pub risk: Risk,
+    /// What a write replaces, for whoever approves it.
+    pub before: Option<String>,
+}
+
+impl Intent {
+    pub fn new(call: Call, safety: Safety) -> Self {
+        let risk = if matches!(call, Call::Command(_)) { Risk::High } else { Risk::Low };
+        let asking = Asking::Policy;
+        Self { call, safety, not_applied_exit_codes: Vec::new(), probe: None, tool: None, asking, risk, before: None }
+    }
+
+    /// Runs a rendered command.
+    pub fn command(state: &RunState, command: &Command, stdin: Option<String>, timeout_seconds: Option<f64>) -> Self {
+        let mut call = invocation(&state.plan, command, timeout_seconds);
+        call.stdin = stdin;
+        Self {
+            not_applied_exit_codes: command.not_applied_exit_codes.clone(),
+            probe: command.probe.clone(),
+            ..Self::new(Call::Command(call), command.safety)
+        }
+    }
+}
+
+/// An intent, and its place in the journal.
+#[derive(Clone, Debug)]
+pub struct Next {
+    pub intent: Intent,
+    pub lane: Lane,
+    pub step: u32,
+}
+
+/// Why a program stopped short of its result.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    Start(Box<Next>),
+    InFlight,
+    Uncertain(EffectNo),
+    /// This attempt's call is known to have come to nothing, so a fresh attempt is due.
+    Again,
+    Failed(Box<Failure>),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+impl From<TemplateError> for Halt {
+    fn from(error: TemplateError) -> Self {
+        Failure::from(error).into()
+    }
+}
+
+/// Lets a program go on after a failure. A kill is not a failure to go on after.
+pub fn caught<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Halt> {
+    match result {
+        Err(Halt::Failed(failure)) if failure.kind != FailureKind::Cancelled => Ok(Err(*failure)),
+        other => other.map(Ok),
+    }
+}
+
+pub struct Journal<'a> {
+    pub state: &'a RunState,
+    pub task: TaskIx,
+    lane: Lane,
+    step: u32,
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(state: &'a RunState, task: TaskIx, lane: Lane) -> Self {
+        Self { state, task, lane, step: 0 }
+    }
+
+    /// Makes a call whose failure fails the attempt, and which the next attempt makes again.
+    pub fn perform(&mut self, intent: Intent) -> Result<&'a Answer, Halt> {
+        self.first_of(1, |_| intent)
+    }
+
+    /// As [`Self::perform`], going on to the next of `choices` after each failure that may pass.
+    pub fn first_of(&mut self, choices: usize, intent: impl FnOnce(usize) -> Intent) -> Result<&'a Answer, Halt> {
+        let step = self.next_step();
+        let mut failures = 0;
+        for (number, effect) in self.recorded(step) {
+            match self.replay(number, effect) {
+                Ok(None) => {}
+                Ok(Some(answer)) => return Ok(answer),
+                Err(Halt::Failed(_)) if self.is_past(effect) => {}
+                Err(Halt::Failed(failure)) if failure.is_retryable() && failures + 1 < choices => failures += 1,
+                Err(halt) => return Err(halt),
+            }
+        }
+        Err(Halt::Start(Box::new(Next { intent: intent(failures), lane: self.lane, step })))
+    }
+
+    /// Makes a call whose failure is itself an answer, which stands for every later attempt: an agent's tool call.
+    pub fn consult(&mut self, intent: Intent) -> Result<Result<&'a Answer, Failure>, Halt> {
+        let step = self.next_step();
+        for (number, effect) in self.recorded(step) {
+            if let Some(answer) = caught(self.replay(number, effect))?.transpose() {
+                return Ok(answer);
+            }
+        }
+        Err(Halt::Start(Box::new(Next { intent, lane: self.lane, step })))
+    }
+
+    pub fn chore(&mut self, chore: Chore) -> Result<&'a Answer, Halt> {
+        self.perform(Intent::new(Call::Chore(Box::new(chore)), Safety::None))
+    }
+
+    pub fn run(&mut self, intent: Intent) -> Result<&'a Exited, Halt> {
+        match self.perform(intent)? {
+            Answer::Exited(exited) => Ok(exited),
+            _ => Err(Self::mismatch()),
+        }
+    }
+
+    /// The journal holds an answer to some other question.
+    pub fn mismatch() -> Halt {
+        let message = "this task's recorded calls are not the ones that it makes now; repair the run";
+        Failure::new(FailureKind::Validation, message).into()
+    }
+
+    /// Seconds that this attempt's calls have taken so far.
+    pub fn elapsed_seconds(&self) -> f64 {
+        let current = self
+            .state
+            .journal(self.task)
+            .filter(|(_, effect)| effect.request.lane == self.lane && !self.is_past(effect));
+        let millis = current.filter_map(|(_, effect)| Some(effect.ended_at?.millis_since(effect.started_at?)));
+        millis.sum::<u64>() as f64 / 1000.0
+    }
+
+    fn next_step(&mut self) -> u32 {
+        self.step += 1;
+        self.step
+    }
+
+    fn recorded(&self, step: u32) -> impl Iterator<Item = (EffectNo, &'a Effect)> + use<'a> {
+        let lane = self.lane;
+        self.state
+            .journal(self.task)
+            .filter(move |(_, effect)| (effect.request.lane, effect.request.step) == (lane, step))
+    }
+
+    fn is_past(&self, effect: &Effect) -> bool {
+        self.lane.is_work() && effect.request.attempt < self.state.task(self.task).attempt
+    }
+
+    /// What a recorded call gave, or `None` if it has yet to be made.
+    fn replay(&self, number: EffectNo, effect: &'a Effect) -> Result<Option<&'a Answer>, Halt> {
+        let ending = match &effect.phase {
+            Phase::Requested | Phase::Cancelled => return Ok(None),
+            Phase::Started => return Err(Halt::InFlight),
+            Phase::Ended(ending) => ending,
+        };
+        let lost = matches!(ending, Ending::Unknown(why) if why.kind == FailureKind::Lost);
+        let came_to_nothing = match effect.standing() {
+            Standing::Applied | Standing::Compensated => return effect.answer().map(Some).ok_or_else(Self::mismatch),
+            _ if effect.is_uncertain() => return Err(Halt::Uncertain(number)),
+            // A lost worker is a failure like any other. Only the owner's own death is made good unasked.
+            _ => {
+                !effect.verdicts.is_empty() || (lost && !effect.is_mutation() && effect.request.call.queue().is_none())
+            }
+        };
+        match came_to_nothing {
+            true if self.lane.is_work() && !self.is_past(effect) => Err(Halt::Again),
+            true => Ok(None),
+            false => Err(ending.failure().map_or_else(Self::mismatch, Halt::from)),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! An agent's tools: how each is offered to a model, and which call its use becomes.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::journal::{Halt, Intent, Journal};
+use crate::{
+    run::{
+        facts::{Answer, Call, Chore, FileCall, FileOperation, McpCall, ToolOffer},
+        rules::{job::render_command, scope::TaskScope},
+        state::RunState,
+    },
+    workflow::{
+        Command, Digest, TextOr, Tool, ToolKind, contract,
+        schema::{Agent, Safety},
+    },
+};
+
+/// The timeout of a command tool that sets none.
+const TIMEOUT_SECONDS: f64 = 120.0;
+
+pub fn offer(journal: &mut Journal<'_>, name: &str, tool: &Tool) -> Result<ToolOffer, Halt> {
+    let described = match &tool.kind {
+        ToolKind::Mcp { server, name, .. } if tool.description.is_none() || tool.input_schema.is_none() => {
+            match journal.chore(Chore::Describe { server: server.clone(), name: name.clone() })? {
+                Answer::Offer(offer) => Some(offer.clone()),
+                _ => return Err(Journal::mismatch()),
+            }
+        }
+        _ => None,
+    };
+    let (description, input_schema) = described.map(|offer| (offer.description, offer.input_schema)).unzip();
+    Ok(ToolOffer {
+        name: name.to_owned(),
+        description: tool.description.clone().or(description).unwrap_or_default(),
+        input_schema: tool.input_schema.clone().or(input_schema).unwrap_or_else(|| json!({ "type": "object" })),
+    })
+}
+
+/// The model's arguments, if they are what the tool takes.
+pub fn arguments(offer: &ToolOffer, written: &str) -> Result<Value, String> {
+    let written = if written.trim().is_empty() { "{}" } else { written };
+    let arguments = serde_json::from_str(written).map_err(|error| format!("the arguments are not JSON: {error}"))?;
+    contract::satisfies(&offer.input_schema, &arguments).map_err(|why| format!("invalid arguments: {why}"))?;
+    Ok(arguments)
+}
+
+pub fn intent(
+    state: &RunState,
+    scope: &TaskScope<'_>,
+    agent: &Agent,
+    tool: &Tool,
+    arguments: &Value,
+) -> Result<Intent, Halt> {
+    let text = |key: &str| arguments[key].as_str().unwrap_or_default().to_owned();
+    let folder = agent.cwd.as_deref().unwrap_or(".");
+    let file = |operation: FileOperation, safety| {
+        let writable = state.plan.policy.writable_roots.clone().filter(|_| operation.writes());
+        let fences = [Some(vec![".".to_owned()]), agent.cwd.clone().map(|cwd| vec![cwd]), writable];
+        let path = match (agent.cwd.is_some(), arguments["path"].as_str()) {
+            (_, None) => folder.to_owned(),
+            (true, Some(path)) => Path::new(folder).join(path).to_string_lossy().into_owned(),
+            (false, Some(path)) => path.to_owned(),
+        };
+        Intent::new(Call::File(FileCall { operation, path, fences: fences.into_iter().flatten().collect() }), safety)
+    };
+    let run = |command: Command, stdin| {
+        let command = Command { cwd: command.cwd.clone().or(agent.cwd.clone()), ..command };
+        Intent::command(state, &command, stdin, tool.timeout_seconds.or(Some(TIMEOUT_SECONDS)))
+    };
+    let intent = match &tool.kind {
+        ToolKind::Command(command) => run(render_command(command, scope)?, Some(arguments.to_string())),
+        ToolKind::Bash => run(Command::new(TextOr::Text(text("command")), Safety::Undeclared), None),
+        ToolKind::Mcp { server, name, safety } => {
+            let mut call = McpCall { server: server.clone(), name: name.clone(), arguments: arguments.clone() };
+            call.server.timeout_seconds = tool.timeout_seconds.or(server.timeout_seconds);
+            Intent::new(Call::Mcp(Box::new(call)), *safety)
+        }
+        ToolKind::Echo | ToolKind::Delegate => Intent::new(Call::Note(arguments.clone()), Safety::None),
+        ToolKind::Read => file(FileOperation::Read, Safety::None),
+        ToolKind::Grep => file(FileOperation::Grep { pattern: text("pattern") }, Safety::None),
+        ToolKind::Glob => file(FileOperation::Glob { pattern: text("pattern") }, Safety::None),
+        ToolKind::Write => file(FileOperation::Write { content: text("content") }, Safety::Idempotent),
+        ToolKind::Edit => {
+            let all = arguments["replace_all"] == true;
+            file(FileOperation::Edit { old: text("old_string"), new: text("new_string"), all }, Safety::Undeclared)
+        }
+    };
+    Ok(Intent { asking: tool.approval, risk: tool.risk, ..intent })
+}
+
+/// What the model is told of a call that was answered.
+pub fn result(tool: &Tool, arguments: &Value, answer: &Answer) -> Result<String, String> {
+    let path = &arguments["path"];
+    let about =
+        |content: &str| json!({ "path": path, "bytes": content.len(), "sha256": Digest::of_bytes(content).hex() });
+    let value = match (&tool.kind, answer) {
+        (ToolKind::Read, Answer::Text(None)) => return Err(format!("there is no file {path}")),
+        (ToolKind::Read, Answer::Text(Some(content))) => {
+            let mut value = about(content);
+            value["content"] = content.as_str().into();
+            value
+        }
+        (ToolKind::Write, _) => about(arguments["content"].as_str().unwrap_or_default()),
+        (_, Answer::Text(text)) => text.as_deref().unwrap_or("done").into(),
+        (_, Answer::Exited(exited)) => {
+            let cut = exited.stdout.cut_from.map(|size| format!("\n[cut from {size} bytes]")).unwrap_or_default();
+            let parsed = tool.output_schema.as_ref().and_then(|_| serde_json::from_str(&exited.stdout.text).ok());
+            parsed.unwrap_or_else(|| format!("{}{cut}", exited.stdout.text).into())
+        }
+        (_, Answer::Tool(result)) => result.clone()?,
+        _ => arguments.clone(),
+    };
+    if let Some(schema) = &tool.output_schema {
+        contract::satisfies(schema, &value)
+            .map_err(|why| format!("the tool ran, but its result breaks its schema: {why}"))?;
+    }
+    Ok(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}

@@ -1,0 +1,104 @@
+//! The tasks that need nothing of the outside world: their output follows from their inputs alone.
+
+use serde_json::{Value, json};
+
+use super::{readiness::holds, scope::TaskScope};
+use crate::{
+    run::{
+        facts::{Failure, Outcome, SkipCause},
+        state::RunState,
+    },
+    workflow::{
+        Task, TaskIx,
+        schema::{Condition, Data, FailureKind, Router},
+        template::{self, Root, Scope},
+    },
+};
+
+/// `fields`, with the `status` and `changed` that every action's output has.
+pub fn action_output(changed: bool, mut fields: Value) -> Value {
+    fields["status"] = if changed { "changed" } else { "unchanged" }.into();
+    fields["changed"] = changed.into();
+    fields
+}
+
+pub fn text_argument<'a>(with: &'a Data, key: &str) -> Result<&'a str, Failure> {
+    let wrong = || Failure::new(FailureKind::Validation, format!("`with.{key}` must be text"));
+    with.get(key).and_then(Value::as_str).ok_or_else(wrong)
+}
+
+pub fn assign(with: &Data) -> Value {
+    let fields =
+        json!({ "before": null, "after": with, "diff": null, "output": with, "predictability": "fully_predictable" });
+    action_output(false, fields)
+}
+
+pub fn assert(with: &Data) -> Result<Value, Failure> {
+    match with.get("that") {
+        Some(Value::Bool(true)) => Ok(action_output(false, json!({ "passed": true }))),
+        Some(Value::Bool(false)) => Err(Failure::new(
+            FailureKind::Assertion,
+            text_argument(with, "message").unwrap_or("the assertion is false"),
+        )),
+        _ => Err(Failure::new(FailureKind::Validation, "`with.that` must be true or false")),
+    }
+}
+
+pub fn memory_read(with: &Data, scope: &TaskScope<'_>) -> Result<Value, Failure> {
+    let key = text_argument(with, "key")?;
+    let missing = || Failure::new(FailureKind::Validation, format!("working memory has no `{key}`"));
+    Ok(action_output(false, json!({ "value": scope.lookup(Root::Memory, Some(key)).ok_or_else(missing)? })))
+}
+
+/// The output, and the change to working memory.
+pub fn memory_write(task: &Task, with: &Data, scope: &TaskScope<'_>) -> Result<(Value, Data), Failure> {
+    let key = text_argument(with, "key")?;
+    if !task.memory_writes.is_empty() && !task.memory_writes.iter().any(|allowed| allowed == key) {
+        return Err(Failure::new(FailureKind::Validation, format!("`{key}` is not among this task's `memoryWrites`")));
+    }
+    let (before, after) = (scope.lookup(Root::Memory, Some(key)), with.get("value").cloned().unwrap_or_default());
+    let key = scope.memory_key(key);
+    let output =
+        action_output(before.as_ref() != Some(&after), json!({ "before": before, "after": after, "key": key }));
+    Ok((output, Data::from_iter([(key, after)])))
+}
+
+pub fn route(router: &Router, scope: &TaskScope<'_>) -> Result<Value, Failure> {
+    let selected = template::render(&router.select.as_str().into(), scope)?;
+    let case = router.cases.iter().find(|case| case.equals == selected);
+    let destinations = case.map_or(&router.default, |case| &case.tasks);
+    Ok(json!({ "selected": selected, "matched": case.is_some(), "destinations": destinations }))
+}
+
+pub fn gather(state: &RunState, children: &[TaskIx]) -> Value {
+    let item = |(index, child): (usize, &TaskIx)| {
+        let run = state.task(*child);
+        let error = match run.outcome().and_then(Outcome::skip_cause) {
+            Some(SkipCause::UpstreamFailed | SkipCause::UpstreamSkipped) => Some("dependency did not succeed"),
+            _ => run.failure().map(|failure| failure.message.as_str()),
+        };
+        let id = &state.plan.tasks[*child].id;
+        json!({ "index": index, "taskId": id, "state": run.status(), "output": run.output(), "error": error })
+    };
+    json!({ "items": children.iter().enumerate().map(item).collect::<Value>() })
+}
+
+pub fn close_loop(
+    state: &RunState,
+    children: &[TaskIx],
+    condition: &Condition,
+    scope: &mut TaskScope<'_>,
+) -> Result<Value, Failure> {
+    if let Some(last) = children.last().and_then(|last| state.task(*last).success()) {
+        scope.bind("loopIndex", children.len().into());
+        scope.bind("loopPrevious", last.output.clone());
+        if holds(condition, scope)? {
+            let message = format!("`while` still holds after {} iterations; raise `maxIterations`", children.len());
+            return Err(Failure::new(FailureKind::Limit, message));
+        }
+    }
+    let ran = |child: &&TaskIx| state.task(**child).outcome().and_then(Outcome::skip_cause).is_none();
+    let mut output = gather(state, children);
+    output["iterations"] = children.iter().filter(ran).count().into();
+    Ok(output)
+}

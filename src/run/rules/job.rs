@@ -1,0 +1,224 @@
+//! A task's work with its templates rendered: exactly what it will do.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{compute, payload::payload, scope::TaskScope};
+use crate::{
+    run::{
+        facts::{Call, Failure, FileCall, FileOperation, Invocation, Shown, Survey},
+        state::RunState,
+    },
+    workflow::{
+        Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work, limits,
+        schema::{Data, Env, OutputFormat, Program},
+        template::{self, TemplateError},
+    },
+};
+
+/// Programs whose first argument is the script that really runs. A version after the name is ignored.
+const INTERPRETERS: &[&str] = &[
+    "sh", "bash", "dash", "zsh", "ksh", "fish", "python", "node", "ruby", "perl", "php", "lua", "Rscript", "pwsh", ".",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Job {
+    /// Nothing in it is a template any more.
+    Command(Command),
+    Agent {
+        prompt: String,
+    },
+    Read {
+        path: String,
+    },
+    Write {
+        path: String,
+        content: String,
+    },
+    Manual(String),
+    Computed {
+        output: Value,
+        delta: Data,
+    },
+}
+
+/// Renders a task against `memory`, and says which entries of it counted.
+pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Data), Failure> {
+    let definition = &state.plan.tasks[task];
+    let mut scope = TaskScope::new(state, task, memory)?;
+    let computed = |output| Job::Computed { output, delta: Data::new() };
+    let job = match &definition.work {
+        Work::Command(command) => Job::Command(render_command(command, &scope)?),
+        Work::Agent(ask) => {
+            let prompt = match template::render(&ask.prompt, &scope)? {
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            Job::Agent { prompt: prompt + &payload(state, task, ask)? }
+        }
+        Work::Builtin(action, with) => {
+            let with = template::render_map(with, &scope)?;
+            let text = |key| compute::text_argument(&with, key).map(str::to_owned);
+            match action {
+                Builtin::Assign => computed(compute::assign(&with)),
+                Builtin::Assert => computed(compute::assert(&with)?),
+                Builtin::Read => Job::Read { path: text("path")? },
+                Builtin::Write => Job::Write { path: text("path")?, content: text("content")? },
+                Builtin::MemoryRead => computed(compute::memory_read(&with, &scope)?),
+                Builtin::MemoryWrite => {
+                    let (output, delta) = compute::memory_write(definition, &with, &scope)?;
+                    Job::Computed { output, delta }
+                }
+            }
+        }
+        Work::Route(router) => computed(compute::route(router, &scope)?),
+        Work::Gather => computed(compute::gather(state, &definition.needs)),
+        Work::Loop(condition) => computed(compute::close_loop(state, &definition.needs, condition, &mut scope)?),
+        Work::Bind(values) => computed(template::render_map(values, &scope)?.into()),
+        Work::Manual(reason) => Job::Manual(reason.clone()),
+    };
+    Ok((job, scope.into_memory_read()))
+}
+
+pub fn render_command(command: &Command, scope: &TaskScope<'_>) -> Result<Command, TemplateError> {
+    map_templates(command, |text| template::render_text(text, scope))
+}
+
+/// The command with `change` applied to each of its templates. A shell string is never one.
+pub fn map_templates<E>(command: &Command, change: impl Fn(&str) -> Result<String, E>) -> Result<Command, E> {
+    let program = |program: &Program| match program {
+        TextOr::Text(_) => Ok(program.clone()),
+        TextOr::Other(words) => words.iter().map(|word| change(word)).collect::<Result<_, _>>().map(TextOr::Other),
+    };
+    let env = command.env.iter().map(|(name, value)| match value {
+        TextOr::Text(text) => Ok((name.clone(), TextOr::Text(change(text)?))),
+        TextOr::Other(_) => Ok((name.clone(), value.clone())),
+    });
+    Ok(Command {
+        program: program(&command.program)?,
+        probe: command.probe.as_ref().map(program).transpose()?,
+        env: env.collect::<Result<Env, E>>()?,
+        ..command.clone()
+    })
+}
+
+/// The call that a rendered command makes.
+pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) -> Invocation {
+    let parsed = (command.output == Some(OutputFormat::Json)).then_some(limits::FILE_BYTES);
+    Invocation {
+        env: command.env.clone(),
+        cwd: command.cwd.clone(),
+        inherit: plan.policy.environment_allowlist.clone(),
+        timeout_seconds,
+        capture_bytes: command.action.map(|most| most.stdout.max(most.stderr)).or(parsed),
+        runs_on: command.runs_on.clone(),
+        ..Invocation::new(command.program.clone())
+    }
+}
+
+/// A built-in action's call. It is fenced in only as far as the policy says.
+pub fn file_call(plan: &Plan, operation: FileOperation, path: &str) -> FileCall {
+    let workspace = plan.policy.workspace_root.as_ref().map(|_| vec![".".to_owned()]);
+    let writable = plan.policy.writable_roots.clone().filter(|_| operation.writes());
+    FileCall { operation, path: path.to_owned(), fences: writable.or(workspace).into_iter().collect() }
+}
+
+impl Job {
+    /// The one call that this job amounts to, if it is that simple.
+    pub fn call(&self, plan: &Plan, task: &Task) -> Option<Call> {
+        match self {
+            Self::Command(command) => Some(Call::Command(invocation(plan, command, task.timeout_seconds))),
+            Self::Read { path } => Some(Call::File(file_call(plan, FileOperation::Read, path))),
+            Self::Write { path, content } => {
+                Some(Call::File(file_call(plan, FileOperation::Write { content: content.clone() }, path)))
+            }
+            Self::Manual(reason) => Some(Call::Note(reason.as_str().into())),
+            Self::Agent { .. } | Self::Computed { .. } => None,
+        }
+    }
+
+    /// What an operator is shown before approving it.
+    pub fn shown(&self, state: &RunState, task: TaskIx) -> Shown {
+        match (self, self.call(&state.plan, &state.plan.tasks[task])) {
+            (_, Some(call)) => Shown::Call(Box::new(call)),
+            (Self::Agent { prompt }, _) => {
+                Shown::Prompt { agent: state.assignee(task).unwrap_or_default().to_owned(), prompt: prompt.clone() }
+            }
+            (Self::Computed { output, .. }, _) => Shown::Value(output.clone()),
+            _ => Shown::Value(Value::Null),
+        }
+    }
+
+    /// Everything that the task is given: this job, and what its needs produced.
+    pub fn input_digest(&self, state: &RunState, task: TaskIx) -> Digest {
+        let definition = &state.plan.tasks[task];
+        let work = match self {
+            Self::Agent { prompt } => Some(Digest::of(prompt)),
+            Self::Computed { output, delta } => Some(Digest::of(&(output, delta))),
+            _ => self.call(&state.plan, definition).map(|call| call.digest()),
+        };
+        let produced =
+            |need: &TaskIx| (&state.plan.tasks[*need].id, state.task(*need).success().map(|it| it.proof.output));
+        let mut needs: Vec<_> = definition.needs.iter().map(produced).collect();
+        needs.sort_unstable();
+        Digest::of(&(work, needs))
+    }
+
+    /// The files whose content the task's result depends on.
+    pub fn survey(&self, task: &Task, workspace: &Path) -> Option<Survey> {
+        let mut survey = Survey { globs: task.reads.clone(), scripts: Vec::new() };
+        match self {
+            Self::Command(command) if command.runs_on.is_none() => {
+                let folder = Path::new(command.cwd.as_deref().unwrap_or_default());
+                let inside = |path: &Path| path.is_relative() || path.starts_with(workspace);
+                let script = script(&command.program).map(|script| folder.join(script)).filter(|path| inside(path));
+                survey.scripts.extend(script.map(|path| path.to_string_lossy().into_owned()));
+            }
+            Self::Read { path } => survey.scripts.push(path.clone()),
+            _ => {}
+        }
+        (survey != Survey::default()).then_some(survey)
+    }
+}
+
+/// The script that a program starts: its first word, or an interpreter's first argument.
+fn script(program: &Program) -> Option<String> {
+    let words: Vec<String> = match program {
+        TextOr::Text(text) => shlex::Shlex::new(&text.replace([';', '|', '&', '>', '<'], " ")).take(16).collect(),
+        TextOr::Other(words) => words.clone(),
+    };
+    let mut words = words.into_iter().skip_while(|word| word.contains('=') || word == "exec" || word == "env");
+    let first = words.next()?;
+    let name = first.rsplit('/').next()?;
+    if INTERPRETERS.contains(&name)
+        || INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+    {
+        // After `-c` comes code, and after `-m` a module, rather than a file.
+        return words
+            .take_while(|word| !["-c", "-ec", "-m"].contains(&word.as_str()))
+            .find(|word| !word.starts_with('-'));
+    }
+    // Without a slash, the word is looked up on the PATH.
+    first.contains('/').then_some(first)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_script_is_the_first_word_or_an_interpreters_first_argument() {
+        let cases = [
+            ("./build.sh --fast", Some("./build.sh")),
+            ("MODE=1 './my build.sh'>out", Some("./my build.sh")),
+            ("# first\npython3.11 -u step.py; echo done", Some("step.py")),
+            ("/bin/sh -e go.sh", Some("go.sh")),
+            ("python3 -m pytest", None),
+            ("make all", None),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(script(&TextOr::Text(text.to_owned())).as_deref(), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Questions about a run as it stands. They change nothing, so the engine and the repair planner can share them.
+
+pub mod assign;
+pub mod budget;
+pub mod compute;
+pub mod guard;
+pub mod job;
+pub mod patch;
+mod payload;
+pub mod policy;
+pub mod readiness;
+pub mod result;
+pub mod scope;

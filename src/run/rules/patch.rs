@@ -1,0 +1,215 @@
+//! Checks a patch against a run as it stands, and compiles it into a revision. A patch is taken whole or not at all.
+
+use std::collections::BTreeSet;
+
+use super::{
+    guard::{History, shape},
+    job::invocation,
+    policy,
+};
+use crate::{
+    run::{
+        facts::{Call, Event, Outcome, Proposal, Proposer, Revision, Risk, Ruling, Signed},
+        state::{RunState, Stage},
+    },
+    workflow::{
+        Plan, Problem, Task, TaskIx, TextOr, Work, compile_added,
+        schema::{OutcomeKind, Patch, Replanner, Trigger},
+        template,
+    },
+};
+
+/// Whether the replanner has a say on this outcome. A fixed plan never has, so it pays nothing for the barrier.
+pub fn is_heard(plan: &Plan, task: TaskIx, kind: OutcomeKind) -> bool {
+    match plan.recovery.replanner.as_ref().filter(|_| plan.recovery.is_repairable()) {
+        Some(replanner) if replanner.rules.is_some() => by_rule(replanner, &plan.tasks[task], kind).is_some(),
+        Some(replanner) if replanner.operator == Some(true) => kind != OutcomeKind::Success,
+        replanner => replanner.is_some(),
+    }
+}
+
+/// The patch of the first rule that fits. A rule for a fan-out hears its items fail, and the whole succeed.
+pub fn by_rule<'a>(replanner: &'a Replanner, task: &Task, kind: OutcomeKind) -> Option<&'a Patch> {
+    let means =
+        |name: &str| if kind == OutcomeKind::Success { task.id.as_str() == name } else { task.answers_to(name) };
+    replanner.rules.iter().flatten().find(|rule| rule.outcome == kind && means(&rule.task)).map(|rule| &rule.patch)
+}
+
+/// The revision that `patch` would make, or everything that is wrong with it. Its approver is left to fill in.
+pub fn prepare(
+    state: &RunState,
+    history: &History,
+    trigger: Option<TaskIx>,
+    patch: &Patch,
+    proposer: Proposer,
+) -> Result<Revision, Vec<String>> {
+    let mut problems = Vec::from_iter(unpatchable(state).map(str::to_owned));
+    if patch.add_tasks.is_empty() && patch.supersede_pending.is_empty() && patch.retarget_pending.is_empty() {
+        problems
+            .push("the patch changes nothing: give it `addTasks`, `retargetPending` or `supersedePending`".to_owned());
+    }
+    let held = trigger.and_then(|trigger| match &state.task(trigger).stage {
+        Stage::Held(outcome) => Some((trigger, outcome)),
+        _ => None,
+    });
+    if trigger.is_some() && (held.is_none() || state.revisions.iter().any(|(_, past)| past.trigger == trigger)) {
+        problems.push("its trigger is not waiting for a patch".to_owned());
+    }
+    let revision = compile(state, patch, proposer, &mut problems);
+    let revision = Revision { trigger, outcome: held.and_then(|(_, outcome)| outcome.kind()), ..revision };
+    check_limits(state, &revision, &mut problems);
+    let mut done = History::default();
+    if !revision.added.is_empty() {
+        done.add_run(state);
+    }
+    for task in &revision.added {
+        problems.extend(doomed(state, task, &revision.superseded, held));
+        problems.extend(forbidden(state, task));
+        problems.extend([&done, history].into_iter().find_map(|history| repeats(state, history, task)));
+    }
+    if problems.is_empty() { Ok(revision) } else { Err(problems) }
+}
+
+/// Resolves a patch's names against `state`, checking only that they fit.
+pub fn compile(state: &RunState, patch: &Patch, proposer: Proposer, problems: &mut Vec<String>) -> Revision {
+    let plan = &state.plan;
+    let mut pending = |name: &str, verb: &str| {
+        let named: Vec<TaskIx> =
+            plan.tasks.iter().filter(|(_, task)| task.answers_to(name)).map(|(ix, _)| ix).collect();
+        if named.is_empty() {
+            problems.push(Problem::unknown("task", name, plan.tasks.ids()).to_string());
+        }
+        if let Some(begun) = named.iter().find(|task| state.task(**task).stage != Stage::Pending) {
+            problems
+                .push(format!("`{name}` is {}, and only a pending task can be {verb}", state.task(*begun).status()));
+        }
+        named
+    };
+    let superseded = with_stranded(state, patch.supersede_pending.iter().flat_map(|name| pending(name, "superseded")));
+    let wishes = patch.retarget_pending.iter().map(|wish| (wish, pending(&wish.task_id, "retargeted")));
+    let mut retargeted = Vec::new();
+    for (wish, tasks) in wishes.collect::<Vec<_>>() {
+        let before = retargeted.len();
+        for task in tasks.iter().copied() {
+            let Work::Agent(ask) = &plan.tasks[task].work else { continue };
+            let eligible = plan.check_assignee(&wish.task_id, Some(&wish.assignee), ask.requires.as_ref());
+            problems.extend(eligible.err().map(|problem| problem.to_string()));
+            problems.extend(
+                superseded.contains(&task).then(|| format!("`{}` is both superseded and retargeted", wish.task_id)),
+            );
+            retargeted.push((task, wish.assignee.clone()));
+        }
+        if !tasks.is_empty() && retargeted.len() == before {
+            problems.push(format!("`{}` is not an agent's task, so it has no assignee to change", wish.task_id));
+        }
+    }
+    let added = compile_added(plan, &patch.add_tasks).unwrap_or_else(|found| {
+        problems.extend(found.iter().map(Problem::to_string));
+        Vec::new()
+    });
+    let number = state.revisions.len() as u32 + 1;
+    let patch = patch.clone();
+    Revision {
+        number,
+        trigger: None,
+        outcome: None,
+        patch,
+        proposer,
+        approver: String::new(),
+        added,
+        superseded,
+        retargeted,
+    }
+}
+
+/// What an operator is asked to approve.
+pub fn proposal(state: &RunState, revision: &Revision) -> Proposal {
+    let superseded = revision.superseded.iter().map(|task| state.plan.tasks[*task].id.clone()).collect();
+    Proposal { patch: revision.patch.clone(), proposer: revision.proposer, superseded }
+}
+
+/// The events that commit a revision. Nobody is asked any more about a task that it replaces or hands over.
+pub fn commit(state: &RunState, revision: Revision, approver: &str) -> Vec<Event> {
+    let touched = revision.superseded.iter().chain(revision.retargeted.iter().map(|(task, _)| task));
+    let open =
+        touched.filter_map(|task| state.task(*task).approval).filter(|asked| state.open_approvals.contains(asked));
+    let signed = Signed { actor: approver.to_owned(), reason: Some(format!("revision {}", revision.number)) };
+    let withdraw = |approval| Event::ApprovalDecided { approval, ruling: Ruling::Withdrawn, signed: signed.clone() };
+    let mut events: Vec<Event> = open.map(withdraw).collect();
+    events.push(Event::PlanRevised { revision: Box::new(Revision { approver: approver.to_owned(), ..revision }) });
+    events
+}
+
+/// Why no patch at all can be applied to this run.
+pub fn unpatchable(state: &RunState) -> Option<&'static str> {
+    if !state.plan.recovery.is_repairable() {
+        Some("this run's plan is fixed: only a workflow with `recovery.mode: repairable` takes patches")
+    } else if state.status.is_finished() || state.stop.is_some() {
+        Some("this run has ended or is stopping: repair it instead")
+    } else {
+        None
+    }
+}
+
+/// The superseded tasks, and the pending tasks that could then no longer run.
+fn with_stranded(state: &RunState, named: impl Iterator<Item = TaskIx>) -> Vec<TaskIx> {
+    let mut unvisited: Vec<TaskIx> = named.collect();
+    let mut all = BTreeSet::new();
+    while let Some(task) = unvisited.pop() {
+        if state.task(task).stage == Stage::Pending && all.insert(task) {
+            let stranded =
+                |task: &&TaskIx| state.plan.tasks[**task].trigger.unwrap_or_default() == Trigger::AllSucceeded;
+            unvisited.extend(state.plan.tasks.dependents(task).iter().filter(stranded));
+        }
+    }
+    all.into_iter().collect()
+}
+
+fn check_limits(state: &RunState, revision: &Revision, problems: &mut Vec<String>) {
+    let (recovery, budgets) = (&state.plan.recovery, &state.plan.runtime.budgets);
+    let added = revision.added.len() + state.revisions.iter().map(|(_, past)| past.added.len()).sum::<usize>();
+    let limits = [
+        ("maxPlanRevisions", revision.number as usize, Some(recovery.revision_limit())),
+        ("maxAddedTasks", added, Some(recovery.added_task_limit())),
+        ("maxTasks", state.plan.tasks.len() + revision.added.len(), budgets.max_tasks.map(|most| most as usize)),
+    ];
+    for (key, needed, limit) in limits {
+        let passed = limit.filter(|limit| needed > *limit);
+        problems.extend(passed.map(|limit| format!("`{key}` is {limit}, and this patch would make it {needed}")));
+    }
+}
+
+/// An added task that could never start is a mistake in the patch.
+fn doomed(state: &RunState, task: &Task, superseded: &[TaskIx], held: Option<(TaskIx, &Outcome)>) -> Option<String> {
+    let trigger = task.trigger.unwrap_or_default();
+    let need = task.needs.iter().filter(|need| need.position() < state.plan.tasks.len()).find(|need| {
+        let outcome =
+            held.filter(|(held, _)| held == *need).map(|(_, outcome)| outcome).or(state.task(**need).outcome());
+        match trigger {
+            Trigger::AllSucceeded => superseded.contains(need) || outcome.is_some_and(|it| it.success().is_none()),
+            Trigger::NoneFailed => outcome.is_some_and(Outcome::is_broken),
+            Trigger::Always => false,
+        }
+    })?;
+    Some(format!("`{}` needs `{}`, which will not succeed", task.id, state.plan.tasks[*need].id))
+}
+
+/// What the policy says of an added command, as far as it can be known before its templates are rendered.
+fn forbidden(state: &RunState, task: &Task) -> Option<String> {
+    let Work::Command(command) = &task.work else { return None };
+    if matches!(&command.program, TextOr::Other(words) if words.first().is_some_and(|word| word.contains(template::OPEN)))
+    {
+        return None;
+    }
+    let denied =
+        policy::permit(&state.plan.policy, &Call::Command(invocation(&state.plan, command, None)), None).err()?;
+    Some(format!("`{}`: {denied}", task.id))
+}
+
+fn repeats(state: &RunState, history: &History, task: &Task) -> Option<String> {
+    let alike = shape(task).into_iter().flat_map(|shape| history.like(shape));
+    let excused = if state.header.repeats.contains(&task.id) { Risk::Repeat } else { Risk::Partial };
+    let mut candidates = history.of_task(task.id.as_str()).chain(alike);
+    let past = candidates.find(|past| past.risk_in(&state.plan, task) > Some(excused))?;
+    Some(format!("`{}` would repeat effect {} of `{}`", task.id, past.effect, past.task))
+}

@@ -1,0 +1,65 @@
+//! What an agent's prompt is told of the tasks before it.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    run::{
+        facts::{Failure, Success},
+        state::RunState,
+    },
+    workflow::{
+        Ask, TaskIx, Work, limits,
+        schema::{FailureKind, MemoryScope, OutputFormat, Payload},
+    },
+};
+
+/// The sections to append to a task's prompt.
+pub fn payload(state: &RunState, task: TaskIx, ask: &Ask) -> Result<String, Failure> {
+    let mut sections = String::new();
+    for source in sources(state, task, ask) {
+        let Some(success) = state.task(source).success() else { continue };
+        let (raw, structured) = forms(state, source, success);
+        let id = &state.plan.tasks[source].id;
+        let refuse = |code: &str, why: String| Failure::new(FailureKind::Payload, format!("{code}: `{id}` {why}"));
+        let missing = || refuse("DEPENDENCY_STRUCTURED_RESULT_MISSING", "has no structured result".to_owned());
+        let body = match ask.payload {
+            Payload::None | Payload::Output => raw,
+            Payload::Structured => structured.ok_or_else(missing)?,
+            Payload::Both => format!("Raw output:\n{raw}\n\nStructured result:\n{}", structured.ok_or_else(missing)?),
+        };
+        if ask.payload != Payload::Output && body.len() > limits::PAYLOAD_BYTES {
+            let why = format!("gives {} bytes, and the limit is {}", body.len(), limits::PAYLOAD_BYTES);
+            return Err(refuse("DEPENDENCY_PAYLOAD_TOO_LARGE", why));
+        }
+        sections.push_str(&format!("\n\n## Result of {id}\n{}", body.trim_end()));
+    }
+    Ok(sections)
+}
+
+fn sources(state: &RunState, task: TaskIx, ask: &Ask) -> Vec<TaskIx> {
+    let mut unvisited = state.plan.tasks[task].needs.clone();
+    match (ask.payload, ask.memory_scope) {
+        (Payload::None, _) => Vec::new(),
+        (_, MemoryScope::Dependencies) => unvisited,
+        (_, MemoryScope::All) => {
+            let mut ancestors = BTreeSet::new();
+            while let Some(next) = unvisited.pop() {
+                if ancestors.insert(next) {
+                    unvisited.extend(&state.plan.tasks[next].needs);
+                }
+            }
+            ancestors.into_iter().collect()
+        }
+    }
+}
+
+/// A result as its task said it, and as canonical JSON if it has a structure.
+fn forms(state: &RunState, task: TaskIx, success: &Success) -> (String, Option<String>) {
+    let field = |key: &str| success.output[key].as_str().unwrap_or_default().to_owned();
+    match (&state.plan.tasks[task].work, &success.text) {
+        (_, Some(text)) => (text.clone(), Some(success.output.to_string())),
+        (Work::Agent(_), None) if success.output["text"].is_string() => (field("text"), None),
+        (Work::Command(command), None) if command.output != Some(OutputFormat::Json) => (field("stdout"), None),
+        _ => (success.output.to_string(), Some(success.output.to_string())),
+    }
+}

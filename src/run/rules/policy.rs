@@ -1,0 +1,96 @@
+//! What a workflow's `policy` says of one call. Paths are fenced where they can be resolved, in `effects`.
+
+use url::{Host, Url};
+
+use crate::{
+    run::facts::{Call, Failure},
+    workflow::{
+        TextOr,
+        schema::{ApprovalMode, Env, FailureKind, McpServer, Policy, Risk, Safety, Secret},
+    },
+};
+
+/// Refuses a call that the policy does not allow. `tool` is the name under which an agent made it.
+pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Failure> {
+    let allowed = match call {
+        Call::Chore(chore) => chore.server().map_or(Ok(()), |server| permit_server(policy, server)),
+        Call::Note(_) if tool.is_none() => Ok(()),
+        Call::Model(model) => {
+            listed("providers", Some(&policy.providers).filter(|list| !list.is_empty()), &model.provider_name)
+                .and_then(|()| model.provider.endpoint().map_or(Ok(()), |url| permit_url(policy, url)))
+        }
+        _ => permit_tool(policy, call, tool).and_then(|()| match call {
+            Call::Command(command) => match &command.program {
+                TextOr::Text(_) => permit_process(policy, "sh", &command.env),
+                TextOr::Other(words) => permit_process(policy, words.first().map_or("", String::as_str), &command.env),
+            },
+            Call::Mcp(call) => permit_server(policy, &call.server),
+            _ => Ok(()),
+        }),
+    };
+    allowed.map_err(|why| Failure::new(FailureKind::Policy, format!("policy denied {}: {why}", call.operation())))
+}
+
+/// Whether the policy wants an operator to see this call first.
+pub fn wants_approval(policy: &Policy, call: &Call, safety: Safety, risk: Risk) -> bool {
+    match (policy.approval, call) {
+        (ApprovalMode::Never, _) | (_, Call::Chore(_) | Call::Note(_)) => false,
+        (ApprovalMode::Mutations, _) => safety != Safety::None,
+        (ApprovalMode::HighRisk, _) => risk >= Risk::High,
+        (ApprovalMode::Always, _) => true,
+    }
+}
+
+fn listed(key: &str, list: Option<&Vec<String>>, name: &str) -> Result<(), String> {
+    let allowed = list.is_none_or(|list| list.iter().any(|entry| entry == name));
+    if allowed { Ok(()) } else { Err(format!("`{name}` is not in `policy.{key}`")) }
+}
+
+fn permit_tool(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), String> {
+    let name = tool.unwrap_or(call.operation());
+    let names_it = |entry: &String| entry == name || entry == call.operation();
+    if policy.tools_deny.iter().any(names_it) {
+        return Err(format!("`{name}` is in `policy.toolsDeny`"));
+    }
+    listed("toolsAllow", Some(&policy.tools_allow).filter(|list| !list.is_empty() && !list.iter().any(names_it)), name)
+}
+
+fn permit_process(policy: &Policy, program: &str, env: &Env) -> Result<(), String> {
+    listed("processAllowlist", policy.process_allowlist.as_ref(), program.rsplit('/').next().unwrap_or(program))?;
+    let allowlist = |name| listed("environmentAllowlist", policy.environment_allowlist.as_ref(), name);
+    env.iter().try_for_each(|(name, value)| match value {
+        TextOr::Other(Secret::Env(source)) => allowlist(name).or_else(|_| allowlist(source)),
+        _ => Ok(()),
+    })
+}
+
+fn permit_server(policy: &Policy, server: &McpServer) -> Result<(), String> {
+    server.command.as_ref().map_or(Ok(()), |command| permit_process(policy, command, &server.env))?;
+    server.url.as_ref().map_or(Ok(()), |url| permit_url(policy, url))
+}
+
+fn permit_url(policy: &Policy, url: &str) -> Result<(), String> {
+    let url = Url::parse(url).map_err(|error| format!("`{url}` is not a URL: {error}"))?;
+    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    let covers = |entry: &String| match entry.to_lowercase().strip_prefix("*.") {
+        Some(domain) => host.strip_suffix(domain).is_some_and(|label| label.ends_with('.')),
+        None => entry.eq_ignore_ascii_case(host) || entry.eq_ignore_ascii_case(&format!("{host}:{port}")),
+    };
+    listed("networkAllowlist", policy.network_allowlist.as_ref().filter(|list| !list.iter().any(covers)), host)?;
+    let network = &policy.network;
+    listed("network.allowedSchemes", Some(&network.allowed_schemes).filter(|list| !list.is_empty()), url.scheme())?;
+    if !network.allowed_ports.is_empty() && !network.allowed_ports.contains(&port) {
+        return Err(format!("{port} is not in `policy.network.allowedPorts`"));
+    }
+    let private = match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_private() || address.is_link_local(),
+        Some(Host::Ipv6(address)) => {
+            address.is_loopback() || address.is_unique_local() || address.is_unicast_link_local()
+        }
+        _ => host == "localhost",
+    };
+    if private && network.allow_private == Some(false) {
+        return Err(format!("`{host}` is a private address, and `policy.network.allowPrivate` is false"));
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Whether a pending task should wait, run or be skipped.
+
+use serde_json::{Value, json};
+
+use super::scope::TaskScope;
+use crate::{
+    run::{
+        facts::{Failure, Outcome, Skip, SkipCause},
+        state::RunState,
+    },
+    workflow::{
+        Digest, Task, TaskIx, Work,
+        schema::{Condition, Trigger},
+        template::{self, TemplateError},
+    },
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Readiness {
+    Waiting,
+    Ready,
+    Skip(Skip),
+    /// Its condition could not be evaluated.
+    Broken(Failure),
+}
+
+pub fn readiness(state: &RunState, task: TaskIx) -> Readiness {
+    let (definition, needs) = (&state.plan.tasks[task], state.task(task).needs);
+    let skip = |cause| Readiness::Skip(Skip { cause, output: None });
+    match definition.trigger.unwrap_or_default() {
+        Trigger::AllSucceeded | Trigger::NoneFailed if needs.broken > 0 => skip(SkipCause::UpstreamFailed),
+        // Waiting out the other needs keeps the cause of a skip from depending on which of them ends first.
+        _ if needs.open > 0 => Readiness::Waiting,
+        _ if let Some(inputs) = unmade_call(state, definition) => {
+            skip(if inputs.is_broken() { SkipCause::UpstreamFailed } else { SkipCause::UpstreamSkipped })
+        }
+        Trigger::AllSucceeded if needs.skipped > 0 => skip(SkipCause::UpstreamSkipped),
+        Trigger::NoneFailed if stands_for_skipped_work(state, definition) => skip(SkipCause::UpstreamSkipped),
+        _ => match untaken_route(state, definition).map_or_else(|| false_condition(state, task), |skip| Ok(Some(skip)))
+        {
+            Ok(Some(skip)) => Readiness::Skip(skip),
+            Ok(None) => Readiness::Ready,
+            Err(error) => Readiness::Broken(error.into()),
+        },
+    }
+}
+
+pub fn holds(condition: &Condition, scope: &TaskScope<'_>) -> Result<bool, TemplateError> {
+    template::render(&condition.template.as_str().into(), scope).map(|value| template::truthy(&value))
+}
+
+/// How the inputs of the task's sub-workflow ended, if they were not bound. Then nothing in the call runs.
+fn unmade_call<'a>(state: &'a RunState, task: &Task) -> Option<&'a Outcome> {
+    let inputs = state.plan.tasks.find(task.namespace.as_ref()?.inputs.as_str())?;
+    state.task(inputs).outcome().filter(|outcome| outcome.success().is_none())
+}
+
+/// A fan-out or loop is skipped when it was not wanted as a whole, rather than item by item.
+fn stands_for_skipped_work(state: &RunState, task: &Task) -> bool {
+    let cause = |need: &TaskIx| state.task(*need).outcome().and_then(Outcome::skip_cause);
+    let unwanted = |need| cause(need).is_some_and(|cause| cause != SkipCause::Condition);
+    matches!(task.work, Work::Gather | Work::Loop(_)) && task.needs.iter().all(unwanted)
+}
+
+fn untaken_route(state: &RunState, task: &Task) -> Option<Skip> {
+    task.routed_by.iter().find_map(|routed| {
+        let choice = &state.task(routed.router).success()?.output;
+        let chosen = choice["destinations"].as_array()?.iter().any(|name| *name == routed.name);
+        let router = &state.plan.tasks[routed.router].id;
+        let route = json!({ "router": router, "selected": choice["selected"], "matched": choice["matched"] });
+        (!chosen).then(|| explained(SkipCause::Route, json!({ "reason": "route not selected", "route": route })))
+    })
+}
+
+fn false_condition(state: &RunState, task: TaskIx) -> Result<Option<Skip>, TemplateError> {
+    let definition = &state.plan.tasks[task];
+    let Some(condition) = &definition.when else { return Ok(None) };
+    let scope = TaskScope::new(state, task, &state.memory)?;
+    if holds(condition, &scope)? {
+        return Ok(None);
+    }
+    let outputs: Vec<_> = definition.needs.iter().map(|need| state.task(*need).output()).collect();
+    let context = Digest::of(&(&state.plan.inputs, &definition.bindings, outputs, scope.into_memory_read()));
+    let digest = format!("sha256:v1:{}", context.hex());
+    let condition = json!({ "expression": condition.written, "contextDigest": digest, "result": false });
+    Ok(Some(explained(SkipCause::Condition, json!({ "reason": "when condition was false", "condition": condition }))))
+}
+
+fn explained(cause: SkipCause, output: Value) -> Skip {
+    Skip { cause, output: Some(Box::new(output)) }
+}
