@@ -12,5 +12,6 @@ mod world;
 pub use files::{file_record, matching, survey};
 pub use kill::{Kill, KillSwitch};
 pub use process::{FILTER_COMMAND, LogPaths, Survivor, detach, filter, leave_terminal, survivor};
+pub use remote::{remote_support, serve};
 pub use site::Site;
 pub use world::{World, probe};

@@ -1,6 +1,6 @@
 //! Performs the core's orders, each by the means that its call needs.
 
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 use super::{
     files,
@@ -30,7 +30,7 @@ impl World {
     pub async fn perform(&self, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
         match &order.call {
             Call::Command(invocation) => match &invocation.runs_on {
-                Some(queue) => self.remote.run(job(order, invocation), queue, logs, kill).await,
+                Some(queue) => self.remote.run(job(order, invocation), queue, &self.site, logs, kill).await,
                 None => job(order, invocation).run(&self.site, Custody::Effect(&self.journal), logs, kill).await,
             },
             Call::File(call) => {
@@ -52,13 +52,10 @@ impl World {
 /// Runs a probe on this machine, and blocks. `order` is the effect's own, with the probe as its program.
 pub fn probe(site: &Site, order: &Order) -> Ending {
     let Call::Command(invocation) = &order.call else { return misdirected(&order.call) };
-    let run = || -> io::Result<Ending> {
-        let scratch = tempfile::tempdir()?;
-        let logs = LogPaths::scratch(scratch.path());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(runtime.block_on(job(order, invocation).run(site, Custody::Probe, &logs, Kill::never())))
-    };
-    run().unwrap_or_else(|error| Ending::Failed(Failure::new(FailureKind::Io, format!("cannot probe: {error}"))))
+    match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime.block_on(job(order, invocation).run_unlogged(site, Custody::Probe, Kill::never())),
+        Err(error) => Ending::Failed(Failure::new(FailureKind::Io, format!("cannot probe: {error}"))),
+    }
 }
 
 fn job<'a>(order: &'a Order, invocation: &'a Invocation) -> Job<'a> {

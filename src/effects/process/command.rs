@@ -39,6 +39,9 @@ pub struct Job<'a> {
 pub enum Custody<'a> {
     /// It is the effect itself, so every process that bears the effect's id is its own.
     Effect(&'a Journal),
+    /// The same, on a worker, which keeps no journal because nobody takes over from it.
+    #[cfg(feature = "temporal")]
+    Worker,
     /// A probe only borrows the id, and must not touch a survivor that bears it too.
     Probe,
 }
@@ -58,6 +61,8 @@ impl Job<'_> {
                 journal.record(self.effect.number, group);
                 Family { group: Some(group), bearing: Some(self.effect.clone()) }
             }
+            #[cfg(feature = "temporal")]
+            Custody::Worker => Family { group: Some(group), bearing: Some(self.effect.clone()) },
             Custody::Probe => Family { group: Some(group), bearing: None },
         };
         let exit = self.watch(child, family, kill).await;
@@ -72,6 +77,14 @@ impl Job<'_> {
             }
             (Err(failure), Ok((_, stderr))) => Ending::Unknown(failure.with_stderr(&stderr.text)),
             (Err(failure), Err(_)) => Ending::Unknown(failure),
+        }
+    }
+
+    /// As `run`, when what it prints is wanted only in the result.
+    pub async fn run_unlogged(self, site: &Site, custody: Custody<'_>, kill: Kill) -> Ending {
+        match tempfile::tempdir() {
+            Ok(scratch) => self.run(site, custody, &LogPaths::scratch(scratch.path()), kill).await,
+            Err(error) => Ending::Failed(Failure::new(FailureKind::Io, format!("{error}; check TMPDIR"))),
         }
     }
 

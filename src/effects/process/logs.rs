@@ -21,8 +21,7 @@ pub struct LogPaths {
 }
 
 impl LogPaths {
-    /// For output that is wanted only in the result.
-    pub(in crate::effects) fn scratch(folder: &Path) -> Self {
+    pub(super) fn scratch(folder: &Path) -> Self {
         Self { stdout: folder.join("stdout"), stderr: folder.join("stderr") }
     }
 

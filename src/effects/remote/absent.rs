@@ -1,9 +1,12 @@
-//! Stands in for remote steps in a build without them.
+//! Stands in for remote steps in a build without them, and says how to get them.
+
+use std::num::NonZeroUsize;
 
 use crate::{
     effects::{
         kill::Kill,
         process::{Job, LogPaths},
+        site::Site,
     },
     run::{EffectId, Ending, Failure},
     workflow::schema::FailureKind,
@@ -15,11 +18,23 @@ const ABSENT: &str = "this omatui was built without remote steps; install it aga
 pub struct Remote {}
 
 impl Remote {
-    pub async fn run(&self, _: Job<'_>, _queue: &str, _: &LogPaths, _: Kill) -> Ending {
-        Ending::Failed(Failure::new(FailureKind::Policy, ABSENT))
+    pub async fn run(&self, _: Job<'_>, _queue: &str, _: &Site, _: &LogPaths, _: Kill) -> Ending {
+        Ending::Failed(absent())
     }
 
     pub async fn reattach(&self, _: &EffectId, _: &LogPaths, _: Kill) -> Ending {
         Ending::Unknown(Failure::new(FailureKind::Lost, ABSENT))
     }
+}
+
+pub fn remote_support() -> Result<(), Failure> {
+    Err(absent())
+}
+
+pub fn serve(_queue: &str, _slots: NonZeroUsize, _say: fn(&str)) -> Result<(), Failure> {
+    Err(absent())
+}
+
+fn absent() -> Failure {
+    Failure::new(FailureKind::Policy, ABSENT)
 }

@@ -50,3 +50,17 @@ fn output(program: &str, args: &[&str]) -> String {
     let output = Command::new(program).args(args).env_clear().env("TZ", "UTC").output();
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use rustix::process::{getpgrp, getpid};
+
+    use super::*;
+
+    #[test]
+    fn ps_shows_this_process_with_its_group_and_start() {
+        let this = living().into_iter().find(|process| process.pid == getpid()).unwrap();
+        assert_eq!(this.group, getpgrp());
+        assert!(this.started.abs_diff(started_by(this.pid).unwrap()) < 3600);
+    }
+}
