@@ -1,17 +1,23 @@
 //! The outside world: processes, files, models, MCP servers and Temporal. Nothing here decides what follows a call.
 
 mod files;
+mod http;
 mod kill;
+mod mcp;
+mod model;
 mod process;
 mod redact;
 mod remote;
 mod secrets;
 mod site;
+mod telemetry;
 mod world;
 
 pub use files::{file_record, matching, survey};
+pub use http::tls_provider;
 pub use kill::{Kill, KillSwitch};
 pub use process::{FILTER_COMMAND, LogPaths, Survivor, detach, filter, leave_terminal, survivor};
 pub use remote::{remote_support, serve};
 pub use site::Site;
+pub use telemetry::Telemetry;
 pub use world::{World, probe};

@@ -97,6 +97,10 @@ pub struct Redacting<'a, W> {
 }
 
 impl<W: io::Write> Redacting<'_, W> {
+    pub fn into_sink(self) -> W {
+        self.sink
+    }
+
     fn release(&mut self, until: usize) -> io::Result<()> {
         let mut clean = Vec::with_capacity(until);
         self.written = self.redactor.mask(&self.held, self.written..until, &mut clean);

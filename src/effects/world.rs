@@ -5,26 +5,36 @@ use std::path::PathBuf;
 use super::{
     files,
     kill::Kill,
+    mcp::Servers,
+    model::Models,
     process::{Custody, Job, Journal, LogPaths},
     remote::Remote,
     site::Site,
 };
 use crate::{
     run::{Answer, Call, Ending, Failure, Invocation, Order},
-    workflow::schema::FailureKind,
+    workflow::schema::{FailureKind, McpServer},
 };
 
-/// The outside world, as one run sees it.
+/// The outside world, as one run sees it. Dropping it ends the MCP servers that it started.
 pub struct World {
     site: Site,
     journal: Journal,
     remote: Remote,
+    models: Models,
+    servers: Servers,
 }
 
 impl World {
     /// `journal` is the file in which the run's process groups are noted, for [`survivor`](super::survivor).
     pub fn new(site: Site, journal: PathBuf) -> Self {
-        Self { site, journal: Journal::new(journal), remote: Remote::default() }
+        Self {
+            site,
+            journal: Journal::new(journal),
+            remote: Remote::default(),
+            models: Models::default(),
+            servers: Servers::default(),
+        }
     }
 
     pub async fn perform(&self, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
@@ -39,8 +49,18 @@ impl World {
                 ending.unwrap_or_else(|error| Ending::Unknown(Failure::new(FailureKind::Io, error.to_string())))
             }
             Call::Note(_) => Ending::Answered(Answer::Done),
-            Call::Model(_) | Call::Mcp(_) | Call::Chore(_) => misdirected(&order.call),
+            Call::Model(call) => self.models.ask(&self.site, call, &logs.stdout, kill).await,
+            Call::Mcp(call) => {
+                let note_group = |group| _ = self.journal.record(order.effect.number, group);
+                self.servers.call(&self.site, call, note_group, kill).await
+            }
+            Call::Chore(_) => misdirected(&order.call),
         }
+    }
+
+    /// Asks an MCP server about one of its tools.
+    pub async fn describe(&self, server: &McpServer, name: &str, kill: Kill) -> Ending {
+        self.servers.describe(&self.site, server, name, kill).await
     }
 
     /// Learns how a remote command ended that was under way when the run's last owner died. Starts nothing.

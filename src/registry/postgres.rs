@@ -6,7 +6,7 @@ use rustls::{
     ClientConfig, RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
 };
-use rustls_platform_verifier::ConfigVerifierExt;
+use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_postgres::{Client, Config, IsolationLevel, NoTls, Transaction, config::SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
@@ -17,6 +17,7 @@ use super::{
     location::Location,
     policy::{Change, ChangeKind, Version},
 };
+use crate::effects::tls_provider;
 
 /// For a whole call, so that a silent server is an error and not a hang.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -56,14 +57,15 @@ impl Postgres {
     }
 
     fn tls(&self) -> Result<MakeRustlsConnect, Fault> {
+        let builder = ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
         let Some(path) = self.root_certificate.as_ref().filter(|path| *path != "system") else {
-            return Ok(MakeRustlsConnect::new(ClientConfig::with_platform_verifier()?));
+            return Ok(MakeRustlsConnect::new(builder.with_platform_verifier()?.with_no_client_auth()));
         };
         let mut roots = RootCertStore::empty();
         for certificate in CertificateDer::pem_file_iter(path).map_err(|error| format!("{path}: {error}"))? {
             roots.add(certificate?)?;
         }
-        Ok(MakeRustlsConnect::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()))
+        Ok(MakeRustlsConnect::new(builder.with_root_certificates(roots).with_no_client_auth()))
     }
 
     async fn connect(&self) -> Result<Client, Fault> {

@@ -144,7 +144,7 @@ impl Job<'_> {
     }
 }
 
-fn command_for(program: &Program, cwd: &Path) -> Result<Command, Failure> {
+pub fn command_for(program: &Program, cwd: &Path) -> Result<Command, Failure> {
     match program {
         TextOr::Text(script) => {
             let mut command = Command::new("/bin/sh");
@@ -179,7 +179,7 @@ fn exit_code(status: io::Result<ExitStatus>) -> Result<i32, Failure> {
     })
 }
 
-fn unstartable(program: &Path, cwd: &Path, error: &io::Error) -> Failure {
+pub fn unstartable(program: &Path, cwd: &Path, error: &io::Error) -> Failure {
     if !cwd.is_dir() {
         let message = format!("cannot start in {}: there is no such folder; create it or correct `cwd`", cwd.display());
         return Failure::new(FailureKind::Spawn, message);

@@ -38,7 +38,7 @@ impl Journal {
     }
 
     /// A failure is not the command's, which is running already. The locks on its logs still show that it lives.
-    pub(super) fn record(&self, effect: EffectNo, group: Pid) -> Option<()> {
+    pub fn record(&self, effect: EffectNo, group: Pid) -> Option<()> {
         let open = || File::options().append(true).create(true).mode(0o600).open(&self.path).ok();
         let entry = Entry {
             effect,

@@ -12,9 +12,10 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub(super) use command::{Custody, Job};
+pub(super) use command::{Custody, Job, command_for, unstartable};
 pub use detach::{detach, leave_terminal};
 pub use filter::{FILTER_COMMAND, filter};
+pub(super) use group::Family;
 pub(super) use journal::Journal;
 pub use logs::LogPaths;
 pub use survivor::{Survivor, survivor};

@@ -1,0 +1,75 @@
+//! What an MCP server's answer, or the lack of one, says about a call.
+
+use std::{error::Error, iter};
+
+use rmcp::{
+    ServiceError, model::CallToolResult, service::ClientInitializeError,
+    transport::streamable_http_client::StreamableHttpError,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    effects::{http, redact::Redactor},
+    run::{Answer, Ending, Failure},
+    workflow::schema::FailureKind,
+};
+
+type HttpError = StreamableHttpError<reqwest::Error>;
+
+pub fn of_call(answer: Result<CallToolResult, ServiceError>, redactor: &Redactor) -> Ending {
+    let reported = |message: &str| Ending::Answered(Answer::Tool(Err(redactor.text(message))));
+    match answer {
+        Ok(result) if result.is_error == Some(true) => reported(&words(&result)),
+        Ok(mut result) => {
+            let value = result.structured_content.take().unwrap_or_else(|| Value::String(words(&result)));
+            Ending::Answered(Answer::Tool(Ok(redactor.value(value))))
+        }
+        // No error code proves that nothing ran: some servers say "invalid params" of their own tool's result.
+        Err(ServiceError::McpError(error)) => reported(&error.message),
+        Err(error) if http_error(&error).is_some_and(never_ran) => {
+            Ending::Failed(failure("the call did not reach the MCP tool", &error, redactor))
+        }
+        Err(error) => Ending::Unknown(failure("the MCP server was sent the call and gave no result", &error, redactor)),
+    }
+}
+
+/// Whether the connection was never made, or the server turned the request away at its door.
+fn never_ran(error: &HttpError) -> bool {
+    match error {
+        HttpError::Client(error) => error.is_connect() || error.is_builder(),
+        HttpError::HttpStatus(error) => error.status == 429,
+        HttpError::AuthRequired(_) | HttpError::InsufficientScope(_) | HttpError::SessionExpired => true,
+        _ => false,
+    }
+}
+
+pub fn failure(what: &str, error: &(dyn Error + 'static), redactor: &Redactor) -> Failure {
+    let (kind, why) = match http_error(error) {
+        Some(HttpError::Client(error)) => (FailureKind::Network, http::cause(error)),
+        Some(HttpError::HttpStatus(error)) => (http::status_kind(error.status), error.to_string()),
+        Some(HttpError::AuthRequired(_) | HttpError::InsufficientScope(_)) => {
+            (FailureKind::Provider, "it refused the credentials; check the server's `headers`".to_owned())
+        }
+        Some(other) => (FailureKind::Network, other.to_string()),
+        None => (FailureKind::Network, http::cause(error)),
+    };
+    Failure::new(kind, redactor.text(&format!("{what}: {why}")))
+}
+
+fn http_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a HttpError> {
+    // A failed handshake does not give its transport's error as a source.
+    let start: &(dyn Error + 'static) = match error.downcast_ref() {
+        Some(ClientInitializeError::TransportError { error, .. }) => error,
+        _ => error,
+    };
+    iter::successors(Some(start), |&error| error.source()).find_map(|error| error.downcast_ref())
+}
+
+/// A result's text. A model is given text alone, so an image or a sound is only named.
+fn words(result: &CallToolResult) -> String {
+    let blocks = result.content.iter().map(|block| json!(block)).map(|block| {
+        let text = block["text"].as_str().or(block["resource"]["text"].as_str()).or(block["uri"].as_str());
+        text.map_or_else(|| format!("[{}]", block["type"].as_str().unwrap_or_default()), str::to_owned)
+    });
+    blocks.collect::<Vec<_>>().join("\n")
+}

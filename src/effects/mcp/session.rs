@@ -1,0 +1,132 @@
+//! A connection to one MCP server, from the handshake on.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use rmcp::{
+    Peer, RoleClient,
+    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
+    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
+    transport::{
+        IntoTransport, StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use rustix::process::Pid;
+
+use super::{child::Child, outcome};
+use crate::{
+    effects::{
+        http::{self, Link},
+        redact::Redactor,
+        site::Site,
+    },
+    run::Failure,
+    workflow::schema::{FailureKind, McpServer, Network},
+};
+
+pub struct Session {
+    pub client: Arc<Client>,
+    child: Option<Child>,
+}
+
+/// Shared by the calls under way, so that one that retires it does not cut the others off.
+pub struct Client {
+    service: RunningService<RoleClient, ClientConfig>,
+    pub redactor: Redactor,
+    retired: AtomicBool,
+}
+
+impl Session {
+    pub async fn start(site: &Site, server: &McpServer) -> Result<Self, Failure> {
+        match &server.url {
+            Some(url) => Self::connect(site, server, url).await,
+            None => Self::spawn(site, server).await,
+        }
+    }
+
+    async fn connect(site: &Site, server: &McpServer, url: &str) -> Result<Self, Failure> {
+        let url = http::parse_url(url)?;
+        let (headers, redactor) = http::reveal_headers(site, &server.headers)?;
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+        config.custom_headers.extend(http::header_map(headers)?.iter().map(|(key, it)| (key.clone(), it.clone())));
+        // Left on, rmcp would send a call again in a new session.
+        config.reinit_on_expired_session = false;
+        let transport =
+            StreamableHttpClientTransport::with_client(Link::new(&url, &Network::default()).client()?, config);
+        match Client::greet(transport, &redactor).await {
+            Ok(client) => Ok(Self { client, child: None }),
+            Err(error) => {
+                Err(outcome::failure(&format!("cannot reach the MCP server {}", http::shown(&url)), &*error, &redactor))
+            }
+        }
+    }
+
+    async fn spawn(site: &Site, server: &McpServer) -> Result<Self, Failure> {
+        let env = site.reveal(&server.env)?;
+        let words = server.command.iter().chain(&server.args).cloned().collect();
+        let (child, pipes) = Child::start(site, words, &env.values, env.redactor.clone())?;
+        match Client::greet(pipes, &env.redactor).await {
+            Ok(client) => Ok(Self { client, child: Some(child) }),
+            Err(error) => {
+                let stderr = child.end().await;
+                let said = stderr.lines().rfind(|line| !line.trim().is_empty()).map(str::to_owned);
+                let why = said.unwrap_or_else(|| env.redactor.text(&http::cause(&*error)));
+                let message =
+                    format!("the MCP server {} did not start: {why}", server.command.as_deref().unwrap_or(""));
+                Err(Failure::new(FailureKind::Spawn, message).with_stderr(&stderr))
+            }
+        }
+    }
+
+    pub fn group(&self) -> Option<Pid> {
+        self.child.as_ref()?.group()
+    }
+
+    /// Returns the last of what its process, if it has one, wrote to standard error.
+    pub async fn end(self) -> String {
+        drop(self.client);
+        match self.child {
+            Some(child) => child.end().await,
+            None => String::new(),
+        }
+    }
+}
+
+impl Client {
+    /// Speaks the stateless protocol to a server that knows it, and shakes hands with any other.
+    async fn greet<E, A>(
+        transport: impl IntoTransport<RoleClient, E, A>,
+        redactor: &Redactor,
+    ) -> Result<Arc<Self>, Box<ClientInitializeError>>
+    where
+        E: std::error::Error + Send + Sync + 'static,
+    {
+        let lifecycle = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+        };
+        let omatui = Implementation::new("omatui", env!("CARGO_PKG_VERSION"));
+        let greeting =
+            ClientConfig::new(ClientCapabilities::default(), omatui).serve_with_lifecycle(transport, lifecycle);
+        let service = greeting.await.map_err(|error| match error {
+            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => fallback,
+            other => Box::new(other),
+        })?;
+        Ok(Arc::new(Self { service, redactor: redactor.clone(), retired: AtomicBool::new(false) }))
+    }
+
+    pub fn peer(&self) -> &Peer<RoleClient> {
+        self.service.peer()
+    }
+
+    /// Makes the next call open a new session.
+    pub fn retire(&self) {
+        self.retired.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.retired.load(Ordering::Relaxed) && !self.peer().is_transport_closed()
+    }
+}

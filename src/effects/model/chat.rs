@@ -1,0 +1,183 @@
+//! Chat completions, as llama.cpp, Ollama, vLLM and OpenRouter speak them.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    transcript::Transcript,
+    wire::{self, Complaint, Flow, Tokens, Wire},
+};
+use crate::run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage};
+
+#[derive(Default)]
+pub struct Chat {
+    text: String,
+    reasoning: String,
+    calls: Vec<ToolCall>,
+    /// Which of `calls` the server means by each of its indexes.
+    positions: BTreeMap<usize, usize>,
+    stop: Option<Stop>,
+    refused: bool,
+    usage: Usage,
+}
+
+/// A piece of a streamed reply, or a whole reply.
+#[derive(Deserialize)]
+struct Chunk {
+    choices: Option<Vec<Choice>>,
+    usage: Option<Tokens>,
+    error: Option<Complaint>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    delta: Option<Delta>,
+    message: Option<Delta>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Delta {
+    content: Option<String>,
+    refusal: Option<String>,
+    reasoning_content: Option<String>,
+    tool_calls: Option<Vec<CallDelta>>,
+}
+
+#[derive(Deserialize)]
+struct CallDelta {
+    index: Option<usize>,
+    id: Option<String>,
+    function: Option<Function>,
+}
+
+#[derive(Default, Deserialize)]
+struct Function {
+    name: Option<String>,
+    arguments: Option<String>,
+}
+
+impl Wire for Chat {
+    const PATH: &'static str = "/chat/completions";
+
+    fn request(call: &ModelCall) -> Value {
+        let system = call.instructions.as_ref().map(|text| json!({"role": "system", "content": text}));
+        let messages: Vec<_> = system.into_iter().chain(call.messages.iter().map(|said| message(call, said))).collect();
+        // Local servers enforce a schema with a grammar that leaves no way to call a tool. So an agent with tools is
+        // held to its schema only once it has answered in prose.
+        let schema = wire::object_schema(call).filter(|_| call.tools.is_empty() || answered_in_prose(call));
+        let tools: Vec<_> = (call.tools.iter().filter(|_| schema.is_none()))
+            .map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema}))
+            .map(|function| json!({"type": "function", "function": function}))
+            .collect();
+        // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
+        let at_openai = call.provider.endpoint().is_some_and(|url| url.starts_with("https://api.openai.com"));
+        let limit = if at_openai { "max_completion_tokens" } else { "max_tokens" };
+        json!({
+            "model": call.model,
+            "messages": messages,
+            "tools": (!tools.is_empty()).then_some(tools),
+            "response_format":
+                schema.map(|schema| json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}})),
+            "reasoning_effort": call.reasoning.as_ref().map(|reasoning| &reasoning.effort),
+            limit: call.max_output_tokens,
+            "stream": true,
+            "stream_options": {"include_usage": true},
+        })
+    }
+
+    fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure> {
+        if data.trim() == "[DONE]" {
+            self.stop.get_or_insert(Stop::Complete);
+            return Ok(Flow::Done);
+        }
+        let shown = self.text.len();
+        self.whole(data)?;
+        transcript.say(&self.text[shown..]);
+        Ok(Flow::More)
+    }
+
+    fn whole(&mut self, json: &str) -> Result<(), Failure> {
+        let chunk: Chunk = wire::parse(json)?;
+        if let Some(error) = chunk.error {
+            return Err(error.failure());
+        }
+        self.usage = chunk.usage.map_or(self.usage, Usage::from);
+        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
+        self.stop = match choice.finish_reason.as_deref() {
+            None | Some("") => self.stop.or(choice.message.as_ref().map(|_| Stop::Complete)),
+            Some("length") => Some(Stop::TokenLimit),
+            Some("content_filter") => Some(Stop::Refusal),
+            Some(reason @ ("error" | "abort")) => return Err(Complaint::Text(reason.to_owned()).failure()),
+            Some(_) => Some(Stop::Complete),
+        };
+        let delta = choice.delta.or(choice.message).unwrap_or_default();
+        self.refused |= delta.refusal.as_ref().is_some_and(|refusal| !refusal.is_empty());
+        self.text.extend(delta.content.into_iter().chain(delta.refusal));
+        self.reasoning.extend(delta.reasoning_content);
+        for (place, piece) in delta.tool_calls.into_iter().flatten().enumerate() {
+            self.extend_call(piece.index.unwrap_or(place), piece);
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, call: &ModelCall) -> Option<Reply> {
+        for (place, unnamed) in self.calls.iter_mut().enumerate().filter(|(_, asked)| asked.id.is_empty()) {
+            unnamed.id = format!("call_{}_{place}", wire::turns_taken(call));
+        }
+        let mid_thought = !self.reasoning.is_empty() && !self.calls.is_empty();
+        Some(Reply {
+            stop: self.stop.map(|stop| if self.refused { Stop::Refusal } else { stop })?,
+            text: self.text,
+            tool_calls: self.calls,
+            usage: self.usage,
+            continuation: mid_thought.then(|| wire::continuation(call, vec![self.reasoning.into()])),
+        })
+    }
+}
+
+impl Chat {
+    /// Some servers give every call the index 0, so a new id starts a new call too.
+    fn extend_call(&mut self, index: usize, piece: CallDelta) {
+        let id = piece.id.unwrap_or_default();
+        let known = self.positions.get(&index).copied().filter(|at| id.is_empty() || self.calls[*at].id == id);
+        let position = known.unwrap_or_else(|| {
+            self.calls.push(ToolCall { id, name: String::new(), arguments: String::new() });
+            self.calls.len() - 1
+        });
+        self.positions.insert(index, position);
+        let (call, function) = (&mut self.calls[position], piece.function.unwrap_or_default());
+        if call.name.is_empty() {
+            call.name.extend(function.name);
+        }
+        call.arguments.extend(function.arguments);
+    }
+}
+
+fn answered_in_prose(call: &ModelCall) -> bool {
+    let is_json = |text| serde_json::from_str::<Value>(text).is_ok();
+    matches!(&call.messages[..], [.., Message::Assistant(reply), Message::User(_)] if !is_json(&reply.text))
+}
+
+fn message(call: &ModelCall, said: &Message) -> Value {
+    match said {
+        Message::User(text) => json!({"role": "user", "content": text}),
+        Message::Tool(result) => json!({"role": "tool", "tool_call_id": result.id, "content": result.content}),
+        Message::Assistant(reply) => {
+            let mut message = json!({"role": "assistant", "content": reply.text});
+            if !reply.tool_calls.is_empty() {
+                let calls = reply.tool_calls.iter().map(|asked| {
+                    let function = json!({"name": asked.name, "arguments": wire::arguments(asked).to_string()});
+                    json!({"id": asked.id, "type": "function", "function": function})
+                });
+                message["tool_calls"] = calls.collect();
+            }
+            if let Some([reasoning]) = wire::handed_back(call, reply) {
+                message["reasoning_content"] = reasoning.clone();
+            }
+            message
+        }
+    }
+}

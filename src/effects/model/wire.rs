@@ -1,0 +1,156 @@
+//! What each vendor's format must provide, and what the formats have in common.
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::transcript::Transcript;
+use crate::{
+    effects::http,
+    run::{Continuation, Failure, Message, ModelCall, Reply, ToolCall, Usage},
+    workflow::schema::FailureKind,
+};
+
+/// A format. Its value is a reply in the making.
+pub trait Wire: Default + Send {
+    /// What follows the API's base URL.
+    const PATH: &'static str;
+
+    fn headers(_call: &ModelCall, key: Option<&str>) -> Vec<(&'static str, String)> {
+        key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+    }
+
+    /// The request, before the agent's `providerOptions`. A field that is null is left out.
+    fn request(call: &ModelCall) -> Value;
+
+    /// Takes the data of one server-sent event.
+    fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure>;
+
+    /// Takes a reply that came in one piece.
+    fn whole(&mut self, json: &str) -> Result<(), Failure>;
+
+    /// `None` if the reply never came to its end.
+    fn finish(self, call: &ModelCall) -> Option<Reply>;
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Flow {
+    More,
+    Done,
+}
+
+pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Failure> {
+    serde_json::from_str(json).map_err(unreadable)
+}
+
+pub fn unreadable(why: impl std::fmt::Display) -> Failure {
+    Failure::new(FailureKind::Server, format!("the reply is not in the format of this provider's `kind`: {why}"))
+}
+
+/// The schema, if it is one that OpenAI's formats take: an object's.
+pub fn object_schema(call: &ModelCall) -> Option<&Value> {
+    call.schema.as_ref().filter(|schema| schema["type"] == "object")
+}
+
+pub fn turns_taken(call: &ModelCall) -> usize {
+    call.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count()
+}
+
+/// A call's arguments as they are quoted back. Servers refuse a conversation in which they are not an object.
+pub fn arguments(call: &ToolCall) -> Value {
+    Value::Object(serde_json::from_str(&call.arguments).unwrap_or_default())
+}
+
+pub fn continuation(call: &ModelCall, items: Vec<Value>) -> Continuation {
+    Continuation { provider_name: call.provider_name.clone(), model: call.model.clone(), items }
+}
+
+/// What an earlier reply wants handed back, unless a fallback has since changed who is asked.
+pub fn handed_back<'a>(call: &ModelCall, reply: &'a Reply) -> Option<&'a [Value]> {
+    let kept = reply.continuation.as_ref()?;
+    (kept.provider_name == call.provider_name && kept.model == call.model).then_some(&kept.items)
+}
+
+/// An error as any of the vendors writes it, in a body or in a stream.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Complaint {
+    Text(String),
+    Object {
+        message: String,
+        code: Option<Code>,
+        #[serde(rename = "type")]
+        kind: Option<String>,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Code {
+    Status(u16),
+    Name(String),
+}
+
+impl Complaint {
+    /// An error that came after the status line had promised success. One that names no cause may pass.
+    pub fn failure(self) -> Failure {
+        let (kind, message) = match self {
+            Self::Object { message, code: Some(Code::Status(status)), .. } => (http::status_kind(status), message),
+            Self::Object { message, code: Some(Code::Name(name)), .. }
+            | Self::Object { message, kind: Some(name), .. } => (named_kind(&name), message),
+            Self::Object { message, .. } | Self::Text(message) => (FailureKind::Server, message),
+        };
+        Failure::new(kind, format!("the reply ended in an error: {message}"))
+    }
+
+    pub fn message(self) -> String {
+        let (Self::Text(message) | Self::Object { message, .. }) = self;
+        message
+    }
+}
+
+fn named_kind(name: &str) -> FailureKind {
+    let says = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    if says(&["rate_limit", "slow_down"]) {
+        FailureKind::RateLimit
+    } else if name == "error" || says(&["server", "api_error", "overloaded", "timeout", "conflict", "unavailable"]) {
+        FailureKind::Server
+    } else {
+        FailureKind::Provider
+    }
+}
+
+/// Usage in both of OpenAI's formats, which differ only in their names.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    input_tokens: Option<u64>,
+    prompt_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    input_tokens_details: Option<Details>,
+    prompt_tokens_details: Option<Details>,
+    output_tokens_details: Option<Details>,
+    completion_tokens_details: Option<Details>,
+}
+
+#[derive(Default, Deserialize)]
+struct Details {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+    reasoning_tokens: Option<u64>,
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let input = tokens.prompt_tokens_details.or(tokens.input_tokens_details).unwrap_or_default();
+        let output = tokens.completion_tokens_details.or(tokens.output_tokens_details).unwrap_or_default();
+        Self {
+            input_tokens: tokens.prompt_tokens.or(tokens.input_tokens).unwrap_or(0),
+            output_tokens: tokens.completion_tokens.or(tokens.output_tokens).unwrap_or(0),
+            reasoning_tokens: output.reasoning_tokens.unwrap_or(0),
+            cache_read_tokens: input.cached_tokens.unwrap_or(0),
+            cache_write_tokens: input.cache_write_tokens.unwrap_or(0),
+            cost_microusd: None,
+        }
+    }
+}
