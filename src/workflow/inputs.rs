@@ -18,6 +18,13 @@ pub struct Given {
 }
 
 impl Given {
+    /// As when a file is loaded, but against the inputs of a stored plan.
+    pub fn resolve_stored(&self, inputs: &Data) -> Result<Data, Problem> {
+        let mut problems = Vec::new();
+        let given = self.resolve(inputs, Dialect::Native, &mut problems);
+        problems.pop().map_or(Ok(given), Err)
+    }
+
     /// The typed value of every input that was given.
     pub(super) fn resolve(&self, defaults: &Data, dialect: Dialect, problems: &mut Vec<Problem>) -> Data {
         let allowed = |name: &str| defaults.contains_key(name) || dialect == Dialect::Agentctl;

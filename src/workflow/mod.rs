@@ -23,6 +23,7 @@ mod work;
 
 pub use compile::compile_added;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub use dialect::slug;
 pub use digest::Digest;
 pub use document::{Source, TextOr, read_text};
 pub use fingerprint::{Part, output_contract, parts};

@@ -35,6 +35,12 @@ pub enum Code {
     UnusedKey,
 }
 
+impl Code {
+    pub fn is_about_requirements(self) -> bool {
+        matches!(self, Self::NoEligibleAgent | Self::AssigneeRequirementsMismatch)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     pub code: Code,

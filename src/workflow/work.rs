@@ -121,6 +121,16 @@ pub enum ToolKind {
 
 pub type Tools = BTreeMap<String, Tool>;
 
+impl ToolKind {
+    pub fn may_mutate(&self) -> bool {
+        match self {
+            Self::Command(Command { safety, .. }) | Self::Mcp { safety, .. } => *safety != Safety::None,
+            Self::Write | Self::Edit | Self::Bash | Self::Delegate => true,
+            Self::Echo | Self::Read | Self::Grep | Self::Glob => false,
+        }
+    }
+}
+
 impl Command {
     pub fn new(program: Program, safety: Safety) -> Self {
         Self {

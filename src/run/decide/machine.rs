@@ -57,8 +57,8 @@ impl Machine {
         &self.state
     }
 
-    pub fn into_parts(self) -> (RunState, History) {
-        (self.state, self.history)
+    pub fn into_state(self) -> RunState {
+        self.state
     }
 
     /// Takes in an event that someone else committed: an operator's decision.

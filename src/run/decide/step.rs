@@ -24,6 +24,13 @@ pub enum Action {
     Reattach(Order),
 }
 
+impl Action {
+    pub fn order(&self) -> &Order {
+        let (Self::Perform(order) | Self::Reattach(order)) = self;
+        order
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Decided {
     pub events: Vec<Recorded>,

@@ -59,6 +59,13 @@ choice! {
     }
 }
 
+impl RunKind {
+    /// Whether a run of this kind sets out to finish its source's work.
+    pub fn mends(self) -> bool {
+        matches!(self, Self::Repair | Self::Retry)
+    }
+}
+
 impl RunStatus {
     pub fn is_finished(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)

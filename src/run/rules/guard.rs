@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     run::{
-        facts::{Call, Effect, EffectId, Risk, Standing, rerun_risk},
+        facts::{Call, Effect, EffectId, Risk, RunId, Standing, rerun_risk},
         state::RunState,
     },
     workflow::{Digest, Plan, Task, TaskId, ToolKind, Work, schema::Safety},
@@ -22,11 +22,17 @@ pub struct Mutation {
     pub call: Digest,
     /// See [`shape`].
     pub shape: Option<Digest>,
+    /// Whether its task declared how to undo it.
+    pub has_undo: bool,
     /// Set if it was a step of a compensation.
     pub undoes: Vec<EffectId>,
 }
 
 impl Mutation {
+    pub fn is_in_doubt(&self) -> bool {
+        rerun_risk(self.safety, self.standing) == Some(Risk::Unreconciled)
+    }
+
     /// The risk of doing it again, now that the workflow declares it as `declared`.
     pub fn risk(&self, declared: Safety) -> Option<Risk> {
         match (rerun_risk(self.safety, self.standing), declared) {
@@ -62,10 +68,12 @@ pub struct History {
     by_task: HashMap<TaskId, Vec<usize>>,
     /// By call and by shape alike.
     by_digest: HashMap<Digest, Vec<usize>>,
+    sources: HashMap<RunId, RunId>,
 }
 
 impl History {
     pub fn add_run(&mut self, state: &RunState) {
+        self.sources.extend(state.header.source.clone().map(|source| (state.header.id.clone(), source)));
         for (number, effect) in state.effects().filter(|(_, effect)| Self::keeps(effect)) {
             let (request, task) = (&effect.request, &state.plan.tasks[effect.request.task]);
             let mutation = Mutation {
@@ -76,6 +84,7 @@ impl History {
                 standing: effect.standing(),
                 call: request.call.digest(),
                 shape: shape(task),
+                has_undo: task.undo.is_some(),
                 undoes: state.header.undoes.get(&task.id).cloned().unwrap_or_default(),
             };
             self.by_task.entry(task.id.clone()).or_default().push(self.all.len());
@@ -91,6 +100,11 @@ impl History {
         let request = &effect.request;
         effect.is_uncertain()
             || (request.lane.is_work() && (effect.is_mutation() || matches!(request.call, Call::Command(_))))
+    }
+
+    /// Whether `run` is `ancestor`, or follows from it.
+    pub fn descends(&self, run: &RunId, ancestor: &RunId) -> bool {
+        std::iter::successors(Some(run), |run| self.sources.get(*run)).any(|run| run == ancestor)
     }
 
     pub fn all(&self) -> &[Mutation] {

@@ -160,6 +160,11 @@ impl RunState {
         ApprovalId { run: self.header.id.clone(), number }
     }
 
+    /// Whether some process has driven it before, as opposed to only creating it.
+    pub fn has_had_owner(&self) -> bool {
+        !self.effects.is_empty() || !self.approvals.is_empty()
+    }
+
     pub fn next_effect(&self) -> EffectNo {
         EffectNo(self.effects.last_key_value().map_or(0, |(last, _)| last.0) + 1)
     }

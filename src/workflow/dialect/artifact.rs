@@ -91,7 +91,8 @@ fn ids(tasks: &[Node]) -> Vec<String> {
     ids.collect()
 }
 
-fn slug(title: &str) -> String {
+/// A task id for a title.
+pub fn slug(title: &str) -> String {
     let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut words: Vec<String> = words.map(str::to_lowercase).collect();
     if words.first().is_none_or(|word| word.starts_with(|first: char| first.is_ascii_digit())) {

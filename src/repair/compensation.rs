@@ -1,0 +1,172 @@
+//! Plans the undoing of what a run did: each task's undo step, latest first, as a linked run of its own.
+
+use std::{collections::BTreeMap, convert::Infallible};
+
+use serde_json::Value;
+
+use super::{provenance::carried_from, wish::means};
+use crate::{
+    run::{
+        Disposition, EffectId, History, Mutation, Refusal, Risk, RunState, Standing,
+        rules::{
+            job::{map_templates, render_command},
+            scope::TaskScope,
+        },
+    },
+    workflow::{
+        Ask, Plan, Problem, Task, TaskId, TaskIx, Tasks, Work,
+        schema::{ApprovalMode, Asking, OnRunFailure, Recovery, Safety},
+        template::{self, TemplateError},
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Undoing {
+    /// By the steps that the workflow declares.
+    Declared,
+    /// An operator has undone it by hand, and gives this reason.
+    Manual(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Compensation {
+    /// One task for each step, each needing the one before.
+    pub plan: Plan,
+    pub undoes: BTreeMap<TaskId, Vec<EffectId>>,
+    /// The tasks that mutated something and declare no undo step.
+    pub undeclared: Vec<TaskId>,
+}
+
+pub fn undo_id(task: &TaskId) -> TaskId {
+    (&format!("compensate--{task}")).into()
+}
+
+/// Covers the effects behind the run's results, those of reused tasks included. `history` holds the whole lineage.
+pub fn plan_compensation(
+    source: &RunState,
+    history: &History,
+    only: Option<&str>,
+    undoing: &Undoing,
+) -> Result<Compensation, Refusal> {
+    let mut tasks: Vec<_> = source.tasks().filter(|(_, task, _)| only.is_none_or(|name| means(name, task))).collect();
+    if let (Some(name), true) = (only, tasks.is_empty()) {
+        let problem = Problem::unknown("task", name, source.plan.tasks.ids());
+        return Err(Refusal::input("unknown_task", problem.message, problem.hint));
+    }
+    tasks.sort_by_key(|(ix, _, run)| (run.ended_at.is_none(), run.ended_at, *ix));
+    let mut compensation =
+        Compensation { plan: empty_plan(&source.plan), undoes: BTreeMap::new(), undeclared: Vec::new() };
+    for (ix, task, _) in tasks.into_iter().rev() {
+        let origin = carried_from(source, ix, Disposition::Reused).run;
+        let mutations = history.of_task(task.id.as_str()).filter(|it| it.effect.run == origin);
+        // A command that was declared harmless is undone only if it is asked for by name.
+        let mutations: Vec<&Mutation> = mutations.filter(|it| it.safety != Safety::None || only.is_some()).collect();
+        let applied: Vec<EffectId> =
+            mutations.iter().filter(|it| it.standing == Standing::Applied).map(|it| it.effect.clone()).collect();
+        if task.undo.is_none() && *undoing == Undoing::Declared {
+            compensation.undeclared.extend((!applied.is_empty()).then(|| task.id.clone()));
+            continue;
+        }
+        check_certain(history, &mutations, &task.id, &applied)?;
+        if !applied.is_empty() {
+            let mut step = undo_step(source, ix, undoing)?;
+            step.needs.extend(compensation.plan.tasks.len().checked_sub(1).map(TaskIx::new));
+            compensation.undoes.insert(step.id.clone(), applied);
+            compensation.plan.tasks.push(step);
+        }
+    }
+    Ok(compensation)
+}
+
+/// Undoing is a mutation too: nothing in doubt is undone, and nothing is undone twice.
+fn check_certain(
+    history: &History,
+    mutations: &[&Mutation],
+    task: &TaskId,
+    applied: &[EffectId],
+) -> Result<(), Refusal> {
+    let undo = undo_id(task);
+    let attempts: Vec<&Mutation> =
+        history.of_task(undo.as_str()).filter(|it| it.undoes.iter().any(|it| applied.contains(it))).collect();
+    if let Some(doubtful) = mutations.iter().chain(&attempts).find(|it| it.is_in_doubt()) {
+        let message = format!("nobody knows whether effect {} of `{}` happened", doubtful.effect, doubtful.task);
+        return Err(Refusal::safety(
+            "unreconciled_effect",
+            message,
+            format!("omatui effects inspect {}", doubtful.effect),
+        ));
+    }
+    match attempts.iter().find(|it| it.risk(it.safety) > Some(Risk::Partial)).zip(applied.first()) {
+        Some((done, effect)) => Err(Refusal::safety(
+            "already_undone",
+            format!("effect {} has already undone `{task}`", done.effect),
+            format!(
+                "omatui effects reconcile {effect} --status compensated --compensation-effect {} --reason TEXT",
+                done.effect
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn empty_plan(source: &Plan) -> Plan {
+    let mut plan =
+        Plan { outputs: None, gate: None, recovery: Recovery::default(), tasks: Tasks::default(), ..source.clone() };
+    plan.compensation.on_failure = OnRunFailure::Manual;
+    if plan.compensation.approval == Asking::Never {
+        plan.policy.approval = ApprovalMode::Never;
+    }
+    plan
+}
+
+fn undo_step(source: &RunState, ix: TaskIx, undoing: &Undoing) -> Result<Task, Refusal> {
+    let task = &source.plan.tasks[ix];
+    let undo = match (undoing, &task.undo) {
+        (Undoing::Declared, Some(undo)) => undo,
+        (Undoing::Manual(reason), _) => return Ok(Task::new(undo_id(&task.id), Work::Manual(reason.clone()))),
+        (Undoing::Declared, None) => unreachable!("a task without an undo step is listed as undeclared"),
+    };
+    let work =
+        TaskScope::new(source, ix, &source.memory).and_then(|scope| freeze(&undo.work, &scope)).map_err(|error| {
+            let hint = format!(
+                "undo it by hand, then `omatui compensate {} --task {} --manual --reason TEXT`",
+                source.header.id, task.id
+            );
+            Refusal::safety("undo_does_not_render", format!("the undo step of `{}`: {error}", task.id), hint)
+        })?;
+    let approval = Some(source.plan.compensation.approval).filter(|asking| *asking == Asking::Always);
+    Ok(Task {
+        retry: undo.retry,
+        timeout_seconds: undo.timeout_seconds,
+        approval,
+        ..Task::new(undo_id(&task.id), work)
+    })
+}
+
+/// Renders work against the source run, and escapes the result, so that the new run takes it as data.
+fn freeze(work: &Work, scope: &TaskScope<'_>) -> Result<Work, TemplateError> {
+    Ok(match work {
+        Work::Command(command) => {
+            let Ok(frozen) =
+                map_templates(&render_command(command, scope)?, |text| Ok::<_, Infallible>(template::escape(text)));
+            Work::Command(frozen)
+        }
+        Work::Builtin(action, with) => Work::Builtin(
+            *action,
+            template::render_map(with, scope)?.into_iter().map(|(key, it)| (key, escaped(it))).collect(),
+        ),
+        Work::Agent(ask) => {
+            Work::Agent(Box::new(Ask { prompt: escaped(template::render(&ask.prompt, scope)?), ..(**ask).clone() }))
+        }
+        other => other.clone(),
+    })
+}
+
+fn escaped(value: Value) -> Value {
+    match value {
+        Value::String(text) => template::escape(&text).into(),
+        Value::Array(items) => items.into_iter().map(escaped).collect(),
+        Value::Object(map) => map.into_iter().map(|(key, value)| (key, escaped(value))).collect(),
+        other => other,
+    }
+}

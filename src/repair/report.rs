@@ -1,0 +1,185 @@
+//! A repair plan, as it is shown and as `--plan` prints it.
+
+use serde::Serialize;
+
+use crate::{
+    run::{EffectId, Event, Files, RunId, RunState, TaskStatus},
+    workflow::{Digest, TaskId, schema::choice},
+};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepairPlan {
+    pub compatible: bool,
+    pub source_run_id: RunId,
+    pub source_workflow_digest: Digest,
+    pub target_workflow_digest: Digest,
+    /// Equal digests are the same plan, so a commit can tell that what was shown still holds.
+    pub plan_digest: Digest,
+    pub repair_roots: Vec<TaskId>,
+    pub restart_successful: bool,
+    pub reused_tasks: Vec<TaskId>,
+    pub rerun_tasks: Vec<TaskId>,
+    pub supplied_tasks: Vec<TaskId>,
+    pub new_tasks: Vec<TaskId>,
+    pub removed_tasks: Vec<TaskId>,
+    pub changed_tasks: Vec<TaskId>,
+    pub changed_inputs: Vec<Change>,
+    pub blocked_reuse: Vec<Block>,
+    pub warnings: Vec<String>,
+    /// The target's tasks in plan order, then the removed ones.
+    pub tasks: Vec<PlannedTask>,
+    pub estimated_provider_tasks: usize,
+    /// The tasks that will reach the outside world.
+    pub estimated_fresh_effects: usize,
+    pub estimated_approvals: usize,
+    /// Those of them that may change something there.
+    pub mutating_tasks: Vec<TaskId>,
+    /// Artifacts that are missing from the workspace, and will be put back.
+    pub restored_artifacts: Files,
+    pub savings: Savings,
+    /// The new run as it would begin, and the events that make it so.
+    #[serde(skip)]
+    pub preview: RunState,
+    #[serde(skip)]
+    pub opening: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedTask {
+    pub task_id: TaskId,
+    pub disposition: Fate,
+    pub reason: String,
+    pub source_state: Option<TaskStatus>,
+    pub source_fingerprint: Option<Digest>,
+    pub target_fingerprint: Option<Digest>,
+    pub changes: Vec<Change>,
+}
+
+/// One named part that differs. A side that lacks it is empty.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Change {
+    pub part: String,
+    pub before: String,
+    pub after: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Savings {
+    pub millis: u64,
+    pub tokens: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Block {
+    pub task_id: TaskId,
+    pub rule: Rule,
+    pub message: String,
+    /// The roots to give with `--from`, if more roots are a way past this.
+    pub suggested_repair_roots: Vec<TaskId>,
+    /// The best first. There is always one.
+    pub remedies: Vec<Remedy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Remedy {
+    AddRoot {
+        task: TaskId,
+    },
+    DropRoot {
+        name: String,
+    },
+    RestartSuccessful,
+    Waive {
+        task: TaskId,
+    },
+    Supply {
+        task: TaskId,
+    },
+    Repeat {
+        task: TaskId,
+    },
+    Reconcile {
+        effect: EffectId,
+    },
+    /// `manual` if the task declares no undo step in that run.
+    Compensate {
+        run: RunId,
+        task: TaskId,
+        manual: bool,
+    },
+    /// Another repair has already done the work, so go on from there.
+    RepairInstead {
+        run: RunId,
+    },
+    /// Once the workspace's copy is out of the way, the stored one is put back.
+    MoveFile {
+        path: String,
+    },
+}
+
+choice! {
+    pub enum Fate in "snake_case" {
+        Reuse,
+        Execute,
+        Supply,
+        /// Its condition or route leaves it out again, or a revision that carries over superseded it.
+        Skip,
+        Blocked,
+        Removed,
+    }
+
+    pub enum Rule in "snake_case" {
+        RepairRootMissing,
+        SuccessfulRootRequiresAcknowledgement,
+        DefinitionFingerprintMismatch,
+        DependencySetMismatch,
+        ResolvedInputDigestMismatch,
+        MissingOutputContract,
+        OutputContractMismatch,
+        OutputDigestMismatch,
+        StateDeltaMissing,
+        StateDeltaInvalid,
+        ArtifactIntegrity,
+        UnresolvedReusedEffect,
+        LegacyTaskMetadata,
+        NewTaskOutsideRepairClosure,
+        UnreconciledEffect,
+        SourceTaskNotSuccessful,
+    }
+}
+
+impl Rule {
+    /// Whether this is an ordinary reason to run a task again, so that the planner may make it a root by itself.
+    /// Damage and doubt are not: a person should see those.
+    pub(super) fn makes_a_root(self) -> bool {
+        matches!(
+            self,
+            Self::DefinitionFingerprintMismatch
+                | Self::DependencySetMismatch
+                | Self::ResolvedInputDigestMismatch
+                | Self::OutputContractMismatch
+                | Self::NewTaskOutsideRepairClosure
+                | Self::SourceTaskNotSuccessful
+        )
+    }
+}
+
+impl Block {
+    pub(super) fn new(task: &TaskId, rule: Rule, message: String, remedies: Vec<Remedy>) -> Self {
+        Self { task_id: task.clone(), rule, message, suggested_repair_roots: Vec::new(), remedies }
+    }
+
+    /// A block that running the task again gets past.
+    pub(super) fn rerun(task: &TaskId, rule: Rule, message: impl Into<String>) -> Self {
+        Self::new(task, rule, message.into(), vec![Remedy::AddRoot { task: task.clone() }])
+    }
+
+    pub(super) fn or(mut self, remedy: Remedy) -> Self {
+        self.remedies.push(remedy);
+        self
+    }
+}
