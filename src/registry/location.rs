@@ -28,6 +28,16 @@ impl FromStr for Location {
     }
 }
 
+impl Location {
+    /// The text that it was parsed from, with any password: for handing on, never for showing.
+    pub fn exposed(&self) -> std::ffi::OsString {
+        match self {
+            Self::Folder(path) => path.into(),
+            Self::Postgres(url) => url.as_str().into(),
+        }
+    }
+}
+
 /// A URL is shown without its password and its parameters, one of which may be a password too.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

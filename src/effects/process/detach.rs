@@ -8,8 +8,14 @@ use std::{
 };
 
 /// The copy must call [`leave_terminal`] before anything else.
-pub fn detach(args: &[OsString], stderr: File) -> io::Result<Child> {
-    Command::new(std::env::current_exe()?).args(args).stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr).spawn()
+pub fn detach(args: &[OsString], env: Option<(&str, OsString)>, stdin: File, stderr: File) -> io::Result<Child> {
+    Command::new(std::env::current_exe()?)
+        .args(args)
+        .envs(env)
+        .stdin(stdin)
+        .stdout(Stdio::null())
+        .stderr(stderr)
+        .spawn()
 }
 
 /// Starts a new session, out of reach of the terminal's Ctrl-C and hang-up.

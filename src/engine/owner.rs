@@ -1,0 +1,204 @@
+//! The owner's loop. Whatever is waiting is decided and committed together, and only then acted on.
+
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
+    thread,
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use tokio::{
+    runtime::Runtime,
+    signal::unix::{SignalKind, signal},
+};
+
+use super::{clock::now, performer::Performer};
+use crate::{
+    effects::KillSwitch,
+    ledger::{Ledger, LedgerError},
+    registry::Location,
+    run::{
+        Action, Decided, Decision, Ending, Event, Failure, History, Input, Machine, Recorded, RunState, RunStatus,
+        Signed, record,
+    },
+    workflow::schema::FailureKind,
+};
+
+/// How often an idle owner looks for operators' decisions.
+const POLL: Duration = Duration::from_millis(100);
+/// A commit that fails is tried this often, at that interval, since a full disk is often full only for a moment.
+const COMMIT_TRIES: u32 = 20;
+
+/// Told of each event once it is committed, with the state that the whole commit led to.
+pub type Observer<'a> = &'a mut dyn FnMut(&RunState, &Recorded);
+
+/// Whether Ctrl-C and TERM cancel the run: first by draining it, and a second time by killing its commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signals {
+    Cancel,
+    Ignore,
+}
+
+#[derive(Clone)]
+enum Message {
+    Input(Input),
+    Signal,
+}
+
+/// The caller holds the run's lock for as long as this lives.
+pub struct Owner<'a> {
+    ledger: &'a Ledger,
+    actor: String,
+    machine: Machine,
+    performer: Arc<Performer>,
+    runtime: Runtime,
+    switch: KillSwitch,
+    sender: Sender<Message>,
+    receiver: Receiver<Message>,
+}
+
+impl<'a> Owner<'a> {
+    pub fn new(
+        ledger: &'a Ledger,
+        state: RunState,
+        registry: Location,
+        actor: &str,
+        signals: Signals,
+    ) -> Result<Self, LedgerError> {
+        let unstartable = || LedgerError::at(ledger.layout().run(&state.header.id));
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(unstartable())?;
+        let (sender, receiver) = mpsc::channel();
+        for kind in
+            [SignalKind::interrupt(), SignalKind::terminate()].into_iter().filter(|_| signals == Signals::Cancel)
+        {
+            let (mut stream, sender) =
+                (runtime.block_on(async { signal(kind) }).map_err(unstartable())?, sender.clone());
+            runtime
+                .spawn(async move { while stream.recv().await.is_some() && sender.send(Message::Signal).is_ok() {} });
+        }
+        let history = ledger.history(&state.header.lineage, &state.header.id)?;
+        Ok(Self {
+            ledger,
+            actor: actor.to_owned(),
+            performer: Arc::new(Performer::new(&state, ledger.layout(), registry)),
+            machine: Machine::new(state, history),
+            runtime,
+            switch: KillSwitch::default(),
+            sender,
+            receiver,
+        })
+    }
+
+    /// Drives the run until it ends or pauses. On an error its commands go on, and the run is left interrupted.
+    pub fn drive(mut self, first: Option<Input>, observer: Observer<'_>) -> Result<RunState, LedgerError> {
+        let mut messages = Vec::from_iter(first.map(Message::Input));
+        loop {
+            let version = self.ledger.data_version()?;
+            let decided = self.commit(messages)?;
+            if self.machine.state().killing {
+                self.switch.trip();
+            }
+            decided.actions.into_iter().for_each(|action| self.act(action));
+            decided.events.iter().for_each(|recorded| observer(self.machine.state(), recorded));
+            if self.machine.state().status != RunStatus::Running {
+                return Ok(self.machine.into_state());
+            }
+            messages = self.wait(version)?;
+        }
+    }
+
+    /// Returns when there is something to decide: a message, a timer, or someone else's commit.
+    fn wait(&self, mut version: i64) -> Result<Vec<Message>, LedgerError> {
+        let alarm = self.machine.alarm(now());
+        loop {
+            let until_alarm = alarm.map(|due| Duration::from_millis(due.millis_since(now())));
+            if let Ok(first) = self.receiver.recv_timeout(until_alarm.map_or(POLL, |left| left.min(POLL))) {
+                return Ok([first].into_iter().chain(self.receiver.try_iter()).collect());
+            }
+            let (state, latest) = (self.machine.state(), self.ledger.data_version()?);
+            let changed = std::mem::replace(&mut version, latest) != latest;
+            if alarm.is_some_and(|due| due <= now())
+                || (changed && !self.ledger.events_after(&state.header.id, state.seq)?.is_empty())
+            {
+                return Ok(Vec::new());
+            }
+        }
+    }
+
+    fn commit(&mut self, mut messages: Vec<Message>) -> Result<Decided, LedgerError> {
+        let mut failures = 0;
+        loop {
+            let mut decided = Decided::default();
+            match self.try_commit(&messages, &mut decided) {
+                Ok(()) => return Ok(decided),
+                // Nothing was decided, and outcomes are worth waiting for however long someone holds the lock.
+                Err(LedgerError::Busy) if decided.events.is_empty() => {}
+                Err(error) if failures == COMMIT_TRIES => return Err(error),
+                Err(error) => {
+                    failures += 1;
+                    if decided.events.iter().any(|it| matches!(it.event, Event::PlanRevised { .. })) {
+                        messages.push(Message::Input(Input::RevisionUnsaved(error.to_string())));
+                    }
+                    thread::sleep(POLL);
+                    // What was decided never happened, so the state goes back to what the ledger holds.
+                    let id = self.machine.state().header.id.clone();
+                    let state = self.ledger.load(&id)?;
+                    self.machine = Machine::new(state, self.ledger.history(&self.machine.state().header.lineage, &id)?);
+                }
+            }
+            messages.extend(self.receiver.try_iter());
+        }
+    }
+
+    /// Decides inside the transaction, so a decision can never slip in between the owner's last look and its pause.
+    fn try_commit(&mut self, messages: &[Message], decided: &mut Decided) -> Result<(), LedgerError> {
+        let writer = self.ledger.write()?;
+        let (state, now) = (self.machine.state(), now());
+        let foreign = self.ledger.events_after(&state.header.id, state.seq)?;
+        foreign.iter().try_for_each(|recorded| self.machine.absorb(recorded))?;
+        let mut inputs = Vec::new();
+        for message in messages {
+            match message {
+                Message::Input(input) => inputs.push(input.clone()),
+                Message::Signal => decided.events.append(&mut self.cancel_by_signal()?),
+            }
+        }
+        let mut stepped = self.machine.step(now, inputs);
+        decided.events.append(&mut stepped.events);
+        writer.append(self.machine.state(), &decided.events)?;
+        stepped.verdicts.iter().try_for_each(|(effect, verdict)| writer.append_verdict(effect, verdict, now))?;
+        writer.commit()?;
+        decided.events.splice(..0, foreign);
+        decided.actions = stepped.actions;
+        Ok(())
+    }
+
+    fn cancel_by_signal(&mut self) -> Result<Vec<Recorded>, LedgerError> {
+        let state = self.machine.state();
+        let decision = if state.stop.is_some() { Decision::Kill } else { Decision::Cancel };
+        let signed = Signed { actor: self.actor.clone(), reason: Some("interrupted by a signal".to_owned()) };
+        let events = record(state, &History::default(), &decision, &signed).unwrap_or_default();
+        let recorded: Vec<_> =
+            (state.seq + 1..).zip(events).map(|(seq, event)| Recorded { seq, at: now(), event }).collect();
+        recorded.iter().try_for_each(|recorded| self.machine.absorb(recorded))?;
+        Ok(recorded)
+    }
+
+    fn act(&self, action: Action) {
+        let (effect, sender) = (action.order().effect.number, self.sender.clone());
+        let performing = self.performer.clone().perform(action, self.switch.signal());
+        self.runtime.spawn(async move {
+            // A panic must not leave the run waiting for ever.
+            let caught = AssertUnwindSafe(performing).catch_unwind().await;
+            let ending = caught.unwrap_or_else(|_| {
+                Ending::Unknown(Failure::new(FailureKind::Io, "omatui failed while performing this"))
+            });
+            // The receiver is gone only if the owner has given up, and then the effect is rightly left in doubt.
+            let _ = sender.send(Message::Input(Input::Ended { effect, ending }));
+        });
+    }
+}

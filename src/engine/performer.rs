@@ -1,0 +1,85 @@
+//! Takes committed actions to whatever can perform them.
+
+use std::sync::Arc;
+
+use super::chores;
+use crate::{
+    effects::{Kill, LogPaths, Site, World},
+    ledger::{Layout, Ledger},
+    registry::{self, Location},
+    run::{Action, Answer, Call, Chore, EffectId, Ending, Failure, Order, Recalled, RunState},
+    workflow::schema::FailureKind,
+};
+
+pub fn site(state: &RunState) -> Site {
+    Site { workspace: state.header.workspace.clone(), secret_roots: state.plan.policy.secret_file_roots.clone() }
+}
+
+pub fn log_paths(layout: &Layout, effect: &EffectId) -> LogPaths {
+    let [stdout, stderr] = layout.logs(effect);
+    LogPaths { stdout, stderr }
+}
+
+pub struct Performer {
+    world: World,
+    site: Site,
+    layout: Layout,
+    registry: Location,
+}
+
+impl Performer {
+    pub fn new(state: &RunState, layout: &Layout, registry: Location) -> Self {
+        let world = World::new(site(state), layout.processes(&state.header.id));
+        Self { world, site: site(state), layout: layout.clone(), registry }
+    }
+
+    pub async fn perform(self: Arc<Self>, action: Action, kill: Kill) -> Ending {
+        let logs = log_paths(&self.layout, &action.order().effect);
+        let order = match action {
+            Action::Reattach(order) => return self.world.reattach(&order, &logs, kill).await,
+            Action::Perform(order) => order,
+        };
+        let Call::Chore(chore) = order.call.clone() else { return self.world.perform(&order, &logs, kill).await };
+        match *chore {
+            Chore::Look(call) => self.world.perform(&Order { call: Call::File(call), ..order }, &logs, kill).await,
+            Chore::Describe { .. } => self.world.perform(&order, &logs, kill).await,
+            Chore::Survey(survey) => self.blocking(move |it| chores::survey(&it.site.workspace, &survey)).await,
+            Chore::Collect { globs } => {
+                self.blocking(move |it| chores::collect(&it.site.workspace, &it.layout.blobs(), &globs)).await
+            }
+            Chore::Snapshot(of) => {
+                self.blocking(move |it| chores::snapshot(&it.site.workspace, &it.layout.blobs(), &of)).await
+            }
+            Chore::Restore { path, file } => {
+                self.blocking(move |it| chores::restore(&it.site.workspace, &it.layout.blobs(), &path, file.as_ref()))
+                    .await
+            }
+            Chore::Recall { signature } => {
+                self.blocking(move |it| {
+                    it.recall(&signature).map_or_else(failed, |it| Ending::Answered(Answer::Recalled(it)))
+                })
+                .await
+            }
+        }
+    }
+
+    async fn blocking(self: Arc<Self>, chore: impl FnOnce(&Self) -> Ending + Send + 'static) -> Ending {
+        tokio::task::spawn_blocking(move || chore(&self)).await.unwrap_or_else(|error| failed(error.to_string()))
+    }
+
+    /// Nothing is cached, so a promotion or a rollback counts from the next failure on.
+    fn recall(&self, signature: &str) -> Result<Recalled, String> {
+        let policy = registry::open(&self.registry).and_then(|registry| registry.active());
+        let policy = policy.map_err(|error| format!("{error} ({})", error.hint()))?;
+        let episodes = Ledger::open(&self.layout).and_then(|ledger| ledger.episodes(Some(signature)));
+        let latest = episodes.map_err(|error| error.to_string())?.pop();
+        Ok(Recalled {
+            memory: latest.filter(|it| it.is_intact() && it.episode.report.passed).map(|it| it.episode.action),
+            policy: policy.action(signature).map(str::to_owned),
+        })
+    }
+}
+
+fn failed(message: String) -> Ending {
+    Ending::Failed(Failure::new(FailureKind::Io, message))
+}

@@ -1,0 +1,91 @@
+//! What can go wrong with storage, and what to do about it.
+
+use std::{io, path::PathBuf};
+
+use rusqlite::ErrorCode;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    #[error("there is no ledger at {}", .0.display())]
+    Missing(PathBuf),
+    #[error("{} is not an omatui ledger", .0.display())]
+    Foreign(PathBuf),
+    #[error("{} was written by a newer omatui (format {found}; this one reads up to {known})", path.display())]
+    Newer { path: PathBuf, found: i64, known: i64 },
+    #[error("the ledger cannot be written: the disk is full")]
+    Full,
+    #[error("another program has been holding the ledger's write lock")]
+    Busy,
+    #[error("the ledger is damaged: {0}")]
+    Damaged(String),
+    #[error("the ledger cannot be read or written: {0}")]
+    Sqlite(rusqlite::Error),
+    #[error("cannot use {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+}
+
+pub type Result<T> = std::result::Result<T, LedgerError>;
+
+impl LedgerError {
+    /// For `map_err`.
+    pub fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |source| {
+            if source.kind() == io::ErrorKind::StorageFull {
+                Self::Full
+            } else {
+                Self::Io { path: path.into(), source }
+            }
+        }
+    }
+
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Missing(_) => "ledger_missing",
+            Self::Foreign(_) => "ledger_foreign",
+            Self::Newer { .. } => "ledger_newer",
+            Self::Full => "disk_full",
+            Self::Busy => "ledger_busy",
+            Self::Damaged(_) => "ledger_damaged",
+            Self::Sqlite(_) | Self::Io { .. } => "storage",
+        }
+    }
+
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Missing(_) => "check --db or OMATUI_DB; `omatui run FILE` starts a ledger",
+            Self::Foreign(_) => "it was left as it is; name another path with --db",
+            Self::Newer { .. } => "it was left as it is; upgrade omatui to open it",
+            Self::Full => {
+                "free some space and try again; all that was recorded is safe, and `omatui resume` goes on with a run"
+            }
+            Self::Busy => "end that program's transaction, and try again",
+            Self::Damaged(_) => "run `omatui doctor`, and restore the ledger and its files from a backup",
+            Self::Sqlite(_) | Self::Io { .. } => {
+                "check the disk's free space and the path's permissions; all that was recorded is safe"
+            }
+        }
+    }
+}
+
+impl From<rusqlite::Error> for LedgerError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::Full,
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Busy,
+            Some(ErrorCode::DatabaseCorrupt) => Self::Damaged(error.to_string()),
+            _ => Self::Sqlite(error),
+        }
+    }
+}
+
+impl From<serde_json::Error> for LedgerError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+impl From<crate::run::Misfit> for LedgerError {
+    fn from(error: crate::run::Misfit) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}

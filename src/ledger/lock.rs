@@ -1,0 +1,60 @@
+//! A run has one owner: the process that holds its lock. The system frees the lock when that process dies.
+
+use std::{
+    fs::{File, Metadata, TryLockError},
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    thread,
+    time::Duration,
+};
+
+use super::{
+    error::{LedgerError, Result},
+    layout::{Layout, create_private_folder},
+};
+use crate::run::RunId;
+
+#[derive(Debug)]
+pub struct RunLock(File);
+
+impl RunLock {
+    /// `None` if another process owns the run.
+    pub fn take(layout: &Layout, run: &RunId) -> Result<Option<Self>> {
+        create_private_folder(&layout.run(run))?;
+        let path = layout.run(run).join("lock");
+        let file = File::options()
+            .append(true)
+            .read(true)
+            .create(true)
+            .mode(0o600)
+            .open(&path)
+            .map_err(LedgerError::at(&path))?;
+        // Onlookers hold the lock for an instant, and so does an owner that has just paused its run.
+        for _ in 0..25 {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Self(file))),
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(error)) => return Err(LedgerError::at(path)(error)),
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn is_held(layout: &Layout, run: &RunId) -> bool {
+        File::open(layout.run(run).join("lock"))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// The lock goes with the open file, so a child that inherits this owns the run with no gap in between.
+    pub fn into_file(self) -> File {
+        self.0
+    }
+
+    /// `None` unless `file` is the run's lock, and holds it.
+    pub fn inherited(layout: &Layout, run: &RunId, file: File) -> Result<Option<Self>> {
+        let path = layout.run(run).join("lock");
+        let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
+        let (given, real) =
+            (file.metadata().map(identity).ok(), path.metadata().map(identity).map_err(LedgerError::at(&path))?);
+        Ok((given == Some(real) && file.try_lock().is_ok()).then_some(Self(file)))
+    }
+}

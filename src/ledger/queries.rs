@@ -1,0 +1,81 @@
+//! Questions across runs, answered from indexes so that they stay quick however many runs there are.
+
+use rusqlite::params;
+
+use super::{
+    database::{Ledger, json, run_id},
+    error::{LedgerError, Result},
+    summary::Summary,
+};
+use crate::run::{Event, Evidence, Lineage, RunId};
+
+/// Changes whenever anything is added to a lineage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp(i64, i64);
+
+impl Ledger {
+    /// Up to `limit` runs, newest first.
+    pub fn newest(&self, limit: usize) -> Result<Vec<Summary>> {
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        self.rows("SELECT summary FROM runs WHERE NOT deleted ORDER BY key DESC LIMIT ?", [limit], |row| json(row, 0))
+    }
+
+    /// Up to `limit` of the runs that are running or need a person, newest first.
+    pub fn open_runs(&self, limit: usize) -> Result<Vec<Summary>> {
+        let query = "SELECT summary FROM runs WHERE open AND NOT dismissed AND NOT deleted ORDER BY key DESC LIMIT ?";
+        self.rows(query, [i64::try_from(limit).unwrap_or(i64::MAX)], |row| json(row, 0))
+    }
+
+    /// The runs of a lineage, oldest first.
+    pub fn lineage(&self, lineage: &Lineage) -> Result<Vec<Summary>> {
+        self.rows("SELECT summary FROM runs WHERE lineage = ? AND NOT deleted ORDER BY key", [&lineage.0], |row| {
+            json(row, 0)
+        })
+    }
+
+    /// The runs that name this one as their source, forks too.
+    pub fn children(&self, run: &RunId) -> Result<Vec<Summary>> {
+        self.rows("SELECT summary FROM runs WHERE source = ? AND NOT deleted ORDER BY key", [run.as_str()], |row| {
+            json(row, 0)
+        })
+    }
+
+    pub fn summary(&self, run: &RunId) -> Result<Option<Summary>> {
+        Ok(self
+            .rows("SELECT summary FROM runs WHERE id = ? AND NOT deleted", [run.as_str()], |row| json(row, 0))?
+            .pop())
+    }
+
+    /// A few of the runs whose ids start with `prefix`.
+    pub fn starting_with(&self, prefix: &str) -> Result<Vec<RunId>> {
+        self.rows("SELECT id FROM runs WHERE id >= ?1 AND id < ?1 || '~' AND NOT deleted LIMIT 5", [prefix], run_id)
+    }
+
+    /// Whether the run is here, if only as the record of its mutations.
+    pub fn remembers(&self, run: &RunId) -> Result<bool> {
+        Ok(!self.rows("SELECT id FROM runs WHERE id = ?", [run.as_str()], run_id)?.is_empty())
+    }
+
+    pub fn unfinished(&self, lineage: &Lineage) -> Result<Vec<RunId>> {
+        self.rows("SELECT id FROM runs WHERE lineage = ? AND NOT finished ORDER BY key", [&lineage.0], run_id)
+    }
+
+    pub fn stamp(&self, lineage: &Lineage) -> Result<Stamp> {
+        let query = "SELECT count(*), coalesce(sum(seq), 0) FROM runs WHERE lineage = ?";
+        Ok(self.connection.query_row(query, [&lineage.0], |row| Ok(Stamp(row.get(0)?, row.get(1)?)))?)
+    }
+
+    /// Episodes, oldest first, each held against the event that recorded it.
+    pub fn episodes(&self, signature: Option<&str>) -> Result<Vec<Evidence>> {
+        let query = "SELECT episodes.body, digest, coalesce(events.body, 'null') FROM episodes LEFT JOIN events USING (run, seq)
+                     WHERE signature BETWEEN coalesce(?1, '') AND coalesce(?1, '~') ORDER BY episodes.rowid";
+        self.rows(query, params![signature], |row| {
+            let episode = json(row, 0)?;
+            let recorded =
+                row.get::<_, String>(1)?.parse().map_err(|_| LedgerError::Damaged("an episode's digest".to_owned()))?;
+            let authentic =
+                matches!(json(row, 2), Ok(Event::RecoveryValidated { episode: told, .. }) if *told == episode);
+            Ok(Evidence { episode, recorded, authentic })
+        })
+    }
+}

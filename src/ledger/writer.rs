@@ -1,0 +1,109 @@
+//! The one way that a ledger changes: a transaction that appends events and updates what is derived from them.
+
+use rusqlite::{Transaction, TransactionBehavior, params};
+
+use super::{
+    database::Ledger,
+    error::{LedgerError, Result},
+    summary::Summary,
+};
+use crate::{
+    run::{EffectId, Event, Reconciliation, Recorded, RunId, RunState, RunStatus, Time},
+    workflow::{Digest, Plan},
+};
+
+/// Holds the write lock, so what is read through the ledger meanwhile stays true. Dropping it changes nothing.
+pub struct Writer<'a> {
+    pub(super) transaction: Transaction<'a>,
+}
+
+impl Ledger {
+    pub fn write(&self) -> Result<Writer<'_>> {
+        Ok(Writer { transaction: Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)? })
+    }
+}
+
+impl Writer<'_> {
+    pub fn commit(self) -> Result<()> {
+        Ok(self.transaction.commit()?)
+    }
+
+    /// Adds a run that began with `plan`, and that `events` have brought to `state`.
+    pub fn create(&self, plan: &Plan, state: &RunState, events: &[Recorded]) -> Result<()> {
+        let (header, body) = (&state.header, serde_json::to_string(plan)?);
+        let digest = Digest::of_bytes(&body).to_string();
+        self.execute("INSERT OR IGNORE INTO plans VALUES (?, ?)", params![digest, body])?;
+        self.execute(
+            "INSERT INTO runs (id, lineage, source, seq, summary, finished, open) VALUES (?, ?, ?, 0, '', 0, 0)",
+            params![header.id.as_str(), header.lineage.0, header.source.as_ref().map(RunId::as_str)],
+        )?;
+        self.execute(
+            "INSERT INTO headers VALUES (last_insert_rowid(), ?, ?)",
+            params![digest, serde_json::to_string(header)?],
+        )?;
+        self.append(state, events)
+    }
+
+    /// Appends the events that brought a run to `state`.
+    pub fn append(&self, state: &RunState, events: &[Recorded]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let summary = Summary::of(state);
+        let update = "UPDATE runs SET seq = ?, summary = ? WHERE id = ? RETURNING key, finished, open";
+        let (key, was): (i64, (bool, bool)) = self
+            .transaction
+            .prepare_cached(update)?
+            .query_row(params![state.seq as i64, serde_json::to_string(&summary)?, summary.id.as_str()], |row| {
+                Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
+            })?;
+        events.iter().try_for_each(|recorded| self.insert(key, recorded))?;
+        // These columns are indexed, so they are written only when they change.
+        let is = (state.status.is_finished(), !state.status.is_finished() || summary.attention.is_some());
+        if is != was {
+            self.execute("UPDATE runs SET finished = ?, open = ? WHERE key = ?", params![is.0, is.1, key])?;
+        }
+        if is != was && state.status == RunStatus::Succeeded && summary.kind.mends() {
+            self.dismiss_ancestors(&summary.id)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a verdict to another run, which changes nothing in that run's summary.
+    pub fn append_verdict(&self, effect: &EffectId, verdict: &Reconciliation, at: Time) -> Result<()> {
+        let update = "UPDATE runs SET seq = seq + 1 WHERE id = ? RETURNING key, seq";
+        let (key, seq): (i64, i64) =
+            self.transaction.query_row(update, [effect.run.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let event = Event::EffectReconciled { effect: effect.number, reconciliation: Box::new(verdict.clone()) };
+        self.insert(key, &Recorded { seq: seq as u64, at, event })
+    }
+
+    /// Takes a failure out of the inbox.
+    pub fn dismiss(&self, run: &RunId) -> Result<()> {
+        self.execute("UPDATE runs SET dismissed = 1 WHERE id = ? AND finished", params![run.as_str()])
+    }
+
+    /// A failure is dealt with once a repair of it succeeds. An effect that is still in doubt is not.
+    fn dismiss_ancestors(&self, run: &RunId) -> Result<()> {
+        let update = "WITH RECURSIVE ancestors (id) AS (
+                          SELECT source FROM runs WHERE id = ?1
+                          UNION SELECT source FROM runs JOIN ancestors USING (id))
+                      UPDATE runs SET dismissed = 1
+                      WHERE id IN ancestors AND lineage = (SELECT lineage FROM runs WHERE id = ?1)
+                        AND summary ->> '$.attention.need' IS NOT 'reconcile'";
+        self.execute(update, params![run.as_str()])
+    }
+
+    pub(super) fn insert(&self, key: i64, Recorded { seq, at, event }: &Recorded) -> Result<()> {
+        let seq = *seq as i64;
+        self.execute("INSERT INTO events VALUES (?, ?, ?, ?)", params![key, seq, at.0, serde_json::to_string(event)?])?;
+        let Event::RecoveryValidated { episode, .. } = event else { return Ok(()) };
+        let row =
+            params![key, seq, episode.signature.id, Digest::of(episode).to_string(), serde_json::to_string(episode)?];
+        self.execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?)", row)
+    }
+
+    pub(super) fn execute(&self, statement: &str, params: &[&dyn rusqlite::ToSql]) -> Result<()> {
+        self.transaction.prepare_cached(statement)?.execute(params).map(drop).map_err(LedgerError::from)
+    }
+}
