@@ -1,1 +1,8 @@
-fn main() {}
+//! The `omatui` binary.
+
+fn main() -> color_eyre::Result<std::process::ExitCode> {
+    color_eyre::config::HookBuilder::default()
+        .panic_section("This is a bug in omatui. All that was recorded is safe: `omatui resume` goes on with a run.")
+        .install()?;
+    Ok(omatui::main())
+}

@@ -1,0 +1,355 @@
+//! The command line's grammar. Its doc comments are the help, and the command reference is generated from it.
+
+use std::path::PathBuf;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+
+use crate::{effects::FILTER_COMMAND, ops::OWN_COMMAND};
+
+/// A terminal console and durable orchestrator for workflows of shell commands and AI agents.
+///
+/// With no command, it opens the console. RUN is a run's id, any unique prefix of it, or `last`.
+#[derive(Debug, Parser)]
+#[command(name = "omatui", version, max_term_width = 100)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The ledger [default: the nearest .omatui/ledger.db at or above this folder, else a new one here]
+    #[arg(long, global = true, env = "OMATUI_DB", hide_env_values = true, value_name = "PATH")]
+    pub db: Option<PathBuf>,
+    /// How to print the result
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub output: Format,
+    /// When to use colour
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "WHEN")]
+    pub color: ColorChoice,
+    /// Who is recorded as deciding [default: the login name]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// The registry of recovery policies: a folder or a postgres:// URL [default: beside the ledger]
+    // Parsed later, because clap would echo a password in its error.
+    #[arg(long, global = true, env = "OMATUI_REGISTRY", hide_env_values = true, value_name = "DIR|URL")]
+    pub registry: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Human,
+    Json,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Open the console on a run, or on the form that launches a workflow
+    Open {
+        #[arg(value_name = "RUN|FILE")]
+        target: String,
+    },
+    /// Run the examples in a scratch folder, and open the console on what they need
+    Demo { dir: Option<PathBuf> },
+    /// Report everything that is wrong with a workflow
+    Check(WorkflowArgs),
+    /// Run a workflow
+    Run {
+        #[command(flatten)]
+        workflow: WorkflowArgs,
+        /// Refuse a workflow whose plan could be patched
+        #[arg(long)]
+        exact: bool,
+        #[command(flatten)]
+        driving: Driving,
+    },
+    /// Have a coordinator agent turn a goal into a workflow
+    Plan {
+        #[arg(long, value_name = "TEXT")]
+        goal: String,
+        /// The agents: a workflow without tasks, or an open-multi-agent team
+        #[arg(long, value_name = "FILE")]
+        team: PathBuf,
+        /// Write the workflow to this new file, rather than printing it
+        #[arg(long, value_name = "FILE")]
+        write: Option<PathBuf>,
+    },
+    /// List runs, newest first
+    Runs {
+        /// The most to list [default: 50, or all as JSON]
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Show a run: its tasks, lineage, revisions and usage
+    Inspect { run: String },
+    /// Print what a task printed or said
+    Logs {
+        run: String,
+        task: String,
+        /// Go on printing until the task ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Print everything that happened in a run
+    Events {
+        run: String,
+        /// Go on printing until the run ends or pauses
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Go on with a paused or interrupted run
+    Resume {
+        run: String,
+        #[command(flatten)]
+        driving: Driving,
+    },
+    /// Let running tasks settle, and skip the rest
+    Cancel {
+        run: String,
+        /// Also end the running commands: TERM, a grace period, then KILL
+        #[arg(long)]
+        kill: bool,
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Run what a corrected workflow needs, and reuse the rest
+    Repair {
+        file: PathBuf,
+        run: String,
+        #[command(flatten)]
+        repair: RepairArgs,
+    },
+    /// Run what failed again, by the run's own plan
+    #[command(allow_missing_positional = true)]
+    Retry {
+        /// The run's workflow, which must be unchanged
+        file: Option<PathBuf>,
+        run: String,
+        /// Start from the tasks that failed, which is the default
+        #[arg(long, conflicts_with = "from")]
+        failed: bool,
+        #[command(flatten)]
+        repair: RepairArgs,
+    },
+    /// Run everything again, on purpose, as a new lineage
+    Fork {
+        run: String,
+        /// Only show what it would repeat
+        #[arg(long)]
+        plan: bool,
+        /// Why; needed if a mutation would be repeated
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        #[command(flatten)]
+        driving: Driving,
+    },
+    /// Copy a finished run's outcomes into a new run, with no effects
+    Replay { run: String },
+    /// Undo a run's mutations, latest first
+    Compensate(CompensateArgs),
+    /// Look at effects, and settle those whose outcome is unknown
+    #[command(subcommand)]
+    Effects(EffectsCommand),
+    /// Answer what runs are asking: tasks, rounds and patches
+    #[command(subcommand)]
+    Approvals(ApprovalsCommand),
+    /// Apply your own patch to an unfinished, repairable run
+    Patch {
+        run: String,
+        file: PathBuf,
+        /// The waiting task whose proposal this replaces
+        #[arg(long)]
+        task: Option<String>,
+    },
+    /// Look at the files that tasks produced
+    #[command(subcommand)]
+    Artifacts(ArtifactsCommand),
+    /// Delete runs, and the blobs that no remaining run needs
+    Gc {
+        #[arg(long = "run", value_name = "RUN")]
+        runs: Vec<String>,
+        /// Also every finished run older than this, such as 30d or 12h
+        #[arg(long, value_name = "AGE", value_parser = age)]
+        older_than: Option<u64>,
+        /// Only show what would be deleted
+        #[arg(long)]
+        plan: bool,
+    },
+    /// Check the ledger, its blobs, interrupted runs and credentials
+    Doctor,
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+    #[command(name = OWN_COMMAND, hide = true)]
+    Own { run: String },
+    #[command(name = FILTER_COMMAND, hide = true)]
+    Filter,
+}
+
+#[derive(Debug, Args)]
+pub struct WorkflowArgs {
+    pub file: PathBuf,
+    /// Set an input. The value is JSON, or else text
+    #[arg(long = "input", value_name = "K=V", value_parser = pair)]
+    pub inputs: Vec<(String, String)>,
+    /// The team for an open-multi-agent file that has none
+    #[arg(long, value_name = "FILE")]
+    pub team: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Args)]
+pub struct Driving {
+    /// Run in the background, and print the run's id
+    #[arg(long)]
+    pub detach: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct RepairArgs {
+    /// Run this task and its descendants [default: the fewest roots that make a valid plan]
+    #[arg(long, value_name = "TASK")]
+    pub from: Vec<String>,
+    /// Only show the plan
+    #[arg(long)]
+    pub plan: bool,
+    /// Allow a root that succeeded
+    #[arg(long)]
+    pub restart_successful: bool,
+    /// Change an input; only its readers run again
+    #[arg(long = "input", value_name = "K=V", value_parser = pair)]
+    pub inputs: Vec<(String, String)>,
+    /// Reuse this task despite this one change to it
+    #[arg(long, value_name = "TASK")]
+    pub waive: Vec<String>,
+    /// The task was done by hand, and this file holds its result
+    #[arg(long, value_name = "TASK=FILE", value_parser = pair)]
+    pub supply: Vec<(String, String)>,
+    /// This command declares no effect and succeeded, but is safe to run again
+    #[arg(long, value_name = "TASK")]
+    pub repeat: Vec<String>,
+    /// Take one of the workflow's recovery actions before this failed task runs again
+    #[arg(long = "action", value_name = "TASK=ACTION", value_parser = pair)]
+    pub actions: Vec<(String, String)>,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    #[command(flatten)]
+    pub driving: Driving,
+}
+
+#[derive(Debug, Args)]
+pub struct CompensateArgs {
+    pub run: String,
+    /// Undo only this task
+    #[arg(long)]
+    pub task: Option<String>,
+    /// Only show the steps
+    #[arg(long)]
+    pub plan: bool,
+    /// Record that it was undone by hand
+    #[arg(long, requires = "reason")]
+    pub manual: bool,
+    /// Why, or with --manual, how
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    #[command(flatten)]
+    pub driving: Driving,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum EffectsCommand {
+    /// List a run's effects and their verdicts
+    List {
+        run: String,
+        /// Only this task's
+        #[arg(long)]
+        task: Option<String>,
+    },
+    /// Show what was sent, how it ended, and whether it still runs
+    Inspect { id: String },
+    /// Ask the outside world, with the task's probe
+    Probe { id: String },
+    /// End a command that has outlived its run's owner
+    Kill { id: String },
+    /// Record what really happened
+    Reconcile(ReconcileArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct ReconcileArgs {
+    pub id: String,
+    #[arg(long, value_enum)]
+    pub status: VerdictArg,
+    /// How you know
+    #[arg(long, value_name = "TEXT")]
+    pub reason: String,
+    /// With `applied`: the task's result [default: what the probe, or else the command, printed]
+    #[arg(long, value_name = "FILE")]
+    pub result_file: Option<PathBuf>,
+    /// A text file to keep with the verdict
+    #[arg(long, value_name = "FILE")]
+    pub evidence_file: Option<PathBuf>,
+    /// With `compensated`: the effect that undid this one
+    #[arg(long, value_name = "ID")]
+    pub compensation_effect: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum VerdictArg {
+    Applied,
+    NotApplied,
+    Compensated,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ApprovalsCommand {
+    /// List what is waiting, with exactly what each would do
+    List { run: Option<String> },
+    /// Say yes. A paused run then goes on with `resume`
+    Approve(Answer),
+    /// Say no. To a task or a round this stops the run; to a patch it lets the outcome stand
+    Reject(Answer),
+}
+
+#[derive(Debug, Args)]
+pub struct Answer {
+    pub id: String,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ArtifactsCommand {
+    /// List a run's artifacts
+    List { run: String },
+    /// Check the stored copies against their digests
+    Verify { run: String },
+    /// Write the stored copies under a folder
+    Export {
+        run: String,
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// Only this task's
+        #[arg(long)]
+        task: Option<String>,
+    },
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write a name, `=` and a value")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+/// In milliseconds.
+fn age(text: &str) -> Result<u64, &'static str> {
+    let span = text.parse::<jiff::Span>().ok();
+    let duration = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    duration
+        .and_then(|duration| duration.as_millis().try_into().ok())
+        .ok_or("write a number and s, m, h, d or w, such as 30d")
+}

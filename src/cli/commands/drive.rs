@@ -1,0 +1,123 @@
+//! Sees a run through, in the foreground or the background, and reports how it ended.
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    cli::{
+        args::Driving,
+        context::Context,
+        output::Exit,
+        views::{self, event, next},
+    },
+    ops::{Owned, Result, Signals},
+    run::{Disposition, Event, Recorded, RunId, RunState, RunStatus},
+    workflow::TaskId,
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Outcome<'a> {
+    run_id: &'a RunId,
+    state: RunStatus,
+    output: &'a Value,
+    error: Option<&'a str>,
+    source_run_id: Option<&'a RunId>,
+    trace_id: &'a str,
+    reused_tasks: Vec<&'a TaskId>,
+    executed_tasks: Vec<&'a TaskId>,
+    compensation_run_id: Option<&'a RunId>,
+}
+
+pub fn report(cx: &Context, run: Owned, driving: Driving) -> Result<Exit> {
+    if driving.detach {
+        let mut state = run.state().clone();
+        state.status = RunStatus::Running;
+        run.detach(&cx.store)?;
+        return outcome(cx, &state, None);
+    }
+    let state = watch(cx, run)?;
+    // The run has ended as it has, whatever becomes of undoing it.
+    let undone =
+        cx.store.compensate_automatically(&state).and_then(|undo| undo.map(|undo| watch(cx, undo)).transpose());
+    let undone = undone.inspect_err(|error| cx.out.note(format_args!("not compensated: {error} ({})", error.hint())));
+    outcome(cx, &state, undone.ok().flatten().as_ref())
+}
+
+/// In the detached copy, whose standard error is the run's `owner.log`.
+pub fn own(cx: &Context, run: &str) -> Result<Exit> {
+    let quietly = |run: Owned| run.drive(&cx.store, Signals::Cancel, &mut |_, _| {});
+    let state = quietly(Owned::inherit(&cx.store, &run.into())?)?;
+    cx.store.compensate_automatically(&state)?.map(quietly).transpose()?;
+    Ok(state.status.into())
+}
+
+/// Drives a run in the foreground, with its progress on standard error.
+pub fn watch(cx: &Context, run: Owned) -> Result<RunState> {
+    let state = run.state();
+    cx.out.note(format_args!("{} {} of {}", state.header.kind, run.id(), state.plan.name));
+    let style =
+        ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
+    let bar = ProgressBar::new(state.counts.total.into()).with_style(style);
+    let ended = run.drive(&cx.store, Signals::Cancel, &mut |state, recorded| progress(cx, &bar, state, recorded));
+    bar.finish_and_clear();
+    ended
+}
+
+fn progress(cx: &Context, bar: &ProgressBar, state: &RunState, Recorded { event, .. }: &Recorded) {
+    let task = event::concerned(state, event).0.map(|task| &state.plan.tasks[task].id);
+    let worth_a_line = match event {
+        // On a terminal the bar says as much.
+        Event::TaskSettled { outcome, .. } => bar.is_hidden() || outcome.failure().is_some(),
+        Event::TaskStarted { .. } => return bar.set_message(task.map(ToString::to_string).unwrap_or_default()),
+        Event::RetryScheduled { .. }
+        | Event::TaskBlocked { .. }
+        | Event::StopRequested { .. }
+        | Event::KillRequested { .. } => true,
+        Event::PlanRevised { .. }
+        | Event::PatchDropped { .. }
+        | Event::RecoveryChosen { .. }
+        | Event::RecoveryValidated { .. } => true,
+        Event::ApprovalRequested { subject, .. } => {
+            subject.task().is_none_or(|task| state.task(task).blocked.is_none())
+        }
+        _ => return,
+    };
+    bar.set_length(state.counts.total.into());
+    bar.set_position(state.counts.settled().into());
+    if worth_a_line {
+        let whose = task.map(|task| format!("{task}: ")).unwrap_or_default();
+        bar.suspend(|| cx.out.note(format_args!("{whose}{}", event::message(state, event))));
+    }
+}
+
+pub fn outcome(cx: &Context, state: &RunState, compensation: Option<&RunState>) -> Result<Exit> {
+    let header = &state.header;
+    let tasks = |disposition| {
+        let chosen = state.tasks().filter(move |(.., run)| run.disposition() == disposition);
+        chosen.filter(|(.., run)| run.attempt > 0 || run.provenance.is_some()).map(|(_, task, _)| &task.id).collect()
+    };
+    let data = || Outcome {
+        run_id: &header.id,
+        state: state.status,
+        output: &state.output,
+        error: state.error.as_deref(),
+        source_run_id: header.source.as_ref(),
+        trace_id: &header.trace_id,
+        reused_tasks: tasks(Disposition::Reused),
+        executed_tasks: tasks(Disposition::Executed),
+        compensation_run_id: compensation.map(|undo| &undo.header.id),
+    };
+    cx.out.report(if header.kind.mends() { "RepairOutcome" } else { "RunOutcome" }, data, |page| {
+        for state in [state].into_iter().chain(compensation) {
+            views::run::headline(page, state, state.status);
+            if state.status != RunStatus::Running {
+                views::run::summary(page, state);
+            }
+        }
+        let last = compensation.filter(|undo| undo.status != RunStatus::Succeeded).unwrap_or(state);
+        page.next(next::after_run(&cx.store, last, last.status));
+    });
+    Ok(state.status.into())
+}

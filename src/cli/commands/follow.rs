@@ -1,0 +1,153 @@
+//! `logs` and `events`, which can follow a live run.
+
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Read, Seek, SeekFrom, Write},
+    thread,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    cli::{args::Format, context::Context, output::Exit, page::safe, views::event::EventView},
+    ops::{LogSection, LogSource, Result, find_task},
+    run::{RunState, RunStatus},
+};
+
+const POLL: Duration = Duration::from_millis(100);
+const CHUNK_BYTES: u64 = 1 << 16;
+/// Bytes from the end of each stream that JSON holds.
+const JSON_BYTES: u64 = 8 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    Now,
+    End,
+}
+
+impl From<bool> for Until {
+    fn from(follow: bool) -> Self {
+        if follow { Self::End } else { Self::Now }
+    }
+}
+
+/// Waits a moment if more is to be expected, and says whether it is.
+fn expects_more(cx: &Context, state: &RunState, until: Until) -> Result<bool> {
+    let more = until == Until::End && cx.store.status(&state.header.id, state.status)? == RunStatus::Running;
+    if more {
+        thread::sleep(POLL);
+    }
+    Ok(more)
+}
+
+pub fn events(cx: &Context, run: &str, until: Until) -> Result<Exit> {
+    let mut state = cx.run(run)?;
+    let (id, mut views, mut seen) = (state.header.id.clone(), Vec::new(), 0);
+    loop {
+        cx.store.catch_up(&mut state)?;
+        let events = cx.store.events_after(&id, std::mem::replace(&mut seen, state.seq))?;
+        views.extend(events.iter().take_while(|it| it.seq <= seen).map(|recorded| EventView::new(&state, recorded)));
+        let line = |it: EventView| {
+            let task = it.task_id.map(|task| format!("{task}: ")).unwrap_or_default();
+            format!("{:>5}  {:<24}  {:<18}  {task}{}", it.seq, it.at, it.kind, it.message.replace('\n', " "))
+        };
+        let unread = cx.out.format == Format::Human
+            && cx.out.page(|page| views.drain(..).for_each(|it| page.line(line(it)))).is_err();
+        if unread || !expects_more(cx, &state, until)? {
+            break;
+        }
+    }
+    cx.out.report("EventList", || json!({ "runId": id, "events": views }), |_| {});
+    Ok(Exit::Done)
+}
+
+pub fn logs(cx: &Context, run: &str, task: &str, until: Until) -> Result<Exit> {
+    let mut state = cx.run(run)?;
+    let task = find_task(&state, task)?;
+    let mut printer = Printer::default();
+    let sections = loop {
+        let sections = cx.store.log(&state, task);
+        let unread = cx.out.format == Format::Human && printer.print(cx, &sections).is_err();
+        if unread || state.task(task).outcome().is_some() || !expects_more(cx, &state, until)? {
+            break sections;
+        }
+        cx.store.catch_up(&mut state)?;
+    };
+    let (id, run) = (&state.plan.tasks[task].id, state.task(task));
+    let view = |section: &LogSection| {
+        let size = size(&section.source);
+        let text =
+            String::from_utf8_lossy(&read(&section.source, size.saturating_sub(JSON_BYTES), JSON_BYTES)).into_owned();
+        json!({ "title": section.title, "text": text, "bytes": size, "cut": size > JSON_BYTES })
+    };
+    let data = || json!({ "runId": state.header.id, "taskId": id, "state": run.status(), "logs": sections.iter().map(view).collect::<Value>() });
+    cx.out.report("Log", data, |_| {
+        if printer.last.is_none() {
+            cx.out.note(format_args!("{id} is {}, and has printed nothing", run.status()));
+        }
+    });
+    Ok(Exit::Done)
+}
+
+/// Prints what is new in each section. Titles go to standard error, so that a pipe gets the raw bytes alone.
+#[derive(Default)]
+struct Printer {
+    offsets: Vec<u64>,
+    last: Option<usize>,
+}
+
+impl Printer {
+    fn print(&mut self, cx: &Context, sections: &[LogSection]) -> io::Result<()> {
+        self.offsets.resize(sections.len(), 0);
+        let mut stdout = io::stdout().lock();
+        let on_terminal = stdout.is_terminal();
+        for (position, (section, offset)) in sections.iter().zip(&mut self.offsets).enumerate() {
+            while let mut bytes @ [_, ..] = &read(&section.source, *offset, CHUNK_BYTES)[..] {
+                if self.last.replace(position) != Some(position) && section.title != "stdout" {
+                    stdout.flush()?;
+                    cx.out.note(format_args!("── {}", section.title));
+                }
+                if on_terminal {
+                    // A character that the chunk cuts in two waits for the next chunk.
+                    let whole = bytes.utf8_chunks().last().map_or(0, |last| bytes.len() - last.invalid().len());
+                    bytes = if whole > 0 { &bytes[..whole] } else { bytes };
+                    let plain =
+                        anstream::adapter::strip_str(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).to_string();
+                    stdout.write_all(safe(&plain.replace('\r', "\n")).as_bytes())?;
+                } else {
+                    stdout.write_all(bytes)?;
+                }
+                *offset += bytes.len() as u64;
+                if matches!(section.source, LogSource::Text(_))
+                    && *offset == size(&section.source)
+                    && !bytes.ends_with(b"\n")
+                {
+                    stdout.write_all(b"\n")?;
+                }
+            }
+        }
+        stdout.flush()
+    }
+}
+
+fn size(source: &LogSource) -> u64 {
+    match source {
+        LogSource::File(path) => path.metadata().map_or(0, |metadata| metadata.len()),
+        LogSource::Text(text) => text.len() as u64,
+    }
+}
+
+/// Up to `most` bytes from `offset`. A stream that stayed empty has no file.
+fn read(source: &LogSource, offset: u64, most: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let _ = match source {
+        LogSource::File(path) => File::open(path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(most).read_to_end(&mut bytes))
+        }),
+        LogSource::Text(text) => {
+            text.as_bytes().get(offset as usize..).unwrap_or_default().take(most).read_to_end(&mut bytes)
+        }
+    };
+    bytes
+}

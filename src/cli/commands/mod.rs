@@ -1,0 +1,56 @@
+//! One function for each command.
+
+mod approvals;
+mod artifacts;
+mod drive;
+mod effects;
+mod follow;
+mod inspect;
+mod open;
+mod repair;
+mod run;
+mod upkeep;
+
+use super::{args::Command, context::Context, output::Exit};
+use crate::ops::{Exactness, Result, Stopping, Target};
+
+pub fn execute(cx: &Context, command: Option<Command>) -> Result<Exit> {
+    let Some(command) = command else { return open::home(cx) };
+    match command {
+        Command::Open { target } => open::open(cx, &target),
+        Command::Demo { dir } => open::demo(cx, dir.as_deref()),
+        Command::Check(workflow) => run::check(cx, &workflow),
+        Command::Run { workflow, exact, driving } => {
+            run::run(cx, workflow, if exact { Exactness::Exact } else { Exactness::AsWritten }, driving)
+        }
+        Command::Plan { goal, team, write } => run::plan(cx, &goal, &team, write.as_deref()),
+        Command::Resume { run, driving } => drive::report(cx, cx.store.resume(&cx.store.find_run(&run)?)?, driving),
+        Command::Cancel { run, kill, reason } => {
+            run::cancel(cx, &run, if kill { Stopping::Kill } else { Stopping::Drain }, reason.as_deref())
+        }
+        Command::Own { run } => drive::own(cx, &run),
+        Command::Runs { limit } => inspect::runs(cx, limit),
+        Command::Inspect { run } => inspect::inspect(cx, &run),
+        Command::Logs { run, task, follow } => follow::logs(cx, &run, &task, follow.into()),
+        Command::Events { run, follow } => follow::events(cx, &run, follow.into()),
+        Command::Repair { file, run, repair } => repair::repair(cx, &run, Target::File(file), repair),
+        Command::Retry { file, run, repair, failed: _ } => {
+            repair::repair(cx, &run, file.map_or(Target::Stored, Target::Unchanged), repair)
+        }
+        Command::Fork { run, plan: true, .. } => repair::plan_fork(cx, &run),
+        Command::Fork { run, reason, driving, .. } => {
+            drive::report(cx, cx.store.fork(&cx.store.find_run(&run)?, reason.as_deref())?, driving)
+        }
+        Command::Replay { run } => drive::outcome(cx, &cx.store.replay(&cx.store.find_run(&run)?)?, None),
+        Command::Compensate(args) => repair::compensate(cx, args),
+        Command::Effects(command) => effects::execute(cx, command),
+        Command::Approvals(command) => approvals::execute(cx, command),
+        Command::Patch { run, file, task } => approvals::patch(cx, &run, &file, task.as_deref()),
+        Command::Artifacts(command) => artifacts::execute(cx, command),
+        Command::Gc { runs, older_than, plan: true } => upkeep::plan_gc(cx, &runs, older_than),
+        Command::Gc { runs, older_than, .. } => upkeep::gc(cx, &runs, older_than),
+        Command::Doctor => upkeep::doctor(cx),
+        Command::Completions { shell } => Ok(upkeep::completions(cx, shell)),
+        Command::Filter => Ok(crate::effects::filter().map_or(Exit::Storage, |()| Exit::Done)),
+    }
+}

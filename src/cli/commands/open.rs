@@ -1,0 +1,80 @@
+//! The commands that open the console. With no terminal they print the inbox, and the commands to go on with.
+
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
+
+use serde_json::{Value, json};
+
+use super::inspect;
+use crate::{
+    cli::{args::Format, context::Context, output::Exit, page::Page, views::next},
+    ledger::LedgerError,
+    ops::{InboxItem, Result},
+    run::Refusal,
+};
+
+const INBOX_ITEMS: usize = 200;
+
+fn has_terminal(cx: &Context) -> bool {
+    cx.out.format == Format::Human && io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+pub fn home(cx: &Context) -> Result<Exit> {
+    // CONSOLE: if has_terminal(cx) { open on Home }
+    inbox(cx, None)
+}
+
+pub fn open(cx: &Context, target: &str) -> Result<Exit> {
+    let file = Path::new(target);
+    // CONSOLE: if has_terminal(cx) { open on Workflow(file) if it is a file, else on Run(cx.store.find_run(target)?) }
+    if file.is_file() {
+        return Err(Refusal::input(
+            "no_terminal",
+            "the console needs a terminal",
+            cx.store.command("run").path(file).to_string(),
+        )
+        .into());
+    }
+    inspect::inspect(cx, target)
+}
+
+pub fn demo(cx: &Context, folder: Option<&Path>) -> Result<Exit> {
+    cx.out.note("Running the examples…");
+    let demo = cx.store.demo(folder)?;
+    let cx = &Context { store: demo.store, out: cx.out };
+    if has_terminal(cx) {
+        std::env::set_current_dir(&demo.folder).map_err(LedgerError::at(&demo.folder))?;
+        // CONSOLE: open on the inbox with demo.release selected
+    }
+    inbox(cx, Some(&demo.folder))
+}
+
+fn inbox(cx: &Context, demo: Option<&Path>) -> Result<Exit> {
+    let with_command =
+        |item: InboxItem| Ok((next::after_run(&cx.store, &cx.store.load(&item.run.id)?, item.run.status), item));
+    let items = cx.store.inbox(INBOX_ITEMS)?.into_iter().map(with_command).collect::<Result<Vec<_>>>()?;
+    let data = || {
+        let views = items.iter().map(|(next, InboxItem { run, attention })| {
+            json!({
+                "runId": run.id, "name": run.name, "state": run.status, "need": attention.need, "taskId": attention.task,
+                "message": attention.text, "next": next.to_string(),
+            })
+        });
+        let ledger = cx.store.layout().database().to_string_lossy();
+        json!({ "ledger": ledger, "folder": demo.map(Path::to_string_lossy), "inbox": views.collect::<Value>() })
+    };
+    cx.out.report("Inbox", data, |page: &mut Page| {
+        demo.iter().for_each(|folder| page.line(format_args!("The demo is in {}.", folder.display())));
+        for (next, InboxItem { run, attention }) in &items {
+            page.heading(format_args!("{} {} is {}: {}", run.name, run.id, run.status, attention.text));
+            page.quote(next);
+        }
+        if items.is_empty() {
+            page.line("Nothing needs you.");
+        }
+        page.next(cx.store.command(if items.is_empty() { "runs" } else { "" }));
+    });
+    Ok(Exit::Done)
+}

@@ -1,0 +1,113 @@
+//! `repair`, `retry`, `fork --plan` and `compensate`.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::drive;
+use crate::{
+    cli::{
+        args::{CompensateArgs, RepairArgs},
+        context::Context,
+        output::Exit,
+        views,
+    },
+    ops::{RepairRequest, Result, Target},
+    repair::{Undoing, Wish},
+    workflow::{Source, Task, Work},
+};
+
+pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Result<Exit> {
+    let supplied = |(task, file): (String, String)| Ok((task, Source::read(Path::new(&file))?.value::<Value>()?));
+    let wish = Wish {
+        from: args.from.into_iter().collect(),
+        restart_successful: args.restart_successful,
+        waive: args.waive.into_iter().collect(),
+        supply: args.supply.into_iter().map(supplied).collect::<Result<_>>()?,
+        repeat: args.repeat.into_iter().collect(),
+        actions: args.actions.into_iter().collect(),
+    };
+    let request = RepairRequest {
+        source: cx.store.find_run(run)?,
+        target,
+        inputs: args.inputs.into_iter().collect(),
+        reason: args.reason,
+    };
+    let repair = cx.store.examine(&request)?;
+    let plan = repair.plan(&wish)?;
+    if args.plan || !plan.compatible {
+        cx.out.report("RepairPlan", || &plan, |page| views::plan::plan(page, &cx.store, &plan, &request, &wish));
+        return Ok(if plan.compatible { Exit::Done } else { Exit::Held });
+    }
+    plan.warnings.iter().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
+    drive::report(cx, repair.commit(&cx.store, plan)?, args.driving)
+}
+
+pub fn plan_fork(cx: &Context, run: &str) -> Result<Exit> {
+    let run = cx.store.find_run(run)?;
+    let plan = cx.store.plan_fork(&run)?;
+    cx.out.report(
+        "ForkPlan",
+        || &plan,
+        |page| {
+            let why = |task| if plan.repeated_tasks.contains(task) { "repeats a mutation" } else { "" };
+            page.table(
+                ["TASK", "PLAN", "NOTE"],
+                plan.rerun_tasks.iter().map(|task| [task.to_string(), "execute".to_owned(), why(task).to_owned()]),
+            );
+            match plan.uncertain_effects.first() {
+                Some(effect) => {
+                    page.heading(format_args!("It is blocked while effect {effect} is in doubt."));
+                    page.next(cx.store.command("effects inspect").arg(effect));
+                }
+                None => page.next(
+                    cx.store
+                        .command("fork")
+                        .arg(&run)
+                        .each("--reason", (!plan.repeated_tasks.is_empty()).then_some("TEXT")),
+                ),
+            }
+        },
+    );
+    Ok(if plan.compatible { Exit::Done } else { Exit::Held })
+}
+
+pub fn compensate(cx: &Context, args: CompensateArgs) -> Result<Exit> {
+    let (run, task) = (cx.store.find_kept_run(&args.run)?, args.task.as_deref());
+    let undoing = args.reason.clone().filter(|_| args.manual).map_or(Undoing::Declared, Undoing::Manual);
+    let plan = cx.store.plan_compensation(&run, task, &undoing)?;
+    let left = || plan.undeclared.iter().map(|task| format!("{task} changed something, and declares no undo step"));
+    if !args.plan {
+        let undo = cx.store.compensate(&run, task, &undoing, args.reason.as_deref())?;
+        left().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
+        return drive::report(cx, undo, args.driving);
+    }
+    let steps = || plan.plan.tasks.iter().map(|(_, step)| step);
+    let view = |step: &Task| json!({ "taskId": step.id, "does": does(step), "undoes": plan.undoes.get(&step.id) });
+    let data = || {
+        let order: Vec<_> = steps().map(|step| &step.id).collect();
+        json!({ "compatible": true, "sourceRunId": run, "rerunTasks": order, "tasks": steps().map(view).collect::<Value>(), "warnings": left().collect::<Value>() })
+    };
+    cx.out.report("CompensationPlan", data, |page| {
+        page.table(["STEP", "DOES"], steps().map(|step| [step.id.to_string(), does(step)]));
+        left().for_each(|warning| page.line(warning));
+        page.next(
+            cx.store
+                .command("compensate")
+                .arg(&run)
+                .each("--task", task)
+                .args(args.manual.then_some("--manual"))
+                .each("--reason", &args.reason),
+        );
+    });
+    Ok(Exit::Done)
+}
+
+fn does(step: &Task) -> String {
+    match &step.work {
+        Work::Command(command) => command.program.to_string(),
+        Work::Builtin(action, with) => format!("{action} {}", Value::from(with.clone())),
+        Work::Agent(ask) => format!("ask {}", ask.agent.as_deref().unwrap_or("an agent")),
+        _ => "records that it was undone by hand".to_owned(),
+    }
+}

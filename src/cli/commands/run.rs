@@ -1,0 +1,99 @@
+//! `check`, `run`, `plan` and `cancel`.
+
+use std::{fs::File, io::Write, path::Path};
+
+use serde_json::json;
+
+use super::drive;
+use crate::{
+    cli::{
+        args::{Driving, Format, WorkflowArgs},
+        context::Context,
+        output::Exit,
+        page::counted,
+        views::next,
+    },
+    ops::{Exactness, Result, Signals, Stopping},
+    run::{Refusal, RunStatus},
+    workflow::{self, Digest, Given, Workflow},
+};
+
+pub fn load(cx: &Context, args: &WorkflowArgs) -> Result<Workflow> {
+    let given = Given { inputs: args.inputs.iter().cloned().collect(), team: args.team.clone(), ..Given::default() };
+    let workflow = workflow::load(&args.file, &given)?;
+    if !workflow.warnings.0.is_empty() {
+        cx.out.note_styled(&workflow.warnings.styled());
+    }
+    Ok(workflow)
+}
+
+pub fn check(cx: &Context, args: &WorkflowArgs) -> Result<Exit> {
+    let Workflow { plan, warnings, .. } = load(cx, args)?;
+    let order = || plan.tasks.ids().collect::<Vec<_>>();
+    let data = || json!({ "valid": true, "name": plan.name, "workflowDigest": Digest::of(&plan), "tasks": order(), "diagnostics": warnings });
+    cx.out.report("Check", data, |page| {
+        page.line(format_args!("{} is valid: {}", plan.name, counted(plan.tasks.len(), "task")));
+        page.next(cx.store.command("run").path(&args.file));
+    });
+    Ok(Exit::Done)
+}
+
+pub fn run(cx: &Context, args: WorkflowArgs, exactness: Exactness, driving: Driving) -> Result<Exit> {
+    drive::report(cx, cx.store.start(load(cx, &args)?, args.team, exactness)?, driving)
+}
+
+pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Result<Exit> {
+    let unwritable = |file: &Path, why: String| {
+        Refusal::input("cannot_write", format!("cannot write {}: {why}", file.display()), "name a new file")
+    };
+    if let Some(file) = write.filter(|file| file.exists()) {
+        return Err(unwritable(file, "it exists".to_owned()).into());
+    }
+    let (run, coordination) = cx.store.coordinate(goal, team)?;
+    let state = drive::watch(cx, run)?;
+    if state.status != RunStatus::Succeeded {
+        return drive::outcome(cx, &state, None);
+    }
+    let (text, warnings) = coordination.workflow(&state, write.unwrap_or(Path::new("plan.yaml")))?;
+    warnings.iter().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
+    if let Some(file) = write {
+        File::create_new(file)
+            .and_then(|mut new| new.write_all(text.as_bytes()))
+            .map_err(|error| unwritable(file, error.to_string()))?;
+    }
+    let data = || json!({ "runId": state.header.id, "workflow": text, "file": write.map(Path::to_string_lossy), "warnings": warnings });
+    cx.out.report("Plan", data, |page| match write {
+        Some(file) => {
+            page.line(format_args!("Wrote {}. Read it, and edit it as you like.", file.display()));
+            page.next(cx.store.command("run").path(file).arg("--exact"));
+        }
+        None => page.line(text.trim_end()),
+    });
+    Ok(Exit::Done)
+}
+
+pub fn cancel(cx: &Context, run: &str, stopping: Stopping, reason: Option<&str>) -> Result<Exit> {
+    let (store, run) = (&cx.store, cx.store.find_run(run)?);
+    let state = match store.cancel(&run, stopping, reason)? {
+        Some(unowned) => unowned.drive(store, Signals::Cancel, &mut |_, _| {})?,
+        None => store.load(&run)?,
+    };
+    let survivors = if state.status.is_finished() { store.survivors(&state) } else { Vec::new() };
+    if let (Some((effect, _)), Format::Human) = (survivors.first(), cx.out.format) {
+        cx.out.note(format_args!(
+            "the command of effect {effect} is still running; `omatui cancel {run} --kill` ends it"
+        ));
+    }
+    let data = || json!({ "runId": run, "state": state.status, "survivors": survivors.iter().map(|(id, _)| id).collect::<Vec<_>>() });
+    cx.out.report("Cancellation", data, |page| {
+        match (state.status.is_finished(), stopping) {
+            (true, _) => page.line(format_args!("Run {run} is {}.", state.status)),
+            (false, Stopping::Drain) => {
+                page.line(format_args!("Run {run} starts nothing new, and ends when its running tasks have."))
+            }
+            (false, Stopping::Kill) => page.line(format_args!("Run {run} is ending its running commands.")),
+        }
+        page.next(next::after_run(store, &state, state.status));
+    });
+    Ok(Exit::Done)
+}

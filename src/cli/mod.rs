@@ -1,0 +1,59 @@
+//! The command line. It holds no rule: it parses, calls `ops`, and prints.
+
+mod args;
+mod commands;
+mod context;
+mod output;
+mod page;
+mod views;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::{
+    args::{Cli, Format},
+    context::Context,
+    output::{Exit, Output},
+};
+use crate::{
+    ops::{Result, Store},
+    run::Refusal,
+};
+
+/// Runs the command that this process was given.
+pub fn main() -> ExitCode {
+    let exit = match Cli::try_parse() {
+        Ok(cli) => {
+            let color = match cli.global.color {
+                clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+                clap::ColorChoice::Always => anstream::ColorChoice::Always,
+                clap::ColorChoice::Never => anstream::ColorChoice::Never,
+            };
+            let out = Output { format: cli.global.output, color };
+            execute(cli, out).unwrap_or_else(|error| out.error(&error))
+        }
+        Err(error) => usage(&error),
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn execute(Cli { global, command }: Cli, out: Output) -> Result<Exit> {
+    let registry = global.registry.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose()?;
+    commands::execute(&Context { store: Store::locate(global.db, registry, global.actor), out }, command)
+}
+
+/// Whoever asked for JSON gets it even for a command that does not parse.
+fn usage(error: &clap::Error) -> Exit {
+    let words: Vec<_> = std::env::args_os().collect();
+    let wants_json =
+        words.windows(2).any(|pair| pair == ["--output", "json"]) || words.iter().any(|word| word == "--output=json");
+    if !wants_json || !error.use_stderr() {
+        let _ = error.print();
+        return if error.use_stderr() { Exit::Invalid } else { Exit::Done };
+    }
+    let text = error.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    Output { format: Format::Json, color: anstream::ColorChoice::Never }
+        .error(&Refusal::input("usage", message, "omatui help").into())
+}

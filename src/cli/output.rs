@@ -1,0 +1,123 @@
+//! How a command ends: one JSON object or one page, and an exit code. A closed pipe is never an error.
+
+use std::io::{self, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::AnsiColor;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    args::Format,
+    page::{Page, safe},
+};
+use crate::{
+    ops::Error,
+    run::{Ground, RunStatus},
+};
+
+const API_VERSION: &str = "omatui/v1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Invalid = 2,
+    /// Paused, blocked, or refused for safety.
+    Held = 3,
+    Failed = 4,
+    /// Storage, or an unknown id.
+    Storage = 5,
+    Cancelled = 130,
+}
+
+impl From<RunStatus> for Exit {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Running | RunStatus::Succeeded => Self::Done,
+            RunStatus::Paused | RunStatus::Interrupted => Self::Held,
+            RunStatus::Failed => Self::Failed,
+            RunStatus::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a, T> {
+    api_version: &'a str,
+    kind: &'a str,
+    ok: bool,
+    #[serde(flatten)]
+    body: Body<T>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Body<T> {
+    Data(T),
+    Error(T),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Output {
+    pub format: Format,
+    pub color: ColorChoice,
+}
+
+impl Output {
+    /// Prints a result in the chosen form. The other form is never built.
+    pub fn report<T: Serialize>(self, kind: &str, data: impl FnOnce() -> T, human: impl FnOnce(&mut Page)) {
+        match self.format {
+            Format::Json => Self::json(kind, Body::Data(data())),
+            Format::Human => drop(self.page(human)),
+        }
+    }
+
+    /// Fails if nobody reads any more.
+    pub fn page(self, write: impl FnOnce(&mut Page)) -> io::Result<()> {
+        let mut page = Page::default();
+        write(&mut page);
+        AutoStream::new(io::stdout().lock(), self.color).write_all(page.into_text().as_bytes())
+    }
+
+    /// A line of progress, which goes to standard error in either form.
+    pub fn note(self, text: impl std::fmt::Display) {
+        self.note_styled(&safe(&text.to_string()));
+    }
+
+    pub fn note_styled(self, text: &str) {
+        let _ = AutoStream::new(io::stderr().lock(), self.color).write_all(format!("{text}\n").as_bytes());
+    }
+
+    pub fn error(self, error: &Error) -> Exit {
+        let (red, cyan) = (AnsiColor::Red.on_default().bold(), AnsiColor::Cyan.on_default().bold());
+        match (self.format, error) {
+            (Format::Json, _) => {
+                let mut body = json!({ "code": error.code(), "message": error.to_string(), "hint": error.hint() });
+                if let Error::Invalid(diagnostics) = error {
+                    body["diagnostics"] = json!(diagnostics);
+                }
+                Self::json("Error", Body::Error(body));
+            }
+            (Format::Human, Error::Invalid(diagnostics)) => self.note_styled(&diagnostics.styled()),
+            (Format::Human, _) => {
+                self.note_styled(&format!(
+                    "{red}error{red:#}: {}\n {cyan}next{cyan:#}: {}",
+                    safe(&error.to_string()),
+                    safe(error.hint())
+                ));
+            }
+        }
+        match error.ground() {
+            Some(Ground::Input) => Exit::Invalid,
+            Some(Ground::Safety) => Exit::Held,
+            Some(Ground::Unknown) | None => Exit::Storage,
+        }
+    }
+
+    fn json(kind: &str, body: Body<impl Serialize>) {
+        let envelope = Envelope { api_version: API_VERSION, kind, ok: matches!(body, Body::Data(_)), body };
+        let mut stdout = io::BufWriter::new(io::stdout().lock());
+        let _ = serde_json::to_writer(&mut stdout, &envelope).map_err(io::Error::from).and_then(|()| writeln!(stdout));
+    }
+}

@@ -1,0 +1,138 @@
+//! Human output. Text from tasks, models and files is data, so no control character of theirs gets through.
+
+use std::fmt::{Display, Write};
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+/// Characters of a table's cell.
+const CELL_CHARS: usize = 100;
+
+/// Text with its control and direction characters spelled out. Line breaks and tabs stay.
+pub fn safe(text: &str) -> String {
+    let is_hazard = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
+        if is_hazard(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+        shown
+    })
+}
+
+/// The colour of a word that names a state.
+fn style_of(word: &str) -> Style {
+    match word {
+        "succeeded" | "reused" | "reuse" | "replayed" | "applied" | "ok" => AnsiColor::Green.on_default(),
+        "failed" | "blocked" => AnsiColor::Red.on_default(),
+        "fresh" | "execute" | "running" | "started" => AnsiColor::Yellow.on_default(),
+        "waiting" | "paused" | "interrupted" | "uncertain" => AnsiColor::Magenta.on_default(),
+        "skipped" | "skip" | "cancelled" | "removed" => Style::new().dimmed(),
+        _ => Style::new(),
+    }
+}
+
+/// A duration in its two largest units.
+pub fn duration(millis: u64) -> String {
+    match millis / 1000 {
+        0 => format!("{millis}ms"),
+        1..60 => format!("{:.1}s", millis as f64 / 1000.0),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds @ 3600..86400 => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d {}h", seconds / 86400, seconds / 3600 % 24),
+    }
+}
+
+/// `count` and `noun`, which takes an `s` unless there is one.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[derive(Debug, Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn into_text(self) -> String {
+        self.0
+    }
+
+    pub fn line(&mut self, text: impl Display) {
+        self.styled(Style::new(), text);
+    }
+
+    pub fn heading(&mut self, text: impl Display) {
+        self.gap();
+        self.styled(Style::new().bold(), text);
+    }
+
+    /// Each line of `text`, indented.
+    pub fn quote(&mut self, text: impl Display) {
+        text.to_string().lines().for_each(|line| self.line(format_args!("    {line}")));
+    }
+
+    pub fn diff(&mut self, before: &str, after: &str) {
+        let diff = similar::TextDiff::from_lines(format!("{before}\n"), format!("{after}\n"));
+        for change in diff.grouped_ops(2).iter().flatten().flat_map(|op| diff.iter_changes(op)) {
+            let style = match change.tag() {
+                similar::ChangeTag::Delete => AnsiColor::Red.on_default(),
+                similar::ChangeTag::Insert => AnsiColor::Green.on_default(),
+                similar::ChangeTag::Equal => Style::new(),
+            };
+            self.styled(style, format_args!("    {} {}", change.tag(), change.value().trim_end_matches('\n')));
+        }
+    }
+
+    pub fn table<const N: usize>(&mut self, head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+        let cell = |(column, text): (usize, String)| {
+            let line = safe(&text.replace(['\n', '\t'], " "));
+            // Ids and names come first, and must stay whole to be typed.
+            let cut = line.char_indices().nth(CELL_CHARS).filter(|_| column + 1 == N);
+            cut.map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
+        };
+        let rows: Vec<Vec<String>> =
+            rows.into_iter().map(|row| row.into_iter().enumerate().map(cell).collect()).collect();
+        let widths: Vec<usize> =
+            (0..N).map(|at| rows.iter().map(|row| row[at].width()).fold(head[at].len(), usize::max)).collect();
+        self.gap();
+        self.row(head.iter().map(|title| (*title, Style::new().bold())), &widths);
+        for row in &rows {
+            self.row(row.iter().map(|text| (text.as_str(), style_of(text))), &widths);
+        }
+    }
+
+    /// Ends the page with what to type next.
+    pub fn next(&mut self, command: impl Display) {
+        self.gap();
+        self.styled(AnsiColor::Cyan.on_default(), format_args!("Next: {command}"));
+    }
+
+    /// Text that omatui has styled itself.
+    pub fn verbatim(&mut self, text: &str) {
+        self.0.push_str(text);
+    }
+
+    fn row<'a>(&mut self, cells: impl Iterator<Item = (&'a str, Style)>, widths: &[usize]) {
+        let mut owed = 0;
+        for ((text, style), width) in cells.zip(widths) {
+            if !text.is_empty() {
+                let _ = write!(self.0, "{:owed$}{style}{text}{style:#}", "");
+                owed = 0;
+            }
+            owed += width + 2 - text.width();
+        }
+        self.0.push('\n');
+    }
+
+    fn styled(&mut self, style: Style, text: impl Display) {
+        let _ = writeln!(self.0, "{style}{}{style:#}", safe(&text.to_string()));
+    }
+
+    fn gap(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+    }
+}

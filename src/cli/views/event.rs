@@ -1,0 +1,141 @@
+//! One event in a line.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    run::{Blocker, EffectId, EffectNo, Event, Outcome, Recorded, RunState, StopCause},
+    workflow::{TaskId, TaskIx},
+};
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EventView {
+    pub seq: u64,
+    pub at: String,
+    /// Such as `task_settled`.
+    pub kind: String,
+    pub task_id: Option<TaskId>,
+    pub effect_id: Option<EffectId>,
+    pub message: String,
+}
+
+impl EventView {
+    /// `state` has had the event applied.
+    pub fn new(state: &RunState, Recorded { seq, at, event }: &Recorded) -> Self {
+        let kind = match serde_json::to_value(event) {
+            Ok(Value::Object(tagged)) => tagged.into_iter().next().map(|(kind, _)| kind),
+            _ => None,
+        };
+        let (task, effect) = concerned(state, event);
+        Self {
+            seq: *seq,
+            at: at.to_string(),
+            kind: kind.unwrap_or_default(),
+            task_id: task.map(|task| state.plan.tasks[task].id.clone()),
+            effect_id: effect.map(|number| state.effect_id(number)),
+            message: message(state, event),
+        }
+    }
+}
+
+/// The task and the effect that an event is about.
+pub fn concerned(state: &RunState, event: &Event) -> (Option<TaskIx>, Option<EffectNo>) {
+    match event {
+        Event::TaskAssigned { task, .. }
+        | Event::TaskStarted { task, .. }
+        | Event::TaskBlocked { task, .. }
+        | Event::TaskContinued { task }
+        | Event::RetryScheduled { task, .. }
+        | Event::OutcomeHeld { task, .. }
+        | Event::TaskSettled { task, .. }
+        | Event::TaskCarried { task, .. }
+        | Event::PatchDropped { trigger: task, .. }
+        | Event::RecoveryStarted { task, .. }
+        | Event::RecoveryChosen { task, .. }
+        | Event::RecoveryApplied { task, .. }
+        | Event::RecoveryValidated { task, .. }
+        | Event::RecoveryEscalated { task, .. } => (Some(*task), None),
+        Event::EffectRequested { effect, .. }
+        | Event::EffectStarted { effect }
+        | Event::EffectEnded { effect, .. }
+        | Event::EffectCancelled { effect }
+        | Event::EffectReconciled { effect, .. } => (state.effect(*effect).map(|it| it.request.task), Some(*effect)),
+        Event::ApprovalRequested { approval, .. } | Event::ApprovalDecided { approval, .. } => {
+            (state.approval(*approval).and_then(|asked| asked.subject.task()), None)
+        }
+        Event::PatchProposed { trigger, .. } | Event::PatchValidated { trigger, .. } => (*trigger, None),
+        Event::PlanRevised { revision } => (revision.trigger, None),
+        _ => (None, None),
+    }
+}
+
+pub fn message(state: &RunState, event: &Event) -> String {
+    match event {
+        Event::RunStarted {} => "started".to_owned(),
+        Event::RunPaused {} => "paused".to_owned(),
+        Event::RunResumed { actor } => format!("resumed by {actor}"),
+        Event::StopRequested { cause: StopCause::Cancel(signed) } => {
+            format!("cancelled by {}; running tasks may settle", signed.actor)
+        }
+        Event::StopRequested { cause: StopCause::Budget(overrun) } => format!("stopping: {overrun}"),
+        Event::StopRequested { cause: StopCause::Rejection(it) } => {
+            format!("stopping: {} was rejected", state.approval_id(*it))
+        }
+        Event::StopRequested { cause: StopCause::Failure(task) } => {
+            format!("stopping: {} failed", state.plan.tasks[*task].id)
+        }
+        Event::KillRequested { actor } => format!("{actor} is ending the running commands"),
+        Event::RunFinished { status, error, .. } => error.clone().unwrap_or_else(|| status.to_string()),
+        Event::RoundOpened { tasks } => format!("a round of {}", tasks.len()),
+        Event::TaskAssigned { agent, .. } => format!("assigned to {agent}"),
+        Event::TaskStarted { attempt, .. } => format!("attempt {attempt}"),
+        Event::TaskBlocked { on: Blocker::Approval(it), .. } => {
+            format!("waits for approval {}", state.approval_id(*it))
+        }
+        Event::TaskBlocked { on: Blocker::Effect(it), .. } => {
+            format!("waits for a verdict on effect {}", state.effect_id(*it))
+        }
+        Event::TaskContinued { .. } => "goes on".to_owned(),
+        Event::RetryScheduled { failure: Some(why), .. } => format!("{why}; it will be tried again"),
+        Event::RetryScheduled { failure: None, .. } => "will run again".to_owned(),
+        Event::OutcomeHeld { outcome, .. } => format!("{}; its dependents wait for the replanner", told(outcome)),
+        Event::TaskSettled { outcome, .. } => told(outcome),
+        Event::TaskCarried { provenance, .. } => format!("{} from run {}", provenance.disposition, provenance.run),
+        Event::EffectRequested { request, .. } => request.call.to_string(),
+        Event::EffectStarted { .. } => "started".to_owned(),
+        Event::EffectEnded { ending, .. } => ending.failure().map_or("succeeded".to_owned(), |why| why.message),
+        Event::EffectCancelled { .. } => "never dispatched".to_owned(),
+        Event::EffectReconciled { reconciliation: it, .. } => {
+            format!("{}, says {}: {}", it.verdict, it.actor, it.reason)
+        }
+        Event::ApprovalRequested { subject, .. } => state.question(subject),
+        Event::ApprovalDecided { approval, ruling, signed } => {
+            format!("{} {ruling} by {}", state.approval_id(*approval), signed.actor)
+        }
+        Event::PatchProposed { proposer, patch, .. } => format!("a patch from the {proposer}: {}", patch.reason),
+        Event::PatchValidated { .. } => "the patch is valid".to_owned(),
+        Event::PatchDropped { problems, .. } => format!("no patch: {}", problems.join("; ")),
+        Event::PlanRevised { revision } => format!("revision {}: {}", revision.number, revision.patch.reason),
+        Event::RecoveryStarted { ladder, .. } => format!("{} (signature {})", ladder.failure, ladder.signature.id),
+        Event::RecoveryChosen { action, source, .. } => format!("recovery chose {action}, by {source}"),
+        Event::RecoveryApplied { .. } => "succeeded; validating the recovery".to_owned(),
+        Event::RecoveryValidated { episode, .. } => {
+            format!(
+                "recovery {}: {}",
+                if episode.report.passed { "passed" } else { "did not pass" },
+                episode.report.detail
+            )
+        }
+        Event::RecoveryEscalated { reason, .. } => format!("escalated: {reason}"),
+    }
+}
+
+fn told(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Succeeded(_) => "succeeded".to_owned(),
+        Outcome::Failed(why) => format!("failed: {why}"),
+        Outcome::Skipped(skip) => format!("skipped ({})", skip.cause),
+        Outcome::Cancelled => "cancelled".to_owned(),
+    }
+}

@@ -1,0 +1,23 @@
+//! The command to type next.
+
+use crate::{
+    ops::{CommandLine, Store},
+    run::{RunKind, RunState, RunStatus},
+};
+
+pub fn after_run(store: &Store, state: &RunState, status: RunStatus) -> CommandLine {
+    let (run, header) = (&state.header.id, &state.header);
+    if let Some(effect) = store.uncertain_effects(state).unwrap_or_default().first() {
+        return store.command("effects inspect").arg(state.effect_id(*effect));
+    }
+    match (status, header.kind, &header.source) {
+        _ if !state.open_approvals.is_empty() => store.command("approvals list").arg(run),
+        (RunStatus::Running, ..) => store.command("open").arg(run),
+        (RunStatus::Paused | RunStatus::Interrupted, ..) => store.command("resume").arg(run),
+        (RunStatus::Succeeded, RunKind::Compensation, Some(source)) => store.command("inspect").arg(source),
+        (RunStatus::Succeeded, ..) => store.command("open").arg(run),
+        (_, RunKind::Compensation, Some(source)) => store.command("compensate").arg(source),
+        (RunStatus::Cancelled, ..) => store.command("retry").arg(run),
+        (RunStatus::Failed, ..) => store.command("repair").path(&header.file).arg(run),
+    }
+}

@@ -1,0 +1,74 @@
+//! Answering what a run asks, and patching its plan.
+
+use super::{error::Result, store::Store};
+use crate::run::{
+    ApprovalId, ApprovalNo, Decision, Proposer, Refusal, Revision, RunId, RunState, Subject, proposed_revision,
+    rules::patch,
+};
+use crate::workflow::{TaskIx, schema::Patch};
+
+impl Store {
+    /// The runs that have an approval waiting, newest first.
+    pub fn runs_awaiting_approval(&self) -> Result<Vec<RunState>> {
+        let open = self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.open_runs(usize::MAX))?;
+        let asking = open.iter().filter(|run| !run.status.is_finished() && run.attention.is_some());
+        let states = asking.map(|run| self.load(&run.id)).collect::<Result<Vec<_>>>()?;
+        Ok(states.into_iter().filter(|state| !state.open_approvals.is_empty()).collect())
+    }
+
+    /// An id names one question as it was shown, so approving what has since been replaced is refused as stale.
+    pub fn approve(&self, id: &ApprovalId, reason: Option<&str>) -> Result<RunState> {
+        self.decide_on(&id.run, &Decision::Approve(id.number), reason)
+    }
+
+    pub fn reject(&self, id: &ApprovalId, reason: Option<&str>) -> Result<RunState> {
+        self.decide_on(&id.run, &Decision::Reject(id.number), reason)
+    }
+
+    /// The revision that approving a waiting proposal would make now, or why it is stale.
+    pub fn review_proposal(&self, state: &RunState, approval: ApprovalNo) -> Result<Revision> {
+        Ok(proposed_revision(state, &self.others(state)?, approval)?)
+    }
+
+    /// The revision that an operator's patch would make now, or everything that is wrong with it.
+    pub fn check_patch(
+        &self,
+        state: &RunState,
+        trigger: Option<TaskIx>,
+        patch: &Patch,
+    ) -> Result<std::result::Result<Revision, Vec<String>>> {
+        Ok(patch::prepare(state, &self.others(state)?, trigger, patch, Proposer::Operator))
+    }
+
+    /// Applies an operator's own patch. With a trigger it answers that task, in place of any proposal. With none it
+    /// answers the task that is waiting for the operator to propose something, if there is one.
+    pub fn patch(&self, run: &RunId, trigger: Option<TaskIx>, patch: Patch) -> Result<RunState> {
+        let mut state = self.load(run)?;
+        if let Some(why) = patch::unpatchable(&state) {
+            return Err(Refusal::safety("not_patchable", why, format!("omatui inspect {run}")).into());
+        }
+        let open = state.open_approvals.iter().filter_map(|number| state.approval(*number));
+        let asking: Vec<TaskIx> = open
+            .filter_map(|asked| match asked.subject {
+                Subject::Patch { trigger, proposal: None } => Some(trigger),
+                _ => None,
+            })
+            .collect();
+        if trigger.is_none() && asking.len() > 1 {
+            return Err(Refusal::input(
+                "ambiguous_trigger",
+                "several tasks are waiting for a patch",
+                "say which, with --task",
+            )
+            .into());
+        }
+        self.decide(&mut state, &Decision::Patch { trigger: trigger.or(asking.first().copied()), patch }, None)?;
+        Ok(state)
+    }
+
+    fn decide_on(&self, run: &RunId, decision: &Decision, reason: Option<&str>) -> Result<RunState> {
+        let mut state = self.load(run)?;
+        self.decide(&mut state, decision, reason)?;
+        Ok(state)
+    }
+}

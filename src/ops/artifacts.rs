@@ -1,0 +1,55 @@
+//! The files that a run's tasks produced, as the store keeps them.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::{error::Result, store::Store};
+use crate::{
+    effects::file_record,
+    ledger::{BlobFault, LedgerError, RestoreError},
+    run::{FileRecord, Refusal, RunState},
+    workflow::TaskId,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Artifact {
+    pub task: TaskId,
+    pub path: String,
+    pub file: FileRecord,
+}
+
+impl Artifact {
+    /// In plan order, so the last of a path is what the run left there.
+    pub fn all_of(state: &RunState) -> Vec<Self> {
+        let kept = state.tasks().filter_map(|(_, task, run)| Some((task, &run.success()?.proof.artifacts)));
+        let each = kept.flat_map(|(task, files)| files.iter().map(move |(path, file)| (task, path, file)));
+        each.map(|(task, path, file)| Self { task: task.id.clone(), path: path.clone(), file: *file }).collect()
+    }
+}
+
+impl Store {
+    pub fn verify_artifact(&self, artifact: &Artifact) -> Option<BlobFault> {
+        self.layout().blobs().verify(&artifact.file).err()
+    }
+
+    /// Writes an artifact under `folder`, and never over a file that differs from it.
+    pub fn export_artifact(&self, artifact: &Artifact, folder: &Path) -> Result<PathBuf> {
+        let inside = Path::new(&artifact.path).components().filter(|part| matches!(part, Component::Normal(_)));
+        let path = folder.join(inside.collect::<PathBuf>());
+        if file_record(&path).map_err(LedgerError::at(&path))?.is_some_and(|there| there.digest != artifact.file.digest)
+        {
+            return Err(Refusal::safety(
+                "would_overwrite",
+                format!("{} exists and differs", path.display()),
+                "export to an empty folder",
+            )
+            .into());
+        }
+        match self.layout().blobs().restore(&artifact.file, &path) {
+            Ok(()) => Ok(path),
+            Err(RestoreError::Io(error)) => Err(LedgerError::at(path)(error).into()),
+            Err(RestoreError::Blob(fault)) => {
+                Err(LedgerError::Damaged(format!("{} ({}): {fault}", artifact.path, artifact.file.digest)).into())
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The command that would do what is about to be done, or what should be done next, ready to be typed.
+
+use std::{env, fmt, path::Path};
+
+use super::{
+    repair::{RepairRequest, Target},
+    store::Store,
+};
+use crate::{
+    repair::{Remedy, Wish},
+    workflow::TextOr,
+};
+
+#[derive(Clone, Debug)]
+pub struct CommandLine {
+    words: Vec<String>,
+    /// The global flags that it needs, which go last.
+    globals: Vec<String>,
+}
+
+impl Store {
+    /// `omatui` and then `verb`, which may be several words.
+    pub fn command(&self, verb: &str) -> CommandLine {
+        let words = ["omatui"].into_iter().chain(verb.split_whitespace()).map(str::to_owned).collect();
+        CommandLine {
+            words,
+            globals: self.named_database().into_iter().flat_map(|path| ["--db".to_owned(), shown(path)]).collect(),
+        }
+    }
+
+    pub fn repair_command(&self, request: &RepairRequest, wish: &Wish) -> CommandLine {
+        let line = match &request.target {
+            Target::File(file) => self.command("repair").path(file),
+            Target::Stored | Target::Unchanged(_) => self.command("retry"),
+        };
+        line.arg(&request.source)
+            .each("--from", &wish.from)
+            .args(wish.restart_successful.then_some("--restart-successful"))
+            .each("--input", request.inputs.iter().map(|(name, value)| format!("{name}={value}")))
+            .each("--waive", &wish.waive)
+            .each("--supply", wish.supply.keys().map(|task| format!("{task}=FILE")))
+            .each("--repeat", &wish.repeat)
+            .each("--action", wish.actions.iter().map(|(task, action)| format!("{task}={action}")))
+            .each("--reason", &request.reason)
+    }
+
+    /// The command of a remedy that is not just another flag of the repair.
+    pub fn remedy_command(&self, remedy: &Remedy) -> Option<CommandLine> {
+        match remedy {
+            Remedy::Reconcile { effect } => Some(self.command("effects inspect").arg(effect)),
+            Remedy::Compensate { run, task, manual } => {
+                let by_hand = manual.then_some(["--manual", "--reason", "TEXT"]).into_iter().flatten();
+                Some(self.command("compensate").arg(run).each("--task", [task]).args(by_hand))
+            }
+            Remedy::RepairInstead { run } => Some(self.command("inspect").arg(run)),
+            _ => None,
+        }
+    }
+}
+
+impl CommandLine {
+    pub fn arg(self, word: impl fmt::Display) -> Self {
+        self.args([word])
+    }
+
+    pub fn args(mut self, words: impl IntoIterator<Item = impl fmt::Display>) -> Self {
+        self.words.extend(words.into_iter().map(|word| word.to_string()));
+        self
+    }
+
+    pub fn path(self, path: &Path) -> Self {
+        self.arg(shown(path))
+    }
+
+    /// `flag` once for each value.
+    pub fn each(self, flag: &str, values: impl IntoIterator<Item = impl fmt::Display>) -> Self {
+        self.args(values.into_iter().flat_map(|value| [flag.to_owned(), value.to_string()]))
+    }
+}
+
+impl fmt::Display for CommandLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        TextOr::Other([&self.words[..], &self.globals].concat()).fmt(f)
+    }
+}
+
+/// A path from here, if it lies under this folder.
+fn shown(path: &Path) -> String {
+    let here = env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+/// A remedy in a few words.
+pub fn describe_remedy(remedy: &Remedy) -> String {
+    match remedy {
+        Remedy::AddRoot { task } => format!("run {task} again, as a root"),
+        Remedy::DropRoot { name } => format!("leave {name} out of the roots"),
+        Remedy::RestartSuccessful => "run it again, though it succeeded".to_owned(),
+        Remedy::Waive { task } => format!("reuse {task} all the same"),
+        Remedy::Supply { task } => format!("give the result of {task} by hand"),
+        Remedy::Repeat { task } => format!("say that {task} is safe to run twice"),
+        Remedy::Reconcile { effect } => format!("settle effect {effect}"),
+        Remedy::Compensate { task, manual: false, .. } => format!("undo {task} first"),
+        Remedy::Compensate { task, manual: true, .. } => format!("undo {task} by hand, and record that"),
+        Remedy::RepairInstead { run } => format!("go on from run {run} instead"),
+        Remedy::MoveFile { path } => format!("move {path} away, so that the stored copy is put back"),
+    }
+}

@@ -1,0 +1,98 @@
+//! The demo: the examples in `workflows/`, really run, and left at the moments where they need an operator.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{error::Result, lifecycle::Exactness, owned::Owned, store::Store};
+use crate::{
+    engine::Signals,
+    ledger::LedgerError,
+    run::{Refusal, RunId},
+    workflow::{self, Given},
+};
+
+macro_rules! examples {
+    ($($path:literal,)*) => { &[$(($path, include_str!(concat!("../../workflows/", $path))),)*] };
+}
+
+const EXAMPLES: &[(&str, &str)] = examples![
+    "billing/bank.sh",
+    "billing/billing.yaml",
+    "release/build.sh",
+    "release/publish.sh",
+    "release/release.yaml",
+    "report/report.yaml",
+    "report/status.txt",
+    "research/research.yaml",
+];
+
+const RELEASE: &str = "release/release.yaml";
+/// The slip that the release first runs with, and its correction.
+const SLIP: (&str, &str) = ("publish.sh relaeses", "publish.sh releases");
+
+pub struct Demo {
+    pub folder: PathBuf,
+    pub store: Store,
+    /// The failed run whose workflow file has been corrected since.
+    pub release: RunId,
+}
+
+impl Store {
+    /// Stages the demo in `folder`, which must be empty, or else in a new scratch folder.
+    pub fn demo(&self, folder: Option<&Path>) -> Result<Demo> {
+        let folder = empty_folder(folder)?;
+        let write = |path: &str, text: &str| {
+            let path = folder.join(path);
+            path.parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(&path, text))
+                .map_err(LedgerError::at(&path))
+        };
+        for (path, text) in EXAMPLES {
+            write(path, &text.replace(SLIP.1, SLIP.0))?;
+        }
+        let store = self.on(Store::database_in(&folder));
+        let start = |file: &str| {
+            store.start(workflow::load(&folder.join(file), &Given::default())?, None, Exactness::AsWritten)
+        };
+        let run = |file: &str| start(file)?.drive(&store, Signals::Ignore, &mut |_, _| {});
+        crash(&store, start("billing/billing.yaml")?, &folder.join("billing/out/bank.log"))?;
+        run("research/research.yaml")?;
+        run("report/report.yaml")?;
+        let release = run(RELEASE)?.header.id;
+        EXAMPLES.iter().filter(|(path, _)| *path == RELEASE).try_for_each(|(path, text)| write(path, text))?;
+        Ok(Demo { folder, store, release })
+    }
+}
+
+fn empty_folder(wanted: Option<&Path>) -> Result<PathBuf> {
+    let Some(folder) = wanted else {
+        let scratch = tempfile::Builder::new().prefix("omatui-demo-").tempdir();
+        return Ok(scratch.map_err(LedgerError::at(std::env::temp_dir()))?.keep());
+    };
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        let hint = "name a new or empty folder, or go there and type `omatui` to open a demo that is already in it";
+        return Err(Refusal::input("folder_not_empty", format!("{} is not empty", folder.display()), hint).into());
+    }
+    Ok(fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).map_err(LedgerError::at(folder))?)
+}
+
+/// Kills the run's owner and its commands as soon as the bank has the charge.
+fn crash(store: &Store, run: Owned, bank: &Path) -> Result<()> {
+    let id = run.id().clone();
+    let mut owner = run.hand_over(store)?;
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while !bank.metadata().is_ok_and(|bank| bank.len() > 0)
+        && Instant::now() < deadline
+        && matches!(owner.try_wait(), Ok(None))
+    {
+        thread::sleep(Duration::from_millis(5));
+    }
+    let killed: io::Result<_> = owner.kill().and_then(|()| owner.wait());
+    killed.map_err(LedgerError::at(store.layout().run(&id)))?;
+    store.kill_survivors(&store.load(&id)?).map(drop)
+}

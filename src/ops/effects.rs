@@ -1,0 +1,251 @@
+//! Settling effects whose outcome is unknown: who is still alive, what a probe says, and the verdict.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::{error::Result, launch::has_owner, store::Store};
+use crate::{
+    effects::{self, Survivor},
+    engine::{log_paths, site},
+    ledger::{LedgerError, RunLock},
+    run::{
+        Answer, Call, Captured, Decision, Effect, EffectId, EffectNo, EffectStatus, Ending, Exited, Finding, Order,
+        Phase, Refusal, RunState, RunStatus, Standing, order, record,
+    },
+    workflow::{
+        limits,
+        schema::{choice, record},
+    },
+};
+
+/// A probe's exit code for "it did not happen". A crash must not be mistaken for that, so it is not 1.
+const NOT_APPLIED_EXIT_CODE: i32 = 10;
+const PROBE_TIMEOUT_SECONDS: f64 = 60.0;
+
+/// What an operator says happened.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Claim {
+    /// With no result, the command's output stands: what its probe printed, or else what it printed itself.
+    Applied(Option<Value>),
+    NotApplied,
+    Compensated(EffectId),
+}
+
+/// What stands in the way of a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Dead,
+    /// Its owner is still seeing it through.
+    Owned,
+    /// Its command has outlived the owner.
+    Surviving {
+        group: Option<i32>,
+    },
+    /// It runs on a worker, and `resume` will learn how it ended.
+    Remote,
+}
+
+choice! {
+    pub enum ProbeAnswer in "kebab-case" {
+        Applied,
+        NotApplied,
+        Unknown,
+    }
+}
+
+record! {
+    pub struct Probe {
+        pub answer: ProbeAnswer,
+        /// One sentence, fit to be kept as evidence.
+        pub detail: String,
+        pub stdout: String,
+    }
+}
+
+pub fn still_running(effect: &EffectId) -> Refusal {
+    let hint = format!("wait for it to end, or end it with `omatui effects kill {effect}`");
+    Refusal::safety(
+        "effect_alive",
+        format!("the command of effect {effect} is still running, though its owner is gone"),
+        hint,
+    )
+}
+
+fn effect_in(state: &RunState, number: EffectNo) -> Result<&Effect> {
+    let unknown =
+        || Refusal::unknown("effect", state.effect_id(number), format!("omatui effects list {}", state.header.id));
+    Ok(state.effect(number).filter(|effect| !effect.is_chore()).ok_or_else(unknown)?)
+}
+
+impl Store {
+    /// An effect's status as an onlooker sees it: a mutation that a dead owner started is uncertain.
+    pub fn effect_status(&self, state: &RunState, effect: &Effect) -> Result<EffectStatus> {
+        let abandoned = effect.phase == Phase::Started && effect.is_mutation() && effect.request.call.queue().is_none();
+        let interrupted = abandoned && self.status(&state.header.id, state.status)? == RunStatus::Interrupted;
+        Ok(if interrupted { EffectStatus::Uncertain } else { effect.status() })
+    }
+
+    /// The effects that await a verdict, oldest first.
+    pub fn uncertain_effects(&self, state: &RunState) -> Result<Vec<EffectNo>> {
+        let mut found = Vec::new();
+        for number in state.uncertain.union(&state.in_flight) {
+            let status = state.effect(*number).map(|effect| self.effect_status(state, effect)).transpose()?;
+            found.extend((status == Some(EffectStatus::Uncertain)).then_some(*number));
+        }
+        Ok(found)
+    }
+
+    pub fn liveness(&self, state: &RunState, number: EffectNo) -> Result<Liveness> {
+        let effect = effect_in(state, number)?;
+        Ok(match effect.phase {
+            Phase::Started if RunLock::is_held(self.layout(), &state.header.id) => Liveness::Owned,
+            Phase::Started if effect.request.call.queue().is_some() => Liveness::Remote,
+            _ => self
+                .survivor(state, number, effect)
+                .map_or(Liveness::Dead, |it| Liveness::Surviving { group: it.group }),
+        })
+    }
+
+    fn survivor(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Option<Survivor> {
+        let unattended = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
+        let id = state.effect_id(number);
+        (unattended && effect.verdicts.is_empty() && matches!(effect.request.call, Call::Command(_)))
+            .then(|| effects::survivor(&self.layout().processes(&id.run), &id, &log_paths(self.layout(), &id)))?
+    }
+
+    /// The commands that have outlived the owner of a run which now has none.
+    pub fn survivors(&self, state: &RunState) -> Vec<(EffectId, Survivor)> {
+        state
+            .effects()
+            .filter_map(|(number, it)| Some((state.effect_id(number), self.survivor(state, number, it)?)))
+            .collect()
+    }
+
+    pub(super) fn kill_survivors(&self, state: &RunState) -> Result<usize> {
+        let survivors = self.survivors(state);
+        let killed = std::thread::scope(|scope| {
+            let killings: Vec<_> = survivors.iter().map(|(_, survivor)| scope.spawn(|| survivor.kill())).collect();
+            killings.into_iter().filter_map(|killing| killing.join().ok()).collect::<std::io::Result<Vec<()>>>()
+        });
+        Ok(killed.map_err(LedgerError::at(self.layout().processes(&state.header.id)))?.len())
+    }
+
+    /// Ends what is left of an effect's command, and blocks until it is gone. The run stays as it is.
+    pub fn kill_effect(&self, id: &EffectId) -> Result<()> {
+        let state = self.load(&id.run)?;
+        if self.liveness(&state, id.number)? == Liveness::Owned {
+            return Err(has_owner(&id.run).into());
+        }
+        let killed =
+            self.survivor(&state, id.number, effect_in(&state, id.number)?).map_or(Ok(()), |survivor| survivor.kill());
+        Ok(killed.map_err(LedgerError::at(self.layout().processes(&id.run)))?)
+    }
+
+    /// Asks the outside world. The answer is only evidence, which is kept for the verdict that an operator gives.
+    pub fn probe(&self, id: &EffectId) -> Result<Probe> {
+        let state = self.load(&id.run)?;
+        let effect = effect_in(&state, id.number)?;
+        let (Some(program), Call::Command(call), Some(order)) =
+            (&effect.request.probe, &effect.request.call, order(&state, id.number))
+        else {
+            let hint = format!(
+                "look for yourself, then `omatui effects reconcile {id} --status applied|not-applied --reason TEXT`"
+            );
+            return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
+        };
+        let settled = self.liveness(&state, id.number)? == Liveness::Dead;
+        let mut call = call.clone();
+        (call.program, call.runs_on, call.timeout_seconds) = (program.clone(), None, Some(PROBE_TIMEOUT_SECONDS));
+        let ending = effects::probe(&site(&state), &Order { call: Call::Command(call), ..order });
+        let (answer, stdout) = match &ending {
+            Ending::Answered(Answer::Exited(it)) if it.exit_code == 0 => (ProbeAnswer::Applied, it.stdout.text.clone()),
+            Ending::Answered(Answer::Exited(it)) if it.exit_code == NOT_APPLIED_EXIT_CODE => {
+                (ProbeAnswer::NotApplied, it.stdout.text.clone())
+            }
+            _ => (ProbeAnswer::Unknown, String::new()),
+        };
+        let how = ending.failure().map_or("exited 0".to_owned(), |failure| failure.message);
+        let probe = Probe { answer, detail: format!("the probe `{program}` {how}"), stdout };
+        // While the command lives, the answer may be out of date by the time of a verdict.
+        if settled && self.layout().run(&id.run).exists() {
+            let path = self.probe_path(id);
+            fs::write(&path, serde_json::to_vec(&probe).map_err(LedgerError::from)?).map_err(LedgerError::at(path))?;
+        }
+        Ok(probe)
+    }
+
+    fn probe_path(&self, id: &EffectId) -> PathBuf {
+        log_paths(self.layout(), id).stdout.with_extension("probe")
+    }
+
+    /// Checks a verdict as [`Self::reconcile`] would, and records nothing.
+    pub fn check_claim(&self, state: &RunState, number: EffectNo, claim: &Claim) -> Result<()> {
+        let history = if matches!(claim, Claim::Compensated(_)) { self.others(state)? } else { Default::default() };
+        let decision = self.verdict(state, number, claim, None)?;
+        Ok(record(state, &history, &decision, &self.signed(Some("a check"))).map(drop)?)
+    }
+
+    /// Appends a verdict. It is refused while the effect's owner or any of its processes is alive.
+    pub fn reconcile(&self, id: &EffectId, claim: &Claim, reason: &str, evidence: Option<String>) -> Result<RunState> {
+        let mut state = self.load(&id.run)?;
+        let effect = effect_in(&state, id.number)?;
+        // `compensate` appends this verdict itself, so saying it again is no mistake.
+        let undone_by = effect.verdicts.last().and_then(|(_, last)| last.compensation.clone());
+        if effect.standing() == Standing::Compensated && undone_by.is_some_and(|by| *claim == Claim::Compensated(by)) {
+            return Ok(state);
+        }
+        let _lock = match effect.phase {
+            Phase::Started => Some(RunLock::take(self.layout(), &id.run)?.ok_or_else(|| has_owner(&id.run))?),
+            _ => None,
+        };
+        if self.survivor(&state, id.number, effect).is_some() {
+            return Err(still_running(id).into());
+        }
+        if effect.phase == Phase::Started && effect.request.call.queue().is_some() {
+            let message = format!("effect {id} runs on a worker, which may know how it ended");
+            return Err(Refusal::safety("effect_remote", message, format!("omatui resume {}", id.run)).into());
+        }
+        let decision = self.verdict(&state, id.number, claim, evidence)?;
+        self.decide(&mut state, &decision, Some(reason))?;
+        Ok(state)
+    }
+
+    fn verdict(&self, state: &RunState, effect: EffectNo, claim: &Claim, evidence: Option<String>) -> Result<Decision> {
+        let id = state.effect_id(effect);
+        let probe = fs::read(self.probe_path(&id)).ok().and_then(|kept| serde_json::from_slice::<Probe>(&kept).ok());
+        let finding = match claim {
+            Claim::Applied(result) => {
+                let logs = log_paths(self.layout(), &id);
+                let probed = probe
+                    .as_ref()
+                    .filter(|probe| probe.answer == ProbeAnswer::Applied)
+                    .map(|it| it.stdout.clone().into());
+                let captured = Exited {
+                    stdout: probed.unwrap_or_else(|| head(&logs.stdout)),
+                    stderr: head(&logs.stderr),
+                    ..Exited::default()
+                };
+                Finding::Applied { result: result.clone(), captured }
+            }
+            Claim::NotApplied => Finding::NotApplied,
+            Claim::Compensated(by) => Finding::Compensated { by: by.clone() },
+        };
+        Ok(Decision::Reconcile { effect, finding, evidence: evidence.or(probe.map(|probe| probe.detail)) })
+    }
+}
+
+/// As much of a log as a result holds. A stream that stayed empty has no file.
+fn head(log: &Path) -> Captured {
+    let mut bytes = Vec::new();
+    let size = File::open(log)
+        .and_then(|file| (&file).take(limits::CAPTURE_BYTES).read_to_end(&mut bytes).and(file.metadata()));
+    Captured {
+        text: String::from_utf8_lossy(&bytes).into_owned(),
+        cut_from: size.ok().map(|it| it.len()).filter(|size| *size > limits::CAPTURE_BYTES),
+    }
+}

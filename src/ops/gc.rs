@@ -1,0 +1,119 @@
+//! Deletes runs, and the blobs that no remaining run needs.
+
+use std::{collections::BTreeSet, fs, io};
+
+use serde::Serialize;
+
+use super::{artifacts::Artifact, error::Result, launch::unfinished_run, store::Store};
+use crate::{
+    ledger::{LedgerError, Summary},
+    run::{Answer, Need, Refusal, RunId, RunState, RunStatus, Time},
+    workflow::Digest,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub runs: Vec<RunId>,
+    /// Also every run that ended before this, and can go.
+    pub ended_before: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Collected {
+    pub deleted_runs: Vec<RunId>,
+    /// Old enough, but with an effect in doubt.
+    pub kept_runs: Vec<RunId>,
+    pub deleted_blobs: Vec<Digest>,
+    pub blob_bytes: u64,
+}
+
+impl Store {
+    /// What [`Self::collect`] would delete.
+    pub fn plan_collection(&self, selection: &Selection) -> Result<Collected> {
+        let (mut collected, mut remaining) = (Collected::default(), Vec::new());
+        for run in self.ledger()?.newest(usize::MAX)? {
+            let old = run.ended_at.zip(selection.ended_before).is_some_and(|(ended, before)| ended < before);
+            match (selection.runs.contains(&run.id), obstacle(&run)) {
+                (true, Some(refusal)) => return Err(refusal.into()),
+                (named, None) if named || old => collected.deleted_runs.push(run.id),
+                _ => {
+                    collected.kept_runs.extend(old.then(|| run.id.clone()));
+                    remaining.push(run);
+                }
+            }
+        }
+        let mut blobs = self.layout().blobs().list().map_err(LedgerError::at(self.layout().database()))?;
+        // A running task may have stored a blob that it has yet to commit, so blobs wait for a quiet moment.
+        if !blobs.is_empty() && remaining.iter().all(|run| run.status != RunStatus::Running) {
+            let mut needed = BTreeSet::new();
+            for run in &remaining {
+                needed.extend(blobs_of(&self.load(&run.id)?));
+            }
+            blobs.retain(|(digest, _)| !needed.contains(digest));
+            collected.blob_bytes = blobs.iter().map(|(_, size)| size).sum();
+            collected.deleted_blobs = blobs.into_iter().map(|(digest, _)| digest).collect();
+        }
+        Ok(collected)
+    }
+
+    pub fn collect(&self, selection: &Selection) -> Result<Collected> {
+        let ledger = self.ledger()?;
+        let writer = ledger.write()?;
+        let deleted_runs = self.plan_collection(selection)?.deleted_runs;
+        for run in &deleted_runs {
+            writer.delete(&self.load(run)?, self.events_after(run, 0)?)?;
+        }
+        writer.delete_unused_plans()?;
+        writer.commit()?;
+        for folder in deleted_runs.iter().map(|run| self.layout().run(run)) {
+            let removed = fs::remove_dir_all(&folder);
+            removed.or_else(|error| {
+                if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(LedgerError::at(folder)(error)) }
+            })?;
+        }
+        // Blobs go only after the runs that named them, and under the write lock, so that no run takes one up meanwhile.
+        let writer = ledger.write()?;
+        let swept = self.plan_collection(&Selection { runs: Vec::new(), ..selection.clone() })?;
+        let blobs = self.layout().blobs();
+        swept
+            .deleted_blobs
+            .iter()
+            .try_for_each(|digest| blobs.remove(*digest))
+            .map_err(LedgerError::at(self.layout().database()))?;
+        drop(writer);
+        if !deleted_runs.is_empty() {
+            ledger.compact()?;
+        }
+        Ok(Collected { deleted_runs, ..swept })
+    }
+}
+
+fn obstacle(run: &Summary) -> Option<Refusal> {
+    if !run.status.is_finished() {
+        return Some(unfinished_run(&run.id));
+    }
+    run.attention.as_ref().filter(|attention| attention.need == Need::Reconcile).map(|attention| {
+        Refusal::safety(
+            "unreconciled_effect",
+            format!("in run {}, {}", run.id, attention.text),
+            format!("omatui effects list {}", run.id),
+        )
+    })
+}
+
+/// The blobs that a run may still want: its artifacts, and the checkpoints that a retry could resume from.
+fn blobs_of(state: &RunState) -> Vec<Digest> {
+    let mut digests: Vec<Digest> = Artifact::all_of(state).iter().map(|artifact| artifact.file.digest).collect();
+    for (task, _, run) in state.tasks() {
+        digests.extend(run.ladder.as_ref().and_then(|ladder| ladder.checkpoint.as_ref()?.file).map(|file| file.digest));
+        for (_, chore) in state.journal(task).filter(|_| run.outcome().is_none()) {
+            match chore.answer() {
+                Some(Answer::Snapshot(snapshot)) => digests.extend(snapshot.file.map(|file| file.digest)),
+                Some(Answer::Files(files)) => digests.extend(files.values().map(|file| file.digest)),
+                _ => {}
+            }
+        }
+    }
+    digests
+}

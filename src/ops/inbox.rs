@@ -1,0 +1,51 @@
+//! What needs a person, across all runs.
+
+use super::{error::Result, store::Store};
+use crate::{
+    ledger::Summary,
+    run::{Attention, Need, Refusal, RunId},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InboxItem {
+    pub run: Summary,
+    pub attention: Attention,
+}
+
+impl Store {
+    /// What the newest `limit` open runs need: the most pressing first, and then the newest.
+    pub fn inbox(&self, limit: usize) -> Result<Vec<InboxItem>> {
+        let open = self.as_seen(self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.open_runs(limit))?)?;
+        let mut items: Vec<_> =
+            open.into_iter().filter_map(|run| Some(InboxItem { attention: run.attention.clone()?, run })).collect();
+        // A repair that failed in its turn speaks for its source.
+        let is_failure = |item: &InboxItem| item.attention.need >= Need::Escalation;
+        let spoken_for: Vec<RunId> = items
+            .iter()
+            .filter(|it| is_failure(it) && it.run.kind.mends())
+            .filter_map(|it| it.run.source.clone())
+            .collect();
+        items.retain(|item| !is_failure(item) || !spoken_for.contains(&item.run.id));
+        items.sort_by_key(|item| item.attention.need);
+        Ok(items)
+    }
+
+    /// Takes a failure out of the inbox. Nothing else can be dismissed, only dealt with.
+    pub fn dismiss(&self, run: &RunId) -> Result<()> {
+        let writer = self.ledger()?.write()?;
+        if self
+            .summary(run)?
+            .and_then(|summary| summary.attention)
+            .is_none_or(|attention| attention.need < Need::Escalation)
+        {
+            return Err(Refusal::safety(
+                "not_dismissable",
+                "only a failure can be dismissed",
+                "deal with it, or cancel the run",
+            )
+            .into());
+        }
+        writer.dismiss(run)?;
+        Ok(writer.commit()?)
+    }
+}

@@ -1,0 +1,47 @@
+//! One function for each of an operator's verbs, used alike by the command line and the console.
+//!
+//! A verb that leaves a run to be driven returns it as [`Owned`], for the caller to drive or to detach.
+
+mod approvals;
+mod artifacts;
+mod command_line;
+mod compensate;
+mod decide;
+mod demo;
+mod doctor;
+mod effects;
+mod error;
+mod gc;
+mod goal;
+mod inbox;
+mod launch;
+mod lifecycle;
+mod logs;
+mod owned;
+mod repair;
+mod rerun;
+mod store;
+mod workflows;
+
+pub use self::{
+    artifacts::Artifact,
+    command_line::{CommandLine, describe_remedy},
+    demo::Demo,
+    doctor::Finding as DoctorFinding,
+    effects::{Claim, Liveness, Probe, ProbeAnswer},
+    error::{Error, Result},
+    gc::{Collected, Selection},
+    goal::Coordination,
+    inbox::InboxItem,
+    lifecycle::{Exactness, Stopping},
+    logs::{LogSection, LogSource},
+    owned::{OWN_COMMAND, Owned},
+    repair::{Repair, RepairRequest, Target},
+    rerun::ForkPlan,
+    store::{Store, find_task},
+    workflows::find_workflows,
+};
+pub use crate::{
+    engine::{Signals, now},
+    ledger::Summary,
+};

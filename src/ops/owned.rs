@@ -1,0 +1,77 @@
+//! A run whose lock this process holds, and the two things that can be done with it.
+
+use std::{ffi::OsString, fs::File, io, os::fd::AsFd, process::Child, thread};
+
+use super::{error::Result, store::Store};
+use crate::{
+    effects,
+    engine::{Observer, Owner, Signals},
+    ledger::{LedgerError, RunLock},
+    registry::Location,
+    run::{Input, Refusal, RunId, RunKind, RunState},
+};
+
+/// The hidden command by which a detached copy of this program takes a run over.
+pub const OWN_COMMAND: &str = "own";
+
+#[must_use = "a run that is neither driven nor detached is left interrupted"]
+#[derive(Debug)]
+pub struct Owned {
+    pub(super) state: RunState,
+    pub(super) lock: RunLock,
+}
+
+impl Owned {
+    pub fn id(&self) -> &RunId {
+        &self.state.header.id
+    }
+
+    pub fn state(&self) -> &RunState {
+        &self.state
+    }
+
+    /// In the copy that [`Self::detach`] started, which has the lock as its standard input.
+    pub fn inherit(store: &Store, run: &RunId) -> Result<Self> {
+        let lock = effects::leave_terminal().and_then(|()| io::stdin().as_fd().try_clone_to_owned());
+        let lock =
+            RunLock::inherited(store.layout(), run, lock.map_err(LedgerError::at(store.layout().run(run)))?.into())?;
+        let lock = lock.ok_or_else(|| {
+            Refusal::input("not_for_operators", "only omatui itself can hand a run over", "omatui resume RUN")
+        })?;
+        Ok(Self { state: store.load(run)?, lock })
+    }
+
+    /// Drives the run in this process until it ends or pauses.
+    pub fn drive(self, store: &Store, signals: Signals, observer: Observer<'_>) -> Result<RunState> {
+        let Self { state, lock } = self;
+        let header = &state.header;
+        // A paused source must stay as it is while its work is being undone.
+        let undone = header.source.as_ref().filter(|_| header.kind == RunKind::Compensation);
+        let _source_lock = undone.map(|source| RunLock::take(store.layout(), source)).transpose()?;
+        let remembered = header.registry.clone().filter(|_| store.chosen_registry().is_none()).map(Location::Folder);
+        let adopted = state.has_had_owner().then(|| Input::Adopted { actor: store.actor().to_owned() });
+        let owner =
+            Owner::new(store.ledger()?, state, remembered.unwrap_or_else(|| store.registry()), store.actor(), signals)?;
+        let state = owner.drive(adopted, observer)?;
+        drop(lock);
+        Ok(state)
+    }
+
+    /// Hands the run to a detached copy of this program, which outlives this one and its terminal.
+    pub fn detach(self, store: &Store) -> Result<RunId> {
+        let id = self.id().clone();
+        let mut owner = self.hand_over(store)?;
+        thread::spawn(move || owner.wait());
+        Ok(id)
+    }
+
+    pub(super) fn hand_over(self, store: &Store) -> Result<Child> {
+        let (id, log) = (self.id().clone(), store.layout().owner_log(self.id()));
+        let words = [OWN_COMMAND, id.as_str(), "--actor", store.actor(), "--db"].map(OsString::from);
+        let args = [&words[..], &[store.layout().database().into()]].concat();
+        // A registry's URL may hold a password, so it travels in the environment rather than as an argument.
+        let env = store.chosen_registry().map(|registry| ("OMATUI_REGISTRY", registry.exposed()));
+        let started = File::create(&log).and_then(|log| effects::detach(&args, env, self.lock.into_file(), log));
+        Ok(started.map_err(LedgerError::at(log))?)
+    }
+}

@@ -1,0 +1,177 @@
+//! Gathers the facts that the repair planner needs, and commits a plan that still holds.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{error::Result, launch::stale_plan, owned::Owned, store::Store};
+use crate::{
+    effects,
+    ledger::{Blobs, Stamp},
+    repair::{self, Observations, RepairPlan, Situation, Wish},
+    run::{FileRecord, Files, Header, History, Refusal, RunId, RunKind, RunState, Survey},
+    workflow::{self, Digest, Given, Plan},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// A repair, by this corrected workflow.
+    File(PathBuf),
+    /// A retry, by the source's own plan.
+    Stored,
+    /// A retry as agentctl spells it, with a file that must still give the source's own plan.
+    Unchanged(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RepairRequest {
+    pub source: RunId,
+    pub target: Target,
+    /// Each `--input K=V`, as typed.
+    pub inputs: BTreeMap<String, String>,
+    pub reason: Option<String>,
+}
+
+/// The facts of one moment. Any number of wishes can be planned against them without reading anything twice.
+pub struct Repair {
+    pub source: RunState,
+    history: History,
+    target: Arc<Plan>,
+    header: Header,
+    stamp: Stamp,
+    workspace: Workspace,
+}
+
+impl Store {
+    /// Reads what planning needs. Touches nothing.
+    pub fn examine(&self, request: &RepairRequest) -> Result<Repair> {
+        let (ledger, run) = (self.ledger()?, &request.source);
+        let before = ledger.header(run)?;
+        // The stamp comes first, so that whatever is added while the rest is read shows at the commit.
+        let stamp = ledger.stamp(&before.lineage)?;
+        if let (RunKind::Compensation, Some(undone)) = (before.kind, &before.source) {
+            let hint = format!(
+                "`omatui compensate {undone}` undoes what is left, and `omatui retry {undone}` does the work again"
+            );
+            return Err(Refusal::input("not_repairable", format!("run {run} is a compensation"), hint).into());
+        }
+        let kind = if matches!(request.target, Target::File(_)) { RunKind::Repair } else { RunKind::Retry };
+        let mut header = self.child_header(&before, kind, request.reason.as_deref());
+        self.check_lineage_is_idle(&header)?;
+        let given = Given { inputs: request.inputs.clone(), carried: before.given, team: before.team };
+        let target = match &request.target {
+            Target::File(file) => {
+                let workflow = workflow::load(file, &given)?;
+                (header.file, header.workspace, header.given) = (workflow.file, workflow.workspace, workflow.given);
+                Arc::new(workflow.plan)
+            }
+            Target::Stored | Target::Unchanged(_) => {
+                let mut plan = ledger.plan(run)?;
+                if let Target::Unchanged(file) = &request.target
+                    && workflow::load(file, &Given { inputs: BTreeMap::new(), ..given.clone() })?.plan != *plan
+                {
+                    let (message, hint) = (
+                        format!("{} has changed since run {run}", file.display()),
+                        format!("omatui repair {} {run}", file.display()),
+                    );
+                    return Err(Refusal::safety("workflow_changed", message, hint).into());
+                }
+                header.given = given
+                    .resolve_stored(&plan.inputs)
+                    .map_err(|it| Refusal::input("unknown_input", it.message, it.hint))?;
+                Arc::make_mut(&mut plan).inputs.extend(header.given.clone());
+                plan
+            }
+        };
+        let source = self.load(run)?;
+        if source.plan.name != target.name && !target.tasks.ids().any(|id| source.plan.tasks.find(id).is_some()) {
+            let message =
+                format!("run {run} is of `{}`, and has no task in common with `{}`", source.plan.name, target.name);
+            return Err(Refusal::input(
+                "other_workflow",
+                message,
+                format!("its own file is {}", before.file.display()),
+            )
+            .into());
+        }
+        let workspace =
+            Workspace { root: header.workspace.clone(), blobs: self.layout().blobs(), seen: RefCell::default() };
+        Ok(Repair { history: self.lineage(&source)?, source, target, header, stamp, workspace })
+    }
+
+    /// Examines and plans again, and starts the repair only if that gives the very plan that the operator saw.
+    pub fn commit_repair(&self, request: &RepairRequest, wish: &Wish, seen: Digest) -> Result<Owned> {
+        let repair = self.examine(request)?;
+        let plan = repair.plan(wish)?;
+        if plan.plan_digest == seen { repair.commit(self, plan) } else { Err(stale_plan().into()) }
+    }
+}
+
+impl Repair {
+    pub fn target(&self) -> &Plan {
+        &self.target
+    }
+
+    pub fn plan(&self, wish: &Wish) -> Result<RepairPlan> {
+        let Self { source, history, header, workspace, .. } = self;
+        Ok(repair::plan(
+            &Situation { source, history, target: self.target.clone(), header, observations: workspace },
+            wish,
+        )?)
+    }
+
+    /// Puts missing artifacts back, and creates the run.
+    pub fn commit(self, store: &Store, plan: RepairPlan) -> Result<Owned> {
+        if let Some(block) = plan.blocked_reuse.first() {
+            return Err(Refusal::safety(
+                "blocked",
+                format!("`{}`: {}", block.task_id, block.message),
+                "follow one of its remedies",
+            )
+            .into());
+        }
+        for (path, file) in &plan.restored_artifacts {
+            self.workspace.blobs.restore(file, &self.workspace.root.join(path)).map_err(|error| {
+                Refusal::safety(
+                    "artifact_integrity",
+                    format!("{path} ({}) cannot be put back: {error}", file.digest),
+                    "plan again",
+                )
+            })?;
+        }
+        store.launch(plan.preview.header, self.target, plan.opening, Some(self.stamp))
+    }
+}
+
+struct Workspace {
+    root: PathBuf,
+    blobs: Blobs,
+    seen: RefCell<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    surveys: BTreeMap<Survey, std::result::Result<Files, String>>,
+    files: BTreeMap<String, std::result::Result<Option<FileRecord>, String>>,
+    faults: BTreeMap<Digest, Option<String>>,
+}
+
+impl Observations for Workspace {
+    fn survey(&self, survey: &Survey) -> std::result::Result<Files, String> {
+        let look = || effects::survey(&self.root, survey).map_err(|failure| failure.message);
+        self.seen.borrow_mut().surveys.entry(survey.clone()).or_insert_with(look).clone()
+    }
+
+    fn file(&self, path: &str) -> std::result::Result<Option<FileRecord>, String> {
+        let look = || effects::file_record(&self.root.join(Path::new(path))).map_err(|error| error.to_string());
+        self.seen.borrow_mut().files.entry(path.to_owned()).or_insert_with(look).clone()
+    }
+
+    fn blob_fault(&self, file: &FileRecord) -> Option<String> {
+        let look = || self.blobs.verify(file).err().map(|fault| fault.to_string());
+        self.seen.borrow_mut().faults.entry(file.digest).or_insert_with(look).clone()
+    }
+}

@@ -1,0 +1,91 @@
+//! The two verbs that take a finished run whole: fork executes all of it again, and replay none of it.
+
+use serde::Serialize;
+
+use super::{error::Result, launch::unfinished_run, owned::Owned, store::Store};
+use crate::{
+    repair,
+    run::{EffectId, Event, Refusal, Risk, RunId, RunKind, RunState},
+    workflow::TaskId,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ForkPlan {
+    pub compatible: bool,
+    pub source_run_id: RunId,
+    pub rerun_tasks: Vec<TaskId>,
+    /// The tasks whose mutations it would do again, which takes a reason.
+    pub repeated_tasks: Vec<TaskId>,
+    /// While there are any, it is refused.
+    pub uncertain_effects: Vec<EffectId>,
+}
+
+impl Store {
+    pub fn plan_fork(&self, run: &RunId) -> Result<ForkPlan> {
+        let source = self.finished(run)?;
+        if let Some(other) = self.ledger()?.unfinished(&source.header.lineage)?.first() {
+            return Err(unfinished_run(other).into());
+        }
+        let history = self.lineage(&source)?;
+        let repeats =
+            |id: &&TaskId| history.of_task(id.as_str()).any(|past| past.risk(past.safety) > Some(Risk::Partial));
+        let uncertain_effects: Vec<_> =
+            history.all().iter().filter(|it| it.is_in_doubt()).map(|it| it.effect.clone()).collect();
+        Ok(ForkPlan {
+            compatible: uncertain_effects.is_empty(),
+            source_run_id: run.clone(),
+            rerun_tasks: source
+                .tasks()
+                .filter(|(.., run)| run.added_by.is_none())
+                .map(|(_, task, _)| task.id.clone())
+                .collect(),
+            repeated_tasks: source.tasks().map(|(_, task, _)| &task.id).filter(repeats).cloned().collect(),
+            uncertain_effects,
+        })
+    }
+
+    /// Runs everything again, on purpose, as a new lineage.
+    pub fn fork(&self, run: &RunId, reason: Option<&str>) -> Result<Owned> {
+        let plan = self.plan_fork(run)?;
+        if let Some(effect) = plan.uncertain_effects.first() {
+            let message = format!("nobody knows whether effect {effect} happened");
+            return Err(
+                Refusal::safety("unreconciled_effect", message, format!("omatui effects inspect {effect}")).into()
+            );
+        }
+        if let Some(task) = plan.repeated_tasks.first().filter(|_| reason.is_none_or(|reason| reason.trim().is_empty()))
+        {
+            let message =
+                format!("a fork would repeat what `{task}` did ({} such tasks in all)", plan.repeated_tasks.len());
+            return Err(Refusal::safety(
+                "reason_required",
+                message,
+                format!("say why that is wanted: omatui fork {run} --reason TEXT"),
+            )
+            .into());
+        }
+        let header = self.child_header(&self.header(run)?, RunKind::Fork, reason);
+        self.launch(header, self.ledger()?.plan(run)?, vec![Event::RunStarted {}], None)
+    }
+
+    /// Makes a linked run with the same outcomes. It is finished as soon as it exists.
+    pub fn replay(&self, run: &RunId) -> Result<RunState> {
+        let source = self.finished(run)?;
+        let header = self.child_header(&source.header, RunKind::Replay, None);
+        Ok(self.launch(header, self.ledger()?.plan(run)?, repair::replay(&source), None)?.state)
+    }
+
+    fn finished(&self, run: &RunId) -> Result<RunState> {
+        let state = self.load(run)?;
+        if state.header.kind == RunKind::Compensation {
+            return Err(Refusal::input(
+                "not_repeatable",
+                format!("run {run} is a compensation"),
+                "name the run that it undid",
+            )
+            .into());
+        }
+        if state.status.is_finished() { Ok(state) } else { Err(unfinished_run(run).into()) }
+    }
+}

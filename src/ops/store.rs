@@ -1,0 +1,236 @@
+//! The ledger that an operator works on, and how the things in it are named.
+
+use std::{
+    cell::OnceCell,
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use super::error::Result;
+use crate::{
+    ledger::{Layout, Ledger, LedgerError, RunLock, Summary},
+    registry::Location,
+    run::{ApprovalId, EffectId, Header, Recorded, Refusal, RunId, RunState, RunStatus, Signed},
+    workflow::{Problem, TaskIx},
+};
+
+const FOLDER: &str = ".omatui";
+const LEDGER: &str = "ledger.db";
+
+/// A clone has a connection of its own, so each thread takes one.
+#[derive(Debug)]
+pub struct Store {
+    layout: Layout,
+    /// Whether the operator named the ledger, so that its absence is a mistake rather than a fresh start.
+    named: bool,
+    registry: Option<Location>,
+    actor: String,
+    ledger: OnceCell<Ledger>,
+}
+
+impl Clone for Store {
+    fn clone(&self) -> Self {
+        Self {
+            layout: self.layout.clone(),
+            named: self.named,
+            registry: self.registry.clone(),
+            actor: self.actor.clone(),
+            ledger: OnceCell::new(),
+        }
+    }
+}
+
+impl Store {
+    /// The ledger at `database`, else the nearest at or above this folder, else a new one here. Nothing is opened yet.
+    pub fn locate(database: Option<PathBuf>, registry: Option<Location>, actor: Option<String>) -> Self {
+        let here = env::current_dir().unwrap_or_default();
+        let nearest = || here.ancestors().map(Self::database_in).find(|path| path.exists());
+        let named = database.is_some();
+        let database = database.or_else(nearest).unwrap_or_else(|| Self::database_in(&here));
+        let login = || ["USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
+        let actor = actor.or_else(login).unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+        Self { layout: Layout::new(&database), named, registry, actor, ledger: OnceCell::new() }
+    }
+
+    /// Where the ledger of a folder is by default.
+    pub fn database_in(folder: &Path) -> PathBuf {
+        folder.join(FOLDER).join(LEDGER)
+    }
+
+    /// The same operator, on another ledger.
+    pub fn on(&self, database: PathBuf) -> Self {
+        Self::locate(Some(database), self.registry.clone(), Some(self.actor.clone()))
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The ledger's path, if commands typed here would not find it by themselves.
+    pub fn named_database(&self) -> Option<&Path> {
+        self.named.then(|| self.layout.database())
+    }
+
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+
+    pub fn signed(&self, reason: Option<&str>) -> Signed {
+        Signed { actor: self.actor.clone(), reason: reason.map(str::to_owned) }
+    }
+
+    /// The registry that was chosen explicitly.
+    pub fn chosen_registry(&self) -> Option<&Location> {
+        self.registry.as_ref()
+    }
+
+    /// The registry that was chosen, else the ledger's own.
+    pub fn registry(&self) -> Location {
+        self.registry.clone().unwrap_or_else(|| Location::Folder(self.layout.policies()))
+    }
+
+    pub(super) fn ledger(&self) -> Result<&Ledger> {
+        self.connect(Ledger::open)
+    }
+
+    /// `None` where nothing has been run yet, which to a listing is no error.
+    pub(super) fn ledger_if_any(&self) -> Result<Option<&Ledger>> {
+        if self.named || self.layout.database().exists() { self.ledger().map(Some) } else { Ok(None) }
+    }
+
+    /// Starts the ledger if there is none.
+    pub fn create(&self) -> Result<()> {
+        self.connect(Ledger::create)?;
+        let ignore = self.layout.database().with_file_name(".gitignore");
+        if ignore.parent().is_some_and(|folder| folder.ends_with(FOLDER)) && !ignore.exists() {
+            fs::write(&ignore, "*\n").map_err(LedgerError::at(ignore))?;
+        }
+        Ok(())
+    }
+
+    fn connect(&self, open: fn(&Layout) -> std::result::Result<Ledger, LedgerError>) -> Result<&Ledger> {
+        match self.ledger.get() {
+            Some(ledger) => Ok(ledger),
+            None => Ok(open(&self.layout).map(|ledger| self.ledger.get_or_init(|| ledger))?),
+        }
+    }
+
+    /// A number that changes whenever any other store commits. An owner's death changes nothing: see [`Self::status`].
+    pub fn version(&self) -> Result<i64> {
+        Ok(self.ledger()?.data_version()?)
+    }
+
+    /// A run by its id, by any unique prefix of it, or as `last`.
+    pub fn find_run(&self, name: &str) -> Result<RunId> {
+        let ledger = self.ledger()?;
+        let found = match name {
+            "last" => ledger.newest(1)?.into_iter().map(|run| run.id).collect(),
+            "" => Vec::new(),
+            prefix => ledger.starting_with(prefix)?,
+        };
+        match found.as_slice() {
+            [run] => Ok(run.clone()),
+            [] => Err(Refusal::unknown("run", name, "omatui runs").into()),
+            several => {
+                let several: Vec<&str> = several.iter().map(RunId::as_str).collect();
+                Err(Refusal::input(
+                    "ambiguous_id",
+                    format!("`{name}` could be {}", several.join(" or ")),
+                    "type more of the id",
+                )
+                .into())
+            }
+        }
+    }
+
+    /// An effect by its id, whose run may be named in any way. A run alone will do if one effect is meant by it.
+    pub fn find_effect(&self, name: &str) -> Result<EffectId> {
+        if let Ok(id) = name.parse::<EffectId>() {
+            return Ok(EffectId { run: self.find_kept_run(id.run.as_str())?, ..id });
+        }
+        let state = self.load(&self.find_run(name.split('-').next().unwrap_or(name))?)?;
+        let number = only(state.effects().map(|(number, _)| number))
+            .or_else(|| only(state.uncertain.union(&state.in_flight).copied()));
+        let unknown = || Refusal::unknown("effect", name, format!("omatui effects list {}", state.header.id));
+        Ok(state.effect_id(number.ok_or_else(unknown)?))
+    }
+
+    /// As [`Self::find_effect`].
+    pub fn find_approval(&self, name: &str) -> Result<ApprovalId> {
+        if let Ok(id) = name.parse::<ApprovalId>() {
+            return Ok(ApprovalId { run: self.find_run(id.run.as_str())?, ..id });
+        }
+        let state = self.load(&self.find_run(name.split('-').next().unwrap_or(name))?)?;
+        // Only if the run has never asked anything else, so that a short name cannot come to mean another question.
+        let unknown = || Refusal::unknown("approval", name, format!("omatui approvals list {}", state.header.id));
+        Ok(state.approval_id(only(state.approvals().map(|(number, _)| number)).ok_or_else(unknown)?))
+    }
+
+    /// As [`Self::find_run`], or by its whole id a deleted run whose mutations are still remembered.
+    pub fn find_kept_run(&self, name: &str) -> Result<RunId> {
+        if self.ledger()?.remembers(&name.into())? { Ok(name.into()) } else { self.find_run(name) }
+    }
+
+    pub fn load(&self, run: &RunId) -> Result<RunState> {
+        Ok(self.ledger()?.load(run)?)
+    }
+
+    pub fn catch_up(&self, state: &mut RunState) -> Result<()> {
+        Ok(self.ledger()?.catch_up(state)?)
+    }
+
+    pub fn header(&self, run: &RunId) -> Result<Header> {
+        Ok(self.ledger()?.header(run)?)
+    }
+
+    /// The events after number `seq`, to apply to a state that has seen that many.
+    pub fn events_after(&self, run: &RunId, seq: u64) -> Result<Vec<Recorded>> {
+        Ok(self.ledger()?.events_after(run, seq)?)
+    }
+
+    /// A run's status as an onlooker sees it: one that should be running but has no owner is interrupted.
+    pub fn status(&self, run: &RunId, recorded: RunStatus) -> Result<RunStatus> {
+        if recorded != RunStatus::Running || RunLock::is_held(&self.layout, run) {
+            return Ok(recorded);
+        }
+        // The owner may have finished since `recorded` was read. If so, the caller will soon see that for itself.
+        let still_running = self.ledger()?.summary(run)?.is_some_and(|now| now.status == RunStatus::Running);
+        Ok(if still_running { RunStatus::Interrupted } else { recorded })
+    }
+
+    /// Up to `limit` runs, newest first.
+    pub fn runs(&self, limit: usize) -> Result<Vec<Summary>> {
+        self.as_seen(self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.newest(limit))?)
+    }
+
+    /// The runs that name this one as their source, oldest first.
+    pub fn children(&self, run: &RunId) -> Result<Vec<Summary>> {
+        self.as_seen(self.ledger()?.children(run)?)
+    }
+
+    /// `None` if the run has been deleted.
+    pub fn summary(&self, run: &RunId) -> Result<Option<Summary>> {
+        Ok(self.as_seen(Vec::from_iter(self.ledger()?.summary(run)?))?.pop())
+    }
+
+    pub(super) fn as_seen(&self, mut runs: Vec<Summary>) -> Result<Vec<Summary>> {
+        for run in &mut runs {
+            run.status = self.status(&run.id, run.status)?;
+            if run.status == RunStatus::Interrupted {
+                run.attention = run.if_interrupted.take();
+            }
+        }
+        Ok(runs)
+    }
+}
+
+pub fn find_task(state: &RunState, name: &str) -> Result<TaskIx> {
+    let tasks = &state.plan.tasks;
+    let by_prefix = || only(tasks.iter().filter(|(_, task)| task.id.as_str().starts_with(name)).map(|(ix, _)| ix));
+    let unknown = || Refusal::unknown("task", name, Problem::unknown("task", name, tasks.ids()).hint);
+    Ok(tasks.find(name).or_else(by_prefix).ok_or_else(unknown)?)
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}

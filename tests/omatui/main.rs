@@ -1,0 +1,6 @@
+//! The product, tested through its binary. One test binary, so that it links once; one module for each capability.
+
+#![allow(clippy::unwrap_used, reason = "a test may panic")]
+
+mod running;
+mod support;

@@ -1,0 +1,167 @@
+//! A scratch folder with its own ledger, and the binary run in it.
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Child, Command, Output, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_omatui");
+
+/// Waits for a condition. The deadline only keeps a broken build from hanging the tests.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(sandbox.path(".omatui")).unwrap();
+        sandbox
+    }
+
+    /// A sandbox whose `flow.yaml` is `workflow`.
+    pub fn with(workflow: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("flow.yaml", workflow);
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// How many lines a counter file has.
+    pub fn count(&self, name: &str) -> usize {
+        self.read(name).lines().count()
+    }
+
+    #[track_caller]
+    pub fn edit(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "{name} does not hold `{from}`");
+        self.write(name, text.replace(from, to));
+    }
+
+    /// The binary with the words of `line`, split as a shell would, and none of the caller's own settings.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
+        command.env("OMATUI_DB", self.path(".omatui/ledger.db")).env("USER", "tester").env("NO_COLOR", "1");
+        command.env_remove("OMATUI_REGISTRY").env_remove("OTEL_EXPORTER_OTLP_ENDPOINT");
+        command
+    }
+
+    /// Runs a command for its JSON.
+    pub fn json(&self, line: &str) -> Reply {
+        Reply::from(self.command(line).args(["--output", "json"]).output().unwrap())
+    }
+
+    /// Runs a command for its human output.
+    pub fn human(&self, line: &str) -> Reply {
+        Reply::from(self.command(line).output().unwrap())
+    }
+
+    /// Starts a command, for [`Reply::of`] to collect.
+    pub fn spawn(&self, line: &str) -> Child {
+        self.command(line).args(["--output", "json"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
+    }
+
+    #[track_caller]
+    pub fn inspect(&self, run: &str) -> Value {
+        self.json(&format!("inspect {run}")).exits(0).data().clone()
+    }
+
+    /// A task as `inspect` gives it.
+    #[track_caller]
+    pub fn task(&self, run: &str, id: &str) -> Value {
+        let inspection = self.inspect(run);
+        let found = inspection["tasks"].as_array().unwrap().iter().find(|task| task["taskId"] == id);
+        found.unwrap_or_else(|| panic!("there is no task {id} in {inspection}")).clone()
+    }
+
+    /// Waits until a run is in `state`, even if there is no ledger yet.
+    #[track_caller]
+    pub fn wait_for(&self, run: &str, state: &str) {
+        wait_until(&format!("{run} is {state}"), || {
+            self.json(&format!("inspect {run}")).data()["run"]["state"] == state
+        });
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// Null unless standard output was one JSON value.
+    pub json: Value,
+}
+
+impl From<Output> for Reply {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code(), json: serde_json::from_str(&stdout).unwrap_or_default(), stdout, stderr }
+    }
+}
+
+impl Reply {
+    pub fn of(child: Child) -> Self {
+        child.wait_with_output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Checks that either stream holds `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no `{text}` in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    pub fn data(&self) -> &Value {
+        &self.json["data"]
+    }
+
+    pub fn error(&self) -> &Value {
+        &self.json["error"]
+    }
+
+    #[track_caller]
+    pub fn run_id(&self) -> String {
+        self.data()["runId"].as_str().unwrap_or_else(|| panic!("no run id in {self:?}")).to_owned()
+    }
+}
