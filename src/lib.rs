@@ -12,6 +12,8 @@ mod ops;
 mod registry;
 mod repair;
 mod run;
+#[cfg(test)]
+mod simulation;
 mod workflow;
 
 pub use cli::main;
