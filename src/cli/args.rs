@@ -1,10 +1,10 @@
 //! The command line's grammar. Its doc comments are the help, and the command reference is generated from it.
 
-use std::path::PathBuf;
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
-use crate::{effects::FILTER_COMMAND, ops::OWN_COMMAND};
+use crate::{effects::FILTER_COMMAND, ops::OWN_COMMAND, registry::Version, run::RUNS_TO_PROMOTE};
 
 /// A terminal console and durable orchestrator for workflows of shell commands and AI agents.
 ///
@@ -157,6 +157,9 @@ pub enum Command {
     /// Answer what runs are asking: tasks, rounds and patches
     #[command(subcommand)]
     Approvals(ApprovalsCommand),
+    /// Govern which recovery action each kind of failure gets
+    #[command(subcommand)]
+    Policy(PolicyCommand),
     /// Apply your own patch to an unfinished, repairable run
     Patch {
         run: String,
@@ -312,6 +315,34 @@ pub enum ApprovalsCommand {
     Approve(Answer),
     /// Say no. To a task or a round this stops the run; to a patch it lets the outcome stand
     Reject(Answer),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum PolicyCommand {
+    /// Show the active rules, and why each other signature can or cannot be promoted
+    Show,
+    /// List the recovery actions that were tried, and whether they passed validation
+    Episodes { signature: Option<String> },
+    /// Make a signature's verified action its policy, as a new version
+    Promote {
+        signature: String,
+        /// How many independent runs must have verified the action
+        #[arg(long, value_name = "N", default_value_t = RUNS_TO_PROMOTE)]
+        runs: NonZeroUsize,
+        /// Why, for the record
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Activate an earlier version. v0 is the empty policy
+    Rollback {
+        #[arg(id = "earlier", value_name = "VERSION")]
+        version: Version,
+        /// Why, for the record
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// List every promotion and rollback
+    History,
 }
 
 #[derive(Debug, Args)]

@@ -42,7 +42,7 @@ impl Performer {
         let Call::Chore(chore) = order.call.clone() else { return self.world.perform(&order, &logs, kill).await };
         match *chore {
             Chore::Look(call) => self.world.perform(&Order { call: Call::File(call), ..order }, &logs, kill).await,
-            Chore::Describe { .. } => self.world.perform(&order, &logs, kill).await,
+            Chore::Describe { server, name } => self.world.describe(&server, &name, kill).await,
             Chore::Survey(survey) => self.blocking(move |it| chores::survey(&it.site.workspace, &survey)).await,
             Chore::Collect { globs } => {
                 self.blocking(move |it| chores::collect(&it.site.workspace, &it.layout.blobs(), &globs)).await

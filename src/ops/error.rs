@@ -58,6 +58,8 @@ impl Error {
         match self {
             Self::Refused(refusal) => Some(refusal.ground),
             Self::Invalid(_) => Some(Ground::Input),
+            Self::Registry(RegistryError::Address(_) | RegistryError::NoReason) => Some(Ground::Input),
+            Self::Registry(RegistryError::AlreadyPromoted { .. }) => Some(Ground::Safety),
             Self::Ledger(_) | Self::Registry(_) => None,
         }
     }

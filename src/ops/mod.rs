@@ -18,6 +18,7 @@ mod launch;
 mod lifecycle;
 mod logs;
 mod owned;
+mod policy;
 mod repair;
 mod rerun;
 mod store;
@@ -36,6 +37,7 @@ pub use self::{
     lifecycle::{Exactness, Stopping},
     logs::{LogSection, LogSource},
     owned::{OWN_COMMAND, Owned},
+    policy::Candidate,
     repair::{Repair, RepairRequest, Target},
     rerun::ForkPlan,
     store::{Store, find_task},

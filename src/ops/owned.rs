@@ -1,14 +1,21 @@
 //! A run whose lock this process holds, and the two things that can be done with it.
 
-use std::{ffi::OsString, fs::File, io, os::fd::AsFd, process::Child, thread};
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, Write},
+    os::fd::AsFd,
+    process::Child,
+    thread,
+};
 
 use super::{error::Result, store::Store};
 use crate::{
-    effects,
+    effects::{self, Telemetry},
     engine::{Observer, Owner, Signals},
     ledger::{LedgerError, RunLock},
     registry::Location,
-    run::{Input, Refusal, RunId, RunKind, RunState},
+    run::{Event, Input, Refusal, RunId, RunKind, RunState},
 };
 
 /// The hidden command by which a detached copy of this program takes a run over.
@@ -50,9 +57,13 @@ impl Owned {
         let _source_lock = undone.map(|source| RunLock::take(store.layout(), source)).transpose()?;
         let remembered = header.registry.clone().filter(|_| store.chosen_registry().is_none()).map(Location::Folder);
         let adopted = state.has_had_owner().then(|| Input::Adopted { actor: store.actor().to_owned() });
+        let mut telemetry = telemetry(store, &state)?;
         let owner =
             Owner::new(store.ledger()?, state, remembered.unwrap_or_else(|| store.registry()), store.actor(), signals)?;
-        let state = owner.drive(adopted, observer)?;
+        let state = owner.drive(adopted, &mut |state, recorded| {
+            telemetry.iter_mut().for_each(|telemetry| telemetry.observe(state, recorded));
+            observer(state, recorded);
+        })?;
         drop(lock);
         Ok(state)
     }
@@ -74,4 +85,19 @@ impl Owned {
         let started = File::create(&log).and_then(|log| effects::detach(&args, env, self.lock.into_file(), log));
         Ok(started.map_err(LedgerError::at(log))?)
     }
+}
+
+/// The run's exporter, if one is wanted, told of what was recorded while the run had no owner.
+fn telemetry(store: &Store, state: &RunState) -> Result<Option<Telemetry>> {
+    let mut telemetry = Telemetry::from_env().unwrap_or_else(|error| {
+        // Standard error is the terminal of a run in the foreground, and the owner's log of any other.
+        let _ = writeln!(io::stderr(), "warning: no traces are exported: {error}");
+        None
+    });
+    if let Some(telemetry) = &mut telemetry {
+        let events = store.events_after(&state.header.id, 0)?;
+        let unseen = events.rsplit(|recorded| recorded.event == Event::RunPaused {}).next().unwrap_or_default();
+        unseen.iter().for_each(|recorded| telemetry.observe(state, recorded));
+    }
+    Ok(telemetry)
 }

@@ -7,6 +7,7 @@ mod effects;
 mod follow;
 mod inspect;
 mod open;
+mod policy;
 mod repair;
 mod run;
 mod upkeep;
@@ -46,6 +47,7 @@ pub fn execute(cx: &Context, command: Option<Command>) -> Result<Exit> {
         Command::Effects(command) => effects::execute(cx, command),
         Command::Approvals(command) => approvals::execute(cx, command),
         Command::Patch { run, file, task } => approvals::patch(cx, &run, &file, task.as_deref()),
+        Command::Policy(command) => policy::execute(cx, command),
         Command::Artifacts(command) => artifacts::execute(cx, command),
         Command::Gc { runs, older_than, plan: true } => upkeep::plan_gc(cx, &runs, older_than),
         Command::Gc { runs, older_than, .. } => upkeep::gc(cx, &runs, older_than),

@@ -1,0 +1,147 @@
+//! `policy show`, `episodes`, `promote`, `rollback` and `history`.
+
+use serde_json::{Value, json};
+
+use crate::{
+    cli::{args::PolicyCommand, context::Context, output::Exit, page::counted},
+    ops::{Candidate, Result},
+    registry::{Change, ChangeKind},
+    run::{Evidence, RUNS_TO_PROMOTE},
+};
+
+pub fn execute(cx: &Context, command: PolicyCommand) -> Result<Exit> {
+    match command {
+        PolicyCommand::Show => show(cx)?,
+        PolicyCommand::Episodes { signature: None } => episodes(cx, &cx.store.episodes()?),
+        PolicyCommand::Episodes { signature: Some(name) } => episodes(cx, &cx.store.find_candidate(&name)?.evidence),
+        PolicyCommand::Promote { signature, runs, reason } => {
+            changed(cx, &cx.store.promote(&signature, runs, reason.as_deref())?);
+        }
+        PolicyCommand::Rollback { version, reason } => changed(cx, &cx.store.roll_back(version, &reason)?),
+        PolicyCommand::History => history(cx, &cx.store.policy_history()?),
+    }
+    Ok(Exit::Done)
+}
+
+fn show(cx: &Context) -> Result<()> {
+    let (policy, registry) = (cx.store.policy()?, cx.store.registry());
+    let judge = |candidate: Candidate| (candidate.promotion(RUNS_TO_PROMOTE), candidate);
+    let mut candidates: Vec<_> = cx.store.candidates()?.into_iter().map(judge).collect();
+    candidates.retain(|(verdict, candidate)| {
+        let active = policy.action(&candidate.signature.id);
+        active.is_none_or(|active| verdict.as_ref().is_ok_and(|promotion| promotion.action != active))
+    });
+    let data = || {
+        let rules = policy.rules.iter().map(|(id, rule)| {
+            json!({ "signature": id, "failure": rule.signature.text, "action": rule.action, "evidence": rule.evidence })
+        });
+        let candidates = candidates.iter().map(|(verdict, Candidate { signature, evidence })| {
+            let obstacle = verdict.as_ref().err();
+            json!({
+                "signature": signature.id, "failure": signature.text, "episodes": evidence.len(),
+                "promotable": verdict.is_ok(), "action": verdict.as_ref().ok().map(|promotion| &promotion.action),
+                "obstacle": obstacle.map(|it| json!({ "code": it.code(), "message": it.to_string(), "hint": it.hint() })),
+            })
+        });
+        let (rules, candidates): (Value, Value) = (rules.collect(), candidates.collect());
+        json!({ "registry": registry.to_string(), "version": policy.version, "rules": rules, "candidates": candidates })
+    };
+    cx.out.report("Policy", data, |page| {
+        page.heading(format_args!("Policy {} at {registry}: {}", policy.version, counted(policy.rules.len(), "rule")));
+        if !policy.rules.is_empty() {
+            let rows = policy.rules.iter().map(|(id, rule)| {
+                [id.clone(), rule.action.clone(), rule.evidence.len().to_string(), rule.signature.text.clone()]
+            });
+            page.table(["SIGNATURE", "ACTION", "EPISODES", "FAILURE"], rows);
+        }
+        for (verdict, Candidate { signature, .. }) in &candidates {
+            page.heading(format_args!("{}  {}", signature.id, signature.text));
+            page.quote(match verdict {
+                Ok(it) => format!("can be promoted: {} verified {}", counted(it.evidence.len(), "episode"), it.action),
+                Err(obstacle) => format!("cannot be promoted: {obstacle}\n{}", obstacle.hint()),
+            });
+        }
+        match candidates.iter().find(|(verdict, _)| verdict.is_ok()) {
+            Some((_, ready)) => page.next(cx.store.command("policy promote").arg(&ready.signature.id)),
+            None => page.next(cx.store.command("policy episodes")),
+        }
+    });
+    Ok(())
+}
+
+fn episodes(cx: &Context, evidence: &[Evidence]) {
+    let view = |each: &Evidence| {
+        let it = &each.episode;
+        json!({
+            "id": it.id, "runId": it.run_id, "lineage": it.lineage, "at": it.at.to_string(),
+            "signature": it.signature.id, "failure": it.signature.text, "action": it.action, "source": it.source,
+            "passed": it.report.passed, "detail": it.report.detail, "digest": each.recorded, "intact": each.is_intact(),
+        })
+    };
+    let row = |each: &Evidence| {
+        let it = &each.episode;
+        let result = match (each.is_intact(), it.report.passed) {
+            (false, _) => "altered",
+            (true, true) => "passed",
+            (true, false) => "failed",
+        };
+        let source = it.source.to_string();
+        [it.id.as_str(), &it.signature.id, &it.action, &source, result, &it.report.detail].map(str::to_owned)
+    };
+    cx.out.report(
+        "EpisodeList",
+        || json!({ "episodes": evidence.iter().map(view).collect::<Value>() }),
+        |page| {
+            match evidence {
+                [] => page.line("No recovery action has been tried in this ledger."),
+                all => {
+                    page.table(["EPISODE", "SIGNATURE", "ACTION", "SOURCE", "RESULT", "REPORT"], all.iter().map(row))
+                }
+            }
+            page.next(cx.store.command("policy show"));
+        },
+    );
+}
+
+fn changed(cx: &Context, change: &Change) {
+    cx.out.report(
+        "PolicyChange",
+        || change_view(change),
+        |page| {
+            page.line(format_args!("The policy is now {}: {}.", change.version, what(change)));
+            page.next(cx.store.command("policy show"));
+        },
+    );
+}
+
+fn history(cx: &Context, changes: &[Change]) {
+    let row = |it: &Change| {
+        let reason = it.signed.reason.clone().unwrap_or_default();
+        [it.version.to_string(), it.at.to_string(), what(it), it.signed.actor.clone(), reason]
+    };
+    cx.out.report(
+        "PolicyHistory",
+        || json!({ "history": changes.iter().map(change_view).collect::<Value>() }),
+        |page| {
+            match changes {
+                [] => page.line("Nothing has been promoted: the policy is the empty v0."),
+                all => page.table(["VERSION", "WHEN", "CHANGE", "BY", "REASON"], all.iter().map(row)),
+            }
+            page.next(cx.store.command("policy show"));
+        },
+    );
+}
+
+fn change_view(it: &Change) -> Value {
+    json!({
+        "kind": it.kind, "version": it.version, "previous": it.previous, "digest": it.digest, "at": it.at.to_string(),
+        "signature": it.signature, "action": it.action, "actor": it.signed.actor, "reason": it.signed.reason,
+    })
+}
+
+fn what(change: &Change) -> String {
+    match (change.kind, change.action.as_ref().zip(change.signature.as_ref())) {
+        (ChangeKind::Promotion, Some((action, signature))) => format!("promoted {action} for {signature}"),
+        _ => format!("rolled back from {}", change.previous),
+    }
+}
