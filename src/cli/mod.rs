@@ -5,6 +5,8 @@ mod commands;
 mod context;
 mod output;
 mod page;
+#[cfg(test)]
+mod reference;
 mod views;
 
 use std::process::ExitCode;

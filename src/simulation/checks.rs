@@ -18,19 +18,26 @@ pub fn finished_run(sim: &Sim, before: &RunState) -> Result<(), String> {
         ensure(run.outcome().is_some(), || format!("{id} never settled"))?;
         let acknowledged = (task.position() < before.plan.tasks.len()).then(|| before.task(task).outcome()).flatten();
         ensure(acknowledged.is_none() || acknowledged == run.outcome(), || format!("the outcome of {id} changed"))?;
-        let mutates = matches!(&definition.work, Work::Command(it) if matches!(it.safety, Safety::Once | Safety::Undeclared));
-        ensure(!mutates || run.success().is_none() || sim.world.mutated.contains(id), || format!("{id} succeeded without happening"))?;
+        let mutates =
+            matches!(&definition.work, Work::Command(it) if matches!(it.safety, Safety::Once | Safety::Undeclared));
+        ensure(!mutates || run.success().is_none() || sim.world.mutated.contains(id), || {
+            format!("{id} succeeded without happening")
+        })?;
         ensure(run.superseded_by.is_none() || run.attempt == 0, || format!("{id} started, and was superseded"))?;
         let active = run.superseded_by.is_none() && run.recovered_by.is_none();
-        ensure(state.status != RunStatus::Succeeded || !active || run.success().is_some(), || format!("the run succeeded without {id}"))?;
+        ensure(state.status != RunStatus::Succeeded || !active || run.success().is_some(), || {
+            format!("the run succeeded without {id}")
+        })?;
         let revisions = state.revisions.iter().filter(|(_, revision)| revision.trigger == Some(task)).count();
         ensure(revisions <= 1, || format!("the revision for {id} was applied twice"))?;
-        let asked = state.approvals().filter(|(_, it)| matches!(it.subject, Subject::Patch { trigger, .. } if trigger == task));
+        let asked =
+            state.approvals().filter(|(_, it)| matches!(it.subject, Subject::Patch { trigger, .. } if trigger == task));
         ensure(asked.count() <= 1, || format!("the patch for {id} was put to the operator twice"))?;
     }
     for (number, waiting) in before.approvals().filter(|(_, it)| matches!(it.subject, Subject::Patch { .. })) {
         let answered = |ruling| ruling != Ruling::Withdrawn || state.stop.is_some();
-        let kept = state.approval(number).is_some_and(|it| it.subject == waiting.subject && it.ruling().is_some_and(answered));
+        let kept =
+            state.approval(number).is_some_and(|it| it.subject == waiting.subject && it.ruling().is_some_and(answered));
         ensure(kept, || "a waiting proposal vanished".to_owned())?;
     }
     Ok(())

@@ -19,7 +19,9 @@ fn explore(seed: u64, guard: Guard) -> Result<usize, String> {
     let mut crash_here = |sim: &Sim| {
         points += 1;
         let mut copy = sim.fork(points as u64);
-        copy.crash().and_then(|()| operator::see_through(&mut copy)).map_err(|broken| format!("seed {seed}, crash {points}: {broken}"))
+        copy.crash()
+            .and_then(|()| operator::see_through(&mut copy))
+            .map_err(|broken| format!("seed {seed}, crash {points}: {broken}"))
     };
     while !sim.state().status.is_finished() {
         if sim.is_running() {

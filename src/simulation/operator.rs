@@ -52,17 +52,23 @@ pub fn attend(sim: &mut Sim) -> Result<(), String> {
 }
 
 fn decide(sim: &mut Sim, decision: &Decision) -> Result<(), String> {
-    let events = record(sim.state(), &sim.history(), decision, &signed()).map_err(|refusal| format!("refused: {refusal}"))?;
+    let events =
+        record(sim.state(), &sim.history(), decision, &signed()).map_err(|refusal| format!("refused: {refusal}"))?;
     sim.append(events);
     Ok(())
 }
 
 fn reconcile_all(sim: &mut Sim) -> Result<(), String> {
     let state = sim.state();
-    let open = state.uncertain.union(&state.in_flight).copied().filter(|it| state.effect(*it).is_some_and(|it| it.is_mutation()));
+    let open = state
+        .uncertain
+        .union(&state.in_flight)
+        .copied()
+        .filter(|it| state.effect(*it).is_some_and(|it| it.is_mutation()));
     for effect in open.collect::<Vec<_>>() {
         let applied = sim.guard != Guard::Guessing && sim.world.applied.contains(&sim.state().effect_id(effect));
-        let finding = if applied { Finding::Applied { result: None, captured: Exited::default() } } else { Finding::NotApplied };
+        let finding =
+            if applied { Finding::Applied { result: None, captured: Exited::default() } } else { Finding::NotApplied };
         decide(sim, &Decision::Reconcile { effect, finding, evidence: None })?;
     }
     Ok(())
@@ -77,9 +83,16 @@ fn repair(sim: &mut Sim) -> Result<bool, String> {
     sim.earlier.push(sim.state().clone());
     let source = &sim.earlier[sim.rng.usize(..sim.earlier.len())];
     let root = sim.rng.choice(sim.plan.tasks.ids().collect::<Vec<_>>()).filter(|_| reckless);
-    let wish = Wish { from: root.map(str::to_owned).into_iter().collect(), restart_successful: reckless, ..Wish::default() };
+    let wish =
+        Wish { from: root.map(str::to_owned).into_iter().collect(), restart_successful: reckless, ..Wish::default() };
     let header = source.header.child(RunKind::Retry, sim.rng.u128(..), sim.now, signed());
-    let situation = Situation { source, history: &sim.history(), target: sim.plan.clone(), header: &header, observations: &NoFiles };
+    let situation = Situation {
+        source,
+        history: &sim.history(),
+        target: sim.plan.clone(),
+        header: &header,
+        observations: &NoFiles,
+    };
     let plan = repair::plan(&situation, &wish).map_err(|refusal| format!("refused: {refusal}"))?;
     if plan.compatible {
         sim.launch(plan.preview.header, plan.opening);

@@ -50,7 +50,8 @@ impl Sim {
         let header = Header::new(rng.u128(..), Time(0), signed(), "/w/random.yaml".into(), "/w".into());
         let machine = Machine::new(RunState::new(header.clone(), plan.clone()), History::default());
         let (world, earlier, events) = Default::default();
-        let mut sim = Self { rng, guard, world, plan, earlier, events, now: Time(0), machine, inputs: None, commits: 0 };
+        let mut sim =
+            Self { rng, guard, world, plan, earlier, events, now: Time(0), machine, inputs: None, commits: 0 };
         sim.launch(header, vec![Event::RunStarted {}]);
         sim
     }
@@ -112,7 +113,9 @@ impl Sim {
         for action in actions {
             let (order, state) = (action.order(), self.machine.state());
             let request = &state.effect(order.effect.number).ok_or("an effect started unrecorded")?.request;
-            if let Some(need) = state.plan.tasks[request.task].needs.iter().find(|need| state.task(**need).success().is_none()) {
+            if let Some(need) =
+                state.plan.tasks[request.task].needs.iter().find(|need| state.task(**need).success().is_none())
+            {
                 return Err(format!("{} started before {} had succeeded", order.task, state.plan.tasks[*need].id));
             }
             if state.task(request.task).stage != Stage::Working {

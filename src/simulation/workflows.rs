@@ -39,7 +39,8 @@ fn command(rng: &mut Rng, id: &str) -> Value {
 
 fn task(rng: &mut Rng, number: usize) -> Value {
     let id = format!("t{number}");
-    let mut task = if rng.u8(..6) == 0 { json!({ "id": id, "agent": "clerk", "prompt": "Pay." }) } else { command(rng, &id) };
+    let mut task =
+        if rng.u8(..6) == 0 { json!({ "id": id, "agent": "clerk", "prompt": "Pay." }) } else { command(rng, &id) };
     task["needs"] = (0..number).filter(|_| rng.u8(..5) < 2).map(|need| format!("t{need}")).collect();
     match rng.u8(..12) {
         0..4 => task["retry"] = json!({ "maxAttempts": 2, "backoffMs": 50 }),

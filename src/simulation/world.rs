@@ -27,7 +27,8 @@ pub struct World {
 impl World {
     pub fn start(&mut self, order: Order, safety: Safety) -> Result<(), String> {
         if let Call::Command(_) = order.call
-            && *self.keys.entry(order.task.clone()).or_insert_with(|| order.idempotency_key.clone()) != order.idempotency_key
+            && *self.keys.entry(order.task.clone()).or_insert_with(|| order.idempotency_key.clone())
+                != order.idempotency_key
         {
             return Err(format!("the idempotency key of {} changed", order.task));
         }
@@ -58,7 +59,8 @@ impl World {
 
     /// The owner is dead, and each of its commands has either got through or not.
     pub fn abandon(&mut self, rng: &mut Rng) -> Result<(), String> {
-        let commands = std::mem::take(&mut self.running).into_iter().filter(|(order, _)| matches!(order.call, Call::Command(_)));
+        let commands =
+            std::mem::take(&mut self.running).into_iter().filter(|(order, _)| matches!(order.call, Call::Command(_)));
         commands.filter(|_| rng.bool()).try_for_each(|(order, safety)| self.apply(&order, safety))
     }
 
@@ -75,6 +77,7 @@ impl World {
 fn reply(messages: &[Message]) -> Ending {
     let call = ToolCall { id: "call".to_owned(), name: "pay".to_owned(), arguments: "{}".to_owned() };
     let tool_calls = if messages.len() == 1 { vec![call] } else { Vec::new() };
-    let reply = Reply { text: "{}".to_owned(), tool_calls, stop: Stop::Complete, usage: Usage::default(), continuation: None };
+    let reply =
+        Reply { text: "{}".to_owned(), tool_calls, stop: Stop::Complete, usage: Usage::default(), continuation: None };
     Ending::Answered(Answer::Reply(Box::new(reply)))
 }

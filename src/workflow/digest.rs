@@ -17,9 +17,7 @@ impl Digest {
 
     /// Digests a value's compact JSON. Users' objects keep their keys sorted, so key order never counts.
     pub fn of(value: &impl Serialize) -> Self {
-        let mut hasher = Hasher::default();
-        serde_json::to_writer(&mut hasher, value).expect("omatui's types serialize, and hashing cannot fail");
-        hasher.finish()
+        Self::of_bytes(serde_json::to_vec(value).expect("omatui's types have text for keys, so JSON can hold them"))
     }
 
     /// Digests a stream, and counts its bytes.

@@ -1,0 +1,27 @@
+//! Every figure in docs/performance.md, measured on the release binary.
+//!
+//! `cargo bench` runs the quick sections, and `cargo bench --bench speed -- NAME…` runs those named.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark may panic")]
+
+mod engine;
+mod graph;
+mod measure;
+
+/// Each section's name, whether it is quick, and the section.
+const SECTIONS: &[(&str, bool, fn())] = &[
+    ("make", true, engine::beside_make),
+    ("agentctl", true, engine::beside_agentctl),
+    ("planning", true, engine::planning),
+    ("scaling", false, engine::scaling),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, quick, section) in SECTIONS {
+        if wanted.iter().any(|it| it == name || it == "all") || (wanted.is_empty() && *quick) {
+            println!("\n{name}");
+            section();
+        }
+    }
+}
