@@ -46,6 +46,13 @@ pub enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Drawing {
+    #[default]
+    Text,
+    Mermaid,
+}
+
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Open the console on a run, or on the form that launches a workflow
@@ -55,8 +62,26 @@ pub enum Command {
     },
     /// Run the examples in a scratch folder, and open the console on what they need
     Demo { dir: Option<PathBuf> },
+    /// Write a small workflow to start from
+    Init {
+        /// A file that does not exist yet
+        #[arg(default_value = "workflow.yaml")]
+        file: PathBuf,
+    },
     /// Report everything that is wrong with a workflow
     Check(WorkflowArgs),
+    /// Draw a workflow's tasks and their needs
+    Graph {
+        #[command(flatten)]
+        workflow: WorkflowArgs,
+        #[arg(long, value_enum, default_value_t)]
+        format: Drawing,
+        /// Show every task of a fan-out, a loop or a sub-workflow
+        #[arg(long)]
+        expand: bool,
+    },
+    /// Print the JSON Schema of workflow files, for editors
+    Schema,
     /// Run a workflow
     Run {
         #[command(flatten)]

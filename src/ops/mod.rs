@@ -17,6 +17,7 @@ mod inbox;
 mod launch;
 mod lifecycle;
 mod logs;
+mod outline;
 mod owned;
 mod policy;
 mod repair;
@@ -36,12 +37,13 @@ pub use self::{
     inbox::InboxItem,
     lifecycle::{Exactness, Stopping},
     logs::{LogSection, LogSource},
+    outline::{Detail, Outline, Step},
     owned::{OWN_COMMAND, Owned},
     policy::Candidate,
     repair::{Repair, RepairRequest, Target},
     rerun::ForkPlan,
     store::{Store, find_task},
-    workflows::find_workflows,
+    workflows::{STARTER, find_workflows, write_workflow},
 };
 pub use crate::{
     engine::{Signals, now},

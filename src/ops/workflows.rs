@@ -1,10 +1,18 @@
-//! Finds the workflows under a folder.
+//! Finds the workflows under a folder, and writes new ones.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::workflow::looks_like_workflow;
+use super::error::Result;
+use crate::{run::Refusal, workflow::looks_like_workflow};
+
+/// What `init` writes.
+pub const STARTER: &str = include_str!("starter.yaml");
 
 /// The search stays quick even in a home folder.
 const DEPTH: usize = 4;
@@ -23,4 +31,12 @@ pub fn find_workflows(folder: &Path) -> Vec<PathBuf> {
         walk.take(ENTRIES).flatten().map(DirEntry::into_path).filter(|path| looks_like_workflow(path)).collect();
     found.sort();
     found
+}
+
+/// Never replaces a file.
+pub fn write_workflow(file: &Path, text: &str) -> Result<()> {
+    File::create_new(file).and_then(|mut new| new.write_all(text.as_bytes())).map_err(|error| {
+        let message = format!("cannot write {}: {error}", file.display());
+        Refusal::input("cannot_write", message, "name a new file, in a folder that exists").into()
+    })
 }

@@ -276,6 +276,7 @@ impl Parts<'_> {
         let Some(url) = endpoint.and_then(|endpoint| url::Url::parse(endpoint).ok()) else { return };
         let host = url.host_str().unwrap_or_default();
         self.used("networkAllowlist", self.plan.policy.network_allowlist.as_ref(), |entry| {
+            let entry = entry.rsplit_once(':').map_or(entry, |(name, _port)| name).to_lowercase();
             entry.strip_prefix('*').map_or(entry == host, |domain| host.ends_with(domain))
         });
     }

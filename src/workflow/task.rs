@@ -78,7 +78,7 @@ record! {
         pub vars: Data,
         /// Variables that expansion gave this task. They are data, never templates.
         pub bindings: Data,
-        /// The need whose output is `vars.loopPrevious`, for all but a loop's first iteration.
+        /// The need whose output is `vars.loopPrevious`, for a loop and all but its first iteration.
         pub previous: Option<TaskIx>,
         /// Set if its templates belong to a sub-workflow.
         pub namespace: Option<Arc<Namespace>>,

@@ -2,5 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a test may panic")]
 
+mod dialects;
+mod language;
+mod language_authoring;
+mod language_policy;
 mod running;
 mod support;

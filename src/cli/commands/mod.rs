@@ -2,6 +2,7 @@
 
 mod approvals;
 mod artifacts;
+mod authoring;
 mod drive;
 mod effects;
 mod follow;
@@ -13,14 +14,19 @@ mod run;
 mod upkeep;
 
 use super::{args::Command, context::Context, output::Exit};
-use crate::ops::{Exactness, Result, Stopping, Target};
+use crate::ops::{Detail, Exactness, Result, Stopping, Target};
 
 pub fn execute(cx: &Context, command: Option<Command>) -> Result<Exit> {
     let Some(command) = command else { return open::home(cx) };
     match command {
         Command::Open { target } => open::open(cx, &target),
         Command::Demo { dir } => open::demo(cx, dir.as_deref()),
+        Command::Init { file } => authoring::init(cx, &file),
         Command::Check(workflow) => run::check(cx, &workflow),
+        Command::Graph { workflow, format, expand } => {
+            authoring::graph(cx, &workflow, format, if expand { Detail::Expanded } else { Detail::AsWritten })
+        }
+        Command::Schema => Ok(authoring::schema(cx)),
         Command::Run { workflow, exact, driving } => {
             run::run(cx, workflow, if exact { Exactness::Exact } else { Exactness::AsWritten }, driving)
         }

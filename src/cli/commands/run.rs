@@ -1,6 +1,6 @@
 //! `check`, `run`, `plan` and `cancel`.
 
-use std::{fs::File, io::Write, path::Path};
+use std::path::Path;
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::{
         page::counted,
         views::next,
     },
-    ops::{Exactness, Result, Signals, Stopping},
+    ops::{Exactness, Result, Signals, Stopping, write_workflow},
     run::{Refusal, RunStatus},
     workflow::{self, Digest, Given, Workflow},
 };
@@ -43,11 +43,8 @@ pub fn run(cx: &Context, args: WorkflowArgs, exactness: Exactness, driving: Driv
 }
 
 pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Result<Exit> {
-    let unwritable = |file: &Path, why: String| {
-        Refusal::input("cannot_write", format!("cannot write {}: {why}", file.display()), "name a new file")
-    };
     if let Some(file) = write.filter(|file| file.exists()) {
-        return Err(unwritable(file, "it exists".to_owned()).into());
+        return Err(Refusal::input("cannot_write", format!("{} exists", file.display()), "name a new file").into());
     }
     let (run, coordination) = cx.store.coordinate(goal, team)?;
     let state = drive::watch(cx, run)?;
@@ -57,9 +54,7 @@ pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Resu
     let (text, warnings) = coordination.workflow(&state, write.unwrap_or(Path::new("plan.yaml")))?;
     warnings.iter().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
     if let Some(file) = write {
-        File::create_new(file)
-            .and_then(|mut new| new.write_all(text.as_bytes()))
-            .map_err(|error| unwritable(file, error.to_string()))?;
+        write_workflow(file, &text)?;
     }
     let data = || json!({ "runId": state.header.id, "workflow": text, "file": write.map(Path::to_string_lossy), "warnings": warnings });
     cx.out.report("Plan", data, |page| match write {

@@ -2,6 +2,7 @@
 
 pub mod call;
 pub mod event;
+pub mod graph;
 pub mod inspection;
 pub mod next;
 pub mod plan;

@@ -83,22 +83,18 @@ pub fn gather(state: &RunState, children: &[TaskIx]) -> Value {
     json!({ "items": children.iter().enumerate().map(item).collect::<Value>() })
 }
 
-pub fn close_loop(
-    state: &RunState,
-    children: &[TaskIx],
-    condition: &Condition,
-    scope: &mut TaskScope<'_>,
-) -> Result<Value, Failure> {
-    if let Some(last) = children.last().and_then(|last| state.task(*last).success()) {
-        scope.bind("loopIndex", children.len().into());
-        scope.bind("loopPrevious", last.output.clone());
-        if holds(condition, scope)? {
-            let message = format!("`while` still holds after {} iterations; raise `maxIterations`", children.len());
-            return Err(Failure::new(FailureKind::Limit, message));
-        }
+/// A loop whose every iteration ran must be done by now. Its own variables are those of one iteration more.
+pub fn check_loop_ended(children: &[TaskIx], condition: &Condition, scope: &TaskScope<'_>) -> Result<(), Failure> {
+    if holds(condition, scope)? {
+        let message = format!("`while` still holds after {} iterations; raise `maxIterations`", children.len());
+        return Err(Failure::new(FailureKind::Limit, message));
     }
+    Ok(())
+}
+
+pub fn gather_loop(state: &RunState, children: &[TaskIx]) -> Value {
     let ran = |child: &&TaskIx| state.task(**child).outcome().and_then(Outcome::skip_cause).is_none();
     let mut output = gather(state, children);
     output["iterations"] = children.iter().filter(ran).count().into();
-    Ok(output)
+    output
 }

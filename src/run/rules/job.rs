@@ -46,8 +46,14 @@ pub enum Job {
 /// Renders a task against `memory`, and says which entries of it counted.
 pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Data), Failure> {
     let definition = &state.plan.tasks[task];
-    let mut scope = TaskScope::new(state, task, memory)?;
     let computed = |output| Job::Computed { output, delta: Data::new() };
+    // A loop that ended early has no last output for its variables to read.
+    if matches!(definition.work, Work::Loop(_))
+        && definition.previous.and_then(|last| state.task(last).success()).is_none()
+    {
+        return Ok((computed(compute::gather_loop(state, &definition.needs)), Data::new()));
+    }
+    let scope = TaskScope::new(state, task, memory)?;
     let job = match &definition.work {
         Work::Command(command) => Job::Command(render_command(command, &scope)?),
         Work::Agent(ask) => {
@@ -74,7 +80,10 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
         }
         Work::Route(router) => computed(compute::route(router, &scope)?),
         Work::Gather => computed(compute::gather(state, &definition.needs)),
-        Work::Loop(condition) => computed(compute::close_loop(state, &definition.needs, condition, &mut scope)?),
+        Work::Loop(condition) => {
+            compute::check_loop_ended(&definition.needs, condition, &scope)?;
+            computed(compute::gather_loop(state, &definition.needs))
+        }
         Work::Bind(values) => computed(template::render_map(values, &scope)?.into()),
         Work::Manual(reason) => Job::Manual(reason.clone()),
     };

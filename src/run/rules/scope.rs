@@ -43,10 +43,6 @@ impl<'a> TaskScope<'a> {
         Ok(scope)
     }
 
-    pub fn bind(&mut self, name: &str, value: Value) {
-        self.vars.insert(name.to_owned(), value);
-    }
-
     /// The key under which the run keeps this task's `name`.
     pub fn memory_key(&self, name: &str) -> String {
         format!("{}{name}", self.namespace().map_or("", |namespace| &namespace.memory_prefix))

@@ -187,6 +187,8 @@ impl<'a> Expander<'a> {
             };
             parent.needs.push(self.place(task, spec, site)?);
         }
+        parent.previous = parent.needs.last().copied();
+        parent.bindings.insert("loopIndex".to_owned(), iterations.into());
         self.growth.push(parent, site)
     }
 

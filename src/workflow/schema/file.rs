@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde_json::{Value, json};
 
 use super::{
     action::ActionSpec,
@@ -72,5 +73,14 @@ section! {
 
 /// The JSON Schema of a workflow file, for editors.
 pub fn json_schema() -> Value {
-    schemars::schema_for!(WorkflowSpec).into()
+    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(loosen));
+    settings.into_generator().into_root_schema_for::<WorkflowSpec>().into()
+}
+
+/// As files are read: one name may stand for a list of names, and a number or a boolean may be one of its words.
+fn loosen(schema: &mut Schema) {
+    if schema.get("items") == Some(&json!({ "type": "string" })) {
+        schema.insert("type".to_owned(), json!(["array", "string", "null"]));
+        schema.insert("items".to_owned(), json!({ "type": ["string", "number", "boolean"] }));
+    }
 }

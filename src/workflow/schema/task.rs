@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, num::NonZeroU32};
 
-use serde_json::Value;
+use schemars::Schema;
+use serde_json::{Value, json};
 
 use super::{
     agent::{MemoryScope, Payload, Requires, Verify},
@@ -15,6 +16,7 @@ use crate::workflow::document::TextOr;
 section! {
     /// A task has exactly one of `run`, `prompt` and `uses`.
     #[derive(Default)]
+    #[schemars(transform = add_aliases)]
     pub struct TaskSpec {
         /// A letter, then letters, digits, `_` and `-`.
         #[serde(alias = "key")]
@@ -214,4 +216,16 @@ impl From<&TextOr<Condition>> for Condition {
             TextOr::Text(text) => Self { written: text.clone(), template: format!("${{{{ {text} }}}}") },
         }
     }
+}
+
+/// The derived schema knows each key by one name only.
+fn add_aliases(schema: &mut Schema) {
+    for (alias, key) in [("key", "id"), ("dependsOn", "needs"), ("description", "prompt"), ("assignee", "agent")] {
+        if let Some(properties) = schema.get_mut("properties") {
+            properties[alias] = properties[key].clone();
+            properties[alias]["description"] = format!("Another name for `{key}`.").into();
+        }
+    }
+    schema.remove("required");
+    schema.insert("anyOf".to_owned(), json!([{ "required": ["id"] }, { "required": ["key"] }]));
 }
