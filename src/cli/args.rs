@@ -207,6 +207,15 @@ pub enum Command {
         #[arg(long)]
         plan: bool,
     },
+    /// Run the remote steps of a Temporal task queue, in this folder
+    Worker {
+        /// The queue that tasks name in `runsOn`
+        #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        queue: String,
+        /// How many commands to run at a time
+        #[arg(long, value_name = "N", default_value = "8")]
+        slots: NonZeroUsize,
+    },
     /// Check the ledger, its blobs, interrupted runs and credentials
     Doctor,
     /// Print a completion script

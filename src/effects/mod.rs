@@ -17,7 +17,7 @@ pub use files::{file_record, matching, survey};
 pub use http::tls_provider;
 pub use kill::{Kill, KillSwitch};
 pub use process::{FILTER_COMMAND, LogPaths, Survivor, detach, filter, leave_terminal, survivor};
-pub use remote::{remote_support, serve};
+pub use remote::serve;
 pub use site::Site;
 pub use telemetry::Telemetry;
 pub use world::{World, probe};

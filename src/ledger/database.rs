@@ -31,7 +31,8 @@ impl Ledger {
         if !path.exists() {
             return Err(LedgerError::Missing(path.to_owned()));
         }
-        if !path.is_file() {
+        // SQLite takes a file of one byte for an empty one, and would write over it.
+        if !path.metadata().is_ok_and(|file| file.is_file() && file.len() != 1) {
             return Err(LedgerError::Foreign(path.to_owned()));
         }
         let connection =

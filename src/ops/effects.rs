@@ -1,10 +1,6 @@
 //! Settling effects whose outcome is unknown: who is still alive, what a probe says, and the verdict.
 
-use std::{
-    fs::{self, File},
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::PathBuf};
 
 use serde_json::Value;
 
@@ -14,8 +10,8 @@ use crate::{
     engine::{log_paths, site},
     ledger::{LedgerError, RunLock},
     run::{
-        Answer, Call, Captured, Decision, Effect, EffectId, EffectNo, EffectStatus, Ending, Exited, Finding, Order,
-        Phase, Refusal, RunState, RunStatus, Standing, order, record,
+        Answer, Call, Decision, Effect, EffectId, EffectNo, EffectStatus, Ending, Exited, Finding, Order, Phase,
+        Refusal, RunState, RunStatus, Standing, order, record,
     },
     workflow::{
         limits,
@@ -71,7 +67,7 @@ pub fn still_running(effect: &EffectId) -> Refusal {
     let hint = format!("wait for it to end, or end it with `omatui effects kill {effect}`");
     Refusal::safety(
         "effect_alive",
-        format!("the command of effect {effect} is still running, though its owner is gone"),
+        format!("the command of effect {effect} is still running, with nobody to see how it ends"),
         hint,
     )
 }
@@ -113,8 +109,10 @@ impl Store {
 
     fn survivor(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Option<Survivor> {
         let unattended = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
+        // A command that ended in doubt may have left its work to something in the background.
+        let may_live = unattended || effect.is_uncertain();
         let id = state.effect_id(number);
-        (unattended && effect.verdicts.is_empty() && matches!(effect.request.call, Call::Command(_)))
+        (may_live && effect.verdicts.is_empty() && matches!(effect.request.call, Call::Command(_)))
             .then(|| effects::survivor(&self.layout().processes(&id.run), &id, &log_paths(self.layout(), &id)))?
     }
 
@@ -221,31 +219,15 @@ impl Store {
         let finding = match claim {
             Claim::Applied(result) => {
                 let logs = log_paths(self.layout(), &id);
-                let probed = probe
-                    .as_ref()
-                    .filter(|probe| probe.answer == ProbeAnswer::Applied)
-                    .map(|it| it.stdout.clone().into());
-                let captured = Exited {
-                    stdout: probed.unwrap_or_else(|| head(&logs.stdout)),
-                    stderr: head(&logs.stderr),
-                    ..Exited::default()
-                };
+                let (printed, stderr) = logs.captured(limits::CAPTURE_BYTES).map_err(LedgerError::at(&logs.stdout))?;
+                let probed = probe.as_ref().filter(|probe| probe.answer == ProbeAnswer::Applied);
+                let stdout = probed.map_or(printed, |probe| probe.stdout.clone().into());
+                let captured = Exited { stdout, stderr, ..Exited::default() };
                 Finding::Applied { result: result.clone(), captured }
             }
             Claim::NotApplied => Finding::NotApplied,
             Claim::Compensated(by) => Finding::Compensated { by: by.clone() },
         };
         Ok(Decision::Reconcile { effect, finding, evidence: evidence.or(probe.map(|probe| probe.detail)) })
-    }
-}
-
-/// As much of a log as a result holds. A stream that stayed empty has no file.
-fn head(log: &Path) -> Captured {
-    let mut bytes = Vec::new();
-    let size = File::open(log)
-        .and_then(|file| (&file).take(limits::CAPTURE_BYTES).read_to_end(&mut bytes).and(file.metadata()));
-    Captured {
-        text: String::from_utf8_lossy(&bytes).into_owned(),
-        cut_from: size.ok().map(|it| it.len()).filter(|size| *size > limits::CAPTURE_BYTES),
     }
 }

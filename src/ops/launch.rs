@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{error::Result, owned::Owned, store::Store};
+use super::{error::Result, owned::Owned, remote::check_runnable, store::Store};
 use crate::{
     engine::now,
     ledger::{RunLock, Stamp},
@@ -37,6 +37,9 @@ impl Store {
         opening: Vec<Event>,
         planned_at: Option<Stamp>,
     ) -> Result<Owned> {
+        if header.kind != RunKind::Replay {
+            check_runnable(&plan)?;
+        }
         self.create()?;
         let (ledger, now) = (self.ledger()?, now());
         // The lock comes first, so that nobody ever sees the run without an owner.

@@ -7,6 +7,7 @@ use super::{
     error::Result,
     launch::{has_owner, unfinished_run},
     owned::Owned,
+    remote::check_runnable,
     store::Store,
 };
 use crate::{
@@ -52,6 +53,7 @@ impl Store {
             let hint = format!("`omatui retry {run}` or `omatui repair {file} {run}` goes on from it in a new run");
             return Err(Refusal::safety("run_finished", message, hint).into());
         }
+        check_runnable(&state.plan)?;
         if let Some((effect, _)) = self.survivors(&state).into_iter().next() {
             return Err(still_running(&effect).into());
         }

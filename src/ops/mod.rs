@@ -20,6 +20,7 @@ mod logs;
 mod outline;
 mod owned;
 mod policy;
+mod remote;
 mod repair;
 mod rerun;
 mod store;
@@ -40,6 +41,7 @@ pub use self::{
     outline::{Detail, Outline, Step},
     owned::{OWN_COMMAND, Owned},
     policy::Candidate,
+    remote::work,
     repair::{Repair, RepairRequest, Target},
     rerun::ForkPlan,
     store::{Store, find_task},

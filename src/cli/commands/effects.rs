@@ -60,7 +60,8 @@ impl<'a> Seen<'a> {
             "id": self.id(), "runId": self.state.header.id, "taskId": self.task(), "status": self.status, "standing": effect.standing(),
             "attempt": request.attempt, "operation": request.call.operation(), "summary": request.call.to_string(), "tool": request.tool,
             "effect": request.safety, "idempotencyKey": request.idempotency_key, "inputDigest": request.call.digest(),
-            "queue": request.call.queue(), "error": failure.as_ref().map(|it| &it.message), "exitCode": failure.and_then(|it| it.exit_code),
+            "queue": request.call.queue(), "worker": effect.worker(),
+            "error": failure.as_ref().map(|it| &it.message), "exitCode": failure.and_then(|it| it.exit_code),
             "startedAt": effect.started_at.map(|at| at.to_string()), "endedAt": effect.ended_at.map(|at| at.to_string()),
         })
     }
@@ -144,6 +145,7 @@ fn describe(page: &mut Page, seen: &Seen<'_>) {
     ));
     page.heading(effect.started_at.map_or("Not sent".to_owned(), |at| format!("Sent at {at}")));
     describe_call(page, &request.call, None);
+    effect.worker().into_iter().for_each(|worker| page.line(format_args!("run by worker {worker}")));
     if let Some(failure) = effect.ending().and_then(Ending::failure) {
         page.heading(failure);
     }

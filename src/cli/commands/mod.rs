@@ -12,6 +12,7 @@ mod policy;
 mod repair;
 mod run;
 mod upkeep;
+mod worker;
 
 use super::{args::Command, context::Context, output::Exit};
 use crate::ops::{Detail, Exactness, Result, Stopping, Target};
@@ -57,6 +58,7 @@ pub fn execute(cx: &Context, command: Option<Command>) -> Result<Exit> {
         Command::Artifacts(command) => artifacts::execute(cx, command),
         Command::Gc { runs, older_than, plan: true } => upkeep::plan_gc(cx, &runs, older_than),
         Command::Gc { runs, older_than, .. } => upkeep::gc(cx, &runs, older_than),
+        Command::Worker { queue, slots } => worker::worker(cx, &queue, slots),
         Command::Doctor => upkeep::doctor(cx),
         Command::Completions { shell } => Ok(upkeep::completions(cx, shell)),
         Command::Filter => Ok(crate::effects::filter().map_or(Exit::Storage, |()| Exit::Done)),

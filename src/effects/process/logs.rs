@@ -25,6 +25,15 @@ impl LogPaths {
         Self { stdout: folder.join("stdout"), stderr: folder.join("stderr") }
     }
 
+    /// What a result would have held, for a command whose end nobody saw.
+    pub fn captured(&self, limit: u64) -> io::Result<(Captured, Captured)> {
+        let part = |path: &Path, keep| match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Captured::default()),
+            opened => opened.and_then(|file| read(&file, file.metadata()?.len(), limit, keep)),
+        };
+        Ok((part(&self.stdout, Keep::Start)?, part(&self.stderr, Keep::End)?))
+    }
+
     pub(super) fn remove(&self) {
         let _ = (fs::remove_file(&self.stdout), fs::remove_file(&self.stderr));
     }
@@ -52,8 +61,8 @@ impl<'a> Logs<'a> {
     /// The start of standard output and the end of standard error, once the command has ended.
     pub async fn capture(mut self, limit: u64) -> io::Result<(Captured, Captured)> {
         let (stdout_size, stderr_size) = (self.stdout.settle().await?, self.stderr.settle().await?);
-        let stdout = self.stdout.read(0, stdout_size.min(limit), stdout_size)?;
-        let stderr = self.stderr.read(stderr_size.saturating_sub(limit), stderr_size, stderr_size)?;
+        let stdout = read(&self.stdout.file, stdout_size, limit, Keep::Start)?;
+        let stderr = read(&self.stderr.file, stderr_size, limit, Keep::End)?;
         Ok((stdout, stderr))
     }
 }
@@ -90,11 +99,21 @@ impl<'a> Log<'a> {
         }
         Ok(size)
     }
+}
 
-    fn read(&self, start: u64, end: u64, size: u64) -> io::Result<Captured> {
-        let mut bytes = vec![0; (end - start) as usize];
-        self.file.read_exact_at(&mut bytes, start)?;
-        let text = String::from_utf8_lossy(&bytes).into_owned();
-        Ok(Captured { text, cut_from: (end - start < size).then_some(size) })
-    }
+/// Which part of a long stream a result keeps.
+#[derive(Clone, Copy)]
+enum Keep {
+    Start,
+    End,
+}
+
+fn read(file: &File, size: u64, limit: u64, keep: Keep) -> io::Result<Captured> {
+    let mut bytes = vec![0; size.min(limit) as usize];
+    let offset = match keep {
+        Keep::Start => 0,
+        Keep::End => size.saturating_sub(limit),
+    };
+    file.read_exact_at(&mut bytes, offset)?;
+    Ok(Captured { text: String::from_utf8_lossy(&bytes).into_owned(), cut_from: (size > limit).then_some(size) })
 }

@@ -1,6 +1,6 @@
 //! Stands in for remote steps in a build without them, and says how to get them.
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, sync::Arc};
 
 use crate::{
     effects::{
@@ -27,11 +27,7 @@ impl Remote {
     }
 }
 
-pub fn remote_support() -> Result<(), Failure> {
-    Err(absent())
-}
-
-pub fn serve(_queue: &str, _slots: NonZeroUsize, _say: fn(&str)) -> Result<(), Failure> {
+pub fn serve(_queue: &str, _slots: NonZeroUsize, _say: Arc<dyn Fn(&str) + Send + Sync>) -> Result<(), Failure> {
     Err(absent())
 }
 

@@ -51,7 +51,7 @@ pub struct Commands {
     /// Ends every command of this worker.
     pub kill: Kill,
     /// Tells the worker's operator what it does.
-    pub say: fn(&str),
+    pub say: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 #[activities]

@@ -45,10 +45,6 @@ const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Remote(OnceCell<Client>);
 
-pub fn remote_support() -> Result<(), Failure> {
-    Ok(())
-}
-
 impl Remote {
     pub async fn run(&self, job: Job<'_>, queue: &str, site: &Site, logs: &LogPaths, kill: Kill) -> Ending {
         let prepared = async { Ok((silence()?, self.client().await?)) };

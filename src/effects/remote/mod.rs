@@ -13,9 +13,6 @@ mod dispatch;
 mod worker;
 
 #[cfg(not(feature = "temporal"))]
-pub use absent::{Remote, remote_support, serve};
+pub use absent::{Remote, serve};
 #[cfg(feature = "temporal")]
-pub use {
-    dispatch::{Remote, remote_support},
-    worker::serve,
-};
+pub use {dispatch::Remote, worker::serve};

@@ -1,6 +1,6 @@
 //! `omatui worker`: takes commands from one queue until it is told to stop.
 
-use std::{error::Error, num::NonZeroUsize, time::Duration};
+use std::{error::Error, num::NonZeroUsize, sync::Arc, time::Duration};
 
 use temporalio_client::RetryOptions;
 use temporalio_sdk::{
@@ -21,13 +21,14 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// Runs up to `slots` commands at a time in the current folder, and blocks.
 ///
 /// The first INT or TERM lets those that are running finish. The second kills them.
-pub fn serve(queue: &str, slots: NonZeroUsize, say: fn(&str)) -> Result<(), Failure> {
+pub fn serve(queue: &str, slots: NonZeroUsize, say: Arc<dyn Fn(&str) + Send + Sync>) -> Result<(), Failure> {
     let runtime = tokio::runtime::Runtime::new().map_err(broken)?;
     runtime.block_on(async {
         let retry = RetryOptions::builder().max_interval(HEARTBEAT).max_elapsed_time(Some(PATIENCE)).max_retries(0);
         let client = connect(retry.build()).await?;
         let switch = KillSwitch::default();
-        let commands = Commands { workspace: std::env::current_dir().map_err(broken)?, kill: switch.signal(), say };
+        let commands =
+            Commands { workspace: std::env::current_dir().map_err(broken)?, kill: switch.signal(), say: say.clone() };
         let options = WorkerOptions::new(queue)
             .register_activities(commands)
             .tuner(tuner(slots))

@@ -149,6 +149,14 @@ impl Effect {
         })
     }
 
+    /// The remote worker that ran it to its exit.
+    pub fn worker(&self) -> Option<&str> {
+        match self.ending()? {
+            Ending::Answered(Answer::Exited(exited)) => exited.worker.as_deref(),
+            _ => None,
+        }
+    }
+
     pub fn standing(&self) -> Standing {
         match self.verdicts.last().map(|(_, last)| last.verdict) {
             Some(Verdict::Applied) => Standing::Applied,

@@ -1,0 +1,14 @@
+//! `worker`: runs other machines' remote steps.
+
+use std::num::NonZeroUsize;
+
+use crate::{
+    cli::{context::Context, output::Exit},
+    ops::{self, Result},
+};
+
+pub fn worker(cx: &Context, queue: &str, slots: NonZeroUsize) -> Result<Exit> {
+    let out = cx.out;
+    ops::work(queue, slots, move |line| out.note(line))?;
+    Ok(Exit::Done)
+}
