@@ -1,0 +1,185 @@
+//! Against a real server with two workers: whoever dies, no command runs twice.
+
+use std::{fs, process::Child};
+
+use rustix::process::Signal;
+
+use super::cluster::Cluster;
+use crate::{
+    operator::{HOLD, crash, signal},
+    processes_secrets::assert_nowhere,
+    support::{Reply, wait_until},
+};
+
+/// A payment that notes its worker's pid and its own, and waits to be released.
+fn payment(keys: &str) -> String {
+    format!(
+        "tasks:
+  - {{ id: pay, runsOn: q, run: 'echo $PPID >> runs; echo $$ > pid; {HOLD}; echo receipt', {keys} }}
+  - {{ id: mail, runsOn: q, needs: [pay], run: [printf, '${{{{ tasks.pay.output.stdout }}}}'] }}"
+    )
+}
+
+fn held(cluster: &Cluster) -> Child {
+    let owner = cluster.spawn("run flow.yaml");
+    cluster.sandbox.wait_for_file("held");
+    owner
+}
+
+#[track_caller]
+fn assert_paid_once(cluster: &Cluster, reply: Reply) {
+    assert_eq!(reply.exits(0).data()["output"]["mail"]["stdout"], "receipt\n");
+    assert_eq!(cluster.sandbox.count("runs"), 1);
+}
+
+/// The position of the worker that took the payment.
+fn busy_worker(cluster: &Cluster) -> usize {
+    cluster.workers.iter().position(|worker| cluster.sandbox.read("runs").trim() == worker.0.id().to_string()).unwrap()
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_secret_is_resolved_on_the_worker_and_never_travels() {
+    let cluster = Cluster::with_two_workers(
+        r#"tasks: [{ id: a, runsOn: q, run: 'echo "$T" | tee received; echo why >&2; exit 7', env: { T: { env: WORKER_TOKEN } } }]"#,
+    );
+    cluster.json("run flow.yaml").exits(4).says("exited 7: why");
+    let sandbox = &cluster.sandbox;
+    assert_eq!(sandbox.read("received"), "only-on-the-worker\n");
+    sandbox.human("logs last a").says("[REDACTED]\nwhy\n");
+    let effect = sandbox.json("effects inspect last").exits(0).data().clone();
+    let worker = effect["worker"].as_str().unwrap();
+    assert!(effect["queue"] == "q" && cluster.workers.iter().any(|it| worker.starts_with(&format!("{}@", it.0.id()))));
+    assert_nowhere(sandbox, "only-on-the-worker");
+    let history =
+        ["temporal.db", "temporal.db-wal"].map(|name| fs::read(sandbox.path(name)).unwrap_or_default()).concat();
+    let holds = |text: &str| memchr::memmem::find(&history, text.as_bytes()).is_some();
+    assert!(holds("WORKER_TOKEN") && !holds("only-on-the-worker"));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn after_the_owners_death_resume_learns_the_true_outcome() {
+    let cluster = Cluster::with_two_workers(&payment("effect: once"));
+    crash(held(&cluster));
+    cluster.sandbox.reconcile("last", "not-applied").refused("effect_remote");
+    // A second owner dies too, while the command is still running.
+    let second = cluster.spawn("resume last");
+    cluster.sandbox.wait_for("last", "running");
+    crash(second);
+    cluster.sandbox.release();
+    cluster.sandbox.wait_until_gone("pid");
+    assert_paid_once(&cluster, cluster.json("resume last"));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_lost_workers_command_is_uncertain_and_goes_to_no_other() {
+    let mut cluster = Cluster::with_two_workers(&payment("effect: idempotent, retry: { maxAttempts: 3 }"));
+    let owner = cluster.command("run flow.yaml").env("OMATUI_WORKER_LOST_SECONDS", "8").spawn().unwrap();
+    cluster.sandbox.wait_for_file("held");
+    let lost = cluster.workers.remove(busy_worker(&cluster)).0.id();
+    Reply::of(owner).exits(3);
+    cluster.json("effects inspect last").says(&format!("lost contact with {lost}@"));
+    cluster.json("resume last").exits(3);
+
+    cluster.sandbox.release();
+    cluster.sandbox.write("result.json", r#"{"exitCode": 0, "stdout": "receipt\n", "stderr": ""}"#);
+    cluster.sandbox.reconcile("last", "applied --result-file result.json").exits(0);
+    assert_paid_once(&cluster, cluster.json("resume last"));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_command_that_ends_while_the_server_is_dead_is_not_lost() {
+    let mut cluster = Cluster::with_two_workers(&payment("effect: once"));
+    let owner = held(&cluster);
+    cluster.server = None;
+    cluster.sandbox.release();
+    wait_until("the owner notices", || cluster.sandbox.human("logs last pay").stdout.contains("waiting for Temporal"));
+    cluster.start_server();
+    assert_paid_once(&cluster, Reply::of(owner));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn an_id_that_the_server_has_forgotten_is_uncertain() {
+    let mut cluster = Cluster::with_two_workers(&payment("effect: once"));
+    crash(held(&cluster));
+    cluster.server = None;
+    for name in ["temporal.db", "temporal.db-wal", "temporal.db-shm", "temporal.db-journal"] {
+        let _ = fs::remove_file(cluster.sandbox.path(name));
+    }
+    let owner = cluster.spawn("resume last");
+    cluster.start_server();
+    Reply::of(owner).exits(3);
+    cluster.json("effects inspect last").says("forgotten");
+    assert_eq!(cluster.sandbox.count("runs"), 1);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_kill_reaches_the_command_with_or_without_an_owner() {
+    let cluster = Cluster::with_two_workers(&payment("effect: once"));
+    let owner = held(&cluster);
+    cluster.json("cancel last --kill");
+    Reply::of(owner).exits(130);
+    cluster.sandbox.wait_until_gone("pid");
+    cluster.json("effects inspect last").says("killed while it was running").says("uncertain");
+
+    cluster.sandbox.release();
+    crash(held(&cluster));
+    cluster.json("cancel last --kill");
+    cluster.sandbox.wait_until_gone("pid");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_command_that_is_killed_in_its_queue_never_starts() {
+    let mut cluster = Cluster::idle("tasks: [{ id: pay, runsOn: q, run: echo >> runs, effect: once }]");
+    cluster.start_server();
+    let owner = cluster.spawn("run flow.yaml");
+    wait_until("it says why it waits", || cluster.sandbox.human("logs last pay").stdout.contains("free worker"));
+    cluster.json("cancel last --kill");
+    Reply::of(owner).exits(130);
+    cluster.start_worker(1);
+    cluster.json("retry last").exits(0);
+    assert_eq!(cluster.sandbox.count("runs"), 1);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_worker_that_is_told_to_stop_first_finishes_its_command() {
+    let mut cluster = Cluster::with_two_workers(&payment("effect: once"));
+    let owner = held(&cluster);
+    let busy = busy_worker(&cluster);
+    signal(&cluster.workers[busy].0, Signal::TERM);
+    wait_until("it has heard", || cluster.sandbox.read(&format!("worker-{busy}.log")).contains("finishing"));
+    cluster.sandbox.release();
+    assert_paid_once(&cluster, Reply::of(owner));
+    assert!(cluster.workers[busy].0.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn output_is_capped_and_a_timeout_is_kept_by_the_worker() {
+    let cluster = Cluster::with_two_workers(
+        "tasks:
+  - { id: loud, runsOn: q, run: head -c 3000000 /dev/zero; head -c 3000000 /dev/zero >&2 }
+  - { id: slow, runsOn: q, run: sleep 60, effect: none, timeoutSeconds: 0.2 }",
+    );
+    cluster.json("run flow.yaml").exits(4).says("timed out after 0.2 s");
+    assert_eq!(cluster.sandbox.task("last", "loud")["output"]["stdout"].as_str().unwrap().len(), 128 << 10);
+    cluster.sandbox.human("logs last loud").says("only the first 131072 of 3000000 bytes");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_server_that_is_absent_or_refuses_is_a_plain_failure() {
+    let mut cluster = Cluster::idle(&payment("effect: once"));
+    cluster.json("run flow.yaml").exits(4).says("cannot reach Temporal");
+    cluster.json("worker --queue q").says("cannot reach Temporal");
+    cluster.start_server();
+    let refused = cluster.command("retry last").env("TEMPORAL_NAMESPACE", "absent").output().unwrap();
+    Reply::from(refused).exits(4).says("Temporal refused");
+}
