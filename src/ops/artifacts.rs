@@ -1,6 +1,9 @@
 //! The files that a run's tasks produced, as the store keeps them.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    io,
+    path::{Component, Path, PathBuf},
+};
 
 use super::{error::Result, store::Store};
 use crate::{
@@ -35,8 +38,7 @@ impl Store {
     pub fn export_artifact(&self, artifact: &Artifact, folder: &Path) -> Result<PathBuf> {
         let inside = Path::new(&artifact.path).components().filter(|part| matches!(part, Component::Normal(_)));
         let path = folder.join(inside.collect::<PathBuf>());
-        if file_record(&path).map_err(LedgerError::at(&path))?.is_some_and(|there| there.digest != artifact.file.digest)
-        {
+        if occupant(&path).map_err(LedgerError::at(&path))?.is_some_and(|there| there.digest != artifact.file.digest) {
             return Err(Refusal::safety(
                 "would_overwrite",
                 format!("{} exists and differs", path.display()),
@@ -51,5 +53,13 @@ impl Store {
                 Err(LedgerError::Damaged(format!("{} ({}): {fault}", artifact.path, artifact.file.digest)).into())
             }
         }
+    }
+}
+
+/// The file at `path`. `None` only if nothing at all is there, since only then may a copy be put in its place.
+pub fn occupant(path: &Path) -> io::Result<Option<FileRecord>> {
+    match file_record(path)? {
+        None if path.symlink_metadata().is_ok() => Err(io::Error::other("it is not a regular file")),
+        record => Ok(record),
     }
 }

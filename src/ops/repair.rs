@@ -2,18 +2,18 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{error::Result, launch::stale_plan, owned::Owned, store::Store};
+use super::{artifacts::occupant, error::Result, launch::stale_plan, owned::Owned, store::Store};
 use crate::{
     effects,
-    ledger::{Blobs, Stamp},
-    repair::{self, Observations, RepairPlan, Situation, Wish},
+    ledger::{Blobs, LedgerError, Stamp},
+    repair::{self, Observations, Remedy, RepairPlan, Situation, Wish},
     run::{FileRecord, Files, Header, History, Refusal, RunId, RunKind, RunState, Survey},
-    workflow::{self, Digest, Given, Plan},
+    workflow::{self, Digest, Given, Plan, Work},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +39,8 @@ pub struct RepairRequest {
 pub struct Repair {
     pub source: RunState,
     history: History,
+    /// The runs of which only the mutations are left.
+    deleted: BTreeSet<RunId>,
     target: Arc<Plan>,
     header: Header,
     stamp: Stamp,
@@ -61,31 +63,7 @@ impl Store {
         let kind = if matches!(request.target, Target::File(_)) { RunKind::Repair } else { RunKind::Retry };
         let mut header = self.child_header(&before, kind, request.reason.as_deref());
         self.check_lineage_is_idle(&header)?;
-        let given = Given { inputs: request.inputs.clone(), carried: before.given, team: before.team };
-        let target = match &request.target {
-            Target::File(file) => {
-                let workflow = workflow::load(file, &given)?;
-                (header.file, header.workspace, header.given) = (workflow.file, workflow.workspace, workflow.given);
-                Arc::new(workflow.plan)
-            }
-            Target::Stored | Target::Unchanged(_) => {
-                let mut plan = ledger.plan(run)?;
-                if let Target::Unchanged(file) = &request.target
-                    && workflow::load(file, &Given { inputs: BTreeMap::new(), ..given.clone() })?.plan != *plan
-                {
-                    let (message, hint) = (
-                        format!("{} has changed since run {run}", file.display()),
-                        format!("omatui repair {} {run}", file.display()),
-                    );
-                    return Err(Refusal::safety("workflow_changed", message, hint).into());
-                }
-                header.given = given
-                    .resolve_stored(&plan.inputs)
-                    .map_err(|it| Refusal::input("unknown_input", it.message, it.hint))?;
-                Arc::make_mut(&mut plan).inputs.extend(header.given.clone());
-                plan
-            }
-        };
+        let target = self.target(request, &before, &mut header)?;
         let source = self.load(run)?;
         if source.plan.name != target.name && !target.tasks.ids().any(|id| source.plan.tasks.find(id).is_some()) {
             let message =
@@ -99,14 +77,54 @@ impl Store {
         }
         let workspace =
             Workspace { root: header.workspace.clone(), blobs: self.layout().blobs(), seen: RefCell::default() };
-        Ok(Repair { history: self.lineage(&source)?, source, target, header, stamp, workspace })
+        let history = self.lineage(&source)?;
+        let mut deleted = BTreeSet::new();
+        for run in history.all().iter().map(|past| &past.effect.run).collect::<BTreeSet<_>>() {
+            deleted.extend(ledger.summary(run)?.is_none().then(|| run.clone()));
+        }
+        Ok(Repair { history, deleted, source, target, header, stamp, workspace })
+    }
+
+    /// The plan to run, with what it says of files and inputs written into `header`.
+    fn target(&self, request: &RepairRequest, before: &Header, header: &mut Header) -> Result<Arc<Plan>> {
+        let given = Given { inputs: request.inputs.clone(), carried: before.given.clone(), team: before.team.clone() };
+        let file = match &request.target {
+            Target::File(file) => file,
+            Target::Unchanged(file) => self.unchanged(file, before)?,
+            Target::Stored => {
+                let mut plan = self.ledger()?.plan(&before.id)?;
+                // An input may decide the items of a fan-out, and only the file says how.
+                if given.inputs.is_empty() || !plan.tasks.iter().any(|(_, task)| task.work == Work::Gather) {
+                    let resolved = given.resolve_stored(&plan.inputs);
+                    header.given = resolved.map_err(|it| Refusal::input("unknown_input", it.message, it.hint))?;
+                    Arc::make_mut(&mut plan).inputs.extend(header.given.clone());
+                    return Ok(plan);
+                }
+                self.unchanged(&before.file, before)?
+            }
+        };
+        let workflow = workflow::load(file, &given)?;
+        (header.file, header.workspace, header.given) = (workflow.file, workflow.workspace, workflow.given);
+        Ok(Arc::new(workflow.plan))
+    }
+
+    /// `file`, if it still gives the plan of the run.
+    fn unchanged<'a>(&self, file: &'a Path, run: &Header) -> Result<&'a Path> {
+        let given = Given { inputs: BTreeMap::new(), carried: run.given.clone(), team: run.team.clone() };
+        if workflow::load(file, &given)?.plan == *self.ledger()?.plan(&run.id)? {
+            return Ok(file);
+        }
+        let message = format!("{} has changed since run {}", file.display(), run.id);
+        let hint = self.command("repair").path(file).arg(&run.id);
+        Err(Refusal::safety("workflow_changed", message, hint.to_string()).into())
     }
 
     /// Examines and plans again, and starts the repair only if that gives the very plan that the operator saw.
     pub fn commit_repair(&self, request: &RepairRequest, wish: &Wish, seen: Digest) -> Result<Owned> {
         let repair = self.examine(request)?;
         let plan = repair.plan(wish)?;
-        if plan.plan_digest == seen { repair.commit(self, plan) } else { Err(stale_plan().into()) }
+        // A plan that is now blocked is refused for its block, which says more than that it is stale.
+        if plan.plan_digest == seen || !plan.compatible { repair.commit(self, plan) } else { Err(stale_plan().into()) }
     }
 }
 
@@ -117,13 +135,15 @@ impl Repair {
 
     pub fn plan(&self, wish: &Wish) -> Result<RepairPlan> {
         let Self { source, history, header, workspace, .. } = self;
-        Ok(repair::plan(
-            &Situation { source, history, target: self.target.clone(), header, observations: workspace },
-            wish,
-        )?)
+        let situation = Situation { source, history, target: self.target.clone(), header, observations: workspace };
+        let mut plan = repair::plan(&situation, wish)?;
+        for block in &mut plan.blocked_reuse {
+            block.remedies.retain(|it| !matches!(it, Remedy::RepairInstead { run } if self.deleted.contains(run)));
+        }
+        Ok(plan)
     }
 
-    /// Puts missing artifacts back, and creates the run.
+    /// Puts missing artifacts back, stores those that nobody collected, and creates the run.
     pub fn commit(self, store: &Store, plan: RepairPlan) -> Result<Owned> {
         if let Some(block) = plan.blocked_reuse.first() {
             return Err(Refusal::safety(
@@ -141,6 +161,12 @@ impl Repair {
                     "plan again",
                 )
             })?;
+        }
+        for (path, file) in &plan.collected_artifacts {
+            let path = self.workspace.root.join(path);
+            if self.workspace.blobs.put(&path).map_err(LedgerError::at(&path))?.digest != file.digest {
+                return Err(stale_plan().into());
+            }
         }
         store.launch(plan.preview.header, self.target, plan.opening, Some(self.stamp))
     }
@@ -166,7 +192,7 @@ impl Observations for Workspace {
     }
 
     fn file(&self, path: &str) -> std::result::Result<Option<FileRecord>, String> {
-        let look = || effects::file_record(&self.root.join(Path::new(path))).map_err(|error| error.to_string());
+        let look = || occupant(&self.root.join(path)).map_err(|error| error.to_string());
         self.seen.borrow_mut().files.entry(path.to_owned()).or_insert_with(look).clone()
     }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, convert::Infallible};
 
 use serde_json::Value;
 
-use super::{provenance::carried_from, wish::means};
+use super::{record::carried_from, wish::means};
 use crate::{
     run::{
         Disposition, EffectId, History, Mutation, Refusal, Risk, RunState, Standing,

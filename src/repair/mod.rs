@@ -3,19 +3,25 @@
 //! Planning is pure, and a plan holds the very events that will open the new run. So execution does what the plan
 //! showed, and the planner judges a task by the same rules that the engine runs it by.
 
+mod compare;
 mod compensation;
+mod draft;
 mod duplicates;
+mod estimate;
+mod examine;
 mod pass;
 mod planner;
-mod provenance;
+mod record;
 mod replay;
 mod report;
 mod reuse;
+mod revisions;
+mod supply;
 mod wish;
 
+pub use compare::changes;
 pub use compensation::{Compensation, Undoing, plan_compensation};
 pub use planner::plan;
 pub use replay::replay;
 pub use report::{Block, Change, Fate, PlannedTask, Remedy, RepairPlan, Rule, Savings};
-pub use reuse::changes;
 pub use wish::{Observations, Situation, Wish};

@@ -1,68 +1,98 @@
 //! Puts a repair plan together: which revisions carry over, what becomes of each task, and the totals.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    duplicates::{self, Objection},
+    compare::differences,
+    draft::Draft,
+    duplicates::Objection,
+    estimate::{may_mutate, needs_approval, reaches_out},
     pass::Pass,
     report::{Block, Fate, PlannedTask, Remedy, RepairPlan, Rule, Savings},
-    reuse::differences,
-    wish::{Situation, Wish, means},
+    revisions,
+    wish::{Situation, Wish, names},
 };
 use crate::{
-    run::{Files, Refusal, Revision, RunState},
-    workflow::{
-        Builtin, Digest, Plan, Problem, Task, TaskId, Work,
-        schema::{ApprovalMode, Asking, Data, Gate, Safety},
-    },
+    run::{Files, Refusal, Revision},
+    workflow::{Digest, Problem, Task, TaskId, TaskIx, Work, schema::Data},
 };
 
 /// Plans a repair. A plan that may not run is still a plan, with its blocks; only a wish that makes no sense is refused.
 pub fn plan(situation: &Situation<'_>, wish: &Wish) -> Result<RepairPlan, Refusal> {
-    let source = situation.source;
-    let mut revisions: Vec<&Revision> = source.revisions.iter().map(|(_, revision)| revision).collect();
-    let mut pass = loop {
-        let pass = Pass::run(situation, wish, &revisions)?;
-        match pass.outlived.as_slice() {
-            [] => break pass,
-            outlived => revisions.retain(|revision| !outlived.contains(&revision.number)),
+    let mut pass = walk(situation, wish)?;
+    check_names(&mut pass)?;
+    note_idle_waivers(&mut pass);
+    remove_tasks(&mut pass);
+    let restored = check_workspace(&mut pass);
+    Ok(summarise(pass, restored))
+}
+
+/// Only a pass can tell whether a revision's trigger stands, so each that drops a revision is made again without it.
+fn walk<'a>(situation: &'a Situation<'a>, wish: &'a Wish) -> Result<Pass<'a>, Refusal> {
+    let mut kept: Vec<&Revision> = situation.source.revisions.iter().map(|(_, revision)| revision).collect();
+    loop {
+        let (mut draft, mut carried, mut misfits) = (Draft::new(situation, wish), Vec::new(), Vec::new());
+        for revision in &kept {
+            match revisions::carry(&mut draft, revision) {
+                Ok(trigger) => carried.push((revision.number, trigger)),
+                Err(why) => misfits.push(format!("revision {} no longer fits, and is dropped: {why}", revision.number)),
+            }
         }
-    };
-    check_names(source, &pass.preview.plan, wish)?;
-    for name in wish.from.iter().filter(|name| !has(&pass.preview.plan, name)) {
-        let message = Problem::unknown("task", name, pass.preview.plan.tasks.ids()).to_string();
-        pass.blocks.push(Block::new(
-            &name.into(),
-            Rule::RepairRootMissing,
-            message,
-            vec![Remedy::DropRoot { name: name.clone() }],
-        ));
+        let mut pass = Pass::run(draft)?;
+        let is_outlived =
+            |task: TaskIx| !matches!(pass.tasks[task.position()].disposition, Fate::Reuse | Fate::Blocked);
+        carried.retain(|(_, trigger)| trigger.is_some_and(is_outlived));
+        if carried.is_empty() {
+            pass.warnings.append(&mut misfits);
+            return Ok(pass);
+        }
+        kept.retain(|revision| carried.iter().all(|(outlived, _)| *outlived != revision.number));
     }
-    remove_tasks(situation, &mut pass);
-    let restored = check_workspace(situation, &mut pass);
-    Ok(summarise(situation, wish, pass, restored))
 }
 
-fn has(plan: &Plan, name: &str) -> bool {
-    plan.tasks.find(name).is_some() || plan.tasks.iter().any(|(_, task)| means(name, task))
+/// A root that is not there is a block. Any other name that means nothing is refused.
+fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
+    let Draft { situation, wish, preview, .. } = &pass.draft;
+    let tasks = &preview.plan.tasks;
+    let known: HashSet<_> = tasks.iter().flat_map(|(_, task)| names(task)).collect();
+    let is_unknown = |name: &&String| !known.contains(name.as_str());
+    let dropped: HashSet<_> = situation
+        .source
+        .tasks()
+        .filter(|(_, task, _)| wish.repeats(task))
+        .flat_map(|(_, task, _)| names(task))
+        .collect();
+    let is_past = |name: &String| dropped.contains(name.as_str()) || situation.history.of_task(name).next().is_some();
+    let named = wish.waive.iter().chain(wish.supply.keys()).chain(wish.actions.keys());
+    if let Some(name) = named.chain(wish.repeat.iter().filter(|name| !is_past(name))).find(is_unknown) {
+        let problem = Problem::unknown("task", name, tasks.ids());
+        return Err(Refusal::input("unknown_task", problem.message, problem.hint));
+    }
+    pass.blocks.extend(wish.from.iter().filter(is_unknown).map(|name| {
+        let message = Problem::unknown("task", name, tasks.ids()).to_string();
+        Block::new(&name.into(), Rule::RepairRootMissing, message, vec![Remedy::DropRoot { name: name.clone() }])
+    }));
+    Ok(())
 }
 
-fn check_names(source: &RunState, target: &Plan, wish: &Wish) -> Result<(), Refusal> {
-    let dropped = wish.repeat.iter().filter(|name| !has(&source.plan, name));
-    let mut named = wish.waive.iter().chain(wish.supply.keys()).chain(wish.actions.keys()).chain(dropped);
-    named.find(|name| !has(target, name)).map_or(Ok(()), |name| {
-        let problem = Problem::unknown("task", name, target.tasks.ids());
-        Err(Refusal::input("unknown_task", problem.message, problem.hint))
-    })
+/// Whoever waives a task expects it not to run.
+fn note_idle_waivers(pass: &mut Pass<'_>) {
+    let tasks = pass.draft.preview.plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
+    let mut idle = tasks.filter(|(task, planned)| planned.disposition == Fate::Execute && pass.draft.wish.waives(task));
+    pass.warnings.extend(
+        idle.next()
+            .map(|(task, planned)| format!("`{}` runs in spite of its waiver, because {}", task.id, planned.reason)),
+    );
 }
 
-fn remove_tasks(situation: &Situation<'_>, pass: &mut Pass<'_>) {
-    for (_, task, run) in situation.source.tasks() {
-        if pass.preview.plan.tasks.find(task.id.as_str()).is_some() {
+fn remove_tasks(pass: &mut Pass<'_>) {
+    let Situation { source, history, .. } = pass.draft.situation;
+    for (_, task, run) in source.tasks() {
+        if pass.draft.preview.plan.tasks.find(task.id.as_str()).is_some() {
             continue;
         }
-        let objection = run.added_by.and_then(|_| duplicates::of_dropped(situation, &pass.preview, &task.id));
-        let doubt = situation.history.of_task(task.id.as_str()).find(|past| past.is_in_doubt());
+        let objection = run.added_by.and_then(|_| pass.guard.of_dropped(&pass.draft.preview, &task.id));
+        let doubt = history.of_task(task.id.as_str()).find(|past| past.is_in_doubt());
         let doubt = doubt.map(|past| {
             Objection::Warning(format!("`{}` is gone, but effect {} is still in doubt", task.id, past.effect))
         });
@@ -82,10 +112,10 @@ fn remove_tasks(situation: &Situation<'_>, pass: &mut Pass<'_>) {
 }
 
 /// Holds the workspace against what each artifact's last reused writer left, and lists the files to put back.
-fn check_workspace(situation: &Situation<'_>, pass: &mut Pass<'_>) -> Files {
+fn check_workspace(pass: &mut Pass<'_>) -> Files {
     let mut restored = Files::new();
-    for (path, left) in &pass.artifacts {
-        let found = match situation.observations.file(path) {
+    for (path, (writer, left)) in &pass.draft.artifacts {
+        let found = match pass.draft.situation.observations.file(path) {
             Ok(None) => {
                 restored.insert(path.clone(), *left);
                 continue;
@@ -94,24 +124,20 @@ fn check_workspace(situation: &Situation<'_>, pass: &mut Pass<'_>) -> Files {
             Ok(Some(found)) => format!("is {} ({} bytes)", found.digest, found.size),
             Err(why) => format!("cannot be read ({why})"),
         };
-        let writer = pass
-            .preview
-            .tasks()
-            .rev()
-            .find(|(.., run)| run.success().is_some_and(|it| it.proof.artifacts.contains_key(path)));
-        let Some((ix, writer, _)) = writer else { continue };
+        let writer = &mut pass.tasks[writer.position()];
+        (writer.disposition, writer.reason) = (Fate::Blocked, format!("its artifact {path} was changed"));
         let message =
             format!("{path} in the workspace {found}, but the task left {} ({} bytes)", left.digest, left.size);
-        pass.tasks[ix.position()].disposition = Fate::Blocked;
-        pass.blocks.push(
-            Block::rerun(&writer.id, Rule::ArtifactIntegrity, message).or(Remedy::MoveFile { path: path.clone() }),
-        );
+        // Moving the file loses nothing, whereas running its writer again would write over it.
+        let remedies = vec![Remedy::MoveFile { path: path.clone() }, Remedy::AddRoot { task: writer.task_id.clone() }];
+        pass.blocks.push(Block::new(&writer.task_id, Rule::ArtifactIntegrity, message, remedies));
     }
     restored
 }
 
-fn summarise(situation: &Situation<'_>, wish: &Wish, pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
-    let Pass { mut preview, opening, tasks, mut blocks, mut warnings, roots, .. } = pass;
+fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
+    let Pass { draft, tasks, mut blocks, mut warnings, roots, .. } = pass;
+    let Draft { situation, wish, mut preview, opening, unstored, .. } = draft;
     let (source, plan) = (situation.source, preview.plan.clone());
     suggest_roots(&mut blocks, &roots);
     let ids = |keep: &dyn Fn(&PlannedTask) -> bool| {
@@ -138,7 +164,7 @@ fn summarise(situation: &Situation<'_>, wish: &Wish, pass: Pass<'_>, restored_ar
         source_run_id: source.header.id.clone(),
         source_workflow_digest: Digest::of(&source.plan),
         target_workflow_digest,
-        plan_digest: Digest::of(&(target_workflow_digest, &tasks, &blocks, &wish.supply, &wish.actions)),
+        plan_digest: Digest::of(&(target_workflow_digest, &tasks, &blocks, &wish.supply, &wish.actions, &unstored)),
         repair_roots: roots,
         restart_successful: wish.restart_successful,
         reused_tasks: ids(&|task| task.disposition == Fate::Reuse),
@@ -155,6 +181,7 @@ fn summarise(situation: &Situation<'_>, wish: &Wish, pass: Pass<'_>, restored_ar
         estimated_approvals: count(&|task| needs_approval(&plan, task)),
         mutating_tasks: fresh.iter().filter(|task| may_mutate(&plan, task)).map(|task| task.id.clone()).collect(),
         restored_artifacts,
+        collected_artifacts: unstored,
         savings,
         tasks,
         preview,
@@ -175,35 +202,4 @@ fn suggest_roots(blocks: &mut [Block], roots: &[TaskId]) {
         let others = all.iter().filter(|root| is_short && **root != block.task_id);
         block.suggested_repair_roots = [&block.task_id].into_iter().chain(others).cloned().collect();
     }
-}
-
-fn reaches_out(task: &Task) -> bool {
-    matches!(task.work, Work::Command(_) | Work::Agent(_) | Work::Builtin(Builtin::Read | Builtin::Write, _))
-}
-
-fn may_mutate(plan: &Plan, task: &Task) -> bool {
-    match &task.work {
-        Work::Command(command) => command.safety != Safety::None,
-        Work::Builtin(action, _) => *action == Builtin::Write,
-        Work::Agent(ask) => {
-            let mut agents =
-                plan.agents.iter().filter(|(name, _)| ask.agent.as_ref().is_none_or(|chosen| chosen == *name));
-            agents.any(|(_, agent)| {
-                let mut tools = agent.grants().iter().filter_map(|name| plan.tools.get(name));
-                agent.backend.as_ref().is_some_and(|it| it.effect != Some(Safety::None))
-                    || tools.any(|tool| tool.kind.may_mutate())
-            })
-        }
-        _ => false,
-    }
-}
-
-fn needs_approval(plan: &Plan, task: &Task) -> bool {
-    let by_policy = match plan.policy.approval {
-        ApprovalMode::Never => false,
-        ApprovalMode::Mutations => may_mutate(plan, task),
-        ApprovalMode::HighRisk => matches!(task.work, Work::Command(_)),
-        ApprovalMode::Always => reaches_out(task),
-    };
-    by_policy || task.approval == Some(Asking::Always) || plan.gate == Some(Gate::Dispatch)
 }

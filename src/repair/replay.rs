@@ -1,6 +1,6 @@
 //! A replay: the recorded outcomes again, with no effects, no files written and no credentials.
 
-use super::provenance::carried_from;
+use super::record::carried_from;
 use crate::run::{Disposition, Event, RunState};
 
 /// Every event of the replay of a finished run, which starts from the same stored plan.

@@ -37,6 +37,8 @@ pub struct RepairPlan {
     pub mutating_tasks: Vec<TaskId>,
     /// Artifacts that are missing from the workspace, and will be put back.
     pub restored_artifacts: Files,
+    /// Artifacts of work that was done by hand or confirmed late, which will be stored from the workspace.
+    pub collected_artifacts: Files,
     pub savings: Savings,
     /// The new run as it would begin, and the events that make it so.
     #[serde(skip)]
@@ -149,6 +151,13 @@ choice! {
         NewTaskOutsideRepairClosure,
         UnreconciledEffect,
         SourceTaskNotSuccessful,
+    }
+}
+
+impl Fate {
+    /// Whether the task gives its dependents no reason to run again.
+    pub(super) fn stands(self) -> bool {
+        matches!(self, Self::Reuse | Self::Skip)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the planner is given.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -46,15 +47,47 @@ pub struct Situation<'a> {
     pub observations: &'a dyn Observations,
 }
 
-/// Whether an operator who types `name` means `task`: by its id, as the whole of a fan-out, or as one item of it,
-/// written `test--0002` or `test[linux]`.
+impl Wish {
+    pub(super) fn has_root(&self, task: &Task) -> bool {
+        is_among(&self.from, task)
+    }
+
+    pub(super) fn waives(&self, task: &Task) -> bool {
+        is_among(&self.waive, task)
+    }
+
+    pub(super) fn repeats(&self, task: &Task) -> bool {
+        is_among(&self.repeat, task)
+    }
+
+    /// A result is for one task, so the name of a fan-out means only the task that gathers it.
+    pub(super) fn supplied(&self, task: &Task) -> Option<&Value> {
+        own_names(task).find_map(|name| self.supply.get(&*name))
+    }
+
+    pub(super) fn action(&self, task: &Task) -> Option<&String> {
+        names(task).find_map(|name| self.actions.get(&*name))
+    }
+}
+
+fn is_among(typed: &BTreeSet<String>, task: &Task) -> bool {
+    !typed.is_empty() && names(task).any(|name| typed.contains(&*name))
+}
+
+/// Whether an operator who types `name` means `task`.
 pub fn means(name: &str, task: &Task) -> bool {
-    task.answers_to(name)
-        || task.origin.as_ref().is_some_and(|origin| {
-            let numbered =
-                !task.bindings.is_empty() && task.id.as_str().rsplit_once('-').is_some_and(|(head, _)| head == name);
-            let label =
-                name.strip_prefix(origin.parent.as_str()).and_then(|rest| rest.strip_prefix('[')?.strip_suffix(']'));
-            numbered || label == Some(&origin.label)
-        })
+    names(task).any(|known| known == name)
+}
+
+/// Everything that an operator may call a task: its own names, and that of the fan-out, loop or call that it is part of.
+pub fn names(task: &Task) -> impl Iterator<Item = Cow<'_, str>> {
+    own_names(task).chain(task.origin.iter().map(|origin| origin.parent.as_str().into()))
+}
+
+/// Its id, and for one item of a fan-out `test--0002` and `test[linux]`.
+fn own_names(task: &Task) -> impl Iterator<Item = Cow<'_, str>> {
+    let id = task.id.as_str();
+    let numbered = id.rsplit_once('-').filter(|_| task.origin.is_some() && !task.bindings.is_empty());
+    let labelled = task.origin.iter().map(|origin| format!("{}[{}]", origin.parent, origin.label).into());
+    [id].into_iter().chain(numbered.map(|(head, _)| head)).map(Cow::from).chain(labelled)
 }

@@ -78,10 +78,16 @@ fn list(cx: &Context, run: Option<&str>) -> Result<Exit> {
             match waiting.first() {
                 Some(Waiting {
                     state,
-                    approval: Approval { subject: Subject::Patch { proposal: None, .. }, .. },
+                    approval: Approval { subject: Subject::Patch { proposal: None, trigger }, .. },
                     ..
                 }) => {
-                    page.next(cx.store.command("patch").arg(&state.header.id).arg("FILE"));
+                    page.next(
+                        cx.store
+                            .command("patch")
+                            .arg(&state.header.id)
+                            .arg("FILE")
+                            .each("--task", [&state.plan.tasks[*trigger].id]),
+                    );
                 }
                 Some(it) => page.next(
                     cx.store

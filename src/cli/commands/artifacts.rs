@@ -29,7 +29,7 @@ pub fn execute(cx: &Context, command: ArtifactsCommand) -> Result<Exit> {
                         .command("retry")
                         .arg(&state.header.id)
                         .each("--from", [&bad.task])
-                        .arg("--restart-successful"),
+                        .args(["--restart-successful", "--plan"]),
                 ),
                 None => (Exit::Done, cx.store.command("inspect").arg(&state.header.id)),
             };
@@ -62,6 +62,10 @@ fn report(cx: &Context, state: &RunState, artifacts: &[(Artifact, String)], next
     };
     let data = || json!({ "runId": state.header.id, "artifacts": artifacts.iter().map(view).collect::<Value>() });
     cx.out.report("ArtifactList", data, |page| {
+        if artifacts.is_empty() {
+            page.line("No artifacts: a task keeps the files that its `artifacts` names, once it succeeds.");
+            return page.next(cx.store.command("inspect").arg(&state.header.id));
+        }
         page.table(["TASK", "PATH", "BYTES", "SHA-256", "STATUS"], artifacts.iter().map(row));
         page.next(next);
     });

@@ -1,6 +1,6 @@
 //! `repair`, `retry`, `fork --plan` and `compensate`.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use serde_json::{Value, json};
 
@@ -18,12 +18,13 @@ use crate::{
 };
 
 pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Result<Exit> {
-    let supplied = |(task, file): (String, String)| Ok((task, Source::read(Path::new(&file))?.value::<Value>()?));
+    let supplied =
+        |(task, file): &(String, String)| Ok((task.clone(), Source::read(Path::new(file))?.value::<Value>()?));
     let wish = Wish {
         from: args.from.into_iter().collect(),
         restart_successful: args.restart_successful,
         waive: args.waive.into_iter().collect(),
-        supply: args.supply.into_iter().map(supplied).collect::<Result<_>>()?,
+        supply: args.supply.iter().map(supplied).collect::<Result<_>>()?,
         repeat: args.repeat.into_iter().collect(),
         actions: args.actions.into_iter().collect(),
     };
@@ -36,7 +37,8 @@ pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Resu
     let repair = cx.store.examine(&request)?;
     let plan = repair.plan(&wish)?;
     if args.plan || !plan.compatible {
-        cx.out.report("RepairPlan", || &plan, |page| views::plan::plan(page, &cx.store, &plan, &request, &wish));
+        let typed = views::plan::Typed { request, wish, supply: args.supply };
+        cx.out.report("RepairPlan", || &plan, |page| views::plan::plan(page, &cx.store, &plan, &typed));
         return Ok(if plan.compatible { Exit::Done } else { Exit::Held });
     }
     plan.warnings.iter().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
@@ -50,7 +52,8 @@ pub fn plan_fork(cx: &Context, run: &str) -> Result<Exit> {
         "ForkPlan",
         || &plan,
         |page| {
-            let why = |task| if plan.repeated_tasks.contains(task) { "repeats a mutation" } else { "" };
+            let repeated: HashSet<_> = plan.repeated_tasks.iter().collect();
+            let why = |task| if repeated.contains(task) { "repeats a mutation" } else { "" };
             page.table(
                 ["TASK", "PLAN", "NOTE"],
                 plan.rerun_tasks.iter().map(|task| [task.to_string(), "execute".to_owned(), why(task).to_owned()]),

@@ -1,15 +1,36 @@
 //! A repair plan, for people.
 
+use std::collections::HashSet;
+
 use crate::{
     cli::page::{Page, counted, duration},
     ops::{CommandLine, RepairRequest, Store, describe_remedy},
-    repair::{Block, Fate, Remedy, RepairPlan, Wish},
+    repair::{Fate, Remedy, RepairPlan, Wish},
+    run::TaskStatus,
+    workflow::TextOr,
 };
 
 /// Past this many tasks, those that are reused or merely follow a root are only counted.
 const LISTED_TASKS: usize = 60;
 
-pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, request: &RepairRequest, wish: &Wish) {
+/// A repair as it was typed.
+#[derive(Clone)]
+pub struct Typed {
+    pub request: RepairRequest,
+    pub wish: Wish,
+    /// Each `--supply TASK=FILE`. The wish has only what the files hold.
+    pub supply: Vec<(String, String)>,
+}
+
+impl Typed {
+    fn command(mut self, store: &Store) -> CommandLine {
+        self.wish.supply.clear();
+        let supply = self.supply.iter().map(|(task, file)| format!("{task}={file}"));
+        store.repair_command(&self.request, &self.wish).each("--supply", supply)
+    }
+}
+
+pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
     let verdict = if plan.compatible { "can run" } else { "is blocked" };
     page.heading(format_args!("The {} of run {} {verdict}", plan.preview.header.kind, plan.source_run_id));
     let tokens = Some(plan.savings.tokens).filter(|tokens| *tokens > 0).map(|tokens| format!(" and {tokens} tokens"));
@@ -20,9 +41,11 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, request: &RepairR
         tokens.unwrap_or_default()
     ));
     let short = plan.tasks.len() <= LISTED_TASKS;
-    let listed = plan.tasks.iter().filter(|it| {
-        short || matches!(it.disposition, Fate::Blocked | Fate::Supply) || plan.repair_roots.contains(&it.task_id)
-    });
+    let roots: HashSet<_> = plan.repair_roots.iter().collect();
+    let listed = plan
+        .tasks
+        .iter()
+        .filter(|it| short || matches!(it.disposition, Fate::Blocked | Fate::Supply) || roots.contains(&it.task_id));
     page.table(
         ["TASK", "PLAN", "WHY"],
         listed.take(LISTED_TASKS).map(|it| [it.task_id.to_string(), it.disposition.to_string(), it.reason.clone()]),
@@ -48,7 +71,7 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, request: &RepairR
         page.heading(format_args!("{} is blocked ({})", block.task_id, block.rule));
         page.quote(&block.message);
         for remedy in &block.remedies {
-            let how = flag(remedy).or_else(|| store.remedy_command(remedy).map(|command| command.to_string()));
+            let how = flag(remedy).or_else(|| command(store, plan, typed, remedy));
             page.quote(format_args!(
                 "- {}{}",
                 describe_remedy(remedy),
@@ -56,7 +79,7 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, request: &RepairR
             ));
         }
     }
-    page.next(next(store, &plan.blocked_reuse, request, wish));
+    page.next(next(store, plan, typed));
 }
 
 fn flag(remedy: &Remedy) -> Option<String> {
@@ -70,18 +93,38 @@ fn flag(remedy: &Remedy) -> Option<String> {
     }
 }
 
+/// What to type for a remedy that is not a flag.
+fn command(store: &Store, plan: &RepairPlan, typed: &Typed, remedy: &Remedy) -> Option<String> {
+    match remedy {
+        Remedy::RepairInstead { run } => {
+            let request = RepairRequest { source: run.clone(), ..typed.request.clone() };
+            Some(store.repair_command(&request, &Wish::default()).arg("--plan").to_string())
+        }
+        Remedy::MoveFile { path } => {
+            let path = plan.preview.header.workspace.join(path).display().to_string();
+            Some(TextOr::Other(vec!["mv".to_owned(), "-i".to_owned(), path.clone(), path + ".mine"]).to_string())
+        }
+        other => store.remedy_command(other).map(|command| command.to_string()),
+    }
+}
+
 /// The repair itself if nothing blocks it; else the first remedy's own command, or a plan with every first remedy.
-fn next(store: &Store, blocks: &[Block], request: &RepairRequest, wish: &Wish) -> CommandLine {
-    let mut wish = wish.clone();
-    for (block, remedy) in blocks.iter().filter_map(|block| Some((block, block.remedies.first()?))) {
+fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
+    let mut amended = typed.clone();
+    let (wish, mut new_roots) = (&mut amended.wish, HashSet::new());
+    for (block, remedy) in plan.blocked_reuse.iter().filter_map(|block| Some((block, block.remedies.first()?))) {
         match remedy {
-            Remedy::AddRoot { .. } => wish.from.extend(block.suggested_repair_roots.iter().map(ToString::to_string)),
+            Remedy::AddRoot { .. } => new_roots.extend(&block.suggested_repair_roots),
             Remedy::DropRoot { name } => drop(wish.from.remove(name)),
             Remedy::RestartSuccessful => wish.restart_successful = true,
             Remedy::Repeat { task } => drop(wish.repeat.insert(task.to_string())),
-            other if let Some(command) = store.remedy_command(other) => return command,
+            other if let Some(command) = command(store, plan, typed, other) => return command,
             _ => {}
         }
     }
-    store.repair_command(request, &wish).args((!blocks.is_empty()).then_some("--plan"))
+    for task in plan.tasks.iter().filter(|task| new_roots.contains(&task.task_id)) {
+        wish.from.insert(task.task_id.to_string());
+        wish.restart_successful |= task.source_state == Some(TaskStatus::Succeeded);
+    }
+    amended.command(store).args((!plan.compatible).then_some("--plan")).to_string()
 }

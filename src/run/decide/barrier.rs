@@ -20,7 +20,7 @@ use crate::{
 };
 
 const TIMEOUT_SECONDS: f64 = 60.0;
-/// The most unfinished tasks that a replanner is told of, besides those that the outcome concerns.
+/// The most tasks that a replanner is told of: those nearest to the trigger in plan order.
 const TASKS_TOLD: usize = 500;
 
 pub fn hold(step: &mut Step<'_>, task: TaskIx, outcome: Outcome) {

@@ -31,6 +31,9 @@ pub enum Lane {
 }
 
 impl Lane {
+    /// Work that an operator did in place of any attempt.
+    pub const BY_HAND: Self = Self::Attempt(0);
+
     /// Whether the task itself is at work here, as opposed to its recovery.
     pub fn is_work(self) -> bool {
         matches!(self, Self::Prologue | Self::Attempt(_) | Self::Conversation)

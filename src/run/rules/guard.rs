@@ -33,6 +33,11 @@ impl Mutation {
         rerun_risk(self.safety, self.standing) == Some(Risk::Unreconciled)
     }
 
+    /// Whether it was the work of a task that `plan` no longer has.
+    pub fn is_orphan_in(&self, plan: &Plan) -> bool {
+        self.undoes.is_empty() && plan.tasks.find(self.task.as_str()).is_none()
+    }
+
     /// The risk of doing it again, now that the workflow declares it as `declared`.
     pub fn risk(&self, declared: Safety) -> Option<Risk> {
         match (rerun_risk(self.safety, self.standing), declared) {
@@ -122,7 +127,7 @@ impl History {
 
     /// As [`Self::like`], among the tasks that `plan` no longer has: a rename must not slip past.
     pub fn orphans<'a>(&'a self, digest: Digest, plan: &'a Plan) -> impl Iterator<Item = &'a Mutation> {
-        self.like(digest).filter(|past| past.undoes.is_empty() && plan.tasks.find(past.task.as_str()).is_none())
+        self.like(digest).filter(|past| past.is_orphan_in(plan))
     }
 
     /// How often a task's work has been undone. Each time gives it a new idempotency key.

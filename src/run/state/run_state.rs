@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::task_run::{Counts, Needs, TaskRun};
 use crate::{
     run::facts::{
-        Approval, ApprovalId, ApprovalNo, Effect, EffectId, EffectNo, Header, Revision, RunStatus, StopCause, Time,
-        Usage,
+        Approval, ApprovalId, ApprovalNo, Effect, EffectId, EffectNo, Header, Lane, Revision, RunStatus, StopCause,
+        Time, Usage,
     },
     workflow::{Plan, Task, TaskIx, Work, schema::Data},
 };
@@ -162,7 +162,7 @@ impl RunState {
 
     /// Whether some process has driven it before, as opposed to only creating it.
     pub fn has_had_owner(&self) -> bool {
-        !self.effects.is_empty() || !self.approvals.is_empty()
+        self.effects.values().any(|effect| effect.request.lane != Lane::BY_HAND) || !self.approvals.is_empty()
     }
 
     pub fn next_effect(&self) -> EffectNo {

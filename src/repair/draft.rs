@@ -1,0 +1,85 @@
+//! The new run while it is being planned: its opening events, and what its workspace will hold.
+
+use std::{borrow::Cow, cell::OnceCell, collections::BTreeMap, sync::Arc};
+
+use super::wish::{Situation, Wish};
+use crate::{
+    run::{Event, FileRecord, Files, RunState, Survey, rules::job::Job},
+    workflow::TaskIx,
+};
+
+pub struct Draft<'a> {
+    pub situation: &'a Situation<'a>,
+    pub wish: &'a Wish,
+    /// The fold of `opening`.
+    pub preview: RunState,
+    pub opening: Vec<Event>,
+    /// The last carried task that wrote each path, and what it left there.
+    pub artifacts: BTreeMap<String, (TaskIx, FileRecord)>,
+    /// Those of them that are only in the workspace so far.
+    pub unstored: Files,
+    moved_source: OnceCell<Cow<'a, RunState>>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(situation: &'a Situation<'a>, wish: &'a Wish) -> Self {
+        let mut draft = Self {
+            situation,
+            wish,
+            preview: RunState::new(situation.header.clone(), situation.target.clone()),
+            opening: Vec::new(),
+            artifacts: BTreeMap::new(),
+            unstored: Files::new(),
+            moved_source: OnceCell::new(),
+        };
+        draft.emit(Event::RunStarted {});
+        draft
+    }
+
+    pub fn emit(&mut self, event: Event) {
+        self.opening.push(self.preview.advance(self.situation.header.created_at, event).event);
+    }
+
+    /// The source, had it been given the new run's inputs. It is copied once at most.
+    pub fn source_with_new_inputs(&self) -> &RunState {
+        self.moved_source.get_or_init(|| {
+            let (mut source, inputs) = (Cow::Borrowed(self.situation.source), &self.preview.plan.inputs);
+            if source.plan.inputs != *inputs {
+                Arc::make_mut(&mut source.to_mut().plan).inputs.extend(inputs.clone());
+            }
+            source
+        })
+    }
+
+    /// The files that a task would read at its place in the run, having read `before` and then `made` some of its own.
+    /// The workspace shows the end of the source instead, by when it and later tasks may have written over them.
+    pub fn reads(&self, task: TaskIx, job: &Job, before: &Files, made: Option<&Files>) -> Result<Files, String> {
+        let Some(survey) = job.survey(&self.preview.plan.tasks[task], &self.preview.header.workspace) else {
+            return Ok(Files::new());
+        };
+        let mut files = self.situation.observations.survey(&survey)?;
+        for (path, own) in made.into_iter().flatten() {
+            if files.get(path).is_none_or(|found| found.digest == own.digest) {
+                files.remove(path);
+                files.extend(before.get(path).map(|file| (path.clone(), *file)));
+            }
+        }
+        let handed_on = before.keys().filter_map(|path| Some((path.clone(), self.artifacts.get(path)?.1)));
+        files.extend(handed_on);
+        Ok(files)
+    }
+
+    /// The artifacts of a task that ended with nobody there to collect them, as the workspace has them.
+    pub fn collect(&self, task: TaskIx) -> Result<Files, String> {
+        let mut artifacts = Files::new();
+        for glob in &self.preview.plan.tasks[task].artifacts {
+            let survey = Survey { globs: vec![glob.clone()], scripts: Vec::new() };
+            let mut found = self.situation.observations.survey(&survey)?;
+            if found.is_empty() {
+                return Err(format!("no file matches its artifact `{glob}`; put it in the workspace"));
+            }
+            artifacts.append(&mut found);
+        }
+        Ok(artifacts)
+    }
+}

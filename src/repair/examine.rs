@@ -1,0 +1,186 @@
+//! Decides what becomes of one task, given what became of those before it.
+
+use super::{
+    compare::in_words,
+    draft::Draft,
+    duplicates::check_certainty,
+    record::{Carriable, carried_from, result_of},
+    report::{Block, Fate, PlannedTask, Remedy, Rule},
+    reuse::Candidate,
+    supply::supply,
+};
+use crate::{
+    run::{
+        Disposition, Event, Mutation, Outcome, Provenance, Refusal, Skip, SkipCause, Standing,
+        rules::readiness::{Readiness, readiness},
+    },
+    workflow::{
+        Task, TaskIx,
+        schema::Trigger,
+        template::{self, Root},
+    },
+};
+
+pub enum Finding {
+    /// It executes because an earlier task does.
+    Downstream(String),
+    /// It executes for a reason of its own. With a block if it succeeded, and nobody has said to run it again.
+    Root(String, Option<Block>),
+    /// It is settled by these events as the run opens.
+    Settled(Fate, String, Vec<Event>),
+    Blocked(Block),
+}
+
+pub struct Examination<'d, 'a> {
+    pub draft: &'d Draft<'a>,
+    /// The tasks before this one.
+    pub decided: &'d [PlannedTask],
+    /// The latest of them that will write to memory afresh.
+    pub memory_writer: Option<TaskIx>,
+    pub task: TaskIx,
+    pub candidate: Option<&'d Candidate<'d, 'a>>,
+}
+
+impl Examination<'_, '_> {
+    pub fn finding(&self) -> Result<Finding, Refusal> {
+        let (draft, definition) = (self.draft, self.definition());
+        if draft.preview.task(self.task).superseded_by.is_some() {
+            let reason = "a revision that carries over superseded it";
+            return Ok(Finding::Settled(Fate::Skip, reason.to_owned(), Vec::new()));
+        }
+        if let Some(result) = draft.wish.supplied(definition) {
+            let events = supply(draft, self.task, result)?;
+            let supplied = |()| Finding::Settled(Fate::Supply, "it was done by hand".to_owned(), events);
+            return Ok(check_certainty(draft.situation.history, &definition.id).map_or_else(Finding::Blocked, supplied));
+        }
+        let need = |need: &TaskIx| &self.decided[need.position()];
+        if let Some(fresh) = definition.needs.iter().map(need).find(|it| !it.disposition.stands()) {
+            return Ok(Finding::Downstream(format!("it follows `{}`", fresh.task_id)));
+        }
+        Ok(match (readiness(&draft.preview, self.task), self.candidate) {
+            (Readiness::Skip(skip), _) => self.unwanted(skip),
+            _ if draft.wish.has_root(definition) => self.root("it was chosen as a root".to_owned(), None),
+            (_, None) => self.objection(self.block(Rule::NewTaskOutsideRepairClosure, "it is new")),
+            (readiness, Some(candidate)) => match (result_of(draft.situation.source, candidate.old), readiness) {
+                (None, _) => self.unfinished(candidate),
+                _ if self.was_undone(candidate) => self.root("it was compensated".to_owned(), None),
+                (_, Readiness::Broken(why)) => self.objection(
+                    self.block(Rule::ResolvedInputDigestMismatch, format!("its condition no longer renders: {why}")),
+                ),
+                (Some(result), _) => self.reuse(candidate, result),
+            },
+        })
+    }
+
+    fn definition(&self) -> &Task {
+        &self.draft.preview.plan.tasks[self.task]
+    }
+
+    fn block(&self, rule: Rule, message: impl Into<String>) -> Block {
+        Block::rerun(&self.definition().id, rule, message)
+    }
+
+    /// A condition is evaluated again, and what it leaves out stays out, whatever became of that before.
+    fn unwanted(&self, skip: Skip) -> Finding {
+        let is_unsettled = |_: &TaskIx| skip.cause == SkipCause::Condition && reads_memory(self.definition());
+        if let Some(writer) = self.memory_writer.filter(is_unsettled) {
+            let writer = &self.decided[writer.position()].task_id;
+            return Finding::Downstream(format!("its condition reads memory, which `{writer}` writes again"));
+        }
+        let reason = format!("it is skipped ({})", skip.cause);
+        let settled = Event::TaskSettled { task: self.task, outcome: Outcome::Skipped(skip) };
+        Finding::Settled(Fate::Skip, reason, vec![settled])
+    }
+
+    /// A task for which the source has no result.
+    fn unfinished(&self, candidate: &Candidate<'_, '_>) -> Finding {
+        let source = self.draft.situation.source;
+        match source.task(candidate.old).outcome() {
+            Some(failed @ Outcome::Failed(_)) if self.stays_recovered(candidate) => {
+                let provenance = carried_from(source, candidate.old, Disposition::Reused);
+                self.carry(candidate, "its failure was recovered by a revision".to_owned(), failed.clone(), provenance)
+            }
+            Some(Outcome::Failed(_)) => {
+                let edited = in_words(candidate.comparison.all()).map(|changes| format!(", and {changes}"));
+                let block =
+                    self.block(Rule::SourceTaskNotSuccessful, format!("it failed{}", edited.unwrap_or_default()));
+                self.objection(block.or(Remedy::Supply { task: self.definition().id.clone() }))
+            }
+            Some(Outcome::Cancelled) => self.root("it was cancelled".to_owned(), None),
+            _ => self.root("it never ran".to_owned(), None),
+        }
+    }
+
+    /// A recovered failure is history, unless it was corrected or a task that no revision replaced still needs it.
+    fn stays_recovered(&self, candidate: &Candidate<'_, '_>) -> bool {
+        let preview = &self.draft.preview;
+        let does_without = |task: &TaskIx| {
+            preview.task(*task).superseded_by.is_some() || preview.plan.tasks[*task].trigger == Some(Trigger::Always)
+        };
+        preview.task(self.task).recovered_by.is_some()
+            && candidate.comparison.all().next().is_none()
+            && preview.plan.tasks.dependents(self.task).iter().all(does_without)
+    }
+
+    /// Whether the work behind the source's result has been compensated.
+    fn was_undone(&self, candidate: &Candidate<'_, '_>) -> bool {
+        let situation = self.draft.situation;
+        let origin = carried_from(situation.source, candidate.old, Disposition::Reused);
+        let past = || situation.history.of_task(self.definition().id.as_str());
+        let is_undone = |it: &Mutation| it.standing == Standing::Compensated;
+        // A result that was supplied for an effect of an earlier run rests on that effect.
+        let vouched = origin.attempt == 0 && past().all(|it| it.standing != Standing::Applied);
+        past().any(|it| is_undone(it) && (vouched || it.effect.run == origin.run))
+    }
+
+    fn reuse(&self, candidate: &Candidate<'_, '_>, result: Carriable) -> Finding {
+        let (Carriable { success, mut provenance }, waiver) = match candidate.check(result) {
+            Ok(checked) => checked,
+            Err(block) => return self.objection(block),
+        };
+        let reason = match (waiver, &provenance.reconciled) {
+            (Some(waiver), _) => {
+                (provenance.waiver, provenance.signed) = (Some(waiver), Some(self.draft.preview.header.signed.clone()));
+                in_words(candidate.comparison.all())
+                    .map_or("its untyped text was waived".to_owned(), |changes| format!("{changes}, which was waived"))
+            }
+            (None, Some(effect)) => format!("effect {effect} was reconciled as applied"),
+            (None, None) => format!("nothing changed since run {}", provenance.run),
+        };
+        self.carry(candidate, reason, success.into(), provenance)
+    }
+
+    fn carry(&self, candidate: &Candidate<'_, '_>, reason: String, outcome: Outcome, provenance: Provenance) -> Finding {
+        let assignee = self.draft.situation.source.task(candidate.old).assignee.clone();
+        let carried = Event::TaskCarried { task: self.task, outcome, assignee, provenance: Box::new(provenance) };
+        Finding::Settled(Fate::Reuse, reason, vec![carried])
+    }
+
+    /// An ordinary reason not to reuse a task makes it a root, unless the operator chose the roots.
+    fn objection(&self, block: Block) -> Finding {
+        if !self.draft.wish.from.is_empty() || !block.rule.makes_a_root() {
+            return Finding::Blocked(block);
+        }
+        self.root(block.message, block.remedies.into_iter().find(|it| matches!(it, Remedy::Waive { .. })))
+    }
+
+    fn root(&self, reason: String, alternative: Option<Remedy>) -> Finding {
+        let source = self.draft.situation.source;
+        let stands = self.candidate.is_some_and(|it| source.task(it.old).success().is_some() && !self.was_undone(it));
+        let block = (stands && !self.draft.wish.restart_successful).then(|| {
+            let message = format!("it succeeded, and would run again because {reason}");
+            let remedies = [Remedy::RestartSuccessful].into_iter().chain(alternative).collect();
+            Block::new(&self.definition().id, Rule::SuccessfulRootRequiresAcknowledgement, message, remedies)
+        });
+        Finding::Root(reason, block)
+    }
+}
+
+/// Whether a task's condition could read memory, by itself or through its `vars`.
+fn reads_memory(task: &Task) -> bool {
+    let mut reads = false;
+    let mut look = |text: &str| reads |= template::references(text).iter().flatten().any(|it| it.root == Root::Memory);
+    task.when.iter().for_each(|when| look(&when.template));
+    task.vars.values().for_each(|value| template::each_text(value, &mut look));
+    reads
+}

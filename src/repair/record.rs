@@ -1,0 +1,64 @@
+//! What a finished run has on record for a task, and where that first came from.
+
+use crate::{
+    run::{
+        Answer, Disposition, Files, Lane, Provenance, RunState, Success, Verdict,
+        rules::{
+            job::{Job, resolve},
+            result::command_output,
+        },
+    },
+    workflow::{TaskIx, schema::Data},
+};
+
+/// The provenance of a task that is carried out of `source`. It cites the run that executed the task, however many
+/// times the result has been handed on since.
+pub fn carried_from(source: &RunState, task: TaskIx, disposition: Disposition) -> Provenance {
+    let run = source.task(task);
+    match run.provenance.as_deref() {
+        Some(earlier) => Provenance { disposition, ..earlier.clone() },
+        None => Provenance {
+            disposition,
+            run: source.header.id.clone(),
+            attempt: run.attempt,
+            millis: run.started_at.zip(run.ended_at).map_or(0, |(start, end)| end.millis_since(start)),
+            tokens: run.usage.as_ref().map_or(0, |usage| usage.total_tokens()),
+            reconciled: None,
+            waiver: None,
+            signed: None,
+        },
+    }
+}
+
+/// The files that a task read as its latest attempt began, if that is on record.
+pub fn files_read(state: &RunState, task: TaskIx) -> Option<&Files> {
+    let run = state.task(task);
+    let surveyed = || {
+        let (_, survey) = state.journal(task).find(|(_, it)| it.request.lane == Lane::Attempt(run.attempt))?;
+        let Answer::Files(files) = survey.answer()? else { return None };
+        Some(files)
+    };
+    run.success().map(|success| &success.proof.files).or_else(surveyed)
+}
+
+/// A result that a new run could carry over.
+pub struct Carriable {
+    pub success: Success,
+    pub provenance: Provenance,
+}
+
+/// The result that a run has for a task: its own, or the one that an `applied` verdict gave it after the run ended.
+/// The artifacts of the second kind have yet to be collected.
+pub fn result_of(source: &RunState, task: TaskIx) -> Option<Carriable> {
+    let provenance = carried_from(source, task, Disposition::Reused);
+    if let Some(success) = source.task(task).success() {
+        return Some(Carriable { success: success.clone(), provenance });
+    }
+    let (number, effect) = source.effects_of(task).rfind(|(_, it)| matches!(it.request.lane, Lane::Attempt(_)))?;
+    effect.verdicts.last().filter(|(_, last)| last.verdict == Verdict::Applied)?;
+    let (job, _) = resolve(source, task, &source.task(task).memory).ok()?;
+    let (Job::Command(command), Some(Answer::Exited(exited))) = (&job, effect.answer()) else { return None };
+    let mut success = Success::new(command_output(command, exited).ok()?, job.input_digest(source, task), Data::new());
+    success.proof.files = files_read(source, task).cloned().unwrap_or_default();
+    Some(Carriable { success, provenance: Provenance { reconciled: Some(source.effect_id(number)), ..provenance } })
+}

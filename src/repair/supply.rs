@@ -1,0 +1,88 @@
+//! A result that an operator gives for work that they did by hand.
+
+use serde_json::Value;
+
+use super::{draft::Draft, estimate::may_mutate};
+use crate::{
+    run::{
+        Answer, Call, Disposition, Ending, Event, Lane, Provenance, Refusal, Request, Standing, Success,
+        rules::{job::resolve, result::supplied_output},
+    },
+    workflow::{
+        Digest, TaskIx, Work,
+        schema::{Data, Safety},
+    },
+};
+
+/// The events that give `task` this result, if it satisfies the task's contract.
+pub fn supply(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Vec<Event>, Refusal> {
+    let header = &draft.preview.header;
+    let provenance = Provenance {
+        disposition: Disposition::Supplied,
+        run: header.id.clone(),
+        attempt: 0,
+        millis: 0,
+        tokens: 0,
+        reconciled: None,
+        waiver: None,
+        signed: Some(header.signed.clone()),
+    };
+    let outcome = success(draft, task, result)?.into();
+    let carried = Event::TaskCarried { task, outcome, assignee: None, provenance: Box::new(provenance) };
+    Ok(mutation(draft, task).into_iter().flatten().chain([carried]).collect())
+}
+
+fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, Refusal> {
+    let (preview, plan) = (&draft.preview, &draft.preview.plan);
+    let (definition, id) = (&plan.tasks[task], &plan.tasks[task].id);
+    if let Some(need) = definition.needs.iter().find(|need| preview.task(**need).outcome().is_none()) {
+        let message = format!("`{id}` cannot be supplied, because `{}` runs again before it", plan.tasks[*need].id);
+        return Err(Refusal::input("invalid_supply", message, "supply that task too, or neither"));
+    }
+    let misfit = |hint: &'static str| {
+        move |why: String| Refusal::input("invalid_result", format!("the result for `{id}` does not fit: {why}"), hint)
+    };
+    let output = supplied_output(plan, definition, result).map_err(misfit("correct the file"))?;
+    let mut success = Success::new(output, Digest::of(result), Data::new());
+    success.proof.artifacts = draft.collect(task).map_err(misfit("make the artifact by hand too"))?;
+    // A later repair holds the task against its surroundings as they are now, as though it had run in them.
+    if let Ok((job, _)) = resolve(preview, task, &preview.memory) {
+        let survey = job.survey(definition, &preview.header.workspace);
+        success.proof.files = survey.and_then(|it| draft.situation.observations.survey(&it).ok()).unwrap_or_default();
+        success.proof.input = Some(job.input_digest(preview, task));
+    }
+    Ok(success)
+}
+
+/// What was done by hand changed the world as the task would have, so it is recorded as an effect: one that the guard
+/// keeps from being repeated and that can be compensated. If the lineage has applied it already, that is its record.
+fn mutation(draft: &Draft<'_>, task: TaskIx) -> Option<[Event; 3]> {
+    let (preview, definition) = (&draft.preview, &draft.preview.plan.tasks[task]);
+    let mut past = draft.situation.history.of_task(definition.id.as_str());
+    if !may_mutate(&preview.plan, definition) || past.any(|it| it.standing == Standing::Applied) {
+        return None;
+    }
+    let safety = match &definition.work {
+        Work::Command(command) => command.safety,
+        Work::Builtin(..) => Safety::Idempotent,
+        _ => Safety::Undeclared,
+    };
+    let (effect, call) = (preview.next_effect(), Call::Note(format!("`{}` was done by hand", definition.id).into()));
+    let request = Request {
+        task,
+        attempt: 0,
+        lane: Lane::BY_HAND,
+        step: 0,
+        call,
+        safety,
+        not_applied_exit_codes: Vec::new(),
+        probe: None,
+        tool: None,
+        idempotency_key: String::new(),
+    };
+    Some([
+        Event::EffectRequested { effect, request: Box::new(request) },
+        Event::EffectStarted { effect },
+        Event::EffectEnded { effect, ending: Box::new(Ending::Answered(Answer::Done)) },
+    ])
+}
