@@ -24,7 +24,7 @@ impl Store {
         let words = ["omatui"].into_iter().chain(verb.split_whitespace()).map(str::to_owned).collect();
         CommandLine {
             words,
-            globals: self.named_database().into_iter().flat_map(|path| ["--db".to_owned(), shown(path)]).collect(),
+            globals: self.named_database().into_iter().flat_map(|path| ["--db".to_owned(), shown_path(path)]).collect(),
         }
     }
 
@@ -69,7 +69,7 @@ impl CommandLine {
     }
 
     pub fn path(self, path: &Path) -> Self {
-        self.arg(shown(path))
+        self.arg(shown_path(path))
     }
 
     /// `flag` once for each value.
@@ -85,7 +85,7 @@ impl fmt::Display for CommandLine {
 }
 
 /// A path from here, if it lies under this folder.
-fn shown(path: &Path) -> String {
+pub fn shown_path(path: &Path) -> String {
     let here = env::current_dir().unwrap_or_default();
     path.strip_prefix(here).unwrap_or(path).display().to_string()
 }

@@ -28,7 +28,7 @@ mod workflows;
 
 pub use self::{
     artifacts::Artifact,
-    command_line::{CommandLine, describe_remedy},
+    command_line::{CommandLine, describe_remedy, shown_path},
     demo::Demo,
     doctor::Finding as DoctorFinding,
     effects::{Claim, Liveness, Probe, ProbeAnswer},

@@ -150,7 +150,13 @@ impl Examination<'_, '_> {
         self.carry(candidate, reason, success.into(), provenance)
     }
 
-    fn carry(&self, candidate: &Candidate<'_, '_>, reason: String, outcome: Outcome, provenance: Provenance) -> Finding {
+    fn carry(
+        &self,
+        candidate: &Candidate<'_, '_>,
+        reason: String,
+        outcome: Outcome,
+        provenance: Provenance,
+    ) -> Finding {
         let assignee = self.draft.situation.source.task(candidate.old).assignee.clone();
         let carried = Event::TaskCarried { task: self.task, outcome, assignee, provenance: Box::new(provenance) };
         Finding::Settled(Fate::Reuse, reason, vec![carried])

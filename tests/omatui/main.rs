@@ -3,13 +3,13 @@
 #![allow(clippy::unwrap_used, reason = "a test may panic")]
 
 mod dialects;
-mod language;
-mod language_authoring;
-mod language_policy;
 mod effects_compensation;
 mod effects_guard;
 mod effects_reconcile;
 mod effects_table;
+mod language;
+mod language_authoring;
+mod language_policy;
 mod ledger;
 mod operator;
 mod processes;

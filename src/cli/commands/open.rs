@@ -5,11 +5,13 @@ use std::{
     path::Path,
 };
 
+use anstream::ColorChoice;
 use serde_json::{Value, json};
 
 use super::inspect;
 use crate::{
     cli::{args::Format, context::Context, output::Exit, page::Page, views::next},
+    console::{self, Colour, Start},
     ledger::LedgerError,
     ops::{InboxItem, Result},
     run::Refusal,
@@ -22,13 +24,16 @@ fn has_terminal(cx: &Context) -> bool {
 }
 
 pub fn home(cx: &Context) -> Result<Exit> {
-    // CONSOLE: if has_terminal(cx) { open on Home }
-    inbox(cx, None)
+    if has_terminal(cx) { console(cx, Start::Home) } else { inbox(cx, None) }
 }
 
 pub fn open(cx: &Context, target: &str) -> Result<Exit> {
     let file = Path::new(target);
-    // CONSOLE: if has_terminal(cx) { open on Workflow(file) if it is a file, else on Run(cx.store.find_run(target)?) }
+    if has_terminal(cx) {
+        let start =
+            if file.is_file() { Start::Workflow(file.to_owned()) } else { Start::Run(cx.store.find_run(target)?) };
+        return console(cx, start);
+    }
     if file.is_file() {
         return Err(Refusal::input(
             "no_terminal",
@@ -46,9 +51,23 @@ pub fn demo(cx: &Context, folder: Option<&Path>) -> Result<Exit> {
     let cx = &Context { store: demo.store, out: cx.out };
     if has_terminal(cx) {
         std::env::set_current_dir(&demo.folder).map_err(LedgerError::at(&demo.folder))?;
-        // CONSOLE: open on the inbox with demo.release selected
+        let exit = console(cx, Start::Inbox(demo.release))?;
+        cx.out.note(format_args!("The demo is in {}. Type `omatui` there to open it again.", demo.folder.display()));
+        return Ok(exit);
     }
     inbox(cx, Some(&demo.folder))
+}
+
+fn console(cx: &Context, start: Start) -> Result<Exit> {
+    // Looking at a folder leaves no ledger in it. One that was named is started, and one that is unusable is refused.
+    if cx.store.named_database().is_some() {
+        cx.store.create()?;
+    }
+    cx.store.runs(0)?;
+    let is_off = cx.out.color == ColorChoice::Never
+        || cx.out.color == ColorChoice::Auto && std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    console::open(cx.store.clone(), start, if is_off { Colour::Off } else { Colour::On })?;
+    Ok(Exit::Done)
 }
 
 fn inbox(cx: &Context, demo: Option<&Path>) -> Result<Exit> {

@@ -1,0 +1,80 @@
+//! Help, and the manual's key reference. Both are written from the command table.
+
+use ratatui::layout::Constraint::Length;
+use ratatui::layout::{Margin, Rect};
+use unicode_width::UnicodeWidthStr;
+
+use crate::console::describe::badges;
+use crate::console::keys::{Action, Group, Key, Keymap, Offers};
+use crate::console::look::{Canvas, Focus, Role, Words};
+use crate::console::widget::{Pager, Sheet};
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect, pager: &mut Pager, offers: &Offers) {
+    let area = area.centered(Length(area.width.min(80)), Length(area.height));
+    canvas.clear(area);
+    let inside = canvas.panel(area, "Keys on this screen", Focus::Here);
+    let sheet = sheet(canvas.keys, offers);
+    pager.draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
+    canvas.footnote(area, pager.position());
+}
+
+fn sheet(keymap: &Keymap, offers: &Offers) -> Sheet {
+    let column = |text: &str| text.to_owned() + &" ".repeat(14_usize.saturating_sub(text.width()).max(1));
+    let mut sheet = Sheet::default();
+    for group in Group::ALL {
+        let is_offered = |action: &Action| offers.iter().any(|offer| offer.action == *action);
+        let actions: Vec<Action> = actions_of(group).filter(is_offered).collect();
+        if !actions.is_empty() {
+            sheet.heading(group.title());
+        }
+        for action in actions {
+            let keys = column(&keymap.keys(action).iter().map(Key::to_string).collect::<Vec<_>>().join(" "));
+            let entry = action.entry();
+            match offers.check(action) {
+                Ok(()) => sheet.item(Role::Key.say(keys), entry.description),
+                Err(reason) => sheet.item(Role::Muted.say(keys), Role::Muted.say(format!("{}: {reason}", entry.name))),
+            }
+        }
+    }
+    sheet.heading("States");
+    for (badge, meaning) in badges::LEGEND {
+        sheet.item(badge.full() + " ".repeat(12 - badge.word.len()), Words::from(*meaning));
+    }
+    sheet
+}
+
+fn actions_of(group: Group) -> impl Iterator<Item = Action> {
+    Action::ALL.iter().copied().filter(move |action| action.entry().group == group)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    fn reference() -> String {
+        let mut text = String::new();
+        for group in Group::ALL {
+            write!(text, "\n### {}\n\n| Keys | Name | What it does |\n|---|---|---|\n", group.title()).unwrap();
+            for entry in actions_of(group).map(Action::entry) {
+                writeln!(text, "| `{}` | {} | {} |", entry.keys.replace(' ', "` `"), entry.name, entry.description)
+                    .unwrap();
+            }
+        }
+        text
+    }
+
+    /// `UPDATE_DOCS=1 cargo test --lib the_manual` writes it anew.
+    #[test]
+    fn the_manual_lists_the_keys_of_the_command_table() {
+        const MARK: &str = "<!-- The rest of this page is generated from src/console/keys/table.rs. -->\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/console.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let (written, generated) = page.split_once(MARK).unwrap();
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            return std::fs::write(path, [written, MARK, &reference()].concat()).unwrap();
+        }
+        assert_eq!(generated, reference(), "run this test with UPDATE_DOCS=1");
+    }
+}

@@ -1,0 +1,10 @@
+//! The console as a pure model: a stack of screens, and what lies over them. `update` returns what is to be done.
+
+mod footer;
+mod help;
+mod model;
+mod palette;
+mod stack;
+
+pub use model::{Message, Model};
+pub use stack::ScreenId;

@@ -1,0 +1,85 @@
+//! The glyph, word and role of every state.
+
+use crate::console::look::{Badge, Role};
+use crate::run::{Disposition, Need, Outcome, RunKind, RunStatus, SkipCause, TaskRun, TaskStatus, Wait};
+
+pub const PENDING: Badge = Badge::new("○", "pending", Role::Pending);
+pub const RUNNING: Badge = Badge::new("●", "running", Role::Running);
+pub const DONE: Badge = Badge::new("✓", "done", Role::Succeeded);
+pub const REUSED: Badge = Badge::new("✓", "reused", Role::Reused);
+pub const FRESH: Badge = Badge::new("✓", "fresh", Role::Fresh);
+pub const TO_RUN: Badge = Badge { glyph: PENDING.glyph, ..FRESH };
+pub const SUPPLIED: Badge = Badge::new("✓", "supplied", Role::Supplied);
+pub const REPLAYED: Badge = Badge::new("✓", "replayed", Role::Supplied);
+pub const FAILED: Badge = Badge::new("✗", "failed", Role::Failed);
+pub const WAITING: Badge = Badge::new("◆", "waiting", Role::Waiting);
+pub const UNCERTAIN: Badge = Badge::new("?", "uncertain", Role::Waiting);
+pub const INTERRUPTED: Badge = Badge::new("▲", "cut off", Role::Waiting);
+pub const SKIPPED: Badge = Badge::new("◌", "skipped", Role::Muted);
+pub const CANCELLED: Badge = Badge::new("■", "cancelled", Role::Muted);
+pub const SUPERSEDED: Badge = Badge::new("⊘", "superseded", Role::Superseded);
+pub const ROOT: Badge = Badge::new("●", "root", Role::Fresh);
+pub const BLOCKED: Badge = Badge::new("✗", "blocked", Role::Failed);
+pub const ADDED: Badge = Badge::new("+", "added", Role::Added);
+pub const RETARGETED: Badge = Badge::new("→", "retargeted", Role::Warning);
+
+pub const LEGEND: &[(Badge, &str)] = &[
+    (DONE, "it ran and succeeded"),
+    (REUSED, "its result comes from an earlier run; nothing ran"),
+    (FRESH, "a repair runs it anew; its glyph says how far it is"),
+    (SUPPLIED, "a person did it by hand and gave the result"),
+    (FAILED, "with →r1, a revision of the plan replaced it"),
+    (WAITING, "for an approval, a patch, a recovery or its next attempt"),
+    (UNCERTAIN, "its effect may or may not have happened"),
+    (INTERRUPTED, "it was running when the run's process died"),
+    (SKIPPED, "it was not wanted, or something that it needs failed"),
+    (SUPERSEDED, "a revision of the plan took it out"),
+];
+
+pub fn of_run(status: RunStatus) -> Badge {
+    match status {
+        RunStatus::Running => RUNNING,
+        RunStatus::Paused => Badge { word: "paused", ..WAITING },
+        RunStatus::Interrupted => Badge { word: "interrupted", ..INTERRUPTED },
+        RunStatus::Succeeded => Badge { word: "succeeded", ..DONE },
+        RunStatus::Failed => FAILED,
+        RunStatus::Cancelled => CANCELLED,
+    }
+}
+
+pub fn of_need(need: Need) -> Badge {
+    match need {
+        Need::Reconcile => UNCERTAIN,
+        Need::Review => WAITING,
+        Need::Resume => INTERRUPTED,
+        Need::Escalation | Need::Repair => FAILED,
+    }
+}
+
+/// Whether a run of this kind mixes results from its source with work of its own, which is then called fresh.
+pub fn reuses(kind: RunKind) -> bool {
+    matches!(kind, RunKind::Repair | RunKind::Retry)
+}
+
+pub fn of_task(task: &TaskRun, kind: RunKind, run: RunStatus) -> Badge {
+    let own = |badge: Badge| if reuses(kind) { Badge { glyph: badge.glyph, ..FRESH } } else { badge };
+    match (task.status(), task.wait()) {
+        (TaskStatus::Pending, _) => own(PENDING),
+        (TaskStatus::Running, _) if run == RunStatus::Interrupted => INTERRUPTED,
+        (TaskStatus::Running, _) => own(RUNNING),
+        (TaskStatus::Waiting, Some(Wait::Effect)) => UNCERTAIN,
+        (TaskStatus::Waiting, _) => WAITING,
+        (TaskStatus::Succeeded, _) => match task.disposition() {
+            Disposition::Executed => own(DONE),
+            Disposition::Reused => REUSED,
+            Disposition::Supplied => SUPPLIED,
+            Disposition::Replayed => REPLAYED,
+        },
+        (TaskStatus::Failed, _) => FAILED,
+        (TaskStatus::Skipped, _) if task.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Superseded) => {
+            SUPERSEDED
+        }
+        (TaskStatus::Skipped, _) => SKIPPED,
+        (TaskStatus::Cancelled, _) => CANCELLED,
+    }
+}

@@ -1,0 +1,158 @@
+//! Everything about a graph's picture that does not depend on the state of its tasks.
+
+use ratatui::layout::Size;
+use unicode_width::UnicodeWidthStr;
+
+use super::diagram::Diagram;
+use super::fold::{self, Unit};
+use super::rails::{self, Rail};
+use super::shape::{Node, Shape};
+
+/// Past either of these, the diagram shows only the selection's neighbourhood.
+const MOST_NODES: usize = 150;
+const MOST_EDGES: usize = 400;
+/// How many needs, or dependents, a neighbourhood shows on each layer, and how many layers each way.
+const NEIGHBOURS: usize = 3;
+const RINGS: usize = 2;
+/// Room for the longest word of a state, so that a change of state moves nothing.
+pub const WORD_WIDTH: u16 = 10;
+const LONGEST_NAME: usize = 24;
+
+/// Something that can be selected.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spot {
+    Task(usize),
+    /// A unit that has no task at its head.
+    Fan(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Label {
+    Spot(Spot),
+    /// Stands for this many neighbours that are not shown.
+    More(usize),
+}
+
+/// A diagram, and what each of its nodes stands for.
+#[derive(Debug)]
+pub struct Picture {
+    pub shape: Shape,
+    pub labels: Vec<Label>,
+    /// With each node on one row, and then, narrower, with its word under its name.
+    diagrams: [Diagram; 2],
+}
+
+impl Picture {
+    fn new(shape: Shape, labels: Vec<Label>) -> Option<Self> {
+        // The selection's marker, the glyph and a space come before the name.
+        let names = || shape.nodes.iter().map(|node| 3 + node.name.width().min(LONGEST_NAME) as u16);
+        let flat: Vec<Size> = names().map(|name| Size::new(name + 1 + WORD_WIDTH, 1)).collect();
+        let stacked: Vec<Size> = names().map(|name| Size::new(name.max(WORD_WIDTH + 1), 2)).collect();
+        Some(Self { diagrams: [Diagram::new(&shape, &flat)?, Diagram::new(&shape, &stacked)?], shape, labels })
+    }
+
+    pub fn diagram(&self, width: u16) -> &Diagram {
+        &self.diagrams[usize::from(self.diagrams[0].size.width > width)]
+    }
+
+    pub fn node_of(&self, spot: Spot) -> Option<usize> {
+        self.labels.iter().position(|label| *label == Label::Spot(spot))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Layout {
+    pub(super) tasks: Shape,
+    pub(super) units: Vec<Unit>,
+    pub(super) unit_of: Vec<usize>,
+    /// The graph between the units.
+    pub(super) folded: Shape,
+    pub(super) rails: Vec<Rail>,
+    pub(super) lanes: usize,
+    pub(super) longest_name: u16,
+    pub(super) whole: Option<Picture>,
+}
+
+impl Layout {
+    pub fn new(tasks: Shape) -> Self {
+        let (units, folded) = fold::fold(&tasks);
+        let rails = rails::lay_out(&folded);
+        let mut layout = Self {
+            unit_of: fold::units_by_task(&units, tasks.nodes.len()),
+            lanes: rails.iter().map(Rail::lanes).max().unwrap_or(0),
+            longest_name: tasks.nodes.iter().map(|node| node.name.width().min(2 * LONGEST_NAME)).max().unwrap_or(0)
+                as u16,
+            whole: None,
+            tasks,
+            units,
+            folded,
+            rails,
+        };
+        let edges: usize = layout.folded.nodes.iter().map(|node| node.needs.len()).sum();
+        if (1..=MOST_NODES).contains(&layout.units.len()) && edges <= MOST_EDGES {
+            let mut shape = layout.folded.clone();
+            for (node, unit) in shape.nodes.iter_mut().zip(&layout.units).filter(|(_, unit)| !unit.members.is_empty()) {
+                node.name += &format!(" ×{}", unit.members.len());
+            }
+            layout.whole =
+                Picture::new(shape, (0..layout.units.len()).map(|unit| Label::Spot(layout.spot(unit))).collect());
+        }
+        layout
+    }
+
+    pub(super) fn spot(&self, unit: usize) -> Spot {
+        self.units[unit].head.map_or(Spot::Fan(unit), Spot::Task)
+    }
+
+    pub(super) fn unit(&self, spot: Spot) -> usize {
+        match spot {
+            Spot::Task(task) => self.unit_of[task],
+            Spot::Fan(unit) => unit,
+        }
+    }
+
+    /// The task itself, or the first task of a fan.
+    pub(super) fn task(&self, spot: Spot) -> usize {
+        match spot {
+            Spot::Task(task) => task,
+            Spot::Fan(unit) => self.units[unit].members[0],
+        }
+    }
+
+    /// A task with its nearest needs and dependents. It has at most 15 nodes, so it is laid out on the spot.
+    pub(super) fn neighbourhood(&self, centre: usize) -> Option<Picture> {
+        let needs = |task: usize| self.tasks.nodes[task].needs.as_slice();
+        let dependents = |task: usize| self.tasks.dependents[task].as_slice();
+        let mut shown = vec![centre];
+        for next in [&needs as &dyn Fn(usize) -> _, &dependents] {
+            let mut ring = vec![centre];
+            for _ in 0..RINGS {
+                let start = shown.len();
+                for task in ring.iter().flat_map(|task| next(*task).iter().take(NEIGHBOURS)) {
+                    if shown.len() < start + NEIGHBOURS && !shown.contains(task) {
+                        shown.push(*task);
+                    }
+                }
+                ring = shown[start..].to_vec();
+            }
+        }
+        let node = |task: &usize| Node {
+            name: self.tasks.nodes[*task].name.clone(),
+            needs: (0..shown.len()).filter(|other| needs(*task).contains(&shown[*other])).collect(),
+            parent: None,
+        };
+        let mut nodes: Vec<Node> = shown.iter().map(node).collect();
+        let mut labels: Vec<Label> = shown.iter().map(|task| Label::Spot(Spot::Task(*task))).collect();
+        let hidden = |tasks: &[usize]| tasks.iter().filter(|task| !shown.contains(task)).count();
+        if let more @ 1.. = hidden(needs(centre)) {
+            nodes[0].needs.push(labels.len());
+            nodes.push(Node::default());
+            labels.push(Label::More(more));
+        }
+        if let more @ 1.. = hidden(dependents(centre)) {
+            nodes.push(Node { needs: vec![0], ..Node::default() });
+            labels.push(Label::More(more));
+        }
+        Picture::new(Shape::new(nodes), labels)
+    }
+}

@@ -1,0 +1,21 @@
+//! Draws a graph of tasks as a diagram, as rails or as a timeline. It knows tasks only by their indices.
+//!
+//! A [`Layout`] is made once for each revision of a plan, off the drawing thread. A change of state only recolours it.
+
+mod boxes;
+mod diagram;
+mod fold;
+mod layout;
+mod marks;
+mod pane;
+mod rails;
+mod rows;
+mod scene;
+mod shape;
+mod strokes;
+mod timeline;
+
+pub use layout::Layout;
+pub use marks::{Mark, Period};
+pub use pane::GraphPane;
+pub use shape::{Node, Shape};

@@ -1,0 +1,249 @@
+//! The graph pane: which view it is in, and what keys and clicks do to it.
+
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::boxes::Window;
+use super::layout::{Label, Layout, Picture, Spot};
+use super::marks::Mark;
+use super::rows;
+use super::scene::{Scene, Way};
+use super::timeline::Timeline;
+use crate::console::keys::{Action, Offers, require};
+use crate::console::look::{Badge, Canvas, Focus, Role, Target, Words, Zone};
+use crate::console::widget::{Scroll, distance};
+
+/// A graph with more units than this opens as rails, even if its diagram is narrow.
+const MOST_AT_A_GLANCE: usize = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum View {
+    Diagram,
+    Rails,
+    Timeline,
+}
+
+#[derive(Default)]
+pub struct GraphPane {
+    scene: Scene,
+    /// Until a person chooses, the view is the one that suits the graph and the room.
+    chosen: Option<View>,
+    inside: Rect,
+    /// The diagram around the selection, when the whole graph's does not hold it.
+    neighbourhood: Option<Picture>,
+    timeline: Timeline,
+    window: Window,
+    scroll: Scroll,
+    search: String,
+}
+
+impl GraphPane {
+    /// The selection stays on its task.
+    pub fn show(&mut self, layout: Arc<Layout>, marks: Vec<Mark>) {
+        self.scene.show(layout, marks);
+        self.derive();
+    }
+
+    pub fn mark(&mut self, marks: Vec<Mark>) {
+        self.scene.mark(marks);
+        self.time();
+    }
+
+    /// The selected task; nothing when a fan is selected.
+    pub fn selected(&self) -> Option<usize> {
+        match self.scene.selected? {
+            Spot::Task(task) => Some(task),
+            Spot::Fan(_) => None,
+        }
+    }
+
+    /// How many tasks of the selected fan are in each state.
+    pub fn selected_counts(&self) -> &[(Badge, usize)] {
+        self.scene.tallies.get(self.scene.highlight.unit).map_or(&[], |tally| tally.counts())
+    }
+
+    pub fn select(&mut self, task: usize) {
+        if task < self.scene.marks.len() {
+            self.go(Spot::Task(task));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.scene.selected.is_none()
+    }
+
+    /// Goes to the next task whose name holds the text. It returns whether there is one.
+    pub fn search(&mut self, text: &str) -> bool {
+        self.search = text.to_lowercase();
+        text.is_empty() || self.next_match(Way::Down)
+    }
+
+    pub fn is_searching(&self) -> bool {
+        !self.search.is_empty()
+    }
+
+    pub fn offer(&self, offers: &mut Offers) {
+        offers.allow(Offers::SCROLLING.into_iter().chain([Action::Left, Action::Right, Action::View]));
+        offers.allow_if(Action::NextProblem, require(self.has_problems(), "no task has failed or is waiting"));
+    }
+
+    pub fn has_problems(&self) -> bool {
+        self.scene.marks.iter().any(|mark| mark.stands_out)
+    }
+
+    pub fn act(&mut self, action: Action) {
+        let is_open = (!self.is_empty()).then(|| self.scene.is_open(self.scene.highlight.unit)).flatten();
+        match (action, self.view()) {
+            _ if self.is_empty() => {}
+            (Action::View, view) => self.choose(match view {
+                View::Diagram => View::Rails,
+                View::Rails => View::Timeline,
+                View::Timeline => View::Diagram,
+            }),
+            (Action::NextProblem, _) => {
+                self.scene
+                    .seek(Way::Down, |task| self.scene.marks[task].stands_out)
+                    .into_iter()
+                    .for_each(|task| self.select(task));
+            }
+            (Action::NextMatch, _) => _ = self.next_match(Way::Down),
+            (Action::PreviousMatch, _) => _ = self.next_match(Way::Up),
+            (Action::Toggle, _) if is_open.is_some() => self.toggle_fold(),
+            (Action::Up | Action::Down | Action::Left | Action::Right, View::Diagram) => self.step(action),
+            (Action::Left, _) if is_open == Some(true) => self.toggle_fold(),
+            (Action::Right, _) if is_open == Some(false) => self.toggle_fold(),
+            _ => {
+                let row =
+                    self.scene.selected_row().saturating_add_signed(distance(action, self.inside.height).unwrap_or(0));
+                self.go(self.scene.rows[row.min(self.scene.rows.len() - 1)].spot);
+            }
+        }
+    }
+
+    pub fn click(&mut self, index: usize) {
+        let spot = match self.picture().map(|picture| picture.labels.get(index)) {
+            Some(Some(Label::Spot(spot))) => Some(*spot),
+            Some(_) => None,
+            None => self.scene.rows.get(index).map(|row| row.spot),
+        };
+        match spot {
+            Some(Spot::Fan(_)) if spot == self.scene.selected => self.toggle_fold(),
+            Some(spot) => self.go(spot),
+            None => {}
+        }
+    }
+
+    /// The width of panel that shows the graph best, if it may have at most `most`.
+    pub fn width_wanted(&self, most: u16) -> u16 {
+        let inside = most.saturating_sub(2);
+        match (self.view_at(inside), &self.scene.layout.whole) {
+            (View::Diagram, Some(whole)) if self.neighbourhood.is_none() => whole.diagram(inside).size.width + 4,
+            (View::Rails, _) => rows::rails_width(&self.scene) + 3,
+            _ => most,
+        }
+        .min(most)
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, subtitle: Words, focus: Focus) {
+        let name = match self.view_at(area.width.saturating_sub(2)) {
+            View::Diagram if self.neighbourhood.is_some() => "Neighbourhood",
+            View::Diagram => "Graph",
+            View::Rails => "Rails",
+            View::Timeline => "Timeline",
+        };
+        let title = Words::join([name.into(), subtitle], " · ");
+        self.inside = canvas.panel(area, title, focus);
+        canvas.target(area, Target::Pane(Zone::Graph));
+        let (inside, scene) = (self.inside, &self.scene);
+        let place = || format!("{} of {}", scene.selected_row() + 1, scene.rows.len());
+        let note = match (self.view(), self.neighbourhood.as_ref().or(scene.layout.whole.as_ref())) {
+            _ if self.is_empty() => String::new(),
+            (View::Diagram, Some(picture)) => self.window.draw(canvas, inside, scene, picture),
+            (View::Timeline, _) => {
+                rows::draw_timeline(canvas, inside, scene, &self.timeline, &mut self.scroll);
+                "█ critical path".to_owned()
+            }
+            _ => {
+                rows::draw_rails(canvas, inside, scene, &mut self.scroll);
+                if scene.rows.len() > inside.height.into() { place() } else { String::new() }
+            }
+        };
+        if !note.is_empty() {
+            canvas.footnote(area, Role::Muted.say(note));
+        }
+    }
+
+    fn view(&self) -> View {
+        self.view_at(self.inside.width)
+    }
+
+    fn view_at(&self, width: u16) -> View {
+        let layout = &self.scene.layout;
+        let is_small = layout.units.len() <= MOST_AT_A_GLANCE && layout.units.len() == layout.unit_of.len();
+        let fits = is_small && layout.whole.as_ref().is_some_and(|whole| whole.diagram(width).size.width <= width);
+        self.chosen.unwrap_or(if fits || self.is_empty() { View::Diagram } else { View::Rails })
+    }
+
+    fn picture(&self) -> Option<&Picture> {
+        self.neighbourhood.as_ref().or(self.scene.layout.whole.as_ref()).filter(|_| self.view() == View::Diagram)
+    }
+
+    fn choose(&mut self, view: View) {
+        self.chosen = Some(view);
+        self.derive();
+    }
+
+    fn go(&mut self, spot: Spot) {
+        self.scene.select(spot);
+        self.surround();
+    }
+
+    fn toggle_fold(&mut self) {
+        self.scene.toggle_fold();
+        // Only rows can show what a fold holds.
+        self.choose(if self.view() == View::Timeline { View::Timeline } else { View::Rails });
+    }
+
+    /// Where the diagram has nothing to the side, left and right go on through the tasks in order.
+    fn step(&mut self, action: Action) {
+        let neighbour = self.picture().zip(self.scene.selected).and_then(|(picture, spot)| {
+            let is_selectable = |node: usize| matches!(picture.labels[node], Label::Spot(_));
+            picture.diagram(self.inside.width).neighbour(picture.node_of(spot)?, action, is_selectable)
+        });
+        let way = match (neighbour, action) {
+            (Some(node), _) => return self.click(node),
+            (None, Action::Left) => Way::Up,
+            (None, Action::Right) => Way::Down,
+            (None, _) => return,
+        };
+        self.scene.seek(way, |_| true).into_iter().for_each(|task| self.select(task));
+    }
+
+    fn next_match(&mut self, way: Way) -> bool {
+        let nodes = &self.scene.layout.tasks.nodes;
+        let found = self.scene.seek(way, |task| nodes[task].name.to_lowercase().contains(&self.search));
+        found.map(|task| self.select(task)).is_some()
+    }
+
+    fn derive(&mut self) {
+        self.surround();
+        self.time();
+    }
+
+    fn surround(&mut self) {
+        let layout = Arc::clone(&self.scene.layout);
+        let is_outside = |spot: &Spot| layout.whole.as_ref().is_none_or(|whole| whole.node_of(*spot).is_none());
+        let centre = self.scene.selected.filter(|spot| self.chosen == Some(View::Diagram) && is_outside(spot));
+        self.neighbourhood = centre.and_then(|spot| {
+            self.scene.select(Spot::Task(layout.task(spot)));
+            layout.neighbourhood(layout.task(spot))
+        });
+    }
+
+    fn time(&mut self) {
+        if self.chosen == Some(View::Timeline) {
+            self.timeline = Timeline::new(&self.scene.layout.tasks, &self.scene.marks);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Draws the two views that give each task a row: rails, and the timeline.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+
+use super::layout::{Spot, WORD_WIDTH};
+use super::scene::{Row, Scene};
+use super::timeline::Timeline;
+use crate::console::look::{Canvas, Role, Target, Words, Zone, format};
+use crate::console::widget::Scroll;
+
+const TIME_WIDTH: u16 = 7;
+/// A fold adds its marker and its size to a name.
+const FOLD_WIDTH: u16 = 9;
+
+/// The width at which rails show everything.
+pub fn rails_width(scene: &Scene) -> u16 {
+    1 + 2 * scene.layout.lanes as u16 + name_width(scene) + 1 + word_width(scene) + 1 + TIME_WIDTH
+}
+
+pub fn draw_rails(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, scroll: &mut Scroll) {
+    let lanes = (2 * scene.layout.lanes as u16).min(area.width / 6 * 2);
+    let time = if area.width >= rails_width(scene) { TIME_WIDTH } else { 0 };
+    let name = name_width(scene).min(area.width.saturating_sub(2 + lanes + word_width(scene)).max(area.width / 3));
+    let columns = Layout::horizontal([Length(1), Length(lanes), Length(name), Length(1), Fill(1), Length(time)]);
+    for (index, place) in scroll.rows(area, scene.rows.len(), scene.selected_row()) {
+        let (row, [marker, lanes, name, _, word, time]) = (scene.rows[index], columns.areas(place));
+        let (rail, caption) = (&scene.layout.rails[row.rail], scene.caption(row.spot));
+        let strokes = if row.is_member { rail.strokes_below(&scene.highlight) } else { rail.strokes(&scene.highlight) };
+        for (stroke, cell) in strokes.iter().zip(lanes.columns()) {
+            canvas.put(cell, &stroke.role().say(stroke.glyph().to_string()));
+        }
+        if !row.is_member {
+            // A unit whose lane is cut off is drawn in the last one that fits.
+            let x = lanes.x + (2 * rail.column as u16).min(lanes.width.saturating_sub(2));
+            canvas.put(Rect { x, width: 1, ..lanes }, &caption.badge.glyph());
+        }
+        let glyph = if row.is_member { Words::from("  ") + caption.badge.glyph() + " " } else { Words::default() };
+        let name = canvas.put(name, &(glyph + title(scene, row)));
+        canvas.put(word, &caption.word);
+        if let Some(period) = caption.period {
+            canvas.put_right(time, &Role::Muted.say(format::duration(period.end.unwrap_or(canvas.now) - period.start)));
+        }
+        finish_row(canvas, scene, index, [place, marker, name]);
+    }
+}
+
+pub fn draw_timeline(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, timeline: &Timeline, scroll: &mut Scroll) {
+    let name = (2 + name_width(scene)).min(area.width * 2 / 5);
+    let columns = Layout::horizontal([Length(1), Length(name), Length(1), Fill(1), Length(TIME_WIDTH)]);
+    let [scale, area] = Layout::vertical([Length(1), Fill(1)]).areas(area);
+    let [_, _, _, scale, _] = columns.areas(scale);
+    let rest = canvas.put_right(scale, &Role::Muted.say(format::duration(timeline.length(canvas.now))));
+    canvas.put(rest, &Role::Muted.say("0"));
+    for (index, place) in scroll.rows(area, scene.rows.len(), scene.selected_row()) {
+        let (row, [marker, name, _, bars, time]) = (scene.rows[index], columns.areas(place));
+        let caption = scene.caption(row.spot);
+        let indent = if row.is_member { "  " } else { "" };
+        let name = canvas.put(name, &(Words::from(indent) + caption.badge.glyph() + " " + title(scene, row)));
+        if let Some(period) = caption.period {
+            let is_critical = match row.spot {
+                Spot::Task(task) => timeline.is_critical[task],
+                Spot::Fan(unit) => scene.layout.units[unit].tasks().any(|task| timeline.is_critical[task]),
+            };
+            let (start, length) = timeline.bar(period, bars.width, canvas.now);
+            let bar = caption.badge.role.say(if is_critical { "█" } else { "░" }.repeat(length.into()));
+            canvas.put(Rect { x: bars.x + start, width: length, ..bars }.intersection(bars), &bar);
+            canvas.put_right(time, &Role::Muted.say(format::duration(period.end.unwrap_or(canvas.now) - period.start)));
+        } else {
+            canvas.put(bars, &caption.word);
+        }
+        finish_row(canvas, scene, index, [place, marker, name]);
+    }
+}
+
+fn has_folds(scene: &Scene) -> bool {
+    scene.layout.units.len() < scene.marks.len()
+}
+
+fn name_width(scene: &Scene) -> u16 {
+    scene.layout.longest_name + if has_folds(scene) { FOLD_WIDTH } else { 0 }
+}
+
+fn word_width(scene: &Scene) -> u16 {
+    WORD_WIDTH + if has_folds(scene) { 4 } else { 0 }
+}
+
+fn title(scene: &Scene, row: Row) -> Words {
+    let unit = scene.layout.unit(row.spot);
+    match scene.is_open(unit).filter(|_| !row.is_member) {
+        None => scene.name(row.spot, &scene.layout.tasks.nodes[scene.layout.task(row.spot)].name),
+        Some(is_open) => {
+            let name = scene.name(row.spot, &scene.layout.folded.nodes[unit].name);
+            Words::from(if is_open { "▾ " } else { "› " })
+                + name
+                + format!(" ×{}", scene.layout.units[unit].members.len())
+        }
+    }
+}
+
+fn finish_row(canvas: &mut Canvas<'_>, scene: &Scene, index: usize, [row, marker, name]: [Rect; 3]) {
+    canvas.target(row, Target::Pick(Zone::Graph, index));
+    if Some(scene.rows[index].spot) == scene.selected {
+        canvas.put(marker, &Role::Focus.say("▸"));
+        canvas.select(row, name);
+    }
+}

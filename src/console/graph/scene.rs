@@ -1,0 +1,138 @@
+//! A layout with the state of its tasks and the selection: all that a view of the graph draws from.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::layout::{Layout, Spot};
+use super::marks::{Mark, Period, Tally};
+use super::strokes::Highlight;
+use crate::console::look::{Badge, Role, Words};
+
+const UNKNOWN: Badge = Badge::new("○", "", Role::Pending);
+
+/// A row of the rails or of the timeline.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub spot: Spot,
+    pub rail: usize,
+    pub is_member: bool,
+}
+
+/// What is written for a spot.
+pub struct Caption {
+    pub badge: Badge,
+    pub word: Words,
+    pub period: Option<Period>,
+}
+
+#[derive(Default)]
+pub struct Scene {
+    pub layout: Arc<Layout>,
+    /// At least one for each task of the layout.
+    pub marks: Vec<Mark>,
+    pub tallies: Vec<Tally>,
+    /// Nothing only while the layout is empty.
+    pub selected: Option<Spot>,
+    pub highlight: Highlight,
+    pub rows: Vec<Row>,
+    /// The open folds, each by its first task, which stays the same when the plan is revised.
+    open: HashSet<usize>,
+}
+
+impl Scene {
+    pub fn show(&mut self, layout: Arc<Layout>, marks: Vec<Mark>) {
+        let task = self.selected.map(|spot| self.layout.task(spot)).filter(|task| *task < layout.unit_of.len());
+        self.selected = task.map(Spot::Task).or_else(|| Some(layout.spot(layout.rails.first()?.unit)));
+        self.layout = layout;
+        self.mark(marks);
+        self.selected.into_iter().for_each(|spot| self.select(spot));
+    }
+
+    pub fn mark(&mut self, mut marks: Vec<Mark>) {
+        marks.resize(self.layout.unit_of.len(), UNKNOWN.into());
+        self.tallies = self.layout.units.iter().map(|unit| Tally::new(unit, &marks)).collect();
+        self.marks = marks;
+        self.list_rows();
+    }
+
+    pub fn select(&mut self, spot: Spot) {
+        let unit = self.layout.unit(spot);
+        self.selected = Some(spot);
+        self.highlight = Highlight { unit, ancestry: self.layout.folded.ancestry(unit) };
+        self.list_rows();
+    }
+
+    pub fn selected_row(&self) -> usize {
+        self.rows.iter().position(|row| Some(row.spot) == self.selected).unwrap_or(0)
+    }
+
+    /// Whether the unit is an open fold; nothing if it is no fold.
+    pub fn is_open(&self, unit: usize) -> Option<bool> {
+        self.layout.units[unit].members.first().map(|first| self.open.contains(first))
+    }
+
+    /// Opens or closes the fold that holds the selection.
+    pub fn toggle_fold(&mut self) {
+        let unit = self.highlight.unit;
+        if let Some(first) = self.layout.units.get(unit).and_then(|unit| unit.members.first()) {
+            _ = self.open.remove(first) || self.open.insert(*first);
+            self.select(self.layout.spot(unit));
+        }
+    }
+
+    /// The task nearest to the selection, going down the rows or up them and round the end, that passes the test.
+    pub fn seek(&self, way: Way, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut tasks: Vec<usize> =
+            self.layout.rails.iter().flat_map(|rail| self.layout.units[rail.unit].tasks()).collect();
+        if way == Way::Up {
+            tasks.reverse();
+        }
+        let here = self.layout.task(self.selected?);
+        let is_on_task = matches!(self.selected, Some(Spot::Task(_)));
+        let start = tasks.iter().position(|task| *task == here)? + usize::from(is_on_task);
+        tasks.rotate_left(start);
+        tasks.into_iter().find(|task| is_wanted(*task))
+    }
+
+    pub fn caption(&self, spot: Spot) -> Caption {
+        match spot {
+            Spot::Task(task) => {
+                let mark = &self.marks[task];
+                Caption { badge: mark.badge, word: mark.word(), period: mark.period }
+            }
+            Spot::Fan(unit) => {
+                let tally = &self.tallies[unit];
+                let badge = tally.counts().first().map_or(UNKNOWN, |count| count.0);
+                Caption { badge, word: tally.words(), period: tally.period }
+            }
+        }
+    }
+
+    pub fn name(&self, spot: Spot, name: &str) -> Words {
+        match spot {
+            Spot::Task(task) => self.marks[task].name(name),
+            Spot::Fan(_) => name.into(),
+        }
+    }
+
+    /// A closed fold still shows the members that stand out, and the selected one.
+    fn list_rows(&mut self) {
+        let mut rows = std::mem::take(&mut self.rows);
+        rows.clear();
+        for (rail, unit) in self.layout.rails.iter().map(|rail| rail.unit).enumerate() {
+            rows.push(Row { spot: self.layout.spot(unit), rail, is_member: false });
+            let is_open = self.is_open(unit) == Some(true);
+            let is_shown =
+                |task: &&usize| is_open || self.marks[**task].stands_out || self.selected == Some(Spot::Task(**task));
+            let members = self.layout.units[unit].members.iter().filter(is_shown);
+            rows.extend(members.map(|task| Row { spot: Spot::Task(*task), rail, is_member: true }));
+        }
+        self.rows = rows;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Way {
+    Down,
+    Up,
+}

@@ -1,0 +1,142 @@
+//! The drawing thread: takes messages, updates the model, runs its errands, and draws when something has changed.
+
+use std::io;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossterm::event::Event;
+use rustix::process::{Signal, kill_current_process_group};
+
+use super::editor;
+use super::input::{Heard, Input};
+use super::terminal::Terminal;
+use super::workers::Workers;
+use crate::console::app::{Message, Model, ScreenId};
+use crate::console::config::Config;
+use crate::console::look::{Colour, fit_to_terminal};
+use crate::console::shell::{Errand, Notice, Reply, Start};
+use crate::ops::Store;
+
+const TICK: Duration = Duration::from_secs(1);
+/// How often the ledger is asked whether it changed, which also bounds how often a busy run is read.
+const WATCH: Duration = Duration::from_millis(80);
+/// A flood of messages holds a frame back for no longer than this.
+const BATCH: Duration = Duration::from_millis(5);
+
+/// A message for the model, or with none, word to end.
+type Post = Option<Message>;
+
+pub fn run(store: Store, start: Start, config: &Config, colour: Colour) -> io::Result<()> {
+    let (post, mailbox) = mpsc::channel::<Post>();
+    let input = Input::listen({
+        let post = post.clone();
+        move |heard| {
+            _ = post.send(match heard {
+                Heard::Event(event) => Some(Message::Input(event)),
+                Heard::Resized => Some(Message::Input(Event::Resize(0, 0))),
+                Heard::End => None,
+            });
+        }
+    })?;
+    watch_ledger(store.clone(), post.clone());
+    let model = Model::new(config, start, store.clone());
+    let workers = Workers::new(store, {
+        let post = post.clone();
+        move |screen, reply| _ = post.send(Some(Message::Reply(screen, reply)))
+    });
+    let mut host =
+        Host { model, terminal: Terminal::take(config.mouse)?, input, workers, post, timers: Vec::new(), config };
+
+    let mut next_tick = Instant::now();
+    let ended = 'session: loop {
+        let due = host.timers.iter().map(|timer| timer.0).fold(next_tick, Instant::min);
+        let first = mailbox.recv_timeout(due.saturating_duration_since(Instant::now())).ok();
+        let now = Instant::now();
+        let fired: Vec<_> = host.timers.extract_if(.., |timer| timer.0 <= now).collect();
+        let fired = fired.into_iter().map(|(_, screen, reply)| Message::Reply(screen, reply));
+        let tick = (next_tick <= now).then(|| next_tick = now + TICK).map(|()| Message::Tick);
+        let more = std::iter::from_fn(|| (now.elapsed() < BATCH).then(|| mailbox.try_recv().ok())?);
+        for post in tick.into_iter().chain(fired).map(Some).chain(first).chain(more) {
+            match post.map_or(Ok(Flow::End), |message| host.update(message)) {
+                Ok(Flow::Continue) => {}
+                ended => break 'session ended.map(drop),
+            }
+        }
+        if let Err(error) = host.draw(colour) {
+            break Err(error);
+        }
+    };
+    drop(host.terminal);
+    host.workers.finish();
+    // Writing to a terminal that has closed is one more way of hearing that it has.
+    ended.or_else(|error| if rustix::termios::tcgetattr(io::stdout()).is_err() { Ok(()) } else { Err(error) })
+}
+
+enum Flow {
+    Continue,
+    End,
+}
+
+struct Host<'a, F> {
+    model: Model,
+    terminal: Terminal,
+    input: Input,
+    workers: Workers<F>,
+    post: Sender<Post>,
+    timers: Vec<(Instant, ScreenId, Reply)>,
+    config: &'a Config,
+}
+
+impl<F: Fn(ScreenId, Reply) + Clone + Send + 'static> Host<'_, F> {
+    fn update(&mut self, message: Message) -> io::Result<Flow> {
+        for (screen, errand) in self.model.update(message) {
+            match errand {
+                Errand::Job(job) => self.workers.start(screen, job),
+                Errand::After(delay, reply) => self.timers.push((Instant::now() + delay, screen, reply)),
+                Errand::Edit { path, line, then } => {
+                    let trouble = self.lend(|| editor::edit(&path, line))?.err();
+                    _ = self.post.send(Some(Message::Reply(screen, then)));
+                    trouble
+                        .into_iter()
+                        .for_each(|text| _ = self.post.send(Some(Message::Notice(Notice::Failed(text)))));
+                }
+                Errand::Copy(text) => self.terminal.copy(&text)?,
+                Errand::Notify(text) => self.terminal.notify(self.config.notify, &text)?,
+                Errand::Redraw => self.terminal.forget_screen(),
+                Errand::Suspend => self.lend(|| kill_current_process_group(Signal::TSTP))??,
+                Errand::Quit => return Ok(Flow::End),
+            }
+        }
+        Ok(Flow::Continue)
+    }
+
+    fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+        self.input.lend(|| self.terminal.lend(borrower))
+    }
+
+    fn draw(&mut self, colour: Colour) -> io::Result<()> {
+        if self.model.is_dirty() {
+            let mut frame = self.model.view(self.terminal.area()?, jiff::Timestamp::now().as_millisecond());
+            fit_to_terminal(&mut frame, colour, self.config.glyphs);
+            self.terminal.show(frame)?;
+            _ = self.post.send(Some(Message::Drawn));
+        }
+        Ok(())
+    }
+}
+
+fn watch_ledger(store: Store, post: Sender<Post>) {
+    thread::spawn(move || {
+        // A ledger that cannot be read, or is not there yet, has no version; the screens say why.
+        let mut seen = store.version().ok();
+        loop {
+            thread::sleep(WATCH);
+            if std::mem::replace(&mut seen, store.version().ok()) != seen
+                && post.send(Some(Message::LedgerChanged)).is_err()
+            {
+                return;
+            }
+        }
+    });
+}

@@ -1,0 +1,91 @@
+//! A key as people write it: `r`, `R`, `enter`, `ctrl-z`.
+
+use std::fmt;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub struct Key {
+    code: KeyCode,
+    modifiers: KeyModifiers,
+}
+
+const MODIFIERS: [(&str, KeyModifiers); 2] = [("ctrl-", KeyModifiers::CONTROL), ("alt-", KeyModifiers::ALT)];
+
+const NAMES: [(&str, KeyCode); 15] = [
+    ("enter", KeyCode::Enter),
+    ("esc", KeyCode::Esc),
+    ("space", KeyCode::Char(' ')),
+    ("tab", KeyCode::Tab),
+    ("shift-tab", KeyCode::BackTab),
+    ("backspace", KeyCode::Backspace),
+    ("delete", KeyCode::Delete),
+    ("up", KeyCode::Up),
+    ("down", KeyCode::Down),
+    ("left", KeyCode::Left),
+    ("right", KeyCode::Right),
+    ("pgup", KeyCode::PageUp),
+    ("pgdn", KeyCode::PageDown),
+    ("home", KeyCode::Home),
+    ("end", KeyCode::End),
+];
+
+impl Key {
+    /// Whether a text field would take this key as a character.
+    pub fn is_character(self) -> bool {
+        matches!(self.code, KeyCode::Char(_)) && self.modifiers.is_empty()
+    }
+}
+
+impl From<KeyEvent> for Key {
+    fn from(event: KeyEvent) -> Self {
+        // Shift is already in the character, and terminals differ on whether they report it too.
+        Self { code: event.code, modifiers: event.modifiers - KeyModifiers::SHIFT }
+    }
+}
+
+impl TryFrom<String> for Key {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (mut name, mut modifiers) = (text.as_str(), KeyModifiers::NONE);
+        for (prefix, modifier) in MODIFIERS {
+            if let Some(rest) = name.strip_prefix(prefix) {
+                (name, modifiers) = (rest, modifiers | modifier);
+            }
+        }
+        let code = (NAMES.iter().find(|named| named.0 == name).map(|named| named.1))
+            .or_else(|| name.parse().ok().map(KeyCode::Char))
+            .or_else(|| name.strip_prefix('f')?.parse().ok().map(KeyCode::F))
+            .ok_or_else(|| format!("`{text}` is not a key; write one such as `r`, `R`, `enter`, `f5` or `ctrl-r`"))?;
+        Ok(Self { code, modifiers })
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (prefix, _) in MODIFIERS.iter().filter(|(_, modifier)| self.modifiers.contains(*modifier)) {
+            out.write_str(prefix)?;
+        }
+        match (NAMES.iter().find(|named| named.1 == self.code), self.code) {
+            (Some((name, _)), _) => out.write_str(name),
+            (None, KeyCode::F(number)) => write!(out, "f{number}"),
+            (None, code) => write!(out, "{code}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_shown_as_it_is_written() {
+        for text in ["r", "R", "f", "f5", "-", "space", "shift-tab", "ctrl-alt-x"] {
+            assert_eq!(Key::try_from(text.to_owned()).unwrap().to_string(), text);
+        }
+        assert!(Key::try_from("hyper-x".to_owned()).is_err());
+    }
+}

@@ -1,0 +1,9 @@
+//! A task's log, of any size. Like a pager, it goes by byte offsets and keeps only what is on the screen.
+
+mod page;
+mod source;
+mod view;
+
+pub use page::tail;
+pub use source::{Body, Section};
+pub use view::LogView;

@@ -1,0 +1,16 @@
+//! How things look: named roles, themes, safe text, and the canvas that every view draws on.
+
+mod badge;
+mod canvas;
+pub mod format;
+mod safe;
+mod terminal_limits;
+mod theme;
+mod words;
+
+pub use badge::Badge;
+pub use canvas::{Canvas, Target, Zone};
+pub use safe::{coloured, visible};
+pub use terminal_limits::{Colour, Glyphs, fit_to_terminal};
+pub use theme::{Ink, Role, Theme, ThemeName};
+pub use words::{Focus, Words, wrap};

@@ -1,0 +1,100 @@
+//! The briefs of the verbs that take a run whole: resume, cancel, fork and replay, and killing what outlived one.
+
+use super::outline::{Choice, Opening, Reason};
+use crate::console::describe::{effects, task};
+use crate::console::look::{Role, format};
+use crate::console::shell::{Afterwards, Done, Route};
+use crate::console::widget::Sheet;
+use crate::ops::{self, Stopping, Store};
+use crate::run::{EffectId, RunId, RunState, TaskStatus};
+use crate::workflow::TaskId;
+
+pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
+    let state = store.load(&run)?;
+    let meaning = "The same run goes on, by the plan that it stored. Nothing that is done runs again.";
+    let line = store.command("resume").arg(&run);
+    let mut choice = Choice::new("resume", meaning, line, move |store, _| Done::watching(store, store.resume(&run)?));
+    write_tasks(&mut choice.detail, &state);
+    if !store.uncertain_effects(&state)?.is_empty() {
+        choice.detail.gap();
+        choice.detail.warning("A task whose effect is uncertain goes on waiting until it is reconciled.");
+    }
+    Opening::choose(task::run_name(&state), vec![choice])
+}
+
+pub fn cancel(store: &Store, run: &RunId, afterwards: Afterwards) -> ops::Result<Opening> {
+    let state = store.load(run)?;
+    let choice = |verb, meaning: &str, stopping| {
+        let line = store.command("cancel").arg(run).args((stopping == Stopping::Kill).then_some("--kill"));
+        let run = run.clone();
+        let mut choice = Choice::new(verb, meaning, line, move |store, _| {
+            store.cancel(&run, stopping, None)?.map(|idle| idle.detach(store)).transpose()?;
+            let next = (afterwards == Afterwards::Watch).then(|| Route::Run(run.clone()));
+            Ok(Done { next, ..Done::saying("the run is stopping") })
+        });
+        write_tasks(&mut choice.detail, &state);
+        choice
+    };
+    let mut choices =
+        vec![choice("cancel", "Nothing new starts. Running tasks finish, and the rest are skipped.", Stopping::Drain)];
+    if !state.in_flight.is_empty() {
+        choices.push(choice(
+            "kill",
+            "Running commands are ended too. A mutation cut short becomes uncertain.",
+            Stopping::Kill,
+        ));
+    }
+    Opening::choose(task::run_name(&state), choices)
+}
+
+pub fn kill(store: &Store, id: EffectId) -> ops::Result<Opening> {
+    let state = store.load(&id.run)?;
+    let mut detail = Sheet::default();
+    state.effect(id.number).into_iter().for_each(|effect| effects::write(&mut detail, effect, ops::now().0));
+    let meaning = "The command and all its processes are ended. What it has done so far stays done.";
+    let choice = Choice::new("kill", meaning, store.command("effects kill").arg(&id), move |store, _| {
+        store.kill_effect(&id).map(|()| Done::saying("the command is gone"))
+    });
+    Opening::choose(task::run_name(&state), vec![Choice { detail, ..choice }])
+}
+
+pub fn fork(store: &Store, run: RunId) -> ops::Result<Opening> {
+    let (plan, subject) = (store.plan_fork(&run)?, task::run_name(&store.load(&run)?));
+    let meaning = "Everything runs again, on purpose, as a new lineage. Nothing is reused.";
+    let line = store.command("fork").arg(&run);
+    let mut choice =
+        Choice::new("fork", meaning, line, move |store, reason| Done::watching(store, store.fork(&run, reason)?));
+    choice.detail.fact("Runs", Role::Fresh.say(format::some_of(plan.rerun_tasks.iter().map(TaskId::as_str))));
+    if !plan.repeated_tasks.is_empty() {
+        choice.reason = Reason::Required;
+        choice.detail.gap();
+        let repeated = format::some_of(plan.repeated_tasks.iter().map(TaskId::as_str));
+        choice.detail.warning(format!("It repeats the mutations of {repeated}."));
+    }
+    choice.obstacle = plan
+        .uncertain_effects
+        .first()
+        .map(|effect| format!("Reconcile effect {effect} first: nobody knows whether it happened."));
+    Opening::choose(subject, vec![choice])
+}
+
+pub fn replay(store: &Store, run: RunId) -> ops::Result<Opening> {
+    let subject = task::run_name(&store.load(&run)?);
+    let meaning = "A new run gets the same outcomes from the record. Nothing runs, and no file is written.";
+    let choice = Choice::new("replay", meaning, store.command("replay").arg(&run), move |store, _| {
+        let id = store.replay(&run)?.header.id;
+        Ok(Done { next: Some(Route::Run(id.clone())), ..Done::saying(format!("replayed as {id}")) })
+    });
+    Opening::choose(subject, vec![choice])
+}
+
+fn write_tasks(sheet: &mut Sheet, run: &RunState) {
+    for (label, status) in
+        [("Under way", TaskStatus::Running), ("Waiting", TaskStatus::Waiting), ("To start", TaskStatus::Pending)]
+    {
+        let names = task::names(run, run.tasks().filter(|(.., task)| task.status() == status).map(|(ix, ..)| ix));
+        if !names.is_empty() {
+            sheet.fact(label, names);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The brief of a compensation: the undo steps that the workflow declares, or an undo that was done by hand.
+
+use super::outline::{Choice, Opening, Reason};
+use crate::console::describe::{call, task};
+use crate::console::look::format;
+use crate::console::shell::{Afterwards, Done, Subject};
+use crate::ops::{self, Store};
+use crate::repair::{Compensation, Undoing};
+use crate::run::RunId;
+use crate::workflow::TaskId;
+
+/// A longer list of tasks to undo by hand is cut; the next visit shows the rest.
+const MOST_MANUAL: usize = 50;
+
+pub fn compensate(
+    store: &Store,
+    Subject { run, task: only }: &Subject,
+    afterwards: Afterwards,
+) -> ops::Result<Opening> {
+    let Compensation { plan, undeclared, .. } =
+        store.plan_compensation(run, only.as_ref().map(TaskId::as_str), &Undoing::Declared)?;
+    let meaning = "The workflow's undo steps run, the latest first, as a linked run.";
+    let mut declared = choice(store, run, only.clone(), meaning, afterwards, |_| Undoing::Declared);
+    for (_, step) in plan.tasks.iter() {
+        declared.detail.heading(step.id.as_str());
+        call::write_work(&mut declared.detail, step);
+    }
+    if !undeclared.is_empty() {
+        declared.detail.gap();
+        declared.detail.warning(format!(
+            "No undo step is declared for {}.",
+            format::some_of(undeclared.iter().map(TaskId::as_str))
+        ));
+    }
+    let by_hand = only.clone().map_or(undeclared, |task| vec![task]);
+    let mut choices = Vec::new();
+    if !plan.tasks.is_empty() || by_hand.is_empty() {
+        declared.obstacle = plan.tasks.is_empty().then(|| "This run has no applied mutation left to undo.".to_owned());
+        choices.push(Choice { name: "run the undo steps".to_owned(), ..declared });
+    }
+    for task in by_hand.into_iter().take(MOST_MANUAL) {
+        let (name, meaning) = (
+            format!("{task}, by hand"),
+            format!("You have undone what {task} did, and this records it. Nothing runs."),
+        );
+        let manual = choice(store, run, Some(task), &meaning, afterwards, |reason| Undoing::Manual(reason.to_owned()));
+        choices.push(Choice { name, reason: Reason::Required, line: manual.line.clone().arg("--manual"), ..manual });
+    }
+    Opening::choose(task::run_name(&store.load(run)?), choices)
+}
+
+fn choice(
+    store: &Store,
+    run: &RunId,
+    only: Option<TaskId>,
+    meaning: &str,
+    afterwards: Afterwards,
+    undoing: fn(&str) -> Undoing,
+) -> Choice {
+    let (line, run) = (store.command("compensate").arg(run).each("--task", &only), run.clone());
+    Choice::new("compensate", meaning, line, move |store, reason| {
+        let started =
+            store.compensate(&run, only.as_ref().map(TaskId::as_str), &undoing(reason.unwrap_or_default()), reason)?;
+        let done = Done::watching(store, started)?;
+        Ok(Done { next: done.next.filter(|_| afterwards == Afterwards::Watch), ..done })
+    })
+}

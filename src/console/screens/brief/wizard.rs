@@ -1,0 +1,190 @@
+//! Walks through a brief: the request, the choice, the reason and the confirmation, as far as the brief has them.
+
+use super::outline::{Brief, Choice, Opening, Reason};
+use crate::console::keys::{Action, Offers};
+use crate::console::look::{Role, Words};
+use crate::console::shell::{self, Commands, Frame, Gate, Lane, Screen, Wizard, trouble};
+use crate::console::widget::{Cursor, Field, Form, Sheet};
+use crate::ops::{self, CommandLine, Store};
+
+const REASON: &str = "Reason";
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Step {
+    Request,
+    Choice,
+    Reason,
+    Confirm,
+}
+
+impl shell::Step for Step {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Request => "Request",
+            Self::Choice => "Choice",
+            Self::Reason => REASON,
+            Self::Confirm => "Confirm",
+        }
+    }
+}
+
+type Author = Box<dyn FnOnce(&Store) -> ops::Result<Opening> + Send>;
+
+pub struct BriefWizard {
+    name: &'static str,
+    frame: Frame<Step>,
+    /// The brief is written once, so it cannot change under the reader. The commit checks that it still holds.
+    author: Option<Author>,
+    brief: Option<Result<Brief, String>>,
+    cursor: Cursor,
+    form: Form,
+}
+
+impl BriefWizard {
+    pub fn boxed(
+        name: &'static str,
+        author: impl FnOnce(&Store) -> ops::Result<Opening> + Send + 'static,
+    ) -> Box<dyn Screen> {
+        let (frame, form) = (Frame::at(Step::Confirm), Form::new([(REASON, "")]));
+        Box::new(Self { name, frame, author: Some(Box::new(author)), brief: None, cursor: Cursor::default(), form })
+    }
+
+    fn brief(&self) -> Option<&Brief> {
+        self.brief.as_ref()?.as_ref().ok()
+    }
+
+    fn choice(&self) -> Option<&Choice> {
+        self.brief()?.choices.get(self.cursor.index)
+    }
+
+    fn reason(&self) -> Option<&str> {
+        let is_asked = self.choice().is_some_and(|choice| choice.reason != Reason::NotAsked);
+        Some(self.form.value(REASON)).filter(|reason| is_asked && !reason.is_empty())
+    }
+
+    fn opened(&mut self, opening: ops::Result<Opening>, commands: &mut Commands) {
+        match opening {
+            Ok(Opening::Elsewhere(route)) => {
+                commands.close();
+                return commands.open(route);
+            }
+            Ok(Opening::Brief(brief)) => self.brief = Some(Ok(brief)),
+            Err(error) => self.brief = Some(Err(trouble(&error))),
+        }
+        self.frame.go(self.steps()[0]);
+    }
+}
+
+impl Wizard for BriefWizard {
+    type Step = Step;
+
+    fn frame(&self) -> &Frame<Step> {
+        &self.frame
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame<Step> {
+        &mut self.frame
+    }
+
+    fn title(&self) -> Words {
+        Role::Strong.say(self.name) + " " + self.brief().map(|brief| brief.subject.clone()).unwrap_or_default()
+    }
+
+    fn steps(&self) -> Vec<Step> {
+        let steps = [
+            (Step::Request, self.brief().is_some_and(|brief| !brief.request.is_empty())),
+            (Step::Choice, self.brief().is_some_and(|brief| brief.choices.len() > 1)),
+            (
+                Step::Reason,
+                self.choice().is_some_and(|choice| choice.reason != Reason::NotAsked && choice.obstacle.is_none()),
+            ),
+            (Step::Confirm, true),
+        ];
+        steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
+    }
+
+    fn write(&self, sheet: &mut Sheet, _: i64) {
+        if let Some(Err(trouble)) = &self.brief {
+            sheet.error(trouble);
+        }
+        let Some((brief, choice)) = self.brief().zip(self.choice()) else { return };
+        match self.frame.step {
+            Step::Request => return sheet.append(&brief.request),
+            Step::Choice => {
+                let choices = brief.choices.iter().map(|choice| (choice.name.as_str(), choice.meaning.as_str()));
+                sheet.choices(Some(self.cursor.index), choices);
+            }
+            Step::Reason => {
+                self.form.write(sheet);
+                sheet.note(if choice.reason == Reason::Required {
+                    "  It is kept with your name."
+                } else {
+                    "  It may stay empty."
+                });
+                sheet.gap();
+                sheet.line(choice.meaning.as_str());
+            }
+            Step::Confirm => {
+                sheet.line(choice.meaning.as_str());
+                sheet.gap();
+                self.reason().into_iter().for_each(|reason| sheet.fact(REASON, reason));
+            }
+        }
+        sheet.gap();
+        sheet.append(&choice.detail);
+        sheet.gap();
+        choice.obstacle.iter().for_each(|obstacle| sheet.error(obstacle));
+    }
+
+    fn gate(&self) -> Gate {
+        match (&self.brief, self.choice(), self.frame.step) {
+            (None, ..) => Gate::Loading,
+            (_, None, _) => Gate::Closed("it cannot be done; the page says why".to_owned()),
+            (.., Step::Request) => Gate::Open,
+            (_, Some(Choice { obstacle: Some(obstacle), .. }), _) => Gate::Closed(obstacle.clone()),
+            (_, Some(choice), Step::Reason) => {
+                Gate::open_if(choice.reason != Reason::Required || self.reason().is_some(), "this needs a reason")
+            }
+            _ => Gate::Open,
+        }
+    }
+
+    fn verb(&self) -> &'static str {
+        self.choice().map_or("", |choice| choice.verb)
+    }
+
+    fn command_line(&self) -> Option<CommandLine> {
+        let choice = self.choice().filter(|choice| choice.obstacle.is_none())?;
+        Some(choice.line.clone().each("--reason", self.reason()))
+    }
+
+    fn commit(&mut self, commands: &mut Commands) {
+        let Some(deed) = self.choice().map(|choice| choice.deed.clone()) else { return };
+        let reason = self.reason().map(str::to_owned);
+        Self::record(commands, move |store| deed(store, reason.as_deref()));
+    }
+
+    fn reload(&mut self, commands: &mut Commands) {
+        self.author.take().into_iter().for_each(|author| commands.job(Lane::Think, author, Self::opened));
+    }
+
+    fn offer_step(&self, offers: &mut Offers) {
+        if self.frame.step == Step::Choice {
+            offers.choosing();
+        }
+    }
+
+    fn act_step(&mut self, action: Action, _: &mut Commands) {
+        self.cursor.act(action, self.brief().map_or(0, |brief| brief.choices.len()));
+    }
+
+    fn choose(&mut self, index: usize, _: &mut Commands) {
+        if self.frame.step == Step::Choice {
+            self.cursor.index = index;
+        }
+    }
+
+    fn step_field(&mut self) -> Option<&mut Field> {
+        self.form.field().filter(|_| self.frame.step == Step::Reason)
+    }
+}

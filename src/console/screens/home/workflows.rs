@@ -1,0 +1,95 @@
+//! The workflow files under this folder, with a look into the selected one.
+
+use std::path::{Path, PathBuf};
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+
+use crate::console::describe::{call, graph};
+use crate::console::keys::Action;
+use crate::console::look::{Canvas, Focus, Role, Words, format};
+use crate::console::widget::{Cursor, Pager, Sheet};
+use crate::ops::shown_path;
+use crate::workflow::{self, Given};
+
+#[derive(Default)]
+pub struct Workflows {
+    /// Nothing until the folder has been searched.
+    all: Option<Vec<PathBuf>>,
+    shown: Vec<PathBuf>,
+    pub cursor: Cursor,
+    /// The file that was last asked about, and what it holds.
+    pub summary: Option<(PathBuf, Sheet)>,
+}
+
+impl Workflows {
+    pub fn is_known(&self) -> bool {
+        self.all.is_some()
+    }
+
+    pub fn selected(&self) -> Option<&PathBuf> {
+        self.shown.get(self.cursor.index)
+    }
+
+    pub fn show(&mut self, files: Vec<PathBuf>, filter: &str) {
+        (self.all, self.summary) = (Some(files), None);
+        self.sift(filter);
+    }
+
+    pub fn sift(&mut self, filter: &str) {
+        self.shown = self
+            .all
+            .iter()
+            .flatten()
+            .filter(|file| shown_path(file).to_lowercase().contains(filter))
+            .cloned()
+            .collect();
+        self.cursor.keep_within(self.shown.len());
+    }
+
+    pub fn act(&mut self, action: Action) {
+        self.cursor.act(action, self.shown.len());
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
+        let [left, right] = Layout::horizontal([Length((area.width * 2 / 5).min(56)), Fill(1)]).areas(area);
+        let inside = canvas.panel(left, "Workflows", Focus::Here);
+        self.cursor
+            .draw(canvas, inside, self.shown.len(), |index| (Words::default(), shown_path(&self.shown[index]).into()));
+        let mut sheet = self.summary.as_ref().map(|(_, sheet)| sheet.clone()).unwrap_or_default();
+        if self.shown.is_empty() && self.is_known() {
+            sheet = Sheet::default();
+            sheet.line("No workflow file was found under this folder.");
+            sheet.line(Role::Command.say("omatui init") + " writes one to start from.");
+        }
+        let inside = canvas.panel(right, "About", Focus::Elsewhere).inner(Margin::new(1, 0));
+        Pager::default().draw(canvas, inside, sheet);
+    }
+}
+
+/// It reads the file.
+pub fn summary(file: &Path) -> Sheet {
+    let mut sheet = Sheet::default();
+    match workflow::load(file, &Given::default()) {
+        Ok(loaded) => {
+            let plan = loaded.plan;
+            sheet.heading(&plan.name);
+            plan.description.iter().for_each(|text| sheet.text(Role::Text, text));
+            sheet.gap();
+            sheet.fact(
+                &format::count(plan.tasks.len(), "task"),
+                format::some_of(plan.tasks.iter().map(|(_, task)| graph::name(task))),
+            );
+            if !plan.agents.is_empty() {
+                sheet.fact("Agents", format::some_of(plan.agents.keys()));
+            }
+            call::write_inputs(&mut sheet, &plan.inputs);
+        }
+        Err(diagnostics) => {
+            sheet.line(Words::hint(Action::Accept, "opens it, to be edited."));
+            sheet.gap();
+            sheet.error(diagnostics.to_string());
+        }
+    }
+    sheet
+}

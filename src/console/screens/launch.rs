@@ -1,0 +1,197 @@
+//! The wizard that starts a run: a form for the workflow's inputs, and then what will run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::console::describe::{badges, call, graph};
+use crate::console::graph::GraphPane;
+use crate::console::keys::{Action, Offers};
+use crate::console::look::{Role, Words, format};
+use crate::console::shell::{self, Commands, Done, Frame, Gate, Lane, Wizard};
+use crate::console::widget::{Field, Form, Sheet};
+use crate::ops::{CommandLine, Exactness, Store, shown_path};
+use crate::workflow::{self, Diagnostics, Given, Workflow};
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Step {
+    Inputs,
+    Confirm,
+}
+
+impl shell::Step for Step {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Inputs => "Inputs",
+            Self::Confirm => "Confirm",
+        }
+    }
+}
+
+pub struct LaunchWizard {
+    store: Store,
+    file: PathBuf,
+    frame: Frame<Step>,
+    /// It is made from the file's defaults when the file first loads.
+    form: Option<Form>,
+    workflow: Option<Result<Workflow, Diagnostics>>,
+    graph: GraphPane,
+    is_loading: bool,
+}
+
+impl LaunchWizard {
+    pub fn new(store: Store, file: PathBuf) -> Self {
+        Self {
+            store,
+            file,
+            frame: Frame::at(Step::Confirm),
+            form: None,
+            workflow: None,
+            graph: GraphPane::default(),
+            is_loading: false,
+        }
+    }
+
+    fn inputs(&self) -> BTreeMap<String, String> {
+        self.form.as_ref().map(Form::edited).unwrap_or_default()
+    }
+
+    fn loaded(&self) -> Option<&Workflow> {
+        self.workflow.as_ref()?.as_ref().ok()
+    }
+
+    fn load(&mut self, commands: &mut Commands) {
+        let (file, given) = (self.file.clone(), Given { inputs: self.inputs(), ..Given::default() });
+        let load = move |_: &_| {
+            workflow::load(&file, &given)
+                .map(|loaded| (graph::layout(&loaded.plan.tasks, loaded.plan.tasks.len(), &[]), loaded))
+        };
+        self.is_loading = true;
+        commands.job(Lane::Think, load, |wizard: &mut Self, loaded, _| {
+            wizard.is_loading = false;
+            wizard.workflow = Some(loaded.map(|(layout, workflow)| {
+                wizard.graph.show(layout, vec![badges::PENDING.into(); workflow.plan.tasks.len()]);
+                workflow
+            }));
+            if let Some(workflow) = wizard.loaded().filter(|_| wizard.form.is_none()) {
+                wizard.form = Some(call::input_form(&workflow.plan.inputs));
+                wizard.frame.go(wizard.steps()[0]);
+            }
+        });
+    }
+}
+
+impl Wizard for LaunchWizard {
+    type Step = Step;
+
+    fn frame(&self) -> &Frame<Step> {
+        &self.frame
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame<Step> {
+        &mut self.frame
+    }
+
+    fn title(&self) -> Words {
+        Role::Strong.say("New run") + " of " + shown_path(&self.file)
+    }
+
+    fn steps(&self) -> Vec<Step> {
+        let has_inputs = self.form.as_ref().is_some_and(|form| form.len() > 0);
+        has_inputs.then_some(Step::Inputs).into_iter().chain([Step::Confirm]).collect()
+    }
+
+    fn write(&self, sheet: &mut Sheet, _: i64) {
+        self.loaded()
+            .and_then(|loaded| loaded.plan.description.as_ref())
+            .into_iter()
+            .for_each(|text| sheet.text(Role::Text, text));
+        sheet.gap();
+        match (&self.workflow, &self.form) {
+            (_, Some(form)) if self.frame.step == Step::Inputs => form.write(sheet),
+            (Some(Ok(Workflow { plan, workspace, warnings, .. })), _) => {
+                sheet.fact(
+                    "Runs",
+                    format!(
+                        "{}, up to {} at a time",
+                        format::count(plan.tasks.len(), "task"),
+                        plan.runtime.concurrency()
+                    ),
+                );
+                sheet.fact("In", workspace.display().to_string());
+                call::write_inputs(sheet, &plan.inputs);
+                sheet.gap();
+                warnings.0.iter().for_each(|warning| sheet.warning(&warning.message));
+            }
+            (Some(Err(diagnostics)), _) => sheet.error(diagnostics.to_string()),
+            (None, _) => {}
+        }
+    }
+
+    fn gate(&self) -> Gate {
+        match &self.workflow {
+            Some(loaded) if !self.is_loading => Gate::open_if(
+                loaded.is_ok() || self.frame.step == Step::Inputs,
+                "the workflow has errors; edit it first",
+            ),
+            _ => Gate::Loading,
+        }
+    }
+
+    fn verb(&self) -> &'static str {
+        "start"
+    }
+
+    fn command_line(&self) -> Option<CommandLine> {
+        self.loaded().map(|_| {
+            self.store
+                .command("run")
+                .path(&self.file)
+                .each("--input", self.inputs().iter().map(|(name, value)| format!("{name}={value}")))
+        })
+    }
+
+    fn commit(&mut self, commands: &mut Commands) {
+        let Some(workflow) = self.loaded().cloned() else { return };
+        Self::record(commands, |store| Done::watching(store, store.start(workflow, None, Exactness::AsWritten)?));
+    }
+
+    fn reload(&mut self, commands: &mut Commands) {
+        if self.workflow.is_none() && !self.is_loading {
+            self.load(commands);
+        }
+    }
+
+    fn offer_step(&self, offers: &mut Offers) {
+        match (self.frame.step, &self.form) {
+            (Step::Inputs, Some(form)) => form.offer(offers),
+            _ => offers.show(Action::Edit, "edit the file"),
+        }
+    }
+
+    fn act_step(&mut self, action: Action, commands: &mut Commands) {
+        if action == Action::Edit {
+            let first_error =
+                self.workflow.as_ref().and_then(|loaded| loaded.as_ref().err()?.errors().next()?.position.as_ref());
+            commands.edit(self.file.clone(), first_error.map_or(1, |at| at.line), Self::load);
+        }
+        self.form.iter_mut().for_each(|form| form.act(action));
+    }
+
+    fn choose(&mut self, index: usize, _: &mut Commands) {
+        self.form.iter_mut().for_each(|form| form.focus(index));
+    }
+
+    fn graph(&mut self) -> Option<(&mut GraphPane, Words)> {
+        (self.frame.step == Step::Confirm && self.loaded().is_some()).then(|| (&mut self.graph, Words::default()))
+    }
+
+    fn step_field(&mut self) -> Option<&mut Field> {
+        self.form.as_mut().filter(|_| self.frame.step == Step::Inputs)?.field()
+    }
+
+    fn arrived(&mut self, commands: &mut Commands) {
+        if self.frame.step == Step::Confirm {
+            self.load(commands);
+        }
+    }
+}

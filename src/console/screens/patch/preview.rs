@@ -1,0 +1,166 @@
+//! What a patch would do to a run as it stands, worked out off the drawing thread, and the pages that show it.
+
+use std::sync::Arc;
+
+use crate::console::describe::{badges, call, graph, task};
+use crate::console::graph::{Layout, Mark};
+use crate::console::log;
+use crate::console::look::{Badge, Role, Words, format};
+use crate::console::screens::task_log;
+use crate::console::widget::Sheet;
+use crate::ops::{self, Store};
+use crate::run::rules::patch;
+use crate::run::{ApprovalNo, Proposal, Proposer, Revision, RunId, RunState, Subject};
+use crate::workflow::schema::Patch;
+use crate::workflow::{Task, TaskIx};
+
+const LOG_LINES: u16 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Side {
+    Before,
+    After,
+}
+
+pub struct Preview {
+    pub run: RunState,
+    pub trigger: Option<TaskIx>,
+    pub proposal: Option<Proposal>,
+    /// The patch that is shown. It is a person's own once it differs from the proposal.
+    pub patch: Patch,
+    /// As far as the patch can be compiled, even when it has problems.
+    pub revision: Revision,
+    pub problems: Vec<String>,
+    /// Before and after.
+    pictures: [(Arc<Layout>, Vec<Mark>); 2],
+    log: Vec<Words>,
+}
+
+impl Preview {
+    pub fn new(store: &Store, id: &RunId, approval: Option<ApprovalNo>, draft: Option<Patch>) -> ops::Result<Self> {
+        let run = store.load(id)?;
+        let (trigger, proposal) = match approval.and_then(|number| run.approval(number)).map(|asked| &asked.subject) {
+            Some(Subject::Patch { trigger, proposal }) => (Some(*trigger), proposal.as_deref().cloned()),
+            _ => (None, None),
+        };
+        let patch = draft.or(proposal.as_ref().map(|proposal| proposal.patch.clone())).unwrap_or_default();
+        let checked = match approval.filter(|_| proposal.as_ref().is_some_and(|proposal| proposal.patch == patch)) {
+            Some(approval) => store.review_proposal(&run, approval).map_err(|error| vec![error.to_string()]),
+            None => store.check_patch(&run, trigger, &patch)?,
+        };
+        let (revision, problems) = match checked {
+            Ok(revision) => (revision, Vec::new()),
+            Err(problems) => (patch::compile(&run, &patch, Proposer::Operator, &mut Vec::new()), problems),
+        };
+
+        let before = graph::marks(&run, store.status(id, run.status)?);
+        let changed = |badge: Badge| Mark { stands_out: true, ..badge.into() };
+        let mut after = before.clone();
+        revision.superseded.iter().for_each(|task| after[task.position()] = changed(badges::SUPERSEDED));
+        revision.retargeted.iter().for_each(|(task, _)| after[task.position()] = changed(badges::RETARGETED));
+        after.extend(revision.added.iter().map(|_| changed(badges::ADDED)));
+        let layout = |added| graph::layout(&run.plan.tasks, run.plan.tasks.len(), added);
+        let pictures = [(layout(&[]), before), (layout(&revision.added), after)];
+        let log = trigger.map(|task| log::tail(&task_log::sections(store, &run, task), LOG_LINES)).unwrap_or_default();
+        Ok(Self { run, trigger, proposal, patch, revision, problems, pictures, log })
+    }
+
+    pub fn is_own(&self) -> bool {
+        self.proposal.as_ref().is_none_or(|proposal| proposal.patch != self.patch)
+    }
+
+    pub fn picture(&self, side: Side) -> (Arc<Layout>, Vec<Mark>) {
+        self.pictures[side as usize].clone()
+    }
+
+    /// A task of the plan as it would be after the patch.
+    pub fn task(&self, index: usize) -> Option<&Task> {
+        let tasks = &self.run.plan.tasks;
+        index
+            .checked_sub(tasks.len())
+            .map_or_else(|| Some(&tasks[TaskIx::new(index)]), |added| self.revision.added.get(added))
+    }
+
+    pub fn write_trigger(&self, sheet: &mut Sheet) {
+        let Some(trigger) = self.trigger else { return };
+        let name = Role::Strong.say(task::names(&self.run, [trigger])) + " ";
+        match self.run.task(trigger).failure() {
+            Some(failure) => sheet.item(badges::FAILED.glyph() + " ", name + Role::Failed.say(&failure.message)),
+            None => sheet.item(badges::DONE.glyph() + " ", name + "succeeded"),
+        }
+        sheet.gap();
+        sheet.quote(&self.log);
+        sheet.gap();
+        match &self.proposal {
+            Some(Proposal { patch, proposer, .. }) => {
+                sheet.fact_text("Proposal", Role::Strong, &patch.reason);
+                sheet.fact(
+                    "From",
+                    match proposer {
+                        Proposer::Rules => "the workflow's rules",
+                        Proposer::Command => "the workflow's replanner command",
+                        Proposer::Agent => "an agent",
+                        Proposer::Operator => "an operator",
+                    },
+                );
+            }
+            None => sheet.line("The workflow leaves it to you: patch the plan, or let this outcome stand."),
+        }
+        sheet.gap();
+        sheet.note("Its dependents wait for your decision. Other branches go on.");
+    }
+
+    pub fn write_changes(&self, sheet: &mut Sheet) {
+        let name = |task: &TaskIx| task::names(&self.run, [*task]);
+        for task in &self.revision.added {
+            sheet.item(badges::ADDED.glyph() + " ", Words::from(graph::name(task)) + " " + badges::ADDED.word());
+        }
+        for (task, agent) in &self.revision.retargeted {
+            sheet.item(badges::RETARGETED.glyph() + " ", format!("{} goes to {agent}", name(task)));
+        }
+        if !self.revision.superseded.is_empty() {
+            let names = task::names(&self.run, self.revision.superseded.iter().copied());
+            sheet.item(Role::Muted.say("⊘ "), Words::from(names) + Role::Muted.say(" superseded"));
+        }
+    }
+
+    pub fn write_problems(&self, sheet: &mut Sheet) {
+        sheet.gap();
+        self.problems.iter().for_each(|problem| sheet.error(problem));
+    }
+
+    pub fn write_added(&self, sheet: &mut Sheet) {
+        for task in &self.revision.added {
+            sheet.gap();
+            sheet.line(badges::ADDED.glyph() + " " + Role::Strong.say(graph::name(task)));
+            call::write_work(sheet, task);
+            if !task.needs.is_empty() {
+                sheet.fact(
+                    "Needs",
+                    format::some_of(task.needs.iter().filter_map(|need| self.task(need.position())).map(graph::name)),
+                );
+            }
+        }
+    }
+
+    pub fn write_checks(&self, sheet: &mut Sheet) {
+        if self.problems.is_empty() {
+            sheet.item(
+                Role::Succeeded.say("✓ "),
+                "It passes every check: states, references, agents, policy, cycles and the effect guard.",
+            );
+        }
+        self.problems.iter().for_each(|problem| sheet.error(problem));
+        let recovery = &self.run.plan.recovery;
+        let revisions = self.run.revisions.iter().map(|(_, past)| past).chain([&self.revision]);
+        let added: usize = revisions.map(|revision| revision.added.len()).sum();
+        let (number, most) = (self.revision.number, recovery.revision_limit());
+        sheet.item(
+            "  ",
+            Role::Muted.say(format!(
+                "It makes revision {number} of {most}, and {added} of {} added tasks.",
+                recovery.added_task_limit()
+            )),
+        );
+    }
+}

@@ -1,0 +1,172 @@
+//! One uncertain effect, and what a person has found out about it so far.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::console::describe::{effects, graph};
+use crate::console::keys::Action;
+use crate::console::log;
+use crate::console::look::{Role, Words, format};
+use crate::console::screens::result_form::ResultFields;
+use crate::console::screens::task_log;
+use crate::console::shell::Subject;
+use crate::console::widget::{Form, Sheet};
+use crate::ops::{self, Claim, Liveness, Probe, ProbeAnswer, Store, shown_path};
+use crate::run::{Effect, EffectId, Lane, Refusal, RunState, Verdict};
+
+pub const REASON: &str = "Reason";
+pub const VERDICTS: [Verdict; 2] = [Verdict::Applied, Verdict::NotApplied];
+const OUTPUT_LINES: u16 = 8;
+
+pub struct Case {
+    pub run: Arc<RunState>,
+    pub id: EffectId,
+    pub effect: Effect,
+    /// How many more wait after this one.
+    pub more: usize,
+    pub vitals: Vitals,
+    pub probe: Option<Result<Probe, String>>,
+    /// A file and its text.
+    pub attachment: Option<(PathBuf, String)>,
+    pub verdict: Option<Verdict>,
+    pub form: Form,
+    fields: ResultFields,
+}
+
+/// What may change while the wizard is open.
+pub struct Vitals {
+    pub liveness: Liveness,
+    output: Vec<Words>,
+}
+
+impl Vitals {
+    pub fn read(store: &Store, run: &RunState, id: &EffectId) -> ops::Result<Self> {
+        let sections = run.effect(id.number).map(|effect| task_log::sections(store, run, effect.request.task));
+        Ok(Self {
+            liveness: store.liveness(run, id.number)?,
+            output: log::tail(&sections.unwrap_or_default(), OUTPUT_LINES),
+        })
+    }
+}
+
+impl Case {
+    /// The selected task's uncertain effect, or else the oldest.
+    pub fn open(store: &Store, subject: &Subject) -> ops::Result<Self> {
+        let run = store.load(&subject.run)?;
+        let uncertain = store.uncertain_effects(&run)?;
+        let effects = uncertain.iter().filter_map(|number| Some((*number, run.effect(*number)?)));
+        let chosen =
+            effects.min_by_key(|(_, effect)| Some(&run.plan.tasks[effect.request.task].id) != subject.task.as_ref());
+        let nothing =
+            || Refusal::safety("not_reconcilable", "no effect of this run is uncertain any more", "go back to the run");
+        let (id, effect) =
+            chosen.map(|(number, effect)| (run.effect_id(number), effect.clone())).ok_or_else(nothing)?;
+        // Only the task's own command answers to the task's contract; a tool call's result is plain text.
+        let is_own = matches!(effect.request.lane, Lane::Attempt(_));
+        let fields = if is_own { ResultFields::of(&run.plan, effect.request.task) } else { ResultFields::default() };
+        let (vitals, more) = (Vitals::read(store, &run, &id)?, uncertain.len() - 1);
+        let (probe, attachment, verdict, form) = Default::default();
+        Ok(Self { run: Arc::new(run), id, effect, more, vitals, probe, attachment, verdict, form, fields })
+    }
+
+    pub fn task_name(&self) -> String {
+        graph::name(&self.run.plan.tasks[self.effect.request.task])
+    }
+
+    pub fn take_probe(&mut self, probe: Result<Probe, String>) {
+        self.verdict = probe.as_ref().ok().and_then(|probe| match probe.answer {
+            ProbeAnswer::Applied => Some(Verdict::Applied),
+            ProbeAnswer::NotApplied => Some(Verdict::NotApplied),
+            ProbeAnswer::Unknown => None,
+        });
+        self.probe = Some(probe);
+    }
+
+    /// Gives the form the fields that the verdict needs, keeping what was typed.
+    pub fn fit_form(&mut self) {
+        let result = if self.verdict == Some(Verdict::Applied) { self.fields.labels() } else { Vec::new() };
+        let labels = [REASON.to_owned()].into_iter().chain(result);
+        self.form = Form::new(labels.map(|label| (label.clone(), self.form.value(&label).to_owned())));
+    }
+
+    pub fn claim(&self) -> Claim {
+        if self.verdict == Some(Verdict::Applied) {
+            Claim::Applied(self.fields.value(&self.form))
+        } else {
+            Claim::NotApplied
+        }
+    }
+
+    /// With no attachment, `ops` keeps the probe's answer by itself.
+    pub fn evidence(&self) -> Option<String> {
+        let probed = self.probe.iter().flatten().map(|probe| probe.detail.clone() + "\n");
+        self.attachment.as_ref().map(|(_, text)| probed.collect::<String>() + text)
+    }
+
+    /// Why no verdict can be given yet.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        match self.vitals.liveness {
+            Liveness::Dead => None,
+            Liveness::Owned => Some("its run is still seeing it through"),
+            Liveness::Surviving { .. } => Some("its command is still running: wait for it, or kill it"),
+            Liveness::Remote => Some("it runs on a worker: resume the run to learn how it ended"),
+        }
+    }
+
+    pub fn write_effect(&self, sheet: &mut Sheet, now: i64) {
+        sheet.line(Role::Waiting.say("? ") + Role::Strong.say(self.task_name()) + " may or may not have happened.");
+        sheet.gap();
+        effects::write(sheet, &self.effect, now);
+        sheet.fact(
+            "Now",
+            self.obstacle().map_or("none of its processes is running".into(), |why| Role::Warning.say(why)),
+        );
+        sheet.heading("Its output so far");
+        if self.vitals.output.is_empty() {
+            sheet.note("It printed nothing.");
+        }
+        sheet.quote(&self.vitals.output);
+    }
+
+    pub fn write_evidence(&self, sheet: &mut Sheet) {
+        match &self.effect.request.probe {
+            Some(program) => {
+                sheet.line(Words::hint(Action::Probe, "runs the task's probe, which asks the outside world:"));
+                sheet.gap();
+                sheet.fact_text("Probe", Role::Command, &program.to_string());
+                sheet.fact(
+                    "",
+                    Role::Muted
+                        .say("It gets the effect's own env and OMATUI_* values. The rest of its environment is yours."),
+                );
+            }
+            None => sheet.line("This task has no probe, so look for yourself whether it happened."),
+        }
+        sheet.gap();
+        self.write_findings(sheet);
+        sheet.gap();
+        sheet.line(Words::hint(Action::PickFile, "attaches a file, which is kept with the verdict."));
+    }
+
+    pub fn write_findings(&self, sheet: &mut Sheet) {
+        match &self.probe {
+            Some(Ok(Probe { answer, detail, stdout })) => {
+                let role = if *answer == ProbeAnswer::Unknown { Role::Warning } else { Role::Succeeded };
+                sheet.fact("Answer", role.say(answer.to_string()) + Role::Muted.say(format!(": {detail}")));
+                stdout.lines().take(OUTPUT_LINES.into()).for_each(|line| sheet.fact("", line));
+            }
+            Some(Err(trouble)) => sheet.error(trouble),
+            None => {}
+        }
+        if let Some((path, text)) = &self.attachment {
+            sheet.fact("Attached", format!("{} ({})", shown_path(path), format::count(text.len(), "byte")));
+        }
+    }
+}
+
+pub fn consequence(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::NotApplied => "It did not happen. The task may run again, with the same idempotency key.",
+        _ => "It happened. The run goes on from its result, and never runs it again.",
+    }
+}

@@ -1,0 +1,332 @@
+//! The steps of the reconcile wizard.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::case::{Case, REASON, VERDICTS, Vitals, consequence};
+use crate::console::describe::{call, task};
+use crate::console::keys::{Action, Offers, require};
+use crate::console::look::{Role, Words, format};
+use crate::console::shell::{
+    self, Afterwards, Commands, Done, Frame, Gate, Lane, Notice, Route, Subject, Wizard, trouble,
+};
+use crate::console::widget::{Field, Form, Sheet};
+use crate::ops::{self, Claim, CommandLine, Liveness, Store, shown_path};
+use crate::run::Verdict;
+use crate::workflow::read_text;
+
+const FILE: &str = "File";
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Step {
+    Effect,
+    Evidence,
+    /// A side step of the evidence.
+    Attach,
+    Verdict,
+    Reason,
+    Confirm,
+}
+
+impl shell::Step for Step {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Effect => "Effect",
+            Self::Evidence => "Evidence",
+            Self::Attach => "Attach",
+            Self::Verdict => "Verdict",
+            Self::Reason => "Result and reason",
+            Self::Confirm => "Confirm",
+        }
+    }
+}
+
+pub struct ReconcileWizard {
+    store: Store,
+    subject: Subject,
+    afterwards: Afterwards,
+    frame: Frame<Step>,
+    case: Option<Result<Case, String>>,
+    path: Form,
+    /// What is wrong with the result as it is typed.
+    objection: Option<String>,
+    /// A job that the next key must wait for is under way.
+    is_busy: bool,
+}
+
+impl ReconcileWizard {
+    pub fn new(store: Store, subject: Subject, afterwards: Afterwards) -> Self {
+        let (frame, path) = (Frame::at(Step::Effect), Form::new([(FILE, "")]));
+        Self { store, subject, afterwards, frame, case: None, path, objection: None, is_busy: false }
+    }
+
+    fn case(&self) -> Option<&Case> {
+        self.case.as_ref()?.as_ref().ok()
+    }
+
+    fn case_mut(&mut self) -> Option<&mut Case> {
+        self.case.as_mut()?.as_mut().ok()
+    }
+
+    /// Runs a job that the next key waits for, and hands its result to the case that it was started for.
+    fn inquire<T: Send + 'static>(
+        &mut self,
+        commands: &mut Commands,
+        lane: Lane,
+        work: impl FnOnce(&Store) -> T + Send + 'static,
+        then: fn(&mut Self, T),
+    ) {
+        let asked_for = self.case().map(|case| case.id.clone());
+        self.is_busy = true;
+        commands.job(lane, work, move |wizard: &mut Self, result, _| {
+            if wizard.case().map(|case| &case.id) == asked_for.as_ref() {
+                wizard.is_busy = false;
+                then(wizard, result);
+            }
+        });
+    }
+
+    fn attach(&mut self, commands: &mut Commands) {
+        let path = PathBuf::from(self.path.value(FILE));
+        self.inquire(
+            commands,
+            Lane::Think,
+            move |_| read_text(&path).map(|text| (path, text)),
+            |wizard, read| match read {
+                Ok(attachment) => {
+                    wizard.case_mut().into_iter().for_each(|case| case.attachment = Some(attachment.clone()));
+                    wizard.frame.go(Step::Evidence);
+                }
+                Err(problem) => wizard.frame.refuse(problem.to_string()),
+            },
+        );
+    }
+
+    fn write_verdicts(case: &Case, sheet: &mut Sheet) {
+        let names = VERDICTS.map(|verdict| verdict.to_string());
+        let choices = names.iter().zip(VERDICTS).map(|(name, verdict)| (name.as_str(), consequence(verdict)));
+        sheet.choices(VERDICTS.iter().position(|verdict| Some(*verdict) == case.verdict), choices);
+        sheet.gap();
+        case.write_findings(sheet);
+        sheet.gap();
+        sheet.note("If you cannot tell, close the wizard: the task waits, and nothing is repeated. If it happened and must be undone, say applied, and then compensate it.");
+    }
+
+    fn write_confirmation(&self, case: &Case, verdict: Verdict, sheet: &mut Sheet) {
+        sheet.line(Role::Strong.say(format!("{}: {verdict}. ", case.task_name())) + consequence(verdict));
+        sheet.gap();
+        if let Claim::Applied(result) = case.claim() {
+            sheet.fact("Result", result.map_or(Role::Muted.say(OWN_OUTPUT), |result| call::text(&result).into()));
+        }
+        sheet.fact(REASON, case.form.value(REASON));
+        case.write_findings(sheet);
+        sheet.fact(
+            "Then",
+            match (case.more, self.afterwards) {
+                (1.., _) => format!("{} to reconcile", format::count(case.more, "more effect")),
+                (0, Afterwards::Return) => "back to the repair".to_owned(),
+                (0, Afterwards::Watch) if case.run.status.is_finished() => {
+                    "the run has ended, and can be repaired".to_owned()
+                }
+                (0, Afterwards::Watch) => "the run goes on".to_owned(),
+            },
+        );
+    }
+}
+
+const OWN_OUTPUT: &str = "what the probe printed, or else the command's own output";
+
+impl Wizard for ReconcileWizard {
+    type Step = Step;
+
+    fn frame(&self) -> &Frame<Step> {
+        &self.frame
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame<Step> {
+        &mut self.frame
+    }
+
+    fn title(&self) -> Words {
+        let about =
+            self.case().map(|case| Words::from(format!(" {} of ", case.task_name())) + task::run_name(&case.run));
+        let more = self
+            .case()
+            .filter(|case| case.more > 0)
+            .map(|case| Role::Muted.say(format!("  {} more after this", case.more)));
+        Role::Strong.say("Reconcile") + about.unwrap_or_default() + more.unwrap_or_default()
+    }
+
+    fn steps(&self) -> Vec<Step> {
+        vec![Step::Effect, Step::Evidence, Step::Verdict, Step::Reason, Step::Confirm]
+    }
+
+    fn write(&self, sheet: &mut Sheet, now: i64) {
+        match (&self.case, self.frame.step) {
+            (None, _) => {}
+            (Some(Err(trouble)), _) => sheet.error(trouble),
+            (Some(Ok(case)), Step::Effect) => case.write_effect(sheet, now),
+            (Some(Ok(case)), Step::Evidence) => case.write_evidence(sheet),
+            (Some(Ok(_)), Step::Attach) => self.path.write(sheet),
+            (Some(Ok(case)), Step::Verdict) => Self::write_verdicts(case, sheet),
+            (Some(Ok(case)), Step::Reason) => {
+                case.form.write(sheet);
+                sheet.gap();
+                sheet.note("The reason says how you know. It is kept with your name.");
+                match &self.objection {
+                    Some(objection) => sheet.error(objection),
+                    None if case.claim() == Claim::Applied(None) => {
+                        sheet.note(format!("An empty result stands for {OWN_OUTPUT}."))
+                    }
+                    None if case.verdict == Some(Verdict::Applied) => {
+                        sheet.line(Role::Succeeded.say("✓ The result fits the task."))
+                    }
+                    None => {}
+                }
+            }
+            (Some(Ok(case)), Step::Confirm) => {
+                case.verdict.into_iter().for_each(|it| self.write_confirmation(case, it, sheet))
+            }
+        }
+    }
+
+    fn gate(&self) -> Gate {
+        let Some(case) = self.case() else {
+            return if self.case.is_none() {
+                Gate::Loading
+            } else {
+                Gate::Closed("there is nothing to reconcile".to_owned())
+            };
+        };
+        match (self.frame.step, case.obstacle(), &self.objection) {
+            _ if self.is_busy => Gate::Loading,
+            (_, Some(obstacle), _) => Gate::Closed(obstacle.to_owned()),
+            (Step::Verdict, ..) => {
+                Gate::open_if(case.verdict.is_some(), "choose a verdict; none is suggested without a probe's answer")
+            }
+            (Step::Reason, _, Some(objection)) => Gate::Closed(objection.clone()),
+            (Step::Reason, ..) => Gate::open_if(!case.form.value(REASON).is_empty(), "a verdict needs a reason"),
+            _ => Gate::Open,
+        }
+    }
+
+    fn verb(&self) -> &'static str {
+        "record the verdict"
+    }
+
+    fn command_line(&self) -> Option<CommandLine> {
+        let case = self.case()?;
+        let line = self.store.command("effects reconcile").arg(&case.id).each("--status", case.verdict);
+        let line = line.each("--reason", [case.form.value(REASON)]);
+        let line = line.each("--result-file", matches!(case.claim(), Claim::Applied(Some(_))).then_some("FILE"));
+        Some(line.each("--evidence-file", case.attachment.iter().map(|(path, _)| shown_path(path))))
+    }
+
+    fn commit(&mut self, commands: &mut Commands) {
+        let Some(case) = self.case() else { return };
+        let (id, claim, evidence, afterwards) = (case.id.clone(), case.claim(), case.evidence(), self.afterwards);
+        let (reason, said) = (case.form.value(REASON).to_owned(), format!("{} is reconciled", case.task_name()));
+        let told = said.clone();
+        let record = move |store: &Store| -> ops::Result<Option<Done>> {
+            let state = store.reconcile(&id, &claim, &reason, evidence)?;
+            Ok(store.uncertain_effects(&state)?.is_empty().then(|| match afterwards {
+                Afterwards::Watch => Done::going_on(store, &id.run, &said),
+                Afterwards::Return => Done::saying(said),
+            }))
+        };
+        commands.job(Lane::Write, record, move |wizard: &mut Self, result, commands| match result.transpose() {
+            Some(ended) => wizard.conclude(ended, commands),
+            None => {
+                *wizard = Self::new(wizard.store.clone(), wizard.subject.clone(), afterwards);
+                wizard.reload(commands);
+                commands.say(Notice::Done(format!("{told}; this is the next")));
+            }
+        });
+    }
+
+    fn reload(&mut self, commands: &mut Commands) {
+        if let Some(case) = self.case().filter(|case| case.obstacle().is_some()) {
+            let (run, id) = (Arc::clone(&case.run), case.id.clone());
+            commands.job(
+                Lane::Read,
+                move |store| Vitals::read(store, &run, &id),
+                |wizard: &mut Self, vitals, _| {
+                    wizard.case_mut().into_iter().zip(vitals).for_each(|(case, vitals)| case.vitals = vitals);
+                },
+            );
+        } else if self.case.is_none() && !self.is_busy {
+            let subject = self.subject.clone();
+            let open = move |store: &Store| Case::open(store, &subject).map_err(|error| trouble(&error));
+            self.inquire(commands, Lane::Think, open, |wizard, case| wizard.case = Some(case));
+        }
+    }
+
+    fn offer_step(&self, offers: &mut Offers) {
+        let Some(case) = self.case() else { return };
+        match (self.frame.step, case.vitals.liveness) {
+            (_, Liveness::Surviving { .. }) => offers.show(Action::Kill, "kill it"),
+            (_, Liveness::Remote) => offers.show(Action::Resume, "resume"),
+            (Step::Evidence, _) => {
+                offers.show_if(
+                    Action::Probe,
+                    "run the probe",
+                    require(case.effect.request.probe.is_some(), "this task has none"),
+                );
+                offers.show(Action::PickFile, "attach a file");
+            }
+            (Step::Attach, _) => offers.show(Action::Accept, "attach"),
+            (Step::Verdict, _) => offers.choosing(),
+            (Step::Reason, _) => case.form.offer(offers),
+            _ => {}
+        }
+    }
+
+    fn act_step(&mut self, action: Action, commands: &mut Commands) {
+        let step = self.frame.step;
+        let Some(case) = self.case_mut() else { return };
+        let id = case.id.clone();
+        match (action, step) {
+            (Action::Kill, _) => commands.open(Route::Kill(id)),
+            (Action::Resume, _) => commands.open(Route::Resume(id.run)),
+            (Action::Probe, _) => {
+                let probe = move |store: &Store| store.probe(&id).map_err(|error| trouble(&error));
+                self.inquire(commands, Lane::Outside, probe, |wizard, probe| {
+                    wizard.case_mut().into_iter().zip([probe]).for_each(|(case, probe)| case.take_probe(probe));
+                });
+            }
+            (Action::PickFile, _) => self.frame.go(Step::Attach),
+            (_, Step::Attach) => self.attach(commands),
+            (_, Step::Verdict) => {
+                case.verdict = Some(VERDICTS[usize::from(action == Action::Down && case.verdict.is_some())])
+            }
+            _ => case.form.act(action),
+        }
+    }
+
+    fn choose(&mut self, index: usize, _: &mut Commands) {
+        match (self.frame.step, self.case_mut()) {
+            (Step::Verdict, Some(case)) => case.verdict = VERDICTS.get(index).copied(),
+            (_, case) => case.into_iter().for_each(|case| case.form.focus(index)),
+        }
+    }
+
+    fn step_field(&mut self) -> Option<&mut Field> {
+        match self.frame.step {
+            Step::Attach => self.path.field(),
+            Step::Reason => self.case_mut()?.form.field(),
+            _ => None,
+        }
+    }
+
+    fn step_typed(&mut self, commands: &mut Commands) {
+        let Some(case) = self.case().filter(|_| self.frame.step == Step::Reason) else { return };
+        let (run, number, claim) = (Arc::clone(&case.run), case.id.number, case.claim());
+        let check = move |store: &Store| store.check_claim(&run, number, &claim).err().map(|error| error.to_string());
+        self.inquire(commands, Lane::Think, check, |wizard, objection| wizard.objection = objection);
+    }
+
+    fn arrived(&mut self, commands: &mut Commands) {
+        self.case_mut().into_iter().for_each(Case::fit_form);
+        self.step_typed(commands);
+    }
+}

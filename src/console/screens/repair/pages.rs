@@ -1,0 +1,133 @@
+//! The pages of the repair wizard that show a plan.
+
+use super::choices::{Choices, repeatable};
+use super::planning::Planned;
+use super::remedies;
+use crate::console::describe::{badges, graph};
+use crate::console::keys::Action;
+use crate::console::look::{Role, Words, format};
+use crate::console::widget::Sheet;
+use crate::ops::describe_remedy;
+use crate::repair::{Fate, Remedy, RepairPlan};
+use crate::workflow::{TaskId, TaskIx};
+
+/// Blocks listed on either side of the selected one.
+const NEARBY_BLOCKS: usize = 20;
+
+pub fn write_changes(sheet: &mut Sheet, planned: &Planned) {
+    if planned.changes.is_empty() {
+        sheet.line("Nothing differs from the run that is being repaired. If the cause lay outside the workflow, go on: what failed runs again as it is.");
+    }
+    sheet.append(&planned.changes);
+}
+
+pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: Option<usize>) {
+    let whose = if choices.wish.from.is_empty() { "Suggested" } else { "Chosen" };
+    sheet.line(Words::from(format!("{whose} roots: ")) + Role::Fresh.say(names(&plan.repair_roots)));
+    sheet.note("A root runs again, with all that follows it. The rest is reused.");
+    sheet.gap();
+    sheet.line(Words::join(totals(plan), "  "));
+    if let Some((index, planned)) = selected.and_then(|index| Some((index, plan.tasks.get(index)?))) {
+        let (role, fate) = match planned.disposition {
+            Fate::Reuse => (Role::Reused, "reused"),
+            Fate::Execute => (Role::Fresh, "fresh"),
+            Fate::Supply => (Role::Supplied, "supplied"),
+            Fate::Skip | Fate::Removed => (Role::Muted, "skipped"),
+            Fate::Blocked => (Role::Failed, "blocked"),
+        };
+        sheet.heading(graph::name(&plan.preview.plan.tasks[TaskIx::new(index)]));
+        sheet.line(role.say(fate) + ": " + planned.reason.as_str());
+        let block =
+            plan.blocked_reuse.iter().find(|block| block.task_id == planned.task_id && block.message != planned.reason);
+        block.into_iter().for_each(|block| sheet.error(&block.message));
+    }
+}
+
+fn totals(plan: &RepairPlan) -> impl Iterator<Item = Words> {
+    let totals = [
+        (badges::REUSED, plan.reused_tasks.len()),
+        (badges::TO_RUN, plan.rerun_tasks.len()),
+        (badges::SUPPLIED, plan.supplied_tasks.len()),
+        (badges::BLOCKED, plan.blocked_reuse.len()),
+    ];
+    totals
+        .into_iter()
+        .filter(|total| total.1 > 0)
+        .map(|(badge, count)| badge.role.say(format!("{count} {}", badge.word)))
+}
+
+pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: usize) {
+    match plan.blocked_reuse.len() {
+        0 => sheet.line(Role::Succeeded.say("✓ Nothing blocks this repair.")),
+        blocks => sheet.line(format!("This repair is not safe as it stands: {}.", format::count(blocks, "block"))),
+    }
+    let repeats = format::some_of(repeatable(plan).map(TaskId::as_str));
+    let nearby =
+        plan.blocked_reuse.iter().enumerate().skip(selected.saturating_sub(NEARBY_BLOCKS)).take(2 * NEARBY_BLOCKS);
+    for (index, block) in nearby {
+        sheet.gap();
+        let name = badges::BLOCKED.glyph() + " " + Role::Strong.say(block.task_id.as_str());
+        sheet.choice(index, Some(selected), name, block.message.as_str());
+        if index == selected {
+            for remedy in &block.remedies {
+                let key = remedies::key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
+                let meaning = match remedy {
+                    Remedy::Repeat { .. } if repeatable(plan).nth(1).is_some() => {
+                        format!("say that all of these are safe to run twice: {repeats}")
+                    }
+                    _ => describe_remedy(remedy),
+                };
+                sheet.continue_choice(Words::from("    ") + key + "  ", meaning);
+            }
+            sheet.continue_choice("       ".into(), Role::Muted.say(block.rule.to_string()));
+        }
+    }
+    sheet.gap();
+    write_remedies(sheet, choices);
+    if choices.has_remedies() {
+        sheet.fact("", Words::hint(Action::TakeBack, "takes these back"));
+    }
+}
+
+pub fn write_remedies(sheet: &mut Sheet, Choices { wish, .. }: &Choices) {
+    if wish.restart_successful {
+        sheet.fact("Confirmed", "roots that succeeded run again");
+    }
+    let taken = [
+        ("Waived", format::some_of(&wish.waive)),
+        ("Supplied", format::some_of(wish.supply.keys())),
+        ("Repeated", format::some_of(&wish.repeat)),
+        ("Action", format::some_of(wish.actions.iter().map(|(task, action)| format!("{action}, before {task}")))),
+    ];
+    taken.into_iter().filter(|taken| !taken.1.is_empty()).for_each(|(label, names)| sheet.fact(label, names));
+}
+
+pub fn write_confirmation(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, reason: Option<&str>) {
+    sheet.line(Words::join(totals(plan), "  "));
+    sheet.gap();
+    sheet.fact("Reuses", Role::Reused.say(names(&plan.reused_tasks)));
+    sheet.fact("Runs", Role::Fresh.say(names(&plan.rerun_tasks)));
+    sheet.fact("Mutations", names(&plan.mutating_tasks));
+    let saved = [
+        (plan.savings.millis > 0).then(|| format!("{} of work", format::duration(plan.savings.millis as i64))),
+        (plan.savings.tokens > 0).then(|| format!("{} tokens", plan.savings.tokens)),
+    ];
+    let counted = |count: usize, noun| if count > 0 { format::count(count, noun) } else { String::new() };
+    let facts = [
+        ("Saves", saved.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
+        ("Asks", counted(plan.estimated_approvals, "approval")),
+        ("Models", counted(plan.estimated_provider_tasks, "task")),
+        ("Restores", format::some_of(plan.restored_artifacts.keys())),
+        ("Removes", format::some_of(plan.removed_tasks.iter().map(TaskId::as_str))),
+        ("Reason", reason.unwrap_or_default().to_owned()),
+    ];
+    write_remedies(sheet, choices);
+    facts.into_iter().filter(|fact| !fact.1.is_empty()).for_each(|(label, text)| sheet.fact(label, text));
+    sheet.gap();
+    plan.warnings.iter().for_each(|warning| sheet.warning(warning));
+    plan.blocked_reuse.iter().take(1).for_each(|block| sheet.error(format!("{}: {}", block.task_id, block.message)));
+}
+
+fn names(tasks: &[TaskId]) -> String {
+    if tasks.is_empty() { "none".to_owned() } else { format::some_of(tasks.iter().map(TaskId::as_str)) }
+}

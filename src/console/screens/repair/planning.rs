@@ -1,0 +1,197 @@
+//! What the repair wizard reads and works out, all of it off the drawing thread.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use crate::console::describe::{badges, changes, graph, task};
+use crate::console::graph::{Layout, Mark};
+use crate::console::log;
+use crate::console::look::{Badge, Role, Words, format};
+use crate::console::screens::task_log;
+use crate::console::shell::trouble;
+use crate::console::widget::Sheet;
+use crate::ops::{self, Repair, RepairRequest, Store};
+use crate::repair::{Fate, RepairPlan, Wish};
+use crate::run::{Outcome, RunId, RunState, SkipCause};
+use crate::workflow::{self, TaskId, TaskIx};
+
+const MOST_FAILURES: usize = 5;
+const MOST_DIFFS: usize = 50;
+/// Files are looked at again unasked only so often that it takes one part in this many of the time.
+const REST: u32 = 50;
+
+/// The run that is to be repaired.
+pub struct Source {
+    pub name: Words,
+    pub file: PathBuf,
+    pub is_finished: bool,
+    pub failures: Sheet,
+    /// The failure that the wizard is about.
+    pub culprit: Option<TaskId>,
+    /// The recovery actions that the workflow allows, each with what it does.
+    pub actions: Vec<(String, String)>,
+}
+
+impl Source {
+    /// `preferred` is the task that a person had selected.
+    pub fn read(store: &Store, run: &RunId, preferred: Option<&TaskId>) -> ops::Result<Self> {
+        let state = store.load(run)?;
+        let id = |task: &TaskIx| &state.plan.tasks[*task].id;
+        let mut failed: Vec<TaskIx> = state.failed.iter().copied().collect();
+        failed.sort_by_key(|task| (state.task(*task).ladder.is_none(), Some(id(task)) != preferred));
+        let describe = |(name, action): (&String, &workflow::schema::RecoveryAction)| {
+            let program =
+                action.run.as_ref().map(ToString::to_string).or(action.uses.map(|builtin| builtin.to_string()));
+            (name.clone(), action.description.clone().or(program).unwrap_or_default())
+        };
+        Ok(Self {
+            name: task::run_name(&state),
+            file: state.header.file.clone(),
+            is_finished: state.status.is_finished(),
+            failures: failures(store, &state, &failed),
+            culprit: failed.first().map(id).cloned(),
+            actions: state.plan.recovery.actions.iter().map(describe).collect(),
+        })
+    }
+}
+
+fn failures(store: &Store, run: &RunState, failed: &[TaskIx]) -> Sheet {
+    let mut sheet = Sheet::default();
+    for task in failed.iter().copied().take(MOST_FAILURES) {
+        let state = run.task(task);
+        sheet.gap();
+        let message = state.failure().map_or("", |failure| &failure.message);
+        sheet.item(
+            badges::FAILED.glyph() + " ",
+            Role::Strong.say(task::names(run, [task])) + " " + Role::Failed.say(message),
+        );
+        sheet.gap();
+        sheet.quote(&log::tail(&task_log::sections(store, run, task), if failed.len() == 1 { 12 } else { 5 }));
+        state.ladder.iter().for_each(|ladder| task::write_ladder(&mut sheet, ladder));
+    }
+    sheet.gap();
+    if failed.len() > MOST_FAILURES {
+        sheet.fact("Also", Role::Failed.say(task::names(run, failed[MOST_FAILURES..].iter().copied())));
+    } else if failed.is_empty() {
+        sheet.line(format!("No task failed. The run is {}.", run.status));
+        run.error.iter().for_each(|error| sheet.error(error));
+    }
+    let is_undone = |outcome: &Outcome| outcome.is_broken() && outcome.failure().is_none();
+    let undone =
+        task::names(run, run.tasks().filter(|(.., it)| it.outcome().is_some_and(is_undone)).map(|(ix, ..)| ix));
+    if !undone.is_empty() {
+        sheet.fact("Never ran", undone);
+    }
+    sheet
+}
+
+pub struct Planned {
+    pub plan: RepairPlan,
+    pub layout: Arc<Layout>,
+    /// Everything that differs from the source run.
+    pub changes: Sheet,
+}
+
+/// Why there is no plan, and the line of the file to look at.
+pub struct Unplanned {
+    pub trouble: String,
+    pub line: Option<usize>,
+}
+
+impl From<ops::Error> for Unplanned {
+    fn from(error: ops::Error) -> Self {
+        let line = match &error {
+            ops::Error::Invalid(diagnostics) => {
+                diagnostics.errors().find_map(|it| it.position.as_ref()).map(|at| at.line)
+            }
+            _ => None,
+        };
+        Self { trouble: trouble(&error), line }
+    }
+}
+
+/// Keeps the facts between plans, so that toggling a root reads nothing.
+#[derive(Clone, Default)]
+pub struct Planner(Arc<Mutex<Option<Examined>>>);
+
+struct Examined {
+    request: RepairRequest,
+    facts: Repair,
+    rests_until: Instant,
+}
+
+impl Planner {
+    pub fn plan(&self, store: &Store, request: RepairRequest, wish: &Wish) -> Result<Planned, Unplanned> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let began = Instant::now();
+        let facts = match kept.take().filter(|kept| kept.request == request) {
+            Some(kept) => kept.facts,
+            None => store.examine(&request)?,
+        };
+        let planned = facts.plan(wish).map(Planned::new);
+        *kept = Some(Examined { request, facts, rests_until: Instant::now() + began.elapsed() * REST });
+        Ok(planned?)
+    }
+
+    /// Reads the files and the ledger afresh, unless that was done too lately for what it costs.
+    pub fn look_again(&self, store: &Store, request: RepairRequest, wish: &Wish) -> Option<Result<Planned, Unplanned>> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.take_if(|kept| kept.rests_until <= Instant::now());
+        let is_due = kept.is_none();
+        drop(kept);
+        is_due.then(|| self.plan(store, request, wish))
+    }
+}
+
+impl Planned {
+    fn new(plan: RepairPlan) -> Self {
+        let mut sheet = Sheet::default();
+        if !plan.changed_inputs.is_empty() {
+            sheet.heading("Inputs");
+            sheet.append(&changes::sheet(&plan.changed_inputs));
+        }
+        for task in plan.tasks.iter().filter(|task| !task.changes.is_empty()).take(MOST_DIFFS) {
+            sheet.heading(task.task_id.as_str());
+            sheet.append(&changes::sheet(&task.changes));
+        }
+        sheet.gap();
+        let unshown = plan.changed_tasks.get(MOST_DIFFS..).unwrap_or_default();
+        for (label, tasks) in [("Changed too", unshown), ("New", &plan.new_tasks), ("Removed", &plan.removed_tasks)] {
+            if !tasks.is_empty() {
+                sheet.fact(label, format::some_of(tasks.iter().map(TaskId::as_str)));
+            }
+        }
+        let tasks = &plan.preview.plan.tasks;
+        Self { layout: graph::layout(tasks, tasks.len(), &[]), changes: sheet, plan }
+    }
+
+    pub fn marks(&self) -> Vec<Mark> {
+        let tasks = &self.plan.preview.plan.tasks;
+        let badge = |(fate, outcome): (Fate, Option<&Outcome>)| match fate {
+            Fate::Reuse if outcome.and_then(Outcome::failure).is_some() => badges::FAILED,
+            Fate::Reuse => badges::REUSED,
+            Fate::Execute => badges::TO_RUN,
+            Fate::Supply => badges::SUPPLIED,
+            Fate::Skip if outcome.and_then(Outcome::skip_cause) == Some(SkipCause::Superseded) => badges::SUPERSEDED,
+            Fate::Skip | Fate::Removed => badges::SKIPPED,
+            Fate::Blocked => badges::BLOCKED,
+        };
+        let fates = self
+            .plan
+            .tasks
+            .iter()
+            .zip(self.plan.preview.tasks())
+            .map(|(planned, (.., it))| (planned.disposition, it.outcome()));
+        let mut marks: Vec<Mark> = fates.map(badge).map(Mark::from).collect();
+        let mut single_out = |task: &TaskId, badge: Badge| {
+            tasks
+                .find(task.as_str())
+                .into_iter()
+                .for_each(|ix| marks[ix.position()] = Mark { stands_out: true, ..badge.into() });
+        };
+        self.plan.repair_roots.iter().for_each(|root| single_out(root, badges::ROOT));
+        self.plan.blocked_reuse.iter().for_each(|block| single_out(&block.task_id, badges::BLOCKED));
+        marks
+    }
+}

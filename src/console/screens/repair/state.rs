@@ -1,0 +1,254 @@
+//! The repair wizard's state, and what each choice does to it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::choices::Choices;
+use super::planning::{Planned, Planner, Source, Unplanned};
+use super::steps::{Mode, Step};
+use crate::console::describe::call;
+use crate::console::graph::GraphPane;
+use crate::console::screens::result_form::ResultFields;
+use crate::console::shell::{Afterwards, Commands, Frame, Lane, Route, Subject, trouble};
+use crate::console::widget::{Cursor, Form};
+use crate::ops::{RepairRequest, Store, Target, shown_path};
+use crate::repair::{Block, Remedy, RepairPlan, Wish};
+use crate::run::RunId;
+use crate::workflow::{self, TaskId, TaskIx};
+
+pub const FILE: &str = "File";
+pub const REASON: &str = "Reason";
+
+pub struct RepairWizard {
+    pub(super) store: Store,
+    pub(super) mode: Mode,
+    pub(super) frame: Frame<Step>,
+    pub(super) source: Option<Result<Source, String>>,
+    pub(super) choices: Choices,
+    planner: Planner,
+    pub(super) planned: Option<Result<Planned, Unplanned>>,
+    /// The plan is not yet that of the choices.
+    pub(super) is_planning: bool,
+    pub(super) graph: GraphPane,
+    /// The selected block, or recovery action.
+    pub(super) cursor: Cursor,
+    /// The form of the side step that is open.
+    pub(super) form: Form,
+    pub(super) supplying: Option<(TaskId, ResultFields)>,
+    pub(super) reason: Form,
+}
+
+impl RepairWizard {
+    pub fn new(store: Store, source: RunId, mode: Mode) -> Self {
+        let request = RepairRequest { source, target: Target::Stored, inputs: BTreeMap::new(), reason: None };
+        Self {
+            store,
+            mode,
+            frame: Frame::at(Step::Failure),
+            source: None,
+            choices: Choices { request, wish: Wish::default() },
+            planner: Planner::default(),
+            planned: None,
+            is_planning: false,
+            graph: GraphPane::default(),
+            cursor: Cursor::default(),
+            form: Form::default(),
+            supplying: None,
+            reason: Form::new([(REASON, "")]),
+        }
+    }
+
+    pub(super) fn source(&self) -> Option<&Source> {
+        self.source.as_ref()?.as_ref().ok()
+    }
+
+    pub(super) fn plan(&self) -> Option<&RepairPlan> {
+        self.planned.as_ref()?.as_ref().ok().map(|planned| &planned.plan)
+    }
+
+    pub(super) fn block(&self) -> Option<&Block> {
+        self.plan()?.blocked_reuse.get(self.cursor.index)
+    }
+
+    pub(super) fn selected_task(&self) -> Option<&TaskId> {
+        Some(&self.plan()?.tasks.get(self.graph.selected()?)?.task_id)
+    }
+
+    pub(super) fn file(&self) -> Option<&PathBuf> {
+        match &self.choices.request.target {
+            Target::File(file) => Some(file),
+            Target::Stored | Target::Unchanged(_) => None,
+        }
+    }
+
+    pub(super) fn given_reason(&self) -> Option<&str> {
+        Some(self.reason.value(REASON)).filter(|reason| self.choices.needs_reason() && !reason.is_empty())
+    }
+
+    /// The request as it is committed.
+    pub(super) fn signed_request(&self) -> RepairRequest {
+        RepairRequest { reason: self.given_reason().map(str::to_owned), ..self.choices.request.clone() }
+    }
+
+    pub(super) fn read_source(&mut self, commands: &mut Commands) {
+        let run = self.choices.request.source.clone();
+        let preferred = if let Mode::Recover(task) = &self.mode { task.clone() } else { None };
+        let read = move |store: &_| Source::read(store, &run, preferred.as_ref()).map_err(|error| trouble(&error));
+        commands.job(Lane::Think, read, |wizard: &mut Self, source, commands| {
+            if let (Ok(source), Mode::Repair, None) = (&source, &wizard.mode, wizard.file()) {
+                wizard.choices.request.target = Target::File(source.file.clone());
+            }
+            wizard.source = Some(source);
+            if wizard.source().is_some_and(|source| source.is_finished) {
+                wizard.replan(commands);
+            }
+        });
+    }
+
+    /// Plans for the choices as they now are.
+    pub(super) fn replan(&mut self, commands: &mut Commands) {
+        let (planner, asked, choices) = (self.planner.clone(), self.choices.clone(), self.choices.clone());
+        self.is_planning = true;
+        commands.job(
+            Lane::Think,
+            move |store| planner.plan(store, choices.request, &choices.wish),
+            move |wizard: &mut Self, planned, _| {
+                if wizard.choices == asked {
+                    wizard.is_planning = false;
+                    wizard.show(planned);
+                }
+            },
+        );
+    }
+
+    /// Plans from what the files and the ledger hold now.
+    pub(super) fn start_afresh(&mut self, commands: &mut Commands) {
+        self.planner = Planner::default();
+        self.replan(commands);
+    }
+
+    /// Notices a file that was saved, or a verdict that was given, elsewhere. The last step's plan never changes under
+    /// the reader: the commit refuses it if it no longer holds.
+    pub(super) fn look_again(&mut self, commands: &mut Commands) {
+        let (planner, asked, choices) = (self.planner.clone(), self.choices.clone(), self.choices.clone());
+        let look = move |store: &_| planner.look_again(store, choices.request, &choices.wish);
+        commands.job(Lane::Think, look, move |wizard: &mut Self, planned, commands| match planned {
+            Some(planned) if wizard.choices == asked && wizard.frame.step != Step::Confirm => wizard.show(planned),
+            _ => commands.skip_frame(),
+        });
+    }
+
+    fn show(&mut self, planned: Result<Planned, Unplanned>) {
+        if let Ok(new) = &planned {
+            let (plan, tasks) = (&new.plan, &new.plan.preview.plan.tasks);
+            let is_same = self.plan().is_some_and(|old| old.plan_digest == plan.plan_digest);
+            if !is_same {
+                let selected =
+                    self.selected_task().or(plan.repair_roots.first()).and_then(|task| tasks.find(task.as_str()));
+                self.graph.show(new.layout.clone(), new.marks());
+                selected.into_iter().for_each(|task| self.graph.select(task.position()));
+            }
+            if self.frame.step != Step::Action {
+                self.cursor.keep_within(plan.blocked_reuse.len());
+            }
+        }
+        self.planned = Some(planned);
+    }
+
+    /// Opens the editor at the first error, or else at the task that failed.
+    pub(super) fn edit(&self, commands: &mut Commands) {
+        let Some(file) = self.file().cloned() else { return };
+        let error = self.planned.as_ref().and_then(|planned| planned.as_ref().err()?.line);
+        let culprit = self.source().and_then(|source| source.culprit.clone());
+        let find = move |_: &_| (error.or_else(|| workflow::line_of(&file, culprit?.as_str())).unwrap_or(1), file);
+        commands.job(Lane::Think, find, |_: &mut Self, (line, file), commands| {
+            commands.edit(file, line, Self::start_afresh)
+        });
+    }
+
+    pub(super) fn open_inputs(&mut self) {
+        self.form = self.plan().map(|plan| call::input_form(&plan.preview.plan.inputs)).unwrap_or_default();
+        self.frame.go(Step::Inputs);
+    }
+
+    pub(super) fn open_file(&mut self) {
+        self.form = Form::new(self.file().map(|file| (FILE, shown_path(file))));
+        self.frame.go(Step::File);
+    }
+
+    pub(super) fn open_supply(&mut self, task: TaskId) {
+        let Some(plan) = self.plan().map(|plan| &plan.preview.plan) else { return };
+        let fields = plan.tasks.find(task.as_str()).map(|ix: TaskIx| ResultFields::of(plan, ix)).unwrap_or_default();
+        self.form = Form::new(fields.labels().into_iter().map(|label| (label, "")));
+        self.supplying = Some((task, fields));
+        self.frame.go(Step::Supply);
+    }
+
+    /// Takes what was typed on a side step, and goes back to the step that it belongs to.
+    pub(super) fn accept_form(&mut self, commands: &mut Commands) {
+        match self.frame.step {
+            Step::Supply => return self.supply(commands),
+            Step::File => self.choices.request.target = Target::File(self.form.value(FILE).into()),
+            _ => self.choices.request.inputs.extend(self.form.edited()),
+        }
+        self.frame.go(Step::Fix);
+        self.replan(commands);
+    }
+
+    /// The result is taken only if it satisfies the task's contract.
+    fn supply(&mut self, commands: &mut Commands) {
+        let Some((task, fields)) = &self.supplying else { return };
+        let (planner, mut choices) = (self.planner.clone(), self.choices.clone());
+        choices.wish.supply.insert(task.to_string(), fields.value(&self.form).unwrap_or_default());
+        self.is_planning = true;
+        let plan = move |store: &_| (planner.plan(store, choices.request.clone(), &choices.wish), choices);
+        commands.job(Lane::Think, plan, |wizard: &mut Self, (planned, choices), _| {
+            wizard.is_planning = false;
+            match planned {
+                _ if wizard.frame.step != Step::Supply => {}
+                Err(unplanned) => wizard.frame.refuse(unplanned.trouble),
+                Ok(_) => {
+                    wizard.choices = choices;
+                    wizard.frame.go(Step::Checks);
+                    wizard.show(planned);
+                }
+            }
+        });
+    }
+
+    pub(super) fn take_remedy(&mut self, remedy: Remedy, commands: &mut Commands) {
+        match remedy {
+            Remedy::Supply { task } => self.open_supply(task),
+            Remedy::Reconcile { effect } => {
+                let task = self.block().map(|block| block.task_id.clone());
+                commands.open(Route::Reconcile(Subject { run: effect.run, task }, Afterwards::Return));
+            }
+            Remedy::Compensate { run, task, .. } => {
+                commands.open(Route::Compensate(Subject { run, task: Some(task) }, Afterwards::Return));
+            }
+            Remedy::RepairInstead { run } => {
+                commands.close();
+                commands.open(if self.mode == Mode::Repair { Route::Repair(run) } else { Route::Retry(run) });
+            }
+            _ => {
+                self.planned.iter().flatten().for_each(|planned| self.choices.take(&planned.plan, &remedy));
+                self.replan(commands);
+            }
+        }
+    }
+
+    pub(super) fn toggle_root(&mut self, commands: &mut Commands) {
+        let Some(task) = self.selected_task().cloned() else { return };
+        self.planned.iter().flatten().for_each(|planned| self.choices.toggle_root(&planned.plan, &task));
+        self.replan(commands);
+    }
+
+    /// Plans for the recovery action that the cursor is on.
+    pub(super) fn choose_action(&mut self, commands: &mut Commands) {
+        let chosen =
+            self.source().and_then(|source| source.culprit.as_ref().zip(source.actions.get(self.cursor.index)));
+        self.choices.wish.actions =
+            chosen.map(|(task, (action, _))| (task.to_string(), action.clone())).into_iter().collect();
+        self.replan(commands);
+    }
+}

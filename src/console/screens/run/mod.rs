@@ -1,0 +1,8 @@
+//! One run, live: its graph, and the details of the selected task.
+
+mod details;
+mod header;
+mod screen;
+mod watched;
+
+pub use screen::RunScreen;

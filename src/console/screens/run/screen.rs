@@ -1,0 +1,379 @@
+//! The run screen: keeps the graph and the details in step with the ledger, and passes keys to the pane in focus.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+
+use super::details::{Details, Tab};
+use super::header;
+use super::watched::{News, Watched, changes_since_source};
+use crate::console::describe::graph;
+use crate::console::graph::GraphPane;
+use crate::console::keys::{Action, Offers, require};
+use crate::console::look::{Canvas, Focus, Role, Words, Zone};
+use crate::console::screens::{task_log, verbs};
+use crate::console::shell::{Commands, Lane, Notice, Route, Screen, Subject};
+use crate::console::widget::{Pager, Sheet};
+use crate::ops::Store;
+use crate::run::rules::patch::unpatchable;
+use crate::run::{RunId, TaskStatus};
+use crate::workflow::TaskIx;
+
+/// How often the log of a running task is looked at.
+const LOG_POLL: Duration = Duration::from_millis(150);
+/// In a larger run the running task changes too fast for the selection to follow it.
+const MOST_FOLLOWED: usize = 100;
+/// The details keep at least this width beside the graph.
+const DETAILS_WIDTH: u16 = 40;
+
+pub struct RunScreen {
+    store: Store,
+    id: RunId,
+    run: Option<Watched>,
+    failure: Option<String>,
+    graph: GraphPane,
+    /// How many tasks the graph has been laid out for, or is being.
+    laid_out: usize,
+    /// The earlier revision of the plan that is being looked at.
+    revision: Option<usize>,
+    details: Option<Details>,
+    tab: Tab,
+    focus: Zone,
+    is_zoomed: bool,
+    /// Until a person selects something, the selection goes where the action is.
+    is_following: bool,
+    is_polling_log: bool,
+    is_opening: bool,
+}
+
+impl RunScreen {
+    pub fn new(store: Store, id: RunId) -> Self {
+        Self {
+            store,
+            id,
+            run: None,
+            failure: None,
+            graph: GraphPane::default(),
+            laid_out: 0,
+            revision: None,
+            details: None,
+            tab: Tab::default(),
+            focus: Zone::Graph,
+            is_zoomed: false,
+            is_following: true,
+            is_polling_log: false,
+            is_opening: false,
+        }
+    }
+
+    fn selected(&self) -> Option<TaskIx> {
+        self.graph.selected().map(TaskIx::new)
+    }
+
+    fn open(&mut self, commands: &mut Commands) {
+        let id = self.id.clone();
+        let load = move |store: &Store| {
+            let watched = Watched::load(store, &id)?;
+            let tasks = &watched.state.plan.tasks;
+            Ok((graph::layout(tasks, tasks.len(), &[]), watched))
+        };
+        self.is_opening = true;
+        commands.job(Lane::Think, load, |screen: &mut Self, loaded: Result<_, String>, commands| {
+            screen.is_opening = false;
+            screen.failure = loaded.as_ref().err().cloned();
+            let Ok((layout, watched)) = loaded else { return };
+            screen.graph.show(layout, graph::marks(&watched.state, watched.status));
+            watched.opening().into_iter().for_each(|task| screen.graph.select(task.position()));
+            (screen.laid_out, screen.run) = (watched.state.plan.tasks.len(), Some(watched));
+            screen.refresh(commands);
+        });
+    }
+
+    fn hear(&mut self, news: Result<News, String>, commands: &mut Commands) {
+        let Some(watched) = &mut self.run else { return };
+        let heard = news.and_then(|news| watched.hear(news));
+        let failed_before = std::mem::replace(&mut self.failure, heard.as_ref().err().cloned());
+        match heard {
+            Ok(true) => {
+                self.recolour(commands);
+                self.follow();
+                self.name_log();
+            }
+            _ if failed_before == self.failure => commands.skip_frame(),
+            _ => {}
+        }
+    }
+
+    /// Brings the graph's marks up to date, and its layout too if the plan to show has other tasks.
+    fn recolour(&mut self, commands: &mut Commands) {
+        let Some(Watched { state, status, .. }) = &self.run else { return };
+        let (size, marks) = match self.revision {
+            Some(revision) => (graph::size_at(state, revision), graph::marks_at(state, *status, revision)),
+            None => (state.plan.tasks.len(), graph::marks(state, *status)),
+        };
+        self.graph.mark(marks);
+        if std::mem::replace(&mut self.laid_out, size) != size {
+            let plan = Arc::clone(&state.plan);
+            commands.job(
+                Lane::Think,
+                move |_| graph::layout(&plan.tasks, size, &[]),
+                |screen: &mut Self, layout, commands| {
+                    screen.graph.show(layout, Vec::new());
+                    screen.recolour(commands);
+                },
+            );
+        }
+    }
+
+    fn follow(&mut self) {
+        let Some(watched) = self.run.as_ref().filter(|_| self.is_following) else { return };
+        let state = &watched.state;
+        let status = self.selected().map(|task| state.task(task).status());
+        let is_quiet = !matches!(status, Some(TaskStatus::Failed | TaskStatus::Running));
+        let running = || watched.first_running().filter(|_| is_quiet && state.plan.tasks.len() <= MOST_FOLLOWED);
+        watched.problem().or_else(running).into_iter().for_each(|task| self.graph.select(task.position()));
+    }
+
+    fn name_log(&mut self) {
+        if let Some((watched, details)) = self.run.as_ref().zip(self.details.as_mut()) {
+            details.log.show(task_log::sections(&self.store, &watched.state, details.task));
+        }
+    }
+
+    fn poll_log(&mut self, commands: &mut Commands) {
+        self.is_polling_log = false;
+        self.details.iter_mut().for_each(|details| details.log.reread());
+        commands.skip_frame();
+    }
+
+    /// Older goes from the live graph to its last revision, and on to the plan as it began; newer comes back.
+    fn step_revision(&mut self, action: Action, commands: &mut Commands) {
+        let Some(Watched { state, .. }) = self.run.as_ref() else { return };
+        let last = state.revisions.len();
+        let revision = match (action, self.revision) {
+            (Action::OlderRevision, now) => Some(now.map_or(last, |now| now.saturating_sub(1))),
+            (_, now) => now.map(|now| now + 1).filter(|next| *next <= last),
+        };
+        self.revision = revision;
+        self.recolour(commands);
+    }
+
+    fn is_searching(&self) -> bool {
+        match self.focus {
+            Zone::Graph => self.graph.is_searching(),
+            _ => self.details.as_ref().is_some_and(|details| details.log.is_searching()),
+        }
+    }
+
+    fn turn_to(&mut self, tab: Tab) {
+        self.tab = tab;
+        self.details.iter_mut().for_each(Details::rewind);
+    }
+
+    fn go_back(&mut self, commands: &mut Commands) {
+        if self.is_searching() {
+            self.search("", commands);
+        } else if self.is_zoomed || self.focus != Zone::Graph {
+            (self.is_zoomed, self.focus) = (false, Zone::Graph);
+        } else if self.revision.take().is_some() {
+            self.recolour(commands);
+        } else {
+            commands.close();
+        }
+    }
+
+    fn draw_fan(&self, canvas: &mut Canvas<'_>, area: Rect, focus: Focus) {
+        let mut sheet = Sheet::default();
+        for (badge, count) in self.graph.selected_counts() {
+            sheet.line(badge.glyph() + format!(" {count} ") + badge.word());
+        }
+        sheet.gap();
+        sheet.line(Words::hint(Action::Toggle, "opens or closes the fold"));
+        let inside = canvas.panel(area, "Folded tasks", focus).inner(Margin::new(1, 0));
+        Pager::default().draw(canvas, inside, sheet);
+    }
+}
+
+impl Screen for RunScreen {
+    fn offer(&self, offers: &mut Offers) {
+        let Some(watched) = self.run.as_ref() else { return offers.show(Action::Back, "back") };
+        let state = &watched.state;
+        unpatchable(state).into_iter().for_each(|reason| offers.refuse(Action::Patch, reason));
+        verbs::offer(offers, watched.status, &watched.needs());
+        match self.details.as_ref().filter(|_| self.focus != Zone::Graph) {
+            Some(details) => {
+                details.offer(offers, self.tab);
+                offers.show(Action::NextTab, "next tab");
+                offers.show(Action::Zoom, if self.is_zoomed { "unzoom" } else { "zoom" });
+                offers.show(Action::NextPane, "graph");
+            }
+            None => {
+                if self.graph.is_searching() {
+                    offers.show(Action::NextMatch, "next match");
+                    offers.allow([Action::PreviousMatch]);
+                }
+                offers.show(Action::Down, "move");
+                offers.show(Action::NextPane, "details");
+                offers.show(Action::View, "view");
+                offers.allow([Action::Accept, Action::Toggle, Action::Search]);
+            }
+        }
+        if self.graph.has_problems() {
+            offers.show(Action::NextProblem, "next problem");
+        }
+        self.graph.offer(offers);
+        let is_revised = require(!state.revisions.is_empty(), "the plan has not been revised");
+        offers.show_if(Action::OlderRevision, "revisions", is_revised);
+        offers.allow_if(Action::NewerRevision, is_revised);
+        offers.allow_if(Action::OpenSource, require(state.header.source.is_some(), "this run came from no other"));
+        offers.allow([Action::NextTab, Action::PreviousTab, Action::PreviousPane, Action::Zoom, Action::Copy]);
+        offers.show(Action::Back, "back");
+    }
+
+    fn act(&mut self, action: Action, commands: &mut Commands) {
+        let Some(Watched { state, .. }) = &self.run else { return commands.close() };
+        let task = self.selected().map(|task| state.plan.tasks[task].id.clone());
+        if let Some(route) = verbs::route(action, Subject { run: self.id.clone(), task }) {
+            return commands.open(route);
+        }
+        match (action, self.details.as_mut().filter(|_| self.focus != Zone::Graph)) {
+            (Action::Back, _) => self.go_back(commands),
+            (Action::NextPane | Action::PreviousPane, _) => {
+                self.point(if self.focus == Zone::Graph { Zone::Page } else { Zone::Graph });
+            }
+            (Action::NextTab, _) | (Action::Right, Some(_)) => self.turn_to(self.tab.turned(1)),
+            (Action::PreviousTab, _) | (Action::Left, Some(_)) => self.turn_to(self.tab.turned(-1)),
+            (Action::Zoom, _) => self.is_zoomed = !self.is_zoomed,
+            (Action::OlderRevision | Action::NewerRevision, _) => self.step_revision(action, commands),
+            (Action::OpenSource, _) => {
+                state.header.source.iter().for_each(|run| commands.open(Route::Run(run.clone())))
+            }
+            (Action::Copy, Some(details)) => details.copy(state, self.tab, commands),
+            (Action::Copy, None) => commands.copy("the run's id", self.id.to_string()),
+            (Action::Accept, None) if self.graph.selected().is_some() => self.point(Zone::Page),
+            (Action::Accept, None) => self.graph.act(Action::Toggle),
+            (Action::View | Action::NextProblem, _) | (_, None) => {
+                self.is_following &= action == Action::View;
+                self.graph.act(action);
+            }
+            (_, Some(details)) => details.act(action, self.tab),
+        }
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
+        let Some(watched) = &self.run else {
+            let mut sheet = Sheet::default();
+            match &self.failure {
+                Some(failure) => sheet.error(failure),
+                None => sheet.note("loading…"),
+            }
+            let inside = canvas.panel(area, format!("Run {}", self.id), Focus::Here).inner(Margin::new(1, 0));
+            return Pager::default().draw(canvas, inside, sheet);
+        };
+        let state = &watched.state;
+        let banner = (self.failure.as_ref().map(|failure| Role::Failed.say(failure.replace('\n', " "))))
+            .or_else(|| self.revision.map(|revision| header::revision(state, revision)))
+            .or_else(|| header::banner(state, watched.attention.as_ref()));
+        let [top, note, body] = Layout::vertical([Length(1), Length(banner.is_some().into()), Fill(1)]).areas(area);
+        header::draw(canvas, top, state, watched.status);
+        banner.into_iter().for_each(|banner| _ = canvas.put(note.inner(Margin::new(1, 0)), &banner));
+
+        // Where two panes do not fit, the one in focus has the screen.
+        let width = match (self.is_zoomed || body.width < DETAILS_WIDTH + 30, self.focus) {
+            (true, Zone::Graph) => body.width,
+            (true, _) => 0,
+            (false, _) => {
+                self.graph.width_wanted((body.width - DETAILS_WIDTH).min(body.width * 3 / 5)).max(body.width * 3 / 8)
+            }
+        };
+        let [left, right] = Layout::horizontal([Length(width), Fill(1)]).areas(body);
+        if !left.is_empty() {
+            self.graph.draw(canvas, left, Words::default(), Focus::on(Zone::Graph, self.focus));
+        }
+        let focus = Focus::on(Zone::Page, self.focus);
+        match &mut self.details {
+            _ if right.is_empty() => {}
+            Some(details) => details.draw(canvas, right, watched, self.tab, focus),
+            None => self.draw_fan(canvas, right, focus),
+        }
+    }
+
+    fn refresh(&mut self, commands: &mut Commands) {
+        match self.run.as_ref().map(|watched| watched.state.seq) {
+            Some(seq) => {
+                let id = self.id.clone();
+                commands.job(Lane::Read, move |store| News::read(store, &id, seq), Self::hear);
+            }
+            None if self.is_opening => {}
+            None => self.open(commands),
+        }
+    }
+
+    fn is_loading(&self) -> bool {
+        self.run.is_none() && self.failure.is_none()
+    }
+
+    fn pick(&mut self, zone: Zone, index: usize, _: &mut Commands) {
+        self.is_following = false;
+        match zone {
+            Zone::Graph => self.graph.click(index),
+            Zone::Tabs => self.turn_to(Tab::ALL[index]),
+            _ => self.details.iter_mut().for_each(|details| details.click(index)),
+        }
+    }
+
+    fn point(&mut self, zone: Zone) {
+        self.is_following = false;
+        self.focus = if zone == Zone::Graph || self.details.is_none() { Zone::Graph } else { Zone::Page };
+    }
+
+    fn settle(&mut self, commands: &mut Commands) {
+        if self.details.as_ref().map(|details| details.task) != self.selected() {
+            self.details = self.selected().map(Details::new);
+            self.name_log();
+        }
+        let Some((watched, details)) = self.run.as_ref().zip(self.details.as_mut()) else { return };
+        let (state, task) = (&watched.state, details.task);
+        if let Some(errand) = details.log.errand() {
+            commands.job(
+                Lane::Log,
+                |_| errand(),
+                |screen: &mut Self, delivery, commands| {
+                    if !screen.details.as_mut().is_some_and(|details| details.log.receive(delivery)) {
+                        commands.skip_frame();
+                    }
+                },
+            );
+        }
+        let may_grow = state.task(task).effects.last().is_some_and(|effect| state.in_flight.contains(effect));
+        if may_grow && self.tab == Tab::Log && !std::mem::replace(&mut self.is_polling_log, true) {
+            commands.after(LOG_POLL, Self::poll_log);
+        }
+        if self.tab == Tab::Why && details.changes.is_none() && state.header.source.is_some() {
+            details.changes = Some(Sheet::default());
+            let id = self.id.clone();
+            commands.job(
+                Lane::Think,
+                move |store| Some(changes_since_source(store, &id, task).unwrap_or_default()),
+                move |screen: &mut Self, changes, _| {
+                    screen
+                        .details
+                        .iter_mut()
+                        .filter(|details| details.task == task)
+                        .for_each(|details| details.changes.clone_from(&changes));
+                },
+            );
+        }
+    }
+
+    fn search(&mut self, text: &str, commands: &mut Commands) {
+        self.is_following = false;
+        match self.details.as_mut().filter(|_| self.focus != Zone::Graph) {
+            Some(details) => details.log.search(text),
+            None if self.graph.search(text) => {}
+            None => commands.say(Notice::Refused(format!("no task's name holds {text}"))),
+        }
+    }
+}

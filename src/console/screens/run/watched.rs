@@ -1,0 +1,91 @@
+//! A run as an onlooker knows it: the fold of its events so far, and whether anybody owns it.
+
+use crate::console::describe::changes;
+use crate::console::shell::trouble;
+use crate::console::widget::Sheet;
+use crate::ops::Store;
+use crate::run::{Attention, Need, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus};
+use crate::workflow::TaskIx;
+
+pub struct Watched {
+    pub state: RunState,
+    pub status: RunStatus,
+    pub attention: Option<Attention>,
+}
+
+/// What has happened since a run was last read.
+pub struct News {
+    seen_as: RunStatus,
+    events: Vec<Recorded>,
+}
+
+impl News {
+    pub fn read(store: &Store, run: &RunId, seq: u64) -> Result<Self, String> {
+        let summary = store.summary(run).map_err(|error| trouble(&error))?;
+        let seen_as = summary.ok_or_else(|| format!("run {run} has been deleted"))?.status;
+        Ok(Self { seen_as, events: store.events_after(run, seq).map_err(|error| trouble(&error))? })
+    }
+}
+
+impl Watched {
+    pub fn load(store: &Store, run: &RunId) -> Result<Self, String> {
+        let state = store.load(run).map_err(|error| trouble(&error))?;
+        let news = News::read(store, run, state.seq)?;
+        let mut watched = Self { status: state.status, attention: None, state };
+        watched.hear(news)?;
+        Ok(watched)
+    }
+
+    /// Whether anything changed.
+    pub fn hear(&mut self, news: News) -> Result<bool, String> {
+        let before = (self.state.seq, self.status);
+        for event in news.events.iter().filter(|event| event.seq > before.0) {
+            self.state.apply(event).map_err(|misfit| misfit.to_string())?;
+        }
+        (self.status, self.attention) = match (self.state.status, news.seen_as) {
+            (RunStatus::Running, RunStatus::Interrupted) => (news.seen_as, Some(self.state.attention_if_interrupted())),
+            (recorded, _) => (recorded, self.state.attention()),
+        };
+        Ok(before != (self.state.seq, self.status))
+    }
+
+    /// All that it needs, the most pressing first.
+    pub fn needs(&self) -> Vec<Need> {
+        let state = &self.state;
+        let is_escalated = |task: &TaskIx| state.task(*task).ladder.as_ref().is_some_and(|it| it.escalation.is_some());
+        let others = [
+            (Need::Reconcile, !state.uncertain.is_empty()),
+            (Need::Review, !state.open_approvals.is_empty()),
+            (Need::Escalation, state.status.is_finished() && state.failed.iter().any(is_escalated)),
+        ];
+        let others = others.into_iter().filter_map(|(need, holds)| holds.then_some(need));
+        self.attention.iter().map(|attention| attention.need).chain(others).collect()
+    }
+
+    /// The task that needs a person, or else one that failed.
+    pub fn problem(&self) -> Option<TaskIx> {
+        let named =
+            self.attention.as_ref().and_then(|attention| self.state.plan.tasks.find(attention.task.as_ref()?.as_str()));
+        named.or(self.state.failed.first().copied())
+    }
+
+    pub fn first_running(&self) -> Option<TaskIx> {
+        self.first(|task| task.status() == TaskStatus::Running)
+    }
+
+    /// The task to open on.
+    pub fn opening(&self) -> Option<TaskIx> {
+        self.problem().or_else(|| self.first_running()).or_else(|| self.first(|task| task.provenance.is_none()))
+    }
+
+    fn first(&self, holds: impl Fn(&TaskRun) -> bool) -> Option<TaskIx> {
+        self.state.tasks().find(|(.., task)| holds(task)).map(|(ix, ..)| ix)
+    }
+}
+
+/// Nothing if the run has no source, or the source has been deleted.
+pub fn changes_since_source(store: &Store, run: &RunId, task: TaskIx) -> Option<Sheet> {
+    let run = store.load(run).ok()?;
+    let source = store.load(run.header.source.as_ref()?).ok()?;
+    Some(changes::sheet(&crate::repair::changes(&source, &run, task)))
+}

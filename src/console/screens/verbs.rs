@@ -1,0 +1,60 @@
+//! The verbs that act on a run, as home and the run screen both offer them. What is allowed is for `ops` to say at
+//! the commit; this only spares a person a wizard that could lead nowhere.
+
+use crate::console::keys::{Action, Offers, require};
+use crate::console::shell::{Afterwards, Route, Subject};
+use crate::run::{Need, RunStatus};
+
+/// The command that deals with a need, and its name in a hint.
+pub fn remedy(need: Need) -> (Action, &'static str) {
+    match need {
+        Need::Reconcile => (Action::Reconcile, "reconcile"),
+        Need::Review => (Action::Review, "review"),
+        Need::Resume => (Action::Resume, "resume"),
+        Need::Escalation => (Action::Recover, "recover"),
+        Need::Repair => (Action::Repair, "repair"),
+    }
+}
+
+/// `needs` are all that the run is known to need, the most pressing first.
+pub fn offer(offers: &mut Offers, status: RunStatus, needs: &[Need]) {
+    let has_ended = require(status.is_finished(), "the run has not ended");
+    let goes_on = require(!status.is_finished(), "the run has ended");
+    for (action, hint) in needs.iter().copied().map(remedy) {
+        offers.show(action, hint);
+    }
+    if status == RunStatus::Running {
+        offers.show(Action::Cancel, "cancel");
+    }
+    if matches!(status, RunStatus::Failed | RunStatus::Cancelled) {
+        offers.show(Action::Repair, "repair");
+    }
+    offers.refuse(Action::Reconcile, "no effect of this run is uncertain");
+    offers.refuse(Action::Review, "nothing in this run waits for approval");
+    offers.refuse(Action::Recover, "no failure of this run was escalated");
+    offers.allow_if(Action::Resume, goes_on.and(require(status != RunStatus::Running, "the run is running")));
+    offers.allow_if(Action::Cancel, goes_on);
+    offers.allow_if(Action::Patch, goes_on);
+    for action in [Action::Repair, Action::Retry, Action::Compensate] {
+        offers.allow_if(action, require(status != RunStatus::Running, "the run is still running"));
+    }
+    offers.allow_if(Action::Fork, has_ended);
+    offers.allow_if(Action::Replay, has_ended);
+}
+
+pub fn route(action: Action, subject: Subject) -> Option<Route> {
+    Some(match action {
+        Action::Repair => Route::Repair(subject.run),
+        Action::Retry => Route::Retry(subject.run),
+        Action::Recover => Route::Recover(subject),
+        Action::Reconcile => Route::Reconcile(subject, Afterwards::Watch),
+        Action::Review => Route::Review(subject),
+        Action::Patch => Route::Patch(subject.run, None),
+        Action::Resume => Route::Resume(subject.run),
+        Action::Cancel => Route::Cancel(subject.run, Afterwards::Watch),
+        Action::Fork => Route::Fork(subject.run),
+        Action::Replay => Route::Replay(subject.run),
+        Action::Compensate => Route::Compensate(Subject { task: None, ..subject }, Afterwards::Watch),
+        _ => return None,
+    })
+}

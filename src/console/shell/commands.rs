@@ -1,0 +1,110 @@
+//! What an update asks for. A screen never waits: it hands over a job, and a function that takes the job's result.
+
+use std::any::{Any, TypeId};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::outcome::Notice;
+use super::route::Route;
+use crate::ops::Store;
+
+/// A job's result on its way back to the screen that asked.
+pub type Reply = Box<dyn FnOnce(&mut dyn Any, &mut Commands) + Send>;
+
+/// Where a job runs. Work on one lane never holds up another's.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub enum Lane {
+    /// Quick reads of the ledger.
+    Read,
+    /// Planning, layout and looking through folders.
+    Think,
+    Log,
+    /// A command of the workflow's own, which may take any time. Each has its own thread.
+    Outside,
+    /// A decision being recorded. Each has its own thread, and the console waits for it before it exits.
+    Write,
+}
+
+pub struct Job {
+    pub lane: Lane,
+    /// A query that is still queued gives way to a newer one from the same place in the code.
+    pub kind: TypeId,
+    pub work: Box<dyn FnOnce(&Store) -> Reply + Send>,
+}
+
+/// What takes the world outside the model.
+pub enum Errand {
+    Job(Job),
+    After(Duration, Reply),
+    Edit { path: PathBuf, line: usize, then: Reply },
+    Copy(String),
+    Notify(String),
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+pub enum Command {
+    Errand(Errand),
+    Open(Route),
+    Close,
+    Say(Notice),
+    /// The reply changed nothing that shows.
+    SkipFrame,
+}
+
+#[derive(Default)]
+pub struct Commands(pub Vec<Command>);
+
+impl Commands {
+    pub fn job<S: Any, T: Send + 'static, W: FnOnce(&Store) -> T + Send + 'static>(
+        &mut self,
+        lane: Lane,
+        work: W,
+        then: impl FnOnce(&mut S, T, &mut Self) + Send + 'static,
+    ) {
+        let work = Box::new(move |store: &Store| {
+            let result = work(store);
+            reply(move |screen, commands| then(screen, result, commands))
+        });
+        self.errand(Errand::Job(Job { lane, kind: TypeId::of::<W>(), work }));
+    }
+
+    pub fn after<S: Any>(&mut self, delay: Duration, then: fn(&mut S, &mut Self)) {
+        self.errand(Errand::After(delay, reply(then)));
+    }
+
+    pub fn edit<S: Any>(&mut self, path: PathBuf, line: usize, then: fn(&mut S, &mut Self)) {
+        self.errand(Errand::Edit { path, line, then: reply(then) });
+    }
+
+    pub fn copy(&mut self, what: &str, text: String) {
+        self.errand(Errand::Copy(text));
+        self.say(Notice::Done(format!("copied {what}")));
+    }
+
+    pub fn open(&mut self, route: Route) {
+        self.0.push(Command::Open(route));
+    }
+
+    /// Closes the screen that asks.
+    pub fn close(&mut self) {
+        self.0.push(Command::Close);
+    }
+
+    pub fn say(&mut self, notice: Notice) {
+        self.0.push(Command::Say(notice));
+    }
+
+    pub fn skip_frame(&mut self) {
+        self.0.push(Command::SkipFrame);
+    }
+
+    pub fn errand(&mut self, errand: Errand) {
+        self.0.push(Command::Errand(errand));
+    }
+}
+
+fn reply<S: Any>(then: impl FnOnce(&mut S, &mut Commands) + Send + 'static) -> Reply {
+    Box::new(|screen, commands| then(screen.downcast_mut().expect("a reply goes to the screen that asked"), commands))
+}

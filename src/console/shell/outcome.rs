@@ -1,0 +1,50 @@
+//! What a person is told of a decision, and where the console goes next.
+
+use super::route::Route;
+use crate::ops::{self, Owned, Store};
+use crate::run::RunId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    Done(String),
+    Refused(String),
+    Failed(String),
+}
+
+/// A decision was recorded.
+pub struct Done {
+    pub notice: Notice,
+    /// With none, the screen under the wizard comes back.
+    pub next: Option<Route>,
+}
+
+impl Done {
+    pub fn saying(text: impl Into<String>) -> Self {
+        Self { notice: Notice::Done(text.into()), next: None }
+    }
+
+    /// Gives a run an owner that outlives the console, and goes to watch it.
+    pub fn watching(store: &Store, run: Owned) -> ops::Result<Self> {
+        let kind = run.state().header.kind;
+        let id = run.detach(store)?;
+        Ok(Self { next: Some(Route::Run(id.clone())), ..Self::saying(format!("{kind} {id} is under way")) })
+    }
+
+    /// After a decision on a run: has the run go on if it had stopped, and goes to watch it. The decision stands even
+    /// if the run cannot go on.
+    pub fn going_on(store: &Store, run: &RunId, decided: &str) -> Self {
+        let notice = match store.go_on(run).and_then(|owned| owned.map(|owned| owned.detach(store)).transpose()) {
+            Ok(_) => Notice::Done(decided.to_owned()),
+            Err(error) => Notice::Failed(format!("{decided}, but the run cannot go on: {}", trouble(&error))),
+        };
+        Self { notice, next: Some(Route::Run(run.clone())) }
+    }
+}
+
+/// An error with its next step.
+pub fn trouble(error: &ops::Error) -> String {
+    match error {
+        ops::Error::Invalid(diagnostics) => diagnostics.to_string(),
+        _ => format!("{error}\n→ {}", error.hint()),
+    }
+}

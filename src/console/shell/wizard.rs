@@ -1,0 +1,256 @@
+//! The frame of every wizard: its steps, Enter to go on, Esc to go back, and `y` on the last step alone to commit.
+
+use std::any::Any;
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+
+use super::commands::{Commands, Lane};
+use super::outcome::{Done, trouble};
+use super::screen::Screen;
+use crate::console::graph::GraphPane;
+use crate::console::keys::{Action, Offers};
+use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone};
+use crate::console::widget::{Field, Pager, Sheet};
+use crate::ops::{self, CommandLine, Store};
+
+pub trait Step: Copy + Ord {
+    fn name(self) -> &'static str;
+}
+
+/// Whether a person may go on from a step, or commit on the last one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Gate {
+    Open,
+    Loading,
+    Closed(String),
+}
+
+impl Gate {
+    pub fn open_if(condition: bool, reason: &str) -> Self {
+        if condition { Self::Open } else { Self::Closed(reason.to_owned()) }
+    }
+}
+
+pub struct Frame<S> {
+    pub step: S,
+    pager: Pager,
+    is_committing: bool,
+    /// Why the last commit did not go through. It stays at the top of the page until the step changes.
+    refusal: Option<String>,
+}
+
+impl<S> Frame<S> {
+    pub fn at(step: S) -> Self {
+        Self { step, pager: Pager::default(), is_committing: false, refusal: None }
+    }
+
+    pub fn go(&mut self, step: S) {
+        *self = Self::at(step);
+    }
+
+    pub fn refuse(&mut self, reason: String) {
+        self.pager.rewind();
+        (self.is_committing, self.refusal) = (false, Some(reason));
+    }
+}
+
+pub trait Wizard: Any + Sized {
+    type Step: Step;
+
+    fn frame(&self) -> &Frame<Self::Step>;
+    fn frame_mut(&mut self) -> &mut Frame<Self::Step>;
+    fn title(&self) -> Words;
+    /// The steps that apply just now, in order.
+    fn steps(&self) -> Vec<Self::Step>;
+    /// Writes the page of the current step. `now` is in milliseconds since the Unix epoch.
+    fn write(&self, sheet: &mut Sheet, now: i64);
+    fn gate(&self) -> Gate;
+    /// What the footer calls the commit.
+    fn verb(&self) -> &'static str;
+    fn command_line(&self) -> Option<CommandLine>;
+    fn commit(&mut self, commands: &mut Commands);
+    /// See [`Screen::refresh`].
+    fn reload(&mut self, commands: &mut Commands);
+
+    /// The current step's own commands. They come before the frame's, so a step may take Up and Down for a choice.
+    fn offer_step(&self, _offers: &mut Offers) {}
+    fn act_step(&mut self, _action: Action, _commands: &mut Commands) {}
+    /// A click on one of the page's choices.
+    fn choose(&mut self, _index: usize, _commands: &mut Commands) {}
+    /// The graph that the current step shows beside its page, with a subtitle.
+    fn graph(&mut self) -> Option<(&mut GraphPane, Words)> {
+        None
+    }
+    fn step_field(&mut self) -> Option<&mut Field> {
+        None
+    }
+    fn step_typed(&mut self, _commands: &mut Commands) {}
+    /// See [`Screen::came_to_top`].
+    fn uncovered(&mut self, _commands: &mut Commands) {}
+    /// The frame has moved to another step.
+    fn arrived(&mut self, _commands: &mut Commands) {}
+
+    fn next_step(&self) -> Option<Self::Step> {
+        self.steps().into_iter().find(|step| *step > self.frame().step)
+    }
+
+    fn go(&mut self, step: Self::Step, commands: &mut Commands) {
+        self.frame_mut().go(step);
+        self.arrived(commands);
+    }
+
+    /// Records the decision off the drawing thread.
+    fn record(commands: &mut Commands, deed: impl FnOnce(&Store) -> ops::Result<Done> + Send + 'static) {
+        commands.job(Lane::Write, deed, Self::conclude);
+    }
+
+    /// Leaves the wizard, or stays and shows why the decision was refused.
+    fn conclude(&mut self, result: ops::Result<Done>, commands: &mut Commands) {
+        match result {
+            Ok(Done { notice, next }) => {
+                commands.close();
+                next.into_iter().for_each(|route| commands.open(route));
+                commands.say(notice);
+            }
+            Err(error) => self.frame_mut().refuse(trouble(&error)),
+        }
+    }
+}
+
+impl<W: Wizard> Screen for W {
+    fn offer(&self, offers: &mut Offers) {
+        if self.frame().is_committing {
+            [Action::Commit, Action::Back].into_iter().for_each(|action| offers.refuse(action, "it is being recorded"));
+            return offers.allow(Offers::SCROLLING);
+        }
+        let gate = match self.gate() {
+            Gate::Open => Ok(()),
+            Gate::Loading => Err("still loading".to_owned()),
+            Gate::Closed(reason) => Err(reason),
+        };
+        let is_last = self.next_step().is_none();
+        let mut own = Offers::default();
+        self.offer_step(&mut own);
+        // The way on comes first in the footer, unless the step has its own use for Enter.
+        if is_last {
+            offers.show_if(Action::Commit, self.verb(), gate.clone());
+        } else if own.iter().all(|offer| offer.action != Action::Accept) {
+            offers.show_if(Action::Accept, "next", gate.clone());
+        }
+        self.offer_step(offers);
+        if is_last {
+            offers.refuse(
+                Action::Accept,
+                gate.err().unwrap_or_else(|| "this is the last step; the key to commit is below".to_owned()),
+            );
+            offers.allow_if(Action::Copy, self.command_line().map(drop).ok_or("there is no command line to copy"));
+        } else {
+            offers.refuse(Action::Commit, "only the last step commits");
+        }
+        offers.show(Action::Back, if previous_step(self).is_some() { "back" } else { "close" });
+        offers.allow(Offers::SCROLLING);
+    }
+
+    fn act(&mut self, action: Action, commands: &mut Commands) {
+        let mut own = Offers::default();
+        self.offer_step(&mut own);
+        match action {
+            _ if own.check(action).is_ok() && !self.frame().is_committing => self.act_step(action, commands),
+            Action::Accept => self.next_step().into_iter().for_each(|step| self.go(step, commands)),
+            Action::Back => match previous_step(self) {
+                Some(step) => self.go(step, commands),
+                None => commands.close(),
+            },
+            Action::Commit => {
+                (self.frame_mut().is_committing, self.frame_mut().refusal) = (true, None);
+                self.commit(commands);
+            }
+            Action::Copy => {
+                self.command_line().into_iter().for_each(|line| commands.copy("the command line", line.to_string()))
+            }
+            _ => self.frame_mut().pager.act(action),
+        }
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
+        let [title, trail, mut body] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(area);
+        canvas.put(title.inner(Margin::new(1, 0)), &self.title());
+        canvas.put(trail.inner(Margin::new(1, 0)), &trail_of(self));
+        if let Some((graph, subtitle)) = self.graph() {
+            let width = graph.width_wanted(body.width / 2).max(body.width * 2 / 5);
+            let [left, right] = Layout::horizontal([Length(width), Fill(1)]).areas(body);
+            graph.draw(canvas, left, subtitle, Focus::Elsewhere);
+            body = right;
+        }
+        let mut sheet = Sheet::default();
+        if let Some(refusal) = &self.frame().refusal {
+            sheet.error(refusal);
+            sheet.gap();
+        }
+        self.write(&mut sheet, canvas.now);
+        if let Some(line) = self.command_line().filter(|_| self.next_step().is_none()) {
+            sheet.command_line(&line.to_string());
+        }
+        let status = match (self.frame().is_committing, self.gate(), self.next_step()) {
+            (true, ..) => Role::Running.say("recording…"),
+            (_, Gate::Loading, _) => Role::Muted.say("loading…"),
+            (_, Gate::Open, None) => Role::Muted.say("nothing changes until ") + Words::key(Action::Commit),
+            _ => Words::default(),
+        };
+        let frame = self.frame_mut();
+        let inside = canvas.panel(body, frame.step.name(), Focus::Here);
+        canvas.target(body, Target::Pane(Zone::Page));
+        frame.pager.draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
+        canvas.footnote(body, Words::join([frame.pager.position(), status], "  "));
+    }
+
+    fn refresh(&mut self, commands: &mut Commands) {
+        if !self.frame().is_committing {
+            self.reload(commands);
+        }
+    }
+
+    fn came_to_top(&mut self, commands: &mut Commands) {
+        self.uncovered(commands);
+    }
+
+    fn is_loading(&self) -> bool {
+        !self.frame().is_committing && self.gate() == Gate::Loading
+    }
+
+    fn pick(&mut self, zone: Zone, index: usize, commands: &mut Commands) {
+        match zone {
+            _ if self.frame().is_committing => {}
+            Zone::Graph => self.graph().into_iter().for_each(|(graph, _)| graph.click(index)),
+            _ => self.choose(index, commands),
+        }
+    }
+
+    fn field(&mut self) -> Option<&mut Field> {
+        self.step_field()
+    }
+
+    fn typed(&mut self, commands: &mut Commands) {
+        self.step_typed(commands);
+    }
+}
+
+fn previous_step<W: Wizard>(wizard: &W) -> Option<W::Step> {
+    wizard.steps().into_iter().rfind(|step| *step < wizard.frame().step)
+}
+
+/// `✓ Failure › ● Fix › ○ Roots`
+fn trail_of(wizard: &impl Wizard) -> Words {
+    let current = wizard.frame().step;
+    let mut steps = wizard.steps();
+    if let Err(at) = steps.binary_search(&current) {
+        steps.insert(at, current);
+    }
+    let name = |step: &_| match Ord::cmp(step, &current) {
+        std::cmp::Ordering::Less => Role::Muted.say(format!("✓ {}", step.name())),
+        std::cmp::Ordering::Equal => Role::Key.say(format!("● {}", step.name())),
+        std::cmp::Ordering::Greater => Role::Muted.say(format!("○ {}", step.name())),
+    };
+    Words::join(steps.iter().map(name), " › ")
+}

@@ -1,0 +1,120 @@
+//! A page of prose, labelled facts and choices. Details, wizards and help are all written as sheets.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::console::look::{Role, Words};
+
+/// The width of the column of labels.
+const LABELS: usize = 11;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Entry {
+    /// Stands before the first row; the rows that the body wraps onto are indented as far.
+    pub lead: Words,
+    pub body: Words,
+    /// What a click on it picks.
+    pub pick: Option<usize>,
+    pub is_selected: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sheet(pub(super) Vec<Entry>);
+
+impl Sheet {
+    pub fn line(&mut self, words: impl Into<Words>) {
+        self.item(Words::default(), words);
+    }
+
+    pub fn item(&mut self, lead: impl Into<Words>, body: impl Into<Words>) {
+        self.0.push(Entry { lead: lead.into(), body: body.into(), ..Entry::default() });
+    }
+
+    /// An empty line, but never at the top and never two together.
+    pub fn gap(&mut self) {
+        if self.0.last().is_some_and(|last| *last != Entry::default()) {
+            self.0.push(Entry::default());
+        }
+    }
+
+    pub fn heading(&mut self, text: impl AsRef<str>) {
+        self.gap();
+        self.line(Role::Strong.say(text));
+    }
+
+    pub fn note(&mut self, text: impl AsRef<str>) {
+        self.text(Role::Muted, text.as_ref());
+    }
+
+    pub fn warning(&mut self, text: impl AsRef<str>) {
+        self.marked(Role::Warning.say("▲ "), Role::Warning, text.as_ref());
+    }
+
+    pub fn error(&mut self, text: impl AsRef<str>) {
+        self.marked(Role::Failed.say("✗ "), Role::Failed, text.as_ref());
+    }
+
+    /// Text of any number of lines.
+    pub fn text(&mut self, role: Role, text: &str) {
+        text.trim_end_matches('\n').split('\n').for_each(|line| self.line(role.say(line)));
+    }
+
+    pub fn fact(&mut self, label: &str, value: impl Into<Words>) {
+        self.item(label_column(label), value);
+    }
+
+    /// A fact whose value may have several lines.
+    pub fn fact_text(&mut self, label: &str, role: Role, text: &str) {
+        for (number, line) in text.trim_end_matches('\n').split('\n').enumerate() {
+            self.fact(if number == 0 { label } else { "" }, role.say(line));
+        }
+    }
+
+    /// Lines set off by a bar, as a log's are.
+    pub fn quote(&mut self, lines: &[Words]) {
+        lines.iter().for_each(|line| self.item(Role::Border.say("│ "), line.clone()));
+    }
+
+    /// One of several things to pick from, with its explanation beside it.
+    pub fn choice(&mut self, index: usize, selected: Option<usize>, name: Words, explanation: impl Into<Words>) {
+        let is_selected = selected == Some(index);
+        let marker = if is_selected { Role::Focus.say("▸ ") } else { "  ".into() };
+        self.0.push(Entry { lead: marker + name + " ", body: explanation.into(), pick: Some(index), is_selected });
+    }
+
+    /// A further line of the selected choice, which is kept in view with it.
+    pub fn continue_choice(&mut self, lead: Words, body: impl Into<Words>) {
+        self.0.push(Entry { lead, body: body.into(), pick: None, is_selected: true });
+    }
+
+    /// Choices with their names in a column, each with its meaning beside it.
+    pub fn choices<'a>(&mut self, selected: Option<usize>, choices: impl Iterator<Item = (&'a str, &'a str)> + Clone) {
+        let widest = choices.clone().map(|(name, _)| name.width()).max().unwrap_or(0);
+        for (index, (name, meaning)) in choices.enumerate() {
+            let role = if selected == Some(index) { Role::Selected } else { Role::Strong };
+            self.choice(index, selected, role.say(name) + " ".repeat(widest - name.width() + 1), meaning);
+        }
+    }
+
+    /// The last thing on a wizard's last step: how to do the same from a shell.
+    pub fn command_line(&mut self, command: &str) {
+        self.gap();
+        self.item(Role::Muted.say("$ "), Role::Command.say(command));
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.0.extend_from_slice(&other.0);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn marked(&mut self, mark: Words, role: Role, text: &str) {
+        let mut mark = Some(mark);
+        text.lines().for_each(|line| self.item(mark.take().unwrap_or_else(|| "  ".into()), role.say(line)));
+    }
+}
+
+fn label_column(label: &str) -> Words {
+    Role::Muted.say(label.to_owned() + &" ".repeat(LABELS.saturating_sub(label.width()).max(1)))
+}
