@@ -2,19 +2,17 @@
 
 #![allow(clippy::unwrap_used, reason = "a test may panic")]
 
-mod dialects;
-mod effects_compensation;
-mod effects_guard;
-mod effects_reconcile;
-mod effects_table;
+mod agents;
+mod console;
+mod effects;
 mod language;
-mod language_authoring;
-mod language_policy;
 mod ledger;
 mod operator;
+mod patches;
 mod processes;
-mod processes_secrets;
+mod recovery;
 mod remote;
+mod repair;
 mod running;
 mod soak;
 mod support;

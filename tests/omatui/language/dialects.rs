@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{language::endings, support::Sandbox};
+use crate::{language::constructs::endings, support::Sandbox};
 
 fn agentctl(spec: &str) -> Sandbox {
     let actions = "  actions:

@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use crate::{
-    language::endings,
+    language::constructs::endings,
     support::{Reply, Sandbox},
 };
 

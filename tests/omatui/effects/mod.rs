@@ -1,0 +1,6 @@
+//! A mutation is never silently repeated.
+
+mod compensation;
+mod guard;
+mod reconcile;
+mod table;
