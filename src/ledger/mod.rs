@@ -18,4 +18,3 @@ pub use layout::Layout;
 pub use lock::RunLock;
 pub use queries::Stamp;
 pub use summary::Summary;
-pub use writer::Writer;

@@ -26,13 +26,6 @@ impl Ledger {
         self.rows(query, [i64::try_from(limit).unwrap_or(i64::MAX)], |row| json(row, 0))
     }
 
-    /// The runs of a lineage, oldest first.
-    pub fn lineage(&self, lineage: &Lineage) -> Result<Vec<Summary>> {
-        self.rows("SELECT summary FROM runs WHERE lineage = ? AND NOT deleted ORDER BY key", [&lineage.0], |row| {
-            json(row, 0)
-        })
-    }
-
     /// The runs that name this one as their source, forks too.
     pub fn children(&self, run: &RunId) -> Result<Vec<Summary>> {
         self.rows("SELECT summary FROM runs WHERE source = ? AND NOT deleted ORDER BY key", [run.as_str()], |row| {

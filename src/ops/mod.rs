@@ -29,12 +29,10 @@ mod workflows;
 pub use self::{
     artifacts::Artifact,
     command_line::{CommandLine, describe_remedy, shown_path},
-    demo::Demo,
     doctor::Finding as DoctorFinding,
     effects::{Claim, Liveness, Probe, ProbeAnswer},
     error::{Error, Result},
     gc::{Collected, Selection},
-    goal::Coordination,
     inbox::InboxItem,
     lifecycle::{Exactness, Stopping},
     logs::{LogSection, LogSource},
@@ -43,7 +41,6 @@ pub use self::{
     policy::Candidate,
     remote::work,
     repair::{Repair, RepairRequest, Target},
-    rerun::ForkPlan,
     store::{Store, find_task},
     workflows::{STARTER, find_workflows, write_workflow},
 };

@@ -129,10 +129,6 @@ impl Store {
 }
 
 impl Repair {
-    pub fn target(&self) -> &Plan {
-        &self.target
-    }
-
     pub fn plan(&self, wish: &Wish) -> Result<RepairPlan> {
         let Self { source, history, header, workspace, .. } = self;
         let situation = Situation { source, history, target: self.target.clone(), header, observations: workspace };

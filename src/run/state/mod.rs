@@ -5,5 +5,5 @@ mod run_state;
 mod task_run;
 
 pub use fold::Misfit;
-pub use run_state::{RunState, Spent};
+pub use run_state::RunState;
 pub use task_run::{Counts, Stage, TaskRun, TaskStatus, Wait};

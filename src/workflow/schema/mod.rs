@@ -11,19 +11,18 @@ mod runtime;
 mod task;
 mod tool;
 
-pub use action::{ActionKind, ActionSpec, Isolation};
+pub use action::{ActionKind, ActionSpec};
 pub use agent::{
     Agent, Backend, BackendKind, Dissent, MemoryScope, Payload, PromptInput, Provider, ProviderKind, Reasoning,
     Requires, Route as ModelRoute, ToolPreset, Verify, VerifyMode,
 };
-pub use command::{Env, EnvValue, Program, Safety, Secret};
+pub use command::{Env, Program, Safety, Secret};
 pub use file::{SubWorkflow, WorkflowSpec, json_schema};
 pub use form::Data;
 pub(crate) use form::{choice, record};
 pub use policy::{ApprovalMode, Asking, Network, NonInteractive, Policy};
 pub use recovery::{
-    Diagnosis, FailureKind, OutcomeKind, Patch, PatchApproval, Recovery, RecoveryAction, RecoveryMode, Replanner,
-    Retarget,
+    Diagnosis, FailureKind, OutcomeKind, Patch, PatchApproval, Recovery, RecoveryAction, Replanner, Retarget,
 };
 pub use runtime::{Budgets, Compensation, Gate, OnRunFailure, Price, Runtime, Scheduling, Strategy};
 pub use task::{

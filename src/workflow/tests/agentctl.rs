@@ -7,7 +7,8 @@ use super::{
     templates::Values,
 };
 use crate::workflow::{
-    Code, Given, Work,
+    Given, Work,
+    problem::Code,
     schema::{ApprovalMode, OnFailure},
     template::{render, render_text},
 };

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::helpers::{children, ids, load_with, needs, plan, refused, task};
 use crate::workflow::{
-    Code, Given, Plan, Source, Task, Work, compile_added,
+    Given, Plan, Source, Task, Work, compile_added,
+    problem::Code,
     schema::{Payload, Safety, TaskSpec, Trigger},
 };
 

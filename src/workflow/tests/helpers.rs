@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::workflow::{Diagnostic, Diagnostics, Given, Plan, Source, Task, Workflow, load_source};
+use crate::workflow::{Diagnostics, Given, Plan, Source, Task, Workflow, diagnostic::Diagnostic, load_source};
 
 pub fn load_with(text: &str, given: &Given) -> Result<Workflow, Diagnostics> {
     load_source(Source::named("flow.yaml", text), given)

@@ -1,7 +1,7 @@
 //! What is refused before a run, each with one error that says why.
 
 use super::helpers::{errors, plan, refused, task};
-use crate::workflow::{Code, limits};
+use crate::workflow::{limits, problem::Code};
 
 const TEAM: &str = "
 inputs: { version: a }

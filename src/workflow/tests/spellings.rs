@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::helpers::{load_with, plan, refused, task, write};
-use crate::workflow::{Code, Given, TextOr, Work, line_of, load, looks_like_workflow};
+use crate::workflow::{Given, TextOr, Work, line_of, load, looks_like_workflow, problem::Code};
 
 const CLEAN: &str = r#"name: café
 tasks:

@@ -1,4 +1,4 @@
 //! Commands as processes: their groups, their output and their secrets.
 
 mod groups;
-mod secrets;
+pub mod secrets;

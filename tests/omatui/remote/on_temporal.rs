@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use super::cluster::Cluster;
 use crate::{
     operator::{HOLD, crash, signal},
-    processes_secrets::assert_nowhere,
+    processes::secrets::assert_nowhere,
     support::{Reply, wait_until},
 };
 
