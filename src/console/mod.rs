@@ -16,6 +16,8 @@ mod host;
 mod keys;
 mod log;
 mod look;
+#[cfg(test)]
+mod monkey;
 mod screens;
 mod shell;
 mod widget;

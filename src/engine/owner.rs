@@ -16,14 +16,17 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use super::{clock::now, performer::Performer};
+use super::{
+    clock::now,
+    performer::{Performer, log_paths},
+};
 use crate::{
     effects::KillSwitch,
     ledger::{Ledger, LedgerError},
     registry::Location,
     run::{
-        Action, Decided, Decision, Ending, Event, Failure, History, Input, Machine, Recorded, RunState, RunStatus,
-        Signed, record,
+        Action, Answer, Decided, Decision, Ending, Event, Failure, History, Input, Machine, Recorded, RunState,
+        RunStatus, Signed, record,
     },
     workflow::schema::FailureKind,
 };
@@ -103,7 +106,10 @@ impl<'a> Owner<'a> {
                 self.switch.trip();
             }
             decided.actions.into_iter().for_each(|action| self.act(action));
-            decided.events.iter().for_each(|recorded| observer(self.machine.state(), recorded));
+            for recorded in &decided.events {
+                self.tidy_after(&recorded.event);
+                observer(self.machine.state(), recorded);
+            }
             if self.machine.state().status != RunStatus::Running {
                 return Ok(self.machine.into_state());
             }
@@ -186,6 +192,14 @@ impl<'a> Owner<'a> {
             (state.seq + 1..).zip(events).map(|(seq, event)| Recorded { seq, at: now(), event }).collect();
         recorded.iter().try_for_each(|recorded| self.machine.absorb(recorded))?;
         Ok(recorded)
+    }
+
+    fn tidy_after(&self, committed: &Event) {
+        if let Event::EffectEnded { effect, ending } = committed
+            && let Ending::Answered(Answer::Exited(exited)) = &**ending
+        {
+            log_paths(self.ledger.layout(), &self.machine.state().effect_id(*effect)).remove_recorded(exited);
+        }
     }
 
     fn act(&self, action: Action) {

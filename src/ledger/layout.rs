@@ -53,7 +53,7 @@ impl Layout {
         self.run(run).join("owner.log")
     }
 
-    /// An effect's standard output and standard error. A stream that stayed empty has no file.
+    /// An effect's standard output and standard error. An empty stream has no file, nor a short one that the ledger holds.
     pub fn logs(&self, effect: &EffectId) -> [PathBuf; 2] {
         ["out", "err"].map(|stream| self.run(&effect.run).join(format!("e{}.{stream}", effect.number.0)))
     }

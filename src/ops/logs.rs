@@ -1,6 +1,6 @@
 //! A task's log: what each of its effects printed or said, in order.
 
-use std::path::PathBuf;
+use std::{fs::File, ops::Range, os::unix::fs::FileExt, path::PathBuf};
 
 use super::store::Store;
 use crate::{
@@ -8,18 +8,45 @@ use crate::{
     workflow::TaskIx,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LogSection {
     /// Such as `stdout`, `attempt 2, stderr` or `writer`.
     pub title: String,
-    pub source: LogSource,
+    /// Raw bytes, which may still be growing.
+    pub file: Option<PathBuf>,
+    /// What it holds when there is no such file.
+    pub recorded: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum LogSource {
-    /// Raw bytes, which may still be growing. A stream that stays empty has no file.
-    File(PathBuf),
-    Text(String),
+/// A section's bytes, as many as there were when it was opened.
+pub struct LogBytes<'a> {
+    pub length: u64,
+    file: Option<File>,
+    recorded: &'a [u8],
+}
+
+impl LogSection {
+    pub fn text(title: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { title: title.into(), file: None, recorded: text.into() }
+    }
+
+    pub fn open(&self) -> LogBytes<'_> {
+        let file = self.file.as_ref().and_then(|path| File::open(path).ok());
+        let length =
+            file.as_ref().and_then(|file| file.metadata().ok()).map_or(self.recorded.len() as u64, |it| it.len());
+        LogBytes { length, file, recorded: self.recorded.as_bytes() }
+    }
+}
+
+impl LogBytes<'_> {
+    /// Bytes that cannot be read, as when the file was cut short meanwhile, come back as NUL.
+    pub fn read(&self, range: Range<u64>) -> Vec<u8> {
+        let (start, end) = (range.start.min(self.length), range.end.min(self.length));
+        let Some(file) = &self.file else { return self.recorded[start as usize..end as usize].to_vec() };
+        let mut bytes = vec![0; (end - start) as usize];
+        _ = file.read_exact_at(&mut bytes, start);
+        bytes
+    }
 }
 
 impl Store {
@@ -27,44 +54,48 @@ impl Store {
     pub fn log(&self, state: &RunState, task: TaskIx) -> Vec<LogSection> {
         let run = state.task(task);
         let mut sections = Vec::new();
-        let mut add = |title: String, source| sections.push(LogSection { title, source });
         // A carried result was executed elsewhere, and that run may be gone. Its record has what it printed.
         if let Some(success) = run.success().filter(|_| run.provenance.is_some()) {
             let said = ["stdout", "stderr", "text"].map(|key| Some((key, success.output[key].as_str()?)));
-            for (key, text) in said.into_iter().chain([success.text.as_deref().map(|text| ("text", text))]).flatten() {
-                add(key.to_owned(), LogSource::Text(text.to_owned()));
-            }
+            let said = said.into_iter().chain([success.text.as_deref().map(|text| ("text", text))]).flatten();
+            sections.extend(said.map(|(key, text)| LogSection::text(key, text)));
         }
         for (number, effect) in state.effects_of(task).filter(|(_, effect)| effect.started_at.is_some()) {
-            let [stdout, stderr] = self.layout().logs(&state.effect_id(number)).map(LogSource::File);
-            let titled =
-                |what: &str| prefix(effect).map_or_else(|| what.to_owned(), |prefix| format!("{prefix}, {what}"));
-            match &effect.request.call {
-                Call::Command(_) => {
-                    add(titled("stdout"), stdout);
-                    add(titled("stderr"), stderr);
-                }
-                Call::Model(call) => {
-                    if let Some(Message::User(prompt)) = call.messages.last() {
-                        add(titled(&format!("to {}", call.agent)), LogSource::Text(prompt.clone()));
-                    }
-                    add(titled(&call.agent), stdout);
-                    if let Some(Answer::Reply(reply)) = effect.answer() {
-                        for tool in &reply.tool_calls {
-                            add(format!("{} calls {}", call.agent, tool.name), LogSource::Text(tool.arguments.clone()));
-                        }
-                    }
-                }
-                call => match effect.answer() {
-                    Some(Answer::Text(Some(text)) | Answer::Tool(Err(text))) => {
-                        add(titled(&call.to_string()), LogSource::Text(text.clone()))
-                    }
-                    Some(Answer::Tool(Ok(value))) => add(titled("result"), LogSource::Text(value.to_string())),
-                    _ => {}
-                },
-            }
+            sections.extend(sections_of(effect, self.layout().logs(&state.effect_id(number))));
         }
         sections
+    }
+}
+
+fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSection> {
+    let titled = |what: &str| prefix(effect).map_or_else(|| what.to_owned(), |prefix| format!("{prefix}, {what}"));
+    let stream = |what: &str, file, recorded: Option<&str>| LogSection {
+        file: Some(file),
+        ..LogSection::text(titled(what), recorded.unwrap_or_default())
+    };
+    match (&effect.request.call, effect.answer()) {
+        (Call::Command(_), answer) => {
+            let [out, err] = if let Some(Answer::Exited(exited)) = answer { exited.whole_logs() } else { [None; 2] };
+            vec![stream("stdout", stdout, out), stream("stderr", stderr, err)]
+        }
+        (Call::Model(call), answer) => {
+            let mut sections = Vec::new();
+            if let Some(Message::User(prompt)) = call.messages.last() {
+                sections.push(LogSection::text(titled(&format!("to {}", call.agent)), prompt));
+            }
+            sections.push(stream(&call.agent, stdout, None));
+            if let Some(Answer::Reply(reply)) = answer {
+                for tool in &reply.tool_calls {
+                    sections.push(LogSection::text(format!("{} calls {}", call.agent, tool.name), &tool.arguments));
+                }
+            }
+            sections
+        }
+        (call, Some(Answer::Text(Some(text)) | Answer::Tool(Err(text)))) => {
+            vec![LogSection::text(titled(&call.to_string()), text)]
+        }
+        (_, Some(Answer::Tool(Ok(value)))) => vec![LogSection::text(titled("result"), value.to_string())],
+        _ => Vec::new(),
     }
 }
 

@@ -35,7 +35,7 @@ pub use self::{
     gc::{Collected, Selection},
     inbox::InboxItem,
     lifecycle::{Exactness, Stopping},
-    logs::{LogSection, LogSource},
+    logs::{LogBytes, LogSection},
     outline::{Detail, Outline, Step},
     owned::{OWN_COMMAND, Owned},
     policy::Candidate,

@@ -1,8 +1,7 @@
 //! `logs` and `events`, which can follow a live run.
 
 use std::{
-    fs::File,
-    io::{self, IsTerminal, Read, Seek, SeekFrom, Write},
+    io::{self, IsTerminal, Write},
     thread,
     time::Duration,
 };
@@ -11,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{args::Format, context::Context, output::Exit, page::safe, views::event::EventView},
-    ops::{LogSection, LogSource, Result, find_task},
+    ops::{LogSection, Result, find_task},
     run::{RunState, RunStatus},
 };
 
@@ -76,9 +75,9 @@ pub fn logs(cx: &Context, run: &str, task: &str, until: Until) -> Result<Exit> {
     };
     let (id, run) = (&state.plan.tasks[task].id, state.task(task));
     let view = |section: &LogSection| {
-        let size = size(&section.source);
-        let text =
-            String::from_utf8_lossy(&read(&section.source, size.saturating_sub(JSON_BYTES), JSON_BYTES)).into_owned();
+        let bytes = section.open();
+        let size = bytes.length;
+        let text = String::from_utf8_lossy(&bytes.read(size.saturating_sub(JSON_BYTES)..size)).into_owned();
         json!({ "title": section.title, "text": text, "bytes": size, "cut": size > JSON_BYTES })
     };
     let data = || json!({ "runId": state.header.id, "taskId": id, "state": run.status(), "logs": sections.iter().map(view).collect::<Value>() });
@@ -103,7 +102,8 @@ impl Printer {
         let mut stdout = io::stdout().lock();
         let on_terminal = stdout.is_terminal();
         for (position, (section, offset)) in sections.iter().zip(&mut self.offsets).enumerate() {
-            while let mut bytes @ [_, ..] = &read(&section.source, *offset, CHUNK_BYTES)[..] {
+            let opened = section.open();
+            while let mut bytes @ [_, ..] = &opened.read(*offset..*offset + CHUNK_BYTES)[..] {
                 if self.last.replace(position) != Some(position) && section.title != "stdout" {
                     stdout.flush()?;
                     cx.out.note(format_args!("── {}", section.title));
@@ -119,35 +119,11 @@ impl Printer {
                     stdout.write_all(bytes)?;
                 }
                 *offset += bytes.len() as u64;
-                if matches!(section.source, LogSource::Text(_))
-                    && *offset == size(&section.source)
-                    && !bytes.ends_with(b"\n")
-                {
+                if section.file.is_none() && *offset == opened.length && !bytes.ends_with(b"\n") {
                     stdout.write_all(b"\n")?;
                 }
             }
         }
         stdout.flush()
     }
-}
-
-fn size(source: &LogSource) -> u64 {
-    match source {
-        LogSource::File(path) => path.metadata().map_or(0, |metadata| metadata.len()),
-        LogSource::Text(text) => text.len() as u64,
-    }
-}
-
-/// Up to `most` bytes from `offset`. A stream that stayed empty has no file.
-fn read(source: &LogSource, offset: u64, most: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let _ = match source {
-        LogSource::File(path) => File::open(path).and_then(|mut file| {
-            file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(most).read_to_end(&mut bytes))
-        }),
-        LogSource::Text(text) => {
-            text.as_bytes().get(offset as usize..).unwrap_or_default().take(most).read_to_end(&mut bytes)
-        }
-    };
-    bytes
 }

@@ -59,8 +59,8 @@ pub fn demo(cx: &Context, folder: Option<&Path>) -> Result<Exit> {
 }
 
 fn console(cx: &Context, start: Start) -> Result<Exit> {
-    // Looking at a folder leaves no ledger in it. One that was named is started, and one that is unusable is refused.
-    if cx.store.named_database().is_some() {
+    // Only a run starts a ledger. One that is unusable, or was named and is missing, is refused before the screen opens.
+    if matches!(start, Start::Workflow(_)) && cx.store.named_database().is_some() {
         cx.store.create()?;
     }
     cx.store.runs(0)?;

@@ -65,16 +65,16 @@ mod tests {
         text
     }
 
-    /// `UPDATE_DOCS=1 cargo test --lib the_manual` writes it anew.
+    /// `OMATUI_BLESS=1 cargo test --lib the_manual` writes it anew.
     #[test]
     fn the_manual_lists_the_keys_of_the_command_table() {
         const MARK: &str = "<!-- The rest of this page is generated from src/console/keys/table.rs. -->\n";
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/console.md");
         let page = std::fs::read_to_string(path).unwrap();
         let (written, generated) = page.split_once(MARK).unwrap();
-        if std::env::var_os("UPDATE_DOCS").is_some() {
+        if std::env::var_os("OMATUI_BLESS").is_some() {
             return std::fs::write(path, [written, MARK, &reference()].concat()).unwrap();
         }
-        assert_eq!(generated, reference(), "run this test with UPDATE_DOCS=1");
+        assert_eq!(generated, reference(), "run this test with OMATUI_BLESS=1");
     }
 }

@@ -22,7 +22,7 @@ pub fn write_evidence(sheet: &mut Sheet, evidence: &[Evidence], now: i64) {
             (true, false) => (badges::FAILED, "did not pass"),
         };
         let about =
-            format!(" in run {}, {}, chosen by {}", episode.run_id, format::moment(episode.at.0, now), episode.source);
+            format!(" in run {}, chosen by {}, {}", episode.run_id, episode.source, format::moment(episode.at.0, now));
         sheet.item(
             badge.glyph() + " ",
             Role::Command.say(&episode.action) + " " + badge.role.say(word) + Role::Muted.say(about),

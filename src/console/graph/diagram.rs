@@ -9,6 +9,9 @@ use super::shape::Shape;
 use super::strokes::{DOWN, LEFT, RIGHT, UP};
 use crate::console::keys::Action;
 
+/// An edge that comes down within this many columns of its task's middle goes straight in, with no kink.
+const NEAR_ENOUGH: usize = 3;
+
 #[derive(Debug)]
 pub struct Edge {
     pub from: usize,
@@ -98,7 +101,11 @@ impl Diagram {
 
 /// The cells of an edge, between its two nodes.
 fn trace(edge: &LayoutEdge<'_>) -> Vec<(Position, u8)> {
-    let end = (edge.to_x, edge.to_y);
+    let last_x = match &edge.path {
+        EdgePath::MultiSegment { waypoints, .. } => waypoints.last().map_or(edge.from_x, |point| point.0),
+        _ => edge.from_x,
+    };
+    let end = (if last_x.abs_diff(edge.to_x) <= NEAR_ENOUGH { last_x } else { edge.to_x }, edge.to_y);
     // Each leg goes down to its bend, across, and down to its end.
     let legs: Vec<(usize, (usize, usize))> = match &edge.path {
         EdgePath::Corner { bend_at } => vec![(*bend_at, end)],

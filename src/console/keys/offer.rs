@@ -45,6 +45,11 @@ impl Offers {
         }
     }
 
+    /// Shows the command either way, because it is the way on; pressing it says what is still missing.
+    pub fn insist(&mut self, action: Action, hint: &'static str, check: Result<(), impl Into<String>>) {
+        self.add(Offer { action, hint: Some(hint), refusal: check.err().map(Into::into) });
+    }
+
     pub fn allow_if(&mut self, action: Action, check: Result<(), impl Into<String>>) {
         self.add(Offer { action, hint: None, refusal: check.err().map(Into::into) });
     }

@@ -5,5 +5,4 @@ mod source;
 mod view;
 
 pub use page::tail;
-pub use source::{Body, Section};
 pub use view::LogView;

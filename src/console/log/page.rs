@@ -7,8 +7,9 @@ use ratatui::layout::Size;
 use ratatui::text::Span;
 use regex::bytes::Regex;
 
-use super::source::{self, Section, Source};
+use super::source::{self, Source};
 use crate::console::look::{Role, Words, coloured, wrap};
+use crate::ops::LogSection;
 
 /// A row of the log. Places are ordered as the rows are.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -60,7 +61,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(sections: &'a [Section], size: Size) -> Self {
+    pub fn new(sections: &'a [LogSection], size: Size) -> Self {
         Self { sources: source::open(sections), size }
     }
 
@@ -152,7 +153,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The last lines of a log, for a page that quotes it.
-pub fn tail(sections: &[Section], lines: u16) -> Vec<Words> {
+pub fn tail(sections: &[LogSection], lines: u16) -> Vec<Words> {
     const LONGEST: u16 = 400;
     let page = Reader::new(sections, Size::new(LONGEST, lines)).page(Anchor::End, 0);
     page.rows.iter().map(|(_, row)| row.words()).collect()
@@ -160,11 +161,10 @@ pub fn tail(sections: &[Section], lines: u16) -> Vec<Words> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::source::Body;
     use super::*;
 
-    fn sections() -> Vec<Section> {
-        let section = |title: &str, text: &str| Section { title: title.to_owned(), body: Body::Text(text.into()) };
+    fn sections() -> Vec<LogSection> {
+        let section = |title: &str, text: &str| LogSection::text(title, text);
         vec![section("out", "one\ntwo two\nthree\n"), section("nothing", ""), section("err", "four\ntwo")]
     }
 

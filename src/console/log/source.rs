@@ -1,12 +1,10 @@
 //! Reads the sections of a log a line at a time, forwards or backwards from any offset, and searches them.
 
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use regex::bytes::Regex;
+
+use crate::ops::{LogBytes, LogSection};
 
 /// A line is cut at the end of each aligned block of this size that it covers whole. So a line of any length is read
 /// in bounded pieces, and the cuts are the same from whichever side they are reached.
@@ -15,58 +13,26 @@ const SEARCH_STEP: u64 = 1 << 20;
 /// Steps of a search overlap by this much, so that a match on the seam is found.
 const SEARCH_OVERLAP: u64 = 4096;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Section {
-    pub title: String,
-    pub body: Body,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Body {
-    File(PathBuf),
-    Text(Arc<str>),
-}
-
-enum Bytes<'a> {
-    File(File),
-    Text(&'a [u8]),
-}
-
 /// A section that has something in it, as long as it was when it was opened.
 pub struct Source<'a> {
     /// Its place among all the sections, which holds when an empty one before it starts to fill.
     pub index: usize,
     pub title: &'a str,
     pub length: u64,
-    bytes: Bytes<'a>,
+    bytes: LogBytes<'a>,
 }
 
-/// A file that is not there yet is one that its command has not written to.
-pub fn open(sections: &[Section]) -> Vec<Source<'_>> {
-    let sources = sections.iter().enumerate().filter_map(|(index, section)| {
-        let (length, bytes) = match &section.body {
-            Body::File(path) => {
-                File::open(path).and_then(|file| Ok((file.metadata()?.len(), Bytes::File(file)))).ok()?
-            }
-            Body::Text(text) => (text.len() as u64, Bytes::Text(text.as_bytes())),
-        };
-        (length > 0).then_some(Source { index, title: &section.title, length, bytes })
+pub fn open(sections: &[LogSection]) -> Vec<Source<'_>> {
+    let sources = sections.iter().enumerate().map(|(index, section)| {
+        let bytes = section.open();
+        Source { index, title: &section.title, length: bytes.length, bytes }
     });
-    sources.collect()
+    sources.filter(|source| source.length > 0).collect()
 }
 
 impl Source<'_> {
-    /// Bytes that cannot be read, as when the file was cut short meanwhile, come back as NUL, which shows as nothing.
     pub fn read(&self, range: Range<u64>) -> Vec<u8> {
-        let (start, end) = (range.start.min(self.length), range.end.min(self.length));
-        match &self.bytes {
-            Bytes::Text(text) => text[start as usize..end as usize].to_vec(),
-            Bytes::File(file) => {
-                let mut bytes = vec![0; (end - start) as usize];
-                _ = file.read_exact_at(&mut bytes, start);
-                bytes
-            }
-        }
+        self.bytes.read(range)
     }
 
     /// The line, or the piece of a long line, that holds the byte at `offset`. It includes its newline.
@@ -114,8 +80,8 @@ fn steps(range: Range<u64>) -> impl DoubleEndedIterator<Item = Range<u64>> {
 mod tests {
     use super::*;
 
-    fn sections(text: &str) -> [Section; 1] {
-        [Section { title: String::new(), body: Body::Text(text.into()) }]
+    fn sections(text: &str) -> [LogSection; 1] {
+        [LogSection::text("", text)]
     }
 
     #[test]

@@ -9,16 +9,16 @@ use regex::bytes::{Regex, RegexBuilder};
 use unicode_width::UnicodeWidthStr;
 
 use super::page::{Anchor, Direction, Page, Place, Reader, Row};
-use super::source::Section;
 use crate::console::keys::Action;
 use crate::console::look::{Canvas, Role, Words};
 use crate::console::widget::distance;
+use crate::ops::LogSection;
 
 /// Rows shown above a match.
 const LEAD_IN: isize = 2;
 
 pub struct LogView {
-    sections: Arc<[Section]>,
+    sections: Arc<[LogSection]>,
     page: Page,
     anchor: Anchor,
     /// Rows that were asked for and not yet read.
@@ -81,7 +81,7 @@ impl Default for LogView {
 }
 
 impl LogView {
-    pub fn show(&mut self, sections: Vec<Section>) {
+    pub fn show(&mut self, sections: Vec<LogSection>) {
         if *self.sections != *sections {
             self.sections = sections.into();
         }
@@ -243,7 +243,6 @@ fn plain(row: &Row) -> String {
 mod tests {
     use std::io::Write;
 
-    use super::super::source::Body;
     use super::*;
 
     fn settle(view: &mut LogView) -> String {
@@ -257,7 +256,7 @@ mod tests {
     fn a_growing_log_is_followed_only_from_its_end() {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         let mut view = LogView { size: Size::new(20, 2), ..LogView::default() };
-        view.show(vec![Section { title: String::new(), body: Body::File(file.path().to_owned()) }]);
+        view.show(vec![LogSection { file: Some(file.path().to_owned()), ..LogSection::default() }]);
         let mut grow = |view: &mut LogView, text: &str| {
             file.write_all(text.as_bytes()).unwrap();
             view.reread();

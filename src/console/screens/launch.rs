@@ -60,13 +60,21 @@ impl LaunchWizard {
     }
 
     fn load(&mut self, commands: &mut Commands) {
+        self.is_loading = true;
+        self.read_file(commands);
+    }
+
+    fn read_file(&self, commands: &mut Commands) {
         let (file, given) = (self.file.clone(), Given { inputs: self.inputs(), ..Given::default() });
         let load = move |_: &_| {
             workflow::load(&file, &given)
                 .map(|loaded| (graph::layout(&loaded.plan.tasks, loaded.plan.tasks.len(), &[]), loaded))
         };
-        self.is_loading = true;
-        commands.job(Lane::Think, load, |wizard: &mut Self, loaded, _| {
+        let asked = self.inputs();
+        commands.job(Lane::Think, load, move |wizard: &mut Self, loaded, _| {
+            if wizard.is_loading && wizard.inputs() != asked {
+                return;
+            }
             wizard.is_loading = false;
             wizard.workflow = Some(loaded.map(|(layout, workflow)| {
                 wizard.graph.show(layout, vec![badges::PENDING.into(); workflow.plan.tasks.len()]);
@@ -117,7 +125,8 @@ impl Wizard for LaunchWizard {
                         plan.runtime.concurrency()
                     ),
                 );
-                sheet.fact("In", workspace.display().to_string());
+                let folder = shown_path(workspace);
+                sheet.fact("In", if folder.is_empty() { "this folder" } else { &folder });
                 call::write_inputs(sheet, &plan.inputs);
                 sheet.gap();
                 warnings.0.iter().for_each(|warning| sheet.warning(&warning.message));
@@ -156,8 +165,12 @@ impl Wizard for LaunchWizard {
     }
 
     fn reload(&mut self, commands: &mut Commands) {
-        if self.workflow.is_none() && !self.is_loading {
-            self.load(commands);
+        match &self.workflow {
+            _ if self.is_loading => {}
+            None => self.load(commands),
+            // It may be corrected in another window. A workflow that loaded never changes under its reader.
+            Some(Err(_)) if self.frame.step == Step::Confirm => self.read_file(commands),
+            Some(_) => {}
         }
     }
 

@@ -8,7 +8,6 @@ mod reconcile;
 mod repair;
 mod result_form;
 mod run;
-mod task_log;
 mod verbs;
 
 use self::brief::{BriefWizard, lifecycle, policy, review, undo};

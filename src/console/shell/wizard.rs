@@ -136,7 +136,7 @@ impl<W: Wizard> Screen for W {
         if is_last {
             offers.show_if(Action::Commit, self.verb(), gate.clone());
         } else if own.iter().all(|offer| offer.action != Action::Accept) {
-            offers.show_if(Action::Accept, "next", gate.clone());
+            offers.insist(Action::Accept, "next", gate.clone());
         }
         self.offer_step(offers);
         if is_last {

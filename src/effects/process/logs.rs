@@ -12,7 +12,10 @@ use std::{
 };
 
 use super::filter::Filter;
-use crate::{effects::redact::Redactor, run::Captured};
+use crate::{
+    effects::redact::Redactor,
+    run::{Captured, Exited},
+};
 
 #[derive(Clone, Debug)]
 pub struct LogPaths {
@@ -32,6 +35,19 @@ impl LogPaths {
             opened => opened.and_then(|file| read(&file, file.metadata()?.len(), limit, keep)),
         };
         Ok((part(&self.stdout, Keep::Start)?, part(&self.stderr, Keep::End)?))
+    }
+
+    /// Removes each file that holds no more than the committed `exited` does, and that nothing can print to any more.
+    pub fn remove_recorded(&self, exited: &Exited) {
+        for (path, text) in [&self.stdout, &self.stderr].into_iter().zip(exited.whole_logs()) {
+            if let Some(text) = text.filter(|text| !text.is_empty())
+                && let Ok(file) = File::open(path)
+                && file.try_lock_shared().is_ok()
+                && file.metadata().is_ok_and(|it| it.len() == text.len() as u64)
+            {
+                let _ = fs::remove_file(path);
+            }
+        }
     }
 
     pub(super) fn remove(&self) {

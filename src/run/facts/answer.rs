@@ -139,3 +139,17 @@ impl Ending {
         }
     }
 }
+
+impl Exited {
+    /// A file takes a whole disk block, which for a short log is more than all else that its task stores.
+    const SHORT_LOG_BYTES: usize = 16 << 10;
+
+    /// Standard output and error, each if this record stands in for its file: the command succeeded, and the stream is
+    /// short and is here byte for byte.
+    pub fn whole_logs(&self) -> [Option<&str>; 2] {
+        [&self.stdout, &self.stderr].map(|Captured { text, cut_from }| {
+            let is_short = self.exit_code == 0 && cut_from.is_none() && text.len() <= Self::SHORT_LOG_BYTES;
+            (is_short && !text.contains(char::REPLACEMENT_CHARACTER)).then_some(text.as_str())
+        })
+    }
+}

@@ -4,8 +4,8 @@ use super::outline::{Choice, Opening, Reason};
 use crate::console::describe::policy;
 use crate::console::look::format;
 use crate::console::shell::Done;
-use crate::ops::{self, Store};
-use crate::registry::{ChangeKind, Version};
+use crate::ops::{self, Store, shown_path};
+use crate::registry::{ChangeKind, Location, Version};
 use crate::run::RUNS_TO_PROMOTE;
 
 pub fn promote(store: &Store, signature: String) -> ops::Result<Opening> {
@@ -20,7 +20,11 @@ pub fn promote(store: &Store, signature: String) -> ops::Result<Opening> {
         Ok(Done::saying(format!("the policy is now {}", change.version)))
     });
     policy::write_signature(&mut choice.detail, &candidate.signature);
-    choice.detail.fact("Registry", store.registry().to_string());
+    let registry = match store.registry() {
+        Location::Folder(folder) => shown_path(&folder),
+        server => server.to_string(),
+    };
+    choice.detail.fact("Registry", registry);
     policy::write_evidence(&mut choice.detail, &candidate.evidence, ops::now().0);
     choice.obstacle = promotion.err().map(|obstacle| obstacle.to_string());
     Opening::choose(subject, vec![choice])

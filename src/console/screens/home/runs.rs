@@ -149,7 +149,10 @@ fn draw_row(canvas: &mut Canvas<'_>, row: Rect, run: &Summary, depth: u16) -> Re
     let (badge, counts) = (badges::of_run(run.status), &run.counts);
     let indent = 4 + 2 * depth;
     if depth > 0 {
-        canvas.put(Rect { x: row.x + indent - 4, width: 1, ..row }, &Role::Border.say("╰"));
+        // A run with runs under it has the tree's own marker where the branch would end.
+        let is_leaf = canvas.frame.cell((row.x + indent - 2, row.y)).is_some_and(|cell| cell.symbol() == " ");
+        canvas
+            .put(Rect { x: row.x + indent - 4, width: 3, ..row }, &Role::Border.say(if is_leaf { "╰──" } else { "╰" }));
     }
     let name = match (depth, run.kind) {
         (0, RunKind::Run) => Words::from(run.name.as_str()),

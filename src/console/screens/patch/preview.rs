@@ -6,7 +6,6 @@ use crate::console::describe::{badges, call, graph, task};
 use crate::console::graph::{Layout, Mark};
 use crate::console::log;
 use crate::console::look::{Badge, Role, Words, format};
-use crate::console::screens::task_log;
 use crate::console::widget::Sheet;
 use crate::ops::{self, Store};
 use crate::run::rules::patch;
@@ -61,7 +60,7 @@ impl Preview {
         after.extend(revision.added.iter().map(|_| changed(badges::ADDED)));
         let layout = |added| graph::layout(&run.plan.tasks, run.plan.tasks.len(), added);
         let pictures = [(layout(&[]), before), (layout(&revision.added), after)];
-        let log = trigger.map(|task| log::tail(&task_log::sections(store, &run, task), LOG_LINES)).unwrap_or_default();
+        let log = trigger.map(|task| log::tail(&store.log(&run, task), LOG_LINES)).unwrap_or_default();
         Ok(Self { run, trigger, proposal, patch, revision, problems, pictures, log })
     }
 
@@ -74,6 +73,23 @@ impl Preview {
     }
 
     /// A task of the plan as it would be after the patch.
+    /// What a task that is added at this one needs: this one, or if it will not succeed, what it needed itself.
+    pub fn needs_after(&self, index: usize) -> Vec<&str> {
+        let is_dead_end = |index: usize| {
+            let known = (index < self.run.plan.tasks.len()).then(|| TaskIx::new(index));
+            known.is_some_and(|ix| self.revision.superseded.contains(&ix) || self.run.task(ix).failure().is_some())
+        };
+        let needs: Vec<usize> = match self.task(index) {
+            Some(task) if is_dead_end(index) => task.needs.iter().map(|need| need.position()).collect(),
+            _ => vec![index],
+        };
+        needs
+            .into_iter()
+            .filter(|need| !is_dead_end(*need))
+            .filter_map(|need| Some(self.task(need)?.id.as_str()))
+            .collect()
+    }
+
     pub fn task(&self, index: usize) -> Option<&Task> {
         let tasks = &self.run.plan.tasks;
         index

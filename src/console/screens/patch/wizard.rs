@@ -252,11 +252,8 @@ impl Wizard for PatchWizard {
                 });
             }
             (_, Action::AddTask) => {
-                // Nothing can follow a trigger that failed, so a task added there starts with no needs.
-                let has_failed = |preview: &Preview| {
-                    preview.run.plan.tasks.find(&id).is_some_and(|task| preview.run.task(task).failure().is_some())
-                };
-                self.new_task = draft::task_form(if self.preview().is_some_and(has_failed) { "" } else { &id });
+                let needs = self.preview().zip(self.graph.selected()).map(|(preview, task)| preview.needs_after(task));
+                self.new_task = draft::task_form(&needs.unwrap_or_default().join(", "));
                 self.frame.go(Step::Add);
             }
             _ => self.graph.act(action),

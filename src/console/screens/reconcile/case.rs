@@ -8,7 +8,6 @@ use crate::console::keys::Action;
 use crate::console::log;
 use crate::console::look::{Role, Words, format};
 use crate::console::screens::result_form::ResultFields;
-use crate::console::screens::task_log;
 use crate::console::shell::Subject;
 use crate::console::widget::{Form, Sheet};
 use crate::ops::{self, Claim, Liveness, Probe, ProbeAnswer, Store, shown_path};
@@ -41,7 +40,7 @@ pub struct Vitals {
 
 impl Vitals {
     pub fn read(store: &Store, run: &RunState, id: &EffectId) -> ops::Result<Self> {
-        let sections = run.effect(id.number).map(|effect| task_log::sections(store, run, effect.request.task));
+        let sections = run.effect(id.number).map(|effect| store.log(run, effect.request.task));
         Ok(Self {
             liveness: store.liveness(run, id.number)?,
             output: log::tail(&sections.unwrap_or_default(), OUTPUT_LINES),

@@ -66,7 +66,7 @@ pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sel
         plan.blocked_reuse.iter().enumerate().skip(selected.saturating_sub(NEARBY_BLOCKS)).take(2 * NEARBY_BLOCKS);
     for (index, block) in nearby {
         sheet.gap();
-        let name = badges::BLOCKED.glyph() + " " + Role::Strong.say(block.task_id.as_str());
+        let name = badges::BLOCKED.glyph() + " " + Role::Strong.say(format!("{}:", block.task_id));
         sheet.choice(index, Some(selected), name, block.message.as_str());
         if index == selected {
             for remedy in &block.remedies {

@@ -8,7 +8,6 @@ use crate::console::describe::{badges, changes, graph, task};
 use crate::console::graph::{Layout, Mark};
 use crate::console::log;
 use crate::console::look::{Badge, Role, Words, format};
-use crate::console::screens::task_log;
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
 use crate::ops::{self, Repair, RepairRequest, Store};
@@ -67,7 +66,7 @@ fn failures(store: &Store, run: &RunState, failed: &[TaskIx]) -> Sheet {
             Role::Strong.say(task::names(run, [task])) + " " + Role::Failed.say(message),
         );
         sheet.gap();
-        sheet.quote(&log::tail(&task_log::sections(store, run, task), if failed.len() == 1 { 12 } else { 5 }));
+        sheet.quote(&log::tail(&store.log(run, task), if failed.len() == 1 { 12 } else { 5 }));
         state.ladder.iter().for_each(|ladder| task::write_ladder(&mut sheet, ladder));
     }
     sheet.gap();

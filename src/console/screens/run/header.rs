@@ -27,13 +27,15 @@ pub fn draw(canvas: &mut Canvas<'_>, row: Rect, run: &RunState, status: RunStatu
         if number > 0 { role.say(format!("{number} {word}")) } else { Words::default() }
     };
     let superseded = run.revisions.iter().map(|(_, revision)| revision.superseded.len() as u32).sum();
-    let mut parts = vec![standing, count(counts.failed, "failed", Role::Failed)];
+    let unrecovered = run.failed.len() as u32;
+    let mut parts = vec![standing, count(unrecovered, "failed", Role::Failed)];
     if badges::reuses(header.kind) {
         parts.push(count(counts.reused, "reused", Role::Reused));
         parts.push(count((counts.total - counts.reused).saturating_sub(superseded), "fresh", Role::Fresh));
     } else {
         parts.push(format!("{}/{} done", counts.succeeded, counts.total).into());
     }
+    parts.push(count(counts.failed.saturating_sub(unrecovered), "recovered", Role::Muted));
     parts.push(count(superseded, "superseded", Role::Muted));
     if run.spent.usage.total_tokens() > 0 {
         parts.push(Role::Muted.say(spending::usage(&run.spent.usage)));

@@ -13,7 +13,7 @@ use crate::console::describe::graph;
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Canvas, Focus, Role, Words, Zone};
-use crate::console::screens::{task_log, verbs};
+use crate::console::screens::verbs;
 use crate::console::shell::{Commands, Lane, Notice, Route, Screen, Subject};
 use crate::console::widget::{Pager, Sheet};
 use crate::ops::Store;
@@ -138,7 +138,7 @@ impl RunScreen {
 
     fn name_log(&mut self) {
         if let Some((watched, details)) = self.run.as_ref().zip(self.details.as_mut()) {
-            details.log.show(task_log::sections(&self.store, &watched.state, details.task));
+            details.log.show(self.store.log(&watched.state, details.task));
         }
     }
 

@@ -75,7 +75,9 @@ impl Watched {
 
     /// The task to open on.
     pub fn opening(&self) -> Option<TaskIx> {
-        self.problem().or_else(|| self.first_running()).or_else(|| self.first(|task| task.provenance.is_none()))
+        let executed = self.state.tasks().filter(|(.., task)| task.provenance.is_none() && task.attempt > 0);
+        let last_to_end = || executed.max_by_key(|(.., task)| task.ended_at).map(|(ix, ..)| ix);
+        self.problem().or_else(|| self.first_running()).or_else(last_to_end)
     }
 
     fn first(&self, holds: impl Fn(&TaskRun) -> bool) -> Option<TaskIx> {
