@@ -1,0 +1,54 @@
+//! Opens the console on a sandbox, with none of the caller's own settings.
+
+use std::{fs, process::Command};
+
+use super::terminal::{Shown, Terminal};
+use crate::support::Sandbox;
+
+pub const SMALL: (u16, u16) = (80, 24);
+pub const LARGE: (u16, u16) = (160, 45);
+pub const ENTER: &str = "\r";
+/// As the keyboard protocol spells it, so that it cannot run together with the next key into Alt.
+pub const ESC: &str = "\x1b[27u";
+
+pub fn command(sandbox: &Sandbox, line: &str) -> Command {
+    let mut command = sandbox.command(line);
+    command.env_remove("NO_COLOR").env_remove("OMATUI_CONFIG").env_remove("OMATUI_DB").env_remove("VISUAL");
+    command.env("XDG_CONFIG_HOME", sandbox.path(".config")).env("EDITOR", "true").env("TERM", "xterm-256color");
+    command
+}
+
+pub fn open(sandbox: &Sandbox, line: &str) -> Terminal {
+    let mut terminal = Terminal::run(&command(sandbox, line), SMALL);
+    terminal.sees("? help");
+    terminal
+}
+
+/// A sandbox that is empty, as the demo wants its folder.
+pub fn bare() -> Sandbox {
+    let sandbox = Sandbox::new();
+    fs::remove_dir(sandbox.path(".omatui")).unwrap();
+    sandbox
+}
+
+/// A sandbox in which the demo has been staged.
+pub fn demo() -> Sandbox {
+    let sandbox = bare();
+    sandbox.json("demo .").exits(0);
+    sandbox
+}
+
+/// The id of the newest run with this name.
+pub fn run_named(sandbox: &Sandbox, name: &str) -> String {
+    let runs = sandbox.json("runs").data()["runs"].clone();
+    runs.as_array().unwrap().iter().find(|run| run["name"] == name).unwrap()["runId"].as_str().unwrap().to_owned()
+}
+
+/// The column and row where `text` starts.
+#[track_caller]
+pub fn place_of(shown: &Shown, text: &str) -> (u16, u16) {
+    let all = shown.text();
+    let found =
+        all.lines().zip(0..).find_map(|(line, row)| Some((line[..line.find(text)?].chars().count() as u16, row)));
+    found.unwrap_or_else(|| panic!("no `{text}` in:\n{all}"))
+}
