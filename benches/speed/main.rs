@@ -4,15 +4,25 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark may panic")]
 
+mod console;
 mod engine;
 mod graph;
 mod measure;
+#[allow(dead_code, reason = "the tests use more of it")]
+#[path = "../../tests/omatui/console/terminal.rs"]
+mod terminal;
 
-/// Each section's name, whether it is quick, and the section.
-const SECTIONS: &[(&str, bool, fn())] = &[
+/// Its name, whether it is quick, and the section.
+type Section = (&'static str, bool, fn());
+
+const SECTIONS: &[Section] = &[
     ("make", true, engine::beside_make),
     ("agentctl", true, engine::beside_agentctl),
     ("planning", true, engine::planning),
+    ("keys", true, console::keys),
+    ("opening", true, console::opening),
+    ("log", true, console::long_log),
+    ("idle", false, console::idle),
     ("scaling", false, engine::scaling),
 ];
 
