@@ -33,7 +33,7 @@ pub fn main() -> ExitCode {
                 clap::ColorChoice::Never => anstream::ColorChoice::Never,
             };
             let out = Output { format: cli.global.output, color };
-            execute(cli, out).unwrap_or_else(|error| out.error(&error))
+            out.finish(execute(cli, out).unwrap_or_else(|error| out.error(&error)))
         }
         Err(error) => usage(&error),
     };
@@ -56,6 +56,7 @@ fn usage(error: &clap::Error) -> Exit {
     }
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let hint = text.lines().find_map(|line| line.trim_start().strip_prefix("tip: ")).unwrap_or("omatui help");
     Output { format: Format::Json, color: anstream::ColorChoice::Never }
-        .error(&Refusal::input("usage", message, "omatui help").into())
+        .error(&Refusal::input("usage", message, hint).into())
 }

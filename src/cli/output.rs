@@ -1,6 +1,9 @@
 //! How a command ends: one JSON object or one page, and an exit code. A closed pipe is never an error.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::OnceLock,
+};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
@@ -17,6 +20,15 @@ use crate::{
 };
 
 const API_VERSION: &str = "omatui/v1";
+
+/// Why standard output lacks some of what was printed, as when it is a file on a full disk.
+static UNWRITTEN: OnceLock<String> = OnceLock::new();
+
+fn note_if_unwritten(error: &io::Error) {
+    if error.kind() != io::ErrorKind::BrokenPipe {
+        UNWRITTEN.get_or_init(|| error.to_string());
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -77,7 +89,15 @@ impl Output {
     pub fn page(self, write: impl FnOnce(&mut Page)) -> io::Result<()> {
         let mut page = Page::default();
         write(&mut page);
-        AutoStream::new(io::stdout().lock(), self.color).write_all(page.into_text().as_bytes())
+        let mut stdout = AutoStream::new(io::stdout().lock(), self.color);
+        stdout.write_all(page.into_text().as_bytes()).and_then(|()| stdout.flush()).inspect_err(note_if_unwritten)
+    }
+
+    /// A command whose output was lost has not succeeded.
+    pub fn finish(self, exit: Exit) -> Exit {
+        let Some(why) = UNWRITTEN.get() else { return exit };
+        self.note(format_args!("error: cannot write to standard output: {why}; what the command did is recorded"));
+        if exit == Exit::Done { Exit::Storage } else { exit }
     }
 
     /// A line of progress, which goes to standard error in either form.
@@ -118,6 +138,9 @@ impl Output {
     fn json(kind: &str, body: Body<impl Serialize>) {
         let envelope = Envelope { api_version: API_VERSION, kind, ok: matches!(body, Body::Data(_)), body };
         let mut stdout = io::BufWriter::new(io::stdout().lock());
-        let _ = serde_json::to_writer(&mut stdout, &envelope).map_err(io::Error::from).and_then(|()| writeln!(stdout));
+        let written = serde_json::to_writer(&mut stdout, &envelope).map_err(io::Error::from);
+        if let Err(error) = written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()) {
+            note_if_unwritten(&error);
+        }
     }
 }

@@ -31,10 +31,15 @@ impl Given {
         let mut given = self.carried.clone();
         given.retain(|name, _| allowed(name));
         for (name, raw) in &self.inputs {
-            if allowed(name) {
-                given.insert(name.clone(), typed(raw, defaults.get(name)));
-            } else {
+            let (default, value) = (defaults.get(name), typed(raw, defaults.get(name)));
+            if !allowed(name) {
                 problems.push(Problem::unknown("input", name, defaults.keys().map(String::as_str)));
+            } else if default.is_some_and(Value::is_boolean) && value.is_string() && dialect != Dialect::Agentctl {
+                // As text, `no` and `False` would count as true.
+                let message = format!("the input `{name}` is true or false, not `{raw}`");
+                problems.push(Problem::invalid(message, format!("write `{name}=true` or `{name}=false`")));
+            } else {
+                given.insert(name.clone(), value);
             }
         }
         given

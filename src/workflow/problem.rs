@@ -104,6 +104,7 @@ pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
     let known: Vec<&str> = known.into_iter().take(CANDIDATES).collect();
     match nearest(name, known.iter().copied()) {
         Some(near) => format!("did you mean `{near}`?"),
+        None if name.contains(',') => format!("write several as a list: `[{name}]`"),
         None if known.is_empty() => "declare it first".to_owned(),
         None if known.len() > SHOWN => format!("use one of: {}, …", known[..SHOWN].join(", ")),
         None => format!("use one of: {}", known.join(", ")),

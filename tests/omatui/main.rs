@@ -16,3 +16,4 @@ mod repair;
 mod running;
 mod soak;
 mod support;
+mod upkeep;

@@ -84,7 +84,11 @@ pub fn doctor(cx: &Context) -> Result<Exit> {
 pub fn completions(cx: &Context, shell: clap_complete::Shell) -> Exit {
     // The generator panics on a failed write, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "omatui", &mut script);
+    // It would also offer the hidden commands, which only omatui itself starts.
+    let whole = Cli::command();
+    let visible = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut offered = clap::Command::new("omatui").args(whole.get_arguments().cloned()).subcommands(visible);
+    clap_complete::generate(shell, &mut offered, "omatui", &mut script);
     let script = String::from_utf8_lossy(&script);
     cx.out.report("Completions", || json!({ "script": script }), |page| page.verbatim(&script));
     Exit::Done

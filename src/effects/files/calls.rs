@@ -105,7 +105,9 @@ impl Fenced<'_> {
         let refuse = |why: String| Err(Failure::new(FailureKind::Policy, format!("{} is {why}", path.display())));
         let (resolved, workspace) = (resolve(path)?, resolve(Path::new("."))?);
         if let Some(fence) = self.call.fences.iter().find(|fence| !self.site.encloses(fence, &resolved)) {
-            return refuse(format!("outside the folders that may be used: [{}]", fence.join(", ")));
+            let folders = fence.join(", ");
+            let keys = "`policy.workspaceRoot`, `policy.writableRoots` or an agent's `cwd`";
+            return refuse(format!("outside the folders that may be used: [{folders}]; they come from {keys}"));
         }
         if resolved.strip_prefix(workspace).is_ok_and(|inner| inner.iter().any(|part| part == OWN_FOLDER)) {
             return refuse(format!("in {OWN_FOLDER}, which only omatui uses"));

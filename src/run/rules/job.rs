@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{compute, payload::payload, scope::TaskScope};
+use super::{compute, payload::payload, policy, scope::TaskScope};
 use crate::{
     run::{
         facts::{Call, Failure, FileCall, FileOperation, Invocation, Shown, Survey},
@@ -73,6 +73,7 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
                 Builtin::Write => Job::Write { path: text("path")?, content: text("content")? },
                 Builtin::MemoryRead => computed(compute::memory_read(&with, &scope)?),
                 Builtin::MemoryWrite => {
+                    policy::permit_memory_write(&state.plan.policy)?;
                     let (output, delta) = compute::memory_write(definition, &with, &scope)?;
                     Job::Computed { output, delta }
                 }
@@ -115,10 +116,13 @@ pub fn map_templates<E>(command: &Command, change: impl Fn(&str) -> Result<Strin
 /// The call that a rendered command makes.
 pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) -> Invocation {
     let parsed = (command.output == Some(OutputFormat::Json)).then_some(limits::FILE_BYTES);
+    // As in agentctl, a `builtin.shell.exec` under an allow list has only the variables that it declares.
+    let inherit = plan.policy.environment_allowlist.as_ref();
+    let inherit = inherit.map(|names| if command.action.is_some() { Vec::new() } else { names.clone() });
     Invocation {
         env: command.env.clone(),
         cwd: command.cwd.clone(),
-        inherit: plan.policy.environment_allowlist.clone(),
+        inherit,
         timeout_seconds,
         capture_bytes: command.action.map(|most| most.stdout.max(most.stderr)).or(parsed),
         runs_on: command.runs_on.clone(),
@@ -126,11 +130,10 @@ pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) 
     }
 }
 
-/// A built-in action's call. It is fenced in only as far as the policy says.
+/// A built-in action's call. It stays in the workspace, or for a write in `writableRoots` if the policy has them.
 pub fn file_call(plan: &Plan, operation: FileOperation, path: &str) -> FileCall {
-    let workspace = plan.policy.workspace_root.as_ref().map(|_| vec![".".to_owned()]);
     let writable = plan.policy.writable_roots.clone().filter(|_| operation.writes());
-    FileCall { operation, path: path.to_owned(), fences: writable.or(workspace).into_iter().collect() }
+    FileCall { operation, path: path.to_owned(), fences: vec![writable.unwrap_or_else(|| vec![".".to_owned()])] }
 }
 
 impl Job {

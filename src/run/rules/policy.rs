@@ -19,7 +19,7 @@ pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Fa
             listed("providers", Some(&policy.providers).filter(|list| !list.is_empty()), &model.provider_name)
                 .and_then(|()| model.provider.endpoint().map_or(Ok(()), |url| permit_url(policy, url)))
         }
-        _ => permit_tool(policy, call, tool).and_then(|()| match call {
+        _ => permit_tool(policy, call.operation(), tool).and_then(|()| match call {
             Call::Command(command) => match &command.program {
                 TextOr::Text(_) => permit_process(policy, "sh", &command.env),
                 TextOr::Other(words) => permit_process(policy, words.first().map_or("", String::as_str), &command.env),
@@ -28,7 +28,13 @@ pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Fa
             _ => Ok(()),
         }),
     };
-    allowed.map_err(|why| Failure::new(FailureKind::Policy, format!("policy denied {}: {why}", call.operation())))
+    allowed.map_err(|why| denied(call.operation(), &why))
+}
+
+/// A write to working memory is no call, but the lists of tools govern it like one.
+pub fn permit_memory_write(policy: &Policy) -> Result<(), Failure> {
+    const OPERATION: &str = "memory.write";
+    permit_tool(policy, OPERATION, None).map_err(|why| denied(OPERATION, &why))
 }
 
 /// Whether the policy wants an operator to see this call first.
@@ -41,14 +47,18 @@ pub fn wants_approval(policy: &Policy, call: &Call, safety: Safety, risk: Risk) 
     }
 }
 
+fn denied(operation: &str, why: &str) -> Failure {
+    Failure::new(FailureKind::Policy, format!("policy denied {operation}: {why}"))
+}
+
 fn listed(key: &str, list: Option<&Vec<String>>, name: &str) -> Result<(), String> {
     let allowed = list.is_none_or(|list| list.iter().any(|entry| entry == name));
     if allowed { Ok(()) } else { Err(format!("`{name}` is not in `policy.{key}`")) }
 }
 
-fn permit_tool(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), String> {
-    let name = tool.unwrap_or(call.operation());
-    let names_it = |entry: &String| entry == name || entry == call.operation();
+fn permit_tool(policy: &Policy, operation: &str, tool: Option<&str>) -> Result<(), String> {
+    let name = tool.unwrap_or(operation);
+    let names_it = |entry: &String| entry == name || entry == operation;
     if policy.tools_deny.iter().any(names_it) {
         return Err(format!("`{name}` is in `policy.toolsDeny`"));
     }

@@ -235,7 +235,7 @@ impl<'a> Expander<'a> {
             inputs: TaskId::from(&format!("{id}--inputs-{}", &version[..8])),
         });
         let mut exit = Task {
-            trigger: Some(Trigger::NoneFailed),
+            trigger: Some(if self.dialect == Dialect::Agentctl { Trigger::Always } else { Trigger::NoneFailed }),
             namespace: Some(Arc::clone(&namespace)),
             output_schema: sub.output_schema.clone().map(Arc::new),
             ..stand_in(&task, Work::Bind(sub.outputs.clone()))

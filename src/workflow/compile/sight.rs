@@ -58,8 +58,20 @@ impl<'a> Sight<'a> {
     pub fn text(self, text: &str, site: Site<'_>) {
         match template::references(text) {
             Ok(references) => references.iter().for_each(|reference| self.reference(reference, site)),
-            Err(error) => site.report(Problem::new(Code::InvalidTemplate, error.message, error.hint)),
+            Err(error) => {
+                let hint =
+                    error.bare_name.and_then(|name| self.path_to(&name)).map(|it| format!("did you mean `{it}`?"));
+                site.report(Problem::new(Code::InvalidTemplate, error.message, hint.unwrap_or(error.hint)));
+            }
         }
+    }
+
+    /// How to write a variable, an input or a task of this name, if there is one.
+    fn path_to(self, name: &str) -> Option<String> {
+        let roots = [(Root::Vars, self.vars), (Root::Inputs, self.inputs), (Root::Tasks, self.tasks)];
+        let (root, _) =
+            roots.into_iter().find(|(_, names)| matches!(names, Names::Only(known) if known.contains(name)))?;
+        Some(format!("{}.{name}", root.name()))
     }
 
     /// Text that must be exactly one expression, so that its value keeps its type.

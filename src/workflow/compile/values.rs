@@ -110,6 +110,10 @@ pub fn program(program: &Program, sight: Sight<'_>, site: Site<'_>) {
         }
         TextOr::Other(words) => {
             words.iter().enumerate().for_each(|(position, word)| sight.text(word, site.item(position)));
+            if words.first().is_some_and(|name| name.trim().contains(' ') && !name.contains(['/', '$'])) {
+                let hint = "write one word to an item, or write a shell string; `run: |` takes several lines";
+                site.item(0).invalid("a list is one program and its arguments, and no program has this name", hint);
+            }
             words.first()
         }
     };

@@ -111,7 +111,7 @@ fn lower_body(body: &mut Node, shells: &HashSet<String>, problems: &mut Vec<Prob
             }
         }
     }
-    need_ancestors(tasks.items_mut());
+    need_what_is_read(tasks.items_mut());
 }
 
 fn lower_step(step: &mut Node, shells: &HashSet<String>) {
@@ -133,31 +133,33 @@ fn at_most(node: Option<&Node>, most: u64, problems: &mut Vec<Problem>) {
     }
 }
 
-/// A condition, a router or an undo step may read any ancestor there. Needing that ancestor changes no order.
-fn need_ancestors(tasks: &mut [Node]) {
+/// A condition, a router or an undo step may there read any task that has run before it: an ancestor, or one that is
+/// written above it. Needing that task changes no order.
+fn need_what_is_read(tasks: &mut [Node]) {
     fn needs(task: &Node) -> impl Iterator<Item = &str> {
         task.get("needs").map_or(&[][..], Node::items).iter().filter_map(Node::text)
     }
-    let by_id: HashMap<&str, &Node> = tasks.iter().filter_map(|task| Some((task.get("id")?.text()?, task))).collect();
+    let positions = tasks.iter().enumerate().filter_map(|(position, task)| Some((task.get("id")?.text()?, position)));
+    let positions: HashMap<&str, usize> = positions.collect();
     let is_ancestor = |name: &str, task: &Node| {
         let (mut seen, mut open) = (HashSet::new(), needs(task).collect::<Vec<_>>());
         while let Some(next) = open.pop().filter(|_| !seen.contains(name)) {
             if seen.insert(next) {
-                open.extend(by_id.get(next).into_iter().flat_map(|task| needs(task)));
+                open.extend(positions.get(next).into_iter().flat_map(|position| needs(&tasks[*position])));
             }
         }
         seen.contains(name)
     };
-    let added = tasks.iter().map(|task| {
+    let added = tasks.iter().enumerate().map(|(position, task)| {
+        let is_above = |name: &str| positions.get(name).is_some_and(|other| *other < position);
         let readers = ["when", "route", "loop", "compensate"].into_iter().filter_map(|key| task.get(key));
-        let read = readers.flat_map(tasks_read);
-        read.filter(|name| needs(task).all(|need| need != name) && is_ancestor(name, task)).collect::<Vec<_>>()
+        let unlisted = readers.flat_map(tasks_read).filter(|name| needs(task).all(|need| need != name));
+        unlisted.filter(|name| is_above(name) || is_ancestor(name, task)).collect::<Vec<_>>()
     });
     let added: Vec<Vec<String>> = added.collect();
     for (task, added) in tasks.iter_mut().zip(added).filter(|(_, added)| !added.is_empty()) {
-        if let Some(needs) = task.get_mut("needs") {
-            let added = added.iter().map(|name| Node::from(name.as_str()));
-            needs.kind = Kind::List(needs.items().iter().cloned().chain(added).collect());
-        }
+        let written = task.take("needs").unwrap_or_default();
+        let all = written.items().iter().cloned().chain(added.iter().map(|name| Node::from(name.as_str())));
+        task.set("needs", Node { kind: Kind::List(all.collect()), span: written.span });
     }
 }

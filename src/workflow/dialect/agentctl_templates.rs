@@ -2,16 +2,21 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::workflow::{
     document::{Kind, Node},
-    template::{self, OPEN, Piece, Root},
+    template::{self, OPEN, Root},
 };
 
-static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)^(?<not>not\s+)?(?<path>[\w.-]+)\s*(?<sign>[=!]=|[<>]=?)\s*(?<literal>.*)$").expect("it is valid")
+/// The first `}}` ends an expression, whatever quotes come before it.
+static EXPRESSION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)\$\{\{(?<inside>.*?)\}\}").expect("it is valid"));
+
+static PARTS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?s)^(?<not>not\s+)?(?<path>[\w.-]+)\s*((?<sign>[=!]=|[<>]=?)\s*(?<literal>.*))?$";
+    Regex::new(pattern).expect("it is valid")
 });
 
 /// Respells every template under `node`.
@@ -44,24 +49,33 @@ pub fn tasks_read(node: &Node) -> Vec<String> {
 }
 
 fn template_of(text: &str) -> String {
-    let Some(pieces) = template::pieces(text) else { return text.to_owned() };
-    let respelled = pieces.iter().map(|piece| match piece {
-        Piece::Text(text) => (*text).to_owned(),
-        Piece::Expression(written) if pieces.len() == 1 => format!("{OPEN} {} }}}}", expression(written)),
-        Piece::Expression(written) => format!("{OPEN} ({}) | scalar }}}}", expression(written)),
+    let respelled = EXPRESSION.replace_all(text, |found: &Captures<'_>| {
+        let expression = expression(found["inside"].trim());
+        let is_whole = found[0].len() == text.len();
+        if is_whole { format!("{OPEN} {expression} }}}}") } else { format!("{OPEN} ({expression}) | scalar }}}}") }
     });
-    respelled.collect()
+    respelled.into_owned()
 }
 
 /// The right side of a comparison is JSON, or else text with or without quotes. Jinja would take `1` for `true`.
 fn expression(written: &str) -> String {
-    let Some(parts) = COMPARISON.captures(written) else { return written.to_owned() };
-    let literal = &parts["literal"];
+    let Some(parts) = PARTS.captures(written) else { return written.to_owned() };
+    let (not, path) = (parts.name("not").map_or("", |_| "not "), path(&parts["path"]));
+    let Some(literal) = parts.name("literal").map(|literal| literal.as_str()) else { return format!("{not}{path}") };
     let literal = serde_json::from_str::<Value>(literal).unwrap_or_else(|_| literal.trim_matches(['\'', '"']).into());
-    let not = parts.name("not").map_or("", |_| "not ");
-    match (&parts["path"], &parts["sign"]) {
-        (path, sign @ ("==" | "!=")) if literal.is_string() => format!("{not}{path} {sign} {literal}"),
-        (path, sign @ ("==" | "!=")) => format!("{not}{path} | tojson {sign} {}", Value::from(literal.to_string())),
-        (path, sign) => format!("{not}{path} {sign} {literal} | numeric"),
+    match &parts["sign"] {
+        sign @ ("==" | "!=") if literal.is_string() => format!("{not}{path} {sign} {literal}"),
+        sign @ ("==" | "!=") => format!("{not}{path} | tojson {sign} {}", Value::from(literal.to_string())),
+        sign => format!("{not}{path} {sign} {literal} | numeric"),
     }
+}
+
+/// Every step of a path is a key there, even a number, which Jinja would take for an index.
+fn path(written: &str) -> String {
+    let step = |(position, key): (usize, &str)| match position {
+        0 => key.to_owned(),
+        _ if key.parse::<u64>().is_ok() => format!("[\"{key}\"]"),
+        _ => format!(".{key}"),
+    };
+    written.split('.').enumerate().map(step).collect()
 }

@@ -13,29 +13,16 @@ use serde_json::Value;
 
 use super::{
     node::{Entry, Kind, Node},
+    slips::{meant, mismatch, not_a_map, refusal},
     text_or::TEXT_OR,
 };
-use crate::workflow::problem::{Code, Problem, nearest, suggest};
+use crate::workflow::problem::{Code, Problem, suggest};
 
 /// Fresh starts before decoding gives up and reports what it has.
 const PASSES: usize = 64;
 
-/// Keys of other tools' files that name a feature which omatui lacks, and what to do instead.
-const REFUSED: &[(&str, &str, &str)] = &[
-    ("packs", "packs", "copy what the pack defines into this file"),
-    ("packTrust", "packs", "remove `packTrust`"),
-    ("a2aPeers", "A2A peers", "call the peer from a `run` task or a command tool"),
-    ("longTerm", "long-term memory", "keep such data in a file or a service, and read it in a task"),
-    ("container", "containers", "start the container from a `run` task"),
-    ("customCa", "a custom certificate authority", "add it to the system's trust store"),
-    ("google", "Google's provider", "use `openai_compatible` with its OpenAI-compatible endpoint"),
-    ("azure_openai", "Azure's provider", "use `openai_compatible` with its endpoint and an `api-key` header"),
-    ("extension.process", "process extensions", "start the program from a `run` task"),
-    ("mcp.call", "MCP calls as tasks", "grant an agent a tool with `mcp`"),
-    ("a2a.delegate", "A2A peers", "call the peer from a `run` task or a command tool"),
-    ("builtin.long_term_memory", "long-term memory", "keep such data in a file or a service, and read it in a task"),
-    ("process", "secrets from a process", "use `{ env: NAME }` or `{ file: PATH }`"),
-];
+/// Sections whose one required key may be left out, so that its value stands for the whole.
+const SHORTHANDS: [(&str, &str); 1] = [("Foreach", "items")];
 
 /// Decodes `root`. The value is trustworthy only if no error was added to `problems`.
 pub fn decode<T: DeserializeOwned>(root: &Node, problems: &mut Vec<Problem>) -> Option<T> {
@@ -106,21 +93,7 @@ impl de::Error for Stop {
     }
 
     fn invalid_value(found: Unexpected<'_>, wanted: &dyn de::Expected) -> Self {
-        let wanted = match wanted.to_string().as_str() {
-            "u8" | "u16" | "u32" | "u64" | "usize" | "i32" => "a whole number that is not negative or huge".to_owned(),
-            text if text.starts_with("a nonzero") => "a whole number of 1 or more".to_owned(),
-            text if text.starts_with("struct ") || text.starts_with("enum ") => "a map of keys and values".to_owned(),
-            "f64" => "a number".to_owned(),
-            "a boolean" => "`true` or `false`".to_owned(),
-            "a string" => "text".to_owned(),
-            text => text.to_owned(),
-        };
-        let hint = match (found, wanted.as_str()) {
-            (Unexpected::Map, "text") => "put quotes around text that holds `: ` or braces".to_owned(),
-            _ => format!("write {wanted}"),
-        };
-        let found = found.to_string().replace("sequence", "a list").replace("string", "the text");
-        Problem::invalid(format!("expected {wanted}, found {found}"), hint).into()
+        mismatch(found, &wanted.to_string()).into()
     }
 
     fn invalid_type(found: Unexpected<'_>, wanted: &dyn de::Expected) -> Self {
@@ -140,12 +113,6 @@ impl de::Error for Stop {
     fn duplicate_field(key: &'static str) -> Self {
         Problem::new(Code::DuplicateKey, format!("`{key}` is given twice, under two names"), "keep one").into()
     }
-}
-
-fn refusal(key: &str) -> Option<Problem> {
-    let names = |refused: &str| key.strip_prefix(refused).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    let (_, feature, hint) = REFUSED.iter().find(|(refused, ..)| names(refused))?;
-    Some(Problem::unsupported(&format!("{feature} (`{key}`)"), *hint))
 }
 
 #[derive(Clone, Copy)]
@@ -188,10 +155,12 @@ impl<'a> Reader<'a> {
         if fields.contains(&key) {
             return Some(key);
         }
-        let known = || fields.iter().copied();
-        let unknown = || Problem::new(Code::UnknownKey, format!("unknown key `{key}`"), suggest(key, known()));
+        let is_absent = |field: &&str| self.node.is_some_and(|node| node.get(field).is_none());
+        let meant = meant(key, fields.iter().copied().filter(is_absent));
+        let hint = suggest(meant.unwrap_or(key), fields.iter().copied());
+        let unknown = || Problem::new(Code::UnknownKey, format!("unknown key `{key}`"), hint);
         self.notes.remarks.borrow_mut().push(refusal(key).unwrap_or_else(unknown).at(entry.key_span.clone()));
-        nearest(key, known()).filter(|near| self.node.is_some_and(|node| node.get(near).is_none()))
+        meant
     }
 
     fn warn_if_respelled(self, value: &Value, text: &str) {
@@ -286,6 +255,13 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        // One map stands for a list of one, but a map of maps is a list whose items were written under their names.
+        if let Some(Kind::Map(entries)) = self.kind()
+            && entries.first().is_some_and(|first| !first.value.entries().is_empty())
+            && entries.iter().all(|entry| matches!(entry.value.kind, Kind::Map(_)))
+        {
+            return self.claim(Err(mismatch(Unexpected::Map, "a list").into()));
+        }
         let items = self.kind().and(self.node).map_or(&[][..], Node::items);
         self.claim(visitor.visit_seq(SeqDeserializer::new(items.iter().map(|item| self.child(item)))))
     }
@@ -303,14 +279,19 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Stop> {
         let entries = match self.kind() {
             None | Some(Kind::Null) => &[][..],
             Some(Kind::Map(entries)) => entries,
-            Some(_) => return self.deserialize_map(visitor),
+            Some(_) => {
+                return self.claim(match SHORTHANDS.iter().find(|(section, _)| *section == name) {
+                    Some((_, key)) => visitor.visit_map(MapDeserializer::new([(*key, self)].into_iter())),
+                    None => Err(not_a_map(fields).into()),
+                });
+            }
         };
         let given = entries.iter().filter_map(|entry| {
             let field = self.field(entry, fields)?;
@@ -338,6 +319,10 @@ impl<'de> Deserializer<'de> for Reader<'_> {
                 return self.claim(visitor.visit_enum(name.as_str().into_deserializer()));
             }
             Some(Kind::Map(entries)) if entries.len() == 1 => (entries[0].key.as_str(), self.child(&entries[0].value)),
+            Some(_) if name == "Secret" => {
+                let hint = "put quotes around text; a secret is `{ env: NAME }` or `{ file: PATH }`";
+                return self.claim(Err(Problem::invalid("this is neither text nor a secret", hint).into()));
+            }
             Some(_) => {
                 let hint = format!("use one of: {}", variants.join(", "));
                 return self.claim(Err(Problem::invalid("this value is not allowed here", hint).into()));

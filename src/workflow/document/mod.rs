@@ -3,6 +3,7 @@
 mod decode;
 mod node;
 mod parse;
+mod slips;
 mod source;
 mod text_or;
 

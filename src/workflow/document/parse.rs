@@ -14,6 +14,9 @@ use crate::workflow::{
     problem::{Code, Problem, Span},
 };
 
+/// What text that was copied from a page often has for spaces. To YAML it is a letter.
+const NO_BREAK_SPACE: char = '\u{a0}';
+
 /// Parses one document and applies its merge keys. Duplicate keys go to `problems`, so that checking can go on.
 pub fn parse(text: &str, problems: &mut Vec<Problem>) -> Result<Node, Problem> {
     refuse_deep_brackets(text)?;
@@ -78,13 +81,34 @@ fn refuse_deep_brackets(text: &str) -> Result<(), Problem> {
     Ok(())
 }
 
+/// Whether a no-break space stands where YAML needs a space: in the indentation, or after a key.
+fn has_false_space(line: &str) -> bool {
+    let after_key = line.split_once(':').map(|(_, value)| value);
+    [Some(line.trim_start_matches([' ', '-'])), after_key]
+        .into_iter()
+        .flatten()
+        .any(|it| it.starts_with(NO_BREAK_SPACE))
+}
+
+fn false_space() -> Problem {
+    Problem::new(Code::Syntax, "a no-break space (U+00A0) stands for a space", "replace it with an ordinary one")
+}
+
 fn syntax(text: &str, error: &serde_yaml::Error) -> Problem {
+    const LINES_BACK: usize = 5;
     let start = error.location().map(|location| text.floor_char_boundary(location.index()));
-    let line = error.location().and_then(|location| text.lines().nth(location.line().saturating_sub(1)));
-    let line = line.unwrap_or_default();
+    let above = error.location().map_or(0, |location| location.line().saturating_sub(1));
+    let line = text.lines().nth(above).unwrap_or_default();
+    // The library may stumble only some lines after a space that is none.
+    let mut nearby = text.lines().take(above + 1).skip(above.saturating_sub(LINES_BACK));
+    if let Some(line) = nearby.find(|line| has_false_space(line)) {
+        return false_space().at(span_in(text, line));
+    }
     let message = error.to_string();
     let (code, message, hint) = if line[..line.len() - line.trim_start().len()].contains('\t') {
         (Code::Syntax, "a tab is used for indentation".to_owned(), "YAML indents with spaces: replace the tab")
+    } else if line.starts_with("```") {
+        (Code::Syntax, "this is a Markdown fence".to_owned(), "remove the lines of backticks around the file's content")
     } else if message.contains("limit exceeded") {
         (Code::LimitExceeded, message, "nest less deeply, or repeat fewer aliases")
     } else if line.contains("${{") {
@@ -265,12 +289,14 @@ impl<'de> Visitor<'de> for Spell<'de, '_> {
     }
 }
 
-/// Reports duplicate keys, and replaces each `<<` with the entries that it stands for.
+/// Reports duplicate and misspaced keys, and replaces each `<<` with the entries that it stands for.
 fn settle(node: &mut Node, problems: &mut Vec<Problem>) {
     for child in node.children_mut() {
         settle(child, problems);
     }
     let Kind::Map(entries) = &mut node.kind else { return };
+    let misspaced = entries.iter().filter(|entry| has_false_space(&entry.key));
+    problems.extend(misspaced.map(|entry| false_space().at(entry.key_span.clone())));
     let plain = |(position, entry): (usize, &Entry)| {
         entry.key != "<<" && entries[..position].iter().all(|other| other.key != entry.key)
     };

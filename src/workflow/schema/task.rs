@@ -113,6 +113,8 @@ section! {
         pub tasks: Vec<String>,
     }
 
+    /// `items` alone may stand for the whole.
+    #[schemars(extend("type" = ["object", "array", "string"]))]
     pub struct Foreach {
         /// A list, or one `${{ }}` over `inputs` that gives a list.
         pub items: Value,

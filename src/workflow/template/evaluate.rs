@@ -22,6 +22,8 @@ pub trait Scope {
 pub struct TemplateError {
     pub message: String,
     pub hint: String,
+    /// The name that the expression uses with no `inputs.`, `vars.` or the like before it.
+    pub bare_name: Option<String>,
 }
 
 impl TemplateError {
@@ -29,12 +31,13 @@ impl TemplateError {
         Self {
             message: "`${{` is never closed".to_owned(),
             hint: "close it with `}}`, or write `${{ '${{' }}` for the characters themselves".to_owned(),
+            bare_name: None,
         }
     }
 
     fn new(expression: &str, cause: impl std::fmt::Display, hint: impl Into<String>) -> Self {
         let shown = &expression[..expression.floor_char_boundary(120)];
-        Self { message: format!("`${{{{ {shown} }}}}`: {cause}"), hint: hint.into() }
+        Self { message: format!("`${{{{ {shown} }}}}`: {cause}"), hint: hint.into(), bare_name: None }
     }
 
     fn jinja(expression: &str, error: &minijinja::Error) -> Self {
@@ -83,6 +86,12 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
             Err(invalid(format!("a {kind} cannot be compared with a number; convert it with `| int` or `| float`")))
         }
     });
+    jinja.add_filter("unambiguous", |value: minijinja::Value| match value.as_str() {
+        Some(text) if text.trim().parse::<f64>().is_ok_and(f64::is_finite) => {
+            Err(invalid(format!("the text {text:?} never equals a number; convert it with `| trim | int`")))
+        }
+        _ => Ok(value),
+    });
     jinja
 });
 
@@ -110,7 +119,8 @@ pub fn check(expression: &str) -> Result<Vec<Reference>, TemplateError> {
     match undeclared.iter().filter(|name| *name != "null" && !roots.contains(&name.as_str())).min() {
         Some(name) => {
             let hint = format!("{}; text needs quotes", suggest(name, roots).trim_end_matches('?'));
-            Err(TemplateError::new(expression, format!("there is no `{name}`"), hint))
+            let error = TemplateError::new(expression, format!("there is no `{name}`"), hint);
+            Err(TemplateError { bare_name: Some(name.clone()), ..error })
         }
         None => Ok(references),
     }

@@ -65,12 +65,13 @@ pub fn analyse(expression: &str) -> Analysis<'_> {
             (_, Some(after)) if starts_path => (Root::Vars, vec!["loopPrevious".to_owned()], after),
             _ => {
                 let next = after.trim_start_matches('=').trim_start();
+                let before_number = next.starts_with(|c: char| c.is_ascii_digit() || c == '-');
                 match token {
                     "|" => filters.push(&next[..word_len(next, |_| false)]),
                     // Jinja orders all text after all numbers, so a command's `"7"` would be more than 100.
-                    "<" | ">" if next.starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
-                        jinja.push_str("|numeric")
-                    }
+                    "<" | ">" if before_number => jinja.push_str("|numeric"),
+                    // And its `"0"` would quietly differ from 0.
+                    "=" | "!" if before_number && after.starts_with('=') => jinja.push_str("|unambiguous"),
                     _ => {}
                 }
                 jinja.push_str(token);

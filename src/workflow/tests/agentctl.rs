@@ -37,7 +37,11 @@ fn a_shell_actions_words_are_never_templates() {
 fn value(template: &str) -> Option<Value> {
     let plan = plan(&file(&format!("tasks: [{{ id: a, uses: 'action:set', with: {{ v: {} }} }}]", json!(template))));
     let Work::Builtin(_, with) = &task(&plan, "a").work else { panic!() };
-    render(&with["v"], &Values(json!({ "inputs": { "env": "prod-eu", "n": 1, "list": [1], "none": null } }))).ok()
+    render(
+        &with["v"],
+        &Values(json!({ "inputs": { "env": "prod-eu", "n": 1, "list": [1], "none": null, "404": "it's" } })),
+    )
+    .ok()
 }
 
 #[test]
@@ -54,6 +58,8 @@ fn its_expressions_keep_their_meaning() {
         ("${{ inputs.n >= -0.5 }}", Some(json!(true))),
         ("${{ not inputs.list }}", Some(json!(false))),
         ("${{ inputs.n }}, ${{ inputs.none }}", Some(json!("1, null"))),
+        ("${{ inputs.404 }}", Some(json!("it's"))),
+        ("${{ inputs.404 == it's }}", Some(json!(true))),
         ("${{ inputs.env < 3 }}", None),
         ("${{ inputs.absent == 3 }}", None),
         ("a ${{ inputs.list }}", None),
@@ -63,7 +69,7 @@ fn its_expressions_keep_their_meaning() {
 }
 
 #[test]
-fn a_condition_may_read_any_ancestor_and_keeps_its_spelling() {
+fn a_condition_may_read_any_task_that_runs_before_it_and_keeps_its_spelling() {
     let tasks = |needs: &str| {
         file(&format!(
             "tasks: [{{ id: a, uses: 'action:set' }}, {{ id: b, uses: 'action:set', needs: [{needs}] }},
@@ -73,7 +79,11 @@ fn a_condition_may_read_any_ancestor_and_keeps_its_spelling() {
     let plan = plan(&tasks("a"));
     assert_eq!(needs(&plan, task(&plan, "c")), ["b", "a"]);
     assert_eq!(task(&plan, "c").when.as_ref().unwrap().written, "tasks.a.output.status == unchanged");
-    assert_eq!(refused(&tasks(""), "add `a` to `needs`").position.unwrap().line, 7);
+
+    let (read, reader) = ("{ id: a, uses: 'action:set' }", "{ id: b, uses: 'action:set', when: tasks.a.output }");
+    let above = self::plan(&file(&format!("tasks: [{read}, {reader}]")));
+    assert_eq!(needs(&above, task(&above, "b")), ["a"]);
+    refused(&file(&format!("tasks: [{reader}, {read}]")), "add `a` to `needs`");
 }
 
 #[test]

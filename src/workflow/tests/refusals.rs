@@ -19,6 +19,15 @@ fn each_slip_in_a_task_has_one_error() {
         ("run: ''", "command is empty"),
         ("run: []", "command is empty"),
         ("run: x, neds: [first]", "did you mean `needs`?"),
+        ("command: x", "did you mean `run`?"),
+        ("run: x, timeout: 3", "did you mean `timeoutSeconds`?"),
+        ("run: x, name: Tidy up", "did you mean `title`?"),
+        ("run: [make all, make test]", "one program and its arguments"),
+        ("run: x, needs: 'first, other'", "`[first, other]`"),
+        ("run: x, retry: 3", "its keys are maxAttempts, backoffMs, backoffFactor"),
+        ("run: x, env: { A: [1, 2] }", "neither text nor a secret"),
+        ("run: [x, '${{ item }}'], foreach: [a, b]", "did you mean `vars.item`?"),
+        ("run: x, when: version", "did you mean `inputs.version`?"),
         ("run: x, needs: [frist]", "did you mean `first`?"),
         ("run: x, needs: [t]", "t -> t"),
         ("run: 'echo ${{ inputs.version }}'", r#"env: { VERSION: "${{ inputs.version }}" }"#),
@@ -133,6 +142,11 @@ fn each_slip_in_the_settings_has_one_error() {
         let error = refused(&format!("{settings}\ntasks: [{{ id: a, run: x }}, {{ id: b, run: x }}]"), expected);
         assert!(error.position.is_some(), "{settings}");
     }
+}
+
+#[test]
+fn tasks_that_are_written_under_their_names_are_told_to_be_a_list() {
+    refused("tasks:\n  build: { run: x }\n  test: { run: y }", "start each item with `- `");
 }
 
 #[test]

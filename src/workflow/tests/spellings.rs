@@ -89,6 +89,32 @@ fn duplicate_keys_and_tabs_are_named() {
 }
 
 #[test]
+fn what_comes_with_copying_from_a_page_is_named() {
+    refused("```yaml\ntasks: [{ id: a, run: x }]\n```\n", "Markdown fence");
+    let after_a_key = refused("name:\u{a0}n\ntasks: [{ id: a, run: x }]", "no-break space");
+    assert_eq!(after_a_key.position.unwrap().line, 1);
+    refused("tasks: [{ id: a, run: x, env: { A:\u{a0}1 } }]", "no-break space");
+    plan("tasks:\n  - id: a\n    run: |\n      echo Note:\u{a0}bien\n");
+}
+
+#[test]
+fn a_list_of_items_stands_for_a_whole_foreach() {
+    let with = |foreach: &str| plan(&format!("inputs: {{ l: [a] }}\ntasks: [{{ id: a, run: x, foreach: {foreach} }}]"));
+    for items in ["[a, { b: 1 }]", "'${{ inputs.l }}'"] {
+        assert_eq!(with(items), with(&format!("{{ items: {items} }}")));
+    }
+}
+
+#[test]
+fn a_switch_is_never_given_text_that_would_count_as_true() {
+    for raw in ["no", "False", "off"] {
+        let given = Given { inputs: [("deploy".to_owned(), raw.to_owned())].into(), ..Given::default() };
+        let errors = load_with("inputs: { deploy: false }\ntasks: [{ id: a, run: x }]", &given).unwrap_err();
+        assert_eq!(errors.0[0].hint, "write `deploy=true` or `deploy=false`");
+    }
+}
+
+#[test]
 fn a_given_input_is_json_unless_that_would_respell_it() {
     let text = "inputs: { version: '1', ratio: 1, list: [], word: a }\ntasks: [{ id: a, run: x }]";
     let raw = [("version", "1.10"), ("ratio", "1.50"), ("list", "[1, 2]"), ("word", "${{ 1 }} x")];

@@ -76,6 +76,14 @@ fn text_is_never_put_in_order_with_a_number() {
 }
 
 #[test]
+fn text_that_spells_a_number_is_never_quietly_unequal_to_it() {
+    for template in ["${{ '0\\n' == 0 }}", "${{ '7'!=-7 }}"] {
+        assert!(rendered(template).unwrap_err().message.contains("`| trim | int`"), "{template}");
+    }
+    assert_eq!(rendered("${{ inputs.text != 0 and inputs.none != 0 and inputs.n + 1 == 4 }}"), Ok(json!(true)));
+}
+
+#[test]
 fn an_expression_cannot_work_or_grow_without_bound() {
     for template in ["${{ 'x' * 10000000000 }}", "${{ ([1] * 99999999) | list }}", "${{ 'x' * 20000000 }}"] {
         assert!(rendered(template).is_err(), "{template}");

@@ -58,11 +58,11 @@ fn a_graph_too_wide_for_rails_lists_each_tasks_needs() {
 
 #[test]
 fn the_published_schema_is_the_one_that_the_binary_prints() {
-    let published = fs::read_to_string(Path::new(ROOT).join("docs/workflow.schema.json")).unwrap();
-    assert!(
-        Sandbox::new().human("schema").exits(0).stdout == published,
-        "run `omatui schema > docs/workflow.schema.json`"
-    );
+    let (path, printed) = (Path::new(ROOT).join("docs/workflow.schema.json"), Sandbox::new().human("schema").exits(0));
+    if std::env::var_os("OMATUI_BLESS").is_some() {
+        return fs::write(path, printed.stdout).unwrap();
+    }
+    assert!(printed.stdout == fs::read_to_string(path).unwrap(), "it has drifted: run the tests with OMATUI_BLESS=1");
 }
 
 /// Each YAML block of the manual that has tasks, with the page that it is on.
@@ -105,4 +105,5 @@ fn the_schema_accepts_the_manual_and_the_examples_and_catches_a_slip() {
     }
     assert!(!schema.is_valid(&parse("tasks: [{ id: a, run: x, neds: [b] }]")));
     assert!(!schema.is_valid(&parse("tasks: [{ run: x }]")));
+    assert!(schema.is_valid(&parse("tasks: [{ id: a, run: x, foreach: [1, 2] }]")));
 }

@@ -25,7 +25,10 @@ fn agentctl_denies_what_its_policy_does_not_list() {
 
 #[test]
 fn agentctl_asks_before_a_command_and_gives_it_an_empty_environment() {
-    let sandbox = agentctl("  policy: { processAllowlist: [env] }\n  tasks: [{ id: t, uses: 'action:env' }]");
+    let sandbox = agentctl(
+        "  policy: { processAllowlist: [env], environmentAllowlist: [USER] }
+  tasks: [{ id: t, uses: 'action:env' }]",
+    );
     sandbox.json("run flow.yaml").exits(3);
     let approval = sandbox.json("approvals list").data()["approvals"][0]["id"].as_str().unwrap().to_owned();
     sandbox.json(&format!("approvals approve {approval}")).exits(0);
@@ -68,6 +71,21 @@ fn agentctl_skips_a_join_after_a_router_but_not_an_aggregate() {
     assert_eq!(output["b"], json!({ "reason": "route not selected", "route": route }));
     assert_eq!(output["each"]["items"][0]["error"], "dependency did not succeed");
     assert!(output.get("join").is_none());
+}
+
+#[test]
+fn agentctl_gives_a_sub_workflows_outputs_though_one_of_its_tasks_failed_and_went_on() {
+    let sandbox = agentctl(
+        "  subworkflows:
+    survey:
+      version: 1.0.0
+      inputSchema: { type: object }
+      outputSchema: { type: object }
+      tasks: [{ id: optional, uses: 'action:check', with: { that: false }, failure: continue }]
+  tasks: [{ id: call, uses: 'workflow:survey' }, { id: after, uses: 'action:set', needs: [call] }]",
+    );
+    sandbox.json("run flow.yaml").exits(4);
+    assert_eq!(endings(&sandbox, "call--optional call after"), "failed succeeded succeeded");
 }
 
 #[test]

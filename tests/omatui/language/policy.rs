@@ -70,6 +70,12 @@ fn file_actions_never_leave_the_workspace() {
 }
 
 #[test]
+fn a_writable_root_may_lie_outside_the_workspace() {
+    let task = "uses: builtin.write, with: { path: ../outside/made, content: x }";
+    assert_eq!(run("writableRoots: [../outside]", task).0.read("outside/made"), "x");
+}
+
+#[test]
 fn a_command_inherits_only_the_variables_that_are_listed() {
     let task = r#"run: 'echo "$LISTED/$UNLISTED/$OWN" > seen', env: { OWN: mine }"#;
     assert_eq!(run("environmentAllowlist: [LISTED]", task).0.read("work/seen"), "yes//mine\n");
