@@ -24,7 +24,7 @@ const API_VERSION: &str = "omatui/v1";
 /// Why standard output lacks some of what was printed, as when it is a file on a full disk.
 static UNWRITTEN: OnceLock<String> = OnceLock::new();
 
-fn note_if_unwritten(error: &io::Error) {
+pub fn note_if_unwritten(error: &io::Error) {
     if error.kind() != io::ErrorKind::BrokenPipe {
         UNWRITTEN.get_or_init(|| error.to_string());
     }

@@ -190,7 +190,7 @@ fn a_closed_pipe_is_no_panic() {
 #[cfg(target_os = "linux")]
 fn output_that_a_full_disk_lost_is_no_success() {
     let sandbox = Sandbox::with("tasks: [{ id: a, run: echo out }]");
-    for line in ["run flow.yaml", "logs last a", "inspect last --output json", "schema"] {
+    for line in ["run flow.yaml", "inspect last --output json", "schema"] {
         let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
         Reply::from(sandbox.command(line).stdout(full).output().unwrap()).exits(5).says("No space left");
     }

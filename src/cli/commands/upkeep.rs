@@ -87,7 +87,10 @@ pub fn completions(cx: &Context, shell: clap_complete::Shell) -> Exit {
     // It would also offer the hidden commands, which only omatui itself starts.
     let whole = Cli::command();
     let visible = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    let mut offered = clap::Command::new("omatui").args(whole.get_arguments().cloned()).subcommands(visible);
+    let mut offered = clap::Command::new("omatui")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(whole.get_arguments().cloned())
+        .subcommands(visible);
     clap_complete::generate(shell, &mut offered, "omatui", &mut script);
     let script = String::from_utf8_lossy(&script);
     cx.out.report("Completions", || json!({ "script": script }), |page| page.verbatim(&script));

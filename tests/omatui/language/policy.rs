@@ -31,7 +31,6 @@ fn what_the_policy_denies_never_starts() {
         ("toolsAllow: [filesystem.read]", "toolsAllow: [filesystem.write]", WRITE),
         ("toolsAllow: [filesystem.write], toolsDeny: [filesystem.write]", "", WRITE),
         ("writableRoots: [mad, made/in]", "writableRoots: [.]", WRITE),
-        ("writableRoots: []", "", "prompt: go"),
         ("toolsDeny: [file_write]", "toolsAllow: [file_write]", "prompt: go"),
         ("providers: [other]", "providers: [p]", "prompt: go"),
         (
@@ -67,6 +66,17 @@ fn file_actions_never_leave_the_workspace() {
         assert!(!sandbox.path("outside/made").exists(), "{path}");
         run("", &format!("uses: builtin.read, with: {{ path: {path}/private.txt }}")).1.exits(4);
     }
+}
+
+#[test]
+fn an_agents_write_outside_the_writable_roots_is_recorded_as_failed_and_never_made() {
+    let (sandbox, _) = run("writableRoots: []", "prompt: go");
+    assert!(!sandbox.path("work/made").exists());
+    let write = sandbox.effects("last").into_iter().find(|effect| effect["tool"] == "file_write").unwrap();
+    assert!(
+        write["status"] == "failed" && write["error"].as_str().unwrap().contains("policy.writableRoots"),
+        "{write}"
+    );
 }
 
 #[test]
