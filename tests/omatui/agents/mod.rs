@@ -1,1 +1,21 @@
-//! Tests of agents.
+//! Agents: providers, tools, assignment, gates and budgets. Every endpoint is a server that the test itself started.
+
+mod assignment;
+mod budgets;
+mod delegation;
+mod errors;
+mod formats;
+mod gates;
+mod goal;
+mod handoff;
+mod keys;
+mod mcp;
+mod on_llama;
+mod on_mcp;
+mod server;
+mod team;
+mod tools;
+mod traces;
+mod turns;
+mod verify;
+mod wire;
