@@ -1,1 +1,9 @@
-//! Tests of repair.
+//! Repair: what is reused and what runs again, and the verbs beside it.
+
+mod artifacts;
+mod blocks;
+mod exits;
+pub mod helpers;
+mod lineage;
+mod property;
+mod roots;
