@@ -60,7 +60,7 @@ impl Scratch {
     /// The disk blocks that a folder in it takes, in bytes.
     pub fn stored(&self, folder: &str) -> u64 {
         let entries = walkdir::WalkDir::new(self.path().join(folder)).into_iter();
-        entries.map(|entry| entry.unwrap().metadata().unwrap().blocks() * 512).sum()
+        entries.map(|entry| entry.unwrap().path().symlink_metadata().unwrap().blocks() * 512).sum()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
     thread,
     time::{Duration, Instant},
@@ -36,6 +36,18 @@ impl Sandbox {
     pub fn with(workflow: &str) -> Self {
         let sandbox = Self::new();
         sandbox.write("flow.yaml", workflow);
+        sandbox
+    }
+
+    /// A sandbox with the files of one of the examples in `workflows/`.
+    pub fn example(name: &str) -> Self {
+        let sandbox = Self::new();
+        for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("workflows").join(name)).unwrap() {
+            let entry = entry.unwrap();
+            if entry.file_type().unwrap().is_file() {
+                fs::copy(entry.path(), sandbox.0.path().join(entry.file_name())).unwrap();
+            }
+        }
         sandbox
     }
 

@@ -86,13 +86,14 @@ static MASKS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
 
 impl Signature {
     pub fn of(workflow: &str, task: &Task, failure: &Failure) -> Self {
-        let said = MASKS
-            .iter()
-            .fold(failure.message.clone(), |text, (pattern, mask)| pattern.replace_all(&text, *mask).into_owned());
+        let code = failure.exit_code.map(|code| format!(" {code}")).unwrap_or_default();
+        // The code is named once, and not masked.
+        let said = failure.message.strip_prefix(&format!("exited{code}"));
+        let said = said.map_or_else(|| format!(": {}", failure.message), str::to_owned);
+        let said = MASKS.iter().fold(said, |text, (pattern, mask)| pattern.replace_all(&text, *mask).into_owned());
         // The items of a fan-out fail alike, and their ids differ only in what follows the parent's.
         let item_of = task.origin.as_ref().filter(|_| !task.bindings.is_empty()).map(|origin| &origin.parent);
-        let code = failure.exit_code.map(|code| format!(" {code}")).unwrap_or_default();
-        let text = format!("{workflow}/{} {}{code}: {said}", item_of.unwrap_or(&task.id), failure.kind);
+        let text = format!("{workflow}/{} {}{code}{said}", item_of.unwrap_or(&task.id), failure.kind);
         Self { id: Digest::of_bytes(&text).short(), text }
     }
 }

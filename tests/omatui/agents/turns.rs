@@ -181,13 +181,12 @@ tasks: [{{ id: a, prompt: Pay., {RETRY} }}]"
 
 #[test]
 fn repairing_the_report_example_reuses_the_analysis_with_no_model_call() {
-    let sandbox = Sandbox::with(include_str!("../../../workflows/report/report.yaml"));
-    sandbox.write("status.txt", include_str!("../../../workflows/report/status.txt"));
-    sandbox.json("run flow.yaml").exits(4);
+    let sandbox = Sandbox::example("report");
+    sandbox.json("run report.yaml").exits(4);
     assert_failed(&sandbox, "publish", "limit", "turn limit of 1");
 
-    sandbox.edit("flow.yaml", "maxTurns: 1", "maxTurns: 2");
-    let repair = sandbox.json("repair flow.yaml last").exits(0);
+    sandbox.edit("report.yaml", "maxTurns: 1", "maxTurns: 2");
+    let repair = sandbox.json("repair report.yaml last").exits(0);
     assert_eq!((&repair.data()["reusedTasks"], &repair.data()["output"]["degraded"]), (&json!(["analyze"]), &json!("search")));
     assert_eq!(each(&sandbox, "disposition"), ["reused", "executed", "executed", "executed"]);
     assert!(sandbox.effects("last").iter().all(|effect| effect["taskId"] != "analyze"));

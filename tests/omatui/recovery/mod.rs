@@ -1,1 +1,7 @@
-//! Tests of recovery.
+//! The recovery ladder, checkpoints, and the promotion of what worked.
+
+mod batch;
+mod checkpoints;
+mod examples;
+mod ladder;
+mod promotion;
