@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const MASK: &str = "[REDACTED]";
-/// One line of a longer secret is hidden by itself from this length on. Shorter ones, like `}`, are everywhere.
-const TELLING_LINE_BYTES: usize = 8;
+/// From this length on, text gives a secret away wherever it shows. Shorter text, like `}`, is everywhere.
+pub const TELLING_BYTES: usize = 8;
 
 /// It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Redactor {
 impl Redactor {
     /// From now on hides `secret`: as it is, escaped for JSON, and line by line, since tools indent what they print.
     pub fn hide(&mut self, secret: &str) {
-        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= TELLING_LINE_BYTES);
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= TELLING_BYTES);
         for form in lines.chain([secret.trim()]).filter(|form| !form.is_empty()) {
             let quoted = Value::from(form).to_string();
             self.needles.extend([form.to_owned(), quoted[1..quoted.len() - 1].to_owned()]);

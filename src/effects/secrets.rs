@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{redact::Redactor, site::Site};
+use super::{
+    redact::{Redactor, TELLING_BYTES},
+    site::Site,
+};
 use crate::{
     run::Failure,
     workflow::{
@@ -16,7 +19,7 @@ use crate::{
 /// An `env` or a set of headers, with its secrets filled in. It has no `Debug`, so that it cannot be logged.
 pub struct Revealed {
     pub values: BTreeMap<String, String>,
-    /// Hides those of the values that are secret.
+    /// Hides those of the values that are secret, and the workflow's other secrets.
     pub redactor: Redactor,
 }
 
@@ -48,8 +51,19 @@ impl Site {
         }
     }
 
+    /// Hides the workflow's secrets from an effect that was not given them. A short one would garble innocent text.
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        for value in self.secrets.iter().filter_map(|secret| self.secret(secret).ok()) {
+            if value.trim().len() >= TELLING_BYTES {
+                redactor.hide(&value);
+            }
+        }
+        redactor
+    }
+
     pub fn reveal(&self, env: &Env) -> Result<Revealed, Failure> {
-        let mut revealed = Revealed { values: BTreeMap::new(), redactor: Redactor::default() };
+        let mut revealed = Revealed { values: BTreeMap::new(), redactor: self.redactor() };
         for (name, value) in env {
             let value = match value {
                 TextOr::Text(text) => text.clone(),
@@ -84,7 +98,8 @@ mod tests {
         for (path, text) in files {
             fs::write(dir.path().join(path), text).unwrap();
         }
-        let site = Site { workspace: dir.path().to_owned(), secret_roots: Some(vec!["keys".into()]) };
+        let site =
+            Site { workspace: dir.path().to_owned(), secret_roots: Some(vec!["keys".into()]), ..Site::default() };
         (dir, site)
     }
 

@@ -1,22 +1,31 @@
 //! Where effects happen, and what it means for a path to lie inside a folder there.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     path::{Component, Path, PathBuf},
 };
 
-#[derive(Clone, Debug)]
+use crate::workflow::{Plan, schema::Secret};
+
+#[derive(Clone, Debug, Default)]
 pub struct Site {
     /// The folder that every path of a call starts from.
     pub workspace: PathBuf,
     /// The only folders that secret files may be in; `None` allows any.
     pub secret_roots: Option<Vec<String>>,
+    /// All that the workflow declares. Any effect may come across any of them.
+    pub secrets: BTreeSet<Secret>,
 }
 
 /// The most links that one path may go through, as on Linux.
 const LINKS: usize = 40;
 
 impl Site {
+    pub fn of(plan: &Plan, workspace: PathBuf) -> Self {
+        Self { workspace, secret_roots: plan.policy.secret_file_roots.clone(), secrets: plan.secrets() }
+    }
+
     /// Where `path` really leads. Unlike `fs::canonicalize`, this also follows a path that does not exist yet.
     pub(super) fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         let mut links_left = LINKS;
@@ -57,7 +66,7 @@ mod tests {
     fn links_are_followed_even_to_what_does_not_exist() {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
-        let site = Site { workspace: root.join("work"), secret_roots: None };
+        let site = Site { workspace: root.join("work"), ..Site::default() };
         fs::create_dir(&site.workspace).unwrap();
         symlink("../outside/new", root.join("work/dangling")).unwrap();
         symlink("circle", root.join("work/circle")).unwrap();

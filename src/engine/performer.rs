@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub fn site(state: &RunState) -> Site {
-    Site { workspace: state.header.workspace.clone(), secret_roots: state.plan.policy.secret_file_roots.clone() }
+    Site::of(&state.plan, state.header.workspace.clone())
 }
 
 pub fn log_paths(layout: &Layout, effect: &EffectId) -> LogPaths {
@@ -29,8 +29,9 @@ pub struct Performer {
 
 impl Performer {
     pub fn new(state: &RunState, layout: &Layout, registry: Location) -> Self {
-        let world = World::new(site(state), layout.processes(&state.header.id));
-        Self { world, site: site(state), layout: layout.clone(), registry }
+        let site = site(state);
+        let world = World::new(site.clone(), layout.processes(&state.header.id));
+        Self { world, site, layout: layout.clone(), registry }
     }
 
     pub async fn perform(self: Arc<Self>, action: Action, kill: Kill) -> Ending {

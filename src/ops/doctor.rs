@@ -9,10 +9,7 @@ use crate::{
     effects::Site,
     engine::site,
     run::RunStatus,
-    workflow::{
-        self, Given, Plan, TextOr, ToolKind, Work,
-        schema::{Env, Secret, choice},
-    },
+    workflow::{self, Given, schema::choice},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -70,41 +67,22 @@ impl Store {
                 ));
             }
             if !run.status.is_finished() {
-                findings.extend(missing_credentials(&state.plan, &site(&state), &format!("run {id}")));
+                findings.extend(missing_credentials(&site(&state), &format!("run {id}")));
             }
         }
         for file in find_workflows(folder) {
             let Ok(workflow) = workflow::load(&file, &Given::default()) else { continue };
-            let site =
-                Site { workspace: workflow.workspace, secret_roots: workflow.plan.policy.secret_file_roots.clone() };
-            findings.extend(missing_credentials(&workflow.plan, &site, &file.display().to_string()));
+            let site = Site::of(&workflow.plan, workflow.workspace);
+            findings.extend(missing_credentials(&site, &file.display().to_string()));
         }
         Ok(findings)
     }
 }
 
-fn missing_credentials(plan: &Plan, site: &Site, whose: &str) -> Vec<Finding> {
-    let commands = plan.tasks.iter().filter_map(|(_, task)| match &task.work {
-        Work::Command(command) if command.runs_on.is_none() => Some(&command.env),
-        _ => None,
-    });
-    let tools = plan.tools.values().flat_map(|tool| match &tool.kind {
-        ToolKind::Command(command) => vec![&command.env],
-        ToolKind::Mcp { server, .. } => vec![&server.env, &server.headers],
-        _ => Vec::new(),
-    });
-    let backends = plan.agents.values().filter_map(|agent| Some(&agent.backend.as_ref()?.env));
-    let envs = commands.chain(tools).chain(backends).chain(plan.providers.values().map(|provider| &provider.headers));
-    let secrets = envs.flat_map(Env::values).filter_map(|value| match value {
-        TextOr::Other(secret) => Some(secret.clone()),
-        TextOr::Text(_) => None,
-    });
-    let secrets = secrets.chain(plan.providers.values().filter_map(|provider| provider.credential()));
-    let missing: BTreeSet<String> =
-        secrets.filter_map(|secret: Secret| site.secret(&secret).err()).map(|why| why.message).collect();
+fn missing_credentials(site: &Site, whose: &str) -> Vec<Finding> {
+    let missing = site.secrets.iter().filter_map(|secret| site.secret(secret).err());
     let hint = "provide it before the task that needs it starts";
     missing
-        .into_iter()
         .map(|why| Finding { check: Check::Credentials, message: format!("{whose}: {why}"), hint: hint.to_owned() })
         .collect()
 }

@@ -1,16 +1,17 @@
 //! A workflow, compiled: everything that a run needs, so that it never reads the file again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
 use super::{
+    document::TextOr,
     schema::{
-        ActionSpec, Agent, Compensation, Data, Gate, Policy, Provider, Recovery, Runtime, Scheduling, SubWorkflow,
-        record,
+        ActionSpec, Agent, Compensation, Data, Env, Gate, Policy, Provider, Recovery, Runtime, Scheduling, Secret,
+        SubWorkflow, record,
     },
     task::Tasks,
-    work::Tools,
+    work::{ToolKind, Tools, Work},
 };
 
 record! {
@@ -38,5 +39,28 @@ record! {
         pub actions: BTreeMap<String, ActionSpec>,
         pub subworkflows: BTreeMap<String, SubWorkflow>,
         pub tasks: Tasks,
+    }
+}
+
+impl Plan {
+    /// Every secret that is resolved on the owner's machine.
+    pub fn secrets(&self) -> BTreeSet<Secret> {
+        let commands = self.tasks.iter().filter_map(|(_, task)| match &task.work {
+            Work::Command(command) if command.runs_on.is_none() => Some(&command.env),
+            _ => None,
+        });
+        let tools = self.tools.values().flat_map(|tool| match &tool.kind {
+            ToolKind::Command(command) => vec![&command.env],
+            ToolKind::Mcp { server, .. } => vec![&server.env, &server.headers],
+            _ => Vec::new(),
+        });
+        let backends = self.agents.values().filter_map(|agent| Some(&agent.backend.as_ref()?.env));
+        let envs =
+            commands.chain(tools).chain(backends).chain(self.providers.values().map(|provider| &provider.headers));
+        let secrets = envs.flat_map(Env::values).filter_map(|value| match value {
+            TextOr::Other(secret) => Some(secret.clone()),
+            TextOr::Text(_) => None,
+        });
+        secrets.chain(self.providers.values().filter_map(Provider::credential)).collect()
     }
 }

@@ -35,7 +35,8 @@ pub fn perform(site: &Site, call: &FileCall) -> Ending {
         FileOperation::Grep { pattern } => fenced.grep(pattern).map(Some),
         FileOperation::Glob { pattern } => fenced.glob(pattern).map(Some),
     };
-    answer.map_or_else(Ending::Failed, |text| Ending::Answered(Answer::Text(text)))
+    let redacted = answer.map(|text| text.map(|text| site.redactor().text(&text)));
+    redacted.map_or_else(Ending::Failed, |text| Ending::Answered(Answer::Text(text)))
 }
 
 struct Fenced<'a> {
@@ -189,7 +190,7 @@ mod tests {
         }
 
         fn call(&self, path: &str, operation: FileOperation) -> Result<Option<String>, FailureKind> {
-            let site = Site { workspace: self.path(""), secret_roots: None };
+            let site = Site { workspace: self.path(""), ..Site::default() };
             match perform(&site, &FileCall { operation, path: path.into(), fences: vec![vec![".".into()]] }) {
                 Ending::Answered(Answer::Text(text)) => Ok(text),
                 Ending::Failed(failure) => Err(failure.kind),

@@ -38,7 +38,7 @@ impl Bench {
     }
 
     async fn run(&self, invocation: Invocation, kill: Kill) -> Ending {
-        let site = Site { workspace: self.dir.path().to_owned(), secret_roots: None };
+        let site = Site { workspace: self.dir.path().to_owned(), ..Site::default() };
         let job = Job { effect: &self.effect, task: &"pay".into(), idempotency_key: "key", invocation: &invocation };
         job.run(&site, Custody::Effect(&Journal::new(self.dir.path().join("journal"))), &self.logs, kill).await
     }

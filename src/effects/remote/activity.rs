@@ -86,7 +86,7 @@ impl Commands {
 impl Commands {
     async fn perform(&self, work: &Assignment, kill: Kill) -> Ending {
         let Assignment { effect, task, idempotency_key, invocation, secret_roots } = work;
-        let site = Site { workspace: self.workspace.clone(), secret_roots: secret_roots.clone() };
+        let site = Site { workspace: self.workspace.clone(), secret_roots: secret_roots.clone(), ..Site::default() };
         let job = Job { effect, task, idempotency_key, invocation };
         job.run_unlogged(&site, Custody::Worker, kill).await
     }

@@ -18,18 +18,34 @@ const FLUSH: Duration = Duration::from_secs(2);
 /// The default of `OTEL_BSP_MAX_QUEUE_SIZE`. The standard one is too small for the burst of a wide fan-out.
 const QUEUED_SPANS: usize = 16_384;
 
+#[derive(Debug, thiserror::Error)]
+pub enum TelemetryError {
+    #[error(
+        "omatui does not speak gRPC; set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, and use the collector's HTTP port"
+    )]
+    Grpc,
+    #[error(transparent)]
+    Exporter(#[from] ExporterBuildError),
+}
+
 /// Exports from a thread of its own, and drops spans rather than wait for a collector. Dropping it flushes.
 pub struct Telemetry(BatchSpanProcessor);
 
 impl Telemetry {
     /// `None` unless the standard variables name a collector.
-    pub fn from_env() -> Result<Option<Self>, ExporterBuildError> {
+    pub fn from_env() -> Result<Option<Self>, TelemetryError> {
         let value = |name| env::var(name).ok().filter(|value| !value.is_empty()).map(|value| value.to_lowercase());
         let wanted = value("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(value("OTEL_EXPORTER_OTLP_ENDPOINT")).is_some()
             && value("OTEL_SDK_DISABLED").is_none_or(|disabled| disabled != "true")
             && value("OTEL_TRACES_EXPORTER").is_none_or(|exporters| exporters.contains("otlp"));
         if !wanted {
             return Ok(None);
+        }
+        if value("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL")
+            .or(value("OTEL_EXPORTER_OTLP_PROTOCOL"))
+            .is_some_and(|it| it == "grpc")
+        {
+            return Err(TelemetryError::Grpc);
         }
         http::tls_provider();
         let mut batches = BatchConfigBuilder::default();

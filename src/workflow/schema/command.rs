@@ -15,7 +15,7 @@ pub type EnvValue = TextOr<Secret>;
 pub type Env = BTreeMap<String, EnvValue>;
 
 /// Where a secret is found when it is needed. Its value is never stored or shown.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Secret {
     /// An environment variable of the process that runs the task.

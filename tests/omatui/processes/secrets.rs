@@ -23,8 +23,14 @@ pub fn assert_nowhere(sandbox: &Sandbox, secret: &str) {
         let bytes = fs::read(entry.path()).unwrap_or_default();
         assert!(memchr::memmem::find(&bytes, secret.as_bytes()).is_none(), "in {}", entry.path().display());
     }
-    for line in ["inspect last", "events last", "logs last a", "effects list last", "effects inspect last"] {
-        for reply in [sandbox.human(line).exits(0), sandbox.json(line).exits(0)] {
+    let effects =
+        sandbox.effects("last").into_iter().map(|it| format!("effects inspect {}", it["id"].as_str().unwrap()));
+    for line in ["inspect last", "events last", "logs last a", "effects list last"]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(effects)
+    {
+        for reply in [sandbox.human(&line).exits(0), sandbox.json(&line).exits(0)] {
             assert!(!reply.stdout.contains(secret) && !reply.stderr.contains(secret), "in `{line}`");
         }
     }
