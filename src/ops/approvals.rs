@@ -55,12 +55,9 @@ impl Store {
             })
             .collect();
         if trigger.is_none() && asking.len() > 1 {
-            return Err(Refusal::input(
-                "ambiguous_trigger",
-                "several tasks are waiting for a patch",
-                "say which, with --task",
-            )
-            .into());
+            let names: Vec<&str> = asking.iter().map(|task| state.plan.tasks[*task].id.as_str()).collect();
+            let message = format!("several tasks are waiting for a patch: {}", names.join(", "));
+            return Err(Refusal::input("ambiguous_trigger", message, "say which, with --task").into());
         }
         self.decide(&mut state, &Decision::Patch { trigger: trigger.or(asking.first().copied()), patch }, None)?;
         Ok(state)

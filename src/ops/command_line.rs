@@ -103,6 +103,7 @@ pub fn describe_remedy(remedy: &Remedy) -> String {
         Remedy::Compensate { task, manual: false, .. } => format!("undo {task} first"),
         Remedy::Compensate { task, manual: true, .. } => format!("undo {task} by hand, and record that"),
         Remedy::RepairInstead { run } => format!("go on from run {run} instead"),
+        Remedy::ProvideFile { path } => format!("put {path} in the workspace, and plan again"),
         Remedy::MoveFile { path } => format!("move {path} away, so that the stored copy is put back"),
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a goal into a workflow file. The coordinator's work is a run like any other, with its transcript and budget.
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -12,7 +13,7 @@ use super::{error::Result, owned::Owned, store::Store};
 use crate::{
     run::{Event, Refusal, RunState},
     workflow::{
-        self, Ask, Given, Plan, Source, Task, Tasks, Work,
+        self, Ask, Given, Plan, Slugs, Source, Task, Tasks, Work,
         schema::{Agent, MemoryScope, Payload, Recovery, Requires, TaskSpec},
         template,
     },
@@ -111,6 +112,15 @@ impl Coordination {
         };
         let proposed = Vec::<Proposed>::deserialize(&run.output["coordinate"]["tasks"])
             .map_err(|error| unusable(error.to_string()))?;
+        let (mut slugs, mut ids) = (Slugs::default(), HashMap::new());
+        for Proposed { title, .. } in &proposed {
+            if ids.insert(title.clone(), slugs.for_title(title)).is_some() {
+                return Err(unusable(format!("two tasks have the title `{title}`")).into());
+            }
+        }
+        let id_of = |title: &String| {
+            ids.get(title).cloned().ok_or_else(|| unusable(format!("a task depends on `{title}`, which is no task")))
+        };
         let mut warnings = Vec::new();
         let mut tasks = Vec::new();
         for task in proposed {
@@ -123,8 +133,8 @@ impl Coordination {
                 );
             }
             tasks.push(TaskSpec {
-                id: workflow::slug(&task.title),
-                needs: task.depends_on.iter().map(|title| workflow::slug(title)).collect(),
+                id: id_of(&task.title)?,
+                needs: task.depends_on.iter().map(id_of).collect::<std::result::Result<_, _>>()?,
                 // A model's words are data, in a file as anywhere else.
                 prompt: Some(template::escape(&task.description)),
                 agent: task.assignee.filter(|_| objection.is_none()),

@@ -21,6 +21,11 @@ pub struct Draft<'a> {
     moved_source: OnceCell<Cow<'a, RunState>>,
 }
 
+pub struct Uncollected {
+    pub glob: String,
+    pub why: String,
+}
+
 impl<'a> Draft<'a> {
     pub fn new(situation: &'a Situation<'a>, wish: &'a Wish) -> Self {
         let mut draft = Self {
@@ -70,13 +75,14 @@ impl<'a> Draft<'a> {
     }
 
     /// The artifacts of a task that ended with nobody there to collect them, as the workspace has them.
-    pub fn collect(&self, task: TaskIx) -> Result<Files, String> {
+    pub fn collect(&self, task: TaskIx) -> Result<Files, Uncollected> {
         let mut artifacts = Files::new();
         for glob in &self.preview.plan.tasks[task].artifacts {
             let survey = Survey { globs: vec![glob.clone()], scripts: Vec::new() };
-            let mut found = self.situation.observations.survey(&survey)?;
+            let uncollected = |why| Uncollected { glob: glob.clone(), why };
+            let mut found = self.situation.observations.survey(&survey).map_err(uncollected)?;
             if found.is_empty() {
-                return Err(format!("no file matches its artifact `{glob}`; put it in the workspace"));
+                return Err(uncollected(format!("no file matches its artifact `{glob}`")));
             }
             artifacts.append(&mut found);
         }

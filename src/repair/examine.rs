@@ -118,7 +118,7 @@ impl Examination<'_, '_> {
             preview.task(*task).superseded_by.is_some() || preview.plan.tasks[*task].trigger == Some(Trigger::Always)
         };
         preview.task(self.task).recovered_by.is_some()
-            && candidate.comparison.all().next().is_none()
+            && candidate.is_unchanged()
             && preview.plan.tasks.dependents(self.task).iter().all(does_without)
     }
 

@@ -21,7 +21,7 @@ use crate::{
 pub fn plan(situation: &Situation<'_>, wish: &Wish) -> Result<RepairPlan, Refusal> {
     let mut pass = walk(situation, wish)?;
     check_names(&mut pass)?;
-    note_idle_waivers(&mut pass);
+    note_idle_wishes(&mut pass);
     remove_tasks(&mut pass);
     let restored = check_workspace(&mut pass);
     Ok(summarise(pass, restored))
@@ -75,14 +75,17 @@ fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Whoever waives a task expects it not to run.
-fn note_idle_waivers(pass: &mut Pass<'_>) {
-    let tasks = pass.draft.preview.plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
-    let mut idle = tasks.filter(|(task, planned)| planned.disposition == Fate::Execute && pass.draft.wish.waives(task));
-    pass.warnings.extend(
-        idle.next()
-            .map(|(task, planned)| format!("`{}` runs in spite of its waiver, because {}", task.id, planned.reason)),
-    );
+/// Whoever waives a task expects it not to run, and whoever chooses a root expects it to.
+fn note_idle_wishes(pass: &mut Pass<'_>) {
+    let wish = pass.draft.wish;
+    let tasks = || pass.draft.preview.plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
+    if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Execute && wish.waives(task)) {
+        pass.warnings.push(format!("`{}` runs in spite of its waiver, because {}", task.id, planned.reason));
+    }
+    let is_named = |task: &Task| wish.from.contains(task.id.as_str());
+    if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Skip && is_named(task)) {
+        pass.warnings.push(format!("`{}` does not run although it is a root, because {}", task.id, planned.reason));
+    }
 }
 
 fn remove_tasks(pass: &mut Pass<'_>) {

@@ -121,6 +121,10 @@ pub enum Remedy {
     MoveFile {
         path: String,
     },
+    /// The work is known to have been done, but its artifact is neither stored nor in the workspace.
+    ProvideFile {
+        path: String,
+    },
 }
 
 choice! {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     compare::{Comparison, file_changes, in_words},
-    draft::Draft,
+    draft::{Draft, Uncollected},
     duplicates::check_certainty,
     record::{Carriable, files_read},
     report::{Block, Remedy, Rule},
@@ -69,6 +69,14 @@ impl<'d, 'a> Candidate<'d, 'a> {
         // The next repair holds the task against what was accepted here, so a waiver covers this one change.
         result.success.proof = Proof { input: Some(input), files, artifacts, ..result.success.proof };
         Ok((result, waiver))
+    }
+
+    /// Whether it would do just what it did in the source. A failure has no proof, so both are rendered.
+    pub fn is_unchanged(&self) -> bool {
+        let (source, preview) = (self.source(), &self.draft.preview);
+        let before = resolve(source, self.old, &preview.memory).map(|(job, _)| job.input_digest(source, self.old));
+        let now = self.job.as_ref().map(|job| job.input_digest(preview, self.task));
+        self.comparison.all().next().is_none() && before.ok() == now.ok()
     }
 
     fn source(&self) -> &RunState {
@@ -169,7 +177,11 @@ impl<'d, 'a> Candidate<'d, 'a> {
     /// Gives the task's artifacts: those that are stored, or those in the workspace if its run ended before it did.
     fn check_artifacts(&self, proof: &Proof) -> Result<Files, Block> {
         if self.source().task(self.old).success().is_none() {
-            return self.draft.collect(self.task).map_err(|why| self.block(Rule::ArtifactIntegrity, why));
+            return self.draft.collect(self.task).map_err(|Uncollected { glob, why }| {
+                let mut block = self.block(Rule::ArtifactIntegrity, why);
+                block.remedies.insert(0, Remedy::ProvideFile { path: glob });
+                block
+            });
         }
         for (path, file) in &proof.artifacts {
             if let Some(fault) = self.draft.situation.observations.blob_fault(file) {

@@ -44,7 +44,8 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, R
     };
     let output = supplied_output(plan, definition, result).map_err(misfit("correct the file"))?;
     let mut success = Success::new(output, Digest::of(result), Data::new());
-    success.proof.artifacts = draft.collect(task).map_err(misfit("make the artifact by hand too"))?;
+    success.proof.artifacts =
+        draft.collect(task).map_err(|it| it.why).map_err(misfit("make the artifact by hand too"))?;
     // A later repair holds the task against its surroundings as they are now, as though it had run in them.
     if let Ok((job, _)) = resolve(preview, task, &preview.memory) {
         let survey = job.survey(definition, &preview.header.workspace);

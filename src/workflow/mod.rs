@@ -15,6 +15,7 @@ mod problem;
 mod roster;
 pub mod schema;
 mod site;
+mod slugs;
 mod task;
 pub mod template;
 #[cfg(test)]
@@ -23,7 +24,6 @@ mod work;
 
 pub use compile::compile_added;
 pub use diagnostic::Diagnostics;
-pub use dialect::slug;
 pub use digest::Digest;
 pub use document::{Source, TextOr, read_text};
 pub use fingerprint::{Part, output_contract, parts};
@@ -32,5 +32,6 @@ pub use load::{Workflow, line_of, load, load_source, load_team, looks_like_workf
 pub use plan::Plan;
 pub use problem::{Problem, suggest};
 pub use schema::json_schema;
+pub use slugs::Slugs;
 pub use task::{Namespace, Task, TaskId, TaskIx, Tasks};
 pub use work::{Ask, Builtin, Command, Tool, ToolKind, Work};

@@ -11,7 +11,7 @@ use crate::{
         views::{self, inspection::inspection, next},
     },
     ops::{Result, Summary, now},
-    run::{RunState, rules::budget},
+    run::{Ruling, RunState, Signed, Subject, rules::budget},
 };
 
 const LISTED_RUNS: usize = 50;
@@ -58,9 +58,7 @@ pub fn inspect(cx: &Context, run: &str) -> Result<Exit> {
         || inspection(&state, status, &children),
         |page| {
             views::run::headline(page, &state, status);
-            let signed = &state.header.signed;
-            let why = signed.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            page.line(format_args!("started {} by {}{why}", state.header.created_at, signed.actor));
+            page.line(format_args!("started {} by {}", state.header.created_at, in_words(&state.header.signed)));
             children.iter().for_each(|(child, _)| {
                 page.line(format_args!("followed by {} {}, {}", child.kind, child.id, child.status))
             });
@@ -80,6 +78,12 @@ fn history(page: &mut Page, state: &RunState) {
         page.heading(format_args!("Revision {}: {}", revision.number, revision.patch.reason));
         page.quote(format_args!("from the {}, approved by {}", revision.proposer, revision.approver));
     }
+    for (_, asked) in state.approvals() {
+        if let (Subject::Patch { trigger, .. }, Some((Ruling::Rejected, signed))) = (&asked.subject, &asked.decision) {
+            page.heading(format_args!("No patch for {}", state.plan.tasks[*trigger].id));
+            page.quote(format_args!("rejected by {}", in_words(signed)));
+        }
+    }
     for (_, task, run) in state.tasks() {
         if !run.patch_problems.is_empty() {
             page.heading(format_args!("No patch for {}", task.id));
@@ -95,6 +99,10 @@ fn history(page: &mut Page, state: &RunState) {
         }
         ladder.escalation.iter().for_each(|why| page.quote(format_args!("escalated: {why}")));
     }
+}
+
+fn in_words(Signed { actor, reason }: &Signed) -> String {
+    reason.as_ref().map_or_else(|| actor.clone(), |reason| format!("{actor}: {reason}"))
 }
 
 fn usage(page: &mut Page, state: &RunState) {

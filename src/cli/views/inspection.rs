@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     ops::{Summary, now},
-    run::{Disposition, Outcome, RunState, RunStatus, Usage, rules::budget},
+    run::{Answer, Call, Disposition, Outcome, RunState, RunStatus, Usage, rules::budget},
     workflow::{Digest, TaskIx, output_contract, parts},
 };
 
@@ -45,7 +45,11 @@ fn task_view(state: &RunState, task: TaskIx, children: &[(Summary, RunState)]) -
     let (plan, definition, run) = (&state.plan, &state.plan.tasks[task], state.task(task));
     let (proof, provenance) = (run.success().map(|success| &success.proof), run.provenance.as_deref());
     let carries = |child: &RunState| {
-        child.plan.tasks.find(definition.id.as_str()).is_some_and(|it| child.task(it).provenance.is_some())
+        child
+            .plan
+            .tasks
+            .find(definition.id.as_str())
+            .is_some_and(|it| child.task(it).disposition() == Disposition::Reused)
     };
     json!({
         "taskId": definition.id, "title": definition.title, "state": run.status(), "waitingFor": run.wait(),
@@ -70,11 +74,15 @@ fn task_view(state: &RunState, task: TaskIx, children: &[(Summary, RunState)]) -
 fn receipt(state: &RunState) -> Value {
     let executed = || state.tasks().filter(|(.., run)| run.attempt > 0 && run.disposition() == Disposition::Executed);
     let mut by_agent = BTreeMap::<&str, (Vec<_>, Usage)>::new();
-    for (task, definition, run) in executed() {
+    for (task, definition, _) in executed() {
         if let Some(agent) = state.assignee(task) {
-            let (tasks, usage) = by_agent.entry(agent).or_default();
-            tasks.push(&definition.id);
-            *usage += run.usage.as_deref().copied().unwrap_or_default();
+            by_agent.entry(agent).or_default().0.push(&definition.id);
+        }
+    }
+    // By the call, since a task's delegates and judges are other agents than its assignee.
+    for (_, effect) in state.effects() {
+        if let (Call::Model(call), Some(Answer::Reply(reply))) = (&effect.request.call, effect.answer()) {
+            by_agent.entry(&call.agent).or_default().1 += reply.usage;
         }
     }
     let workers: Vec<_> = by_agent.keys().collect();

@@ -11,7 +11,7 @@ use crate::{
         facts::{Event, Failure, Lane, Outcome, Proposal, Proposer, Revision, Subject},
         program::{Conversation, Halt, Intent, Journal, json_in},
         rules::{job::render_command, patch, scope::TaskScope},
-        state::RunState,
+        state::{RunState, TaskStatus},
     },
     workflow::{
         Command, Digest, Source, TaskIx, Work,
@@ -87,10 +87,12 @@ const REQUEST: &str = r#"A task of a running workflow has ended, as described be
 /// What a replanner is told.
 fn situation(state: &RunState, task: TaskIx, outcome: &Outcome) -> Value {
     let tasks = &state.plan.tasks;
+    let trigger = task;
     let describe = |task: TaskIx| {
+        let status = if task == trigger { TaskStatus::of(outcome) } else { state.task(task).status() };
         let needs: Vec<_> = tasks[task].needs.iter().map(|need| &tasks[*need].id).collect();
         let (id, title) = (&tasks[task].id, &tasks[task].title);
-        json!({ "id": id, "title": title, "state": state.task(task).status(), "needs": needs, "assignee": state.assignee(task) })
+        json!({ "id": id, "title": title, "state": status, "needs": needs, "assignee": state.assignee(task) })
     };
     let nearby = tasks.iter().skip(task.position().saturating_sub(TASKS_TOLD / 2)).take(TASKS_TOLD);
     json!({

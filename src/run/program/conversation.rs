@@ -47,8 +47,10 @@ pub struct Said {
 /// The JSON in a reply, which models like to wrap in a code fence or a sentence.
 pub fn json_in(text: &str) -> Result<Value, String> {
     let enclosed = text.find(['{', '[']).zip(text.rfind(['}', ']'])).and_then(|(start, end)| text.get(start..=end));
-    serde_json::from_str(text)
-        .or_else(|_| serde_json::from_str(enclosed.unwrap_or(text)))
+    let fenced = text.split("```").skip(1).step_by(2).map(|block| block.strip_prefix("json").unwrap_or(block));
+    let found = [text].into_iter().chain(fenced).find_map(|text| serde_json::from_str(text).ok());
+    found
+        .map_or_else(|| serde_json::from_str(enclosed.unwrap_or(text)), Ok)
         .map_err(|error| format!("the reply is not JSON: {error}"))
 }
 
@@ -95,8 +97,18 @@ impl<'a> Conversation<'a> {
         self.journal.state
     }
 
-    /// From one message to the agent's answer, through as many tool calls as it takes.
+    /// Calls that are on record are replayed whatever the time. Only a new one can be too late.
     fn exchange(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<String, Halt> {
+        match self.converse(thread, prompt) {
+            Err(Halt::Start(_)) if self.time_left().is_some_and(|left| left <= 0.0) => {
+                Err(Failure::new(FailureKind::Timeout, "the task ran past its `timeoutSeconds`").into())
+            }
+            other => other,
+        }
+    }
+
+    /// From one message to the agent's answer, through as many tool calls as it takes.
+    fn converse(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<String, Halt> {
         let (name, agent) = (thread.name, thread.agent);
         thread.messages.push(Message::User(prompt));
         if let Some(backend) = &agent.backend {
@@ -181,10 +193,10 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// What is left of the task's own timeout. A call that is given none of it times out at once.
+    /// What is left of the task's own timeout.
     fn time_left(&self) -> Option<f64> {
         let whole = self.state().plan.tasks[self.journal.task].timeout_seconds?;
-        Some((whole - self.journal.elapsed_seconds()).max(0.001))
+        Some(whole - self.journal.elapsed_seconds())
     }
 
     fn instructions(&self, thread: &Thread<'a>) -> Result<Option<String>, Halt> {
@@ -211,11 +223,11 @@ impl<'a> Conversation<'a> {
             Ok(arguments) => arguments,
             Err(why) => return Ok(Err(why)),
         };
-        let intent = tools::intent(self.state(), &self.scope, thread.agent, tool, &arguments)?;
+        let intent = tools::intent(self.state(), &self.scope, thread.agent, tool, &arguments, self.time_left())?;
         match self.journal.consult(Intent { tool: Some(call.name.clone()), ..intent })? {
             Ok(_) if tool.kind == ToolKind::Delegate => self.delegate(thread.name, &arguments),
-            Ok(answer) => Ok(tools::result(tool, &arguments, answer)),
-            Err(failure) => Ok(Err(format!("{failure}\n{}", failure.stderr.as_deref().unwrap_or_default()))),
+            Ok(answer) => Ok(tools::result(thread.agent, tool, &arguments, answer)),
+            Err(setback) => Ok(Err(tools::complaint(&setback))),
         }
     }
 

@@ -77,6 +77,12 @@ impl From<TemplateError> for Halt {
     }
 }
 
+/// How a call that was consulted went wrong.
+pub enum Setback<'a> {
+    Exited(&'a Exited),
+    Failed(Failure),
+}
+
 /// Lets a program go on after a failure. A kill is not a failure to go on after.
 pub fn caught<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Halt> {
     match result {
@@ -119,11 +125,14 @@ impl<'a> Journal<'a> {
     }
 
     /// Makes a call whose failure is itself an answer, which stands for every later attempt: an agent's tool call.
-    pub fn consult(&mut self, intent: Intent) -> Result<Result<&'a Answer, Failure>, Halt> {
+    pub fn consult(&mut self, intent: Intent) -> Result<Result<&'a Answer, Setback<'a>>, Halt> {
         let step = self.next_step();
         for (number, effect) in self.recorded(step) {
             if let Some(answer) = caught(self.replay(number, effect))?.transpose() {
-                return Ok(answer);
+                return Ok(answer.map_err(|failure| match &effect.phase {
+                    Phase::Ended(Ending::Answered(Answer::Exited(exited))) => Setback::Exited(exited),
+                    _ => Setback::Failed(failure),
+                }));
             }
         }
         Err(Halt::Start(Box::new(Next { intent, lane: self.lane, step })))

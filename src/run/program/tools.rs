@@ -1,13 +1,13 @@
 //! An agent's tools: how each is offered to a model, and which call its use becomes.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::journal::{Halt, Intent, Journal};
+use super::journal::{Halt, Intent, Journal, Setback};
 use crate::{
     run::{
-        facts::{Answer, Call, Chore, FileCall, FileOperation, McpCall, ToolOffer},
+        facts::{Answer, Call, Captured, Chore, FileCall, FileOperation, McpCall, ToolOffer},
         rules::{job::render_command, scope::TaskScope},
         state::RunState,
     },
@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// The timeout of a command tool that sets none.
+/// The timeout of a tool that sets none.
 const TIMEOUT_SECONDS: f64 = 120.0;
 
 pub fn offer(journal: &mut Journal<'_>, name: &str, tool: &Tool) -> Result<ToolOffer, Halt> {
@@ -52,7 +52,9 @@ pub fn intent(
     agent: &Agent,
     tool: &Tool,
     arguments: &Value,
+    time_left: Option<f64>,
 ) -> Result<Intent, Halt> {
+    let within = |own: Option<f64>| Some(own.unwrap_or(TIMEOUT_SECONDS).min(time_left.unwrap_or(f64::INFINITY)));
     let text = |key: &str| arguments[key].as_str().unwrap_or_default().to_owned();
     let folder = agent.cwd.as_deref().unwrap_or(".");
     let file = |operation: FileOperation, safety| {
@@ -67,14 +69,14 @@ pub fn intent(
     };
     let run = |command: Command, stdin| {
         let command = Command { cwd: command.cwd.clone().or(agent.cwd.clone()), ..command };
-        Intent::command(state, &command, stdin, tool.timeout_seconds.or(Some(TIMEOUT_SECONDS)))
+        Intent::command(state, &command, stdin, within(tool.timeout_seconds))
     };
     let intent = match &tool.kind {
         ToolKind::Command(command) => run(render_command(command, scope)?, Some(arguments.to_string())),
         ToolKind::Bash => run(Command::new(TextOr::Text(text("command")), Safety::Undeclared), None),
         ToolKind::Mcp { server, name, safety } => {
             let mut call = McpCall { server: server.clone(), name: name.clone(), arguments: arguments.clone() };
-            call.server.timeout_seconds = tool.timeout_seconds.or(server.timeout_seconds);
+            call.server.timeout_seconds = within(tool.timeout_seconds.or(server.timeout_seconds));
             Intent::new(Call::Mcp(Box::new(call)), *safety)
         }
         ToolKind::Echo | ToolKind::Delegate => Intent::new(Call::Note(arguments.clone()), Safety::None),
@@ -91,7 +93,7 @@ pub fn intent(
 }
 
 /// What the model is told of a call that was answered.
-pub fn result(tool: &Tool, arguments: &Value, answer: &Answer) -> Result<String, String> {
+pub fn result(agent: &Agent, tool: &Tool, arguments: &Value, answer: &Answer) -> Result<String, String> {
     let path = &arguments["path"];
     let about =
         |content: &str| json!({ "path": path, "bytes": content.len(), "sha256": Digest::of_bytes(content).hex() });
@@ -103,11 +105,11 @@ pub fn result(tool: &Tool, arguments: &Value, answer: &Answer) -> Result<String,
             value
         }
         (ToolKind::Write, _) => about(arguments["content"].as_str().unwrap_or_default()),
+        (ToolKind::Grep | ToolKind::Glob, Answer::Text(Some(found))) => as_seen_by(agent, found).into(),
         (_, Answer::Text(text)) => text.as_deref().unwrap_or("done").into(),
         (_, Answer::Exited(exited)) => {
-            let cut = exited.stdout.cut_from.map(|size| format!("\n[cut from {size} bytes]")).unwrap_or_default();
             let parsed = tool.output_schema.as_ref().and_then(|_| serde_json::from_str(&exited.stdout.text).ok());
-            parsed.unwrap_or_else(|| format!("{}{cut}", exited.stdout.text).into())
+            parsed.unwrap_or_else(|| printed(&exited.stdout).into())
         }
         (_, Answer::Tool(result)) => result.clone()?,
         _ => arguments.clone(),
@@ -117,4 +119,30 @@ pub fn result(tool: &Tool, arguments: &Value, answer: &Answer) -> Result<String,
             .map_err(|why| format!("the tool ran, but its result breaks its schema: {why}"))?;
     }
     Ok(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+/// What the model is told of a call that went wrong.
+pub fn complaint(setback: &Setback<'_>) -> String {
+    match setback {
+        Setback::Exited(it) => format!("exited {}\n{}{}", it.exit_code, printed(&it.stdout), printed(&it.stderr)),
+        Setback::Failed(failure) => format!("{failure}\n{}", failure.stderr.as_deref().unwrap_or_default()),
+    }
+}
+
+fn printed(stream: &Captured) -> String {
+    let cut = stream.cut_from.map(|size| format!("\n[cut from {size} bytes]\n")).unwrap_or_default();
+    format!("{}{cut}", stream.text)
+}
+
+/// A search's lines start with paths from the workspace, but an agent's paths start from its own folder.
+fn as_seen_by(agent: &Agent, found: &str) -> String {
+    if found.is_empty() {
+        return "nothing matches".to_owned();
+    }
+    let parts = Path::new(agent.cwd.as_deref().unwrap_or_default()).components();
+    let folder = format!("{}/", parts.filter(|part| *part != Component::CurDir).collect::<PathBuf>().display());
+    found
+        .split_inclusive('\n')
+        .map(|line| line.strip_prefix(&folder).filter(|_| folder != "/").unwrap_or(line))
+        .collect()
 }

@@ -11,7 +11,7 @@ use crate::{
     workflow::{
         Digest, Task, TaskIx, Work,
         schema::{Condition, Trigger},
-        template::{self, TemplateError},
+        template::{self, Scope, TemplateError},
     },
 };
 
@@ -79,8 +79,9 @@ fn false_condition(state: &RunState, task: TaskIx) -> Result<Option<Skip>, Templ
     if holds(condition, &scope)? {
         return Ok(None);
     }
-    let outputs: Vec<_> = definition.needs.iter().map(|need| state.task(*need).output()).collect();
-    let context = Digest::of(&(&state.plan.inputs, &definition.bindings, outputs, scope.into_memory_read()));
+    // Of only what the condition reads, so that a change to anything else leaves those who see this output alone.
+    let references = template::references(&condition.template)?;
+    let context = Digest::of(&references.iter().map(|it| scope.lookup(it.root, it.name())).collect::<Vec<_>>());
     let digest = format!("sha256:v1:{}", context.hex());
     let condition = json!({ "expression": condition.written, "contextDigest": digest, "result": false });
     Ok(Some(explained(SkipCause::Condition, json!({ "reason": "when condition was false", "condition": condition }))))

@@ -47,6 +47,17 @@ choice! {
     }
 }
 
+impl TaskStatus {
+    pub fn of(outcome: &Outcome) -> Self {
+        match outcome {
+            Outcome::Succeeded(_) => Self::Succeeded,
+            Outcome::Failed(_) => Self::Failed,
+            Outcome::Skipped(_) => Self::Skipped,
+            Outcome::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
 /// How a task's needs have ended so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
@@ -131,10 +142,7 @@ impl TaskRun {
 
     pub fn status(&self) -> TaskStatus {
         match self.outcome() {
-            Some(Outcome::Succeeded(_)) => TaskStatus::Succeeded,
-            Some(Outcome::Failed(_)) => TaskStatus::Failed,
-            Some(Outcome::Skipped(_)) => TaskStatus::Skipped,
-            Some(Outcome::Cancelled) => TaskStatus::Cancelled,
+            Some(outcome) => TaskStatus::of(outcome),
             None if self.wait().is_some() => TaskStatus::Waiting,
             None if self.stage == Stage::Pending => TaskStatus::Pending,
             None => TaskStatus::Running,

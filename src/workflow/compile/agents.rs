@@ -13,7 +13,7 @@ use crate::workflow::{
     work::Tools,
 };
 
-const FAKE_OPTIONS: [&str; 4] = ["finalText", "toolInput", "delayMs", "failFirst"];
+const FAKE_OPTIONS: [&str; 5] = ["finalText", "toolInput", "replies", "delayMs", "failFirst"];
 
 pub fn check_provider(provider: &Provider, site: Site<'_>) {
     values::plain_env(&provider.headers, site.key("headers"));

@@ -8,8 +8,8 @@ use super::edit::{missing, put, rename, take_as};
 use crate::workflow::{
     diagnostic::Diagnostics,
     document::{Kind, Node},
-    limits,
     problem::Problem,
+    slugs::Slugs,
     task::TaskId,
     template::escape,
 };
@@ -70,36 +70,16 @@ fn fold(name: &str) -> String {
 
 /// A task keeps its id or its title where that can be an id. The others are made from their titles.
 fn ids(tasks: &[Node]) -> Vec<String> {
-    let mut taken = HashSet::new();
+    let mut slugs = Slugs::default();
     let kept = tasks.iter().map(|task| {
         let mut names = ["id", "title"].into_iter().filter_map(|key| text(task, key));
-        names.find(|name| TaskId::is_valid(name) && taken.insert((*name).to_owned()))
+        names.find(|name| TaskId::is_valid(name) && slugs.reserve(name))
     });
     let kept: Vec<Option<&str>> = kept.collect();
-    let mut repeats: HashMap<String, usize> = HashMap::new();
     let ids = tasks.iter().zip(kept).map(|(task, kept)| {
-        kept.map(str::to_owned).unwrap_or_else(|| {
-            let slug = slug(text(task, "title").unwrap_or_default());
-            let (mut id, count) = (slug.clone(), repeats.entry(slug.clone()).or_insert(1));
-            while !taken.insert(id.clone()) {
-                *count += 1;
-                id = format!("{slug}-{count}");
-            }
-            id
-        })
+        kept.map_or_else(|| slugs.for_title(text(task, "title").unwrap_or_default()), str::to_owned)
     });
     ids.collect()
-}
-
-/// A task id for a title.
-pub fn slug(title: &str) -> String {
-    let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut words: Vec<String> = words.map(str::to_lowercase).collect();
-    if words.first().is_none_or(|word| word.starts_with(|first: char| first.is_ascii_digit())) {
-        words.insert(0, "task".to_owned());
-    }
-    let slug = words.join("-");
-    slug[..slug.len().min(limits::ID_CHARS / 2)].trim_end_matches('-').to_owned()
 }
 
 /// Those files have no templates, so whatever looks like one is text.

@@ -6,8 +6,6 @@ mod artifact;
 mod edit;
 mod team;
 
-pub use artifact::slug;
-
 use std::path::Path;
 
 use super::{

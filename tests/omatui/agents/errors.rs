@@ -24,7 +24,11 @@ const RETRY: &str = "retry: { maxAttempts: 2, backoffMs: 1 }";
 fn a_refused_key_is_not_retried_and_the_error_says_where_the_key_is() {
     for wire in WIRES {
         let server = Server::answering([status(401, "no such key")]);
-        fails(&solo_at(wire, &server.url(), "", RETRY), "provider", "HTTP 401 (check the key in key): no such key");
+        fails(
+            &solo_at(wire, &server.url(), "", RETRY),
+            "provider",
+            "HTTP 401 (check the key in the file key): no such key",
+        );
         assert_eq!(server.requests().len(), 1);
     }
 }

@@ -89,7 +89,10 @@ fn a_server_that_does_not_stream_is_understood() {
     let text = |kind: &str| json!([{"type": kind, "text": "Hello."}]);
     for (wire, whole) in [
         (Wire::Chat, json!({"choices": [{"message": {"content": "Hello."}, "finish_reason": "stop"}]})),
-        (Wire::Responses, json!({"status": "completed", "output": [{"type": "message", "content": text("output_text")}]})),
+        (
+            Wire::Responses,
+            json!({"status": "completed", "output": [{"type": "message", "content": text("output_text")}]}),
+        ),
         (Wire::Messages, json!({"content": text("text"), "stop_reason": "end_turn"})),
     ] {
         let server = Server::answering([ResponseTemplate::new(200).set_body_json(whole)]);
@@ -100,7 +103,8 @@ fn a_server_that_does_not_stream_is_understood() {
 #[test]
 fn a_reply_cut_by_the_token_limit_or_a_filter_is_paid_for_and_never_an_answer() {
     for wire in WIRES {
-        for (end, kind, words) in [(End::TokenLimit, "limit", "maxOutputTokens"), (End::Filtered, "provider", "declined")]
+        for (end, kind, words) in
+            [(End::TokenLimit, "limit", "maxOutputTokens"), (End::Filtered, "provider", "declined")]
         {
             let server = Server::answering([stream(&wire.text("Once upon a", end))]);
             let sandbox = solo_at(wire, &server.url(), "", "retry: { maxAttempts: 3, backoffMs: 1 }");

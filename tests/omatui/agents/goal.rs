@@ -66,7 +66,7 @@ fn a_plan_that_could_not_run_is_not_written() {
     let needy = json!({"title": "Read", "description": "Go.", "requires": {"requiredTools": ["bash"]}});
     for (tasks, why) in [
         (vec![task("A", "reader", &["B"]), task("B", "reader", &["A"])], "cycle"),
-        (vec![task("A", "reader", &["Nothing"])], "nothing"),
+        (vec![task("A", "reader", &["Nothing"])], "`Nothing`, which is no task"),
         (vec![task("A", "reader", &[]), task("A", "writer", &[])], "two tasks"),
         (vec![needy], "NO_ELIGIBLE_AGENT"),
     ] {
@@ -86,8 +86,9 @@ fn an_existing_file_is_refused_before_any_model_is_asked() {
 
 #[test]
 fn an_exact_run_refuses_a_plan_that_could_be_patched() {
-    let sandbox =
-        Sandbox::with("recovery: { mode: repairable, replanner: { operator: true } }\ntasks: [{ id: a, run: touch ran }]");
+    let sandbox = Sandbox::with(
+        "recovery: { mode: repairable, replanner: { operator: true } }\ntasks: [{ id: a, run: touch ran }]",
+    );
     assert_eq!(sandbox.json("run flow.yaml --exact").exits(2).error()["code"], "exact_is_fixed");
     assert!(!sandbox.path("ran").exists());
 }

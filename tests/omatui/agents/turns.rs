@@ -95,7 +95,8 @@ fn a_killed_run_does_not_wait_for_its_model() {
 
 #[test]
 fn two_agents_may_use_the_same_tool_call_id() {
-    let [one, two] = [1, 2].map(|cents| Server::answering([Chat.calls("charge", json!({"cents": cents})), Chat.says("Done.")]));
+    let [one, two] =
+        [1, 2].map(|cents| Server::answering([Chat.calls("charge", json!({"cents": cents})), Chat.says("Done.")]));
     let rest = "
 agents:
   first: { provider: main, model: m, tools: [charge] }
@@ -187,7 +188,10 @@ fn repairing_the_report_example_reuses_the_analysis_with_no_model_call() {
 
     sandbox.edit("report.yaml", "maxTurns: 1", "maxTurns: 2");
     let repair = sandbox.json("repair report.yaml last").exits(0);
-    assert_eq!((&repair.data()["reusedTasks"], &repair.data()["output"]["degraded"]), (&json!(["analyze"]), &json!("search")));
+    assert_eq!(
+        (&repair.data()["reusedTasks"], &repair.data()["output"]["degraded"]),
+        (&json!(["analyze"]), &json!("search"))
+    );
     assert_eq!(each(&sandbox, "disposition"), ["reused", "executed", "executed", "executed"]);
     assert!(sandbox.effects("last").iter().all(|effect| effect["taskId"] != "analyze"));
     assert_eq!((requests(&sandbox), sandbox.read("out/finding.txt")), (json!(2), "search is degraded".to_owned()));

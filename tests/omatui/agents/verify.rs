@@ -55,7 +55,9 @@ fn a_rejection_is_a_failure_of_its_own_kind_and_is_not_retried() {
 fn a_replanner_tells_a_rejection_from_a_failure() {
     let sandbox = judged("judges: [harsh], onDissent: reject");
     let rule = |outcome: &str| {
-        format!("{{ task: a, outcome: {outcome}, patch: {{ reason: r, addTasks: [{{ key: {outcome}, run: 'true' }}] }} }}")
+        format!(
+            "{{ task: a, outcome: {outcome}, patch: {{ reason: r, addTasks: [{{ key: {outcome}, run: 'true' }}] }} }}"
+        )
     };
     let rules = [rule("failure"), rule("verification_rejected")].join(", ");
     append(&sandbox, &format!("recovery: {{ mode: repairable, approval: auto, replanner: {{ rules: [{rules}] }} }}"));

@@ -179,7 +179,7 @@ tasks: [{ id: fetch, run: exit 1 }, { id: use, needs: fetch, run: 'true' }]",
     let mut console = open(&sandbox, "");
     console.sees("a review").press("a").sees("Trigger").press(ENTER).sees("add task").press("js");
     console.sees("use superseded").press("n").sees("Command").press("other\ttouch other\r").sees("other added");
-    console.press(ENTER).press(ENTER).sees("Reason").press("plan b\r").press("\ry").sees("✓ succeeded");
+    console.press("\r\r\r").sees("Why does the plan change?").press("plan b\r").press("\ry").sees("✓ succeeded");
     assert!(sandbox.path("other").exists());
 }
 

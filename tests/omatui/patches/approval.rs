@@ -20,7 +20,10 @@ fn a_review_shows_the_tasks_that_could_no_longer_run() {
 
 #[test]
 fn rejecting_a_patch_lets_the_failure_stand_and_drains_nothing() {
-    let sandbox = repairable(&rule(FALLBACK), &format!("{SEARCH}\n  - {{ id: tidy, needs: [search], trigger: always, run: 'true' }}"));
+    let sandbox = repairable(
+        &rule(FALLBACK),
+        &format!("{SEARCH}\n  - {{ id: tidy, needs: [search], trigger: always, run: 'true' }}"),
+    );
     sandbox.json("run flow.yaml").exits(3);
     sandbox.json("approvals reject last --reason 'the mirror is stale'").exits(0);
     sandbox.json("resume last").exits(4);
@@ -78,7 +81,8 @@ fn a_proposal_outlives_its_owner_and_of_racing_decisions_one_wins() {
     sandbox.wait_until_dead(&sandbox.effect_of("last", "slow"));
     assert_eq!(waiting(&sandbox), before);
 
-    let racers = ["approve", "reject", "approve", "reject"].map(|verb| (verb, sandbox.spawn(&format!("approvals {verb} {approval}"))));
+    let racers = ["approve", "reject", "approve", "reject"]
+        .map(|verb| (verb, sandbox.spawn(&format!("approvals {verb} {approval}"))));
     let (won, lost): (Vec<_>, Vec<_>) =
         racers.map(|(verb, racer)| (verb, Reply::of(racer))).into_iter().partition(|(_, reply)| reply.code == Some(0));
     assert_eq!(won.len(), 1);
@@ -94,7 +98,10 @@ fn an_approval_command_reads_the_proposal_and_approves_by_exiting_0() {
     sandbox.json("run flow.yaml").exits(4);
     assert_failure_stands(&sandbox, "the approval command refused it");
     let seen: serde_json::Value = serde_json::from_str(&sandbox.read("seen")).unwrap();
-    assert_eq!(json!([seen["taskId"], seen["kind"], seen["patch"]["reason"]]), json!(["search", "failure", "use the mirror"]));
+    assert_eq!(
+        json!([seen["taskId"], seen["kind"], seen["patch"]["reason"]]),
+        json!(["search", "failure", "use the mirror"])
+    );
 
     sandbox.write("allowed", "");
     sandbox.json("run flow.yaml").exits(0);
@@ -103,7 +110,8 @@ fn an_approval_command_reads_the_proposal_and_approves_by_exiting_0() {
 
 #[test]
 fn nobody_is_asked_any_more_about_a_task_that_a_patch_supersedes() {
-    let sandbox = repairable("maxAddedTasks: 1", "tasks: [{ id: analyse, run: echo analyse >> ran, approval: always }]");
+    let sandbox =
+        repairable("maxAddedTasks: 1", "tasks: [{ id: analyse, run: echo analyse >> ran, approval: always }]");
     sandbox.json("run flow.yaml").exits(3);
     let approval = wait_for_approval(&sandbox, "analyse");
     sandbox.json("patch last patch.json").exits(0);

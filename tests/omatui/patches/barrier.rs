@@ -45,7 +45,8 @@ fn every_step_of_the_barrier_is_an_event_and_the_trigger_settles_last() {
     let (sandbox, approval) = proposed();
     sandbox.json(&format!("approvals approve {approval}")).exits(0);
     sandbox.json("resume last").exits(0);
-    let steps = "outcome_held patch_proposed patch_validated approval_requested approval_decided plan_revised task_settled";
+    let steps =
+        "outcome_held patch_proposed patch_validated approval_requested approval_decided plan_revised task_settled";
     let kinds = event_kinds(&sandbox, "search").join(" ");
     assert!(kinds.ends_with(steps), "{kinds}");
 }
@@ -66,7 +67,10 @@ fn the_dependents_of_a_success_wait_while_other_branches_go_on() {
     wait_until("search has settled", || states(&sandbox)["search"] == "succeeded");
     sandbox.release();
     Reply::of(owner).exits(0);
-    assert_eq!((sandbox.read("ran"), &states(&sandbox)["extra"]), ("analyse\nreport\n".to_owned(), &json!("succeeded")));
+    assert_eq!(
+        (sandbox.read("ran"), &states(&sandbox)["extra"]),
+        ("analyse\nreport\n".to_owned(), &json!("succeeded"))
+    );
     assert_eq!(sandbox.task("last", "search")["recoveredByRevision"], json!(null));
 }
 
@@ -75,7 +79,9 @@ fn an_answer_that_the_judges_reject_is_replaced_and_a_pending_task_is_handed_ove
     let patch = "{ reason: why, retargetPending: [{ taskId: review, assignee: senior }], \
                  addTasks: [{ key: redo, description: Write it again., assignee: senior, dependsOn: [topic] }] }";
     let sandbox = repairable(
-        &format!("approval: auto, replanner: {{ rules: [{{ task: draft, outcome: verification_rejected, patch: {patch} }}] }}"),
+        &format!(
+            "approval: auto, replanner: {{ rules: [{{ task: draft, outcome: verification_rejected, patch: {patch} }}] }}"
+        ),
         &format!(
             "{AGENTS}tasks:
   - {{ id: topic, run: echo tides }}
@@ -91,14 +97,18 @@ fn an_answer_that_the_judges_reject_is_replaced_and_a_pending_task_is_handed_ove
 
 #[test]
 fn a_failure_is_not_recovered_by_a_patch_that_adds_nothing() {
-    let sandbox = repairable(&format!("approval: auto, {}", rule("{ reason: why, supersedePending: [analyse] }")), SEARCH);
+    let sandbox =
+        repairable(&format!("approval: auto, {}", rule("{ reason: why, supersedePending: [analyse] }")), SEARCH);
     sandbox.json("run flow.yaml").exits(4);
     assert_eq!((revisions(&sandbox).len(), &sandbox.task("last", "search")["recoveredByRevision"]), (1, &json!(null)));
 }
 
 #[test]
 fn a_run_fails_if_its_patch_leaves_a_task_that_cannot_run() {
-    let sandbox = repairable(&format!("approval: auto, {}", rule("{ reason: why, addTasks: [{ key: mirror, run: 'true' }] }")), SEARCH);
+    let sandbox = repairable(
+        &format!("approval: auto, {}", rule("{ reason: why, addTasks: [{ key: mirror, run: 'true' }] }")),
+        SEARCH,
+    );
     sandbox.json("run flow.yaml").exits(4).says("`analyse` could not run");
 }
 
@@ -112,7 +122,11 @@ fn a_recovered_failure_does_not_stop_the_run() {
 
 #[test]
 fn two_triggers_at_once_are_decided_apart_and_numbered_in_turn() {
-    let rule = |task| format!("{{ task: {task}, patch: {{ reason: again, addTasks: [{{ key: {task}-again, run: echo {task} >> ran }}] }} }}");
+    let rule = |task| {
+        format!(
+            "{{ task: {task}, patch: {{ reason: again, addTasks: [{{ key: {task}-again, run: echo {task} >> ran }}] }} }}"
+        )
+    };
     let sandbox = repairable(
         &format!("replanner: {{ rules: [{}, {}] }}", rule("east"), rule("west")),
         "tasks: [{ id: east, run: 'false', effect: none }, { id: west, run: 'false', effect: none }]",

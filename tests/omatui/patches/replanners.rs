@@ -22,10 +22,14 @@ fn answering(patch: &str) -> String {
 #[test]
 fn a_command_is_told_every_outcome_and_may_print_a_patch_or_nothing() {
     let sandbox = repairable("approval: auto, replanner: { run: sh replan.sh }", SEARCH);
-    sandbox.write("replan.sh", "told=$(cat); printf '%s\\n' \"$told\" >> told; test $(wc -l < told) -gt 1 || cat patch.json");
+    sandbox.write(
+        "replan.sh",
+        "told=$(cat); printf '%s\\n' \"$told\" >> told; test $(wc -l < told) -gt 1 || cat patch.json",
+    );
     sandbox.json("run flow.yaml").exits(0);
     let told: Vec<Value> = sandbox.read("told").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let outcomes: Value = told.iter().map(|it| json!([it["task"]["id"], it["task"]["state"], it["kind"], it["revisions"]])).collect();
+    let outcomes: Value =
+        told.iter().map(|it| json!([it["task"]["id"], it["task"]["state"], it["kind"], it["revisions"]])).collect();
     assert_eq!(outcomes, json!([["search", "failed", "failure", 0], ["mirror", "succeeded", "success", 1]]));
     assert_eq!((&told[0]["error"]["kind"], &told[0]["tasks"][1]["state"]), (&json!("exit"), &json!("pending")));
     assert_eq!(revisions(&sandbox)[0]["proposer"], "command");
@@ -66,10 +70,14 @@ fn a_replanner_that_errs_lets_a_success_stand_too() {
 
 #[test]
 fn an_agent_may_add_an_agents_task_unasked() {
-    let patch = "{ reason: why, supersedePending: [analyse], addTasks: [{ key: guess, agent: helper, prompt: Guess. }] }";
+    let patch =
+        "{ reason: why, supersedePending: [analyse], addTasks: [{ key: guess, agent: helper, prompt: Guess. }] }";
     let sandbox = with_agent("", &answering(patch));
     sandbox.json("run flow.yaml").exits(0);
-    assert_eq!(json!(["proposer", "approver"].map(|key| revisions(&sandbox)[0][key].clone())), json!(["agent", "auto"]));
+    assert_eq!(
+        json!(["proposer", "approver"].map(|key| revisions(&sandbox)[0][key].clone())),
+        json!(["agent", "auto"])
+    );
 }
 
 #[test]

@@ -34,7 +34,10 @@ fn a_replay_has_the_same_revisions_and_asks_nobody() {
 fn a_revision_carries_over_while_its_trigger_is_not_run_again() {
     let sandbox = revised(FALLBACK);
     let plan = sandbox.json(&format!("{REPAIR} --plan")).exits(0);
-    assert_eq!((texts(&plan.data()["repairRoots"]), &planned(&plan, "analyse")["disposition"]), (vec!["check"], &json!("skip")));
+    assert_eq!(
+        (texts(&plan.data()["repairRoots"]), &planned(&plan, "analyse")["disposition"]),
+        (vec!["check"], &json!("skip"))
+    );
     executes(&sandbox, REPAIR, &["check"]);
     executes(&sandbox, "retry last --from mirror --restart-successful", &["mirror"]);
     let ended = json!({ "search": "failed", "analyse": "skipped", "report": "skipped", "check": "succeeded", "mirror": "succeeded" });

@@ -105,7 +105,8 @@ tasks:
   - { id: gated, needs: [paid], run: 'true', approval: always }",
     );
     sandbox.json("run flow.yaml").exits(3);
-    patch(&sandbox, "supersedePending: [gated], addTasks: [{ key: again, run: [sh, -c, '${{ inputs.line }}'] }]").exits(0);
+    patch(&sandbox, "supersedePending: [gated], addTasks: [{ key: again, run: [sh, -c, '${{ inputs.line }}'] }]")
+        .exits(0);
     sandbox.json("resume last").exits(4).says("would repeat effect");
     assert_eq!(sandbox.count("payments"), 1);
 }

@@ -11,7 +11,8 @@ use crate::{
 #[test]
 fn memory_comes_before_policy_and_policy_before_diagnostics() {
     let (_teacher, registry) = promoted(None);
-    let [blank, taught, seasoned] = [(); 3].map(|()| Sandbox::with(&BATCH.replace("action: reindex", "action: rebuild")));
+    let [blank, taught, seasoned] =
+        [(); 3].map(|()| Sandbox::with(&BATCH.replace("action: reindex", "action: rebuild")));
     assert_eq!(blank.recover("", 0), ["rebuild", "diagnostic"]);
     assert_eq!(taught.recover(&registry, 0), ["reindex", "policy"]);
 
@@ -59,7 +60,8 @@ fn inspect_shows_the_failure_the_choice_its_source_and_the_report() {
 
 #[test]
 fn the_tasks_own_retries_come_first() {
-    let sandbox = Sandbox::with(&BATCH.replace("effect: none", "effect: none\n    retry: { maxAttempts: 3, backoffMs: 1 }"));
+    let sandbox =
+        Sandbox::with(&BATCH.replace("effect: none", "effect: none\n    retry: { maxAttempts: 3, backoffMs: 1 }"));
     sandbox.recover("", 0);
     assert_eq!((sandbox.count("tries"), sandbox.count("acted")), (4, 1));
 }
@@ -111,7 +113,9 @@ fn an_operator_can_try_an_allowed_action_on_an_escalation() {
 
 #[test]
 fn an_action_that_a_crash_left_in_doubt_waits_for_a_verdict() {
-    let sandbox = Sandbox::with(&BATCH.replace("reindex >> acted; touch mended", &format!("reindex >> acted; touch mended; {HOLD}")));
+    let sandbox =
+        Sandbox::with(&BATCH.replace("reindex >> acted; touch mended", "reindex >> acted; touch mended; sh hold.sh"));
+    sandbox.write("hold.sh", HOLD);
     crash(sandbox.run_until_held());
     let action = sandbox.effect_of("last", "encode");
     sandbox.release();

@@ -59,7 +59,7 @@ fn first_must_run_again(sandbox: &Sandbox, line: &str, rule: &str, cause: &str) 
 fn a_root_that_is_missing_is_left_out() {
     let (sandbox, line) = (after_echo(), "repair flow.yaml last --from chekc");
     sandbox.edit("flow.yaml", "id: check", "id: checks");
-    let plan = sandbox.json(line).exits(3).says("`checks`");
+    let plan = sandbox.json(line).exits(3).says("use one of: first, checks");
     assert!(plan.data()["blockedReuse"].as_array().unwrap().iter().any(|it| it["rule"] == "repair_root_missing"));
     advice_leads_to(&sandbox, line, &["checks"]);
 }
@@ -94,7 +94,12 @@ fn a_task_with_other_needs_is_not_reused() {
 #[test]
 fn a_task_whose_input_changed_is_not_reused() {
     let (sandbox, _) = after("run: [echo, '${{ inputs.word }}'], effect: none");
-    first_must_run_again(&sandbox, &format!("{FROM_CHECK} --input word=two"), "resolved_input_digest_mismatch", "input");
+    first_must_run_again(
+        &sandbox,
+        &format!("{FROM_CHECK} --input word=two"),
+        "resolved_input_digest_mismatch",
+        "input",
+    );
     assert_eq!(sandbox.task("last", "first")["output"]["stdout"], "two\n");
 }
 

@@ -55,10 +55,16 @@ tasks:
 
 #[test]
 fn a_waiver_does_not_hand_on_an_output_that_breaks_the_new_contract() {
-    let sandbox = Sandbox::with("tasks: [{ id: say, run: echo one, effect: none }, { id: other, run: 'true', effect: none }]");
+    let sandbox =
+        Sandbox::with("tasks: [{ id: say, run: echo one, effect: none }, { id: other, run: 'true', effect: none }]");
     sandbox.json("run flow.yaml").exits(0);
     sandbox.edit("flow.yaml", "id: say,", "id: say, outputSchema: { required: [absent] },");
-    blocked(&sandbox, "repair flow.yaml last --waive say --from other --restart-successful", "say", "output_contract_mismatch");
+    blocked(
+        &sandbox,
+        "repair flow.yaml last --waive say --from other --restart-successful",
+        "say",
+        "output_contract_mismatch",
+    );
 }
 
 #[test]

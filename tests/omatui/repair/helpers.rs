@@ -43,7 +43,8 @@ pub fn blocked(sandbox: &Sandbox, line: &str, task: &str, rule: &str) -> Value {
     assert_eq!(sandbox.json("runs").data(), &runs);
     assert_eq!(plan.data()["compatible"], false, "{plan:?}");
     let blocks = plan.data()["blockedReuse"].as_array().unwrap();
-    let causes: Vec<_> = blocks.iter().map(|it| (it["taskId"].as_str().unwrap(), it["rule"].as_str().unwrap())).collect();
+    let causes: Vec<_> =
+        blocks.iter().map(|it| (it["taskId"].as_str().unwrap(), it["rule"].as_str().unwrap())).collect();
     assert_eq!(causes, [(task, rule)], "{blocks:?}");
     blocks[0].clone()
 }

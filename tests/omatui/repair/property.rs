@@ -140,10 +140,12 @@ fn repair_after_edits(seed: u64) -> (usize, usize) {
         let case = format!("seed {seed}, repair {round}: {}", sandbox.read("flow.yaml"));
         sandbox.write("ran", "");
         let plan = sandbox.json(&format!("{repair} --plan")).exits(0);
-        let (repaired, fresh) = (sandbox.json(&repair), scratch.json(&format!("run flow.yaml {}", flow.write(&scratch))));
+        let (repaired, fresh) =
+            (sandbox.json(&repair), scratch.json(&format!("run flow.yaml {}", flow.write(&scratch))));
         assert_eq!((repaired.code, &repaired.data()["output"]), (fresh.code, &fresh.data()["output"]), "{case}");
         let (ours, theirs) = (tasks(&sandbox), tasks(&scratch));
-        let results = |all: &[Value]| all.iter().map(|it| json!([it["taskId"], it["state"], it["output"]])).collect::<Value>();
+        let results =
+            |all: &[Value]| all.iter().map(|it| json!([it["taskId"], it["state"], it["output"]])).collect::<Value>();
         assert_eq!(results(&ours), results(&theirs), "{case}");
 
         // A planned task may yet be skipped, for a failure or a condition that only running could show.

@@ -197,7 +197,9 @@ tasks:
 
 #[test]
 fn a_loop_runs_again_from_one_iteration() {
-    let sandbox = Sandbox::with("tasks: [{ id: poll, loop: { maxIterations: 4, while: vars.loopIndex < 3 }, run: 'true', effect: none }]");
+    let sandbox = Sandbox::with(
+        "tasks: [{ id: poll, loop: { maxIterations: 4, while: vars.loopIndex < 3 }, run: 'true', effect: none }]",
+    );
     sandbox.json("run flow.yaml").exits(0);
     let ids = family(&sandbox, "poll");
     executes(&sandbox, &format!("{RESTART} --from 'poll[#1]'"), &[&ids[1], &ids[2], "poll"]);
@@ -216,7 +218,11 @@ tasks:
     ));
     mend(&sandbox);
     sandbox.edit("flow.yaml", "base: old", "base: new");
-    sandbox.edit("flow.yaml", "  - { id: dropped, uses: builtin.memory.write, with: { key: dropped, value: 2 } }\n", "");
+    sandbox.edit(
+        "flow.yaml",
+        "  - { id: dropped, uses: builtin.memory.write, with: { key: dropped, value: 2 } }\n",
+        "",
+    );
     let repaired = executes(&sandbox, REPAIR, &["check", "reader"]);
     assert_eq!(repaired.data()["output"]["reader"]["output"]["seen"], json!({ "base": "new", "kept": 1 }));
 
@@ -225,14 +231,13 @@ tasks:
 }
 
 #[test]
-fn a_task_that_runs_again_does_not_see_memory_that_was_written_after_it() {
+fn a_task_that_runs_again_does_not_see_what_its_dependents_wrote_to_memory() {
     let sandbox = Sandbox::with(
         "
-runtime: { maxConcurrency: 1 }
 memory: { working: { stage: early } }
 tasks:
   - { id: reader, uses: builtin.assign, with: { seen: '${{ memory.stage }}' } }
-  - { id: writer, uses: builtin.memory.write, with: { key: stage, value: late } }
+  - { id: writer, needs: [reader], uses: builtin.memory.write, with: { key: stage, value: late } }
   - { id: other, uses: builtin.memory.write, with: { key: other, value: 1 } }",
     );
     let first = sandbox.json("run flow.yaml").exits(0);

@@ -15,6 +15,6 @@ pub fn key(remedy: &Remedy) -> Option<(Action, &'static str)> {
         Remedy::Reconcile { .. } => (Action::Reconcile, "reconcile"),
         Remedy::Compensate { .. } => (Action::Compensate, "compensate"),
         Remedy::RepairInstead { .. } => (Action::Repair, "repair that run"),
-        Remedy::MoveFile { .. } => return None,
+        Remedy::MoveFile { .. } | Remedy::ProvideFile { .. } => return None,
     })
 }
