@@ -136,7 +136,9 @@ mod tests {
 
     fn hiding(secrets: &[&str]) -> Redactor {
         let mut redactor = Redactor::default();
-        secrets.iter().for_each(|secret| redactor.hide(secret));
+        for secret in secrets {
+            redactor.hide(secret);
+        }
         redactor
     }
 

@@ -105,7 +105,9 @@ impl<'a> Owner<'a> {
             if self.machine.state().killing {
                 self.switch.trip();
             }
-            decided.actions.into_iter().for_each(|action| self.act(action));
+            for action in decided.actions {
+                self.act(action);
+            }
             for recorded in &decided.events {
                 self.tidy_after(&recorded.event);
                 observer(self.machine.state(), recorded);

@@ -61,7 +61,9 @@ impl Owned {
         let owner =
             Owner::new(store.ledger()?, state, remembered.unwrap_or_else(|| store.registry()), store.actor(), signals)?;
         let state = owner.drive(adopted, &mut |state, recorded| {
-            telemetry.iter_mut().for_each(|telemetry| telemetry.observe(state, recorded));
+            if let Some(telemetry) = &mut telemetry {
+                telemetry.observe(state, recorded);
+            }
             observer(state, recorded);
         })?;
         drop(lock);
@@ -97,7 +99,9 @@ fn telemetry(store: &Store, state: &RunState) -> Result<Option<Telemetry>> {
     if let Some(telemetry) = &mut telemetry {
         let events = store.events_after(&state.header.id, 0)?;
         let unseen = events.rsplit(|recorded| recorded.event == Event::RunPaused {}).next().unwrap_or_default();
-        unseen.iter().for_each(|recorded| telemetry.observe(state, recorded));
+        for recorded in unseen {
+            telemetry.observe(state, recorded);
+        }
     }
     Ok(telemetry)
 }

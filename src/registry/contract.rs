@@ -223,7 +223,9 @@ fn a_crash_between_the_files_leaves_the_old_policy_or_the_new() {
         let paths = unwritten.iter().map(|name| place.path().join("policies").join(name));
         let before: Vec<_> = paths.map(|path| (fs::read(&path).unwrap(), path)).collect();
         promote(&*registry, "bbb", "resume");
-        before.iter().for_each(|(content, path)| fs::write(path, content).unwrap());
+        for (content, path) in &before {
+            fs::write(path, content).unwrap();
+        }
         assert_eq!(registry.active().unwrap().version, Version(survivor));
         assert_eq!(promote(&*registry, "ccc", "resume"), Version(3));
     }

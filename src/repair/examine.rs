@@ -186,7 +186,9 @@ impl Examination<'_, '_> {
 fn reads_memory(task: &Task) -> bool {
     let mut reads = false;
     let mut look = |text: &str| reads |= template::references(text).iter().flatten().any(|it| it.root == Root::Memory);
-    task.when.iter().for_each(|when| look(&when.template));
+    if let Some(when) = &task.when {
+        look(&when.template);
+    }
     task.vars.values().for_each(|value| template::each_text(value, &mut look));
     reads
 }

@@ -97,7 +97,9 @@ impl<'a> Pass<'a> {
                 let Draft { situation, .. } = self.draft;
                 let is_stored =
                     fate == Fate::Reuse && old.is_some_and(|old| situation.source.task(old).success().is_some());
-                events.into_iter().for_each(|event| self.draft.emit(event));
+                for event in events {
+                    self.draft.emit(event);
+                }
                 let Draft { preview, artifacts, unstored, .. } = &mut self.draft;
                 for (path, file) in preview.task(task).success().into_iter().flat_map(|it| &it.proof.artifacts) {
                     artifacts.insert(path.clone(), (task, *file));

@@ -74,7 +74,9 @@ fn list(cx: &Context, run: Option<&str>) -> Result<Exit> {
         "ApprovalList",
         || json!({ "approvals": waiting.iter().map(view).collect::<Value>() }),
         |page| {
-            waiting.iter().for_each(|it| describe(page, it));
+            for it in &waiting {
+                describe(page, it);
+            }
             match waiting.first() {
                 Some(Waiting {
                     state,
@@ -118,19 +120,26 @@ fn describe(page: &mut Page, Waiting { state, number, approval, stale }: &Waitin
         }
         Subject::Task { shown: Shown::Value(value), .. } => page.quote(value),
         Subject::Effect { effect, before, .. } => {
-            state
-                .effect(*effect)
-                .into_iter()
-                .for_each(|effect| describe_call(page, &effect.request.call, before.as_deref()));
+            if let Some(effect) = state.effect(*effect) {
+                describe_call(page, &effect.request.call, before.as_deref());
+            }
         }
-        Subject::Round { tasks } => tasks.iter().for_each(|task| page.quote(&state.plan.tasks[*task].id)),
+        Subject::Round { tasks } => {
+            for task in tasks {
+                page.quote(&state.plan.tasks[*task].id);
+            }
+        }
         Subject::Patch { proposal: Some(proposal), .. } => {
             page.quote(serde_yaml::to_string(&proposal.patch).unwrap_or_default());
-            proposal.superseded.iter().for_each(|task| page.quote(format_args!("{task} will not run")));
+            for task in &proposal.superseded {
+                page.quote(format_args!("{task} will not run"));
+            }
         }
         Subject::Patch { proposal: None, .. } => {}
     }
-    stale.iter().for_each(|why| page.line(why));
+    if let Some(why) = &stale {
+        page.line(why);
+    }
 }
 
 fn decided(cx: &Context, state: &RunState, id: &ApprovalId, ruling: Ruling) -> Result<Exit> {

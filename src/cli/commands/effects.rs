@@ -145,13 +145,17 @@ fn describe(page: &mut Page, seen: &Seen<'_>) {
     ));
     page.heading(effect.started_at.map_or("Not sent".to_owned(), |at| format!("Sent at {at}")));
     describe_call(page, &request.call, None);
-    effect.worker().into_iter().for_each(|worker| page.line(format_args!("run by worker {worker}")));
+    if let Some(worker) = effect.worker() {
+        page.line(format_args!("run by worker {worker}"));
+    }
     if let Some(failure) = effect.ending().and_then(Ending::failure) {
         page.heading(failure);
     }
     for (at, it) in &effect.verdicts {
         page.heading(format_args!("{} said {} at {at}: {}", it.actor, it.verdict, it.reason));
-        it.evidence.iter().for_each(|evidence| page.quote(evidence));
+        if let Some(evidence) = &it.evidence {
+            page.quote(evidence);
+        }
     }
 }
 

@@ -59,9 +59,9 @@ pub fn inspect(cx: &Context, run: &str) -> Result<Exit> {
         |page| {
             views::run::headline(page, &state, status);
             page.line(format_args!("started {} by {}", state.header.created_at, in_words(&state.header.signed)));
-            children.iter().for_each(|(child, _)| {
+            for (child, _) in &children {
                 page.line(format_args!("followed by {} {}, {}", child.kind, child.id, child.status))
-            });
+            }
             views::run::tasks(page, &state, state.plan.tasks.iter().map(|(task, _)| task));
             history(page, &state);
             usage(page, &state);
@@ -87,7 +87,9 @@ fn history(page: &mut Page, state: &RunState) {
     for (_, task, run) in state.tasks() {
         if !run.patch_problems.is_empty() {
             page.heading(format_args!("No patch for {}", task.id));
-            run.patch_problems.iter().for_each(|problem| page.quote(problem));
+            for problem in &run.patch_problems {
+                page.quote(problem);
+            }
         }
         let Some(ladder) = &run.ladder else { continue };
         page.heading(format_args!("Recovery of {} (signature {})", task.id, ladder.signature.id));
@@ -97,7 +99,9 @@ fn history(page: &mut Page, state: &RunState) {
                 round.report.as_ref().map(|it| format!("; passed: {}, {}", it.passed, it.detail)).unwrap_or_default();
             page.quote(format_args!("action: {}, by {}{report}", round.action, round.source));
         }
-        ladder.escalation.iter().for_each(|why| page.quote(format_args!("escalated: {why}")));
+        if let Some(why) = &ladder.escalation {
+            page.quote(format_args!("escalated: {why}"));
+        }
     }
 }
 

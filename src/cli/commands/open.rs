@@ -85,7 +85,9 @@ fn inbox(cx: &Context, demo: Option<&Path>) -> Result<Exit> {
         json!({ "ledger": ledger, "folder": demo.map(Path::to_string_lossy), "inbox": views.collect::<Value>() })
     };
     cx.out.report("Inbox", data, |page: &mut Page| {
-        demo.iter().for_each(|folder| page.line(format_args!("The demo is in {}.", folder.display())));
+        if let Some(folder) = &demo {
+            page.line(format_args!("The demo is in {}.", folder.display()));
+        }
         for (next, InboxItem { run, attention }) in &items {
             page.heading(format_args!("{} {} is {}: {}", run.name, run.id, run.status, attention.text));
             page.quote(next);

@@ -41,7 +41,9 @@ pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Resu
         cx.out.report("RepairPlan", || &plan, |page| views::plan::plan(page, &cx.store, &plan, &typed));
         return Ok(if plan.compatible { Exit::Done } else { Exit::Held });
     }
-    plan.warnings.iter().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
+    for warning in &plan.warnings {
+        cx.out.note(format_args!("warning: {warning}"));
+    }
     drive::report(cx, repair.commit(&cx.store, plan)?, args.driving)
 }
 

@@ -52,7 +52,9 @@ pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Resu
         return drive::outcome(cx, &state, None);
     }
     let (text, warnings) = coordination.workflow(&state, write.unwrap_or(Path::new("plan.yaml")))?;
-    warnings.iter().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
+    for warning in &warnings {
+        cx.out.note(format_args!("warning: {warning}"));
+    }
     if let Some(file) = write {
         write_workflow(file, &text)?;
     }

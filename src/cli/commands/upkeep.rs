@@ -43,11 +43,12 @@ fn collected(cx: &Context, (kind, verb): (&str, &str), collected: &Collected, ne
             let (runs, blobs) =
                 (counted(collected.deleted_runs.len(), "run"), counted(collected.deleted_blobs.len(), "blob"));
             page.line(format_args!("{verb} {runs}, and {blobs} of {} bytes in all.", collected.blob_bytes));
-            collected.deleted_runs.iter().for_each(|run| page.quote(run));
-            collected
-                .kept_runs
-                .iter()
-                .for_each(|run| page.line(format_args!("Run {run} stays, because one of its effects is in doubt.")));
+            for run in &collected.deleted_runs {
+                page.quote(run);
+            }
+            for run in &collected.kept_runs {
+                page.line(format_args!("Run {run} stays, because one of its effects is in doubt."));
+            }
             page.next(next);
         },
     );

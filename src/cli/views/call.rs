@@ -11,8 +11,12 @@ pub fn describe_call(page: &mut Page, call: &Call, before: Option<&str>) {
     page.quote(call);
     match call {
         Call::Command(command) => {
-            command.cwd.iter().for_each(|cwd| page.quote(format_args!("in {cwd}")));
-            command.stdin.iter().for_each(|stdin| page.quote(format_args!("reading {stdin}")));
+            if let Some(cwd) = &command.cwd {
+                page.quote(format_args!("in {cwd}"));
+            }
+            if let Some(stdin) = &command.stdin {
+                page.quote(format_args!("reading {stdin}"));
+            }
             for (name, value) in &command.env {
                 match value {
                     TextOr::Text(text) => page.quote(format_args!("{name}={text}")),

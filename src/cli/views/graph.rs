@@ -28,7 +28,9 @@ fn rails(outline: &Outline) -> Option<String> {
     // The library draws histories, whose edges lead down to parents. Here they lead down to dependents.
     let mut dependents: Vec<Vec<Ancestor<usize>>> = outline.steps.iter().map(|_| Vec::new()).collect();
     for (position, step) in outline.steps.iter().enumerate() {
-        step.needs.iter().for_each(|need| dependents[*need].push(Ancestor::Parent(position)));
+        for need in &step.needs {
+            dependents[*need].push(Ancestor::Parent(position));
+        }
     }
     let mut renderer = GraphRowRenderer::new().output().with_min_row_height(1).build_box_drawing();
     let rows = outline.steps.iter().zip(dependents).enumerate().map(|(position, (step, below))| {

@@ -65,7 +65,9 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
     let notes: Vec<String> = plan.warnings.iter().cloned().chain(restored).collect();
     if !notes.is_empty() {
         page.heading("Take note");
-        notes.iter().for_each(|note| page.quote(note));
+        for note in &notes {
+            page.quote(note);
+        }
     }
     for block in plan.blocked_reuse.iter().take(LISTED_TASKS) {
         page.heading(format_args!("{} is blocked ({})", block.task_id, block.rule));

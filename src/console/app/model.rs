@@ -109,7 +109,9 @@ impl Model {
         let mut canvas =
             Canvas { frame: &mut frame, theme: &self.theme, keys: &self.keys, targets: &mut self.targets, now };
         let [body, mut foot] = Layout::vertical([Fill(1), Length(1)]).areas(area);
-        self.stack.get(self.stack.top().id).into_iter().for_each(|screen| screen.draw(&mut canvas, body));
+        if let Some(screen) = self.stack.get(self.stack.top().id) {
+            screen.draw(&mut canvas, body);
+        }
         if self.overlay.is_some() {
             canvas.targets.clear();
         }
@@ -125,7 +127,9 @@ impl Model {
         }
         let is_usable = |action| !is_typing || self.keys.keys(action).first().is_some_and(|key| !key.is_character());
         footer::draw_hints(&mut canvas, foot, &usable, is_usable);
-        self.notice.iter().for_each(|(notice, _)| footer::draw_notice(&mut canvas, body, notice));
+        if let Some((notice, _)) = &self.notice {
+            footer::draw_notice(&mut canvas, body, notice);
+        }
         frame
     }
 
@@ -193,7 +197,9 @@ impl Model {
             let (key, offers) = (Key::from(*key), self.offers());
             let bound = offers.iter().map(|offer| offer.action).filter(|action| self.keys.keys(*action).contains(&key));
             // Of the commands on one key, the first that is available gets it.
-            bound.min_by_key(|action| offers.check(*action).is_err()).into_iter().for_each(|action| self.act(action));
+            if let Some(action) = bound.min_by_key(|action| offers.check(*action).is_err()) {
+                self.act(action);
+            }
         }
     }
 
@@ -216,7 +222,9 @@ impl Model {
             (Action::Suspend, _) => self.errands.push((top, Errand::Suspend)),
             (Action::Redraw, _) => self.errands.push((top, Errand::Redraw)),
             (Action::Accept, Some(Overlay::Palette(palette))) => {
-                palette.selected(&offers).into_iter().for_each(|chosen| self.run(chosen))
+                if let Some(chosen) = palette.selected(&offers) {
+                    self.run(chosen);
+                }
             }
             (Action::Accept | Action::Back, Some(Overlay::Search(field))) => {
                 let text = if action == Action::Accept { field.text().to_owned() } else { String::new() };

@@ -13,7 +13,9 @@ pub fn write_call(sheet: &mut Sheet, call: &Call) {
         Call::Command(command) => {
             sheet.fact_text("Command", Role::Command, &command.program.to_string());
             write_setting(sheet, &command.env, command.cwd.as_deref(), command.runs_on.as_deref());
-            command.stdin.iter().for_each(|stdin| sheet.fact_text("Input", Role::Text, stdin));
+            if let Some(stdin) = &command.stdin {
+                sheet.fact_text("Input", Role::Text, stdin);
+            }
         }
         Call::File(file) => {
             sheet.fact("Call", Role::Command.say(call.to_string()));
@@ -33,22 +35,34 @@ pub fn write_work(sheet: &mut Sheet, task: &Task) {
             sheet.fact_text("Command", Role::Command, &command.program.to_string());
             write_setting(sheet, &command.env, command.cwd.as_deref(), command.runs_on.as_deref());
             sheet.fact("Effect", safety(command.safety));
-            command.probe.iter().for_each(|probe| sheet.fact_text("Probe", Role::Command, &probe.to_string()));
+            if let Some(probe) = &command.probe {
+                sheet.fact_text("Probe", Role::Command, &probe.to_string());
+            }
         }
         Work::Agent(ask) => {
-            ask.agent.iter().for_each(|agent| sheet.fact("Agent", agent.as_str()));
+            if let Some(agent) = &ask.agent {
+                sheet.fact("Agent", agent.as_str());
+            }
             sheet.fact_text("Prompt", Role::Text, &text(&ask.prompt));
         }
         Work::Builtin(builtin, arguments) => {
             sheet.fact("Built in", Role::Command.say(builtin.to_string()));
-            arguments.iter().for_each(|(name, value)| sheet.fact_text(name, Role::Text, &text(value)));
+            for (name, value) in arguments {
+                sheet.fact_text(name, Role::Text, &text(value));
+            }
         }
         Work::Route(router) => sheet.fact("Routes on", Role::Command.say(&router.select)),
         Work::Gather | Work::Loop(_) => sheet.fact("Gathers", format::count(task.needs.len(), "task")),
-        Work::Bind(values) => values.iter().for_each(|(name, value)| sheet.fact_text(name, Role::Text, &text(value))),
+        Work::Bind(values) => {
+            for (name, value) in values {
+                sheet.fact_text(name, Role::Text, &text(value));
+            }
+        }
         Work::Manual(reason) => sheet.fact_text("By hand", Role::Text, reason),
     }
-    task.when.iter().for_each(|condition| sheet.fact("Only if", Role::Command.say(&condition.written)));
+    if let Some(condition) = &task.when {
+        sheet.fact("Only if", Role::Command.say(&condition.written));
+    }
     if let Some(Work::Command(undo)) = task.undo.as_ref().map(|undo| &undo.work) {
         sheet.fact_text("Undone by", Role::Command, &undo.program.to_string());
     }
@@ -88,6 +102,10 @@ fn write_setting(sheet: &mut Sheet, env: &Env, folder: Option<&str>, queue: Opti
         };
         sheet.fact(if number == 0 { "Env" } else { "" }, Role::Muted.say(format!("{name}=")) + value);
     }
-    folder.into_iter().for_each(|folder| sheet.fact("Folder", folder));
-    queue.into_iter().for_each(|queue| sheet.fact("Queue", queue));
+    if let Some(folder) = folder {
+        sheet.fact("Folder", folder);
+    }
+    if let Some(queue) = queue {
+        sheet.fact("Queue", queue);
+    }
 }

@@ -31,7 +31,9 @@ pub fn all(run: &RunState, task: TaskIx, now: i64) -> Sheet {
 /// What was sent, when, how it ended and what was decided about it.
 pub fn write(sheet: &mut Sheet, effect: &Effect, now: i64) {
     call::write_call(sheet, &effect.request.call);
-    worker(effect).into_iter().for_each(|worker| sheet.fact("Worker", worker));
+    if let Some(worker) = worker(effect) {
+        sheet.fact("Worker", worker);
+    }
     sheet.fact("Effect", call::safety(effect.request.safety));
     if let Some(start) = effect.started_at {
         sheet.fact("Sent", format::moment(start.0, now));
@@ -46,8 +48,12 @@ pub fn write(sheet: &mut Sheet, effect: &Effect, now: i64) {
         let by = format!(" by {}, {}", verdict.actor, format::moment(at.0, now));
         sheet.fact("Verdict", Role::Strong.say(verdict.verdict.to_string()) + by);
         sheet.fact_text("Reason", Role::Text, &verdict.reason);
-        verdict.evidence.iter().for_each(|evidence| sheet.fact_text("Evidence", Role::Muted, evidence));
-        verdict.compensation.iter().for_each(|undo| sheet.fact("Undone by", undo.to_string()));
+        if let Some(evidence) = &verdict.evidence {
+            sheet.fact_text("Evidence", Role::Muted, evidence);
+        }
+        if let Some(undo) = &verdict.compensation {
+            sheet.fact("Undone by", undo.to_string());
+        }
     }
 }
 

@@ -13,7 +13,9 @@ use crate::workflow::TaskIx;
 /// A few lines, the cause first.
 pub fn write_summary(sheet: &mut Sheet, run: &RunState, status: RunStatus, ix: TaskIx, now: i64) {
     let (task, state) = (&run.plan.tasks[ix], run.task(ix));
-    state.failure().into_iter().for_each(|failure| sheet.error(&failure.message));
+    if let Some(failure) = state.failure() {
+        sheet.error(&failure.message);
+    }
     if let Some(reason) = run.header.reasons.get(&task.id).filter(|_| state.provenance.is_none()) {
         sheet.line(Role::Fresh.say("fresh: ") + reason.as_str());
     }
@@ -116,15 +118,21 @@ pub fn names(run: &RunState, tasks: impl IntoIterator<Item = TaskIx>) -> String 
 /// `changes` is the difference from the source run's definition of the task.
 pub fn write_why(sheet: &mut Sheet, run: &RunState, ix: TaskIx, changes: Option<&Sheet>, now: i64) {
     let (task, state) = (&run.plan.tasks[ix], run.task(ix));
-    state.provenance.iter().for_each(|provenance| write_provenance(sheet, provenance));
+    if let Some(provenance) = &state.provenance {
+        write_provenance(sheet, provenance);
+    }
     if let Some(changes) = changes.filter(|changes| !changes.is_empty()) {
         sheet.heading("Changed since the source run");
         sheet.append(changes);
     }
-    state.ladder.iter().for_each(|ladder| write_ladder(sheet, ladder));
+    if let Some(ladder) = &state.ladder {
+        write_ladder(sheet, ladder);
+    }
     if !state.patch_problems.is_empty() {
         sheet.heading("A patch came to nothing");
-        state.patch_problems.iter().for_each(|problem| sheet.warning(problem));
+        for problem in &state.patch_problems {
+            sheet.warning(problem);
+        }
     }
     let concerns_it = |revision: &Revision| {
         [state.added_by, state.superseded_by].contains(&Some(revision.number))
@@ -135,16 +143,24 @@ pub fn write_why(sheet: &mut Sheet, run: &RunState, ix: TaskIx, changes: Option<
         write_revision(sheet, run, revision, &format::moment(at.0, now));
     }
     sheet.heading("Definition");
-    task.title.iter().for_each(|title| sheet.fact("Title", title.as_str()));
-    task.origin.iter().for_each(|_| sheet.fact("Id", task.id.as_str()));
-    task.role.iter().for_each(|role| sheet.fact("Role", role.as_str()));
+    if let Some(title) = &task.title {
+        sheet.fact("Title", title.as_str());
+    }
+    if task.origin.is_some() {
+        sheet.fact("Id", task.id.as_str());
+    }
+    if let Some(role) = &task.role {
+        sheet.fact("Role", role.as_str());
+    }
     call::write_work(sheet, task);
     for (label, tasks) in [("Needs", task.needs.as_slice()), ("Needed by", run.plan.tasks.dependents(ix))] {
         if !tasks.is_empty() {
             sheet.fact(label, names(run, tasks.iter().copied()));
         }
     }
-    task.metadata.iter().for_each(|(name, value)| sheet.fact(name, call::text(value)));
+    for (name, value) in &task.metadata {
+        sheet.fact(name, call::text(value));
+    }
     if let Some(success) = state.success() {
         for (label, files) in [("Read", &success.proof.files), ("Artifacts", &success.proof.artifacts)] {
             if !files.is_empty() {
@@ -164,17 +180,23 @@ fn write_provenance(sheet: &mut Sheet, provenance: &Provenance) {
             (_, None) => "Its definition, inputs and files are unchanged, and its stored result is intact.",
         },
     );
-    provenance.reconciled.iter().for_each(|effect| sheet.fact("Result", format!("from the verdict on {effect}")));
+    if let Some(effect) = &provenance.reconciled {
+        sheet.fact("Result", format!("from the verdict on {effect}"));
+    }
     if let Some(signed) = &provenance.signed {
         sheet.fact("By", signed.actor.as_str());
-        signed.reason.iter().for_each(|reason| sheet.fact_text("Reason", Role::Text, reason));
+        if let Some(reason) = &signed.reason {
+            sheet.fact_text("Reason", Role::Text, reason);
+        }
     }
 }
 
 pub fn write_revision(sheet: &mut Sheet, run: &RunState, revision: &Revision, when: &str) {
     sheet.heading(format!("Revision {}", revision.number));
     sheet.fact_text("Reason", Role::Text, &revision.patch.reason);
-    revision.trigger.into_iter().for_each(|trigger| sheet.fact("Trigger", names(run, [trigger])));
+    if let Some(trigger) = revision.trigger {
+        sheet.fact("Trigger", names(run, [trigger]));
+    }
     sheet.fact("From", revision.proposer.to_string());
     sheet.fact("Approved", format!("by {}, {when}", revision.approver));
     if !revision.added.is_empty() {
@@ -206,5 +228,7 @@ pub fn write_ladder(sheet: &mut Sheet, ladder: &Ladder) {
             None => {}
         }
     }
-    ladder.escalation.iter().for_each(|reason| sheet.fact_text("Escalated", Role::Waiting, reason));
+    if let Some(reason) = &ladder.escalation {
+        sheet.fact_text("Escalated", Role::Waiting, reason);
+    }
 }

@@ -36,7 +36,9 @@ impl Diagram {
             graph.add_node(id, CustomNode { label: "", width, height, painter: None, payload: "" });
         }
         for (id, node) in shape.nodes.iter().enumerate() {
-            node.needs.iter().for_each(|need| _ = graph.add_edge(*need, id, None));
+            for need in &node.needs {
+                _ = graph.add_edge(*need, id, None);
+            }
         }
         let mut config = LayoutConfig::standard();
         config.node_spacing = 1;

@@ -43,7 +43,9 @@ fn under_parents(tasks: &Shape) -> Vec<Unit> {
         if members.len() <= FEW {
             members.clear();
         }
-        members.iter().for_each(|member| is_folded[*member] = true);
+        for member in members {
+            is_folded[*member] = true;
+        }
     }
     let heads = children.into_iter().enumerate().filter(|(task, _)| !is_folded[*task]);
     heads.map(|(task, members)| Unit { head: Some(task), members }).collect()
@@ -68,7 +70,9 @@ fn across_layers(units: &[Unit], shape: &Shape) -> Vec<Unit> {
             groups.extend(others.into_iter().map(|unit| vec![unit]));
         }
     }
-    groups.iter_mut().for_each(|group| group.sort_unstable());
+    for group in &mut groups {
+        group.sort_unstable();
+    }
     groups.sort_unstable();
     let merge = |group: Vec<usize>| match group[..] {
         [alone] => units[alone].clone(),

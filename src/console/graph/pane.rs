@@ -102,10 +102,9 @@ impl GraphPane {
                 View::Timeline => View::Diagram,
             }),
             (Action::NextProblem, _) => {
-                self.scene
-                    .seek(Way::Down, |task| self.scene.marks[task].stands_out)
-                    .into_iter()
-                    .for_each(|task| self.select(task));
+                if let Some(task) = self.scene.seek(Way::Down, |task| self.scene.marks[task].stands_out) {
+                    self.select(task);
+                }
             }
             (Action::NextMatch, _) => _ = self.next_match(Way::Down),
             (Action::PreviousMatch, _) => _ = self.next_match(Way::Up),
@@ -217,7 +216,9 @@ impl GraphPane {
             (None, Action::Right) => Way::Down,
             (None, _) => return,
         };
-        self.scene.seek(way, |_| true).into_iter().for_each(|task| self.select(task));
+        if let Some(task) = self.scene.seek(way, |_| true) {
+            self.select(task);
+        }
     }
 
     fn next_match(&mut self, way: Way) -> bool {

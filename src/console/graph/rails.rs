@@ -97,7 +97,9 @@ impl Rail {
     pub fn strokes_below(&self, highlight: &Highlight) -> Vec<Stroke> {
         let mut cells = vec![Stroke::default(); 2 * self.lanes.len()];
         for (column, lane) in self.lanes.iter().enumerate() {
-            lane.below.into_iter().for_each(|target| cells[2 * column].add(UP | DOWN, highlight.edge(None, target)));
+            if let Some(target) = lane.below {
+                cells[2 * column].add(UP | DOWN, highlight.edge(None, target));
+            }
         }
         cells
     }

@@ -45,7 +45,9 @@ impl Scene {
         self.selected = task.map(Spot::Task).or_else(|| Some(layout.spot(layout.rails.first()?.unit)));
         self.layout = layout;
         self.mark(marks);
-        self.selected.into_iter().for_each(|spot| self.select(spot));
+        if let Some(spot) = self.selected {
+            self.select(spot);
+        }
     }
 
     pub fn mark(&mut self, mut marks: Vec<Mark>) {

@@ -21,7 +21,9 @@ impl Shape {
     pub fn new(nodes: Vec<Node>) -> Self {
         let mut dependents = vec![Vec::new(); nodes.len()];
         for (index, node) in nodes.iter().enumerate() {
-            node.needs.iter().for_each(|need| dependents[*need].push(index));
+            for need in &node.needs {
+                dependents[*need].push(index);
+            }
         }
         Self { nodes, dependents }
     }

@@ -97,9 +97,9 @@ impl<F: Fn(ScreenId, Reply) + Clone + Send + 'static> Host<'_, F> {
                 Errand::Edit { path, line, then } => {
                     let trouble = self.lend(|| editor::edit(&path, line))?.err();
                     _ = self.post.send(Some(Message::Reply(screen, then)));
-                    trouble
-                        .into_iter()
-                        .for_each(|text| _ = self.post.send(Some(Message::Notice(Notice::Failed(text)))));
+                    if let Some(text) = trouble {
+                        _ = self.post.send(Some(Message::Notice(Notice::Failed(text))));
+                    }
                 }
                 Errand::Copy(text) => self.terminal.copy(&text)?,
                 Errand::Notify(text) => self.terminal.notify(self.config.notify, &text)?,

@@ -41,7 +41,9 @@ impl<F: Fn(ScreenId, Reply) + Clone + Send + 'static> Workers<F> {
 
     /// Waits for the decisions that are being recorded, since a run that was created must get its owner.
     pub fn finish(self) {
-        self.writers.into_iter().for_each(|writer| _ = writer.join());
+        for writer in self.writers {
+            _ = writer.join();
+        }
     }
 }
 

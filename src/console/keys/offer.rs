@@ -24,7 +24,9 @@ impl Offers {
     }
 
     pub fn allow(&mut self, actions: impl IntoIterator<Item = Action>) {
-        actions.into_iter().for_each(|action| self.add(Offer { action, hint: None, refusal: None }));
+        for action in actions {
+            self.add(Offer { action, hint: None, refusal: None });
+        }
     }
 
     /// Up and down, for a list of choices.

@@ -109,10 +109,9 @@ impl Wizard for LaunchWizard {
     }
 
     fn write(&self, sheet: &mut Sheet, _: i64) {
-        self.loaded()
-            .and_then(|loaded| loaded.plan.description.as_ref())
-            .into_iter()
-            .for_each(|text| sheet.text(Role::Text, text));
+        if let Some(text) = self.loaded().and_then(|loaded| loaded.plan.description.as_ref()) {
+            sheet.text(Role::Text, text);
+        }
         sheet.gap();
         match (&self.workflow, &self.form) {
             (_, Some(form)) if self.frame.step == Step::Inputs => form.write(sheet),
@@ -129,7 +128,9 @@ impl Wizard for LaunchWizard {
                 sheet.fact("In", if folder.is_empty() { "this folder" } else { &folder });
                 call::write_inputs(sheet, &plan.inputs);
                 sheet.gap();
-                warnings.0.iter().for_each(|warning| sheet.warning(&warning.message));
+                for warning in &warnings.0 {
+                    sheet.warning(&warning.message);
+                }
             }
             (Some(Err(diagnostics)), _) => sheet.error(diagnostics.to_string()),
             (None, _) => {}
@@ -187,11 +188,15 @@ impl Wizard for LaunchWizard {
                 self.workflow.as_ref().and_then(|loaded| loaded.as_ref().err()?.errors().next()?.position.as_ref());
             commands.edit(self.file.clone(), first_error.map_or(1, |at| at.line), Self::load);
         }
-        self.form.iter_mut().for_each(|form| form.act(action));
+        if let Some(form) = &mut self.form {
+            form.act(action);
+        }
     }
 
     fn choose(&mut self, index: usize, _: &mut Commands) {
-        self.form.iter_mut().for_each(|form| form.focus(index));
+        if let Some(form) = &mut self.form {
+            form.focus(index);
+        }
     }
 
     fn graph(&mut self) -> Option<(&mut GraphPane, Words)> {

@@ -110,7 +110,9 @@ pub trait Wizard: Any + Sized {
         match result {
             Ok(Done { notice, next }) => {
                 commands.close();
-                next.into_iter().for_each(|route| commands.open(route));
+                if let Some(route) = next {
+                    commands.open(route);
+                }
                 commands.say(notice);
             }
             Err(error) => self.frame_mut().refuse(trouble(&error)),
@@ -121,7 +123,9 @@ pub trait Wizard: Any + Sized {
 impl<W: Wizard> Screen for W {
     fn offer(&self, offers: &mut Offers) {
         if self.frame().is_committing {
-            [Action::Commit, Action::Back].into_iter().for_each(|action| offers.refuse(action, "it is being recorded"));
+            for action in [Action::Commit, Action::Back] {
+                offers.refuse(action, "it is being recorded");
+            }
             return offers.allow(Offers::SCROLLING);
         }
         let gate = match self.gate() {
@@ -157,7 +161,11 @@ impl<W: Wizard> Screen for W {
         self.offer_step(&mut own);
         match action {
             _ if own.check(action).is_ok() && !self.frame().is_committing => self.act_step(action, commands),
-            Action::Accept => self.next_step().into_iter().for_each(|step| self.go(step, commands)),
+            Action::Accept => {
+                if let Some(step) = self.next_step() {
+                    self.go(step, commands);
+                }
+            }
             Action::Back => match previous_step(self) {
                 Some(step) => self.go(step, commands),
                 None => commands.close(),
@@ -167,7 +175,9 @@ impl<W: Wizard> Screen for W {
                 self.commit(commands);
             }
             Action::Copy => {
-                self.command_line().into_iter().for_each(|line| commands.copy("the command line", line.to_string()))
+                if let Some(line) = self.command_line() {
+                    commands.copy("the command line", line.to_string());
+                }
             }
             _ => self.frame_mut().pager.act(action),
         }
@@ -222,7 +232,11 @@ impl<W: Wizard> Screen for W {
     fn pick(&mut self, zone: Zone, index: usize, commands: &mut Commands) {
         match zone {
             _ if self.frame().is_committing => {}
-            Zone::Graph => self.graph().into_iter().for_each(|(graph, _)| graph.click(index)),
+            Zone::Graph => {
+                if let Some((graph, _)) = self.graph() {
+                    graph.click(index);
+                }
+            }
             _ => self.choose(index, commands),
         }
     }

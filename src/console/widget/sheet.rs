@@ -71,7 +71,9 @@ impl Sheet {
 
     /// Lines set off by a bar, as a log's are.
     pub fn quote(&mut self, lines: &[Words]) {
-        lines.iter().for_each(|line| self.item(Role::Border.say("│ "), line.clone()));
+        for line in lines {
+            self.item(Role::Border.say("│ "), line.clone());
+        }
     }
 
     /// One of several things to pick from, with its explanation beside it.

@@ -156,6 +156,10 @@ fn ask_operator(step: &mut Step<'_>, trigger: TaskIx, proposal: Proposal) {
 fn commit(step: &mut Step<'_>, task: TaskIx, revision: Revision, approver: &str) {
     match step.unsaveable.clone() {
         Some(why) => drop_patch(step, task, vec![format!("the patch could not be saved: {why}")]),
-        None => patch::commit(step.state, revision, approver).into_iter().for_each(|event| step.emit(event)),
+        None => {
+            for event in patch::commit(step.state, revision, approver) {
+                step.emit(event);
+            }
+        }
     }
 }

@@ -81,7 +81,9 @@ impl Machine {
         if step.state.status.is_finished() {
             return step.decided;
         }
-        inputs.into_iter().for_each(|input| take(&mut step, input));
+        for input in inputs {
+            take(&mut step, input);
+        }
         if step.state.status != RunStatus::Running {
             return step.decided;
         }

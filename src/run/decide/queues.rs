@@ -77,18 +77,20 @@ impl Queues {
             | Event::RecoveryChosen { task, .. }
             | Event::RecoveryApplied { task, .. } => self.look_at(*task),
             Event::EffectEnded { effect, .. } | Event::EffectReconciled { effect, .. } => {
-                state.effect(*effect).into_iter().for_each(|effect| self.look_at(effect.request.task));
+                if let Some(effect) = state.effect(*effect) {
+                    self.look_at(effect.request.task);
+                }
             }
             Event::ApprovalDecided { approval, .. } => {
-                state
-                    .approval(*approval)
-                    .and_then(|it| it.subject.task())
-                    .into_iter()
-                    .for_each(|task| self.look_at(task));
+                if let Some(task) = state.approval(*approval).and_then(|it| it.subject.task()) {
+                    self.look_at(task);
+                }
             }
             Event::RoundOpened { tasks } => {
                 self.next_round.clear();
-                tasks.iter().for_each(|task| self.look_at(*task));
+                for task in tasks {
+                    self.look_at(*task);
+                }
             }
             Event::PlanRevised { .. } => *self = Self::new(state),
             _ => {}

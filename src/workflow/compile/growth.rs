@@ -85,7 +85,9 @@ impl<'a> Growth<'a> {
         }
         let keys = written_keys(&task);
         self.tasks.push(task);
-        keys.into_iter().for_each(|key| self.write(key, ix, site));
+        for key in keys {
+            self.write(key, ix, site);
+        }
         if site.is_full() { Err(Full) } else { Ok(ix) }
     }
 

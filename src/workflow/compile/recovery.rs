@@ -111,7 +111,9 @@ impl Checker<'_> {
             site.invalid("a recovery action has exactly one of `run` and `uses: resume-checkpoint`", "give it one");
         }
         for (key, program) in [("run", &action.run), ("validate", &action.validate)] {
-            program.iter().for_each(|program| values::program(program, self.sight, site.key(key)));
+            if let Some(program) = &program {
+                values::program(program, self.sight, site.key(key));
+            }
         }
         values::env(&action.env, self.sight, site.key("env"));
         values::timeout(action.timeout_seconds, site.key("timeoutSeconds"));

@@ -57,7 +57,11 @@ impl<'a> Sight<'a> {
 
     pub fn text(self, text: &str, site: Site<'_>) {
         match template::references(text) {
-            Ok(references) => references.iter().for_each(|reference| self.reference(reference, site)),
+            Ok(references) => {
+                for reference in &references {
+                    self.reference(reference, site);
+                }
+            }
             Err(error) => {
                 let hint =
                     error.bare_name.and_then(|name| self.path_to(&name)).map(|it| format!("did you mean `{it}`?"));

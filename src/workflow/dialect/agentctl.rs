@@ -75,8 +75,12 @@ fn check_envelope(root: &Node, problems: &mut Vec<Problem>) {
 fn drop_what_does_nothing(spec: &mut Node) {
     spec.take("output");
     drop_empty(spec, &["outputs", "packs", "packTrust", "a2aPeers"]);
-    each(spec, "tools").into_iter().for_each(|tool| drop_empty(tool, &["secrets", "network"]));
-    each(spec, "actions").into_iter().for_each(|action| drop_empty(action, &["capabilities"]));
+    for tool in each(spec, "tools") {
+        drop_empty(tool, &["secrets", "network"]);
+    }
+    for action in each(spec, "actions") {
+        drop_empty(action, &["capabilities"]);
+    }
     for server in each(spec, "mcpServers") {
         server.take("protocolVersion");
     }
@@ -91,18 +95,30 @@ fn drop_empty(node: &mut Node, keys: &[&str]) {
 
 /// A workflow or a sub-workflow.
 fn lower_body(body: &mut Node, shells: &HashSet<String>, problems: &mut Vec<Problem>) {
-    body.get_mut("outputs").into_iter().for_each(respell);
+    if let Some(it) = body.get_mut("outputs") {
+        respell(it);
+    }
     let Some(tasks) = body.get_mut("tasks") else { return };
     for task in tasks.items_mut() {
         task.default_to(json!({ "failure": "stop" }));
         lower_step(task, shells);
-        task.get_mut("compensate").into_iter().for_each(|undo| lower_step(undo, shells));
-        task.get_mut("vars").into_iter().for_each(respell);
-        task.get_mut("when").into_iter().for_each(respell_condition);
-        task.get_mut("route").and_then(|route| route.get_mut("select")).into_iter().for_each(respell);
+        if let Some(undo) = task.get_mut("compensate") {
+            lower_step(undo, shells);
+        }
+        if let Some(it) = task.get_mut("vars") {
+            respell(it);
+        }
+        if let Some(it) = task.get_mut("when") {
+            respell_condition(it);
+        }
+        if let Some(it) = task.get_mut("route").and_then(|route| route.get_mut("select")) {
+            respell(it);
+        }
         if let Some(repeat) = task.get_mut("loop") {
             at_most(repeat.get("maxIterations"), 64, problems);
-            repeat.get_mut("while").into_iter().for_each(respell_condition);
+            if let Some(it) = repeat.get_mut("while") {
+                respell_condition(it);
+            }
         }
         for key in ["foreach", "matrix"] {
             if let Some(fan_out) = task.get_mut(key).filter(|fan_out| !fan_out.entries().is_empty()) {
@@ -120,7 +136,9 @@ fn lower_step(step: &mut Node, shells: &HashSet<String>) {
         step.take("retry");
         step.take("with");
     }
-    step.get_mut("with").into_iter().for_each(respell);
+    if let Some(it) = step.get_mut("with") {
+        respell(it);
+    }
 }
 
 fn at_most(node: Option<&Node>, most: u64, problems: &mut Vec<Problem>) {

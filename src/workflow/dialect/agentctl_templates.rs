@@ -23,7 +23,11 @@ static PARTS: LazyLock<Regex> = LazyLock::new(|| {
 pub fn respell(node: &mut Node) {
     match &mut node.kind {
         Kind::Text(text) => *text = template_of(text),
-        _ => node.children_mut().into_iter().for_each(respell),
+        _ => {
+            for it in node.children_mut() {
+                respell(it);
+            }
+        }
     }
 }
 

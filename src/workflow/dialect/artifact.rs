@@ -29,7 +29,9 @@ pub fn lower_tasks(tasks: &mut [Node], workflow: &Node, problems: &mut Vec<Probl
     let mut by_name: HashMap<String, Vec<&str>> = HashMap::new();
     for (task, id) in tasks.iter().zip(&ids) {
         let names: HashSet<String> = ["id", "title"].iter().filter_map(|key| text(task, key)).map(fold).collect();
-        names.into_iter().for_each(|name| by_name.entry(name).or_default().push(id));
+        for name in names {
+            by_name.entry(name).or_default().push(id);
+        }
     }
     let titles: Vec<String> = tasks.iter().filter_map(|task| text(task, "title").map(str::to_owned)).collect();
     for (task, id) in tasks.iter_mut().zip(&ids) {

@@ -81,7 +81,9 @@ pub fn lower(mut root: Node, file: &Path, problems: &mut Vec<Problem>) -> Node {
         let shared = accesses.iter().all(|other| other.service != access.service || other.provider == access.provider);
         let name = if shared { access.service.clone() } else { format!("{}-{}", access.service, access.agent) };
         put(&mut lowered, &["providers", &name], access.provider.clone().into());
-        agents.get_mut(&access.agent).into_iter().for_each(|agent| agent.set("provider", name.as_str()));
+        if let Some(agent) = agents.get_mut(&access.agent) {
+            agent.set("provider", name.as_str());
+        }
     }
     lowered.set("agents", agents);
     lowered

@@ -127,9 +127,13 @@ impl Node {
     pub fn forget_positions(&mut self) {
         self.span = None;
         if let Kind::Map(entries) = &mut self.kind {
-            entries.iter_mut().for_each(|entry| entry.key_span = None);
+            for entry in entries {
+                entry.key_span = None;
+            }
         }
-        self.children_mut().into_iter().for_each(Node::forget_positions);
+        for it in self.children_mut() {
+            Node::forget_positions(it);
+        }
     }
 }
 

@@ -23,7 +23,11 @@ pub fn references(text: &str) -> Result<Vec<Reference>, TemplateError> {
 pub fn each_text<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
     match value {
         Value::String(text) => visit(text),
-        Value::Array(items) => items.iter().for_each(|item| each_text(item, visit)),
+        Value::Array(items) => {
+            for item in items {
+                each_text(item, visit);
+            }
+        }
         Value::Object(map) => map.values().for_each(|item| each_text(item, visit)),
         _ => {}
     }

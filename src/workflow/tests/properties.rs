@@ -111,7 +111,11 @@ fn replace_nth(value: &mut Value, countdown: &mut isize, new: &Value) {
     *countdown -= 1;
     match value {
         _ if *countdown == -1 => *value = new.clone(),
-        Value::Array(items) => items.iter_mut().for_each(|item| replace_nth(item, countdown, new)),
+        Value::Array(items) => {
+            for item in items {
+                replace_nth(item, countdown, new);
+            }
+        }
         Value::Object(map) => map.values_mut().for_each(|item| replace_nth(item, countdown, new)),
         _ => {}
     }

@@ -39,7 +39,7 @@ tasks:
         );
         sandbox.json("run flow.yaml").exits(3);
         sandbox.reconcile(&sandbox.effect_of("last", "pay"), "applied").exits(0);
-        let last = go_on.iter().map(|line| sandbox.json(line)).last().unwrap().exits(0);
+        let last = go_on.iter().map(|line| sandbox.json(line)).collect::<Vec<_>>().pop().unwrap().exits(0);
         assert_eq!(last.data()["output"]["mail"]["stdout"], "receipt\n");
         assert_eq!(sandbox.count("payments"), 1);
     }

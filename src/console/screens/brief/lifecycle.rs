@@ -50,7 +50,9 @@ pub fn cancel(store: &Store, run: &RunId, afterwards: Afterwards) -> ops::Result
 pub fn kill(store: &Store, id: EffectId) -> ops::Result<Opening> {
     let state = store.load(&id.run)?;
     let mut detail = Sheet::default();
-    state.effect(id.number).into_iter().for_each(|effect| effects::write(&mut detail, effect, ops::now().0));
+    if let Some(effect) = state.effect(id.number) {
+        effects::write(&mut detail, effect, ops::now().0);
+    }
     let meaning = "The command and all its processes are ended. What it has done so far stays done.";
     let choice = Choice::new("kill", meaning, store.command("effects kill").arg(&id), move |store, _| {
         store.kill_effect(&id).map(|()| Done::saying("the command is gone"))

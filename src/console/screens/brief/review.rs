@@ -25,10 +25,9 @@ pub fn review(store: &Store, selected: &shell::Subject) -> ops::Result<Opening> 
         Subject::Task { task, shown } => write_task(&mut request, &state, *task, shown),
         Subject::Effect { task, effect, before } => {
             request.heading(format!("{} asks to go on with this", graph::name(&state.plan.tasks[*task])));
-            state
-                .effect(*effect)
-                .into_iter()
-                .for_each(|effect| write_call(&mut request, &effect.request.call, before.as_deref()));
+            if let Some(effect) = state.effect(*effect) {
+                write_call(&mut request, &effect.request.call, before.as_deref());
+            }
         }
         Subject::Round { tasks } => {
             request.heading(format!("The next round has {}", format::count(tasks.len(), "task")));
@@ -56,7 +55,9 @@ pub fn review(store: &Store, selected: &shell::Subject) -> ops::Result<Opening> 
         ),
     ];
     choices[1].reason = Reason::Optional;
-    choices.iter_mut().for_each(|choice| choice.detail.fact_text("Question", Role::Text, &question));
+    for choice in &mut choices {
+        choice.detail.fact_text("Question", Role::Text, &question);
+    }
     Ok(Opening::Brief(Brief { subject: task::run_name(&state), request, choices }))
 }
 
@@ -69,7 +70,9 @@ fn write_task(sheet: &mut Sheet, run: &RunState, task: TaskIx, shown: &Shown) {
             sheet.fact("Agent", agent.as_str());
             let tools =
                 run.plan.agents.get(agent).map(|agent| agent.grants().join(", ")).filter(|tools| !tools.is_empty());
-            tools.into_iter().for_each(|tools| sheet.fact("Tools", tools));
+            if let Some(tools) = tools {
+                sheet.fact("Tools", tools);
+            }
             sheet.fact_text("Prompt", Role::Text, prompt);
         }
         Shown::Value(value) => sheet.fact_text("Output", Role::Text, &call::text(value)),

@@ -127,13 +127,17 @@ impl Wizard for BriefWizard {
             Step::Confirm => {
                 sheet.line(choice.meaning.as_str());
                 sheet.gap();
-                self.reason().into_iter().for_each(|reason| sheet.fact(REASON, reason));
+                if let Some(reason) = self.reason() {
+                    sheet.fact(REASON, reason);
+                }
             }
         }
         sheet.gap();
         sheet.append(&choice.detail);
         sheet.gap();
-        choice.obstacle.iter().for_each(|obstacle| sheet.error(obstacle));
+        if let Some(obstacle) = &choice.obstacle {
+            sheet.error(obstacle);
+        }
     }
 
     fn gate(&self) -> Gate {
@@ -165,7 +169,9 @@ impl Wizard for BriefWizard {
     }
 
     fn reload(&mut self, commands: &mut Commands) {
-        self.author.take().into_iter().for_each(|author| commands.job(Lane::Think, author, Self::opened));
+        if let Some(author) = self.author.take() {
+            commands.job(Lane::Think, author, Self::opened);
+        }
     }
 
     fn offer_step(&self, offers: &mut Offers) {

@@ -47,7 +47,9 @@ impl Inbox {
         let selected = self.selected().map(|item| item.run.id.clone());
         self.all = items;
         self.sift(filter);
-        selected.into_iter().for_each(|run| _ = self.select(&run));
+        if let Some(run) = selected {
+            _ = self.select(&run);
+        }
     }
 
     pub fn sift(&mut self, filter: &str) {

@@ -46,7 +46,9 @@ impl Row {
 
     fn write(&self, sheet: &mut Sheet, now: i64) {
         policy::write_signature(sheet, &self.signature);
-        self.active.iter().for_each(|action| sheet.fact("Policy", Role::Command.say(action)));
+        if let Some(action) = &self.active {
+            sheet.fact("Policy", Role::Command.say(action));
+        }
         match (self.promotable(), &self.promotion) {
             (Ok(promotion), _) => {
                 sheet.fact("Promotion", Words::hint(Action::Promote, &format!("makes {} the policy", promotion.action)))

@@ -100,7 +100,10 @@ impl Runs {
                 row.is_some_and(|row| self.state.select(row.identifier))
             }
             (Action::Left, _) if self.state.selected().len() > 1 => self.state.key_left(),
-            (Action::Left, _) => self.state.close(&self.state.selected().to_vec()),
+            (Action::Left, _) => {
+                let root = self.state.selected().to_vec();
+                self.state.close(&root)
+            }
             (Action::Right, _) => self.state.key_right(),
             _ => self.state.toggle_selected(),
         };

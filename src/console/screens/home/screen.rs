@@ -85,7 +85,9 @@ impl Home {
             commands.errand(Errand::Notify(format!("{}: {}", new.run.name, new.attention.text)));
         }
         self.inbox.show(items, &self.filter);
-        self.first_selected.take().into_iter().for_each(|run| _ = self.inbox.select(&run));
+        if let Some(run) = self.first_selected.take() {
+            _ = self.inbox.select(&run);
+        }
         if self.focus == Pane::Inbox && self.inbox.total() == 0 && self.runs.total() > 0 {
             self.focus = Pane::Runs;
         }
@@ -107,7 +109,9 @@ impl Home {
             Pane::Policies => self.policies.selected().map(Route::Promote),
             Pane::Inbox | Pane::Runs => self.selected_run().map(|run| Route::Run(run.id.clone())),
         };
-        route.into_iter().for_each(|route| commands.open(route));
+        if let Some(route) = route {
+            commands.open(route);
+        }
     }
 
     /// On the inbox's tab, up and down run on from one pane into the other.
@@ -182,7 +186,9 @@ impl Screen for Home {
     fn offer(&self, offers: &mut Offers) {
         let run = self.selected_run();
         let need = run.and_then(|run| run.attention.as_ref()).map(|attention| attention.need);
-        run.into_iter().for_each(|run| verbs::offer(offers, run.status, need.as_slice()));
+        if let Some(run) = run {
+            verbs::offer(offers, run.status, need.as_slice());
+        }
         match self.focus {
             Pane::Inbox | Pane::Runs => {
                 offers.show_if(Action::Accept, "open", require(run.is_some(), "no run is selected"));
@@ -222,16 +228,26 @@ impl Screen for Home {
             (Action::Accept | Action::Promote, ..) => self.open_selected(commands),
             (Action::Rollback, ..) => commands.open(Route::Rollback),
             (Action::NewRun, ..) => self.turn_to(Pane::Workflows, commands),
-            (Action::Dismiss, ..) => subject.into_iter().for_each(|subject| Self::dismiss(subject.run, commands)),
+            (Action::Dismiss, ..) => {
+                if let Some(subject) = subject {
+                    Self::dismiss(subject.run, commands);
+                }
+            }
             (Action::Back, ..) => self.filter(""),
             (Action::Copy, _, Pane::Workflows) => {
-                self.workflows.selected().into_iter().for_each(|it| commands.copy("the path", shown_path(it)))
+                if let Some(it) = self.workflows.selected() {
+                    commands.copy("the path", shown_path(it));
+                }
             }
             (Action::Copy, _, Pane::Policies) => {
-                self.policies.selected().into_iter().for_each(|it| commands.copy("the signature", it))
+                if let Some(it) = self.policies.selected() {
+                    commands.copy("the signature", it);
+                }
             }
             (Action::Copy, ..) => {
-                subject.into_iter().for_each(|subject| commands.copy("the run's id", subject.run.to_string()))
+                if let Some(subject) = subject {
+                    commands.copy("the run's id", subject.run.to_string());
+                }
             }
             (Action::NextPane, Pane::Inbox, Pane::Inbox) => self.focus = Pane::Runs,
             (Action::NextPane | Action::PreviousPane, Pane::Inbox, Pane::Runs) if self.inbox.len() > 0 => {

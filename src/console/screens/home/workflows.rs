@@ -74,7 +74,9 @@ pub fn summary(file: &Path) -> Sheet {
         Ok(loaded) => {
             let plan = loaded.plan;
             sheet.heading(&plan.name);
-            plan.description.iter().for_each(|text| sheet.text(Role::Text, text));
+            if let Some(text) = &plan.description {
+                sheet.text(Role::Text, text);
+            }
             sheet.gap();
             sheet.fact(
                 &format::count(plan.tasks.len(), "task"),

@@ -55,8 +55,12 @@ impl Preview {
         let before = graph::marks(&run, store.status(id, run.status)?);
         let changed = |badge: Badge| Mark { stands_out: true, ..badge.into() };
         let mut after = before.clone();
-        revision.superseded.iter().for_each(|task| after[task.position()] = changed(badges::SUPERSEDED));
-        revision.retargeted.iter().for_each(|(task, _)| after[task.position()] = changed(badges::RETARGETED));
+        for task in &revision.superseded {
+            after[task.position()] = changed(badges::SUPERSEDED);
+        }
+        for (task, _) in &revision.retargeted {
+            after[task.position()] = changed(badges::RETARGETED);
+        }
         after.extend(revision.added.iter().map(|_| changed(badges::ADDED)));
         let layout = |added| graph::layout(&run.plan.tasks, run.plan.tasks.len(), added);
         let pictures = [(layout(&[]), before), (layout(&revision.added), after)];
@@ -142,7 +146,9 @@ impl Preview {
 
     pub fn write_problems(&self, sheet: &mut Sheet) {
         sheet.gap();
-        self.problems.iter().for_each(|problem| sheet.error(problem));
+        for problem in &self.problems {
+            sheet.error(problem);
+        }
     }
 
     pub fn write_added(&self, sheet: &mut Sheet) {
@@ -166,7 +172,9 @@ impl Preview {
                 "It passes every check: states, references, agents, policy, cycles and the effect guard.",
             );
         }
-        self.problems.iter().for_each(|problem| sheet.error(problem));
+        for problem in &self.problems {
+            sheet.error(problem);
+        }
         let recovery = &self.run.plan.recovery;
         let revisions = self.run.revisions.iter().map(|(_, past)| past).chain([&self.revision]);
         let added: usize = revisions.map(|revision| revision.added.len()).sum();

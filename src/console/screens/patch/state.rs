@@ -114,7 +114,9 @@ impl PatchWizard {
                 wizard.is_loading = false;
                 wizard.turn_to(Side::After);
                 let trigger = wizard.preview().and_then(|preview| preview.trigger).filter(|_| is_first);
-                trigger.into_iter().for_each(|task| wizard.graph.select(task.position()));
+                if let Some(task) = trigger {
+                    wizard.graph.select(task.position());
+                }
             },
         );
     }
@@ -129,10 +131,9 @@ impl PatchWizard {
 
     pub(super) fn turn_to(&mut self, side: Side) {
         self.side = side;
-        self.preview()
-            .map(|preview| preview.picture(side))
-            .into_iter()
-            .for_each(|(layout, marks)| self.graph.show(layout, marks));
+        if let Some((layout, marks)) = self.preview().map(|preview| preview.picture(side)) {
+            self.graph.show(layout, marks);
+        }
     }
 
     pub(super) fn edit(&mut self, commands: &mut Commands) {

@@ -122,7 +122,9 @@ impl Wizard for PatchWizard {
                     preview.write_changes(sheet);
                     preview.write_problems(sheet);
                 }
-                self.given_reason().into_iter().for_each(|reason| sheet.fact(REASON, reason));
+                if let Some(reason) = self.given_reason() {
+                    sheet.fact(REASON, reason);
+                }
             }
         }
     }
@@ -248,7 +250,9 @@ impl Wizard for PatchWizard {
             (_, Action::Supersede) => self.change(commands, |patch, _| draft::toggle_superseded(patch, &id)),
             (_, Action::Retarget) => {
                 self.change(commands, |patch, preview| {
-                    pending.into_iter().for_each(|task| draft::retarget(patch, &preview.run, task))
+                    if let Some(task) = pending {
+                        draft::retarget(patch, &preview.run, task);
+                    }
                 });
             }
             (_, Action::AddTask) => {

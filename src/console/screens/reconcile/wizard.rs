@@ -94,7 +94,9 @@ impl ReconcileWizard {
             move |_| read_text(&path).map(|text| (path, text)),
             |wizard, read| match read {
                 Ok(attachment) => {
-                    wizard.case_mut().into_iter().for_each(|case| case.attachment = Some(attachment.clone()));
+                    if let Some(case) = wizard.case_mut() {
+                        case.attachment = Some(attachment.clone());
+                    }
                     wizard.frame.go(Step::Evidence);
                 }
                 Err(problem) => wizard.frame.refuse(problem.to_string()),
@@ -185,7 +187,9 @@ impl Wizard for ReconcileWizard {
                 }
             }
             (Some(Ok(case)), Step::Confirm) => {
-                case.verdict.into_iter().for_each(|it| self.write_confirmation(case, it, sheet))
+                if let Some(it) = case.verdict {
+                    self.write_confirmation(case, it, sheet);
+                }
             }
         }
     }
@@ -251,7 +255,9 @@ impl Wizard for ReconcileWizard {
                 Lane::Read,
                 move |store| Vitals::read(store, &run, &id),
                 |wizard: &mut Self, vitals, _| {
-                    wizard.case_mut().into_iter().zip(vitals).for_each(|(case, vitals)| case.vitals = vitals);
+                    if let (Some(case), Ok(vitals)) = (wizard.case_mut(), vitals) {
+                        case.vitals = vitals;
+                    }
                 },
             );
         } else if self.case.is_none() && !self.is_busy {
@@ -291,7 +297,9 @@ impl Wizard for ReconcileWizard {
             (Action::Probe, _) => {
                 let probe = move |store: &Store| store.probe(&id).map_err(|error| trouble(&error));
                 self.inquire(commands, Lane::Outside, probe, |wizard, probe| {
-                    wizard.case_mut().into_iter().zip([probe]).for_each(|(case, probe)| case.take_probe(probe));
+                    if let Some(case) = wizard.case_mut() {
+                        case.take_probe(probe);
+                    }
                 });
             }
             (Action::PickFile, _) => self.frame.go(Step::Attach),
@@ -306,7 +314,11 @@ impl Wizard for ReconcileWizard {
     fn choose(&mut self, index: usize, _: &mut Commands) {
         match (self.frame.step, self.case_mut()) {
             (Step::Verdict, Some(case)) => case.verdict = VERDICTS.get(index).copied(),
-            (_, case) => case.into_iter().for_each(|case| case.form.focus(index)),
+            (_, case) => {
+                if let Some(case) = case {
+                    case.form.focus(index);
+                }
+            }
         }
     }
 
@@ -326,7 +338,9 @@ impl Wizard for ReconcileWizard {
     }
 
     fn arrived(&mut self, commands: &mut Commands) {
-        self.case_mut().into_iter().for_each(Case::fit_form);
+        if let Some(it) = self.case_mut() {
+            Case::fit_form(it);
+        }
         self.step_typed(commands);
     }
 }

@@ -39,7 +39,9 @@ pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sele
         sheet.line(role.say(fate) + ": " + planned.reason.as_str());
         let block =
             plan.blocked_reuse.iter().find(|block| block.task_id == planned.task_id && block.message != planned.reason);
-        block.into_iter().for_each(|block| sheet.error(&block.message));
+        if let Some(block) = block {
+            sheet.error(&block.message);
+        }
     }
 }
 
@@ -124,7 +126,9 @@ pub fn write_confirmation(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choice
     write_remedies(sheet, choices);
     facts.into_iter().filter(|fact| !fact.1.is_empty()).for_each(|(label, text)| sheet.fact(label, text));
     sheet.gap();
-    plan.warnings.iter().for_each(|warning| sheet.warning(warning));
+    for warning in &plan.warnings {
+        sheet.warning(warning);
+    }
     plan.blocked_reuse.iter().take(1).for_each(|block| sheet.error(format!("{}: {}", block.task_id, block.message)));
 }
 

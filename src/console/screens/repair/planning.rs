@@ -67,14 +67,18 @@ fn failures(store: &Store, run: &RunState, failed: &[TaskIx]) -> Sheet {
         );
         sheet.gap();
         sheet.quote(&log::tail(&store.log(run, task), if failed.len() == 1 { 12 } else { 5 }));
-        state.ladder.iter().for_each(|ladder| task::write_ladder(&mut sheet, ladder));
+        if let Some(ladder) = &state.ladder {
+            task::write_ladder(&mut sheet, ladder);
+        }
     }
     sheet.gap();
     if failed.len() > MOST_FAILURES {
         sheet.fact("Also", Role::Failed.say(task::names(run, failed[MOST_FAILURES..].iter().copied())));
     } else if failed.is_empty() {
         sheet.line(format!("No task failed. The run is {}.", run.status));
-        run.error.iter().for_each(|error| sheet.error(error));
+        if let Some(error) = &run.error {
+            sheet.error(error);
+        }
     }
     let is_undone = |outcome: &Outcome| outcome.is_broken() && outcome.failure().is_none();
     let undone =
@@ -184,13 +188,16 @@ impl Planned {
             .map(|(planned, (.., it))| (planned.disposition, it.outcome()));
         let mut marks: Vec<Mark> = fates.map(badge).map(Mark::from).collect();
         let mut single_out = |task: &TaskId, badge: Badge| {
-            tasks
-                .find(task.as_str())
-                .into_iter()
-                .for_each(|ix| marks[ix.position()] = Mark { stands_out: true, ..badge.into() });
+            if let Some(ix) = tasks.find(task.as_str()) {
+                marks[ix.position()] = Mark { stands_out: true, ..badge.into() };
+            }
         };
-        self.plan.repair_roots.iter().for_each(|root| single_out(root, badges::ROOT));
-        self.plan.blocked_reuse.iter().for_each(|block| single_out(&block.task_id, badges::BLOCKED));
+        for root in &self.plan.repair_roots {
+            single_out(root, badges::ROOT);
+        }
+        for block in &self.plan.blocked_reuse {
+            single_out(&block.task_id, badges::BLOCKED);
+        }
         marks
     }
 }

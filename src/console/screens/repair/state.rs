@@ -146,7 +146,9 @@ impl RepairWizard {
                 let selected =
                     self.selected_task().or(plan.repair_roots.first()).and_then(|task| tasks.find(task.as_str()));
                 self.graph.show(new.layout.clone(), new.marks());
-                selected.into_iter().for_each(|task| self.graph.select(task.position()));
+                if let Some(task) = selected {
+                    self.graph.select(task.position());
+                }
             }
             if self.frame.step != Step::Action {
                 self.cursor.keep_within(plan.blocked_reuse.len());
@@ -231,7 +233,9 @@ impl RepairWizard {
                 commands.open(if self.mode == Mode::Repair { Route::Repair(run) } else { Route::Retry(run) });
             }
             _ => {
-                self.planned.iter().flatten().for_each(|planned| self.choices.take(&planned.plan, &remedy));
+                if let Some(Ok(planned)) = &self.planned {
+                    self.choices.take(&planned.plan, &remedy);
+                }
                 self.replan(commands);
             }
         }
@@ -239,7 +243,9 @@ impl RepairWizard {
 
     pub(super) fn toggle_root(&mut self, commands: &mut Commands) {
         let Some(task) = self.selected_task().cloned() else { return };
-        self.planned.iter().flatten().for_each(|planned| self.choices.toggle_root(&planned.plan, &task));
+        if let Some(Ok(planned)) = &self.planned {
+            self.choices.toggle_root(&planned.plan, &task);
+        }
         self.replan(commands);
     }
 

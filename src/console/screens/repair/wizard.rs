@@ -71,9 +71,9 @@ impl Wizard for RepairWizard {
             },
             Step::Inputs | Step::File => return self.form.write(sheet),
             Step::Supply => {
-                self.supplying.iter().for_each(|(task, _)| {
+                if let Some((task, _)) = &self.supplying {
                     sheet.line(format!("You did {task} by hand. Its dependents get this result:"))
-                });
+                }
                 sheet.gap();
                 return self.form.write(sheet);
             }
@@ -191,9 +191,13 @@ impl Wizard for RepairWizard {
             Step::Checks => {
                 let keys: Vec<_> =
                     self.block().iter().flat_map(|block| &block.remedies).filter_map(remedies::key).collect();
-                keys.first().into_iter().for_each(|(_, suggested)| offers.show(Action::Accept, suggested));
+                if let Some((_, suggested)) = keys.first() {
+                    offers.show(Action::Accept, suggested);
+                }
                 offers.allow(keys.first().map(|(action, _)| *action));
-                keys.into_iter().for_each(|(action, hint)| offers.show(action, hint));
+                for (action, hint) in keys {
+                    offers.show(action, hint);
+                }
                 if self.plan().is_some_and(|plan| plan.blocked_reuse.len() > 1) {
                     offers.choosing();
                 }
@@ -215,7 +219,9 @@ impl Wizard for RepairWizard {
             (_, Action::PickFile) => self.open_file(),
             (Step::Roots, Action::Toggle) if self.selected_task().is_some() => self.toggle_root(commands),
             (Step::Roots, Action::Supply) => {
-                self.selected_task().cloned().into_iter().for_each(|task| self.open_supply(task))
+                if let Some(task) = self.selected_task().cloned() {
+                    self.open_supply(task);
+                }
             }
             (Step::Roots, Action::TakeBack) => {
                 self.choices.wish.from.clear();
@@ -234,7 +240,9 @@ impl Wizard for RepairWizard {
                     remedies::key(remedy).is_some_and(|(key, _)| key == action || action == Action::Accept)
                 };
                 let remedy = self.block().and_then(|block| block.remedies.iter().find(is_meant)).cloned();
-                remedy.into_iter().for_each(|remedy| self.take_remedy(remedy, commands));
+                if let Some(remedy) = remedy {
+                    self.take_remedy(remedy, commands);
+                }
             }
             (_, Action::Accept) => self.accept_form(commands),
             _ => self.form.act(action),

@@ -85,7 +85,9 @@ impl RunScreen {
             screen.failure = loaded.as_ref().err().cloned();
             let Ok((layout, watched)) = loaded else { return };
             screen.graph.show(layout, graph::marks(&watched.state, watched.status));
-            watched.opening().into_iter().for_each(|task| screen.graph.select(task.position()));
+            if let Some(task) = watched.opening() {
+                screen.graph.select(task.position());
+            }
             (screen.laid_out, screen.run) = (watched.state.plan.tasks.len(), Some(watched));
             screen.refresh(commands);
         });
@@ -133,7 +135,9 @@ impl RunScreen {
         let status = self.selected().map(|task| state.task(task).status());
         let is_quiet = !matches!(status, Some(TaskStatus::Failed | TaskStatus::Running));
         let running = || watched.first_running().filter(|_| is_quiet && state.plan.tasks.len() <= MOST_FOLLOWED);
-        watched.problem().or_else(running).into_iter().for_each(|task| self.graph.select(task.position()));
+        if let Some(task) = watched.problem().or_else(running) {
+            self.graph.select(task.position());
+        }
     }
 
     fn name_log(&mut self) {
@@ -144,7 +148,9 @@ impl RunScreen {
 
     fn poll_log(&mut self, commands: &mut Commands) {
         self.is_polling_log = false;
-        self.details.iter_mut().for_each(|details| details.log.reread());
+        if let Some(details) = &mut self.details {
+            details.log.reread();
+        }
         commands.skip_frame();
     }
 
@@ -169,7 +175,9 @@ impl RunScreen {
 
     fn turn_to(&mut self, tab: Tab) {
         self.tab = tab;
-        self.details.iter_mut().for_each(Details::rewind);
+        if let Some(it) = &mut self.details {
+            Details::rewind(it);
+        }
     }
 
     fn go_back(&mut self, commands: &mut Commands) {
@@ -200,7 +208,9 @@ impl Screen for RunScreen {
     fn offer(&self, offers: &mut Offers) {
         let Some(watched) = self.run.as_ref() else { return offers.show(Action::Back, "back") };
         let state = &watched.state;
-        unpatchable(state).into_iter().for_each(|reason| offers.refuse(Action::Patch, reason));
+        if let Some(reason) = unpatchable(state) {
+            offers.refuse(Action::Patch, reason);
+        }
         verbs::offer(offers, watched.status, &watched.needs());
         match self.details.as_ref().filter(|_| self.focus != Zone::Graph) {
             Some(details) => {
@@ -248,7 +258,9 @@ impl Screen for RunScreen {
             (Action::Zoom, _) => self.is_zoomed = !self.is_zoomed,
             (Action::OlderRevision | Action::NewerRevision, _) => self.step_revision(action, commands),
             (Action::OpenSource, _) => {
-                state.header.source.iter().for_each(|run| commands.open(Route::Run(run.clone())))
+                if let Some(run) = &state.header.source {
+                    commands.open(Route::Run(run.clone()));
+                }
             }
             (Action::Copy, Some(details)) => details.copy(state, self.tab, commands),
             (Action::Copy, None) => commands.copy("the run's id", self.id.to_string()),
@@ -278,7 +290,9 @@ impl Screen for RunScreen {
             .or_else(|| header::banner(state, watched.attention.as_ref()));
         let [top, note, body] = Layout::vertical([Length(1), Length(banner.is_some().into()), Fill(1)]).areas(area);
         header::draw(canvas, top, state, watched.status);
-        banner.into_iter().for_each(|banner| _ = canvas.put(note.inner(Margin::new(1, 0)), &banner));
+        if let Some(banner) = banner {
+            _ = canvas.put(note.inner(Margin::new(1, 0)), &banner);
+        }
 
         // Where two panes do not fit, the one in focus has the screen.
         let width = match (self.is_zoomed || body.width < DETAILS_WIDTH + 30, self.focus) {
@@ -320,7 +334,11 @@ impl Screen for RunScreen {
         match zone {
             Zone::Graph => self.graph.click(index),
             Zone::Tabs => self.turn_to(Tab::ALL[index]),
-            _ => self.details.iter_mut().for_each(|details| details.click(index)),
+            _ => {
+                if let Some(details) = &mut self.details {
+                    details.click(index);
+                }
+            }
         }
     }
 
