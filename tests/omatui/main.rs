@@ -5,6 +5,7 @@
 mod agents;
 mod console;
 mod effects;
+mod formats;
 mod language;
 mod ledger;
 mod operator;
