@@ -32,10 +32,14 @@ pub fn keys() {
     while samples.len() < 1_000 {
         scratch.cost(OMATUI, "run flow.yaml --detach");
         let mut console = open(&scratch, "open last");
-        console.sees("Rails").press("G").sees("╭ t9999 ");
-        while row(&console.shown(), 0).contains("running") {
-            let (title, start) = (row(&console.shown(), 1), Instant::now());
-            console.press("k").until("the next task", |shown| row(shown, 1) != title);
+        // Every name holds a `t`, so the next match is the next task, in a fold or not.
+        console.sees("Rails").press("g/t\r").sees("╭ t1 ");
+        for task in 2.. {
+            if !row(&console.shown(), 0).contains("running") {
+                break;
+            }
+            let (title, start) = (format!("╭ t{task} "), Instant::now());
+            console.press("n").until(&title, |shown| row(shown, 1).contains(&title));
             samples.push(millis(start));
             thread::sleep(Duration::from_millis(10));
         }
