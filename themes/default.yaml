@@ -1,4 +1,5 @@
-# Follows the terminal's own palette, so it suits a dark or a light background.
+# Follows the terminal's own palette, so it suits a dark or a light background. It has no blue, which many
+# palettes make too dark to read on black.
 text: ""
 muted: dim
 strong: bold
@@ -11,7 +12,7 @@ cursor: reversed
 match: reversed yellow
 edge: dim
 edge_lit: cyan
-command: blue
+command: cyan
 warning: yellow
 added: green
 removed: red
@@ -23,5 +24,5 @@ failed: red
 waiting: magenta
 reused: green
 fresh: yellow
-supplied: blue
+supplied: cyan
 superseded: dim struck

@@ -1,4 +1,5 @@
 //! The demo: the examples in `workflows/`, really run, and left at the moments where they need an operator.
+//! Those that need Python are only written, to be launched from the console.
 
 use std::{
     fs, io,
@@ -22,12 +23,16 @@ macro_rules! examples {
 const EXAMPLES: &[(&str, &str)] = examples![
     "billing/bank.sh",
     "billing/billing.yaml",
+    "reindex/graphs.py",
+    "reindex/reindex.yaml",
     "release/build.sh",
     "release/publish.sh",
     "release/release.yaml",
     "report/report.yaml",
     "report/status.txt",
     "research/research.yaml",
+    "swarm/swarm.py",
+    "swarm/swarm.yaml",
 ];
 
 const RELEASE: &str = "release/release.yaml";

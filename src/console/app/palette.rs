@@ -46,7 +46,7 @@ impl Palette {
             let marker = Role::Focus.say(if is_selected { "▸" } else { "" });
             let key = if canvas.keys.keys(action).is_empty() { Words::default() } else { Words::key(action) };
             let [_, name, ..] =
-                canvas.put_columns(row, [(Length(1), marker), (Length(14), name), (Length(6), key), (Fill(1), text)]);
+                canvas.put_columns(row, [(Length(1), marker), (Length(14), name), (Length(9), key), (Fill(1), text)]);
             canvas.target(row, Target::Do(action));
             if is_selected {
                 canvas.select(row, name);

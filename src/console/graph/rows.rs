@@ -56,7 +56,8 @@ pub fn draw_timeline(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, timelin
         let (row, [marker, name, _, bars, time]) = (scene.rows[index], columns.areas(place));
         let caption = scene.caption(row.spot);
         let indent = if row.is_member { "  " } else { "" };
-        let name = canvas.put(name, &(Words::from(indent) + caption.badge.glyph() + " " + title(scene, row)));
+        let lead = canvas.put(name, &(Words::from(indent) + caption.badge.glyph() + " "));
+        let name = canvas.put(Rect { x: lead.right(), width: name.width - lead.width, ..name }, &title(scene, row));
         if let Some(period) = caption.period {
             let is_critical = match row.spot {
                 Spot::Task(task) => timeline.is_critical[task],

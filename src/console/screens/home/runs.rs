@@ -164,7 +164,7 @@ fn draw_row(canvas: &mut Canvas<'_>, row: Rect, run: &Summary, depth: u16) -> Re
     };
     let done = if run.status == RunStatus::Succeeded { counts.total } else { counts.succeeded };
     let filled = (done * BAR).checked_div(counts.total).unwrap_or(0) as usize;
-    let bar = badge.role.say("█".repeat(filled)) + Role::Border.say("░".repeat(BAR as usize - filled));
+    let bar = badge.role.say("━".repeat(filled)) + Role::Border.say("─".repeat(BAR as usize - filled));
     let until = if run.status == RunStatus::Running { canvas.now } else { run.ended_at.unwrap_or(run.updated_at).0 };
     let time = Role::Muted.say(format!(
         "{:6} {:>7}",
