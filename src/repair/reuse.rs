@@ -131,7 +131,21 @@ impl<'d, 'a> Candidate<'d, 'a> {
         if comparable.is_some() && comparable == proof.input {
             return Ok(input);
         }
-        Err(mismatch("an input, a result or memory that it reads changed".to_owned()))
+        Err(mismatch(self.what_it_reads_anew()))
+    }
+
+    /// The inputs are the cause if they alone make the old definition render differently.
+    fn what_it_reads_anew(&self) -> String {
+        let (source, preview) = (self.source(), &self.draft.preview);
+        let rendered = |run| Some(resolve(run, self.old, &preview.memory).ok()?.0.input_digest(run, self.old));
+        if rendered(source) == rendered(self.draft.source_with_new_inputs()) {
+            return "a result or memory that it reads changed".to_owned();
+        }
+        let changed = preview.plan.inputs.iter().filter(|(name, value)| source.plan.inputs.get(*name) != Some(value));
+        match changed.map(|(name, _)| name.as_str()).collect::<Vec<_>>()[..] {
+            [name] => format!("it reads the input `{name}`, which changed"),
+            ref names => format!("it reads some of the inputs that changed ({})", names.join(", ")),
+        }
     }
 
     /// A waived definition renders differently by its nature. So the old definition is rendered in the new run's

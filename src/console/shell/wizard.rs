@@ -146,7 +146,7 @@ impl<W: Wizard> Screen for W {
         if is_last {
             offers.refuse(
                 Action::Accept,
-                gate.err().unwrap_or_else(|| "this is the last step; the key to commit is below".to_owned()),
+                gate.err().unwrap_or_else(|| format!("to {}, press the first key below", self.verb())),
             );
             offers.allow_if(Action::Copy, self.command_line().map(drop).ok_or("there is no command line to copy"));
         } else {

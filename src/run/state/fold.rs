@@ -83,7 +83,8 @@ impl RunState {
                 self.spent.artifact_bytes += sizes.map(|file| file.size).sum::<u64>();
             }
             Event::TaskCarried { task, outcome, assignee, provenance } => {
-                self.counts.reused += 1;
+                self.counts.fresh = self.counts.fresh.checked_sub(1)?;
+                self.counts.reused += u32::from(outcome.success().is_some());
                 self.change(*task, |run| {
                     (run.assignee, run.provenance) = (assignee.clone(), Some(provenance.clone()))
                 })?;
@@ -262,12 +263,14 @@ impl RunState {
             Arc::make_mut(&mut self.plan).tasks.push(task.clone());
             self.tasks.push(TaskRun { needs, added_by: number, ..TaskRun::default() });
             self.counts.total += 1;
+            self.counts.fresh += 1;
         }
         for (task, agent) in &revision.retargeted {
             self.change(*task, |run| run.assignee = Some(agent.clone()))?;
         }
         for task in &revision.superseded {
             self.change(*task, |run| run.superseded_by = number)?;
+            self.counts.fresh = self.counts.fresh.checked_sub(1)?;
             self.settle(now, *task, &Outcome::skipped(SkipCause::Superseded))?;
         }
         if let Some(trigger) = revision.recovers() {

@@ -88,7 +88,7 @@ impl RunState {
             stop: None,
             killing: false,
             memory: plan.memory.clone(),
-            counts: Counts { total: plan.tasks.len() as u32, ..Counts::default() },
+            counts: Counts { total: plan.tasks.len() as u32, fresh: plan.tasks.len() as u32, ..Counts::default() },
             spent: Spent::default(),
             revisions: Vec::new(),
             round: None,

@@ -176,8 +176,10 @@ pub struct Counts {
     pub failed: u32,
     pub skipped: u32,
     pub cancelled: u32,
-    /// Carried over from another run or supplied, whatever their status.
+    /// Those that succeeded in another run, or were supplied.
     pub reused: u32,
+    /// Those that are this run's own to execute: neither carried over nor superseded.
+    pub fresh: u32,
 }
 
 impl Counts {

@@ -42,6 +42,7 @@ fn a_revision_carries_over_while_its_trigger_is_not_run_again() {
     executes(&sandbox, "retry last --from mirror --restart-successful", &["mirror"]);
     let ended = json!({ "search": "failed", "analyse": "skipped", "report": "skipped", "check": "succeeded", "mirror": "succeeded" });
     assert_eq!((states(&sandbox), revisions(&sandbox).len()), (ended, 1));
+    sandbox.human("inspect last").says("2 of 5 tasks succeeded, 1 of them carried over");
 }
 
 #[test]

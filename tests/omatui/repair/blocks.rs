@@ -98,7 +98,7 @@ fn a_task_whose_input_changed_is_not_reused() {
         &sandbox,
         &format!("{FROM_CHECK} --input word=two"),
         "resolved_input_digest_mismatch",
-        "input",
+        "it reads the input `word`, which changed",
     );
     assert_eq!(sandbox.task("last", "first")["output"]["stdout"], "two\n");
 }

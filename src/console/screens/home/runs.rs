@@ -172,8 +172,9 @@ fn draw_row(canvas: &mut Canvas<'_>, row: Rect, run: &Summary, depth: u16) -> Re
         format::duration(until - run.created_at.0)
     ));
     let reuse = badges::reuses(run.kind).then(|| {
-        let fresh = (counts.total - counts.reused).saturating_sub(counts.skipped);
-        Role::Reused.say(format!("{} reused", counts.reused)) + ", " + Role::Fresh.say(format!("{fresh} fresh"))
+        Role::Reused.say(format!("{} reused", counts.reused))
+            + ", "
+            + Role::Fresh.say(format!("{} fresh", counts.fresh))
     });
     // Columns give way as the screen narrows: first the time of a repair, then the bar, then the last column.
     let (tail, tail_width) = match (row.width, reuse) {

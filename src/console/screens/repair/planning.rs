@@ -75,7 +75,7 @@ fn failures(store: &Store, run: &RunState, failed: &[TaskIx]) -> Sheet {
     if failed.len() > MOST_FAILURES {
         sheet.fact("Also", Role::Failed.say(task::names(run, failed[MOST_FAILURES..].iter().copied())));
     } else if failed.is_empty() {
-        sheet.line(format!("No task failed. The run is {}.", run.status));
+        sheet.line(format!("No task failed. The run's state: {}.", run.status));
         if let Some(error) = &run.error {
             sheet.error(error);
         }

@@ -31,7 +31,7 @@ pub fn draw(canvas: &mut Canvas<'_>, row: Rect, run: &RunState, status: RunStatu
     let mut parts = vec![standing, count(unrecovered, "failed", Role::Failed)];
     if badges::reuses(header.kind) {
         parts.push(count(counts.reused, "reused", Role::Reused));
-        parts.push(count((counts.total - counts.reused).saturating_sub(superseded), "fresh", Role::Fresh));
+        parts.push(count(counts.fresh, "fresh", Role::Fresh));
     } else {
         parts.push(format!("{}/{} done", counts.succeeded, counts.total).into());
     }
