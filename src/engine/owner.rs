@@ -4,6 +4,7 @@ use std::{
     panic::AssertUnwindSafe,
     sync::{
         Arc,
+        atomic::{AtomicBool, Ordering},
         mpsc::{self, Receiver, Sender},
     },
     thread,
@@ -22,10 +23,10 @@ use super::{
 };
 use crate::{
     effects::KillSwitch,
-    ledger::{Ledger, LedgerError},
+    ledger::{Ledger, LedgerError, Stamp},
     registry::Location,
     run::{
-        Action, Answer, Decided, Decision, Ending, Event, Failure, History, Input, Machine, Recorded, RunState,
+        Action, Answer, Decided, Decision, Ending, Event, Failure, Header, History, Input, Machine, Recorded, RunState,
         RunStatus, Signed, record,
     },
     workflow::schema::FailureKind,
@@ -49,7 +50,7 @@ pub enum Signals {
 #[derive(Clone)]
 enum Message {
     Input(Input),
-    Signal,
+    Signal { is_repeated: bool },
 }
 
 /// The caller holds the run's lock for as long as this lives.
@@ -57,6 +58,8 @@ pub struct Owner<'a> {
     ledger: &'a Ledger,
     actor: String,
     machine: Machine,
+    /// The lineage's other runs, as the machine knows them.
+    others: Stamp,
     performer: Arc<Performer>,
     runtime: Runtime,
     switch: KillSwitch,
@@ -75,20 +78,24 @@ impl<'a> Owner<'a> {
         let unstartable = || LedgerError::at(ledger.layout().run(&state.header.id));
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(unstartable())?;
         let (sender, receiver) = mpsc::channel();
+        let was_signalled = Arc::new(AtomicBool::new(false));
         for kind in
             [SignalKind::interrupt(), SignalKind::terminate()].into_iter().filter(|_| signals == Signals::Cancel)
         {
             let (mut stream, sender) =
                 (runtime.block_on(async { signal(kind) }).map_err(unstartable())?, sender.clone());
-            runtime
-                .spawn(async move { while stream.recv().await.is_some() && sender.send(Message::Signal).is_ok() {} });
+            let was_signalled = Arc::clone(&was_signalled);
+            let message = move || Message::Signal { is_repeated: was_signalled.swap(true, Ordering::Relaxed) };
+            runtime.spawn(async move { while stream.recv().await.is_some() && sender.send(message()).is_ok() {} });
         }
+        let others = ledger.stamp_of_others(&state.header.lineage, Some(&state.header.id))?;
         let history = ledger.history(&state.header.lineage, &state.header.id)?;
         Ok(Self {
             ledger,
             actor: actor.to_owned(),
             performer: Arc::new(Performer::new(&state, ledger.layout(), registry)),
             machine: Machine::new(state, history),
+            others,
             runtime,
             switch: KillSwitch::default(),
             sender,
@@ -165,6 +172,7 @@ impl<'a> Owner<'a> {
     /// Decides inside the transaction, so a decision can never slip in between the owner's last look and its pause.
     fn try_commit(&mut self, messages: &[Message], decided: &mut Decided) -> Result<(), LedgerError> {
         let writer = self.ledger.write()?;
+        self.catch_up_on_lineage()?;
         let (state, now) = (self.machine.state(), now());
         let foreign = self.ledger.events_after(&state.header.id, state.seq)?;
         foreign.iter().try_for_each(|recorded| self.machine.absorb(recorded))?;
@@ -172,7 +180,7 @@ impl<'a> Owner<'a> {
         for message in messages {
             match message {
                 Message::Input(input) => inputs.push(input.clone()),
-                Message::Signal => decided.events.append(&mut self.cancel_by_signal()?),
+                Message::Signal { is_repeated } => decided.events.append(&mut self.cancel_by_signal(*is_repeated)?),
             }
         }
         let mut stepped = self.machine.step(now, inputs);
@@ -185,9 +193,22 @@ impl<'a> Owner<'a> {
         Ok(())
     }
 
-    fn cancel_by_signal(&mut self) -> Result<Vec<Recorded>, LedgerError> {
+    /// A verdict on an earlier run may be corrected to `applied` while its repair is under way.
+    fn catch_up_on_lineage(&mut self) -> Result<(), LedgerError> {
+        let Header { id, lineage, kind, .. } = &self.machine.state().header;
+        if kind.mends() {
+            let others = self.ledger.stamp_of_others(lineage, Some(id))?;
+            if others != self.others {
+                self.machine.recall(self.ledger.history(lineage, id)?);
+                self.others = others;
+            }
+        }
+        Ok(())
+    }
+
+    fn cancel_by_signal(&mut self, is_repeated: bool) -> Result<Vec<Recorded>, LedgerError> {
         let state = self.machine.state();
-        let decision = if state.stop.is_some() { Decision::Kill } else { Decision::Cancel };
+        let decision = if is_repeated { Decision::Kill } else { Decision::Cancel };
         let signed = Signed { actor: self.actor.clone(), reason: Some("interrupted by a signal".to_owned()) };
         let events = record(state, &History::default(), &decision, &signed).unwrap_or_default();
         let recorded: Vec<_> =

@@ -11,6 +11,9 @@ use tempfile::NamedTempFile;
 
 use crate::{run::FileRecord, workflow::Digest};
 
+/// How the name of a copy starts until it is whole.
+const UNFINISHED: &str = "unfinished-";
+
 /// Every method blocks.
 #[derive(Clone, Debug)]
 pub struct Blobs {
@@ -47,7 +50,7 @@ impl Blobs {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
             File::open(folder_of(&self.dir))?.sync_all()?;
         }
-        let mut copy = NamedTempFile::new_in(&self.dir)?;
+        let mut copy = NamedTempFile::with_prefix_in(UNFINISHED, &self.dir)?;
         io::copy(&mut source, copy.as_file_mut())?;
         copy.rewind()?;
         let (digest, size) = Digest::of_reader(&mut copy)?;
@@ -90,6 +93,14 @@ impl Blobs {
 
     pub fn remove(&self, digest: Digest) -> io::Result<()> {
         fs::remove_file(self.path(digest))
+    }
+
+    /// Removes the copies that a crash left half made. Nothing may be storing a blob meanwhile.
+    pub fn remove_unfinished(&self) -> io::Result<()> {
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        entries
+            .filter(|it| it.file_name().to_string_lossy().starts_with(UNFINISHED))
+            .try_for_each(|it| fs::remove_file(it.path()))
     }
 
     fn path(&self, digest: Digest) -> PathBuf {

@@ -54,8 +54,14 @@ impl Ledger {
     }
 
     pub fn stamp(&self, lineage: &Lineage) -> Result<Stamp> {
-        let query = "SELECT count(*), coalesce(sum(seq), 0) FROM runs WHERE lineage = ?";
-        Ok(self.connection.query_row(query, [&lineage.0], |row| Ok(Stamp(row.get(0)?, row.get(1)?)))?)
+        self.stamp_of_others(lineage, None)
+    }
+
+    /// As [`Self::stamp`], leaving one run out.
+    pub fn stamp_of_others(&self, lineage: &Lineage, except: Option<&RunId>) -> Result<Stamp> {
+        let query = "SELECT count(*), coalesce(sum(seq), 0) FROM runs WHERE lineage = ? AND id IS NOT ?";
+        let params = params![lineage.0, except.map(RunId::as_str)];
+        Ok(self.connection.prepare_cached(query)?.query_row(params, |row| Ok(Stamp(row.get(0)?, row.get(1)?)))?)
     }
 
     /// Episodes, oldest first, each held against the event that recorded it.

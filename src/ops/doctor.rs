@@ -24,6 +24,7 @@ choice! {
         Ledger,
         Blobs,
         Interrupted,
+        Uncertain,
         Credentials,
     }
 }
@@ -64,6 +65,14 @@ impl Store {
                     Check::Interrupted,
                     format!("run {id} of {} is interrupted", run.name),
                     &format!("omatui resume {id}"),
+                ));
+            }
+            for effect in state.uncertain.iter().map(|number| state.effect_id(*number)) {
+                let hint = self.command("effects inspect").arg(&effect).to_string();
+                findings.push(finding(
+                    Check::Uncertain,
+                    format!("nobody knows whether effect {effect} happened"),
+                    &hint,
                 ));
             }
             if !run.status.is_finished() {

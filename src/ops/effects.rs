@@ -13,10 +13,7 @@ use crate::{
         Answer, Call, Decision, Effect, EffectId, EffectNo, EffectStatus, Ending, Exited, Finding, Order, Phase,
         Refusal, RunState, RunStatus, Standing, order, record,
     },
-    workflow::{
-        limits,
-        schema::{choice, record},
-    },
+    workflow::schema::{choice, record},
 };
 
 /// A probe's exit code for "it did not happen". A crash must not be mistaken for that, so it is not 1.
@@ -109,10 +106,14 @@ impl Store {
 
     fn survivor(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Option<Survivor> {
         let unattended = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
-        // A command that ended in doubt may have left its work to something in the background.
-        let may_live = unattended || effect.is_uncertain();
+        let may_live = match effect.request.call {
+            // A command that ended in doubt may have left its work to something in the background.
+            Call::Command(_) => unattended || effect.is_uncertain(),
+            Call::Mcp(_) => unattended,
+            _ => false,
+        };
         let id = state.effect_id(number);
-        (may_live && effect.verdicts.is_empty() && matches!(effect.request.call, Call::Command(_)))
+        (may_live && effect.verdicts.is_empty())
             .then(|| effects::survivor(&self.layout().processes(&id.run), &id, &log_paths(self.layout(), &id)))?
     }
 
@@ -219,7 +220,11 @@ impl Store {
         let finding = match claim {
             Claim::Applied(result) => {
                 let logs = log_paths(self.layout(), &id);
-                let (printed, stderr) = logs.captured(limits::CAPTURE_BYTES).map_err(LedgerError::at(&logs.stdout))?;
+                let limit = match &effect_in(state, effect)?.request.call {
+                    Call::Command(call) => call.capture_limit(),
+                    _ => 0,
+                };
+                let (printed, stderr) = logs.captured(limit).map_err(LedgerError::at(&logs.stdout))?;
                 let probed = probe.as_ref().filter(|probe| probe.answer == ProbeAnswer::Applied);
                 let stdout = probed.map_or(printed, |probe| probe.stdout.clone().into());
                 let captured = Exited { stdout, stderr, ..Exited::default() };

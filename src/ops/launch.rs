@@ -39,6 +39,7 @@ impl Store {
     ) -> Result<Owned> {
         if header.kind != RunKind::Replay {
             check_runnable(&plan)?;
+            check_workspace(&header)?;
         }
         self.create()?;
         let (ledger, now) = (self.ledger()?, now());
@@ -69,6 +70,17 @@ impl Store {
             None => Ok(()),
         }
     }
+}
+
+/// A run that follows from another works in the same folder, which may have been moved since.
+fn check_workspace(header: &Header) -> Result<()> {
+    let Some(source) = header.source.as_ref().filter(|_| header.kind != RunKind::Compensation) else { return Ok(()) };
+    if header.workspace.is_dir() {
+        return Ok(());
+    }
+    let message = format!("the folder of run {source}, {}, is gone", header.workspace.display());
+    let hint = format!("put it back, or give the workflow where it is now: `omatui repair FILE {source}`");
+    Err(Refusal::input("workspace_missing", message, hint).into())
 }
 
 pub fn unfinished_run(run: &RunId) -> Refusal {

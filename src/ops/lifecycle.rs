@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ledger::RunLock,
-    run::{Decision, Event, Header, Refusal, RunId, RunKind, RunState, RunStatus, Standing},
+    run::{Decision, Event, Header, Refusal, RunId, RunKind, RunState, RunStatus},
     workflow::Workflow,
 };
 
@@ -49,8 +49,9 @@ impl Store {
         let lock = RunLock::take(self.layout(), run)?.ok_or_else(|| has_owner(run))?;
         let state = self.load(run)?;
         if state.status.is_finished() {
-            let (message, file) = (format!("run {run} has already {}", state.status), state.header.file.display());
-            let hint = format!("`omatui retry {run}` or `omatui repair {file} {run}` goes on from it in a new run");
+            let message = format!("run {run} has already {}", state.status);
+            let (retry, repair) = (self.command("retry"), self.command("repair").path(&state.header.file));
+            let hint = format!("`{}` or `{}` goes on from it in a new run", retry.arg(run), repair.arg(run));
             return Err(Refusal::safety("run_finished", message, hint).into());
         }
         check_runnable(&state.plan)?;
@@ -70,12 +71,7 @@ impl Store {
             return Err(unfinished_run(compensation).into());
         }
         let history = self.lineage(state)?;
-        let undone = state.tasks().find(|(_, task, it)| {
-            let origin = it.provenance.as_ref().map_or(run, |provenance| &provenance.run);
-            history
-                .of_task(task.id.as_str())
-                .any(|past| past.effect.run == *origin && past.standing == Standing::Compensated)
-        });
+        let undone = state.tasks().find(|(task, ..)| history.was_undone(state, *task));
         undone.map_or(Ok(()), |(_, task, _)| {
             let message = format!("`{}` was compensated, and the rest of run {run} would build on it", task.id);
             Err(Refusal::safety("work_undone", message, format!("`omatui cancel {run}`, then `omatui retry {run}`"))

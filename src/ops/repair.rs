@@ -55,9 +55,8 @@ impl Store {
         // The stamp comes first, so that whatever is added while the rest is read shows at the commit.
         let stamp = ledger.stamp(&before.lineage)?;
         if let (RunKind::Compensation, Some(undone)) = (before.kind, &before.source) {
-            let hint = format!(
-                "`omatui compensate {undone}` undoes what is left, and `omatui retry {undone}` does the work again"
-            );
+            let hint =
+                format!("`omatui compensate {undone}` undoes what is left; to do the work again, name run {undone}");
             return Err(Refusal::input("not_repairable", format!("run {run} is a compensation"), hint).into());
         }
         let kind = if matches!(request.target, Target::File(_)) { RunKind::Repair } else { RunKind::Retry };

@@ -1,5 +1,7 @@
 //! The two verbs that take a finished run whole: fork executes all of it again, and replay none of it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{error::Result, launch::unfinished_run, owned::Owned, store::Store};
@@ -28,8 +30,13 @@ impl Store {
             return Err(unfinished_run(other).into());
         }
         let history = self.lineage(&source)?;
-        let repeats =
-            |id: &&TaskId| history.of_task(id.as_str()).any(|past| past.risk(past.safety) > Some(Risk::Partial));
+        // Another run of the lineage may have done a task's work under another name, so its tasks count too.
+        let standing =
+            history.all().iter().filter(|it| it.undoes.is_empty() && it.risk(it.safety) > Some(Risk::Partial));
+        let tasks = &source.plan.tasks;
+        let repeated: BTreeSet<_> = standing
+            .map(|past| tasks.counterpart(&past.identity).map_or((None, &past.task), |it| (Some(it), &tasks[it].id)))
+            .collect();
         let uncertain_effects: Vec<_> =
             history.all().iter().filter(|it| it.is_in_doubt()).map(|it| it.effect.clone()).collect();
         Ok(ForkPlan {
@@ -40,7 +47,7 @@ impl Store {
                 .filter(|(.., run)| run.added_by.is_none())
                 .map(|(_, task, _)| task.id.clone())
                 .collect(),
-            repeated_tasks: source.tasks().map(|(_, task, _)| &task.id).filter(repeats).cloned().collect(),
+            repeated_tasks: repeated.into_iter().map(|(_, id)| id.clone()).collect(),
             uncertain_effects,
         })
     }

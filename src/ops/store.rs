@@ -8,13 +8,13 @@ use std::{
 
 use super::error::Result;
 use crate::{
+    effects::OWN_FOLDER,
     ledger::{Layout, Ledger, LedgerError, RunLock, Summary},
     registry::Location,
     run::{ApprovalId, EffectId, Header, Recorded, Refusal, RunId, RunState, RunStatus, Signed},
     workflow::{Problem, TaskIx},
 };
 
-const FOLDER: &str = ".omatui";
 const LEDGER: &str = "ledger.db";
 
 /// A clone has a connection of its own, so each thread takes one.
@@ -54,7 +54,7 @@ impl Store {
 
     /// Where the ledger of a folder is by default.
     pub fn database_in(folder: &Path) -> PathBuf {
-        folder.join(FOLDER).join(LEDGER)
+        folder.join(OWN_FOLDER).join(LEDGER)
     }
 
     /// The same operator, on another ledger.
@@ -102,7 +102,7 @@ impl Store {
     pub fn create(&self) -> Result<()> {
         self.connect(Ledger::create)?;
         let ignore = self.layout.database().with_file_name(".gitignore");
-        if ignore.parent().is_some_and(|folder| folder.ends_with(FOLDER)) && !ignore.exists() {
+        if ignore.parent().is_some_and(|folder| folder.ends_with(OWN_FOLDER)) && !ignore.exists() {
             fs::write(&ignore, "*\n").map_err(LedgerError::at(ignore))?;
         }
         Ok(())
@@ -227,8 +227,9 @@ impl Store {
 pub fn find_task(state: &RunState, name: &str) -> Result<TaskIx> {
     let tasks = &state.plan.tasks;
     let by_prefix = || only(tasks.iter().filter(|(_, task)| task.id.as_str().starts_with(name)).map(|(ix, _)| ix));
+    let by_label = || only(tasks.iter().filter(|(_, task)| task.own_names().any(|it| it == name)).map(|(ix, _)| ix));
     let unknown = || Refusal::unknown("task", name, Problem::unknown("task", name, tasks.ids()).hint);
-    Ok(tasks.find(name).or_else(by_prefix).ok_or_else(unknown)?)
+    Ok(tasks.find(name).or_else(by_label).or_else(by_prefix).ok_or_else(unknown)?)
 }
 
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {

@@ -54,7 +54,7 @@ impl Comparison {
 }
 
 fn needs<'a>(plan: &'a Plan, task: &Task) -> Vec<&'a str> {
-    let mut ids: Vec<&str> = task.needs.iter().map(|need| plan.tasks[*need].id.as_str()).collect();
+    let mut ids: Vec<&str> = task.needs.iter().map(|need| plan.tasks[*need].identity().as_str()).collect();
     ids.sort_unstable();
     ids
 }
@@ -65,7 +65,7 @@ fn change<T: PartialEq>(part: &str, [before, after]: [T; 2], show: impl Fn(T) ->
 
 /// How a task's definition, and the files that it read, differ from those of its run's source.
 pub fn changes(source: &RunState, run: &RunState, task: TaskIx) -> Vec<Change> {
-    let Some(old) = source.plan.tasks.find(run.plan.tasks[task].id.as_str()) else { return Vec::new() };
+    let Some(old) = source.plan.tasks.counterpart(run.plan.tasks[task].identity()) else { return Vec::new() };
     let mut comparison = Comparison::new(source, old, &run.plan, task);
     if let Some((before, after)) = files_read(source, old).zip(files_read(run, task)) {
         comparison.files = file_changes(before, after);

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, convert::Infallible};
 
 use serde_json::Value;
 
-use super::{record::carried_from, wish::means};
+use super::wish::means;
 use crate::{
     run::{
-        Disposition, EffectId, History, Mutation, Refusal, Risk, RunState, Standing,
+        EffectId, History, Mutation, Refusal, Risk, RunState, Standing,
         rules::{
             job::{map_templates, render_command},
             scope::TaskScope,
@@ -37,7 +37,7 @@ pub struct Compensation {
     pub undeclared: Vec<TaskId>,
 }
 
-pub fn undo_id(task: &TaskId) -> TaskId {
+fn undo_id(task: &TaskId) -> TaskId {
     (&format!("compensate--{task}")).into()
 }
 
@@ -57,10 +57,9 @@ pub fn plan_compensation(
     let mut compensation =
         Compensation { plan: empty_plan(&source.plan), undoes: BTreeMap::new(), undeclared: Vec::new() };
     for (ix, task, _) in tasks.into_iter().rev() {
-        let origin = carried_from(source, ix, Disposition::Reused).run;
-        let mutations = history.of_task(task.id.as_str()).filter(|it| it.effect.run == origin);
+        let mut mutations = history.behind(source, ix);
         // A command that was declared harmless is undone only if it is asked for by name.
-        let mutations: Vec<&Mutation> = mutations.filter(|it| it.safety != Safety::None || only.is_some()).collect();
+        mutations.retain(|it| it.safety != Safety::None || only.is_some());
         let applied: Vec<EffectId> =
             mutations.iter().filter(|it| it.standing == Standing::Applied).map(|it| it.effect.clone()).collect();
         if task.undo.is_none() && *undoing == Undoing::Declared {
@@ -85,9 +84,7 @@ fn check_certain(
     task: &TaskId,
     applied: &[EffectId],
 ) -> Result<(), Refusal> {
-    let undo = undo_id(task);
-    let attempts: Vec<&Mutation> =
-        history.of_task(undo.as_str()).filter(|it| it.undoes.iter().any(|it| applied.contains(it))).collect();
+    let attempts: Vec<&Mutation> = applied.iter().flat_map(|effect| history.undoing(effect)).collect();
     if let Some(doubtful) = mutations.iter().chain(&attempts).find(|it| it.is_in_doubt()) {
         let message = format!("nobody knows whether effect {} of `{}` happened", doubtful.effect, doubtful.task);
         return Err(Refusal::safety(
@@ -126,14 +123,15 @@ fn undo_step(source: &RunState, ix: TaskIx, undoing: &Undoing) -> Result<Task, R
         (Undoing::Manual(reason), _) => return Ok(Task::new(undo_id(&task.id), Work::Manual(reason.clone()))),
         (Undoing::Declared, None) => unreachable!("a task without an undo step is listed as undeclared"),
     };
-    let work =
-        TaskScope::new(source, ix, &source.memory).and_then(|scope| freeze(&undo.work, &scope)).map_err(|error| {
-            let hint = format!(
-                "undo it by hand, then `omatui compensate {} --task {} --manual --reason TEXT`",
-                source.header.id, task.id
-            );
-            Refusal::safety("undo_does_not_render", format!("the undo step of `{}`: {error}", task.id), hint)
-        })?;
+    // Later tasks may have written over what this one read.
+    let memory = source.memory.clone().into_iter().chain(source.task(ix).memory.clone()).collect();
+    let work = TaskScope::new(source, ix, &memory).and_then(|scope| freeze(&undo.work, &scope)).map_err(|error| {
+        let hint = format!(
+            "undo it by hand, then `omatui compensate {} --task {} --manual --reason TEXT`",
+            source.header.id, task.id
+        );
+        Refusal::safety("undo_does_not_render", format!("the undo step of `{}`: {error}", task.id), hint)
+    })?;
     let approval = Some(source.plan.compensation.approval).filter(|asking| *asking == Asking::Always);
     Ok(Task {
         retry: undo.retry,

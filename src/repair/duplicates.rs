@@ -1,18 +1,18 @@
 //! The effect guard at planning time: what running a task again would repeat.
 
-use std::collections::HashMap;
-
 use super::{
-    compensation::undo_id,
     report::{Block, Remedy, Rule},
     wish::Situation,
 };
 use crate::{
     run::{
-        History, Mutation, Risk, RunState,
-        rules::{guard::shape, job::resolve},
+        History, Mutation, Risk, RunState, Standing,
+        rules::{
+            guard::{Orphans, shape, tolerated},
+            job::resolve,
+        },
     },
-    workflow::{Digest, TaskId, TaskIx},
+    workflow::{Task, TaskId, TaskIx},
 };
 
 pub enum Objection {
@@ -22,32 +22,18 @@ pub enum Objection {
 
 pub struct Guard<'a> {
     situation: &'a Situation<'a>,
-    /// By call and by shape, the mutations of the tasks that the new run no longer has: a rename must not slip past.
-    /// Of those that carry the same risk one is enough, which keeps many identical commands from costing by the square.
-    orphans: HashMap<Digest, Vec<&'a Mutation>>,
+    orphans: Orphans,
 }
 
 impl<'a> Guard<'a> {
     pub fn new(situation: &'a Situation<'a>, preview: &RunState) -> Self {
-        let mut orphans = HashMap::<_, Vec<&Mutation>>::new();
-        for past in situation.history.all().iter().filter(|past| past.is_orphan_in(&preview.plan)) {
-            for digest in [past.call].into_iter().chain(past.shape) {
-                let alike = orphans.entry(digest).or_default();
-                if !alike
-                    .iter()
-                    .any(|it| (it.safety, it.standing, &it.tool) == (past.safety, past.standing, &past.tool))
-                {
-                    alike.push(past);
-                }
-            }
-        }
-        Self { situation, orphans }
+        Self { situation, orphans: Orphans::of(situation.history, &preview.plan) }
     }
 
     /// The worst that executing `task` could repeat, of all that its lineage has done.
     pub fn of_task(&self, preview: &RunState, task: TaskIx) -> Option<Objection> {
         let (plan, definition) = (&*preview.plan, &preview.plan.tasks[task]);
-        let past = self.situation.history.of_task(definition.id.as_str()).chain(self.renamed(preview, task));
+        let past = self.situation.history.of_task(definition).chain(self.renamed(preview, task));
         let (risk, mutation) =
             past.filter_map(|past| Some((past.risk_in(plan, definition)?, past))).max_by_key(|(risk, _)| *risk)?;
         let mut objection = weigh(self.situation, preview, &definition.id, mutation, risk);
@@ -60,11 +46,34 @@ impl<'a> Guard<'a> {
 
     /// A task that goes with a dropped revision is judged as though the plan repeated it, since the trigger that runs
     /// again may well add it again.
-    pub fn of_dropped(&self, preview: &RunState, id: &TaskId) -> Option<Objection> {
-        let past = self.situation.history.of_task(id.as_str());
-        let (risk, mutation) =
-            past.filter_map(|past| Some((past.risk(past.safety)?, past))).max_by_key(|(risk, _)| *risk)?;
-        Some(weigh(self.situation, preview, id, mutation, risk))
+    pub fn of_dropped(&self, preview: &RunState, task: &Task) -> Option<Objection> {
+        let (risk, mutation) = self.worst_of(task)?;
+        Some(weigh(self.situation, preview, &task.id, mutation, risk))
+    }
+
+    /// A task that is no longer in the workflow. `newcomer` is a new task that may mutate, and so may be the same one,
+    /// both renamed and edited.
+    pub fn of_removed(&self, task: &Task, newcomer: Option<&TaskId>) -> Option<Objection> {
+        let (risk, Mutation { effect, .. }) = self.worst_of(task)?;
+        let in_doubt = format!("`{}` is gone, but effect {effect} is still in doubt", task.id);
+        match (risk, newcomer) {
+            (Risk::Unreconciled, None) => Some(Objection::Warning(in_doubt)),
+            (Risk::Unreconciled, Some(new)) => {
+                let message = format!("{in_doubt}, and the new `{new}` may do the same");
+                let remedies = vec![Remedy::Reconcile { effect: effect.clone() }];
+                Some(Objection::Block(Block::new(&task.id, Rule::UnreconciledEffect, message, remedies)))
+            }
+            (Risk::Repeat | Risk::Duplicate, Some(new)) => Some(Objection::Warning(format!(
+                "`{}` is gone, and its effect {effect} stands; make sure that the new `{new}` does not do the same",
+                task.id
+            ))),
+            _ => None,
+        }
+    }
+
+    fn worst_of(&self, task: &Task) -> Option<(Risk, &Mutation)> {
+        let past = self.situation.history.of_task(task);
+        past.filter_map(|past| Some((past.risk(past.safety)?, past))).max_by_key(|(risk, _)| *risk)
     }
 
     /// What `task` did under another name. It is known by how it is written too, since it may read a result that is
@@ -77,18 +86,17 @@ impl<'a> Guard<'a> {
         let call =
             resolve(preview, task, &preview.memory).ok().and_then(|(job, _)| job.call(&preview.plan, definition));
         let likenesses = call.map(|call| call.digest()).into_iter().chain(shape(definition));
-        likenesses.filter_map(|digest| self.orphans.get(&digest)).flatten().copied().collect()
+        likenesses.flat_map(|digest| self.orphans.like(digest)).collect()
     }
 }
 
 /// For a result to stand, no effect of its task in any run of the lineage, and no attempt to undo one, may be in doubt.
-pub fn check_certainty(history: &History, id: &TaskId) -> Result<(), Block> {
-    let undo = undo_id(id);
-    let mut related = history.of_task(id.as_str()).chain(history.of_task(undo.as_str()));
+pub fn check_certainty(history: &History, task: &Task) -> Result<(), Block> {
+    let mut related = history.of_task(task).flat_map(|it| [it].into_iter().chain(history.undoing(&it.effect)));
     related.find(|it| it.is_in_doubt()).map_or(Ok(()), |doubtful| {
         let message = format!("nobody knows whether effect {} of `{}` happened", doubtful.effect, doubtful.task);
         let remedies = vec![Remedy::Reconcile { effect: doubtful.effect.clone() }];
-        Err(Block::new(id, Rule::UnresolvedReusedEffect, message, remedies))
+        Err(Block::new(&task.id, Rule::UnresolvedReusedEffect, message, remedies))
     })
 }
 
@@ -99,12 +107,17 @@ fn weigh(situation: &Situation<'_>, preview: &RunState, id: &TaskId, past: &Muta
     let place = format!("{} {run}{whose}", if is_sibling { "the sibling run" } else { "run" });
     let compensate = Remedy::Compensate { run: run.clone(), task: past.task.clone(), manual: !past.has_undo };
     let (message, mut remedies) = match risk {
+        Risk::Partial if past.standing == Standing::Unknown => {
+            return Objection::Warning(format!(
+                "`{id}` was cut off in {place}, when it was declared to change nothing; it may have done its work"
+            ));
+        }
         Risk::Partial => {
             return Objection::Warning(format!(
                 "`{id}` failed in {place} and declares no `effect`; it may have done part of its work"
             ));
         }
-        Risk::Repeat if preview.header.repeats.binary_search(id).is_ok() => {
+        Risk::Repeat if tolerated(&preview.header, id) == Risk::Repeat => {
             return Objection::Warning(format!("`{id}` repeats effect {effect}, as the operator allowed"));
         }
         Risk::Repeat => (

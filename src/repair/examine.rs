@@ -8,10 +8,11 @@ use super::{
     report::{Block, Fate, PlannedTask, Remedy, Rule},
     reuse::Candidate,
     supply::supply,
+    wish::Situation,
 };
 use crate::{
     run::{
-        Disposition, Event, Mutation, Outcome, Provenance, Refusal, Skip, SkipCause, Standing,
+        Disposition, Event, Outcome, Provenance, Refusal, Skip, SkipCause,
         rules::readiness::{Readiness, readiness},
     },
     workflow::{
@@ -51,7 +52,7 @@ impl Examination<'_, '_> {
         if let Some(result) = draft.wish.supplied(definition) {
             let events = supply(draft, self.task, result)?;
             let supplied = |()| Finding::Settled(Fate::Supply, "it was done by hand".to_owned(), events);
-            return Ok(check_certainty(draft.situation.history, &definition.id).map_or_else(Finding::Blocked, supplied));
+            return Ok(check_certainty(draft.situation.history, definition).map_or_else(Finding::Blocked, supplied));
         }
         let need = |need: &TaskIx| &self.decided[need.position()];
         if let Some(fresh) = definition.needs.iter().map(need).find(|it| !it.disposition.stands()) {
@@ -122,15 +123,9 @@ impl Examination<'_, '_> {
             && preview.plan.tasks.dependents(self.task).iter().all(does_without)
     }
 
-    /// Whether the work behind the source's result has been compensated.
     fn was_undone(&self, candidate: &Candidate<'_, '_>) -> bool {
-        let situation = self.draft.situation;
-        let origin = carried_from(situation.source, candidate.old, Disposition::Reused);
-        let past = || situation.history.of_task(self.definition().id.as_str());
-        let is_undone = |it: &Mutation| it.standing == Standing::Compensated;
-        // A result that was supplied for an effect of an earlier run rests on that effect.
-        let vouched = origin.attempt == 0 && past().all(|it| it.standing != Standing::Applied);
-        past().any(|it| is_undone(it) && (vouched || it.effect.run == origin.run))
+        let Situation { history, source, .. } = self.draft.situation;
+        history.was_undone(source, candidate.old)
     }
 
     fn reuse(&self, candidate: &Candidate<'_, '_>, result: Carriable) -> Finding {
@@ -157,8 +152,10 @@ impl Examination<'_, '_> {
         outcome: Outcome,
         provenance: Provenance,
     ) -> Finding {
-        let assignee = self.draft.situation.source.task(candidate.old).assignee.clone();
-        let carried = Event::TaskCarried { task: self.task, outcome, assignee, provenance: Box::new(provenance) };
+        let before = self.draft.situation.source.task(candidate.old);
+        let (assignee, memory) = (before.assignee.clone(), before.memory.clone());
+        let carried =
+            Event::TaskCarried { task: self.task, outcome, assignee, provenance: Box::new(provenance), memory };
         Finding::Settled(Fate::Reuse, reason, vec![carried])
     }
 

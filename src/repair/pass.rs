@@ -6,7 +6,7 @@ use super::{
     draft::Draft,
     duplicates::{Guard, Objection},
     examine::{Examination, Finding},
-    report::{Block, Fate, PlannedTask},
+    report::{Block, Fate, PlannedTask, label},
     reuse::Candidate,
 };
 use crate::{
@@ -74,6 +74,7 @@ impl<'a> Pass<'a> {
         let fingerprint = || Digest::of(&parts(&plan, definition, None));
         self.tasks.push(PlannedTask {
             task_id: definition.id.clone(),
+            label: label(definition),
             disposition,
             reason,
             source_state: old.map(|old| source.task(old).status()),
@@ -145,6 +146,7 @@ impl<'a> Pass<'a> {
 fn repeats(Draft { situation, wish, preview, .. }: &Draft<'_>) -> Vec<TaskId> {
     let tasks = preview.plan.tasks.iter().chain(situation.source.plan.tasks.iter());
     let present = tasks.filter(|(_, task)| wish.repeats(task)).map(|(_, task)| task.id.clone());
-    let past = wish.repeat.iter().filter_map(|name| Some(situation.history.of_task(name).next()?.task.clone()));
+    let past =
+        situation.history.all().iter().map(|past| &past.task).filter(|id| wish.repeat.contains(id.as_str())).cloned();
     present.chain(past).collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -5,12 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use super::{
     compare::differences,
     draft::Draft,
-    duplicates::Objection,
     estimate::{may_mutate, needs_approval, reaches_out},
     pass::Pass,
-    report::{Block, Fate, PlannedTask, Remedy, RepairPlan, Rule, Savings},
+    report::{Block, Fate, PlannedTask, Remedy, RepairPlan, Rule, Savings, label},
     revisions,
-    wish::{Situation, Wish, names},
+    wish::{Situation, Wish},
 };
 use crate::{
     run::{Files, Refusal, Revision},
@@ -54,22 +53,33 @@ fn walk<'a>(situation: &'a Situation<'a>, wish: &'a Wish) -> Result<Pass<'a>, Re
 fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
     let Draft { situation, wish, preview, .. } = &pass.draft;
     let tasks = &preview.plan.tasks;
-    let known: HashSet<_> = tasks.iter().flat_map(|(_, task)| names(task)).collect();
+    let known: HashSet<_> = tasks.iter().flat_map(|(_, task)| task.names()).collect();
     let is_unknown = |name: &&String| !known.contains(name.as_str());
     let dropped: HashSet<_> = situation
         .source
         .tasks()
         .filter(|(_, task, _)| wish.repeats(task))
-        .flat_map(|(_, task, _)| names(task))
+        .flat_map(|(_, task, _)| task.names())
         .collect();
-    let is_past = |name: &String| dropped.contains(name.as_str()) || situation.history.of_task(name).next().is_some();
+    let is_past = |name: &String| {
+        dropped.contains(name.as_str()) || situation.history.all().iter().any(|past| past.task.as_str() == name)
+    };
+    let unknown = |name: &str| {
+        let mut problem = Problem::unknown("task", name, tasks.ids());
+        if name.contains(',') {
+            "give the flag once for each task".clone_into(&mut problem.hint);
+        } else if let Some(item) = known.iter().filter(|known| known.ends_with(&format!("[{name}]"))).min() {
+            problem.hint = format!("did you mean `{item}`?");
+        }
+        problem
+    };
     let named = wish.waive.iter().chain(wish.supply.keys()).chain(wish.actions.keys());
     if let Some(name) = named.chain(wish.repeat.iter().filter(|name| !is_past(name))).find(is_unknown) {
-        let problem = Problem::unknown("task", name, tasks.ids());
+        let problem = unknown(name);
         return Err(Refusal::input("unknown_task", problem.message, problem.hint));
     }
     pass.blocks.extend(wish.from.iter().filter(is_unknown).map(|name| {
-        let message = Problem::unknown("task", name, tasks.ids()).to_string();
+        let message = unknown(name).to_string();
         Block::new(&name.into(), Rule::RepairRootMissing, message, vec![Remedy::DropRoot { name: name.clone() }])
     }));
     Ok(())
@@ -89,19 +99,18 @@ fn note_idle_wishes(pass: &mut Pass<'_>) {
 }
 
 fn remove_tasks(pass: &mut Pass<'_>) {
-    let Situation { source, history, .. } = pass.draft.situation;
-    for (_, task, run) in source.tasks() {
-        if pass.draft.preview.plan.tasks.find(task.id.as_str()).is_some() {
-            continue;
-        }
-        let objection = run.added_by.and_then(|_| pass.guard.of_dropped(&pass.draft.preview, &task.id));
-        let doubt = history.of_task(task.id.as_str()).find(|past| past.is_in_doubt());
-        let doubt = doubt.map(|past| {
-            Objection::Warning(format!("`{}` is gone, but effect {} is still in doubt", task.id, past.effect))
+    let (source, plan) = (pass.draft.situation.source, pass.draft.preview.plan.clone());
+    let is_new = |planned: &PlannedTask| planned.source_state.is_none() && planned.disposition == Fate::Execute;
+    let mut tasks = plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
+    let newcomer = tasks.find(|(task, planned)| is_new(planned) && may_mutate(&plan, task)).map(|(task, _)| &task.id);
+    for (_, task, run) in source.tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none()) {
+        pass.object(match run.added_by {
+            Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
+            None => pass.guard.of_removed(task, newcomer),
         });
-        pass.object(objection.or(doubt));
         pass.tasks.push(PlannedTask {
             task_id: task.id.clone(),
+            label: label(task),
             disposition: Fate::Removed,
             reason: run
                 .added_by

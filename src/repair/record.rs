@@ -34,8 +34,9 @@ pub fn carried_from(source: &RunState, task: TaskIx, disposition: Disposition) -
 pub fn files_read(state: &RunState, task: TaskIx) -> Option<&Files> {
     let run = state.task(task);
     let surveyed = || {
-        let (_, survey) = state.journal(task).find(|(_, it)| it.request.lane == Lane::Attempt(run.attempt))?;
-        let Answer::Files(files) = survey.answer()? else { return None };
+        let attempt = state.journal(task).filter(|(_, it)| it.request.lane == Lane::Attempt(run.attempt));
+        let mut first_step = attempt.filter(|(_, it)| it.request.step == 1);
+        let Answer::Files(files) = first_step.find_map(|(_, it)| it.answer())? else { return None };
         Some(files)
     };
     run.success().map(|success| &success.proof.files).or_else(surveyed)

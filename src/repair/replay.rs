@@ -11,7 +11,8 @@ pub fn replay(source: &RunState) -> Vec<Event> {
     );
     events.extend(source.tasks().filter(|(.., run)| run.superseded_by.is_none()).filter_map(|(task, _, run)| {
         let provenance = Box::new(carried_from(source, task, Disposition::Replayed));
-        Some(Event::TaskCarried { task, outcome: run.outcome()?.clone(), assignee: run.assignee.clone(), provenance })
+        let (outcome, assignee, memory) = (run.outcome()?.clone(), run.assignee.clone(), run.memory.clone());
+        Some(Event::TaskCarried { task, outcome, assignee, provenance, memory })
     }));
     events.push(Event::RunFinished {
         status: source.status,

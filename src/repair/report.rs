@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     run::{EffectId, Event, Files, RunId, RunState, TaskStatus},
-    workflow::{Digest, TaskId, schema::choice},
+    workflow::{Digest, Task, TaskId, schema::choice},
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -51,6 +51,8 @@ pub struct RepairPlan {
 #[serde(rename_all = "camelCase")]
 pub struct PlannedTask {
     pub task_id: TaskId,
+    /// For one item of a fan-out or a loop, what tells it from the others.
+    pub label: Option<String>,
     pub disposition: Fate,
     pub reason: String,
     pub source_state: Option<TaskStatus>,
@@ -156,6 +158,10 @@ choice! {
         UnreconciledEffect,
         SourceTaskNotSuccessful,
     }
+}
+
+pub(super) fn label(task: &Task) -> Option<String> {
+    task.origin.as_ref().filter(|_| !task.bindings.is_empty()).map(|origin| origin.label.clone())
 }
 
 impl Fate {

@@ -33,7 +33,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
     /// `None` for a task that the source did not have.
     pub fn of(draft: &'d Draft<'a>, task: TaskIx) -> Option<Self> {
         let (source, preview) = (draft.situation.source, &draft.preview);
-        let old = source.plan.tasks.find(preview.plan.tasks[task].id.as_str())?;
+        let old = source.plan.tasks.counterpart(preview.plan.tasks[task].identity())?;
         let mut comparison = Comparison::new(source, old, &preview.plan, task);
         let job = resolve(preview, task, &preview.memory).map(|(job, _)| job);
         let files = match (&job, files_read(source, old)) {
@@ -60,7 +60,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
         self.check_output(&result.success)?;
         self.check_delta(proof)?;
         let artifacts = self.check_artifacts(proof)?;
-        check_certainty(self.draft.situation.history, &self.definition().id)?;
+        check_certainty(self.draft.situation.history, self.definition())?;
 
         let waiver = (edited || untyped || retyped).then(|| Waiver {
             from: Digest::of(&(self.comparison.before, &proof.files)),
@@ -153,7 +153,8 @@ impl<'d, 'a> Candidate<'d, 'a> {
     fn input_as_it_was_written(&self) -> Option<Digest> {
         let (source, preview) = (self.draft.source_with_new_inputs(), &self.draft.preview);
         let is_unchanged = |need: &TaskIx| {
-            let before = source.plan.tasks.find(preview.plan.tasks[*need].id.as_str()).map(|old| source.task(old));
+            let before =
+                source.plan.tasks.counterpart(preview.plan.tasks[*need].identity()).map(|old| source.task(old));
             before.map(|it| it.success().is_some()) == Some(preview.task(*need).success().is_some())
         };
         let (job, _) = resolve(source, self.old, &preview.memory).ok()?;

@@ -9,8 +9,8 @@ use crate::{
 /// Applies a revision's patch to the corrected plan, and gives its trigger there, or says why it no longer fits.
 pub fn carry(draft: &mut Draft<'_>, revision: &Revision) -> Result<Option<TaskIx>, String> {
     let trigger = revision.trigger.map(|old| {
-        let id = &draft.situation.source.plan.tasks[old].id;
-        draft.preview.plan.tasks.find(id.as_str()).ok_or_else(|| format!("its trigger `{id}` is gone"))
+        let old = &draft.situation.source.plan.tasks[old];
+        draft.preview.plan.tasks.counterpart(old.identity()).ok_or_else(|| format!("its trigger `{}` is gone", old.id))
     });
     let trigger = trigger.transpose()?;
     // Whoever starts the repair has seen in its plan what a corrected patch changes.

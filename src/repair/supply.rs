@@ -28,7 +28,8 @@ pub fn supply(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Vec<Eve
         signed: Some(header.signed.clone()),
     };
     let outcome = success(draft, task, result)?.into();
-    let carried = Event::TaskCarried { task, outcome, assignee: None, provenance: Box::new(provenance) };
+    let memory = resolve(&draft.preview, task, &draft.preview.memory).map(|(_, read)| read).unwrap_or_default();
+    let carried = Event::TaskCarried { task, outcome, assignee: None, provenance: Box::new(provenance), memory };
     Ok(mutation(draft, task).into_iter().flatten().chain([carried]).collect())
 }
 
@@ -59,7 +60,7 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, R
 /// keeps from being repeated and that can be compensated. If the lineage has applied it already, that is its record.
 fn mutation(draft: &Draft<'_>, task: TaskIx) -> Option<[Event; 3]> {
     let (preview, definition) = (&draft.preview, &draft.preview.plan.tasks[task]);
-    let mut past = draft.situation.history.of_task(definition.id.as_str());
+    let mut past = draft.situation.history.of_task(definition);
     if !may_mutate(&preview.plan, definition) || past.any(|it| it.standing == Standing::Applied) {
         return None;
     }
@@ -79,6 +80,7 @@ fn mutation(draft: &Draft<'_>, task: TaskIx) -> Option<[Event; 3]> {
         not_applied_exit_codes: Vec::new(),
         probe: None,
         tool: None,
+        action: None,
         idempotency_key: String::new(),
     };
     Some([

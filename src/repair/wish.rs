@@ -1,7 +1,6 @@
 //! What the planner is given.
 
 use std::{
-    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -62,32 +61,19 @@ impl Wish {
 
     /// A result is for one task, so the name of a fan-out means only the task that gathers it.
     pub(super) fn supplied(&self, task: &Task) -> Option<&Value> {
-        own_names(task).find_map(|name| self.supply.get(&*name))
+        task.own_names().find_map(|name| self.supply.get(&*name))
     }
 
     pub(super) fn action(&self, task: &Task) -> Option<&String> {
-        names(task).find_map(|name| self.actions.get(&*name))
+        task.names().find_map(|name| self.actions.get(&*name))
     }
 }
 
 fn is_among(typed: &BTreeSet<String>, task: &Task) -> bool {
-    !typed.is_empty() && names(task).any(|name| typed.contains(&*name))
+    !typed.is_empty() && task.names().any(|name| typed.contains(&*name))
 }
 
 /// Whether an operator who types `name` means `task`.
 pub fn means(name: &str, task: &Task) -> bool {
-    names(task).any(|known| known == name)
-}
-
-/// Everything that an operator may call a task: its own names, and that of the fan-out, loop or call that it is part of.
-pub fn names(task: &Task) -> impl Iterator<Item = Cow<'_, str>> {
-    own_names(task).chain(task.origin.iter().map(|origin| origin.parent.as_str().into()))
-}
-
-/// Its id, and for one item of a fan-out `test--0002` and `test[linux]`.
-fn own_names(task: &Task) -> impl Iterator<Item = Cow<'_, str>> {
-    let id = task.id.as_str();
-    let numbered = id.rsplit_once('-').filter(|_| task.origin.is_some() && !task.bindings.is_empty());
-    let labelled = task.origin.iter().map(|origin| format!("{}[{}]", origin.parent, origin.label).into());
-    [id].into_iter().chain(numbered.map(|(head, _)| head)).map(Cow::from).chain(labelled)
+    task.names().any(|known| known == name)
 }

@@ -1,9 +1,12 @@
 //! What must hold of a run once it has ended. The world itself checks that no mutation happens twice.
 
-use super::sim::Sim;
+use super::{sim::Sim, world::Deed};
 use crate::{
     run::{Event, Ruling, RunState, RunStatus, Subject},
-    workflow::{Plan, Work, schema::Safety},
+    workflow::{
+        Plan, Work,
+        schema::{FailureKind, Safety},
+    },
 };
 
 fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Result<(), String> {
@@ -20,9 +23,12 @@ pub fn finished_run(sim: &Sim, before: &RunState) -> Result<(), String> {
         ensure(acknowledged.is_none() || acknowledged == run.outcome(), || format!("the outcome of {id} changed"))?;
         let mutates =
             matches!(&definition.work, Work::Command(it) if matches!(it.safety, Safety::Once | Safety::Undeclared));
-        ensure(!mutates || run.success().is_none() || sim.world.mutated.contains(id), || {
+        ensure(!mutates || run.success().is_none() || sim.world.mutated.contains(&Deed::Work(id.clone())), || {
             format!("{id} succeeded without happening")
         })?;
+        // The planner has passed it, so if the engine's own guard stops it, a result was lost on the way.
+        let is_guarded = run.failure().is_some_and(|failure| failure.kind == FailureKind::Guard);
+        ensure(!mutates || !is_guarded, || format!("{id} was about to be repeated"))?;
         ensure(run.superseded_by.is_none() || run.attempt == 0, || format!("{id} started, and was superseded"))?;
         let active = run.superseded_by.is_none() && run.recovered_by.is_none();
         ensure(state.status != RunStatus::Succeeded || !active || run.success().is_some(), || {

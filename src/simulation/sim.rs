@@ -118,10 +118,10 @@ impl Sim {
             {
                 return Err(format!("{} started before {} had succeeded", order.task, state.plan.tasks[*need].id));
             }
-            if state.task(request.task).stage != Stage::Working {
+            if request.lane.is_work() && state.task(request.task).stage != Stage::Working {
                 return Err(format!("{} made a call though it is not at work", order.task));
             }
-            self.world.start(order.clone(), request.safety)?;
+            self.world.start(order.clone(), request.clone())?;
         }
         let Some(inputs) = &mut self.inputs else { return Ok(()) };
         self.now = self.now.after(10);

@@ -1,4 +1,4 @@
-//! Random workflows: commands of every safety, agents with a mutating tool, gates, retries and patches.
+//! Random workflows: commands of every safety, agents with a mutating tool, files, gates, retries, recovery and patches.
 
 use std::sync::Arc;
 
@@ -21,7 +21,10 @@ pub fn random_plan(rng: &mut Rng) -> Arc<Plan> {
         let rules: Vec<Value> = (0..2).map(|number| rule(rng, number, &tasks)).collect();
         let approval = rng.choice(["auto", "operator"]);
         workflow["recovery"] = json!({ "mode": "repairable", "approval": approval, "replanner": { "rules": rules } });
-    } else if rng.u8(..4) == 0 {
+    } else if rng.bool() {
+        let action = json!({ "run": ["mend"], "validate": ["check"], "effect": "once", "maxAttempts": 2 });
+        workflow["recovery"] = json!({ "actions": { "mend": action }, "diagnostics": [{ "match": { "kind": "exit" }, "action": "mend" }] });
+    } else if rng.bool() {
         workflow["gate"] = json!(rng.choice(["dispatch", "round"]));
     }
     Arc::new(load_source(Source::named("random.yaml", workflow.to_string()), &Given::default()).unwrap().plan)
@@ -33,6 +36,9 @@ fn command(rng: &mut Rng, id: &str) -> Value {
         Some("undeclared") => {}
         Some("once") => (task["effect"], task["notAppliedExitCodes"]) = (json!("once"), json!([NOT_APPLIED_EXIT_CODE])),
         effect => task["effect"] = json!(effect),
+    }
+    if rng.u8(..4) == 0 {
+        (task["reads"], task["artifacts"]) = (json!(["in"]), json!(["out"]));
     }
     task
 }

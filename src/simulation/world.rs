@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use crate::{
-    run::{Answer, Call, EffectId, Ending, Exited, Failure, Message, Order, Reply, Stop, ToolCall, Usage},
+    run::{
+        Answer, Call, Chore, EffectId, Ending, Exited, Failure, Files, Message, Order, Recalled, Reply, Request, Stop,
+        ToolCall, Usage,
+    },
     workflow::{
         TaskId,
         schema::{FailureKind, Safety},
@@ -16,43 +19,62 @@ pub const NOT_APPLIED_EXIT_CODE: i32 = 3;
 
 #[derive(Clone, Default)]
 pub struct World {
-    /// The calls that are under way, each with its safety.
-    pub running: Vec<(Order, Safety)>,
+    /// The calls that are under way, each with its record.
+    pub running: Vec<(Order, Request)>,
     pub applied: BTreeSet<EffectId>,
-    /// The tasks whose mutation has happened, of those for which twice is too often.
-    pub mutated: BTreeSet<TaskId>,
+    /// What has happened, of all for which twice is too often.
+    pub mutated: BTreeSet<Deed>,
     keys: BTreeMap<TaskId, String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Deed {
+    Work(TaskId),
+    Recovery(TaskId),
+}
+
+impl Deed {
+    fn of(order: &Order, request: &Request) -> Self {
+        (if request.lane.is_work() { Self::Work } else { Self::Recovery })(order.task.clone())
+    }
+}
+
 impl World {
-    pub fn start(&mut self, order: Order, safety: Safety) -> Result<(), String> {
-        if let Call::Command(_) = order.call
+    pub fn start(&mut self, order: Order, request: Request) -> Result<(), String> {
+        if let (Call::Command(_), true) = (&order.call, request.lane.is_work())
             && *self.keys.entry(order.task.clone()).or_insert_with(|| order.idempotency_key.clone())
                 != order.idempotency_key
         {
             return Err(format!("the idempotency key of {} changed", order.task));
         }
-        self.running.push((order, safety));
+        self.running.push((order, request));
         Ok(())
     }
 
     /// Ends one call, in any way that a real one might.
     pub fn finish_one(&mut self, rng: &mut Rng) -> Result<(EffectId, Ending), String> {
-        let (order, safety) = self.running.swap_remove(rng.usize(..self.running.len()));
+        let (order, request) = self.running.swap_remove(rng.usize(..self.running.len()));
         let exit = |exit_code| Ending::Answered(Answer::Exited(Exited { exit_code, ..Exited::default() }));
         let (applies, ending) = match (&order.call, rng.u8(..16)) {
+            (Call::Chore(chore), _) => (
+                false,
+                Ending::Answered(match **chore {
+                    Chore::Recall { .. } => Answer::Recalled(Recalled::default()),
+                    _ => Answer::Files(Files::new()),
+                }),
+            ),
             (Call::Model(_), 0..3) => (false, Ending::Failed(Failure::new(FailureKind::Server, "500"))),
             (Call::Model(call), _) => (false, reply(&call.messages)),
             (_, 0) => (rng.bool(), Ending::Unknown(Failure::new(FailureKind::Timeout, "timed out"))),
             (_, 1) => (rng.bool(), exit(137)),
             // Only an undeclared command is trusted to have done nothing much when it fails.
-            (_, 2) => (safety != Safety::Undeclared && rng.bool(), exit(1)),
+            (_, 2) => (request.safety != Safety::Undeclared && rng.bool(), exit(1)),
             (_, 3) => (false, exit(NOT_APPLIED_EXIT_CODE)),
             (_, 4) => (false, Ending::Failed(Failure::new(FailureKind::Spawn, "could not start"))),
             _ => (true, exit(0)),
         };
         if applies {
-            self.apply(&order, safety)?;
+            self.apply(&order, &request)?;
         }
         Ok((order.effect, ending))
     }
@@ -61,13 +83,14 @@ impl World {
     pub fn abandon(&mut self, rng: &mut Rng) -> Result<(), String> {
         let commands =
             std::mem::take(&mut self.running).into_iter().filter(|(order, _)| matches!(order.call, Call::Command(_)));
-        commands.filter(|_| rng.bool()).try_for_each(|(order, safety)| self.apply(&order, safety))
+        commands.filter(|_| rng.bool()).try_for_each(|(order, request)| self.apply(&order, &request))
     }
 
-    fn apply(&mut self, order: &Order, safety: Safety) -> Result<(), String> {
+    fn apply(&mut self, order: &Order, request: &Request) -> Result<(), String> {
         self.applied.insert(order.effect.clone());
-        if matches!(safety, Safety::Once | Safety::Undeclared) && !self.mutated.insert(order.task.clone()) {
-            return Err(format!("the mutation of {} happened twice", order.task));
+        let deed = Deed::of(order, request);
+        if matches!(request.safety, Safety::Once | Safety::Undeclared) && !self.mutated.insert(deed.clone()) {
+            return Err(format!("{deed:?} happened twice"));
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use super::{
     plan::Plan,
     schema::{Agent, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger},
     task::Task,
-    template::OPEN,
+    template::{self, OPEN, Root},
     work::{Ask, Builtin, Command, Tool, ToolKind, Work},
 };
 
@@ -26,10 +26,13 @@ pub struct Part {
 
 /// The parts that `task` has. `assignee` is the agent that took it, where the task names none.
 pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>) -> Vec<Part> {
-    let mut parts = Parts { plan, list: Vec::new(), policy: BTreeSet::new() };
+    let mut parts = Parts { plan, list: Vec::new(), policy: BTreeSet::new(), templates: Vec::new() };
     match &task.work {
         Work::Command(command) => parts.command(command),
-        Work::Agent(ask) => parts.ask(ask, assignee),
+        Work::Agent(ask) => {
+            parts.ask(ask, assignee);
+            parts.read_by_agents(task);
+        }
         Work::Builtin(builtin, with) => {
             parts.text("action", builtin);
             parts.data("with", with);
@@ -42,12 +45,13 @@ pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>) -> Vec<Part> {
         Work::Manual(reason) => parts.text("manual", reason),
     }
     parts.data("vars", &task.vars);
-    parts.data("item", &task.bindings);
+    // An item's place counts only if it is read, which shows in what the task renders to.
+    parts.data("item", &task.item());
     parts.text("when", task.when.as_ref().map_or("", |when| &when.template));
     if let Some(trigger) = task.trigger.filter(|trigger| *trigger != Trigger::default()) {
         parts.text("trigger", trigger);
     }
-    parts.lines("routers", task.routed_by.iter().map(|by| plan.tasks[by.router].id.to_string()));
+    parts.lines("routers", task.routed_by.iter().map(|by| plan.tasks[by.router].identity().to_string()));
     parts.lines("memoryWrites", task.memory_writes.iter().cloned());
     parts.lines("reads", task.reads.iter().cloned());
     parts.lines("artifacts", task.artifacts.iter().cloned());
@@ -86,6 +90,8 @@ struct Parts<'a> {
     list: Vec<Part>,
     /// The lines of the policy that bear on the task.
     policy: BTreeSet<String>,
+    /// Those of the task's agents and their tools.
+    templates: Vec<Value>,
 }
 
 impl Parts<'_> {
@@ -154,6 +160,22 @@ impl Parts<'_> {
         }
     }
 
+    /// Agents' templates are rendered turn by turn, so what they would read is compared in place of how they render.
+    fn read_by_agents(&mut self, task: &Task) {
+        let mut read = Vec::new();
+        for value in self.templates.iter().chain(task.vars.values()) {
+            template::each_text(value, &mut |text| read.extend(template::references(text).unwrap_or_default()));
+        }
+        // A sub-workflow has its own, which reach the task through its needs.
+        read.retain(|_| task.namespace.is_none());
+        let sources =
+            [("inputs", Root::Inputs, &self.plan.inputs), ("initial memory", Root::Memory, &self.plan.memory)];
+        for (part, root, values) in sources {
+            let is_read = |name: &str| read.iter().any(|it| it.root == root && it.name().is_none_or(|it| it == name));
+            self.lines(part, values.iter().filter(|(name, _)| is_read(name)).map(|(name, it)| format!("{name}={it}")));
+        }
+    }
+
     fn tools<'a>(&self, agent: &'a Agent) -> impl Iterator<Item = (&'a String, &Tool)> {
         agent.grants().iter().filter_map(|name| Some((name, self.plan.tools.get(name)?)))
     }
@@ -166,6 +188,7 @@ impl Parts<'_> {
             file.map_or_else(|| format!("{prefix}instructions"), |file| format!("{prefix}instructions ({file})"));
         self.text(&name, agent.instructions.as_deref().unwrap_or_default());
         self.data(&format!("{prefix}agent vars"), &agent.vars);
+        self.templates.push(json!([agent.instructions, agent.vars, agent.backend]));
         if let Some(backend) = &agent.backend {
             let words = TextOr::Other([&backend.command].into_iter().chain(&backend.args).cloned().collect());
             let cwd = backend.cwd.as_ref().or(agent.cwd.as_ref()).map(|cwd| format!("cwd: {cwd}"));
@@ -206,6 +229,7 @@ impl Parts<'_> {
         let does = match &tool.kind {
             ToolKind::Command(command) => {
                 self.process_policy(&command.program);
+                self.templates.push(json!([command.program, command.env]));
                 json!({ "run": command.program, "env": Vec::from_iter(env(&command.env)) })
             }
             ToolKind::Mcp { server, name, .. } => {

@@ -22,7 +22,6 @@ pub enum Code {
     UnsupportedCapability,
     LimitExceeded,
     MemoryConflict,
-    InvalidPatch,
     #[serde(rename = "NO_ELIGIBLE_AGENT")]
     NoEligibleAgent,
     #[serde(rename = "ASSIGNEE_REQUIREMENTS_MISMATCH")]

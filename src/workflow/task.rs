@@ -1,6 +1,12 @@
 //! A compiled task, and the graph that tasks form.
 
-use std::{borrow::Borrow, collections::HashMap, fmt, ops::Index, sync::Arc};
+use std::{
+    borrow::{Borrow, Cow},
+    collections::HashMap,
+    fmt,
+    ops::Index,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
@@ -123,6 +129,8 @@ record! {
         pub parent: TaskId,
         /// What tells this child from its siblings, for people: its item, not its hash.
         pub label: String,
+        /// See [`Task::identity`]. It is set within a fan-out or a loop.
+        pub identity: Option<TaskId>,
     }
 
     /// The step that undoes a task. Its templates see what the task's own see, and the task's output.
@@ -164,6 +172,32 @@ impl Task {
         }
     }
 
+    /// What makes it the same task from one run to the next. An item's id holds its place in the list, which this
+    /// does not, so an item that only moves keeps its result, its idempotency key and the guard on its effects.
+    pub fn identity(&self) -> &TaskId {
+        self.origin.as_ref().and_then(|origin| origin.identity.as_ref()).unwrap_or(&self.id)
+    }
+
+    /// Its bindings, less its place in its fan-out.
+    pub fn item(&self) -> Data {
+        let mut item = self.bindings.clone();
+        item.retain(|name, _| !matches!(name.as_str(), "foreachIndex" | "matrixIndex"));
+        item
+    }
+
+    /// Its id, and for one item of a fan-out `test--0002` and `test[linux]`.
+    pub fn own_names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let id = self.id.as_str();
+        let numbered = id.rsplit_once('-').filter(|_| self.origin.is_some() && !self.bindings.is_empty());
+        let labelled = self.origin.iter().map(|origin| format!("{}[{}]", origin.parent, origin.label).into());
+        [id].into_iter().chain(numbered.map(|(head, _)| head)).map(Cow::from).chain(labelled)
+    }
+
+    /// Everything that an operator may call it: its own names, and that of the fan-out, loop or call that it is part of.
+    pub fn names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.own_names().chain(self.origin.iter().map(|origin| origin.parent.as_str().into()))
+    }
+
     /// Whether a workflow that names `name` means this task: it is that task, or was expanded from it.
     pub fn answers_to(&self, name: &str) -> bool {
         self.id.as_str() == name || self.origin.as_ref().is_some_and(|origin| origin.parent.as_str() == name)
@@ -176,6 +210,8 @@ impl Task {
 pub struct Tasks {
     list: Vec<Task>,
     by_id: HashMap<TaskId, TaskIx>,
+    /// Only those whose identity is not their id.
+    by_identity: HashMap<TaskId, TaskIx>,
     dependents: Vec<Vec<TaskIx>>,
 }
 
@@ -193,6 +229,9 @@ impl Tasks {
             self.dependents[need.position()].push(ix);
         }
         self.by_id.insert(task.id.clone(), ix);
+        if *task.identity() != task.id {
+            self.by_identity.insert(task.identity().clone(), ix);
+        }
         self.dependents.push(Vec::new());
         ix
     }
@@ -207,6 +246,11 @@ impl Tasks {
 
     pub fn find(&self, id: &str) -> Option<TaskIx> {
         self.by_id.get(id).copied()
+    }
+
+    /// The task here that is the same as one of another plan, by [`Task::identity`].
+    pub fn counterpart(&self, identity: &TaskId) -> Option<TaskIx> {
+        self.by_identity.get(identity).or_else(|| self.by_id.get(identity)).copied()
     }
 
     pub fn dependents(&self, task: TaskIx) -> &[TaskIx] {

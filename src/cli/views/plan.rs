@@ -1,13 +1,13 @@
 //! A repair plan, for people.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::{
     cli::page::{Page, counted, duration},
     ops::{CommandLine, RepairRequest, Store, describe_remedy},
     repair::{Fate, Remedy, RepairPlan, Wish},
     run::TaskStatus,
-    workflow::TextOr,
+    workflow::{TaskId, TextOr},
 };
 
 /// Past this many tasks, those that are reused or merely follow a root are only counted.
@@ -40,6 +40,8 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
         duration(plan.savings.millis),
         tokens.unwrap_or_default()
     ));
+    let labels: HashMap<_, _> = plan.tasks.iter().filter_map(|it| Some((&it.task_id, it.label.as_ref()?))).collect();
+    let named = |id: &TaskId| labels.get(id).map_or_else(|| id.to_string(), |label| format!("{id} [{label}]"));
     let short = plan.tasks.len() <= LISTED_TASKS;
     let roots: HashSet<_> = plan.repair_roots.iter().collect();
     let listed = plan
@@ -48,7 +50,7 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
         .filter(|it| short || matches!(it.disposition, Fate::Blocked | Fate::Supply) || roots.contains(&it.task_id));
     page.table(
         ["TASK", "PLAN", "WHY"],
-        listed.take(LISTED_TASKS).map(|it| [it.task_id.to_string(), it.disposition.to_string(), it.reason.clone()]),
+        listed.take(LISTED_TASKS).map(|it| [named(&it.task_id), it.disposition.to_string(), it.reason.clone()]),
     );
 
     for change in &plan.changed_inputs {
@@ -58,7 +60,7 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
     for (task, change) in
         plan.tasks.iter().flat_map(|task| task.changes.iter().map(move |it| (task, it))).take(LISTED_TASKS)
     {
-        page.heading(format_args!("{}: {}", task.task_id, change.part));
+        page.heading(format_args!("{}: {}", named(&task.task_id), change.part));
         page.diff(&change.before, &change.after);
     }
     let restored = plan.restored_artifacts.keys().map(|path| format!("{path} is missing, and will be put back"));
@@ -70,10 +72,10 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
         }
     }
     for block in plan.blocked_reuse.iter().take(LISTED_TASKS) {
-        page.heading(format_args!("{} is blocked ({})", block.task_id, block.rule));
+        page.heading(format_args!("{} is blocked ({})", named(&block.task_id), block.rule));
         page.quote(&block.message);
         for remedy in &block.remedies {
-            let how = flag(remedy).or_else(|| command(store, plan, typed, remedy));
+            let how = flag(plan, remedy).or_else(|| command(store, plan, typed, remedy));
             page.quote(format_args!(
                 "- {}{}",
                 describe_remedy(remedy),
@@ -84,13 +86,19 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
     page.next(next(store, plan, typed));
 }
 
-fn flag(remedy: &Remedy) -> Option<String> {
+fn flag(plan: &RepairPlan, remedy: &Remedy) -> Option<String> {
+    let tasks = &plan.preview.plan.tasks;
+    let one_or_all = |flag: &str, task: &TaskId| {
+        let origin = tasks.find(task.as_str()).and_then(|task| tasks[task].origin.as_ref());
+        let all = origin.map(|origin| format!(", or {flag} {} for all of it", origin.parent));
+        Some(format!("{flag} {task}{}", all.unwrap_or_default()))
+    };
     match remedy {
         Remedy::AddRoot { task } => Some(format!("--from {task}")),
         Remedy::RestartSuccessful => Some("--restart-successful".to_owned()),
-        Remedy::Waive { task } => Some(format!("--waive {task}")),
+        Remedy::Waive { task } => one_or_all("--waive", task),
         Remedy::Supply { task } => Some(format!("--supply {task}=FILE")),
-        Remedy::Repeat { task } => Some(format!("--repeat {task}")),
+        Remedy::Repeat { task } => one_or_all("--repeat", task),
         _ => None,
     }
 }
@@ -120,6 +128,10 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
             Remedy::DropRoot { name } => drop(wish.from.remove(name)),
             Remedy::RestartSuccessful => wish.restart_successful = true,
             Remedy::Repeat { task } => drop(wish.repeat.insert(task.to_string())),
+            // This one only says that something was undone, so it must never be pasted as a matter of course.
+            Remedy::Compensate { run, task, manual: true } => {
+                return store.command("effects list").arg(run).each("--task", [task]).to_string();
+            }
             other if let Some(command) = command(store, plan, typed, other) => return command,
             _ => {}
         }

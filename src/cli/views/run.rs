@@ -59,6 +59,10 @@ fn detail(state: &RunState, task: TaskIx) -> String {
     let notes = [
         state.plan.tasks[task].origin.as_ref().map(|origin| origin.label.clone()),
         run.wait().map(|wait| format!("for {wait}")),
+        state
+            .effects_of(task)
+            .find(|(_, it)| it.is_uncertain())
+            .and_then(|(_, it)| Some(it.ending()?.failure()?.message)),
         run.recovered_by.map(|number| format!("recovered by revision {number}")),
         run.failure().map(ToString::to_string),
         run.superseded_by

@@ -20,7 +20,7 @@ use crate::{
     effects::{kill::Kill, site::Site},
     run::{Answer, EffectId, Ending, Exited, Failure, Invocation},
     workflow::{
-        TaskId, TextOr, limits,
+        TaskId, TextOr,
         schema::{FailureKind, Program},
     },
 };
@@ -66,7 +66,7 @@ impl Job<'_> {
             Custody::Probe => Family { group: Some(group), bearing: None },
         };
         let exit = self.watch(child, family, kill).await;
-        let streams = logs.capture(self.invocation.capture_bytes.unwrap_or(limits::CAPTURE_BYTES)).await;
+        let streams = logs.capture(self.invocation.capture_limit()).await;
         match (exit, streams) {
             (Ok(exit_code), Ok((stdout, stderr))) => {
                 Ending::Answered(Answer::Exited(Exited { exit_code, stdout, stderr, worker: None }))
@@ -120,7 +120,7 @@ impl Job<'_> {
         }
     }
 
-    /// Waits for an exit code. After any other ending no process is left, so that a retry cannot overlap with one.
+    /// Waits for an exit code. After a timeout, a kill or a signal no process is left, so that a retry cannot overlap with one.
     async fn watch(self, mut child: Child, family: Family, mut kill: Kill) -> Result<i32, Failure> {
         let seconds = self.invocation.timeout_seconds.unwrap_or(f64::INFINITY);
         let timeout = async {
@@ -135,7 +135,7 @@ impl Job<'_> {
             () = timeout => Err(Failure::new(FailureKind::Timeout, format!("timed out after {seconds} s"))),
             () = kill.requested() => Err(Failure::new(FailureKind::Cancelled, "killed while it was running")),
         };
-        if exit.is_err() {
+        if exit.as_ref().map_or(true, |code| Exited::BY_SIGNAL.contains(code)) {
             // A leader that is not yet reaped keeps the group's id from being reused meanwhile.
             let _ = tokio::task::spawn_blocking(move || while family.end().is_err() {}).await;
             let _ = child.wait().await;

@@ -4,11 +4,15 @@ use super::step::{Action, Step};
 use crate::{
     run::{
         facts::{
-            Blocker, Call, EffectNo, Event, Failure, Lane, Order, Phase, Request, Risk, Ruling, StopCause, Subject,
-            rerun_risk,
+            Blocker, Call, EffectNo, Event, Failure, Ladder, Lane, Order, Phase, Request, Risk, Ruling, StopCause,
+            Subject, rerun_risk,
         },
         program::{Halt, Intent, Next},
-        rules::{budget, guard::History, policy},
+        rules::{
+            budget,
+            guard::{History, tolerated},
+            policy,
+        },
         state::RunState,
     },
     workflow::{
@@ -50,7 +54,7 @@ fn dispatch(step: &mut Step<'_>, task: TaskIx, next: Next) -> Result<(), Failure
         return Err(Failure::new(FailureKind::Budget, overrun));
     }
     let digest = call.digest();
-    guard(step.state, step.history, task, &next, digest)?;
+    guard(step, task, &next, digest)?;
 
     let effect = match approved(step, task, digest) {
         Some(effect) => effect,
@@ -86,17 +90,18 @@ pub fn order(state: &RunState, effect: EffectNo) -> Option<Order> {
 
 fn request(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Request {
     let (state, intent) = (&*step.state, &next.intent);
-    let id = &state.plan.tasks[task].id;
+    let definition = &state.plan.tasks[task];
     // An agent may make one call twice on purpose, so its calls are told apart by their place too.
     let place = (!matches!(next.lane, Lane::Attempt(_))).then_some((next.lane, next.step));
     let key = Digest::of(&(
         &state.header.lineage,
-        id,
+        definition.identity(),
         digest,
         place,
-        step.history.compensations(id),
-        state.header.undoes.get(id),
+        step.history.compensations(definition),
+        state.header.undoes.get(&definition.id),
     ));
+    let round = state.task(task).ladder.as_deref().and_then(Ladder::open_round);
     Request {
         task,
         attempt: state.task(task).attempt,
@@ -107,6 +112,7 @@ fn request(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Reques
         not_applied_exit_codes: intent.not_applied_exit_codes.clone(),
         probe: intent.probe.clone(),
         tool: intent.tool.clone(),
+        action: round.filter(|_| matches!(next.lane, Lane::Remedy(_))).map(|round| round.action.clone()),
         idempotency_key: key.hex()[..32].to_owned(),
     }
 }
@@ -145,7 +151,8 @@ fn must_ask(state: &RunState, task: TaskIx, Next { intent, lane, .. }: &Next) ->
 }
 
 /// The last line of the effect guard. Plans and patches are checked beforehand, but only now is the call known.
-fn guard(state: &RunState, history: &History, task: TaskIx, next: &Next, digest: Digest) -> Result<(), Failure> {
+fn guard(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Result<(), Failure> {
+    let (state, history) = (&*step.state, step.history);
     if next.intent.safety == Safety::None || !next.lane.is_work() {
         return Ok(());
     }
@@ -162,11 +169,14 @@ fn guard(state: &RunState, history: &History, task: TaskIx, next: &Next, digest:
     {
         return refuse(state.effect_id(number).to_string());
     }
-    let id = &state.plan.tasks[task].id;
-    let excused = Some(if state.header.repeats.contains(id) { Risk::Repeat } else { Risk::Partial });
+    let (definition, id) = (&state.plan.tasks[task], &state.plan.tasks[task].id);
+    let excused = Some(tolerated(&state.header, id));
     let mut this_run = History::default();
-    let mut suspects: Vec<_> = history.orphans(digest, &state.plan).collect();
-    suspects.extend(history.of_task(id.as_str()).filter(|past| past.call == digest && past.undoes.is_empty()));
+    let mut suspects: Vec<_> = step.orphans.like(digest).iter().collect();
+    // A command is the whole of its task's work, however it has been edited. An agent's calls are each their own.
+    let is_whole = matches!(definition.work, Work::Command(_));
+    suspects
+        .extend(history.of_task(definition).filter(|past| (is_whole || past.call == digest) && past.undoes.is_empty()));
     if state.task(task).added_by.is_some() {
         this_run.add_run(state);
         suspects.extend(history.like(digest).chain(this_run.like(digest).filter(|past| past.task != *id)));

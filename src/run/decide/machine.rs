@@ -18,7 +18,7 @@ use crate::{
         },
         rules::{
             budget,
-            guard::History,
+            guard::{History, Orphans},
             readiness::{Readiness, readiness},
         },
         state::{Misfit, RunState, Stage},
@@ -46,11 +46,18 @@ pub struct Machine {
     queues: Queues,
     /// The mutations of the lineage's other runs.
     history: History,
+    orphans: Orphans,
 }
 
 impl Machine {
     pub fn new(state: RunState, history: History) -> Self {
-        Self { queues: Queues::new(&state), state, history }
+        Self { queues: Queues::new(&state), orphans: Orphans::of(&history, &state.plan), state, history }
+    }
+
+    /// Takes in the lineage's other runs as they are now, with any verdict that was corrected since.
+    pub fn recall(&mut self, history: History) {
+        self.orphans = Orphans::of(&history, &self.state.plan);
+        self.history = history;
     }
 
     pub fn state(&self) -> &RunState {
@@ -76,8 +83,8 @@ impl Machine {
 
     /// Moves the run as far as it can go. Its state is then ahead of the ledger until the events are committed.
     pub fn step(&mut self, now: Time, inputs: impl IntoIterator<Item = Input>) -> Decided {
-        let Self { state, queues, history } = self;
-        let mut step = Step { state, queues, history, now, unsaveable: None, decided: Decided::default() };
+        let Self { state, queues, history, orphans } = self;
+        let mut step = Step { state, queues, history, orphans, now, unsaveable: None, decided: Decided::default() };
         if step.state.status.is_finished() {
             return step.decided;
         }

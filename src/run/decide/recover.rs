@@ -71,7 +71,7 @@ pub fn diagnose(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder) {
 pub fn remedy(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder) {
     let plan = step.state.plan.clone();
     let Some(action) = ladder.open_round().and_then(|round| plan.recovery.actions.get(&round.action)) else { return };
-    if let Some(objection) = objection(step.state, task, action, ladder) {
+    if let Some(objection) = objection(step.state, task, action, ladder).or_else(|| spent(step, task, ladder)) {
         record_episode(step, task, Report { passed: false, detail: objection.clone() });
         return escalate(step, task, objection, ladder.failure.clone());
     }
@@ -194,6 +194,16 @@ fn objection(state: &RunState, task: TaskIx, action: &RecoveryAction, ladder: &L
         "recovery never reruns a command that may have changed something; declare it `effect: none` or `idempotent`"
             .to_owned()
     })
+}
+
+/// An action that is `effect: once` happens once for a task, however often the task fails in its lineage.
+fn spent(step: &Step<'_>, task: TaskIx, ladder: &Ladder) -> Option<String> {
+    let (state, action) = (&*step.state, ladder.open_round()?.action.as_str());
+    let mut earlier_rounds =
+        state.effects_of(task).filter(|(_, it)| it.request.lane != Lane::Remedy(ladder.rounds.len() as u32));
+    let here = earlier_rounds.find(|(_, it)| it.spent_action() == Some(action)).map(|(it, _)| state.effect_id(it));
+    let effect = here.or_else(|| step.history.spent_action(&state.plan.tasks[task], action).cloned())?;
+    Some(format!("`{action}` is `effect: once`, and effect {effect} has already applied it"))
 }
 
 fn fits(Diagnosis { pattern, .. }: &Diagnosis, task: &Task, failure: &Failure) -> bool {

@@ -7,7 +7,10 @@ use crate::{
             ApprovalNo, Blocker, EffectId, Event, Order, Outcome, Reconciliation, Recorded, StopCause, Subject, Time,
             Verdict,
         },
-        rules::{guard::History, patch::is_heard},
+        rules::{
+            guard::{History, Orphans},
+            patch::is_heard,
+        },
         state::RunState,
     },
     workflow::{
@@ -43,6 +46,7 @@ pub struct Step<'a> {
     pub state: &'a mut RunState,
     pub queues: &'a mut Queues,
     pub history: &'a History,
+    pub orphans: &'a Orphans,
     pub now: Time,
     /// Why revisions cannot be saved at the moment.
     pub unsaveable: Option<String>,

@@ -1,6 +1,6 @@
 //! What comes back from the outside world.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -100,6 +100,20 @@ impl From<String> for Captured {
 }
 
 impl Exited {
+    /// How a shell reports that a signal killed the command that it was waiting for.
+    pub const BY_SIGNAL: RangeInclusive<i32> = 129..=159;
+    /// A file takes a whole disk block, which for a short log is more than all else that its task stores.
+    const SHORT_LOG_BYTES: usize = 16 << 10;
+
+    /// Standard output and error, each if this record stands in for its file: the command succeeded, and the stream is
+    /// short and is here byte for byte.
+    pub fn whole_logs(&self) -> [Option<&str>; 2] {
+        [&self.stdout, &self.stderr].map(|Captured { text, cut_from }| {
+            let is_short = self.exit_code == 0 && cut_from.is_none() && text.len() <= Self::SHORT_LOG_BYTES;
+            (is_short && !text.contains(char::REPLACEMENT_CHARACTER)).then_some(text.as_str())
+        })
+    }
+
     /// The failure that a non-zero exit is, with the last thing that the command said.
     pub fn failure(&self) -> Option<Failure> {
         const SHOWN_BYTES: usize = 300;
@@ -137,19 +151,5 @@ impl Ending {
             Self::Answered(answer) => answer.failure(),
             Self::Failed(failure) | Self::Unknown(failure) => Some(failure.clone()),
         }
-    }
-}
-
-impl Exited {
-    /// A file takes a whole disk block, which for a short log is more than all else that its task stores.
-    const SHORT_LOG_BYTES: usize = 16 << 10;
-
-    /// Standard output and error, each if this record stands in for its file: the command succeeded, and the stream is
-    /// short and is here byte for byte.
-    pub fn whole_logs(&self) -> [Option<&str>; 2] {
-        [&self.stdout, &self.stderr].map(|Captured { text, cut_from }| {
-            let is_short = self.exit_code == 0 && cut_from.is_none() && text.len() <= Self::SHORT_LOG_BYTES;
-            (is_short && !text.contains(char::REPLACEMENT_CHARACTER)).then_some(text.as_str())
-        })
     }
 }

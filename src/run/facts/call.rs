@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{answer::FileRecord, model::ModelCall};
 use crate::workflow::{
-    Digest,
+    Digest, limits,
     schema::{Checkpoint, Env, McpServer, Program, record},
 };
 
@@ -113,6 +113,11 @@ impl Chore {
 }
 
 impl Invocation {
+    /// How much of each stream its result holds.
+    pub fn capture_limit(&self) -> u64 {
+        self.capture_bytes.unwrap_or(limits::CAPTURE_BYTES)
+    }
+
     pub fn new(program: Program) -> Self {
         Self {
             program,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    answer::{Answer, Ending},
+    answer::{Answer, Ending, Exited},
     call::Call,
     ids::{EffectId, Time},
 };
@@ -52,6 +52,8 @@ record! {
         pub probe: Option<Program>,
         /// The tool that an agent called.
         pub tool: Option<String>,
+        /// The recovery action that it is.
+        pub action: Option<String>,
         pub idempotency_key: String,
     }
 
@@ -180,6 +182,12 @@ impl Effect {
         matches!(self.request.lane, Lane::Attempt(_)) && matches!(risk, Some(Risk::Repeat | Risk::Duplicate))
     }
 
+    /// The recovery action that it applied, if that may happen only once.
+    pub fn spent_action(&self) -> Option<&str> {
+        let risk = rerun_risk(self.request.safety, self.standing());
+        self.request.action.as_deref().filter(|_| risk == Some(Risk::Duplicate))
+    }
+
     pub fn status(&self) -> EffectStatus {
         match (&self.phase, self.recorded_standing()) {
             (Phase::Requested, _) => EffectStatus::Requested,
@@ -199,8 +207,7 @@ impl Effect {
             Phase::Ended(Ending::Answered(Answer::Exited(exited))) => match exited.exit_code {
                 0 => Standing::Applied,
                 code if self.request.not_applied_exit_codes.contains(&code) => Standing::NotApplied,
-                // How a shell reports that a signal killed the command that it was waiting for.
-                129..=159 => Standing::Unknown,
+                code if Exited::BY_SIGNAL.contains(&code) => Standing::Unknown,
                 _ => Standing::Failed,
             },
             Phase::Ended(Ending::Answered(Answer::Tool(Err(_)))) => Standing::Failed,

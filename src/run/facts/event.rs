@@ -81,6 +81,9 @@ pub enum Event {
         outcome: Outcome,
         assignee: Option<String>,
         provenance: Box<Provenance>,
+        /// What it read of working memory, which its undo step sees too.
+        #[serde(default, skip_serializing_if = "Data::is_empty")]
+        memory: Data,
     },
 
     EffectRequested {

@@ -198,7 +198,8 @@ impl<'a> Journal<'a> {
             }
         };
         match came_to_nothing {
-            true if self.lane.is_work() && !self.is_past(effect) => Err(Halt::Again),
+            // A chore is simply done again, since the attempt may already have made its mutation.
+            true if self.lane.is_work() && !self.is_past(effect) && !effect.is_chore() => Err(Halt::Again),
             true => Ok(None),
             false => Err(ending.failure().map_or_else(Self::mismatch, Halt::from)),
         }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use crate::{
     run::{
-        facts::{Call, Effect, EffectId, Risk, RunId, Standing, rerun_risk},
+        facts::{Call, Effect, EffectId, Header, Risk, RunId, Standing, rerun_risk},
         state::RunState,
     },
-    workflow::{Digest, Plan, Task, TaskId, ToolKind, Work, schema::Safety},
+    workflow::{Digest, Plan, Task, TaskId, TaskIx, ToolKind, Work, schema::Safety},
 };
 
 /// An effect that may have changed something.
@@ -15,6 +15,7 @@ use crate::{
 pub struct Mutation {
     pub effect: EffectId,
     pub task: TaskId,
+    pub identity: TaskId,
     pub tool: Option<String>,
     /// As it was declared when it ran.
     pub safety: Safety,
@@ -33,15 +34,17 @@ impl Mutation {
         rerun_risk(self.safety, self.standing) == Some(Risk::Unreconciled)
     }
 
-    /// Whether it was the work of a task that `plan` no longer has.
-    pub fn is_orphan_in(&self, plan: &Plan) -> bool {
-        self.undoes.is_empty() && plan.tasks.find(self.task.as_str()).is_none()
+    /// Whether it was the work of a task that `plan` no longer has, or that now runs some other command.
+    fn is_orphan_in(&self, plan: &Plan) -> bool {
+        let heir = plan.tasks.counterpart(&self.identity);
+        self.undoes.is_empty() && heir.is_none_or(|heir| shape(&plan.tasks[heir]) != self.shape)
     }
 
     /// The risk of doing it again, now that the workflow declares it as `declared`.
     pub fn risk(&self, declared: Safety) -> Option<Risk> {
         match (rerun_risk(self.safety, self.standing), declared) {
             (_, Safety::Once) if self.standing == Standing::Applied => Some(Risk::Duplicate),
+            (None, Safety::Once) if self.standing == Standing::Unknown => Some(Risk::Partial),
             (Some(Risk::Partial | Risk::Repeat), Safety::None | Safety::Idempotent) => None,
             (risk, _) => risk,
         }
@@ -60,19 +63,29 @@ impl Mutation {
     }
 }
 
+/// The greatest risk that a run may take in executing `task`.
+pub fn tolerated(header: &Header, task: &TaskId) -> Risk {
+    if header.repeats.binary_search(task).is_ok() { Risk::Repeat } else { Risk::Partial }
+}
+
 /// A command as it is written, which knows a renamed task before its templates can be rendered.
 pub fn shape(task: &Task) -> Option<Digest> {
     let Work::Command(command) = &task.work else { return None };
-    Some(Digest::of(&(&command.program, &command.env, &command.cwd, &task.vars, &task.bindings)))
+    Some(Digest::of(&(&command.program, &command.env, &command.cwd, &task.vars, task.item())))
 }
 
 /// The mutations of some runs of one lineage.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     all: Vec<Mutation>,
-    by_task: HashMap<TaskId, Vec<usize>>,
+    by_identity: HashMap<TaskId, Vec<usize>>,
     /// By call and by shape alike.
     by_digest: HashMap<Digest, Vec<usize>>,
+    by_effect: HashMap<EffectId, usize>,
+    /// The steps that were to undo each effect.
+    by_undone: HashMap<EffectId, Vec<usize>>,
+    /// The recovery actions that may happen only once and have, by their task's identity and their name.
+    spent_actions: HashMap<(TaskId, String), EffectId>,
     sources: HashMap<RunId, RunId>,
 }
 
@@ -81,9 +94,14 @@ impl History {
         self.sources.extend(state.header.source.clone().map(|source| (state.header.id.clone(), source)));
         for (number, effect) in state.effects().filter(|(_, effect)| Self::keeps(effect)) {
             let (request, task) = (&effect.request, &state.plan.tasks[effect.request.task]);
-            let mutation = Mutation {
+            if let Some(action) = effect.spent_action() {
+                self.spent_actions.insert((task.identity().clone(), action.to_owned()), state.effect_id(number));
+                continue;
+            }
+            self.add(Mutation {
                 effect: state.effect_id(number),
                 task: task.id.clone(),
+                identity: task.identity().clone(),
                 tool: request.tool.clone(),
                 safety: request.safety,
                 standing: effect.standing(),
@@ -91,12 +109,28 @@ impl History {
                 shape: shape(task),
                 has_undo: task.undo.is_some(),
                 undoes: state.header.undoes.get(&task.id).cloned().unwrap_or_default(),
-            };
-            self.by_task.entry(task.id.clone()).or_default().push(self.all.len());
-            for digest in [Some(mutation.call), mutation.shape].into_iter().flatten() {
-                self.by_digest.entry(digest).or_default().push(self.all.len());
+            });
+        }
+    }
+
+    fn add(&mut self, mutation: Mutation) {
+        let position = self.all.len();
+        self.by_identity.entry(mutation.identity.clone()).or_default().push(position);
+        self.by_effect.insert(mutation.effect.clone(), position);
+        for digest in [Some(mutation.call), mutation.shape].into_iter().flatten() {
+            self.by_digest.entry(digest).or_default().push(position);
+        }
+        for undone in &mutation.undoes {
+            self.by_undone.entry(undone.clone()).or_default().push(position);
+        }
+        let affected = [&mutation.undoes[..], std::slice::from_ref(&mutation.effect)].concat();
+        self.all.push(mutation);
+        // An undo command that is confirmed only after its own run has ended leaves no verdict on what it undid.
+        for effect in &affected {
+            let is_undone = self.undoing(effect).any(|undo| undo.standing == Standing::Applied && undo.tool.is_none());
+            if let Some(position) = self.by_effect.get(effect).filter(|_| is_undone) {
+                self.all[*position].standing = Standing::Compensated;
             }
-            self.all.push(mutation);
         }
     }
 
@@ -104,6 +138,7 @@ impl History {
     pub fn keeps(effect: &Effect) -> bool {
         let request = &effect.request;
         effect.is_uncertain()
+            || effect.spent_action().is_some()
             || (request.lane.is_work() && (effect.is_mutation() || matches!(request.call, Call::Command(_))))
     }
 
@@ -116,22 +151,81 @@ impl History {
         &self.all
     }
 
-    pub fn of_task(&self, task: &str) -> impl Iterator<Item = &Mutation> {
-        self.by_task.get(task).into_iter().flatten().map(|position| &self.all[*position])
+    pub fn of_task(&self, task: &Task) -> impl Iterator<Item = &Mutation> + use<'_> {
+        self.at(self.by_identity.get(task.identity()))
     }
 
     /// The mutations with this call or shape, whichever task made them.
     pub fn like(&self, digest: Digest) -> impl Iterator<Item = &Mutation> {
-        self.by_digest.get(&digest).into_iter().flatten().map(|position| &self.all[*position])
+        self.at(self.by_digest.get(&digest))
     }
 
-    /// As [`Self::like`], among the tasks that `plan` no longer has: a rename must not slip past.
-    pub fn orphans<'a>(&'a self, digest: Digest, plan: &'a Plan) -> impl Iterator<Item = &'a Mutation> {
-        self.like(digest).filter(|past| past.is_orphan_in(plan))
+    /// The steps that were to undo an effect.
+    pub fn undoing(&self, effect: &EffectId) -> impl Iterator<Item = &Mutation> + use<'_> {
+        self.at(self.by_undone.get(effect))
+    }
+
+    /// The effect by which a recovery action that is `effect: once` has been applied for a task.
+    pub fn spent_action(&self, task: &Task, action: &str) -> Option<&EffectId> {
+        self.spent_actions.get(&(task.identity().clone(), action.to_owned()))
+    }
+
+    /// The mutations that a task's outcome in `state` rests on, in whichever run they were made.
+    pub fn behind(&self, state: &RunState, task: TaskIx) -> Vec<&Mutation> {
+        let past = || self.of_task(&state.plan.tasks[task]);
+        let provenance = state.task(task).provenance.as_deref();
+        let origin = provenance.map_or(&state.header.id, |provenance| &provenance.run);
+        let own: Vec<_> = past().filter(|it| it.effect.run == *origin).collect();
+        if !own.is_empty() || provenance.is_none_or(|provenance| provenance.attempt > 0) {
+            return own;
+        }
+        // A result that was supplied for the effect of an earlier run rests on that effect.
+        let applied: Vec<_> = past().filter(|it| it.standing == Standing::Applied).collect();
+        if applied.is_empty() { past().collect() } else { applied }
+    }
+
+    /// Whether the work behind a task's outcome has been compensated.
+    pub fn was_undone(&self, state: &RunState, task: TaskIx) -> bool {
+        self.behind(state, task).iter().any(|it| it.standing == Standing::Compensated)
     }
 
     /// How often a task's work has been undone. Each time gives it a new idempotency key.
-    pub fn compensations(&self, task: &TaskId) -> usize {
-        self.of_task(task.as_str()).filter(|mutation| mutation.standing == Standing::Compensated).count()
+    pub fn compensations(&self, task: &Task) -> usize {
+        self.of_task(task).filter(|mutation| mutation.standing == Standing::Compensated).count()
+    }
+
+    fn at<'a>(&'a self, positions: Option<&'a Vec<usize>>) -> impl Iterator<Item = &'a Mutation> + use<'a> {
+        positions.into_iter().flatten().map(|position| &self.all[*position])
+    }
+}
+
+/// By call and by shape, the mutations that no task of a plan answers for: a rename must not slip past.
+#[derive(Clone, Debug, Default)]
+pub struct Orphans(HashMap<Digest, Vec<Mutation>>);
+
+impl Orphans {
+    /// Of those that carry the same risk one is enough, which keeps many identical commands from costing by the square.
+    pub fn of(history: &History, plan: &Plan) -> Self {
+        let mut orphans = Self::default();
+        for past in history.all().iter().filter(|past| past.is_orphan_in(plan)) {
+            for digest in [past.call].into_iter().chain(past.shape) {
+                let alike = orphans.0.entry(digest).or_default();
+                if !alike
+                    .iter()
+                    .any(|it| (it.safety, it.standing, &it.tool) == (past.safety, past.standing, &past.tool))
+                {
+                    alike.push(past.clone());
+                }
+            }
+        }
+        orphans
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn like(&self, digest: Digest) -> &[Mutation] {
+        self.0.get(&digest).map_or(&[], Vec::as_slice)
     }
 }

@@ -171,7 +171,7 @@ impl Job {
             _ => self.call(&state.plan, definition).map(|call| call.digest()),
         };
         let produced =
-            |need: &TaskIx| (&state.plan.tasks[*need].id, state.task(*need).success().map(|it| it.proof.output));
+            |need: &TaskIx| (state.plan.tasks[*need].identity(), state.task(*need).success().map(|it| it.proof.output));
         let mut needs: Vec<_> = definition.needs.iter().map(produced).collect();
         needs.sort_unstable();
         Digest::of(&(work, needs))

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{
-    guard::{History, shape},
+    guard::{History, shape, tolerated},
     job::invocation,
     policy,
 };
 use crate::{
     run::{
-        facts::{Call, Event, Outcome, Proposal, Proposer, Revision, Risk, Ruling, Signed},
+        facts::{Call, Event, Outcome, Proposal, Proposer, Revision, Ruling, Signed},
         state::{RunState, Stage},
     },
     workflow::{
@@ -208,8 +208,8 @@ fn forbidden(state: &RunState, task: &Task) -> Option<String> {
 
 fn repeats(state: &RunState, history: &History, task: &Task) -> Option<String> {
     let alike = shape(task).into_iter().flat_map(|shape| history.like(shape));
-    let excused = if state.header.repeats.contains(&task.id) { Risk::Repeat } else { Risk::Partial };
-    let mut candidates = history.of_task(task.id.as_str()).chain(alike);
+    let excused = tolerated(&state.header, &task.id);
+    let mut candidates = history.of_task(task).chain(alike);
     let past = candidates.find(|past| past.risk_in(&state.plan, task) > Some(excused))?;
     Some(format!("`{}` would repeat effect {} of `{}`", task.id, past.effect, past.task))
 }

@@ -82,11 +82,12 @@ impl RunState {
                 let sizes = outcome.success().into_iter().flat_map(|success| success.proof.artifacts.values());
                 self.spent.artifact_bytes += sizes.map(|file| file.size).sum::<u64>();
             }
-            Event::TaskCarried { task, outcome, assignee, provenance } => {
+            Event::TaskCarried { task, outcome, assignee, provenance, memory } => {
                 self.counts.fresh = self.counts.fresh.checked_sub(1)?;
                 self.counts.reused += u32::from(outcome.success().is_some());
                 self.change(*task, |run| {
-                    (run.assignee, run.provenance) = (assignee.clone(), Some(provenance.clone()))
+                    (run.assignee, run.provenance, run.memory) =
+                        (assignee.clone(), Some(provenance.clone()), memory.clone())
                 })?;
                 self.settle(now, *task, outcome)?;
             }

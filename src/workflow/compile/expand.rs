@@ -1,6 +1,9 @@
 //! Lists of written tasks become the plan's tasks: fan-outs, loops and sub-workflows are unrolled, needs first.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -29,6 +32,8 @@ use crate::workflow::{
 /// The sub-workflow call that a list of tasks is expanded for.
 struct Call {
     id: TaskId,
+    /// Set if the call is within a fan-out or a loop.
+    identity: Option<TaskId>,
     namespace: Arc<Namespace>,
     inputs: TaskIx,
     failure: Option<OnFailure>,
@@ -113,7 +118,7 @@ impl<'a> Expander<'a> {
             if let Some(call) = call {
                 task.id = TaskId::from(&format!("{}{}", call.namespace.task_prefix, spec.id));
                 task.namespace = Some(Arc::clone(&call.namespace));
-                task.origin = origin(&call.id, &spec.id);
+                task.origin = origin(&call.id, &spec.id, within(call.identity.as_ref(), &spec.id));
                 task.failure = task.failure.or(call.failure);
             }
             placed[position] = Some(self.expand(task, spec, sight, site)?);
@@ -152,8 +157,10 @@ impl<'a> Expander<'a> {
         self.growth.fan_out(children.len(), site)?;
         self.growth.copy(&pattern, children.len(), site)?;
         let mut parent = self.parent(&pattern, Work::Gather, spec);
+        let mut seen = HashMap::<Digest, usize>::new();
         for (index, child) in children.enumerate() {
-            let task = copy(&pattern, index, child);
+            let occurrence = *seen.entry(child.item).and_modify(|count| *count += 1).or_default();
+            let task = copy(&pattern, index, child, occurrence);
             self.growth.copy(&task.bindings, 1, site)?;
             parent.needs.push(self.place(task, spec, site)?);
         }
@@ -177,9 +184,9 @@ impl<'a> Expander<'a> {
         parent.vars = agent.iter().flat_map(|agent| agent.vars.clone()).chain(pattern.vars.clone()).collect();
         for index in 0..iterations {
             let task = match parent.needs.last() {
-                None => copy(&pattern, index, Child::first_iteration(&repeat.initial)),
+                None => copy(&pattern, index, Child::first_iteration(&repeat.initial), 0),
                 Some(&previous) => {
-                    let mut task = copy(&pattern, index, Child::iteration(index, &self.growth.task(previous).id));
+                    let mut task = copy(&pattern, index, Child::iteration(index, &self.growth.task(previous).id), 0);
                     task.vars.remove("loopPrevious");
                     task.needs.push(previous);
                     Task { previous: Some(previous), ..task }
@@ -227,7 +234,7 @@ impl<'a> Expander<'a> {
     fn call(&mut self, task: Task, name: &'a str, sub: &'a SubWorkflow, site: Site<'_>) -> Result<TaskIx, Full> {
         self.growth.copy(sub, 1, site)?;
         let home = self.library.key(name);
-        let id = task.id.clone();
+        let (id, identity) = (task.id.clone(), task.origin.as_ref().and_then(|origin| origin.identity.clone()));
         let version = Digest::of_bytes(format!("{name}@{}", sub.version.as_deref().unwrap_or_default())).hex();
         let namespace = Arc::new(Namespace {
             task_prefix: format!("{id}--"),
@@ -243,7 +250,7 @@ impl<'a> Expander<'a> {
         let mut entry = Task {
             id: namespace.inputs.clone(),
             title: None,
-            origin: origin(&id, "inputs"),
+            origin: origin(&id, "inputs", within(identity.as_ref(), &format!("inputs-{}", &version[..8]))),
             output_schema: sub.input_schema.clone().map(Arc::new),
             ..task
         };
@@ -254,7 +261,7 @@ impl<'a> Expander<'a> {
                 arguments.entry(key).or_insert(default);
             }
         }
-        let call = Call { failure: entry.failure, inputs: self.growth.push(entry, site)?, id, namespace };
+        let call = Call { failure: entry.failure, inputs: self.growth.push(entry, site)?, id, identity, namespace };
 
         let (inputs, tasks) =
             (declared_inputs(sub).into_inputs(self.dialect), Names::of(sub.tasks.iter().map(|task| &task.id)));
@@ -272,13 +279,21 @@ impl<'a> Expander<'a> {
     }
 }
 
-fn origin(parent: &TaskId, label: &str) -> Option<Box<Origin>> {
-    Some(Box::new(Origin { parent: parent.clone(), label: label.to_owned() }))
+fn origin(parent: &TaskId, label: &str, identity: Option<TaskId>) -> Option<Box<Origin>> {
+    Some(Box::new(Origin { parent: parent.clone(), label: label.to_owned(), identity }))
 }
 
-fn copy(pattern: &Task, index: usize, child: Child) -> Task {
-    let mut task =
-        Task { id: child.id(&pattern.id, index), origin: origin(&pattern.id, &child.label), ..pattern.clone() };
+/// The identity of a sub-workflow's task, from that of its call.
+fn within(call: Option<&TaskId>, name: &str) -> Option<TaskId> {
+    call.map(|call| TaskId::from(&format!("{call}--{name}")))
+}
+
+/// `occurrence` tells equal items apart.
+fn copy(pattern: &Task, index: usize, child: Child, occurrence: usize) -> Task {
+    let item = Digest::of(&(child.item, occurrence)).short();
+    let identity = TaskId::from(&format!("{}[{}]#{item}", pattern.identity(), child.label));
+    let origin = origin(&pattern.id, &child.label, Some(identity));
+    let mut task = Task { id: child.id(&pattern.id, index), origin, ..pattern.clone() };
     child.bind(&mut task);
     task
 }

@@ -22,6 +22,8 @@ pub struct Child {
     /// Variables that the file spells out, and that may so hold templates.
     written: Data,
     pub label: String,
+    /// Of its item alone, wherever that stands in the list.
+    pub item: Digest,
 }
 
 impl Child {
@@ -38,13 +40,17 @@ impl Child {
     }
 
     pub fn first_iteration(initial: &Value) -> Self {
-        Self { data: one("loopIndex", json!(0)), written: one("loopPrevious", initial.clone()), label: "#0".to_owned() }
+        Self::numbered(0, initial.clone())
     }
 
     /// The run supplies the previous output. It is named here only because the id depends on it.
     pub fn iteration(index: usize, previous: &TaskId) -> Self {
-        let written = one("loopPrevious", format!("${{{{ tasks.{previous}.output }}}}").into());
-        Self { data: one("loopIndex", json!(index)), written, label: format!("#{index}") }
+        Self::numbered(index, format!("${{{{ tasks.{previous}.output }}}}").into())
+    }
+
+    fn numbered(index: usize, previous: Value) -> Self {
+        let (data, written) = (one("loopIndex", json!(index)), one("loopPrevious", previous));
+        Self { data, written, label: format!("#{index}"), item: Digest::of(&index) }
     }
 }
 
@@ -94,7 +100,8 @@ pub fn foreach(foreach: &Foreach, inputs: Option<&Data>, sight: Sight<'_>, site:
     }
     within(items.len(), foreach.max_items, site)?;
     let children = items.into_iter().enumerate().map(|(index, item)| {
-        let mut child = Child { data: one("foreachIndex", json!(index)), written: Data::new(), label: label(&item) };
+        let data = one("foreachIndex", json!(index));
+        let mut child = Child { data, written: Data::new(), label: label(&item), item: Digest::of(&item) };
         if written { &mut child.written } else { &mut child.data }.insert(name.to_owned(), item);
         child
     });
@@ -119,9 +126,10 @@ fn computed(text: &str, inputs: Option<&Data>, sight: Sight<'_>, site: Site<'_>)
     Sight { inputs: &Names::Any, ..sight }.expression(text.trim(), "`items`", site);
     match template::render(&text.trim().into(), &Inputs(inputs)) {
         Ok(Value::Array(items)) => return Some(items),
-        Ok(other) => {
-            site.invalid(format!("`items` must be a list, not `{}`", label(&other)), "give one, as in `[1, 2]`")
-        }
+        Ok(other) => site.invalid(
+            format!("`items` must be a list, not `{}`", label(&other)),
+            r#"give one as JSON, as in `["a", "b"]`"#,
+        ),
         Err(error) => site.report(Problem::new(Code::InvalidTemplate, error.message, error.hint)),
     }
     None
@@ -151,7 +159,8 @@ pub fn matrix<'a>(
         });
         let point: Data = point.collect();
         let label = point.values().map(label).collect::<Vec<_>>().join(", ");
-        Child { data: one("matrixIndex", json!(index)), written: one("matrix", point.into()), label }
+        let item = Digest::of(&point);
+        Child { data: one("matrixIndex", json!(index)), written: one("matrix", point.into()), label, item }
     }))
 }
 

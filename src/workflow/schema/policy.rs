@@ -18,6 +18,7 @@ section! {
         pub network_allowlist: Option<Vec<String>>,
         /// The folders that secret files may be in.
         pub secret_file_roots: Option<Vec<String>>,
+        /// agentctl's files may have it. It allows nothing, since a secret from a process is refused.
         #[schemars(skip)]
         pub secret_process_allowlist: Vec<String>,
         /// The providers that may be called. Empty allows all.

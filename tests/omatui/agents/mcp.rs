@@ -7,7 +7,10 @@ use super::{
     server::{Server, closed_port},
     team::{fails, output, scripted},
 };
-use crate::support::Sandbox;
+use crate::{
+    operator::{HOLD, crash},
+    support::Sandbox,
+};
 
 fn using(server: &str, tool: &str) -> Sandbox {
     scripted(&format!(
@@ -70,4 +73,28 @@ fn a_server_that_never_speaks_is_ended() {
     let sandbox = using("command: sh, args: [-c, 'echo $$ > pid; exec sleep 80'], timeoutSeconds: 0.5", "");
     fails(&sandbox, "timeout", "no answer");
     sandbox.wait_until_gone("pid");
+}
+
+#[test]
+fn a_server_that_outlives_its_owner_in_the_middle_of_a_call_is_a_survivor() {
+    let sandbox = using("command: sh, args: [server.sh]", "description: Orders., inputSchema: { type: object }");
+    let greeting =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}});
+    let server = format!(
+        r#"while read -r line; do
+          id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+          case $line in
+            *'"initialize"'*) echo '{{"jsonrpc": "2.0", "id": '$id', "result": {greeting}}}';;
+            *tools/call*) {HOLD};;
+            *'"id"'*) echo '{{"jsonrpc": "2.0", "id": '$id', "error": {{"code": -32601, "message": "no"}}}}';;
+          esac
+        done"#
+    );
+    sandbox.write("server.sh", server);
+    crash(sandbox.run_until_held());
+    let effect = sandbox.effect_of("last", "a");
+    sandbox.reconcile(&effect, "not-applied").refused("effect_alive");
+    sandbox.json("resume last").refused("effect_alive");
+    sandbox.json(&format!("effects kill {effect}")).exits(0);
+    sandbox.reconcile(&effect, "not-applied").exits(0);
 }

@@ -132,3 +132,42 @@ fn a_crash_while_undoing_does_not_refund_twice() {
     sandbox.json(&format!("compensate {run}")).refused("nothing_to_undo");
     assert_eq!(sandbox.read("world"), UNDONE);
 }
+
+#[test]
+fn an_undo_that_is_confirmed_after_its_run_has_ended_counts_as_done() {
+    let (sandbox, run) = failed(&BOOKING.replace("echo refund >> world", "echo refund >> world; exit 137"));
+    sandbox.json("compensate last --task pay").exits(3);
+    sandbox.json("cancel last");
+    sandbox.reconcile(&sandbox.effect_of("last", "compensate--pay"), "applied").exits(0);
+    sandbox.json(&format!("compensate {run} --task pay")).refused("nothing_to_undo");
+    sandbox.write("mended", "");
+    sandbox.json(&format!("retry {run}")).exits(0);
+    assert_eq!(sandbox.read("world"), "book\npay\nrefund\npay\n");
+}
+
+#[test]
+fn a_supplied_result_is_undone_by_undoing_the_effect_that_it_rests_on() {
+    let (sandbox, _) = failed(&BOOKING.replace("id: pay,", "id: pay, output: json,"));
+    sandbox.write("result.json", "{}");
+    sandbox.json("retry last --supply pay=result.json").exits(4);
+    sandbox.json("compensate last").exits(0);
+    assert_eq!(sandbox.read("world"), UNDONE);
+}
+
+#[test]
+fn an_undo_step_sees_memory_as_its_task_did_even_from_a_repair() {
+    let (sandbox, _) = failed(
+        r#"
+memory: { working: { account: A } }
+tasks:
+  - id: pay
+    run: echo pay $TO >> world
+    env: { TO: "${{ memory.account }}" }
+    compensate: { run: echo refund $TO >> world }
+  - { id: switch, needs: pay, uses: builtin.memory.write, with: { key: account, value: B } }
+  - { id: check, needs: switch, run: exit 1, effect: none }"#,
+    );
+    sandbox.json("retry last").exits(4);
+    sandbox.json("compensate last").exits(0);
+    assert_eq!(sandbox.read("world"), "pay A\nrefund A\n");
+}

@@ -116,3 +116,66 @@ tasks:
     assert_eq!(first_uses(&keys), [0, 0, 0, 3, 4, 5]);
     assert_eq!(first_uses(&ids), [0, 1, 2, 3, 4, 5]);
 }
+
+#[test]
+fn a_command_that_moves_to_a_new_task_is_not_repeated_though_its_old_id_lives_on() {
+    let sandbox = Sandbox::with(PAY_THEN_CHECK);
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.edit("flow.yaml", "{ id: pay,", "{ id: pay, run: 'true', effect: none }\n  - { id: charge,");
+    sandbox.json("repair flow.yaml last --restart-successful").exits(3).says(&sandbox.effect_of(&first, "pay"));
+    assert_eq!(sandbox.count("payments"), 1);
+}
+
+#[test]
+fn a_task_that_is_renamed_and_edited_gets_a_warning_or_if_in_doubt_a_block() {
+    let anew = "tasks: [{ id: charge, run: echo paid >> payments; true, effect: once }]";
+    let applied = Sandbox::with(PAY_THEN_CHECK);
+    applied.json("run flow.yaml").exits(4);
+    applied.write("flow.yaml", anew);
+    applied.human("repair flow.yaml last --plan").exits(0).says("make sure that the new `charge` does not do the same");
+
+    let in_doubt = Sandbox::with(&PAY_THEN_CHECK.replace(">> payments", ">> payments; false"));
+    in_doubt.human("run flow.yaml").exits(3).says("exited 1");
+    in_doubt.json("cancel last");
+    in_doubt.write("flow.yaml", anew);
+    in_doubt.human("repair flow.yaml last").exits(3).says("is still in doubt");
+    in_doubt.human("doctor").exits(3).says(&in_doubt.effect_of("last", "pay"));
+    assert_eq!(in_doubt.count("payments"), 1);
+}
+
+#[test]
+fn a_fork_needs_a_reason_for_what_a_repair_did_under_another_name() {
+    let sandbox = Sandbox::with(CHECK_THEN_PAY);
+    let source = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.write("mended", "");
+    sandbox.edit("flow.yaml", "id: pay", "id: charge");
+    sandbox.json("repair flow.yaml last").exits(0);
+    sandbox.json(&format!("fork {source}")).refused("reason_required").says("charge");
+}
+
+#[test]
+fn a_verdict_that_is_corrected_to_applied_stops_a_repair_under_way() {
+    let sandbox = Sandbox::with(&CHECK_THEN_PAY.replace(">> payments", ">> payments; false"));
+    sandbox.write("mended", "");
+    let source = sandbox.json("run flow.yaml").exits(3).run_id();
+    sandbox.json("cancel last");
+    let effect = sandbox.effect_of(&source, "pay");
+    sandbox.reconcile(&effect, "not-applied").exits(0);
+    sandbox.edit("flow.yaml", "test -e mended", &format!("'{HOLD}'"));
+    sandbox.edit("flow.yaml", "; false", "");
+    let repair = sandbox.spawn("repair flow.yaml last --restart-successful");
+    sandbox.wait_for_file("held");
+    sandbox.reconcile(&effect, "applied").exits(0);
+    sandbox.release();
+    Reply::of(repair).exits(4).says(&effect);
+    assert_eq!(sandbox.count("payments"), 1);
+}
+
+#[test]
+fn a_harmless_command_that_was_cut_off_and_is_now_declared_once_gets_a_warning() {
+    let sandbox = Sandbox::with("tasks: [{ id: pay, run: exit 137, effect: none }]");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.edit("flow.yaml", "none", "once");
+    assert!(!sandbox.human("retry last --plan").exits(0).stdout.contains("cut off"));
+    sandbox.human("repair flow.yaml last --plan").exits(0).says("it may have done its work");
+}

@@ -133,3 +133,12 @@ fn of_two_verdicts_that_race_one_is_recorded() {
     codes.sort_unstable();
     assert_eq!(codes, [Some(0), Some(3)]);
 }
+
+#[test]
+fn what_a_command_printed_stands_as_its_result_up_to_the_limit_for_json() {
+    let print = r#"printf '"%02000000d"' 0; exit 137"#;
+    let sandbox = Sandbox::with(&json!({ "tasks": [{ "id": "a", "run": print, "output": "json" }] }).to_string());
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.reconcile("last", "applied").exits(0);
+    assert_eq!(sandbox.json("resume last").exits(0).data()["output"]["a"].as_str().unwrap().len(), 2_000_000);
+}

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use crate::{
     operator::{HOLD, crash, signal},
-    support::{Reply, Sandbox},
+    support::{Reply, Sandbox, wait_until},
 };
 
 /// A payment that is made once it is released.
@@ -157,4 +157,33 @@ fn a_command_is_given_none_of_the_owners_open_files() {
     let open = |listing: &str| listing.lines().count();
     let ours = std::process::Command::new("ls").arg("/dev/fd").output().unwrap().stdout;
     assert_eq!(open(&sandbox.human("logs last a").stdout), open(&String::from_utf8(ours).unwrap()));
+}
+
+#[test]
+fn the_first_interrupt_kills_nothing_though_the_run_already_drains() {
+    let sandbox = held_payment();
+    let bad = "{ id: bad, run: 'until test -e held; do sleep 0.02; done; false', failure: stop }";
+    sandbox.edit("flow.yaml", "once }", &format!("once }}, {bad}"));
+    let owner = sandbox.run_until_held();
+    let stops = || sandbox.json("events last").stdout.matches("stop_requested").count();
+    wait_until("the run drains", || stops() == 1);
+    signal(&owner, Signal::INT);
+    wait_until("the interrupt is taken", || stops() == 2);
+    sandbox.release();
+    Reply::of(owner);
+    assert_eq!(sandbox.task("last", "pay")["state"], "succeeded");
+}
+
+#[test]
+fn a_retry_after_a_death_by_signal_does_not_overlap_with_what_was_left() {
+    let sandbox = Sandbox::with(
+        "tasks:
+  - id: a
+    run: test ! -e pid || exit 0; sleep 80 & echo $! > pid; exit 137
+    effect: idempotent
+    retry: { maxAttempts: 2 }",
+    );
+    sandbox.json("run flow.yaml").exits(0);
+    let left = fs::read_to_string(format!("/proc/{}/cmdline", sandbox.read("pid").trim())).unwrap_or_default();
+    assert_eq!(left, "");
 }

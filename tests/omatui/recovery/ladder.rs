@@ -151,3 +151,14 @@ fn an_unreachable_registry_is_an_error_and_no_action_is_guessed() {
     assert!(!(shown.stderr + &told.stdout).contains("hunter2"));
     assert_eq!(sandbox.count("acted"), 0);
 }
+
+#[test]
+fn an_action_that_may_happen_once_does_so_once_in_a_lineage() {
+    let sandbox = Sandbox::with(&BATCH.replace("acted; touch mended,", "acted, effect: once, maxAttempts: 2,"));
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.json("retry last").exits(4);
+    sandbox.json(&format!("gc --run {first}")).exits(0);
+    sandbox.json("retry last").exits(4);
+    sandbox.human("inspect last").says("has already applied it");
+    assert_eq!(sandbox.count("acted"), 1);
+}

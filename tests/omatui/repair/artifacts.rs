@@ -159,3 +159,14 @@ fn gc_deletes_no_run_that_is_young_unfinished_or_in_doubt() {
     assert_eq!(sandbox.json("gc --older-than 1d").exits(0).data()["deletedRuns"], json!([]));
     assert_eq!(sandbox.json("gc --older-than 0s").exits(0).data()["deletedRuns"], json!([run]));
 }
+
+#[test]
+fn a_copy_that_a_crash_left_half_made_is_collected() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, run: echo x > made, artifacts: [made] }]");
+    sandbox.json("run flow.yaml").exits(0);
+    let half = ".omatui/ledger.db.files/blobs/unfinished-x";
+    sandbox.write(half, "half");
+    sandbox.json("gc").exits(0);
+    assert!(!sandbox.path(half).exists());
+    sandbox.json("artifacts verify last").exits(0);
+}

@@ -144,5 +144,8 @@ fn a_repair_is_inspected_replayed_and_repaired_after_its_source_is_deleted() {
     let again = format!("repair flow.yaml {} --from pay --restart-successful", repair.run_id());
     blocked(&sandbox, &again, "pay", "unreconciled_effect");
     take_advice(&sandbox, &again).exits(0);
+    let undone = format!("compensate {source} --task pay --manual --reason TEXT");
+    sandbox.human(&again).exits(3).says(&undone);
+    sandbox.json(&undone).exits(0);
     executes(&sandbox, &again, &["pay", "check", "report"]);
 }

@@ -4,6 +4,7 @@ mod artifacts;
 mod blocks;
 mod exits;
 pub mod helpers;
+mod items;
 mod lineage;
 mod property;
 mod roots;

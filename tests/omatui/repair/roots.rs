@@ -277,3 +277,36 @@ fn a_run_that_has_not_finished_and_another_workflow_are_refused() {
     sandbox.write("other.yaml", "tasks: [{ id: b, run: 'true' }]");
     sandbox.json("repair other.yaml last").exits(2).says("no task in common");
 }
+
+#[test]
+fn an_input_reaches_the_agents_whose_instructions_tools_or_variables_read_it() {
+    let (sandbox, _) = failed(&format!(
+        r#"
+inputs: {{ language: French }}
+providers: {{ fake: {{ kind: fake }} }}
+tools: {{ look: {{ run: [echo, "${{{{ inputs.language }}}}"], description: Looks., effect: none }} }}
+agents:
+  told: {{ provider: fake, model: m, instructions: "Answer in ${{{{ inputs.language }}}}." }}
+  handy: {{ provider: fake, model: m, tools: [look] }}
+  plain: {{ provider: fake, model: m }}
+tasks:
+  - {{ id: a, agent: told, prompt: Hello. }}
+  - {{ id: b, agent: handy, prompt: Hello. }}
+  - {{ id: c, agent: plain, prompt: Hello., vars: {{ in: "${{{{ inputs.language }}}}" }} }}
+  - {{ id: d, agent: plain, prompt: Hello. }}
+  - {{ id: check, {CHECK} }}"#
+    ));
+    mend(&sandbox);
+    executes(&sandbox, "retry last --input language=German --restart-successful", &["a", "b", "c", "check"]);
+}
+
+#[test]
+fn a_retry_in_a_folder_that_has_moved_starts_nothing_and_points_to_repair() {
+    let sandbox = Sandbox::new();
+    sandbox.write("here/flow.yaml", format!("tasks: [{{ id: check, {CHECK} }}]"));
+    sandbox.json("run here/flow.yaml").exits(4);
+    std::fs::rename(sandbox.path("here"), sandbox.path("there")).unwrap();
+    assert_eq!(sandbox.json("retry last").exits(2).says("omatui repair").error()["code"], "workspace_missing");
+    sandbox.write("there/mended", "");
+    executes(&sandbox, "repair there/flow.yaml last", &["check"]);
+}

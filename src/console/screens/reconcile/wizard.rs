@@ -272,13 +272,12 @@ impl Wizard for ReconcileWizard {
         match (self.frame.step, case.vitals.liveness) {
             (_, Liveness::Surviving { .. }) => offers.show(Action::Kill, "kill it"),
             (_, Liveness::Remote) => offers.show(Action::Resume, "resume"),
-            (Step::Evidence, _) => {
-                offers.show_if(
-                    Action::Probe,
-                    "run the probe",
-                    require(case.effect.request.probe.is_some(), "this task has none"),
-                );
-                offers.show(Action::PickFile, "attach a file");
+            (step @ (Step::Effect | Step::Evidence), _) => {
+                let has_probe = require(case.effect.request.probe.is_some(), "this task has none");
+                offers.show_if(Action::Probe, "run the probe", has_probe);
+                if step == Step::Evidence {
+                    offers.show(Action::PickFile, "attach a file");
+                }
             }
             (Step::Attach, _) => offers.show(Action::Accept, "attach"),
             (Step::Verdict, _) => offers.choosing(),
@@ -295,6 +294,7 @@ impl Wizard for ReconcileWizard {
             (Action::Kill, _) => commands.open(Route::Kill(id)),
             (Action::Resume, _) => commands.open(Route::Resume(id.run)),
             (Action::Probe, _) => {
+                self.frame.go(Step::Evidence);
                 let probe = move |store: &Store| store.probe(&id).map_err(|error| trouble(&error));
                 self.inquire(commands, Lane::Outside, probe, |wizard, probe| {
                     if let Some(case) = wizard.case_mut() {
