@@ -33,8 +33,8 @@ pub fn keys() {
         scratch.cost(OMATUI, "run flow.yaml --detach");
         let mut console = open(&scratch, "open last");
         // Every name holds a `t`, so the next match is the next task, in a fold or not.
-        console.sees("Rails").press("g/t\r").sees("╭ t1 ");
-        for task in 2.. {
+        console.sees("Rails").press("g/t40\r").sees("╭ t40 ").press("/t\r").sees("╭ t41 ");
+        for task in 42.. {
             if !row(&console.shown(), 0).contains("running") {
                 break;
             }
