@@ -61,7 +61,10 @@ pub enum Command {
         target: String,
     },
     /// Run the examples in a scratch folder, and open the console on what they need
-    Demo { dir: Option<PathBuf> },
+    Demo {
+        /// An empty or new folder to use instead
+        dir: Option<PathBuf>,
+    },
     /// Write a small workflow to start from
     Init {
         /// A file that does not exist yet

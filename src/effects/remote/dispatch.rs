@@ -214,7 +214,8 @@ impl<A: ActivityDefinition<Output = Ending>> Errand<'_, A> {
     /// The worker that took it, if any has. `None` if the server does not say.
     async fn taker(&self) -> Option<Option<String>> {
         let description = self.handle.describe(Default::default()).await.ok()?;
-        Some(description.last_started_time().map(|_| description.last_worker_identity().unwrap_or("a worker").into()))
+        // The client's own accessor has its test inverted, and gives the identity only when it is empty.
+        Some(description.last_started_time().map(|_| description.raw_info().last_worker_identity.clone()))
     }
 }
 
