@@ -66,8 +66,8 @@ impl Wire for Chat {
         let system = call.instructions.as_ref().map(|text| json!({"role": "system", "content": text}));
         let messages: Vec<_> = system.into_iter().chain(call.messages.iter().map(|said| message(call, said))).collect();
         // Local servers enforce a schema with a grammar that leaves no way to call a tool. So an agent with tools is
-        // held to its schema only once it has answered in prose.
-        let schema = wire::object_schema(call).filter(|_| call.tools.is_empty() || answered_in_prose(call));
+        // held to its schema only when it is corrected.
+        let schema = wire::object_schema(call).filter(|_| call.tools.is_empty() || call.is_correction());
         let tools: Vec<_> = (call.tools.iter().filter(|_| schema.is_none()))
             .map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema}))
             .map(|function| json!({"type": "function", "function": function}))
@@ -154,11 +154,6 @@ impl Chat {
         }
         call.arguments.extend(function.arguments);
     }
-}
-
-fn answered_in_prose(call: &ModelCall) -> bool {
-    let is_json = |text| serde_json::from_str::<Value>(text).is_ok();
-    matches!(&call.messages[..], [.., Message::Assistant(reply), Message::User(_)] if !is_json(&reply.text))
 }
 
 fn message(call: &ModelCall, said: &Message) -> Value {

@@ -54,6 +54,21 @@ pub fn json_in(text: &str) -> Result<Value, String> {
         .map_err(|error| format!("the reply is not JSON: {error}"))
 }
 
+fn shaped(schema: &Value, text: &str) -> Result<Value, String> {
+    let value = json_in(text)?;
+    contract::satisfies(schema, &value).map(|()| value)
+}
+
+impl ModelCall {
+    /// Whether it asks again for a reply that broke the schema.
+    pub fn is_correction(&self) -> bool {
+        matches!(
+            (&self.schema, &self.messages[..]),
+            (Some(schema), [.., Message::Assistant(reply), Message::User(_)]) if shaped(schema, &reply.text).is_err()
+        )
+    }
+}
+
 fn limit(message: String) -> Halt {
     Failure::new(FailureKind::Limit, message).into()
 }
@@ -78,10 +93,7 @@ impl<'a> Conversation<'a> {
     pub fn ask(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<Said, Halt> {
         let text = self.exchange(thread, prompt)?;
         let Some(schema) = thread.schema else { return Ok(Said { text, structured: None }) };
-        let parse = |text: String| {
-            let value = json_in(&text)?;
-            contract::satisfies(schema, &value).map(|()| Said { text, structured: Some(value) })
-        };
+        let parse = |text: String| shaped(schema, &text).map(|value| Said { text, structured: Some(value) });
         parse(text).or_else(|why: String| {
             let correction =
                 format!("That reply was refused: {why}. Reply again with only JSON that satisfies: {schema}");

@@ -131,6 +131,17 @@ fn a_reply_that_breaks_the_schema_is_told_why() {
 }
 
 #[test]
+fn an_agent_with_tools_is_held_to_its_schema_when_it_is_corrected() {
+    for wrong in ["Three.", r#"{"count": "three"}"#] {
+        let server = Server::answering([Chat.says(wrong), Chat.says(r#"{"count": 3}"#)]);
+        let agents = format!("agents: {{ helper: {{ model: m, tools: [charge], {SCHEMA} }} }}");
+        output(&team_at(Chat, &server.url(), &format!("{CHARGE}{agents}\ntasks: [{{ id: a, prompt: Count. }}]")));
+        let sent = |body: &serde_json::Value| [body["tools"].is_array(), body["response_format"].is_object()];
+        assert_eq!(server.bodies().iter().map(sent).collect::<Vec<_>>(), [[true, false], [false, true]], "{wrong}");
+    }
+}
+
+#[test]
 fn there_is_exactly_one_correction_even_with_retries() {
     let server = Server::answering([Chat.says("Three."), status(500, "oops"), Chat.says("Three!")]);
     fails(&solo(&server, SCHEMA, RETRY), "validation", "StructuredOutputValidationError");
