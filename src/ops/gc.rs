@@ -81,12 +81,7 @@ impl Store {
             .iter()
             .try_for_each(|digest| blobs.remove(*digest))
             .map_err(LedgerError::at(self.layout().database()))?;
-        if ledger
-            .open_runs(usize::MAX)
-            .map(|runs| self.as_seen(runs))??
-            .iter()
-            .all(|run| run.status != RunStatus::Running)
-        {
+        if self.open_runs(usize::MAX)?.iter().all(|run| run.status != RunStatus::Running) {
             blobs.remove_unfinished().map_err(LedgerError::at(self.layout().database()))?;
         }
         drop(writer);

@@ -15,7 +15,7 @@ pub struct InboxItem {
 impl Store {
     /// What the newest `limit` open runs need: the most pressing first, and then the newest.
     pub fn inbox(&self, limit: usize) -> Result<Vec<InboxItem>> {
-        let open = self.as_seen(self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.open_runs(limit))?)?;
+        let open = self.open_runs(limit)?;
         let mut items: Vec<_> =
             open.into_iter().filter_map(|run| Some(InboxItem { attention: run.attention.clone()?, run })).collect();
         // A repair that failed in its turn speaks for its source.

@@ -203,6 +203,11 @@ impl Store {
         self.as_seen(self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.newest(limit))?)
     }
 
+    /// As [`Ledger::open_runs`], with each run's status as it is now.
+    pub(super) fn open_runs(&self, limit: usize) -> Result<Vec<Summary>> {
+        self.as_seen(self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.open_runs(limit))?)
+    }
+
     /// The runs that name this one as their source, oldest first.
     pub fn children(&self, run: &RunId) -> Result<Vec<Summary>> {
         self.as_seen(self.ledger()?.children(run)?)
@@ -213,7 +218,7 @@ impl Store {
         Ok(self.as_seen(Vec::from_iter(self.ledger()?.summary(run)?))?.pop())
     }
 
-    pub(super) fn as_seen(&self, mut runs: Vec<Summary>) -> Result<Vec<Summary>> {
+    fn as_seen(&self, mut runs: Vec<Summary>) -> Result<Vec<Summary>> {
         for run in &mut runs {
             run.status = self.status(&run.id, run.status)?;
             if run.status == RunStatus::Interrupted {

@@ -85,13 +85,8 @@ fn check_certain(
     applied: &[EffectId],
 ) -> Result<(), Refusal> {
     let attempts: Vec<&Mutation> = applied.iter().flat_map(|effect| history.undoing(effect)).collect();
-    if let Some(doubtful) = mutations.iter().chain(&attempts).find(|it| it.is_in_doubt()) {
-        let message = format!("nobody knows whether effect {} of `{}` happened", doubtful.effect, doubtful.task);
-        return Err(Refusal::safety(
-            "unreconciled_effect",
-            message,
-            format!("omatui effects inspect {}", doubtful.effect),
-        ));
+    if let Some((message, effect)) = mutations.iter().chain(&attempts).find_map(|it| Some((it.doubt()?, &it.effect))) {
+        return Err(Refusal::safety("unreconciled_effect", message, format!("omatui effects inspect {effect}")));
     }
     match attempts.iter().find(|it| it.risk(it.safety) > Some(Risk::Partial)).zip(applied.first()) {
         Some((done, effect)) => Err(Refusal::safety(

@@ -93,9 +93,8 @@ impl<'a> Guard<'a> {
 /// For a result to stand, no effect of its task in any run of the lineage, and no attempt to undo one, may be in doubt.
 pub fn check_certainty(history: &History, task: &Task) -> Result<(), Block> {
     let mut related = history.of_task(task).flat_map(|it| [it].into_iter().chain(history.undoing(&it.effect)));
-    related.find(|it| it.is_in_doubt()).map_or(Ok(()), |doubtful| {
-        let message = format!("nobody knows whether effect {} of `{}` happened", doubtful.effect, doubtful.task);
-        let remedies = vec![Remedy::Reconcile { effect: doubtful.effect.clone() }];
+    related.find_map(|it| Some((it.doubt()?, &it.effect))).map_or(Ok(()), |(message, effect)| {
+        let remedies = vec![Remedy::Reconcile { effect: effect.clone() }];
         Err(Block::new(&task.id, Rule::UnresolvedReusedEffect, message, remedies))
     })
 }

@@ -161,7 +161,7 @@ choice! {
 }
 
 pub(super) fn label(task: &Task) -> Option<String> {
-    task.origin.as_ref().filter(|_| !task.bindings.is_empty()).map(|origin| origin.label.clone())
+    task.as_item().map(|origin| origin.label.clone())
 }
 
 impl Fate {

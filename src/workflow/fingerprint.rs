@@ -162,12 +162,14 @@ impl Parts<'_> {
 
     /// Agents' templates are rendered turn by turn, so what they would read is compared in place of how they render.
     fn read_by_agents(&mut self, task: &Task) {
+        // A sub-workflow has its own inputs and memory, which reach the task through its needs.
+        if task.namespace.is_some() {
+            return;
+        }
         let mut read = Vec::new();
         for value in self.templates.iter().chain(task.vars.values()) {
             template::each_text(value, &mut |text| read.extend(template::references(text).unwrap_or_default()));
         }
-        // A sub-workflow has its own, which reach the task through its needs.
-        read.retain(|_| task.namespace.is_none());
         let sources =
             [("inputs", Root::Inputs, &self.plan.inputs), ("initial memory", Root::Memory, &self.plan.memory)];
         for (part, root, values) in sources {

@@ -185,10 +185,15 @@ impl Task {
         item
     }
 
+    /// Its origin, if it is one item of a fan-out or one iteration of a loop.
+    pub fn as_item(&self) -> Option<&Origin> {
+        self.origin.as_deref().filter(|_| !self.bindings.is_empty())
+    }
+
     /// Its id, and for one item of a fan-out `test--0002` and `test[linux]`.
     pub fn own_names(&self) -> impl Iterator<Item = Cow<'_, str>> {
         let id = self.id.as_str();
-        let numbered = id.rsplit_once('-').filter(|_| self.origin.is_some() && !self.bindings.is_empty());
+        let numbered = id.rsplit_once('-').filter(|_| self.as_item().is_some());
         let labelled = self.origin.iter().map(|origin| format!("{}[{}]", origin.parent, origin.label).into());
         [id].into_iter().chain(numbered.map(|(head, _)| head)).map(Cow::from).chain(labelled)
     }

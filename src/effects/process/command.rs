@@ -120,7 +120,8 @@ impl Job<'_> {
         }
     }
 
-    /// Waits for an exit code. After a timeout, a kill or a signal no process is left, so that a retry cannot overlap with one.
+    /// Waits for an exit code. After a timeout, a kill or a signal no process is left, so that a retry cannot
+    /// overlap with one.
     async fn watch(self, mut child: Child, family: Family, mut kill: Kill) -> Result<i32, Failure> {
         let seconds = self.invocation.timeout_seconds.unwrap_or(f64::INFINITY);
         let timeout = async {

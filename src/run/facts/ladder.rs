@@ -92,7 +92,7 @@ impl Signature {
         let said = said.map_or_else(|| format!(": {}", failure.message), str::to_owned);
         let said = MASKS.iter().fold(said, |text, (pattern, mask)| pattern.replace_all(&text, *mask).into_owned());
         // The items of a fan-out fail alike, and their ids differ only in what follows the parent's.
-        let item_of = task.origin.as_ref().filter(|_| !task.bindings.is_empty()).map(|origin| &origin.parent);
+        let item_of = task.as_item().map(|origin| &origin.parent);
         let text = format!("{workflow}/{} {}{code}{said}", item_of.unwrap_or(&task.id), failure.kind);
         Self { id: Digest::of_bytes(&text).short(), text }
     }

@@ -34,6 +34,16 @@ impl Mutation {
         rerun_risk(self.safety, self.standing) == Some(Risk::Unreconciled)
     }
 
+    /// What nobody knows of it, if it is in doubt.
+    pub fn doubt(&self) -> Option<String> {
+        self.is_in_doubt().then(|| format!("nobody knows whether effect {} of `{}` happened", self.effect, self.task))
+    }
+
+    /// The digests that it is known by under any name.
+    fn likenesses(&self) -> impl Iterator<Item = Digest> {
+        [self.call].into_iter().chain(self.shape)
+    }
+
     /// Whether it was the work of a task that `plan` no longer has, or that now runs some other command.
     fn is_orphan_in(&self, plan: &Plan) -> bool {
         let heir = plan.tasks.counterpart(&self.identity);
@@ -117,7 +127,7 @@ impl History {
         let position = self.all.len();
         self.by_identity.entry(mutation.identity.clone()).or_default().push(position);
         self.by_effect.insert(mutation.effect.clone(), position);
-        for digest in [Some(mutation.call), mutation.shape].into_iter().flatten() {
+        for digest in mutation.likenesses() {
             self.by_digest.entry(digest).or_default().push(position);
         }
         for undone in &mutation.undoes {
@@ -208,7 +218,7 @@ impl Orphans {
     pub fn of(history: &History, plan: &Plan) -> Self {
         let mut orphans = Self::default();
         for past in history.all().iter().filter(|past| past.is_orphan_in(plan)) {
-            for digest in [past.call].into_iter().chain(past.shape) {
+            for digest in past.likenesses() {
                 let alike = orphans.0.entry(digest).or_default();
                 if !alike
                     .iter()
