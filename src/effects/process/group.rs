@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::process::{Pid, Signal, getpgrp, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::table;
 use crate::run::EffectId;
@@ -47,7 +47,8 @@ impl Family {
         let bearers = entry.map(|entry| table::with_environment(&entry)).unwrap_or_default();
         let members =
             table::living().into_iter().filter(|it| Some(it.group) == self.group || bearers.contains(&it.pid));
-        members.map(|member| member.group).filter(|group| *group != getpgrp()).collect()
+        let own = table::own_group();
+        members.map(|member| member.group).filter(|group| Some(*group) != own).collect()
     }
 }
 

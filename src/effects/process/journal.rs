@@ -10,7 +10,7 @@ use std::{
     sync::OnceLock,
 };
 
-use rustix::process::{Pid, getsid};
+use rustix::process::{Pid, getpid};
 use serde::{Deserialize, Serialize};
 
 use super::table;
@@ -43,7 +43,7 @@ impl Journal {
         let entry = Entry {
             effect,
             group: group.as_raw_pid(),
-            session: getsid(None).ok()?.as_raw_pid(),
+            session: table::session(getpid())?,
             started: table::started_by(group)?,
             boot: table::boot().to_owned(),
         };
@@ -62,7 +62,7 @@ pub fn living_group(path: &Path, effect: EffectNo) -> Option<Pid> {
     let ours = match members.iter().find(|member| member.pid == group) {
         Some(leader) => leader.started <= entry.started,
         // A pid is not given out again while a group bears it, but a later group may have lost its leader too.
-        None => members.iter().any(|member| getsid(Some(member.pid)).is_ok_and(|id| id.as_raw_pid() == entry.session)),
+        None => members.iter().any(|member| table::session(member.pid) == Some(entry.session)),
     };
     ours.then_some(group)
 }

@@ -8,13 +8,25 @@ use std::{
     sync::LazyLock,
 };
 
-use rustix::process::Pid;
+use rustix::process::{Pid, getpid};
 
 use super::row::{Process, parse_pid};
 
-/// Every process but the zombies.
+/// Every process whose group can be signalled, but the zombies.
 pub fn living() -> Vec<Process> {
-    pids().filter_map(stat).filter(|stat| !stat.dead).map(|stat| stat.process).collect()
+    let row = |pid| {
+        let stat = stat(pid).filter(|stat| !stat.dead)?;
+        Some(Process { pid, group: stat.group?, started: stat.started })
+    };
+    pids().filter_map(row).collect()
+}
+
+pub fn own_group() -> Option<Pid> {
+    stat(getpid())?.group
+}
+
+pub fn session(pid: Pid) -> Option<i32> {
+    Some(stat(pid)?.session)
 }
 
 /// The processes that were started with `entry`, a `NAME=value`, in their environment.
@@ -25,7 +37,7 @@ pub fn with_environment(entry: &str) -> HashSet<Pid> {
 
 /// A moment by which this child had started, and no later holder of its pid will have.
 pub fn started_by(child: Pid) -> Option<u64> {
-    Some(stat(child)?.process.started)
+    Some(stat(child)?.started)
 }
 
 /// Differs from one boot to the next.
@@ -44,22 +56,46 @@ fn pids() -> impl Iterator<Item = Pid> {
     fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| parse_pid(entry.ok()?.file_name().to_str()?))
 }
 
+/// A group or a session has the number 0 if it is the one that init started in, or if it began outside this PID
+/// namespace. rustix's `getpgrp` and `getsid` take that for impossible, which is why both are read from here.
+#[derive(Debug, PartialEq)]
 struct Stat {
-    process: Process,
+    group: Option<Pid>,
+    session: i32,
+    started: u64,
     dead: bool,
 }
 
 fn stat(pid: Pid) -> Option<Stat> {
     let mut line = [0; 1024];
     let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+    parse_stat(&line[..length])
+}
+
+fn parse_stat(line: &[u8]) -> Option<Stat> {
     // The second field is the program's name in brackets, and may hold anything.
-    let after_name = line[..length].rsplit(|byte| *byte == b')').next()?;
+    let after_name = line.rsplit(|byte| *byte == b')').next()?;
     let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_ascii_whitespace().collect();
     let field = |number: usize| fields.get(number - 3).copied();
-    let (state, group, threads, started) = (field(3)?, field(5)?, field(20)?, field(22)?);
+    let (state, group, session, threads, started) = (field(3)?, field(5)?, field(6)?, field(20)?, field(22)?);
     Some(Stat {
-        process: Process { pid, group: parse_pid(group)?, started: started.parse().ok()? },
+        group: parse_pid(group),
+        session: session.parse().ok()?,
+        started: started.parse().ok()?,
         // A process whose main thread has ended shows as a zombie while its other threads work on.
         dead: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_and_a_session_may_have_no_number() {
+        let stat =
+            |ids: &str| parse_stat(format!("9 (a) b) S 1 {ids} 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 77 0").as_bytes());
+        assert_eq!(stat("8 7"), Some(Stat { group: Pid::from_raw(8), session: 7, started: 77, dead: false }));
+        assert_eq!(stat("0 0"), Some(Stat { group: None, session: 0, started: 77, dead: false }));
+    }
 }

@@ -7,7 +7,7 @@ use rustix::process::Pid;
 
 use super::row::{Process, parse_pid};
 
-/// Every process but the zombies.
+/// Every process whose group can be signalled, but the zombies.
 pub fn living() -> Vec<Process> {
     let row = |line: &str| {
         let words: Vec<&str> = line.split_whitespace().collect();
@@ -20,6 +20,16 @@ pub fn living() -> Vec<Process> {
         .lines()
         .filter_map(row)
         .collect()
+}
+
+#[expect(clippy::disallowed_methods, reason = "only Linux has a group 0")]
+pub fn own_group() -> Option<Pid> {
+    Some(rustix::process::getpgrp())
+}
+
+#[expect(clippy::disallowed_methods, reason = "only Linux has a session 0")]
+pub fn session(pid: Pid) -> Option<i32> {
+    rustix::process::getsid(Some(pid)).ok().map(Pid::as_raw_pid)
 }
 
 /// The processes that were started with `entry`, a `NAME=value`, in their environment.
@@ -53,14 +63,19 @@ fn output(program: &str, args: &[&str]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use rustix::process::{getpgrp, getpid};
+    use std::os::unix::process::CommandExt;
 
     use super::*;
 
     #[test]
-    fn ps_shows_this_process_with_its_group_and_start() {
-        let this = living().into_iter().find(|process| process.pid == getpid()).unwrap();
-        assert_eq!(this.group, getpgrp());
-        assert!(this.started.abs_diff(started_by(this.pid).unwrap()) < 3600);
+    fn ps_shows_a_child_with_its_group_and_start() {
+        let mut child = Command::new("sleep").arg("60").process_group(0).spawn().unwrap();
+        let pid = Pid::from_child(&child);
+        let row = living().into_iter().find(|process| process.pid == pid);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        let row = row.unwrap();
+        assert_eq!(row.group, pid);
+        assert!(row.started.abs_diff(started_by(pid).unwrap()) < 3600);
     }
 }
