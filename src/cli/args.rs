@@ -4,7 +4,12 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
-use crate::{effects::FILTER_COMMAND, ops::OWN_COMMAND, registry::Version, run::RUNS_TO_PROMOTE};
+use crate::{
+    effects::FILTER_COMMAND,
+    ops::{OWN_COMMAND, REGISTRY_VARIABLE},
+    registry::Version,
+    run::RUNS_TO_PROMOTE,
+};
 
 /// A terminal console and durable orchestrator for workflows of shell commands and AI agents.
 ///
@@ -35,7 +40,7 @@ pub struct Global {
     pub actor: Option<String>,
     /// The registry of recovery policies: a folder or a postgres:// URL [default: beside the ledger]
     // Parsed later, because clap would echo a password in its error.
-    #[arg(long, global = true, env = "OMATUI_REGISTRY", hide_env_values = true, value_name = "DIR|URL")]
+    #[arg(long, global = true, env = REGISTRY_VARIABLE, hide_env_values = true, value_name = "DIR|URL")]
     pub registry: Option<String>,
 }
 

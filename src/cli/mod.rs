@@ -19,7 +19,7 @@ use self::{
     output::{Exit, Output},
 };
 use crate::{
-    ops::{Result, Store},
+    ops::{Error, Store},
     run::Refusal,
 };
 
@@ -33,16 +33,21 @@ pub fn main() -> ExitCode {
                 clap::ColorChoice::Never => anstream::ColorChoice::Never,
             };
             let out = Output { format: cli.global.output, color };
-            out.finish(execute(cli, out).unwrap_or_else(|error| out.error(&error)))
+            out.finish(execute(cli, out))
         }
         Err(error) => usage(&error),
     };
     ExitCode::from(exit as u8)
 }
 
-fn execute(Cli { global, command }: Cli, out: Output) -> Result<Exit> {
-    let registry = global.registry.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose()?;
-    commands::execute(&Context { store: Store::locate(global.db, registry, global.actor), out }, command)
+fn execute(Cli { global, command }: Cli, out: Output) -> Exit {
+    let registry = global.registry.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose();
+    let store = match registry.map_err(Error::from) {
+        Ok(registry) => Store::locate(global.db, registry, global.actor),
+        Err(error) => return out.error(&error, error.hint()),
+    };
+    let cx = Context { store, out };
+    commands::execute(&cx, command).unwrap_or_else(|error| out.error(&error, &cx.store.aim(error.hint())))
 }
 
 /// Whoever asked for JSON gets it even for a command that does not parse.
@@ -58,5 +63,5 @@ fn usage(error: &clap::Error) -> Exit {
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
     let hint = text.lines().find_map(|line| line.trim_start().strip_prefix("tip: ")).unwrap_or("omatui help");
     Output { format: Format::Json, color: anstream::ColorChoice::Never }
-        .error(&Refusal::input("usage", message, hint).into())
+        .error(&Refusal::input("usage", message, hint).into(), hint)
 }

@@ -109,11 +109,11 @@ impl Output {
         let _ = AutoStream::new(io::stderr().lock(), self.color).write_all(format!("{text}\n").as_bytes());
     }
 
-    pub fn error(self, error: &Error) -> Exit {
+    pub fn error(self, error: &Error, hint: &str) -> Exit {
         let (red, cyan) = (AnsiColor::Red.on_default().bold(), AnsiColor::Cyan.on_default().bold());
         match (self.format, error) {
             (Format::Json, _) => {
-                let mut body = json!({ "code": error.code(), "message": error.to_string(), "hint": error.hint() });
+                let mut body = json!({ "code": error.code(), "message": error.to_string(), "hint": hint });
                 if let Error::Invalid(diagnostics) = error {
                     body["diagnostics"] = json!(diagnostics);
                 }
@@ -124,7 +124,7 @@ impl Output {
                 self.note_styled(&format!(
                     "{red}error{red:#}: {}\n {cyan}next{cyan:#}: {}",
                     safe(&error.to_string()),
-                    safe(error.hint())
+                    safe(hint)
                 ));
             }
         }

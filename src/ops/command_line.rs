@@ -4,7 +4,7 @@ use std::{env, fmt, path::Path};
 
 use super::{
     repair::{RepairRequest, Target},
-    store::Store,
+    store::{REGISTRY_VARIABLE, Store},
 };
 use crate::{
     repair::{Remedy, Wish},
@@ -22,10 +22,28 @@ impl Store {
     /// `omatui` and then `verb`, which may be several words.
     pub fn command(&self, verb: &str) -> CommandLine {
         let words = ["omatui"].into_iter().chain(verb.split_whitespace()).map(str::to_owned).collect();
-        CommandLine {
-            words,
-            globals: self.named_database().into_iter().flat_map(|path| ["--db".to_owned(), shown_path(path)]).collect(),
+        CommandLine { words, globals: self.globals() }
+    }
+
+    /// A hint, with its commands aimed at this ledger and this registry by flags that the rules know nothing of.
+    /// A command is the whole hint, or stands between backticks.
+    pub fn aim(&self, hint: &str) -> String {
+        let globals = self.globals();
+        let flags = TextOr::Other(globals.clone()).to_string();
+        if globals.is_empty() || hint.contains(&flags) {
+            return hint.to_owned();
         }
+        let aim = |part: &str| if part.starts_with("omatui ") { format!("{part} {flags}") } else { part.to_owned() };
+        hint.split('`').map(aim).collect::<Vec<_>>().join("`")
+    }
+
+    /// A registry from the environment gets no flag, which would override it and lose its password.
+    fn globals(&self) -> Vec<String> {
+        let inherited = env::var(REGISTRY_VARIABLE).ok().and_then(|text| text.parse().ok());
+        let registry = self.chosen_registry().filter(|chosen| Some(*chosen) != inherited.as_ref());
+        let database = self.named_database().map(|path| ["--db".to_owned(), shown_path(path)]);
+        let registry = registry.map(|registry| ["--registry".to_owned(), registry.to_type()]);
+        database.into_iter().chain(registry).flatten().collect()
     }
 
     pub fn repair_command(&self, request: &RepairRequest, wish: &Wish) -> CommandLine {

@@ -40,7 +40,7 @@ impl Store {
     /// Checks the ledger, its blobs and its runs, and the credentials of the workflows under `folder`.
     pub fn doctor(&self, folder: &Path) -> Result<Vec<Finding>> {
         const RESTORE: &str = "restore the ledger and its files from a backup";
-        let finding = |check, message, hint: &str| Finding { check, message, hint: hint.to_owned() };
+        let finding = |check, message, hint: &str| Finding { check, message, hint: self.aim(hint) };
         let faults = self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.integrity())?;
         let mut findings: Vec<_> = faults.into_iter().map(|fault| finding(Check::Ledger, fault, RESTORE)).collect();
         let mut verified = BTreeSet::new();
@@ -68,11 +68,10 @@ impl Store {
                 ));
             }
             for effect in state.uncertain.iter().map(|number| state.effect_id(*number)) {
-                let hint = self.command("effects inspect").arg(&effect).to_string();
                 findings.push(finding(
                     Check::Uncertain,
                     format!("nobody knows whether effect {effect} happened"),
-                    &hint,
+                    &format!("omatui effects inspect {effect}"),
                 ));
             }
             if !run.status.is_finished() {

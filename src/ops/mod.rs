@@ -41,7 +41,7 @@ pub use self::{
     policy::Candidate,
     remote::work,
     repair::{Repair, RepairRequest, Target},
-    store::{Store, find_task},
+    store::{REGISTRY_VARIABLE, Store, find_task},
     workflows::{STARTER, find_workflows, write_workflow},
 };
 pub use crate::{

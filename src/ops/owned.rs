@@ -9,7 +9,10 @@ use std::{
     thread,
 };
 
-use super::{error::Result, store::Store};
+use super::{
+    error::Result,
+    store::{REGISTRY_VARIABLE, Store},
+};
 use crate::{
     effects::{self, Telemetry},
     engine::{Observer, Owner, Signals},
@@ -83,7 +86,7 @@ impl Owned {
         let words = [OWN_COMMAND, id.as_str(), "--actor", store.actor(), "--db"].map(OsString::from);
         let args = [&words[..], &[store.layout().database().into()]].concat();
         // A registry's URL may hold a password, so it travels in the environment rather than as an argument.
-        let env = store.chosen_registry().map(|registry| ("OMATUI_REGISTRY", registry.exposed()));
+        let env = store.chosen_registry().map(|registry| (REGISTRY_VARIABLE, registry.exposed()));
         let started = File::create(&log).and_then(|log| effects::detach(&args, env, self.lock.into_file(), log));
         Ok(started.map_err(LedgerError::at(log))?)
     }

@@ -68,7 +68,7 @@ impl Store {
             return Err(Refusal::safety(
                 "reason_required",
                 message,
-                format!("say why that is wanted: omatui fork {run} --reason TEXT"),
+                format!("say why that is wanted: `omatui fork {run} --reason TEXT`"),
             )
             .into());
         }

@@ -17,6 +17,9 @@ use crate::{
 
 const LEDGER: &str = "ledger.db";
 
+/// Stands in for `--registry`.
+pub const REGISTRY_VARIABLE: &str = "OMATUI_REGISTRY";
+
 /// A clone has a connection of its own, so each thread takes one.
 #[derive(Debug)]
 pub struct Store {

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::error::RegistryError;
 
@@ -34,6 +34,19 @@ impl Location {
         match self {
             Self::Folder(path) => path.into(),
             Self::Postgres(url) => url.as_str().into(),
+        }
+    }
+
+    /// For a command that is shown: without a password, but with the other parameters, since TLS depends on them.
+    pub fn to_type(&self) -> String {
+        let Self::Postgres(url) = self else { return self.to_string() };
+        let written = url.query().unwrap_or_default().split('&');
+        let is_public = |pair: &&str| {
+            form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| !key.to_lowercase().contains("password"))
+        };
+        match written.filter(is_public).collect::<Vec<_>>().join("&") {
+            kept if kept.is_empty() => self.to_string(),
+            kept => format!("{self}?{kept}"),
         }
     }
 }
@@ -70,8 +83,10 @@ mod tests {
             ("postgres://:hunter2@db/omatui", "postgres://db/omatui"),
         ] {
             let location: Location = written.parse().unwrap();
-            assert_eq!(format!("{location} {location:?}"), format!("{shown} {shown}"));
+            assert_eq!(format!("{location} {location:?} {}", location.to_type()), format!("{shown} {shown} {shown}"));
         }
+        let secured: Location = "postgres://db/omatui?p%61ssword=hunter2&sslmode=require".parse().unwrap();
+        assert_eq!(secured.to_type(), "postgres://db/omatui?sslmode=require");
         for written in ["postgres://ops:hunter2@db:port/omatui", "mysql://ops:hunter2@db/omatui"] {
             assert!(!written.parse::<Location>().unwrap_err().to_string().contains("hunter2"));
         }

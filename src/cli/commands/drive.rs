@@ -41,7 +41,8 @@ pub fn report(cx: &Context, run: Owned, driving: Driving) -> Result<Exit> {
     // The run has ended as it has, whatever becomes of undoing it.
     let undone =
         cx.store.compensate_automatically(&state).and_then(|undo| undo.map(|undo| watch(cx, undo)).transpose());
-    let undone = undone.inspect_err(|error| cx.out.note(format_args!("not compensated: {error} ({})", error.hint())));
+    let undone = undone
+        .inspect_err(|error| cx.out.note(format_args!("not compensated: {error} ({})", cx.store.aim(error.hint()))));
     outcome(cx, &state, undone.ok().flatten().as_ref())
 }
 

@@ -77,9 +77,8 @@ pub fn cancel(cx: &Context, run: &str, stopping: Stopping, reason: Option<&str>)
     };
     let survivors = if state.status.is_finished() { store.survivors(&state) } else { Vec::new() };
     if let (Some((effect, _)), Format::Human) = (survivors.first(), cx.out.format) {
-        cx.out.note(format_args!(
-            "the command of effect {effect} is still running; `omatui cancel {run} --kill` ends it"
-        ));
+        let kill = store.command("cancel").arg(&run).arg("--kill");
+        cx.out.note(format_args!("the command of effect {effect} is still running; `{kill}` ends it"));
     }
     let data = || json!({ "runId": run, "state": state.status, "survivors": survivors.iter().map(|(id, _)| id).collect::<Vec<_>>() });
     cx.out.report("Cancellation", data, |page| {

@@ -4,9 +4,9 @@ use std::any::{Any, TypeId};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::outcome::Notice;
+use super::outcome::{Notice, trouble};
 use super::route::Route;
-use crate::ops::Store;
+use crate::ops::{self, Store};
 
 /// A job's result on its way back to the screen that asked.
 pub type Reply = Box<dyn FnOnce(&mut dyn Any, &mut Commands) + Send>;
@@ -68,6 +68,16 @@ impl Commands {
             reply(move |screen, commands| then(screen, result, commands))
         });
         self.errand(Errand::Job(Job { lane, kind: TypeId::of::<W>(), work }));
+    }
+
+    /// A job that may fail, in which case `then` is given what to tell the operator.
+    pub fn attempt<S: Any, T: Send + 'static>(
+        &mut self,
+        lane: Lane,
+        work: impl FnOnce(&Store) -> ops::Result<T> + Send + 'static,
+        then: impl FnOnce(&mut S, Result<T, String>, &mut Self) + Send + 'static,
+    ) {
+        self.job(lane, |store| work(store).map_err(|error| trouble(store, &error)), then);
     }
 
     pub fn after<S: Any>(&mut self, delay: Duration, then: fn(&mut S, &mut Self)) {

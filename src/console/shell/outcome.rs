@@ -35,16 +35,16 @@ impl Done {
     pub fn going_on(store: &Store, run: &RunId, decided: &str) -> Self {
         let notice = match store.go_on(run).and_then(|owned| owned.map(|owned| owned.detach(store)).transpose()) {
             Ok(_) => Notice::Done(decided.to_owned()),
-            Err(error) => Notice::Failed(format!("{decided}, but the run cannot go on: {}", trouble(&error))),
+            Err(error) => Notice::Failed(format!("{decided}, but the run cannot go on: {}", trouble(store, &error))),
         };
         Self { notice, next: Some(Route::Run(run.clone())) }
     }
 }
 
 /// An error with its next step.
-pub fn trouble(error: &ops::Error) -> String {
+pub fn trouble(store: &Store, error: &ops::Error) -> String {
     match error {
         ops::Error::Invalid(diagnostics) => diagnostics.to_string(),
-        _ => format!("{error}\n→ {}", error.hint()),
+        _ => format!("{error}\n→ {}", store.aim(error.hint())),
     }
 }

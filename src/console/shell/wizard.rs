@@ -6,7 +6,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
 use super::commands::{Commands, Lane};
-use super::outcome::{Done, trouble};
+use super::outcome::Done;
 use super::screen::Screen;
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers};
@@ -102,11 +102,11 @@ pub trait Wizard: Any + Sized {
 
     /// Records the decision off the drawing thread.
     fn record(commands: &mut Commands, deed: impl FnOnce(&Store) -> ops::Result<Done> + Send + 'static) {
-        commands.job(Lane::Write, deed, Self::conclude);
+        commands.attempt(Lane::Write, deed, Self::conclude);
     }
 
     /// Leaves the wizard, or stays and shows why the decision was refused.
-    fn conclude(&mut self, result: ops::Result<Done>, commands: &mut Commands) {
+    fn conclude(&mut self, result: Result<Done, String>, commands: &mut Commands) {
         match result {
             Ok(Done { notice, next }) => {
                 commands.close();
@@ -115,7 +115,7 @@ pub trait Wizard: Any + Sized {
                 }
                 commands.say(notice);
             }
-            Err(error) => self.frame_mut().refuse(trouble(&error)),
+            Err(trouble) => self.frame_mut().refuse(trouble),
         }
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use super::batch::{BATCH, promoted};
-use crate::support::Sandbox;
+use crate::{repair::helpers::take_advice, support::Sandbox};
 
 #[track_caller]
 fn assert_refused(sandbox: &Sandbox, code: &str) {
@@ -65,6 +65,17 @@ fn a_promotion_cites_its_episodes_by_id_and_hash() {
     let policy = sandbox.json(&format!("policy show {registry}")).exits(0);
     let cited = sandbox.episodes().into_iter().map(|it| serde_json::json!({ "id": it["id"], "digest": it["digest"] }));
     assert_eq!(policy.data()["rules"][0]["evidence"], cited.collect::<serde_json::Value>());
+}
+
+#[test]
+fn the_suggested_promotion_goes_to_the_registry_that_was_shown() {
+    let sandbox = Sandbox::with(BATCH);
+    for _ in 0..2 {
+        sandbox.recover("--registry shared", 0);
+    }
+    take_advice(&sandbox, "policy show --registry shared").exits(0);
+    let version = |flag: &str| sandbox.json(&format!("policy show {flag}")).data()["version"].clone();
+    assert_eq!([version("--registry shared"), version("")], [1, 0]);
 }
 
 fn a_second_ledger_recovers_by_the_policy_until_it_is_rolled_back(registry: Option<String>) {

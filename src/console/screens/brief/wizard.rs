@@ -3,7 +3,7 @@
 use super::outline::{Brief, Choice, Opening, Reason};
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Role, Words};
-use crate::console::shell::{self, Commands, Frame, Gate, Lane, Screen, Wizard, trouble};
+use crate::console::shell::{self, Commands, Frame, Gate, Lane, Screen, Wizard};
 use crate::console::widget::{Cursor, Field, Form, Sheet};
 use crate::ops::{self, CommandLine, Store};
 
@@ -62,14 +62,14 @@ impl BriefWizard {
         Some(self.form.value(REASON)).filter(|reason| is_asked && !reason.is_empty())
     }
 
-    fn opened(&mut self, opening: ops::Result<Opening>, commands: &mut Commands) {
+    fn opened(&mut self, opening: Result<Opening, String>, commands: &mut Commands) {
         match opening {
             Ok(Opening::Elsewhere(route)) => {
                 commands.close();
                 return commands.open(route);
             }
             Ok(Opening::Brief(brief)) => self.brief = Some(Ok(brief)),
-            Err(error) => self.brief = Some(Err(trouble(&error))),
+            Err(trouble) => self.brief = Some(Err(trouble)),
         }
         self.frame.go(self.steps()[0]);
     }
@@ -170,7 +170,7 @@ impl Wizard for BriefWizard {
 
     fn reload(&mut self, commands: &mut Commands) {
         if let Some(author) = self.author.take() {
-            commands.job(Lane::Think, author, Self::opened);
+            commands.attempt(Lane::Think, author, Self::opened);
         }
     }
 

@@ -6,7 +6,6 @@ use ratatui::layout::{Layout, Margin, Rect};
 use crate::console::describe::{badges, policy};
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Badge, Canvas, Focus, Role, Words};
-use crate::console::shell::trouble;
 use crate::console::widget::{Cursor, Pager, Sheet};
 use crate::ops::{self, Store};
 use crate::registry::Version;
@@ -24,14 +23,15 @@ struct Row {
     evidence: Vec<Evidence>,
     /// The action that the active policy gives it.
     active: Option<String>,
-    promotion: Option<Result<Promotion, Obstacle>>,
+    /// With the next step, if it cannot be promoted.
+    promotion: Option<Result<Promotion, (Obstacle, String)>>,
 }
 
 impl Row {
     fn promotable(&self) -> Result<&Promotion, String> {
         match &self.promotion {
             Some(Ok(promotion)) if self.active.as_ref() != Some(&promotion.action) => Ok(promotion),
-            Some(Err(obstacle)) => Err(obstacle.to_string()),
+            Some(Err((obstacle, _))) => Err(obstacle.to_string()),
             _ => Err("it is promoted already".to_owned()),
         }
     }
@@ -53,8 +53,8 @@ impl Row {
             (Ok(promotion), _) => {
                 sheet.fact("Promotion", Words::hint(Action::Promote, &format!("makes {} the policy", promotion.action)))
             }
-            (_, Some(Err(obstacle))) => {
-                sheet.fact("Promotion", Role::Warning.say(format!("not yet: {obstacle}; ")) + obstacle.hint())
+            (_, Some(Err((obstacle, hint)))) => {
+                sheet.fact("Promotion", Role::Warning.say(format!("not yet: {obstacle}; ")) + hint.as_str())
             }
             _ => {}
         }
@@ -77,7 +77,10 @@ impl Policies {
         let mut rows = Vec::new();
         for candidate in store.candidates()? {
             let active = policy.rules.remove(&candidate.signature.id).map(|rule| rule.action);
-            let promotion = Some(candidate.promotion(RUNS_TO_PROMOTE));
+            let promotion = Some(candidate.promotion(RUNS_TO_PROMOTE).map_err(|obstacle| {
+                let hint = store.aim(obstacle.hint());
+                (obstacle, hint)
+            }));
             rows.push(Row { signature: candidate.signature, evidence: candidate.evidence, active, promotion });
         }
         let foreign = |rule: Promotion| Row {
@@ -94,8 +97,8 @@ impl Policies {
         self.reading.is_some()
     }
 
-    pub fn show(&mut self, reading: ops::Result<Reading>, filter: &str) {
-        self.reading = Some(reading.map_err(|error| trouble(&error)));
+    pub fn show(&mut self, reading: Result<Reading, String>, filter: &str) {
+        self.reading = Some(reading);
         self.sift(filter);
     }
 

@@ -12,7 +12,7 @@ use super::workflows::{self, Workflows};
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone};
 use crate::console::screens::verbs;
-use crate::console::shell::{Commands, Errand, Lane, Notice, Route, Screen, Subject, trouble};
+use crate::console::shell::{Commands, Errand, Lane, Notice, Route, Screen, Subject};
 use crate::console::widget::{Pager, Sheet};
 use crate::ops::{self, InboxItem, Store, Summary, shown_path};
 use crate::run::{Need, RunId};
@@ -71,12 +71,11 @@ impl Home {
     fn read_runs(&mut self, commands: &mut Commands) {
         let limit = self.limit;
         let read = move |store: &Store| Ok((store.inbox(INBOX_LIMIT)?, store.runs(limit)?));
-        commands.job(Lane::Read, read, |home: &mut Self, read: ops::Result<_>, commands| {
-            let read = read.map(|(items, runs)| {
+        commands.attempt(Lane::Read, read, |home: &mut Self, read, commands| {
+            home.reading = Some(read.map(|(items, runs)| {
                 home.runs.show(runs, &home.filter);
                 home.take_inbox(items, commands);
-            });
-            home.reading = Some(read.map_err(|error| trouble(&error)));
+            }));
         });
     }
 
@@ -132,16 +131,11 @@ impl Home {
     }
 
     fn dismiss(run: RunId, commands: &mut Commands) {
-        commands.job(
+        commands.attempt(
             Lane::Write,
             move |store| store.dismiss(&run),
             |_: &mut Self, result, commands| {
-                commands.say(
-                    result.map_or_else(
-                        |error| Notice::Failed(trouble(&error)),
-                        |()| Notice::Done("dismissed".to_owned()),
-                    ),
-                );
+                commands.say(result.map_or_else(Notice::Failed, |()| Notice::Done("dismissed".to_owned())));
             },
         );
     }
@@ -288,8 +282,9 @@ impl Screen for Home {
     fn refresh(&mut self, commands: &mut Commands) {
         self.read_runs(commands);
         if self.tab == Pane::Policies {
-            commands
-                .job(Lane::Think, Policies::read, |home: &mut Self, read, _| home.policies.show(read, &home.filter));
+            commands.attempt(Lane::Think, Policies::read, |home: &mut Self, read, _| {
+                home.policies.show(read, &home.filter)
+            });
         }
     }
 

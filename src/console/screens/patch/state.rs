@@ -5,7 +5,7 @@ use tempfile::NamedTempFile;
 use super::draft;
 use super::preview::{Preview, Side};
 use crate::console::graph::GraphPane;
-use crate::console::shell::{self, Commands, Frame, Lane, Notice, trouble};
+use crate::console::shell::{self, Commands, Frame, Lane, Notice};
 use crate::console::widget::{Cursor, Form};
 use crate::ops::Store;
 use crate::run::{ApprovalNo, RunId, Stage};
@@ -106,11 +106,11 @@ impl PatchWizard {
     pub(super) fn check(&mut self, draft: Option<Patch>, commands: &mut Commands) {
         let (run, approval) = (self.run.clone(), self.approval);
         self.is_loading = true;
-        commands.job(
+        commands.attempt(
             Lane::Think,
             move |store| Preview::new(store, &run, approval, draft),
             |wizard: &mut Self, preview, _| {
-                let is_first = wizard.preview.replace(preview.map_err(|error| trouble(&error))).is_none();
+                let is_first = wizard.preview.replace(preview).is_none();
                 wizard.is_loading = false;
                 wizard.turn_to(Side::After);
                 let trigger = wizard.preview().and_then(|preview| preview.trigger).filter(|_| is_first);

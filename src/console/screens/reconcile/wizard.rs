@@ -238,7 +238,7 @@ impl Wizard for ReconcileWizard {
                 Afterwards::Return => Done::saying(said),
             }))
         };
-        commands.job(Lane::Write, record, move |wizard: &mut Self, result, commands| match result.transpose() {
+        commands.attempt(Lane::Write, record, move |wizard: &mut Self, result, commands| match result.transpose() {
             Some(ended) => wizard.conclude(ended, commands),
             None => {
                 *wizard = Self::new(wizard.store.clone(), wizard.subject.clone(), afterwards);
@@ -262,7 +262,7 @@ impl Wizard for ReconcileWizard {
             );
         } else if self.case.is_none() && !self.is_busy {
             let subject = self.subject.clone();
-            let open = move |store: &Store| Case::open(store, &subject).map_err(|error| trouble(&error));
+            let open = move |store: &Store| Case::open(store, &subject).map_err(|error| trouble(store, &error));
             self.inquire(commands, Lane::Think, open, |wizard, case| wizard.case = Some(case));
         }
     }
@@ -295,7 +295,7 @@ impl Wizard for ReconcileWizard {
             (Action::Resume, _) => commands.open(Route::Resume(id.run)),
             (Action::Probe, _) => {
                 self.frame.go(Step::Evidence);
-                let probe = move |store: &Store| store.probe(&id).map_err(|error| trouble(&error));
+                let probe = move |store: &Store| store.probe(&id).map_err(|error| trouble(store, &error));
                 self.inquire(commands, Lane::Outside, probe, |wizard, probe| {
                     if let Some(case) = wizard.case_mut() {
                         case.take_probe(probe);

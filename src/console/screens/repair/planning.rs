@@ -102,15 +102,15 @@ pub struct Unplanned {
     pub line: Option<usize>,
 }
 
-impl From<ops::Error> for Unplanned {
-    fn from(error: ops::Error) -> Self {
+impl Unplanned {
+    fn new(store: &Store, error: ops::Error) -> Self {
         let line = match &error {
             ops::Error::Invalid(diagnostics) => {
                 diagnostics.errors().find_map(|it| it.position.as_ref()).map(|at| at.line)
             }
             _ => None,
         };
-        Self { trouble: trouble(&error), line }
+        Self { trouble: trouble(store, &error), line }
     }
 }
 
@@ -130,11 +130,11 @@ impl Planner {
         let began = Instant::now();
         let facts = match kept.take().filter(|kept| kept.request == request) {
             Some(kept) => kept.facts,
-            None => store.examine(&request)?,
+            None => store.examine(&request).map_err(|error| Unplanned::new(store, error))?,
         };
         let planned = facts.plan(wish).map(Planned::new);
         *kept = Some(Examined { request, facts, rests_until: Instant::now() + began.elapsed() * REST });
-        Ok(planned?)
+        planned.map_err(|error| Unplanned::new(store, error))
     }
 
     /// Reads the files and the ledger afresh, unless that was done too lately for what it costs.

@@ -9,7 +9,7 @@ use super::steps::{Mode, Step};
 use crate::console::describe::call;
 use crate::console::graph::GraphPane;
 use crate::console::screens::result_form::ResultFields;
-use crate::console::shell::{Afterwards, Commands, Frame, Lane, Route, Subject, trouble};
+use crate::console::shell::{Afterwards, Commands, Frame, Lane, Route, Subject};
 use crate::console::widget::{Cursor, Form};
 use crate::ops::{RepairRequest, Store, Target, shown_path};
 use crate::repair::{Block, Remedy, RepairPlan, Wish};
@@ -93,8 +93,8 @@ impl RepairWizard {
     pub(super) fn read_source(&mut self, commands: &mut Commands) {
         let run = self.choices.request.source.clone();
         let preferred = if let Mode::Recover(task) = &self.mode { task.clone() } else { None };
-        let read = move |store: &_| Source::read(store, &run, preferred.as_ref()).map_err(|error| trouble(&error));
-        commands.job(Lane::Think, read, |wizard: &mut Self, source, commands| {
+        let read = move |store: &_| Source::read(store, &run, preferred.as_ref());
+        commands.attempt(Lane::Think, read, |wizard: &mut Self, source, commands| {
             if let (Ok(source), Mode::Repair, None) = (&source, &wizard.mode, wizard.file()) {
                 wizard.choices.request.target = Target::File(source.file.clone());
             }

@@ -130,7 +130,7 @@ impl Wizard for RepairWizard {
         let Some(seen) = self.plan().map(|plan| plan.plan_digest) else { return };
         let (request, wish) = (self.signed_request(), self.choices.wish.clone());
         let start = move |store: &Store| Done::watching(store, store.commit_repair(&request, &wish, seen)?);
-        commands.job(Lane::Write, start, |wizard: &mut Self, result, commands| {
+        commands.attempt(Lane::Write, start, |wizard: &mut Self, result, commands| {
             if result.is_err() {
                 wizard.start_afresh(commands);
             }

@@ -21,15 +21,15 @@ pub struct News {
 
 impl News {
     pub fn read(store: &Store, run: &RunId, seq: u64) -> Result<Self, String> {
-        let summary = store.summary(run).map_err(|error| trouble(&error))?;
+        let summary = store.summary(run).map_err(|error| trouble(store, &error))?;
         let seen_as = summary.ok_or_else(|| format!("run {run} has been deleted"))?.status;
-        Ok(Self { seen_as, events: store.events_after(run, seq).map_err(|error| trouble(&error))? })
+        Ok(Self { seen_as, events: store.events_after(run, seq).map_err(|error| trouble(store, &error))? })
     }
 }
 
 impl Watched {
     pub fn load(store: &Store, run: &RunId) -> Result<Self, String> {
-        let state = store.load(run).map_err(|error| trouble(&error))?;
+        let state = store.load(run).map_err(|error| trouble(store, &error))?;
         let news = News::read(store, run, state.seq)?;
         let mut watched = Self { status: state.status, attention: None, state };
         watched.hear(news)?;
