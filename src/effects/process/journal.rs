@@ -29,7 +29,7 @@ struct Entry {
     session: i32,
     /// When its leader had started, by `table::started_by`.
     started: u64,
-    boot: String,
+    scope: String,
 }
 
 impl Journal {
@@ -45,7 +45,7 @@ impl Journal {
             group: group.as_raw_pid(),
             session: table::session(getpid())?,
             started: table::started_by(group)?,
-            boot: table::boot().to_owned(),
+            scope: table::scope().to_owned(),
         };
         let line = serde_json::to_string(&entry).ok()? + "\n";
         self.file.get_or_init(open).as_ref()?.write_all(line.as_bytes()).ok()
@@ -56,7 +56,7 @@ impl Journal {
 pub fn living_group(path: &Path, effect: EffectNo) -> Option<Pid> {
     let text = fs::read_to_string(path).ok()?;
     let mut entries = text.lines().rev().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
-    let entry = entries.find(|entry| entry.effect == effect).filter(|entry| entry.boot == table::boot())?;
+    let entry = entries.find(|entry| entry.effect == effect).filter(|entry| entry.scope == table::scope())?;
     let group = Pid::from_raw(entry.group)?;
     let members: Vec<_> = table::living().into_iter().filter(|process| process.group == group).collect();
     let ours = match members.iter().find(|member| member.pid == group) {
@@ -87,7 +87,7 @@ mod tests {
             fs::write(&path, serde_json::to_string(&entry).unwrap()).unwrap();
             living_group(&path, EffectNo(1))
         };
-        let found = [found_after(|_| ()), found_after(|it| it.started -= 10), found_after(|it| it.boot.push('x'))];
+        let found = [found_after(|_| ()), found_after(|it| it.started -= 10), found_after(|it| it.scope.push('x'))];
         child.kill().unwrap();
         child.wait().unwrap();
         assert_eq!(found, [Some(group), None, None]);

@@ -1,4 +1,5 @@
 //! Commands as processes: their groups, their output and their secrets.
 
 mod groups;
+mod in_a_container;
 pub mod secrets;

@@ -40,11 +40,16 @@ pub fn started_by(child: Pid) -> Option<u64> {
     Some(stat(child)?.started)
 }
 
-/// Differs from one boot to the next.
-pub fn boot() -> &'static str {
-    static ID: LazyLock<String> =
-        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
-    ID.trim()
+/// Where pids mean what they mean here: this boot, and this PID namespace.
+pub fn scope() -> &'static str {
+    static ID: LazyLock<String> = LazyLock::new(|| {
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+        // A later namespace may be given the same name, but its init has started later.
+        let began = started_by(Pid::INIT).unwrap_or_default();
+        format!("{} {} {began}", boot.trim(), namespace.display())
+    });
+    &ID
 }
 
 /// The running binary, even if an upgrade has replaced its file since.

@@ -46,8 +46,8 @@ pub fn started_by(_child: Pid) -> Option<u64> {
     Timestamp::now().as_second().try_into().ok()
 }
 
-/// Differs from one boot to the next.
-pub fn boot() -> &'static str {
+/// Where pids mean what they mean here: this boot.
+pub fn scope() -> &'static str {
     static ID: LazyLock<String> = LazyLock::new(|| output("/usr/sbin/sysctl", &["-n", "kern.bootsessionuuid"]));
     ID.trim()
 }

@@ -8,6 +8,6 @@ mod macos;
 mod row;
 
 #[cfg(target_os = "linux")]
-pub use linux::{boot, living, own_group, own_program, session, started_by, with_environment};
+pub use linux::{living, own_group, own_program, scope, session, started_by, with_environment};
 #[cfg(not(target_os = "linux"))]
-pub use macos::{boot, living, own_group, own_program, session, started_by, with_environment};
+pub use macos::{living, own_group, own_program, scope, session, started_by, with_environment};
