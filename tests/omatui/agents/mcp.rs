@@ -70,7 +70,7 @@ fn a_server_that_is_not_there_fails_the_task_with_the_cause() {
 
 #[test]
 fn a_server_that_never_speaks_is_ended() {
-    let sandbox = using("command: sh, args: [-c, 'echo $$ > pid; exec sleep 80'], timeoutSeconds: 0.5", "");
+    let sandbox = using("command: sh, args: [-c, 'echo $$ > pid; exec sleep 80'], timeoutSeconds: 2", "");
     fails(&sandbox, "timeout", "no answer");
     sandbox.wait_until_gone("pid");
 }

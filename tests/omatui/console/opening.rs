@@ -15,6 +15,8 @@ pub fn command(sandbox: &Sandbox, line: &str) -> Command {
     let mut command = sandbox.command(line);
     command.env_remove("NO_COLOR").env_remove("OMATUI_CONFIG").env_remove("OMATUI_DB").env_remove("VISUAL");
     command.env("XDG_CONFIG_HOME", sandbox.path(".config")).env("EDITOR", "true").env("TERM", "xterm-256color");
+    // A zone in which it is about noon, so that midnight never falls within a test.
+    command.env("TZ", format!("NOON{}", jiff::Timestamp::now().as_second() / 3600 % 24 - 12));
     command
 }
 
