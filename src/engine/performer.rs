@@ -8,7 +8,7 @@ use crate::{
     ledger::{Layout, Ledger},
     registry::{self, Location},
     run::{Action, Answer, Call, Chore, EffectId, Ending, Failure, Order, Recalled, RunState},
-    workflow::schema::FailureKind,
+    workflow::{TextOr, schema::FailureKind},
 };
 
 pub fn site(state: &RunState) -> Site {
@@ -71,7 +71,10 @@ impl Performer {
     /// Nothing is cached, so a promotion or a rollback counts from the next failure on.
     fn recall(&self, signature: &str) -> Result<Recalled, String> {
         let policy = registry::open(&self.registry).and_then(|registry| registry.active());
-        let policy = policy.map_err(|error| format!("{error} ({})", error.hint()))?;
+        let policy = policy.map_err(|error| {
+            let registry = TextOr::Other(vec![self.registry.to_type()]);
+            format!("{error} (`omatui policy show --registry {registry}` gives the next step)")
+        })?;
         let episodes = Ledger::open(&self.layout).and_then(|ledger| ledger.episodes(Some(signature)));
         let latest = episodes.map_err(|error| error.to_string())?.pop();
         Ok(Recalled {

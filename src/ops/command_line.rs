@@ -7,6 +7,7 @@ use super::{
     store::{REGISTRY_VARIABLE, Store},
 };
 use crate::{
+    registry::Location,
     repair::{Remedy, Wish},
     workflow::TextOr,
 };
@@ -40,9 +41,12 @@ impl Store {
     /// A registry from the environment gets no flag, which would override it and lose its password.
     fn globals(&self) -> Vec<String> {
         let inherited = env::var(REGISTRY_VARIABLE).ok().and_then(|text| text.parse().ok());
-        let registry = self.chosen_registry().filter(|chosen| Some(*chosen) != inherited.as_ref());
+        let registry = (self.chosen_registry() != inherited.as_ref()).then(|| match self.chosen_registry() {
+            Some(Location::Folder(path)) => shown_path(path),
+            chosen => chosen.map(Location::to_type).unwrap_or_default(),
+        });
         let database = self.named_database().map(|path| ["--db".to_owned(), shown_path(path)]);
-        let registry = registry.map(|registry| ["--registry".to_owned(), registry.to_type()]);
+        let registry = registry.map(|registry| ["--registry".to_owned(), registry]);
         database.into_iter().chain(registry).flatten().collect()
     }
 
@@ -102,10 +106,14 @@ impl fmt::Display for CommandLine {
     }
 }
 
-/// A path from here, if it lies under this folder.
+/// A path from here, if it lies under this folder. It never looks like a flag.
 pub fn shown_path(path: &Path) -> String {
     let here = env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
+    match path.strip_prefix(here).unwrap_or(path).display().to_string() {
+        here if here.is_empty() => ".".to_owned(),
+        flag if flag.starts_with('-') => format!("./{flag}"),
+        shown => shown,
+    }
 }
 
 /// A remedy in a few words.

@@ -153,7 +153,7 @@ impl Store {
             (&effect.request.probe, &effect.request.call, order(&state, id.number))
         else {
             let hint = format!(
-                "look for yourself, then `omatui effects reconcile {id} --status applied|not-applied --reason TEXT`"
+                "look for yourself, then `omatui effects reconcile {id} --status 'applied|not-applied' --reason TEXT`"
             );
             return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
         };

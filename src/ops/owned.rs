@@ -86,7 +86,7 @@ impl Owned {
         let words = [OWN_COMMAND, id.as_str(), "--actor", store.actor(), "--db"].map(OsString::from);
         let args = [&words[..], &[store.layout().database().into()]].concat();
         // A registry's URL may hold a password, so it travels in the environment rather than as an argument.
-        let env = store.chosen_registry().map(|registry| (REGISTRY_VARIABLE, registry.exposed()));
+        let env = (REGISTRY_VARIABLE, store.chosen_registry().map(Location::exposed).unwrap_or_default());
         let started = File::create(&log).and_then(|log| effects::detach(&args, env, self.lock.into_file(), log));
         Ok(started.map_err(LedgerError::at(log))?)
     }

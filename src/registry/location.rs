@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
-use url::{Url, form_urlencoded};
+use url::{Position, Url};
 
 use super::error::RegistryError;
 
@@ -19,10 +19,18 @@ impl FromStr for Location {
         let invalid = |why: String| RegistryError::Address(why);
         match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => {
-                text.parse().map(Self::Postgres).map_err(|error| invalid(error.to_string()))
+                let url: Url = text.parse().map_err(|error: url::ParseError| invalid(error.to_string()))?;
+                // What looks like a host and a path is then a user and a password, and would be shown.
+                if url[Position::BeforePath..].contains('@') {
+                    return Err(invalid("write `/`, `?` and `#` in a password, and `@` after the host, as %XX".into()));
+                }
+                Ok(Self::Postgres(url))
             }
             Some((scheme, _)) => Err(invalid(format!("{scheme}:// is not supported"))),
             None if text.is_empty() => Err(invalid("it is empty".to_owned())),
+            None if text.starts_with("postgres") && text.contains(':') || text.contains("password=") => {
+                Err(invalid("it looks like a connection, but is not a URL".to_owned()))
+            }
             None => Ok(Self::Folder(text.into())),
         }
     }
@@ -37,12 +45,14 @@ impl Location {
         }
     }
 
-    /// For a command that is shown: without a password, but with the other parameters, since TLS depends on them.
+    /// For a command that is shown: without a password, but with what says where to connect and how securely.
     pub fn to_type(&self) -> String {
+        const PUBLIC: [&str; 9] =
+            ["host", "hostaddr", "port", "user", "dbname", "options", "sslmode", "sslrootcert", "channel_binding"];
         let Self::Postgres(url) = self else { return self.to_string() };
         let written = url.query().unwrap_or_default().split('&');
         let is_public = |pair: &&str| {
-            form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| !key.to_lowercase().contains("password"))
+            pair.split_once('=').is_some_and(|(key, value)| PUBLIC.contains(&key) && !value.contains('='))
         };
         match written.filter(is_public).collect::<Vec<_>>().join("&") {
             kept if kept.is_empty() => self.to_string(),
@@ -54,7 +64,7 @@ impl Location {
 /// A URL is shown without its password and its parameters, one of which may be a password too.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use url::Position::{AfterPath, AfterUsername, BeforeHost};
+        use Position::{AfterPath, AfterUsername, BeforeHost};
         match self {
             Self::Folder(path) => path.display().fmt(f),
             Self::Postgres(url) => {
@@ -81,13 +91,22 @@ mod tests {
             ("postgres://ops:hunter2@db:5432/omatui", "postgres://ops@db:5432/omatui"),
             ("postgresql://db/omatui?password=hunter2", "postgresql://db/omatui"),
             ("postgres://:hunter2@db/omatui", "postgres://db/omatui"),
+            ("postgres://db/omatui?password=hun&ter2", "postgres://db/omatui"),
+            ("postgres://db/omatui?sslmode=require?password=hunter2", "postgres://db/omatui"),
         ] {
             let location: Location = written.parse().unwrap();
             assert_eq!(format!("{location} {location:?} {}", location.to_type()), format!("{shown} {shown} {shown}"));
         }
         let secured: Location = "postgres://db/omatui?p%61ssword=hunter2&sslmode=require".parse().unwrap();
         assert_eq!(secured.to_type(), "postgres://db/omatui?sslmode=require");
-        for written in ["postgres://ops:hunter2@db:port/omatui", "mysql://ops:hunter2@db/omatui"] {
+        for written in [
+            "postgres://ops:hunter2@db:port/omatui",
+            "mysql://ops:hunter2@db/omatui",
+            "postgres://ops:123/hunter2@db/omatui",
+            "postgres://ops:?hunter2@db/omatui",
+            "postgres:/ops:hunter2@db/omatui",
+            "host=db password=hunter2",
+        ] {
             assert!(!written.parse::<Location>().unwrap_err().to_string().contains("hunter2"));
         }
     }

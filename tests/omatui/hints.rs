@@ -27,7 +27,7 @@ fn every_command_in_a_hint_names_the_ledger_once() {
 }
 
 #[test]
-fn a_registry_from_the_environment_is_not_overridden() {
+fn a_registry_from_the_environment_gets_no_flag_and_any_other_does() {
     let sandbox = Sandbox::with("tasks: [{ id: a, run: 'true' }]");
     sandbox.json("run flow.yaml").exits(0);
     let hint = |line: &str| {
@@ -36,6 +36,8 @@ fn a_registry_from_the_environment_is_not_overridden() {
         reply.error()["hint"].clone()
     };
     assert_eq!(hint("inspect nonesuch"), "omatui runs");
+    assert_eq!(hint("inspect nonesuch --registry ''"), "omatui runs --registry ''");
+    assert_eq!(hint("inspect nonesuch --registry=-x"), "omatui runs --registry ./-x");
     assert_eq!(
         hint("inspect nonesuch --registry postgres://ops:hunter2@127.0.0.1/policies"),
         "omatui runs --registry postgres://ops@127.0.0.1/policies"

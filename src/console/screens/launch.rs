@@ -125,7 +125,7 @@ impl Wizard for LaunchWizard {
                     ),
                 );
                 let folder = shown_path(workspace);
-                sheet.fact("In", if folder.is_empty() { "this folder" } else { &folder });
+                sheet.fact("In", if folder == "." { "this folder" } else { &folder });
                 call::write_inputs(sheet, &plan.inputs);
                 sheet.gap();
                 for warning in &warnings.0 {

@@ -8,10 +8,10 @@ use std::{
 };
 
 /// The copy must call [`leave_terminal`] before anything else.
-pub fn detach(args: &[OsString], env: Option<(&str, OsString)>, stdin: File, stderr: File) -> io::Result<Child> {
+pub fn detach(args: &[OsString], env: (&str, OsString), stdin: File, stderr: File) -> io::Result<Child> {
     Command::new(std::env::current_exe()?)
         .args(args)
-        .envs(env)
+        .envs([env])
         .stdin(stdin)
         .stdout(Stdio::null())
         .stderr(stderr)
