@@ -60,7 +60,7 @@ impl Models {
         let limit = Duration::try_from_secs_f64(call.timeout_seconds).unwrap_or(Duration::MAX);
         let result = tokio::time::timeout(limit, conversation).await.unwrap_or_else(|_| {
             let message =
-                format!("no whole reply in {} s; the agent's `timeoutSeconds` sets this", call.timeout_seconds);
+                format!("no whole reply in {} s; raise the `timeoutSeconds` that sets this", call.timeout_seconds);
             Err(Failure::new(FailureKind::Timeout, message))
         });
         transcript.finish();

@@ -62,7 +62,7 @@ fn propose(
     let (text, proposer) = match (&replanner.run, &replanner.agent) {
         (Some(program), _) => (run(&mut journal, program, &situation(state, task, outcome))?, Proposer::Command),
         (_, Some(agent)) => {
-            let mut conversation = Conversation::new(journal)?;
+            let mut conversation = Conversation::new(journal, Some(timeout_seconds(state)))?;
             let mut thread = conversation.thread(agent)?;
             let said = conversation.ask(&mut thread, format!("{REQUEST}\n\n{}", situation(state, task, outcome)))?;
             (json_in(&said.text).map_or(said.text, |json| json.to_string()), Proposer::Agent)
@@ -110,8 +110,12 @@ fn situation(state: &RunState, task: TaskIx, outcome: &Outcome) -> Value {
 fn run(journal: &mut Journal<'_>, program: &Program, told: &Value) -> Result<String, Halt> {
     let state = journal.state;
     let command = render_command(&Command::new(program.clone(), Safety::None), &TaskScope::of_run(state))?;
-    let timeout = state.plan.recovery.replanner.as_ref().and_then(|it| it.timeout_seconds).unwrap_or(TIMEOUT_SECONDS);
-    Ok(journal.run(Intent::command(state, &command, Some(told.to_string()), Some(timeout)))?.stdout.text.clone())
+    let intent = Intent::command(state, &command, Some(told.to_string()), Some(timeout_seconds(state)));
+    Ok(journal.run(intent)?.stdout.text.clone())
+}
+
+fn timeout_seconds(state: &RunState) -> f64 {
+    state.plan.recovery.replanner.as_ref().and_then(|it| it.timeout_seconds).unwrap_or(TIMEOUT_SECONDS)
 }
 
 /// Validates a proposal, and takes it as far as its approver allows. With an approval command this runs twice.

@@ -39,7 +39,8 @@ pub fn attempt(state: &RunState, task: TaskIx) -> Result<Success, Halt> {
         }
         Job::Agent { prompt } => {
             let Work::Agent(ask) = &definition.work else { return Err(Journal::mismatch()) };
-            let mut conversation = Conversation::new(Journal::new(state, task, Lane::Conversation))?;
+            let mut conversation =
+                Conversation::new(Journal::new(state, task, Lane::Conversation), definition.timeout_seconds)?;
             let said = verified_answer(&mut conversation, ask, prompt)?;
             text = said.structured.is_some().then(|| said.text.clone());
             said.structured.unwrap_or_else(

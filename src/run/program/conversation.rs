@@ -25,6 +25,8 @@ const DELEGATION_DEPTH: u32 = 3;
 pub struct Conversation<'a> {
     journal: Journal<'a>,
     scope: TaskScope<'a>,
+    /// For all of its calls together.
+    timeout_seconds: Option<f64>,
     /// The agents that are waiting for a delegate's answer, outermost first.
     waiting: Vec<&'a str>,
 }
@@ -74,9 +76,9 @@ fn limit(message: String) -> Halt {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(journal: Journal<'a>) -> Result<Self, Halt> {
+    pub fn new(journal: Journal<'a>, timeout_seconds: Option<f64>) -> Result<Self, Halt> {
         let scope = TaskScope::new(journal.state, journal.task, &journal.state.task(journal.task).memory)?;
-        Ok(Self { journal, scope, waiting: Vec::new() })
+        Ok(Self { journal, scope, timeout_seconds, waiting: Vec::new() })
     }
 
     pub fn journal(&self) -> &Journal<'a> {
@@ -113,7 +115,7 @@ impl<'a> Conversation<'a> {
     fn exchange(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<String, Halt> {
         match self.converse(thread, prompt) {
             Err(Halt::Start(_)) if self.time_left().is_some_and(|left| left <= 0.0) => {
-                Err(Failure::new(FailureKind::Timeout, "the task ran past its `timeoutSeconds`").into())
+                Err(Failure::new(FailureKind::Timeout, "it ran past its `timeoutSeconds`").into())
             }
             other => other,
         }
@@ -205,10 +207,8 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// What is left of the task's own timeout.
     fn time_left(&self) -> Option<f64> {
-        let whole = self.state().plan.tasks[self.journal.task].timeout_seconds?;
-        Some(whole - self.journal.elapsed_seconds())
+        Some(self.timeout_seconds? - self.journal.elapsed_seconds())
     }
 
     fn instructions(&self, thread: &Thread<'a>) -> Result<Option<String>, Halt> {

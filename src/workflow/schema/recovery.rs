@@ -38,7 +38,7 @@ section! {
         pub run: Option<Program>,
         pub agent: Option<String>,
         pub operator: Option<bool>,
-        /// For the command, and for the approval command. The default is 60.
+        /// For the command or the agent, and for the approval command. The default is 60.
         pub timeout_seconds: Option<f64>,
     }
 

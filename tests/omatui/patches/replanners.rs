@@ -95,9 +95,9 @@ fn an_agent_that_rambles_or_hangs_lets_the_failure_stand() {
     let cases = [
         ("", "providerOptions: { finalText: Perhaps a mirror? }", "not a patch"),
         ("", "timeoutSeconds: 0.1, providerOptions: { delayMs: 600000 }", "the replanner failed"),
-        ("timeoutSeconds: 0.1", "providerOptions: { delayMs: 20000 }", "did not answer"),
+        ("timeoutSeconds: 0.1", "providerOptions: { delayMs: 20000 }", "no whole reply in 0.1 s"),
     ];
-    for (recovery, keys, why) in &cases[..2] {
+    for (recovery, keys, why) in cases {
         let sandbox = with_agent(recovery, keys);
         sandbox.json("run flow.yaml").exits(4);
         assert_failure_stands(&sandbox, why);
