@@ -17,7 +17,9 @@ jobs -pr > after"#;
 #[test]
 #[ignore = "needs PID namespaces: run .ci/container"]
 fn a_pid_from_another_namespace_is_never_killed() {
-    let sandbox = Sandbox::with("tasks: [{ id: a, run: echo $$ > pid; kill -9 $PPID; sleep 600 }]");
+    let noted = "until test -s .omatui/ledger.db.files/runs/$OMATUI_RUN_ID/processes; do sleep 0.02; done";
+    let sandbox =
+        Sandbox::with(&format!("tasks: [{{ id: a, run: 'echo $$ > pid; {noted}; kill -9 $PPID; sleep 600' }}]"));
     let mut host = Command::new("unshare");
     host.args(["--pid", "--fork", "--mount-proc", "bash", "-c", HOST, BINARY]).env_remove("OMATUI_DB");
     Reply::from(host.current_dir(sandbox.path(".")).output().unwrap()).says("cancelled");
