@@ -19,6 +19,8 @@ use crate::run::EffectNo;
 pub struct Journal {
     path: PathBuf,
     file: OnceLock<Option<File>>,
+    /// The owner's, which its commands start in.
+    session: Option<i32>,
 }
 
 /// One line of the file. Pids are reused, so a group is known by everything else here too.
@@ -34,7 +36,7 @@ struct Entry {
 
 impl Journal {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, file: OnceLock::new() }
+        Self { path, file: OnceLock::new(), session: table::session(getpid()) }
     }
 
     /// A failure is not the command's, which is running already. The locks on its logs still show that it lives.
@@ -43,7 +45,7 @@ impl Journal {
         let entry = Entry {
             effect,
             group: group.as_raw_pid(),
-            session: table::session(getpid())?,
+            session: self.session?,
             started: table::started_by(group)?,
             scope: table::scope().to_owned(),
         };
