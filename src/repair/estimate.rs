@@ -10,20 +10,7 @@ pub fn reaches_out(task: &Task) -> bool {
 }
 
 pub fn may_mutate(plan: &Plan, task: &Task) -> bool {
-    match &task.work {
-        Work::Command(command) => command.safety != Safety::None,
-        Work::Builtin(action, _) => *action == Builtin::Write,
-        Work::Agent(ask) => {
-            let mut agents =
-                plan.agents.iter().filter(|(name, _)| ask.agent.as_ref().is_none_or(|chosen| chosen == *name));
-            agents.any(|(_, agent)| {
-                let mut tools = agent.grants().iter().filter_map(|name| plan.tools.get(name));
-                agent.backend.as_ref().is_some_and(|it| it.effect != Some(Safety::None))
-                    || tools.any(|tool| tool.kind.may_mutate())
-            })
-        }
-        _ => false,
-    }
+    plan.safety_of(task) != Safety::None
 }
 
 pub fn needs_approval(plan: &Plan, task: &Task) -> bool {

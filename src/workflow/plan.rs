@@ -10,7 +10,7 @@ use super::{
         ActionSpec, Agent, Compensation, Data, Env, Gate, Policy, Provider, Recovery, Runtime, Scheduling, Secret,
         SubWorkflow, record,
     },
-    task::Tasks,
+    task::{TaskId, Tasks},
     work::{ToolKind, Tools, Work},
 };
 
@@ -38,11 +38,18 @@ record! {
         /// These two are kept for the tasks that a patch may add.
         pub actions: BTreeMap<String, ActionSpec>,
         pub subworkflows: BTreeMap<String, SubWorkflow>,
+        /// The inputs that each fan-out took its items from, by the id of the task that gathers them.
+        pub listed_from: BTreeMap<TaskId, Vec<String>>,
         pub tasks: Tasks,
     }
 }
 
 impl Plan {
+    /// Whether it would do just what `other` does, however the items of its fan-outs came to be listed.
+    pub fn does_the_same_as(self, other: &Self) -> bool {
+        Self { listed_from: other.listed_from.clone(), ..self } == *other
+    }
+
     /// Every secret that is resolved on the owner's machine.
     pub fn secrets(&self) -> BTreeSet<Secret> {
         let commands = self.tasks.iter().filter_map(|(_, task)| match &task.work {

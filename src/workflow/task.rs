@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{
     limits,
-    schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Retry, Trigger, record},
+    schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Reconciler, Retry, Trigger, record},
     work::Work,
 };
 
@@ -73,6 +73,8 @@ record! {
     pub struct Task {
         pub id: TaskId,
         pub title: Option<String>,
+        /// The id that the file gave it before, without the prefix of a sub-workflow.
+        pub renamed_from: Option<TaskId>,
         /// Without repeats.
         pub needs: Vec<TaskIx>,
         pub work: Work,
@@ -96,6 +98,10 @@ record! {
         pub reads: Vec<String>,
         pub artifacts: Vec<String>,
         pub checkpoint: Option<Box<Checkpoint>>,
+        /// The template of its business key.
+        pub once_per: Option<String>,
+        pub reconcile: Option<Reconciler>,
+        pub settle_seconds: Option<f64>,
         pub undo: Option<Box<Undo>>,
         /// With `runtime.defaultTimeoutSeconds` already applied.
         pub timeout_seconds: Option<f64>,
@@ -129,7 +135,7 @@ record! {
         pub parent: TaskId,
         /// What tells this child from its siblings, for people: its item, not its hash.
         pub label: String,
-        /// See [`Task::identity`]. It is set within a fan-out or a loop.
+        /// See [`Task::identity`]. It is set within a fan-out or a loop, and where something was renamed.
         pub identity: Option<TaskId>,
     }
 
@@ -146,6 +152,7 @@ impl Task {
         Self {
             id,
             title: None,
+            renamed_from: None,
             needs: Vec::new(),
             work,
             trigger: None,
@@ -161,6 +168,9 @@ impl Task {
             reads: Vec::new(),
             artifacts: Vec::new(),
             checkpoint: None,
+            once_per: None,
+            reconcile: None,
+            settle_seconds: None,
             undo: None,
             timeout_seconds: None,
             retry: None,
@@ -174,8 +184,10 @@ impl Task {
 
     /// What makes it the same task from one run to the next. An item's id holds its place in the list, which this
     /// does not, so an item that only moves keeps its result, its idempotency key and the guard on its effects.
+    /// So does a task that says `renamedFrom`.
     pub fn identity(&self) -> &TaskId {
-        self.origin.as_ref().and_then(|origin| origin.identity.as_ref()).unwrap_or(&self.id)
+        let within = self.origin.as_ref().and_then(|origin| origin.identity.as_ref());
+        within.or(self.renamed_from.as_ref()).unwrap_or(&self.id)
     }
 
     /// Its bindings, less its place in its fan-out.
@@ -207,6 +219,17 @@ impl Task {
     pub fn answers_to(&self, name: &str) -> bool {
         self.id.as_str() == name || self.origin.as_ref().is_some_and(|origin| origin.parent.as_str() == name)
     }
+}
+
+/// A task as its file knows it. All the items of a fan-out have the same `id` and `name`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    /// With the ids of the sub-workflow calls that it lies in.
+    pub id: String,
+    /// The same, before any `renamedFrom`.
+    pub name: String,
+    /// Empty unless it lies in a fan-out or a loop.
+    pub item: String,
 }
 
 /// Tasks in topological order, ties by declaration. Tasks are only ever appended.
@@ -256,6 +279,25 @@ impl Tasks {
     /// The task here that is the same as one of another plan, by [`Task::identity`].
     pub fn counterpart(&self, identity: &TaskId) -> Option<TaskIx> {
         self.by_identity.get(identity).or_else(|| self.by_id.get(identity)).copied()
+    }
+
+    /// The task of the file that this one was expanded from, and which of its items this one is.
+    pub fn written(&self, task: &Task) -> Written {
+        let own = |id: &str| task.renamed_from.as_ref().map_or(id, TaskId::as_str).to_owned();
+        let within = task.origin.as_deref().and_then(|origin| Some((origin, self.find(origin.parent.as_str())?)));
+        let Some((Origin { parent: parent_id, label, .. }, parent)) = within else {
+            return Written { id: task.id.to_string(), name: own(task.id.as_str()), item: String::new() };
+        };
+        let outer = self.written(&self[parent]);
+        if task.id.as_str() == format!("{parent_id}--{label}") {
+            return Written {
+                id: format!("{}--{label}", outer.id),
+                name: format!("{}--{}", outer.name, own(label)),
+                ..outer
+            };
+        }
+        let hash = task.identity().as_str().rsplit('#').next().unwrap_or_default();
+        Written { item: outer.item + hash, ..outer }
     }
 
     pub fn dependents(&self, task: TaskIx) -> &[TaskIx] {

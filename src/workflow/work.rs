@@ -74,6 +74,8 @@ record! {
         pub description: Option<String>,
         pub input_schema: Option<Value>,
         pub output_schema: Option<Value>,
+        /// A template, which also sees the call's `args`.
+        pub once_per: Option<String>,
         pub timeout_seconds: Option<f64>,
         pub approval: Asking,
         pub risk: Risk,
@@ -122,11 +124,13 @@ pub enum ToolKind {
 pub type Tools = BTreeMap<String, Tool>;
 
 impl ToolKind {
-    pub fn may_mutate(&self) -> bool {
+    /// What calling it twice would do. A delegate's calls are each judged by themselves.
+    pub fn safety(&self) -> Safety {
         match self {
-            Self::Command(Command { safety, .. }) | Self::Mcp { safety, .. } => *safety != Safety::None,
-            Self::Write | Self::Edit | Self::Bash | Self::Delegate => true,
-            Self::Echo | Self::Read | Self::Grep | Self::Glob => false,
+            Self::Command(Command { safety, .. }) | Self::Mcp { safety, .. } => *safety,
+            Self::Write => Safety::Idempotent,
+            Self::Edit | Self::Bash => Safety::Undeclared,
+            Self::Echo | Self::Read | Self::Grep | Self::Glob | Self::Delegate => Safety::None,
         }
     }
 }

@@ -104,6 +104,7 @@ impl Scope for TaskScope<'_> {
             Root::Vars => pick(&self.vars, name),
             Root::Memory => self.memory(name),
             Root::Tasks => self.tasks(name),
+            Root::Args => None,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Lists of written tasks become the plan's tasks: fan-outs, loops and sub-workflows are unrolled, needs first.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -32,7 +32,7 @@ use crate::workflow::{
 /// The sub-workflow call that a list of tasks is expanded for.
 struct Call {
     id: TaskId,
-    /// Set if the call is within a fan-out or a loop.
+    /// Set if it differs from the id.
     identity: Option<TaskId>,
     namespace: Arc<Namespace>,
     inputs: TaskIx,
@@ -98,6 +98,7 @@ impl<'a> Expander<'a> {
             return Err(Full);
         }
         let order = Order::of(specs, site);
+        check_renames(specs, site);
         let mut placed: Vec<Option<TaskIx>> = vec![None; specs.len()];
         for &position in &order.sorted {
             let (spec, site) = (&specs[position], site.item(position));
@@ -118,7 +119,8 @@ impl<'a> Expander<'a> {
             if let Some(call) = call {
                 task.id = TaskId::from(&format!("{}{}", call.namespace.task_prefix, spec.id));
                 task.namespace = Some(Arc::clone(&call.namespace));
-                task.origin = origin(&call.id, &spec.id, within(call.identity.as_ref(), &spec.id));
+                let outer = call.identity.as_ref().or(spec.renamed_from.as_ref().map(|_| &call.id));
+                task.origin = origin(&call.id, &spec.id, within(outer, spec.renamed_from.as_ref().unwrap_or(&spec.id)));
                 task.failure = task.failure.or(call.failure);
             }
             placed[position] = Some(self.expand(task, spec, sight, site)?);
@@ -234,7 +236,7 @@ impl<'a> Expander<'a> {
     fn call(&mut self, task: Task, name: &'a str, sub: &'a SubWorkflow, site: Site<'_>) -> Result<TaskIx, Full> {
         self.growth.copy(sub, 1, site)?;
         let home = self.library.key(name);
-        let (id, identity) = (task.id.clone(), task.origin.as_ref().and_then(|origin| origin.identity.clone()));
+        let (id, identity) = (task.id.clone(), Some(task.identity().clone()).filter(|identity| *identity != task.id));
         let version = Digest::of_bytes(format!("{name}@{}", sub.version.as_deref().unwrap_or_default())).hex();
         let namespace = Arc::new(Namespace {
             task_prefix: format!("{id}--"),
@@ -302,11 +304,25 @@ fn copy(pattern: &Task, index: usize, child: Child, occurrence: usize) -> Task {
 fn stand_in(task: &Task, work: Work) -> Task {
     Task {
         title: task.title.clone(),
+        renamed_from: task.renamed_from.clone(),
         namespace: task.namespace.clone(),
         origin: task.origin.clone(),
         failure: task.failure,
         priority: task.priority,
         ..Task::new(task.id.clone(), work)
+    }
+}
+
+/// What was done under an id can belong to only one task.
+fn check_renames(specs: &[TaskSpec], site: Site<'_>) {
+    let mut taken: HashSet<&String> = specs.iter().map(|spec| &spec.id).collect();
+    for (position, old) in specs.iter().enumerate().filter_map(|(at, spec)| Some((at, spec.renamed_from.as_ref()?))) {
+        let site = site.item(position).key("renamedFrom");
+        if !TaskId::is_valid(old) {
+            site.invalid(format!("`{old}` cannot have been a task's id"), "write the id that this task had before");
+        } else if !taken.insert(old) {
+            site.invalid(format!("`{old}` still names a task of this list"), "remove `renamedFrom`, or that other use");
+        }
     }
 }
 

@@ -8,11 +8,12 @@ use super::{
     values, work,
 };
 use crate::workflow::{
+    limits,
     plan::Plan,
-    schema::{Agent, Checkpoint, Condition, TaskSpec},
+    schema::{Agent, Checkpoint, Condition, Reconciler, TaskSpec},
     site::Site,
     task::Task,
-    work::Work,
+    work::{Tool, ToolKind, Work},
 };
 
 /// The task without its needs. One whose work is wrong still stands in, so that those who need it can be checked.
@@ -42,8 +43,13 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: Sight<'_>, site: Site<'_>) -> 
         work::undo(plan, undo, &work, Sight { needs: &needs, ..sight }, site.key("compensate"))
     });
     settings(spec, site);
+    check_probing(plan, spec, &work, site);
     Task {
         title: spec.title.clone(),
+        renamed_from: spec.renamed_from.as_ref().map(Into::into),
+        once_per: spec.once_per.clone(),
+        reconcile: spec.reconcile,
+        settle_seconds: spec.settle_seconds,
         trigger: spec.trigger,
         when: when.map(Box::new),
         vars: spec.vars.clone(),
@@ -92,6 +98,22 @@ fn settings(spec: &TaskSpec, site: Site<'_>) {
     }
     for name in bindings(spec).into_iter().filter(|name| spec.vars.contains_key(*name)) {
         site.key("vars").key(name).invalid(format!("expansion already sets `vars.{name}`"), "choose another name");
+    }
+}
+
+/// An agent's task may have its tools' probes asked.
+fn check_probing(plan: &Plan, spec: &TaskSpec, work: &Work, site: Site<'_>) {
+    let is_probed = |tool: &Tool| matches!(&tool.kind, ToolKind::Command(command) if command.probe.is_some());
+    if spec.probe.is_none() && !(matches!(work, Work::Agent(_)) && plan.tools.values().any(is_probed)) {
+        let keys = [
+            ("reconcile", spec.reconcile == Some(Reconciler::Probe)),
+            ("settleSeconds", spec.settle_seconds.is_some()),
+        ];
+        site.misplaced("a task with no `probe`", &keys, "add a `probe` that exits 0 if it happened, and 10 if not");
+    }
+    if spec.settle_seconds.is_some_and(|seconds| !(0.0..=limits::TIMEOUT_SECONDS).contains(&seconds)) {
+        site.key("settleSeconds")
+            .invalid("`settleSeconds` is from 0 to ten years", "correct it, or remove it to have 60");
     }
 }
 

@@ -23,6 +23,7 @@ use self::{
 use super::{
     dialect::Dialect,
     document::Place,
+    inputs_read::named_in,
     limits,
     plan::Plan,
     problem::Problem,
@@ -49,7 +50,12 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
     }
     tools.retain(|name, _| spec.agents.values().any(|agent| agent.grants().contains(name)));
 
+    let listed_from = spec.tasks.iter().filter_map(|task| {
+        let read = named_in(task.foreach.as_ref()?.items.as_str()?, &spec.inputs);
+        (!read.is_empty()).then(|| ((&task.id).into(), Vec::from_iter(read)))
+    });
     let mut plan = Plan {
+        listed_from: listed_from.collect(),
         name: spec.name,
         description: spec.description,
         inputs: spec.inputs,

@@ -47,12 +47,14 @@ pub struct Sight<'a> {
     pub needs: &'a Names<'a>,
     /// The tasks that exist.
     pub tasks: &'a Names<'a>,
+    /// Whether there is a tool call, whose arguments are `args`.
+    pub has_args: bool,
 }
 
 impl<'a> Sight<'a> {
     /// For templates that are rendered for whichever task comes to use them.
     pub fn of_any_task(inputs: &'a Names<'a>) -> Self {
-        Self { inputs, vars: &Names::Any, needs: &Names::Any, tasks: &Names::Any }
+        Self { inputs, vars: &Names::Any, needs: &Names::Any, tasks: &Names::Any, has_args: false }
     }
 
     pub fn text(self, text: &str, site: Site<'_>) {
@@ -103,12 +105,16 @@ impl<'a> Sight<'a> {
     }
 
     fn reference(self, reference: &Reference, site: Site<'_>) {
+        if reference.root == Root::Args && !self.has_args {
+            let hint = "a tool's command gets its arguments as JSON on standard input; a workflow has `inputs`";
+            site.report(Problem::new(Code::UnknownReference, "only a tool's `oncePer` can read `args`", hint));
+        }
         let Some(name) = reference.name() else { return };
         let (what, names) = match reference.root {
             Root::Inputs => ("input", self.inputs),
             Root::Vars => ("variable", self.vars),
             Root::Tasks => ("task", self.tasks),
-            Root::Memory => return,
+            Root::Memory | Root::Args => return,
         };
         if let Some(known) = names.lacking(name) {
             site.unknown(what, name, known);

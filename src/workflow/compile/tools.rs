@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{sight::Sight, values};
 use crate::workflow::{
-    schema::{Asking, Data, McpServer, Risk, Safety, ToolKindSpec, ToolPreset, ToolSpec},
+    schema::{Asking, Data, McpServer, Risk, ToolKindSpec, ToolPreset, ToolSpec},
     site::Site,
     work::{Command, Tool, ToolKind, Tools},
 };
@@ -81,6 +81,7 @@ fn with_defaults(kind: ToolKind) -> Tool {
         description: (!description.is_empty()).then(|| description.to_owned()),
         input_schema: (!matches!(kind, ToolKind::Mcp { .. })).then_some(input_schema),
         output_schema: None,
+        once_per: None,
         timeout_seconds: None,
         approval: Asking::Policy,
         risk,
@@ -116,6 +117,7 @@ pub fn declared(
         description: spec.description.clone().or(tool.description),
         input_schema: spec.input_schema.clone().or(tool.input_schema),
         output_schema: spec.output_schema.clone(),
+        once_per: spec.once_per.clone(),
         timeout_seconds: spec.timeout_seconds,
         approval: spec.approval.unwrap_or_default(),
         risk: spec.risk.unwrap_or(tool.risk),
@@ -130,13 +132,15 @@ fn kind(
     sight: Sight<'_>,
     site: Site<'_>,
 ) -> Option<ToolKind> {
-    let safety: Safety = spec.effect.unwrap_or_default();
+    let with_args = Sight { has_args: true, ..sight };
+    let safety = values::once_per(spec.once_per.as_deref(), spec.effect, with_args, site).unwrap_or_default();
     if spec.run.is_none() {
         let keys = [
             ("env", !spec.env.is_empty()),
             ("probe", spec.probe.is_some()),
             ("notAppliedExitCodes", !spec.not_applied_exit_codes.is_empty()),
             ("effect", spec.effect.is_some() && spec.mcp.is_none()),
+            ("oncePer", spec.once_per.is_some() && spec.mcp.is_none()),
         ];
         site.misplaced("this tool", &keys, "remove it: it is for a tool with `run`");
     }

@@ -12,7 +12,7 @@ use crate::workflow::{
     problem::{Code, Problem},
     schema::{Env, Program, Retry, Safety},
     site::Site,
-    template::{OPEN, Piece, pieces},
+    template::{OPEN, Piece, Root, pieces},
     work::Command,
 };
 
@@ -137,6 +137,24 @@ fn shell(script: &str, site: Site<'_>) {
     let name = name.as_deref().unwrap_or("VALUE");
     let hint = format!("add `env: {{ {name}: \"${{{{ {expression} }}}}\" }}`, and write \"${name}\" in the command");
     site.report(Problem::new(Code::InvalidTemplate, "`${{ }}` in a shell string would turn data into code", hint));
+}
+
+/// Checks a business key, and gives the effect that is declared or that the key implies.
+pub fn once_per(key: Option<&str>, effect: Option<Safety>, sight: Sight<'_>, site: Site<'_>) -> Option<Safety> {
+    let Some(key) = key else { return effect };
+    let is_bare_path =
+        !key.contains(OPEN) && Root::ALL.iter().any(|root| key.starts_with(&format!("{}.", root.name())));
+    if key.trim().is_empty() {
+        site.key("oncePer").invalid("this business key is empty", "write one such as `${{ vars.item.id }}`");
+    } else if is_bare_path {
+        // As plain text it would be one key for every item, and all but the first would be left undone.
+        site.key("oncePer").invalid("this key is the same text every time", format!("write `${{{{ {key} }}}}`"));
+    }
+    sight.text(key, site.key("oncePer"));
+    if effect.is_some_and(|effect| effect != Safety::Once) {
+        site.key("effect").invalid("`oncePer` implies `effect: once`", "remove `effect`, or remove `oncePer`");
+    }
+    Some(Safety::Once)
 }
 
 /// What a command says about its effect.

@@ -84,6 +84,7 @@ fn misfits(spec: &TaskSpec, work: &Work, site: Site<'_>) {
             ("cwd", spec.cwd.is_some()),
             ("output", spec.output.is_some()),
             ("effect", spec.effect.is_some()),
+            ("oncePer", spec.once_per.is_some()),
             ("notAppliedExitCodes", !spec.not_applied_exit_codes.is_empty()),
             ("probe", spec.probe.is_some()),
             ("runsOn", spec.runs_on.is_some()),
@@ -124,7 +125,8 @@ fn misfits(spec: &TaskSpec, work: &Work, site: Site<'_>) {
 
 fn settle_command(command: &mut Command, spec: &TaskSpec, sight: Sight<'_>, site: Site<'_>) {
     let resumable = spec.checkpoint.as_ref().map(|_| Safety::Idempotent);
-    command.safety = spec.effect.or(resumable).unwrap_or_default();
+    let declared = values::once_per(spec.once_per.as_deref(), spec.effect, sight, site);
+    command.safety = declared.or(resumable).unwrap_or_default();
     command.env.extend(spec.env.clone());
     command.cwd = spec.cwd.clone().or(command.cwd.take());
     command.not_applied_exit_codes.clone_from(&spec.not_applied_exit_codes);
@@ -236,7 +238,9 @@ pub fn undo(plan: &Plan, spec: &UndoSpec, work: &Work, sight: Sight<'_>, site: S
         }
     };
     if let Work::Command(command) = &mut undo {
-        command.safety = spec.effect.unwrap_or_default();
+        // An undo step that declares nothing is run as `once`, so it may have these codes without saying so.
+        let implied = (!spec.not_applied_exit_codes.is_empty()).then_some(Safety::Once);
+        command.safety = spec.effect.or(implied).unwrap_or_default();
         command.env.extend(spec.env.clone());
         command.not_applied_exit_codes.clone_from(&spec.not_applied_exit_codes);
         command.probe.clone_from(&spec.probe);

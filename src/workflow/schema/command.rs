@@ -51,7 +51,7 @@ impl fmt::Display for Program {
 
 choice! {
     /// What running a command twice would do.
-    #[derive(Default)]
+    #[derive(Default, Hash)]
     pub enum Safety in "snake_case" {
         /// It changes nothing outside the run.
         None,
@@ -62,5 +62,12 @@ choice! {
         /// Nothing was said, so it is taken for a mutation.
         #[default]
         Undeclared,
+    }
+}
+
+impl Safety {
+    /// Whether doing it twice does harm, or may.
+    pub fn is_guarded(self) -> bool {
+        matches!(self, Self::Once | Self::Undeclared)
     }
 }

@@ -22,6 +22,8 @@ section! {
         #[serde(alias = "key")]
         pub id: String,
         pub title: Option<String>,
+        /// The id that this task had before, so that what it did under that id is not done again.
+        pub renamed_from: Option<String>,
         /// The tasks that must end first.
         #[serde(alias = "dependsOn")]
         pub needs: Vec<String>,
@@ -33,10 +35,16 @@ section! {
         /// `json` makes the parsed standard output the task's output.
         pub output: Option<OutputFormat>,
         pub effect: Option<Safety>,
+        /// A business key, such as `${{ vars.item.id }}`. The command is applied once for each key, whatever the run.
+        pub once_per: Option<String>,
         /// Exit codes by which an `effect: once` command says that it changed nothing.
         pub not_applied_exit_codes: Vec<i32>,
         /// Asks the outside world whether an uncertain effect was applied: exit 0 is yes, and 10 is no.
         pub probe: Option<Program>,
+        /// `probe` has omatui ask the probe by itself, rather than wait for a person.
+        pub reconcile: Option<Reconciler>,
+        /// How long after a timeout or a crash the request could still land. The default is 60.
+        pub settle_seconds: Option<f64>,
         /// A Temporal task queue.
         pub runs_on: Option<String>,
 
@@ -166,6 +174,12 @@ choice! {
     pub enum OutputFormat in "snake_case" {
         Text,
         Json,
+    }
+
+    /// Who finds out whether an effect in doubt happened.
+    pub enum Reconciler in "snake_case" {
+        Operator,
+        Probe,
     }
 
     /// How its needs must have ended for a task to run.

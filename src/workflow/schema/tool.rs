@@ -23,6 +23,8 @@ section! {
         pub output_schema: Option<Value>,
         pub env: Env,
         pub effect: Option<Safety>,
+        /// A business key, such as `${{ args.invoice }}`. The tool is applied once for each key, whatever the run.
+        pub once_per: Option<String>,
         pub not_applied_exit_codes: Vec<i32>,
         /// Asks the outside world whether an uncertain call was applied. It gets the call's arguments too.
         pub probe: Option<Program>,

@@ -118,7 +118,8 @@ pub fn check(expression: &str) -> Result<Vec<Reference>, TemplateError> {
     let undeclared = compiled.undeclared_variables(false);
     match undeclared.iter().filter(|name| *name != "null" && !roots.contains(&name.as_str())).min() {
         Some(name) => {
-            let hint = format!("{}; text needs quotes", suggest(name, roots).trim_end_matches('?'));
+            let everywhere = roots.into_iter().filter(|root| *root != Root::Args.name());
+            let hint = format!("{}; text needs quotes", suggest(name, everywhere).trim_end_matches('?'));
             let error = TemplateError::new(expression, format!("there is no `{name}`"), hint);
             Err(TemplateError { bare_name: Some(name.clone()), ..error })
         }

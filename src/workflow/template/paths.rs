@@ -8,10 +8,12 @@ pub enum Root {
     Vars,
     Memory,
     Tasks,
+    /// The arguments of a tool call.
+    Args,
 }
 
 impl Root {
-    pub const ALL: [Self; 4] = [Self::Inputs, Self::Vars, Self::Memory, Self::Tasks];
+    pub const ALL: [Self; 5] = [Self::Inputs, Self::Vars, Self::Memory, Self::Tasks, Self::Args];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -19,6 +21,7 @@ impl Root {
             Self::Vars => "vars",
             Self::Memory => "memory",
             Self::Tasks => "tasks",
+            Self::Args => "args",
         }
     }
 }
