@@ -1,6 +1,9 @@
 //! The command line's grammar. Its doc comments are the help, and the command reference is generated from it.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
@@ -26,7 +29,7 @@ pub struct Cli {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// The ledger [default: the nearest .omatui/ledger.db at or above this folder, else a new one here]
+    /// The ledger [default: the one that the workflow already has, else the nearest .omatui/ledger.db at or above this folder, else a new one here]
     #[arg(long, global = true, env = "OMATUI_DB", hide_env_values = true, value_name = "PATH")]
     pub db: Option<PathBuf>,
     /// How to print the result
@@ -97,6 +100,11 @@ pub enum Command {
         /// Refuse a workflow whose plan could be patched
         #[arg(long)]
         exact: bool,
+        /// This `once` task is gone, and no new task does its work
+        #[arg(long, value_name = "TASK")]
+        waive: Vec<String>,
+        #[command(flatten)]
+        meaning: Meaning,
         #[command(flatten)]
         driving: Driving,
     },
@@ -234,6 +242,18 @@ pub enum Command {
     Filter,
 }
 
+impl Command {
+    /// The workflow file that it works on, and the run that it names beside that.
+    pub fn workflow(&self) -> Option<(&Path, Option<&str>)> {
+        match self {
+            Self::Run { workflow, .. } => Some((&workflow.file, None)),
+            Self::Open { target } => Some((Path::new(target), None)).filter(|(file, _)| file.is_file()),
+            Self::Repair { file, run, .. } | Self::Retry { file: Some(file), run, .. } => Some((file, Some(run))),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug, Args)]
 pub struct WorkflowArgs {
     pub file: PathBuf,
@@ -253,6 +273,16 @@ pub struct Driving {
 }
 
 #[derive(Debug, Args)]
+pub struct Meaning {
+    /// This is new work, whatever other runs of the same job have done
+    #[arg(long, requires = "reason")]
+    pub again: bool,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Args)]
 pub struct RepairArgs {
     /// Run this task and its descendants [default: the fewest roots that make a valid plan]
     #[arg(long, value_name = "TASK")]
@@ -266,7 +296,7 @@ pub struct RepairArgs {
     /// Change an input; only its readers run again
     #[arg(long = "input", value_name = "K=V", value_parser = pair)]
     pub inputs: Vec<(String, String)>,
-    /// Reuse this task despite this one change to it
+    /// Reuse this task despite this one change to it, or let go of a `once` task that is gone
     #[arg(long, value_name = "TASK")]
     pub waive: Vec<String>,
     /// The task was done by hand, and this file holds its result
@@ -278,9 +308,8 @@ pub struct RepairArgs {
     /// Take one of the workflow's recovery actions before this failed task runs again
     #[arg(long = "action", value_name = "TASK=ACTION", value_parser = pair)]
     pub actions: Vec<(String, String)>,
-    /// Why, for the record
-    #[arg(long, value_name = "TEXT")]
-    pub reason: Option<String>,
+    #[command(flatten)]
+    pub meaning: Meaning,
     #[command(flatten)]
     pub driving: Driving,
 }
@@ -297,6 +326,9 @@ pub struct CompensateArgs {
     /// Record that it was undone by hand
     #[arg(long, requires = "reason")]
     pub manual: bool,
+    /// Go ahead though the ledger has lost records
+    #[arg(long, requires = "reason")]
+    pub again: bool,
     /// Why, or with --manual, how
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,

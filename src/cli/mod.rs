@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::{
-    args::{Cli, Format},
+    args::{Cli, Command, Format},
     context::Context,
     output::{Exit, Output},
 };
@@ -46,7 +46,10 @@ fn execute(Cli { global, command }: Cli, out: Output) -> Exit {
         Ok(registry) => Store::locate(global.db, registry, global.actor),
         Err(error) => return out.error(&error, error.hint()),
     };
-    let cx = Context { store, out };
+    // A run that is named by its id is meant wherever it is.
+    let is_here = |run: &str| run != "last" && store.find_run(run).is_ok();
+    let workflow = command.as_ref().and_then(Command::workflow).filter(|(_, run)| !run.is_some_and(is_here));
+    let cx = Context { store: workflow.and_then(|(file, _)| store.of_workflow(file)).unwrap_or(store), out };
     commands::execute(&cx, command).unwrap_or_else(|error| out.error(&error, &cx.store.aim(error.hint())))
 }
 

@@ -15,8 +15,8 @@ use super::{
     page::{Page, safe},
 };
 use crate::{
-    ops::Error,
-    run::{Ground, RunStatus},
+    ops::{Error, describe_remedy},
+    run::{Ground, RunStatus, Way},
 };
 
 const API_VERSION: &str = "omatui/v1";
@@ -117,6 +117,9 @@ impl Output {
                 if let Error::Invalid(diagnostics) = error {
                     body["diagnostics"] = json!(diagnostics);
                 }
+                if !error.ways().is_empty() {
+                    body["remedies"] = json!(error.ways());
+                }
                 Self::json("Error", Body::Error(body));
             }
             (Format::Human, Error::Invalid(diagnostics)) => self.note_styled(&diagnostics.styled()),
@@ -126,6 +129,10 @@ impl Output {
                     safe(&error.to_string()),
                     safe(hint)
                 ));
+                for Way { remedy, command } in error.ways().iter().skip(1) {
+                    let command = command.as_ref().map(|command| format!(": {command}")).unwrap_or_default();
+                    self.note_styled(&format!("   {cyan}or{cyan:#}: {}", safe(&(describe_remedy(remedy) + &command))));
+                }
             }
         }
         match error.ground() {

@@ -12,7 +12,8 @@ use super::{
     shell::{Errand, Lane, Start},
 };
 use crate::{
-    ops::{Exactness, Signals, Store, now},
+    ledger::Layout,
+    ops::{Signals, Starting, Store, now},
     workflow::{self, Given},
 };
 
@@ -42,14 +43,14 @@ tasks: [{ id: write, prompt: Go on. }]",
 
 /// Each workflow is run until it stops, and the first is also left interrupted.
 fn stage(folder: &Path) -> (Store, Vec<Start>) {
-    let store = Store::locate(Some(Store::database_in(folder)), None, None);
+    let store = Store::locate(Some(Layout::database_in(folder)), None, None).without_state_folder();
+    let again = Starting { again: true, reason: Some("one of each".to_owned()), ..Starting::default() };
     let mut starts = vec![Start::Home];
     for (index, text) in WORKFLOWS.iter().enumerate() {
         let file = folder.join(format!("{index}.yaml"));
         fs::write(&file, text).unwrap();
-        let start =
-            || store.start(workflow::load(&file, &Given::default()).unwrap(), None, Exactness::AsWritten).unwrap();
-        starts.push(Start::Run(start().drive(&store, Signals::Ignore, &mut |_, _| {}).unwrap().header.id));
+        let start = || store.start(workflow::load(&file, &Given::default()).unwrap(), again.clone()).unwrap();
+        starts.push(Start::Run(start().drive(&store, Signals::Ignore, &mut |_, _| {}).unwrap().state.header.id));
         if index == 0 {
             starts.extend([Start::Run(start().id().clone()), Start::Workflow(file)]);
         }

@@ -13,10 +13,10 @@ mod site;
 mod telemetry;
 mod world;
 
-pub use files::{OWN_FOLDER, file_record, matching, survey};
+pub use files::{file_record, matching, survey};
 pub use http::tls_provider;
 pub use kill::{Kill, KillSwitch};
-pub use process::{FILTER_COMMAND, LogPaths, Survivor, detach, filter, leave_terminal, survivor};
+pub use process::{FILTER_COMMAND, LogPaths, Survivor, detach, filter, leave_terminal, room_for, survivor};
 pub use remote::serve;
 pub use site::Site;
 pub use telemetry::Telemetry;

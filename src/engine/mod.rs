@@ -4,7 +4,13 @@ mod chores;
 mod clock;
 mod owner;
 mod performer;
+mod probe;
+mod survivors;
+mod undo;
 
 pub use clock::now;
 pub use owner::{Observer, Owner, Signals};
 pub use performer::{log_paths, site};
+pub use probe::{Found, Inquest, Probe, ProbeAnswer, captured};
+pub use survivors::{left_of, survivor};
+pub use undo::{AUTOMATIC_REASON, Duty};

@@ -20,20 +20,24 @@ use tokio::{
 use super::{
     clock::now,
     performer::{Performer, log_paths},
+    probe::{Found, Inquest},
+    undo::{self, Duty},
 };
 use crate::{
-    effects::KillSwitch,
-    ledger::{Ledger, LedgerError, Stamp},
+    effects::{self, KillSwitch},
+    ledger::{Fence, Ledger, LedgerError, Stamp},
     registry::Location,
     run::{
-        Action, Answer, Decided, Decision, Ending, Event, Failure, Header, History, Input, Machine, Recorded, RunState,
-        RunStatus, Signed, record,
+        Action, Answer, Decided, Decision, Ending, Event, Failure, Header, History, Input, Inquiry, Machine, Probed,
+        Recorded, RunState, RunStatus, Signed, record,
     },
     workflow::schema::FailureKind,
 };
 
 /// How often an idle owner looks for operators' decisions.
 const POLL: Duration = Duration::from_millis(100);
+/// How often a probe that must wait looks whether the command's processes are dead.
+const SURVIVOR_POLL: Duration = Duration::from_millis(500);
 /// A commit that fails is tried this often, at that interval, since a full disk is often full only for a moment.
 const COMMIT_TRIES: u32 = 20;
 
@@ -60,6 +64,10 @@ pub struct Owner<'a> {
     machine: Machine,
     /// The lineage's other runs, as the machine knows them.
     others: Stamp,
+    fence: Fence,
+    /// How many tasks the limit on open files has room for.
+    slots: usize,
+    duty: Option<Duty>,
     performer: Arc<Performer>,
     runtime: Runtime,
     switch: KillSwitch,
@@ -90,11 +98,16 @@ impl<'a> Owner<'a> {
         }
         let others = ledger.stamp_of_others(&state.header.lineage, Some(&state.header.id))?;
         let history = ledger.history(&state.header.lineage, &state.header.id)?;
+        let plan = &state.plan;
+        let slots = effects::room_for(plan.runtime.concurrency().min(plan.tasks.len()), !plan.secrets().is_empty());
         Ok(Self {
+            fence: ledger.fence(&state),
+            slots,
+            duty: None,
             ledger,
             actor: actor.to_owned(),
             performer: Arc::new(Performer::new(&state, ledger.layout(), registry)),
-            machine: Machine::new(state, history),
+            machine: Machine::new(state, history).with_slots(slots),
             others,
             runtime,
             switch: KillSwitch::default(),
@@ -104,7 +117,11 @@ impl<'a> Owner<'a> {
     }
 
     /// Drives the run until it ends or pauses. On an error its commands go on, and the run is left interrupted.
-    pub fn drive(mut self, first: Option<Input>, observer: Observer<'_>) -> Result<RunState, LedgerError> {
+    pub fn drive(
+        mut self,
+        first: Option<Input>,
+        observer: Observer<'_>,
+    ) -> Result<(RunState, Option<Duty>), LedgerError> {
         let mut messages = Vec::from_iter(first.map(Message::Input));
         loop {
             let version = self.ledger.data_version()?;
@@ -115,12 +132,15 @@ impl<'a> Owner<'a> {
             for action in decided.actions {
                 self.act(action);
             }
+            for inquiry in decided.probes {
+                self.inquire(inquiry);
+            }
             for recorded in &decided.events {
                 self.tidy_after(&recorded.event);
                 observer(self.machine.state(), recorded);
             }
             if self.machine.state().status != RunStatus::Running {
-                return Ok(self.machine.into_state());
+                return Ok((self.machine.into_state(), self.duty));
             }
             messages = self.wait(version)?;
         }
@@ -152,6 +172,7 @@ impl<'a> Owner<'a> {
                 Ok(()) => return Ok(decided),
                 // Nothing was decided, and outcomes are worth waiting for however long someone holds the lock.
                 Err(LedgerError::Busy) if decided.events.is_empty() => {}
+                Err(error @ LedgerError::Replaced(_)) => return Err(error),
                 Err(error) if failures == COMMIT_TRIES => return Err(error),
                 Err(error) => {
                     failures += 1;
@@ -162,7 +183,8 @@ impl<'a> Owner<'a> {
                     // What was decided never happened, so the state goes back to what the ledger holds.
                     let id = self.machine.state().header.id.clone();
                     let state = self.ledger.load(&id)?;
-                    self.machine = Machine::new(state, self.ledger.history(&self.machine.state().header.lineage, &id)?);
+                    let history = self.ledger.history(&state.header.lineage, &id)?;
+                    self.machine = Machine::new(state, history).with_slots(self.slots);
                 }
             }
             messages.extend(self.receiver.try_iter());
@@ -172,6 +194,7 @@ impl<'a> Owner<'a> {
     /// Decides inside the transaction, so a decision can never slip in between the owner's last look and its pause.
     fn try_commit(&mut self, messages: &[Message], decided: &mut Decided) -> Result<(), LedgerError> {
         let writer = self.ledger.write()?;
+        self.ledger.check_fence(&self.fence, self.machine.state())?;
         self.catch_up_on_lineage()?;
         let (state, now) = (self.machine.state(), now());
         let foreign = self.ledger.events_after(&state.header.id, state.seq)?;
@@ -183,13 +206,18 @@ impl<'a> Owner<'a> {
                 Message::Signal { is_repeated } => decided.events.append(&mut self.cancel_by_signal(*is_repeated)?),
             }
         }
-        let mut stepped = self.machine.step(now, inputs);
+        let others = self.ledger.lookup(self.machine.state());
+        let mut stepped = self.machine.step(now, &others, inputs);
         decided.events.append(&mut stepped.events);
+        others.finish()?;
         writer.append(self.machine.state(), &decided.events)?;
         stepped.verdicts.iter().try_for_each(|(effect, verdict)| writer.append_verdict(effect, verdict, now))?;
+        let has_ended = decided.events.iter().any(|it| matches!(it.event, Event::RunFinished { .. }));
+        let duty =
+            if has_ended { undo::take_up(self.ledger, &writer, self.machine.state(), &self.actor)? } else { None };
         writer.commit()?;
         decided.events.splice(..0, foreign);
-        decided.actions = stepped.actions;
+        (decided.actions, decided.probes, self.duty) = (stepped.actions, stepped.probes, duty);
         Ok(())
     }
 
@@ -223,6 +251,25 @@ impl<'a> Owner<'a> {
         {
             log_paths(self.ledger.layout(), &self.machine.state().effect_id(*effect)).remove_recorded(exited);
         }
+    }
+
+    /// On a thread of its own, which a run that is cancelled meanwhile does not wait for.
+    fn inquire(&self, Inquiry { task, effect, settle_seconds }: Inquiry) {
+        let (layout, sender) = (self.ledger.layout().clone(), self.sender.clone());
+        let mut inquest = Inquest { effect, probe: None, settle_seconds, last_seen: None };
+        thread::spawn(move || {
+            let finding = loop {
+                match Ledger::open(&layout).and_then(|ledger| inquest.hold(&ledger)) {
+                    Ok(Found::StillRunning) => inquest.last_seen = Some(now()),
+                    Ok(Found::Settled(_)) => break Probed::Settled,
+                    Ok(Found::TooEarly(due)) => break Probed::TooEarly(due),
+                    Ok(Found::Unclear(why)) => break Probed::Unclear(why),
+                    Err(error) => break Probed::Unclear(error.to_string()),
+                }
+                thread::sleep(SURVIVOR_POLL);
+            };
+            sender.send(Message::Input(Input::Probed { task, effect: inquest.effect, finding }))
+        });
     }
 
     fn act(&self, action: Action) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::chores;
 use crate::{
     effects::{Kill, LogPaths, Site, World},
-    ledger::{Layout, Ledger},
+    ledger::{Layout, Ledger, create_private_folder},
     registry::{self, Location},
     run::{Action, Answer, Call, Chore, EffectId, Ending, Failure, Order, Recalled, RunState},
     workflow::{TextOr, schema::FailureKind},
@@ -36,6 +36,8 @@ impl Performer {
 
     pub async fn perform(self: Arc<Self>, action: Action, kill: Kill) -> Ending {
         let logs = log_paths(&self.layout, &action.order().effect);
+        // Each time, since someone may have cleared the logs away. If it fails, so does what needs the folder.
+        let _ = create_private_folder(&self.layout.run(&action.order().effect.run));
         let order = match action {
             Action::Reattach(order) => return self.world.reattach(&order, &logs, kill).await,
             Action::Perform(order) => order,
@@ -55,6 +57,7 @@ impl Performer {
                 self.blocking(move |it| chores::restore(&it.site.workspace, &it.layout.blobs(), &path, file.as_ref()))
                     .await
             }
+            Chore::Reuse { effect } => failed(format!("the answer of effect {effect} is for the run's owner to give")),
             Chore::Recall { signature } => {
                 self.blocking(move |it| {
                     it.recall(&signature).map_or_else(failed, |it| Ending::Answered(Answer::Recalled(it)))

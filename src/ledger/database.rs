@@ -7,11 +7,11 @@ use serde::de::DeserializeOwned;
 
 use super::{
     error::{LedgerError, Result},
-    format,
-    layout::{Layout, create_private_folder},
+    folder::create_private_folder,
+    layout::Layout,
 };
 use crate::{
-    run::{Header, History, Lineage, Recorded, RunId, RunState, Time},
+    run::{Header, Recorded, RunId, RunState, Time},
     workflow::Plan,
 };
 
@@ -38,10 +38,14 @@ impl Ledger {
         let connection =
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.busy_timeout(PATIENCE)?;
-        format::prepare(&connection, path)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        let ledger = Self { connection, layout: layout.clone() };
+        ledger.migrate()?;
         // `fullfsync` makes macOS flush the drive's own cache, as other systems always do.
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?;
-        Ok(Self { connection, layout: layout.clone() })
+        ledger
+            .connection
+            .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?;
+        Ok(ledger)
     }
 
     /// Opens the ledger, and first starts it if there is none.
@@ -68,7 +72,9 @@ impl Ledger {
     }
 
     pub fn header(&self, run: &RunId) -> Result<Header> {
-        self.json("SELECT body FROM headers JOIN runs ON key = run WHERE id = ?", run)
+        let mut header = self.json("SELECT body FROM headers JOIN runs ON key = run WHERE id = ?", run)?;
+        self.follow_move(&mut header)?;
+        Ok(header)
     }
 
     /// The plan that a run began with, before any revision.
@@ -93,16 +99,6 @@ impl Ledger {
             Ok(())
         })?;
         Ok(events)
-    }
-
-    /// The mutations of a lineage's runs, deleted ones too, but for the run `except`.
-    pub fn history(&self, lineage: &Lineage, except: &RunId) -> Result<History> {
-        let query = "SELECT id FROM runs WHERE lineage = ? AND id != ? ORDER BY key";
-        let mut history = History::default();
-        for run in self.rows(query, [lineage.0.as_str(), except.as_str()], run_id)? {
-            history.add_run(&self.load(&run)?);
-        }
-        Ok(history)
     }
 
     /// Whatever SQLite's own checks find wrong.

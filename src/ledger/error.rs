@@ -4,6 +4,8 @@ use std::{io, path::PathBuf};
 
 use rusqlite::ErrorCode;
 
+use crate::run::RunId;
+
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
     #[error("there is no ledger at {}", .0.display())]
@@ -12,6 +14,10 @@ pub enum LedgerError {
     Foreign(PathBuf),
     #[error("{} was written by a newer omatui (format {found}; this one reads up to {known})", path.display())]
     Newer { path: PathBuf, found: i64, known: i64 },
+    #[error("run {0} is being driven by an older omatui, so the ledger cannot be upgraded yet")]
+    OlderOwner(RunId),
+    #[error("{} was deleted or replaced while the run was under way, so nothing more was started", .0.display())]
+    Replaced(PathBuf),
     #[error("the ledger cannot be written: the disk is full")]
     Full,
     #[error("another program has been holding the ledger's write lock")]
@@ -43,6 +49,8 @@ impl LedgerError {
             Self::Missing(_) => "ledger_missing",
             Self::Foreign(_) => "ledger_foreign",
             Self::Newer { .. } => "ledger_newer",
+            Self::OlderOwner(_) => "ledger_in_use",
+            Self::Replaced(_) => "ledger_replaced",
             Self::Full => "disk_full",
             Self::Busy => "ledger_busy",
             Self::Damaged(_) => "ledger_damaged",
@@ -55,6 +63,10 @@ impl LedgerError {
             Self::Missing(_) => "check --db or OMATUI_DB; `omatui run FILE` starts a ledger",
             Self::Foreign(_) => "it was left as it is; name another path with --db",
             Self::Newer { .. } => "it was left as it is; upgrade omatui to open it",
+            Self::OlderOwner(_) => "it was left as it is; let that run end or pause, and try again",
+            Self::Replaced(_) => {
+                "look at what the run's commands have done; `omatui doctor` says what is left on record"
+            }
             Self::Full => {
                 "free some space and try again; all that was recorded is safe, and `omatui resume` goes on with a run"
             }

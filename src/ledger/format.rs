@@ -2,37 +2,81 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, params};
 
-use super::error::{LedgerError, Result};
+use super::{
+    database::{Ledger, run_id},
+    error::{LedgerError, Result},
+    lock::is_locked,
+    workflows::Identity,
+    writer::{Place, Writer},
+};
 
 /// "OMAT", in the header of every ledger.
 const APPLICATION_ID: i64 = 0x4f4d_4154;
 
 /// Step `n` takes a ledger from version `n` to `n + 1`. A released step never changes: a new format is a new step.
-const MIGRATIONS: &[&str] = &[include_str!("format/1.sql")];
+const MIGRATIONS: &[Migration] = &[
+    Migration { sql: include_str!("format/1.sql"), fill: |_| Ok(()) },
+    Migration { sql: include_str!("format/2.sql"), fill: index_every_run },
+];
 
-/// Brings a ledger, or an empty file, to the current version. Anything else is refused before a byte is written.
-pub fn prepare(connection: &Connection, path: &Path) -> Result<()> {
-    migrate(connection, path, MIGRATIONS)
+#[derive(Clone, Copy)]
+struct Migration {
+    sql: &'static str,
+    /// Derives from the runs what the new tables and columns hold.
+    fill: fn(&Writer<'_>) -> Result<()>,
 }
 
-fn migrate(connection: &Connection, path: &Path, steps: &[&str]) -> Result<()> {
-    if version(connection, path, steps)? == steps.len() {
-        return Ok(());
+impl Ledger {
+    /// Brings a ledger, or an empty file, to the current version. Anything else is refused before a byte is written.
+    pub(super) fn migrate(&self) -> Result<()> {
+        self.migrate_by(MIGRATIONS)
     }
-    use_wal(connection)?;
-    let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-    // Another process may have migrated it while this one waited for the lock.
-    for step in &steps[version(&transaction, path, steps)?..] {
-        transaction.execute_batch(step)?;
+
+    fn migrate_by(&self, steps: &[Migration]) -> Result<()> {
+        let (connection, path) = (&self.connection, self.layout().database());
+        if version(connection, path, steps)? == steps.len() {
+            return Ok(());
+        }
+        use_wal(connection)?;
+        let writer = self.write()?;
+        // Another process may have migrated it while this one waited for the lock.
+        for step in &steps[version(connection, path, steps)?..] {
+            connection.execute_batch(step.sql)?;
+            (step.fill)(&writer)?;
+        }
+        connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+        connection.pragma_update(None, "user_version", steps.len() as i64)?;
+        writer.commit()
     }
-    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.pragma_update(None, "user_version", steps.len() as i64)?;
-    Ok(transaction.commit()?)
 }
 
-fn version(connection: &Connection, path: &Path, steps: &[&str]) -> Result<usize> {
+fn index_every_run(writer: &Writer<'_>) -> Result<()> {
+    let ledger = writer.ledger;
+    let runs =
+        ledger.rows("SELECT id, key FROM runs ORDER BY key", [], |row| Ok((run_id(row)?, row.get::<_, i64>(1)?)))?;
+    for (id, run) in runs {
+        // Format 1 kept a run's lock in its folder, and its owner would go on writing events that nothing indexes.
+        if is_locked(&ledger.layout().run(&id).join("lock")) {
+            return Err(LedgerError::OlderOwner(id));
+        }
+        let state = match ledger.load(&id) {
+            // One damaged run must not keep the others shut. `doctor` reports it.
+            Err(LedgerError::Damaged(_)) => continue,
+            loaded => loaded?,
+        };
+        let workflow = writer.register(&Identity::of(&state), ledger.infer_home(&state.header))?;
+        let inputs = serde_json::to_string(&state.inputs_read.values)?;
+        writer.execute("UPDATE runs SET workflow = ?, inputs = ? WHERE key = ?", params![workflow, inputs, run])?;
+        let (place, state) = (Place { run, workflow }, ledger.load(&id)?);
+        writer.index_plan(place, &state)?;
+        writer.index(place, &state, &ledger.events_after(&id, 0)?)?;
+    }
+    Ok(())
+}
+
+fn version(connection: &Connection, path: &Path, steps: &[Migration]) -> Result<usize> {
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
     let known = steps.len() as i64;
@@ -62,29 +106,37 @@ fn use_wal(connection: &Connection) -> Result<()> {
 mod tests {
     use super::*;
 
-    fn ledger_with_a_plan() -> Connection {
-        let connection = Connection::open_in_memory().unwrap();
-        prepare(&connection, Path::new("x")).unwrap();
-        connection.execute("INSERT INTO plans VALUES ('d', 'kept')", []).unwrap();
-        connection
+    use crate::ledger::Layout;
+
+    fn ledger_with_a_plan(folder: &Path) -> Ledger {
+        let ledger = Ledger::create(&Layout::new(&folder.join("x"))).unwrap();
+        ledger.connection.execute("INSERT INTO plans VALUES ('d', 'kept')", []).unwrap();
+        ledger
+    }
+
+    fn and_then(sql: &'static str) -> Vec<Migration> {
+        [MIGRATIONS, &[Migration { sql, fill: |_| Ok(()) }]].concat()
     }
 
     #[test]
     fn a_later_step_keeps_what_was_stored() {
-        let connection = ledger_with_a_plan();
-        let steps = [MIGRATIONS, &["ALTER TABLE plans ADD note TEXT DEFAULT 'new'"]].concat();
-        migrate(&connection, Path::new("x"), &steps).unwrap();
-        let row: String = connection.query_row("SELECT body || note FROM plans", [], |row| row.get(0)).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = ledger_with_a_plan(folder.path());
+        ledger.migrate_by(&and_then("ALTER TABLE plans ADD note TEXT DEFAULT 'new'")).unwrap();
+        let row: String = ledger.connection.query_row("SELECT body || note FROM plans", [], |row| row.get(0)).unwrap();
         assert_eq!(row, "keptnew");
-        assert!(matches!(prepare(&connection, Path::new("x")), Err(LedgerError::Newer { .. })));
+        assert!(matches!(ledger.migrate(), Err(LedgerError::Newer { .. })));
     }
 
     #[test]
     fn a_step_that_fails_changes_nothing() {
-        let connection = ledger_with_a_plan();
-        let steps = [MIGRATIONS, &["DELETE FROM plans; SELECT nonsense"]].concat();
-        assert!(migrate(&connection, Path::new("x"), &steps).is_err());
-        prepare(&connection, Path::new("x")).unwrap();
-        assert_eq!(connection.query_row("SELECT count(*) FROM plans", [], |row| row.get::<_, i64>(0)).unwrap(), 1);
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = ledger_with_a_plan(folder.path());
+        assert!(ledger.migrate_by(&and_then("DELETE FROM plans; SELECT nonsense")).is_err());
+        ledger.migrate().unwrap();
+        assert_eq!(
+            ledger.connection.query_row("SELECT count(*) FROM plans", [], |row| row.get::<_, i64>(0)).unwrap(),
+            1
+        );
     }
 }

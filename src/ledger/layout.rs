@@ -1,29 +1,57 @@
-//! Where a ledger's files are. Everything but the database lies in one folder beside it, private to its user.
+//! Where a ledger's files are. They lie in folders beside the database, private to its user.
 
-use std::{
-    fs::DirBuilder,
-    os::unix::fs::DirBuilderExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use super::{
-    blobs::Blobs,
-    error::{LedgerError, Result},
+use super::{blobs::Blobs, state_folder::StateFolder};
+use crate::{
+    run::{EffectId, RunId},
+    workflow::OWN_FOLDER,
 };
-use crate::run::{EffectId, RunId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     database: PathBuf,
     files: PathBuf,
+    state_folder: Option<StateFolder>,
 }
 
 impl Layout {
     pub fn new(database: &Path) -> Self {
         // Two names for one database must lead to the same locks.
-        let database =
-            database.canonicalize().or_else(|_| std::path::absolute(database)).unwrap_or_else(|_| database.to_owned());
-        Self { files: database.with_added_extension("files"), database }
+        let database = std::path::absolute(database).unwrap_or_else(|_| database.to_owned());
+        let real =
+            |known: &Path| Some(known.canonicalize().ok()?.iter().chain(database.strip_prefix(known).ok()?).collect());
+        let database: PathBuf = database.ancestors().find_map(real).unwrap_or(database.clone());
+        Self { files: database.with_added_extension("files"), database, state_folder: None }
+    }
+
+    pub fn with_state_folder(self, state_folder: Option<StateFolder>) -> Self {
+        Self { state_folder, ..self }
+    }
+
+    /// Where the ledger of a folder is by default.
+    pub fn database_in(folder: &Path) -> PathBuf {
+        folder.join(OWN_FOLDER).join("ledger.db")
+    }
+
+    pub fn state_folder(&self) -> Option<&StateFolder> {
+        self.state_folder.as_ref()
+    }
+
+    /// The folder of the project that it lies in.
+    pub fn home(&self) -> &Path {
+        self.database.ancestors().skip(1).find(|folder| !folder.ends_with(OWN_FOLDER)).unwrap_or(&self.database)
+    }
+
+    pub fn write_ahead_log(&self) -> PathBuf {
+        let mut path = self.database.clone().into_os_string();
+        path.push("-wal");
+        path.into()
+    }
+
+    /// It lies apart from the run's logs, which people delete to make room.
+    pub fn lock(&self, run: &RunId) -> PathBuf {
+        self.database.with_added_extension("locks").join(run.as_str())
     }
 
     pub fn database(&self) -> &Path {
@@ -57,8 +85,4 @@ impl Layout {
     pub fn logs(&self, effect: &EffectId) -> [PathBuf; 2] {
         ["out", "err"].map(|stream| self.run(&effect.run).join(format!("e{}.{stream}", effect.number.0)))
     }
-}
-
-pub fn create_private_folder(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(LedgerError::at(path))
 }

@@ -3,13 +3,15 @@
 use std::{
     fs::{File, Metadata, TryLockError},
     os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::Path,
     thread,
     time::Duration,
 };
 
 use super::{
     error::{LedgerError, Result},
-    layout::{Layout, create_private_folder},
+    folder::create_private_folder,
+    layout::Layout,
 };
 use crate::run::RunId;
 
@@ -19,8 +21,8 @@ pub struct RunLock(File);
 impl RunLock {
     /// `None` if another process owns the run.
     pub fn take(layout: &Layout, run: &RunId) -> Result<Option<Self>> {
-        create_private_folder(&layout.run(run))?;
-        let path = layout.run(run).join("lock");
+        let path = layout.lock(run);
+        path.parent().map_or(Ok(()), create_private_folder)?;
         let file = File::options()
             .append(true)
             .read(true)
@@ -40,8 +42,7 @@ impl RunLock {
     }
 
     pub fn is_held(layout: &Layout, run: &RunId) -> bool {
-        File::open(layout.run(run).join("lock"))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_locked(&layout.lock(run))
     }
 
     /// The lock goes with the open file, so a child that inherits this owns the run with no gap in between.
@@ -51,10 +52,14 @@ impl RunLock {
 
     /// `None` unless `file` is the run's lock, and holds it.
     pub fn inherited(layout: &Layout, run: &RunId, file: File) -> Result<Option<Self>> {
-        let path = layout.run(run).join("lock");
+        let path = layout.lock(run);
         let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
         let (given, real) =
             (file.metadata().map(identity).ok(), path.metadata().map(identity).map_err(LedgerError::at(&path))?);
         Ok((given == Some(real) && file.try_lock().is_ok()).then_some(Self(file)))
     }
+}
+
+pub(super) fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

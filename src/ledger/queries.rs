@@ -53,6 +53,13 @@ impl Ledger {
         self.rows("SELECT id FROM runs WHERE lineage = ? AND NOT finished ORDER BY key", [&lineage.0], run_id)
     }
 
+    /// The run of this one's lineage that a repair would best go on from.
+    pub fn latest_in_lineage_of(&self, run: &RunId) -> Result<Option<RunId>> {
+        let query = "SELECT id FROM runs WHERE lineage = (SELECT lineage FROM runs WHERE id = ?) AND NOT deleted
+                       AND summary ->> '$.kind' NOT IN ('replay', 'compensation') ORDER BY key DESC LIMIT 1";
+        Ok(self.rows(query, [run.as_str()], run_id)?.pop())
+    }
+
     pub fn stamp(&self, lineage: &Lineage) -> Result<Stamp> {
         self.stamp_of_others(lineage, None)
     }

@@ -1,14 +1,14 @@
-//! Deleting runs. A lineage's mutations are remembered until its last run is gone.
+//! Deleting runs. Their mutations are remembered for as long as forgetting them could repeat one.
 
 use rusqlite::params;
 
 use super::{database::Ledger, error::Result, writer::Writer};
-use crate::run::{Answer, Ending, Event, Exited, History, Recorded, RunState};
+use crate::run::{Answer, Ending, Event, Exited, Mutation, Recorded, RunState};
 
 impl Writer<'_> {
     /// Deletes a finished run, whose events are `events`.
     pub fn delete(&self, state: &RunState, events: Vec<Recorded>) -> Result<()> {
-        let (id, lineage) = (state.header.id.as_str(), &state.header.lineage.0);
+        let id = state.header.id.as_str();
         let key: i64 =
             self.transaction
                 .query_row("UPDATE runs SET deleted = 1 WHERE id = ? RETURNING key", [id], |row| row.get(0))?;
@@ -19,8 +19,24 @@ impl Writer<'_> {
                 self.insert(key, &Recorded { event, ..recorded })?;
             }
         }
-        let last = "DELETE FROM runs WHERE lineage = ?1 AND NOT EXISTS (SELECT 1 FROM runs WHERE lineage = ?1 AND NOT deleted)";
-        self.execute(last, params![lineage])
+        Ok(())
+    }
+
+    /// Forgets each lineage whose runs are all deleted, unless it has business keys or an open job's `once` effects, or
+    /// it stands in the way of repairing an older run that is still there.
+    pub fn forget_deleted(&self) -> Result<()> {
+        let forget = "WITH kept (lineage) AS (
+                          SELECT lineage FROM runs WHERE NOT deleted
+                          UNION SELECT lineage FROM runs JOIN mutations ON run = key
+                                WHERE deleted AND (holds OR business_key IS NOT NULL)
+                          UNION SELECT lineage FROM runs JOIN workflows it ON workflow = it.key
+                                WHERE deleted
+                                  AND EXISTS (SELECT 1 FROM mutations WHERE run = runs.key AND safety IN ('once', 'undeclared'))
+                                  AND runs.key > (SELECT min(older.key) FROM runs older JOIN workflows w ON older.workflow = w.key
+                                                  WHERE NOT older.deleted AND older.job != 'closed'
+                                                    AND (w.name = it.name OR w.file_name = it.file_name)))
+                      DELETE FROM runs WHERE deleted AND lineage NOT IN kept";
+        self.execute(forget, params![])
     }
 
     pub fn delete_unused_plans(&self) -> Result<()> {
@@ -35,19 +51,21 @@ impl Ledger {
     }
 }
 
-/// What the effect guard needs of an event: enough to fold each mutation's standing, without what it printed.
+/// What the effect guard needs of an event: enough to fold each mutation's standing. What it printed is kept only
+/// under a business key, as the result for later runs to take.
 fn remembered(state: &RunState, event: Event) -> Option<Event> {
-    let kept = |number| state.effect(number).is_some_and(History::keeps);
+    let kept = |number| state.effect(number).is_some_and(Mutation::is_made_of);
     match event {
         Event::EffectEnded { effect, mut ending } if kept(effect) => {
-            if let Ending::Answered(Answer::Exited(exited)) = &mut *ending {
+            let is_keyed = state.effect(effect).is_some_and(|effect| effect.request.business_key.is_some());
+            if let (Ending::Answered(Answer::Exited(exited)), false) = (&mut *ending, is_keyed) {
                 *exited = Exited { exit_code: exited.exit_code, ..Exited::default() };
             }
             Some(Event::EffectEnded { effect, ending })
         }
         Event::EffectRequested { effect, .. }
         | Event::EffectStarted { effect }
-        | Event::EffectCancelled { effect }
+        | Event::EffectOvertaken { effect }
         | Event::EffectReconciled { effect, .. } => kept(effect).then_some(event),
         // A retry is what overtakes an idempotent effect of unknown outcome.
         Event::PlanRevised { .. } | Event::RetryScheduled { .. } => Some(event),

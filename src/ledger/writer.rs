@@ -1,31 +1,49 @@
 //! The one way that a ledger changes: a transaction that appends events and updates what is derived from them.
 
+use std::cell::Cell;
+
 use rusqlite::{Transaction, TransactionBehavior, params};
 
 use super::{
     database::Ledger,
     error::{LedgerError, Result},
     summary::Summary,
+    workflows::Identity,
 };
 use crate::{
-    run::{EffectId, Event, Reconciliation, Recorded, RunId, RunState, RunStatus, Time},
+    run::{EffectId, Event, Reconciliation, Recorded, RunId, RunState, RunStatus, Standing, Time},
     workflow::{Digest, Plan},
 };
 
 /// Holds the write lock, so what is read through the ledger meanwhile stays true. Dropping it changes nothing.
 pub struct Writer<'a> {
     pub(super) transaction: Transaction<'a>,
+    pub(super) ledger: &'a Ledger,
+    /// Whether it changes anything that the state folder keeps track of.
+    pub(super) is_marked: Cell<bool>,
+}
+
+/// The keys of a run's row, and of its workflow's.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    pub run: i64,
+    pub workflow: i64,
 }
 
 impl Ledger {
     pub fn write(&self) -> Result<Writer<'_>> {
-        Ok(Writer { transaction: Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)? })
+        let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        Ok(Writer { transaction, ledger: self, is_marked: Cell::new(false) })
     }
 }
 
 impl Writer<'_> {
     pub fn commit(self) -> Result<()> {
-        Ok(self.transaction.commit()?)
+        self.transaction.commit()?;
+        if self.is_marked.get() {
+            self.ledger.leave_mark();
+        }
+        Ok(())
     }
 
     /// Adds a run that began with `plan`, and that `events` have brought to `state`.
@@ -33,15 +51,24 @@ impl Writer<'_> {
         let (header, body) = (&state.header, serde_json::to_string(plan)?);
         let digest = Digest::of_bytes(&body).to_string();
         self.execute("INSERT OR IGNORE INTO plans VALUES (?, ?)", params![digest, body])?;
+        let workflow = self.register(&Identity::of(state), self.ledger.layout().home())?;
+        let (source, inputs) =
+            (header.source.as_ref().map(RunId::as_str), serde_json::to_string(&state.inputs_read.values)?);
         self.execute(
-            "INSERT INTO runs (id, lineage, source, seq, summary, finished, open) VALUES (?, ?, ?, 0, '', 0, 0)",
-            params![header.id.as_str(), header.lineage.0, header.source.as_ref().map(RunId::as_str)],
+            "INSERT INTO runs (id, lineage, source, workflow, inputs, again, seq, summary, finished, open)
+             VALUES (?, ?, ?, ?, ?, ?, 0, '', 0, 0)",
+            params![header.id.as_str(), header.lineage.0, source, workflow, inputs, header.again],
         )?;
-        self.execute(
-            "INSERT INTO headers VALUES (last_insert_rowid(), ?, ?)",
-            params![digest, serde_json::to_string(header)?],
-        )?;
+        let run = self.transaction.last_insert_rowid();
+        self.execute("INSERT INTO headers VALUES (?, ?, ?)", params![run, digest, serde_json::to_string(header)?])?;
+        self.index_plan(Place { run, workflow }, state)?;
         self.append(state, events)
+    }
+
+    /// Applies events to a run that is up to date, and appends them.
+    pub fn record(&self, state: &mut RunState, at: Time, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let recorded: Vec<_> = events.into_iter().map(|event| state.advance(at, event)).collect();
+        self.append(state, &recorded)
     }
 
     /// Appends the events that brought a run to `state`.
@@ -50,14 +77,15 @@ impl Writer<'_> {
             return Ok(());
         }
         let summary = Summary::of(state);
-        let update = "UPDATE runs SET seq = ?, summary = ? WHERE id = ? RETURNING key, finished, open";
-        let (key, was): (i64, (bool, bool)) = self
+        let update = "UPDATE runs SET seq = ?, summary = ? WHERE id = ? RETURNING key, workflow, finished, open";
+        let (key, workflow, was): (i64, i64, (bool, bool)) = self
             .transaction
             .prepare_cached(update)?
             .query_row(params![state.seq as i64, serde_json::to_string(&summary)?, summary.id.as_str()], |row| {
-                Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
+                Ok((row.get(0)?, row.get(1)?, (row.get(2)?, row.get(3)?)))
             })?;
         events.iter().try_for_each(|recorded| self.insert(key, recorded))?;
+        self.index(Place { run: key, workflow }, state, events)?;
         // These columns are indexed, so they are written only when they change.
         let is = (state.status.is_finished(), !state.status.is_finished() || summary.attention.is_some());
         if is != was {
@@ -69,13 +97,14 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Adds a verdict to another run, which changes nothing in that run's summary.
+    /// Adds a compensation's verdict to the run that it undid, which changes nothing in that run's summary.
     pub fn append_verdict(&self, effect: &EffectId, verdict: &Reconciliation, at: Time) -> Result<()> {
         let update = "UPDATE runs SET seq = seq + 1 WHERE id = ? RETURNING key, seq";
         let (key, seq): (i64, i64) =
             self.transaction.query_row(update, [effect.run.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let event = Event::EffectReconciled { effect: effect.number, reconciliation: Box::new(verdict.clone()) };
-        self.insert(key, &Recorded { seq: seq as u64, at, event })
+        self.insert(key, &Recorded { seq: seq as u64, at, event })?;
+        self.set_standing(effect, Standing::Compensated)
     }
 
     /// Takes a failure out of the inbox.

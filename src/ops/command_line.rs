@@ -6,11 +6,7 @@ use super::{
     repair::{RepairRequest, Target},
     store::{REGISTRY_VARIABLE, Store},
 };
-use crate::{
-    registry::Location,
-    repair::{Remedy, Wish},
-    workflow::TextOr,
-};
+use crate::{registry::Location, repair::Wish, run::Remedy, workflow::TextOr};
 
 #[derive(Clone, Debug)]
 pub struct CommandLine {
@@ -63,18 +59,28 @@ impl Store {
             .each("--supply", wish.supply.keys().map(|task| format!("{task}=FILE")))
             .each("--repeat", &wish.repeat)
             .each("--action", wish.actions.iter().map(|(task, action)| format!("{task}={action}")))
+            .args(request.again.then_some("--again"))
             .each("--reason", &request.reason)
     }
 
     /// The command of a remedy that is not just another flag of the repair.
     pub fn remedy_command(&self, remedy: &Remedy) -> Option<CommandLine> {
         match remedy {
-            Remedy::Reconcile { effect } => Some(self.command("effects inspect").arg(effect)),
+            Remedy::Reconcile { effect } => Some(self.command("effects reconcile").arg(effect).args([
+                "--status",
+                "applied|not-applied",
+                "--reason",
+                "TEXT",
+            ])),
             Remedy::Compensate { run, task, manual } => {
                 let by_hand = manual.then_some(["--manual", "--reason", "TEXT"]).into_iter().flatten();
                 Some(self.command("compensate").arg(run).each("--task", [task]).args(by_hand))
             }
             Remedy::RepairInstead { run } => Some(self.command("inspect").arg(run)),
+            Remedy::Resume { run } => Some(self.command("resume").arg(run)),
+            Remedy::Watch { run } => Some(self.command("open").arg(run)),
+            Remedy::Cancel { run } => Some(self.command("cancel").arg(run)),
+            Remedy::Kill { effect } => Some(self.command("effects kill").arg(effect)),
             _ => None,
         }
     }
@@ -128,7 +134,14 @@ pub fn describe_remedy(remedy: &Remedy) -> String {
         Remedy::Reconcile { effect } => format!("settle effect {effect}"),
         Remedy::Compensate { task, manual: false, .. } => format!("undo {task} first"),
         Remedy::Compensate { task, manual: true, .. } => format!("undo {task} by hand, and record that"),
-        Remedy::RepairInstead { run } => format!("go on from run {run} instead"),
+        Remedy::RepairInstead { run } => format!("repair run {run} instead"),
+        Remedy::Resume { run } => format!("go on with run {run}"),
+        Remedy::Watch { run } => format!("watch run {run} to its end"),
+        Remedy::Cancel { run } => format!("cancel run {run}"),
+        Remedy::Kill { effect } => format!("wait for the command of effect {effect}, or end it"),
+        Remedy::Again => "say that this is new work, to be done again".to_owned(),
+        Remedy::Rename { task, from } => format!("if it is the same task, give {task} the key `renamedFrom: {from}`"),
+        Remedy::Forget { name } => format!("say that no new task does the work of {name}"),
         Remedy::ProvideFile { path } => format!("put {path} in the workspace, and plan again"),
         Remedy::MoveFile { path } => format!("move {path} away, so that the stored copy is put back"),
     }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::{
     error::Result,
-    launch::{has_owner, unfinished_run},
+    launch::{Launch, has_owner, unfinished_run},
     owned::Owned,
     store::Store,
 };
 use crate::{
+    engine::AUTOMATIC_REASON,
     repair::{Compensation, Undoing, plan_compensation},
-    run::{Event, Header, Refusal, RunId, RunKind, RunState, RunStatus},
-    workflow::schema::OnRunFailure,
+    run::{Header, Refusal, RunId, RunKind, RunState, RunStatus},
 };
 
 impl Store {
@@ -31,6 +31,7 @@ impl Store {
         task: Option<&str>,
         undoing: &Undoing,
         reason: Option<&str>,
+        again: bool,
     ) -> Result<Owned> {
         let source = self.header(run)?;
         let stamp = self.ledger()?.stamp(&source.lineage)?;
@@ -50,23 +51,24 @@ impl Store {
             };
             return Err(refusal.into());
         }
-        let header = Header { undoes, ..self.child_header(&source, RunKind::Compensation, reason) };
-        self.launch(header, Arc::new(plan), vec![Event::RunStarted {}], Some(stamp))
+        let header = Header { undoes, again, ..self.child_header(&source, RunKind::Compensation, reason) };
+        self.launch(Launch { planned_at: Some(stamp), ..Launch::afresh(header, Arc::new(plan)) })
     }
 
-    /// The compensation that a run which has just ended asks for by `compensation.onFailure: automatic`.
-    pub fn compensate_automatically(&self, ended: &RunState) -> Result<Option<Owned>> {
-        let run = &ended.header.id;
-        let wanted = ended.status == RunStatus::Failed && ended.plan.compensation.on_failure == OnRunFailure::Automatic;
-        if !wanted || self.plan_compensation(run, None, &Undoing::Declared)?.plan.tasks.is_empty() {
+    /// The compensation that a failed run asked for by `compensation.onFailure: automatic`, if it is still to be done.
+    pub(super) fn owed_compensation(&self, failed: &RunState) -> Result<Option<Owned>> {
+        let (run, children) = (&failed.header.id, self.children(&failed.header.id)?);
+        if !failed.owes_compensation() {
             return Ok(None);
         }
-        self.compensate(
-            run,
-            None,
-            &Undoing::Declared,
-            Some("the run failed, and its workflow compensates automatically"),
-        )
-        .map(Some)
+        if let Some(undo) = children.iter().find(|it| it.kind == RunKind::Compensation && !it.status.is_finished()) {
+            return self.resume(&undo.id).map(Some);
+        }
+        // Once an operator has gone on from it in any way, what is undone is for them to say.
+        let is_taken_up = children.iter().any(|it| it.kind == RunKind::Compensation || it.kind.mends());
+        if is_taken_up || self.plan_compensation(run, None, &Undoing::Declared)?.plan.tasks.is_empty() {
+            return Ok(None);
+        }
+        self.compensate(run, None, &Undoing::Declared, Some(AUTOMATIC_REASON), false).map(Some)
     }
 }

@@ -18,9 +18,7 @@ impl Store {
         let writer = ledger.write()?;
         ledger.catch_up(state)?;
         let events = record(state, &history, decision, &self.signed(reason))?;
-        let now = now();
-        let events: Vec<_> = events.into_iter().map(|event| state.advance(now, event)).collect();
-        writer.append(state, &events)?;
+        writer.record(state, now(), events)?;
         Ok(writer.commit()?)
     }
 

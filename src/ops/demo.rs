@@ -8,10 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{error::Result, lifecycle::Exactness, owned::Owned, store::Store};
+use super::{error::Result, lifecycle::Starting, owned::Owned, store::Store};
 use crate::{
     engine::Signals,
-    ledger::LedgerError,
+    ledger::{Layout, LedgerError},
     run::{Refusal, RunId},
     workflow::{self, Given},
 };
@@ -60,11 +60,13 @@ impl Store {
         for (path, text) in EXAMPLES {
             write(path, &text.replace(SLIP.1, SLIP.0))?;
         }
-        let store = self.on(Store::database_in(&folder));
-        let start = |file: &str| {
-            store.start(workflow::load(&folder.join(file), &Given::default())?, None, Exactness::AsWritten)
-        };
-        let run = |file: &str| start(file)?.drive(&store, Signals::Ignore, &mut |_, _| {});
+        let store = self.on(Layout::database_in(&folder));
+        store.create()?;
+        // An earlier demo in a folder of this name is no loss.
+        store.ledger()?.accept_loss();
+        let start =
+            |file: &str| store.start(workflow::load(&folder.join(file), &Given::default())?, Starting::default());
+        let run = |file: &str| start(file)?.drive(&store, Signals::Ignore, &mut |_, _| {}).map(|driven| driven.state);
         crash(&store, start("billing/billing.yaml")?, &folder.join("billing/out/bank.log"))?;
         run("research/research.yaml")?;
         run("report/report.yaml")?;

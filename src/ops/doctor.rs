@@ -43,6 +43,10 @@ impl Store {
         let finding = |check, message, hint: &str| Finding { check, message, hint: self.aim(hint) };
         let faults = self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.integrity())?;
         let mut findings: Vec<_> = faults.into_iter().map(|fault| finding(Check::Ledger, fault, RESTORE)).collect();
+        findings.extend(self.loss()?.map(|loss| {
+            let hint = "put it back, or see for yourself what was done, and start the next run with --again";
+            finding(Check::Ledger, format!("the ledger {} {loss}", self.layout().database().display()), hint)
+        }));
         let mut verified = BTreeSet::new();
         for run in self.runs(usize::MAX)? {
             let id = &run.id;

@@ -6,19 +6,14 @@ use serde_json::Value;
 
 use super::{error::Result, launch::has_owner, store::Store};
 use crate::{
-    effects::{self, Survivor},
-    engine::{log_paths, site},
+    effects::Survivor,
+    engine::{Probe, captured, left_of, log_paths, survivor},
     ledger::{LedgerError, RunLock},
     run::{
-        Answer, Call, Decision, Effect, EffectId, EffectNo, EffectStatus, Ending, Exited, Finding, Order, Phase,
-        Refusal, RunState, RunStatus, Standing, order, record,
+        Decision, Effect, EffectId, EffectNo, EffectStatus, Finding, Phase, Refusal, RunState, RunStatus, Standing,
+        record,
     },
-    workflow::schema::{choice, record},
 };
-
-/// A probe's exit code for "it did not happen". A crash must not be mistaken for that, so it is not 1.
-const NOT_APPLIED_EXIT_CODE: i32 = 10;
-const PROBE_TIMEOUT_SECONDS: f64 = 60.0;
 
 /// What an operator says happened.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,23 +38,6 @@ pub enum Liveness {
     Remote,
 }
 
-choice! {
-    pub enum ProbeAnswer in "kebab-case" {
-        Applied,
-        NotApplied,
-        Unknown,
-    }
-}
-
-record! {
-    pub struct Probe {
-        pub answer: ProbeAnswer,
-        /// One sentence, fit to be kept as evidence.
-        pub detail: String,
-        pub stdout: String,
-    }
-}
-
 pub fn still_running(effect: &EffectId) -> Refusal {
     let hint = format!("wait for it to end, or end it with `omatui effects kill {effect}`");
     Refusal::safety(
@@ -67,6 +45,11 @@ pub fn still_running(effect: &EffectId) -> Refusal {
         format!("the command of effect {effect} is still running, with nobody to see how it ends"),
         hint,
     )
+}
+
+pub fn on_a_worker(effect: &EffectId) -> Refusal {
+    let message = format!("effect {effect} runs on a worker, which may know how it ended");
+    Refusal::safety("effect_remote", message, format!("omatui resume {}", effect.run))
 }
 
 fn effect_in(state: &RunState, number: EffectNo) -> Result<&Effect> {
@@ -93,35 +76,34 @@ impl Store {
         Ok(found)
     }
 
+    /// Whether the ledger has this effect, and nobody knows whether it happened.
+    pub fn is_in_doubt(&self, effect: &EffectId) -> bool {
+        self.ledger().is_ok_and(|ledger| ledger.mutation(effect).is_ok_and(|it| it.is_some_and(|it| it.is_in_doubt())))
+    }
+
     pub fn liveness(&self, state: &RunState, number: EffectNo) -> Result<Liveness> {
         let effect = effect_in(state, number)?;
         Ok(match effect.phase {
             Phase::Started if RunLock::is_held(self.layout(), &state.header.id) => Liveness::Owned,
             Phase::Started if effect.request.call.queue().is_some() => Liveness::Remote,
             _ => self
-                .survivor(state, number, effect)
+                .left_running(state, number, effect)
                 .map_or(Liveness::Dead, |it| Liveness::Surviving { group: it.group }),
         })
     }
 
-    fn survivor(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Option<Survivor> {
-        let unattended = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
-        let may_live = match effect.request.call {
-            // A command that ended in doubt may have left its work to something in the background.
-            Call::Command(_) => unattended || effect.is_uncertain(),
-            Call::Mcp(_) => unattended,
-            _ => false,
-        };
-        let id = state.effect_id(number);
-        (may_live && effect.verdicts.is_empty())
-            .then(|| effects::survivor(&self.layout().processes(&id.run), &id, &log_paths(self.layout(), &id)))?
+    /// As [`survivor`], or what a command that failed has left printing to its logs.
+    fn left_running(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Option<Survivor> {
+        let has_failed = effect.standing() == Standing::Failed;
+        survivor(self.layout(), state, number)
+            .or_else(|| has_failed.then(|| left_of(self.layout(), &state.effect_id(number), Standing::Failed))?)
     }
 
     /// The commands that have outlived the owner of a run which now has none.
     pub fn survivors(&self, state: &RunState) -> Vec<(EffectId, Survivor)> {
         state
             .effects()
-            .filter_map(|(number, it)| Some((state.effect_id(number), self.survivor(state, number, it)?)))
+            .filter_map(|(number, _)| Some((state.effect_id(number), survivor(self.layout(), state, number)?)))
             .collect()
     }
 
@@ -140,8 +122,9 @@ impl Store {
         if self.liveness(&state, id.number)? == Liveness::Owned {
             return Err(has_owner(&id.run).into());
         }
-        let killed =
-            self.survivor(&state, id.number, effect_in(&state, id.number)?).map_or(Ok(()), |survivor| survivor.kill());
+        let killed = self
+            .left_running(&state, id.number, effect_in(&state, id.number)?)
+            .map_or(Ok(()), |survivor| survivor.kill());
         Ok(killed.map_err(LedgerError::at(self.layout().processes(&id.run)))?)
     }
 
@@ -149,27 +132,14 @@ impl Store {
     pub fn probe(&self, id: &EffectId) -> Result<Probe> {
         let state = self.load(&id.run)?;
         let effect = effect_in(&state, id.number)?;
-        let (Some(program), Call::Command(call), Some(order)) =
-            (&effect.request.probe, &effect.request.call, order(&state, id.number))
+        let settled = self.liveness(&state, id.number)? == Liveness::Dead;
+        let Some(probe) = effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program))
         else {
             let hint = format!(
                 "look for yourself, then `omatui effects reconcile {id} --status 'applied|not-applied' --reason TEXT`"
             );
             return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
         };
-        let settled = self.liveness(&state, id.number)? == Liveness::Dead;
-        let mut call = call.clone();
-        (call.program, call.runs_on, call.timeout_seconds) = (program.clone(), None, Some(PROBE_TIMEOUT_SECONDS));
-        let ending = effects::probe(&site(&state), &Order { call: Call::Command(call), ..order });
-        let (answer, stdout) = match &ending {
-            Ending::Answered(Answer::Exited(it)) if it.exit_code == 0 => (ProbeAnswer::Applied, it.stdout.text.clone()),
-            Ending::Answered(Answer::Exited(it)) if it.exit_code == NOT_APPLIED_EXIT_CODE => {
-                (ProbeAnswer::NotApplied, it.stdout.text.clone())
-            }
-            _ => (ProbeAnswer::Unknown, String::new()),
-        };
-        let how = ending.failure().map_or("exited 0".to_owned(), |failure| failure.message);
-        let probe = Probe { answer, detail: format!("the probe `{program}` {how}"), stdout };
         // While the command lives, the answer may be out of date by the time of a verdict.
         if settled && self.layout().run(&id.run).exists() {
             let path = self.probe_path(id);
@@ -202,12 +172,11 @@ impl Store {
             Phase::Started => Some(RunLock::take(self.layout(), &id.run)?.ok_or_else(|| has_owner(&id.run))?),
             _ => None,
         };
-        if self.survivor(&state, id.number, effect).is_some() {
+        if survivor(self.layout(), &state, id.number).is_some() {
             return Err(still_running(id).into());
         }
         if effect.phase == Phase::Started && effect.request.call.queue().is_some() {
-            let message = format!("effect {id} runs on a worker, which may know how it ended");
-            return Err(Refusal::safety("effect_remote", message, format!("omatui resume {}", id.run)).into());
+            return Err(on_a_worker(id).into());
         }
         let decision = self.verdict(&state, id.number, claim, evidence)?;
         self.decide(&mut state, &decision, Some(reason))?;
@@ -218,18 +187,10 @@ impl Store {
         let id = state.effect_id(effect);
         let probe = fs::read(self.probe_path(&id)).ok().and_then(|kept| serde_json::from_slice::<Probe>(&kept).ok());
         let finding = match claim {
-            Claim::Applied(result) => {
-                let logs = log_paths(self.layout(), &id);
-                let limit = match &effect_in(state, effect)?.request.call {
-                    Call::Command(call) => call.capture_limit(),
-                    _ => 0,
-                };
-                let (printed, stderr) = logs.captured(limit).map_err(LedgerError::at(&logs.stdout))?;
-                let probed = probe.as_ref().filter(|probe| probe.answer == ProbeAnswer::Applied);
-                let stdout = probed.map_or(printed, |probe| probe.stdout.clone().into());
-                let captured = Exited { stdout, stderr, ..Exited::default() };
-                Finding::Applied { result: result.clone(), captured }
-            }
+            Claim::Applied(result) => Finding::Applied {
+                result: result.clone(),
+                captured: captured(self.layout(), state, effect, probe.as_ref())?,
+            },
             Claim::NotApplied => Finding::NotApplied,
             Claim::Compensated(by) => Finding::Compensated { by: by.clone() },
         };

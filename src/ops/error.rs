@@ -3,7 +3,7 @@
 use crate::{
     ledger::LedgerError,
     registry::RegistryError,
-    run::{Ground, Refusal},
+    run::{Ground, Refusal, Way},
     workflow::Diagnostics,
 };
 
@@ -50,6 +50,14 @@ impl Error {
             Self::Invalid(diagnostics) => diagnostics.errors().next().map_or("", |first| &first.hint),
             Self::Ledger(error) => error.hint(),
             Self::Registry(error) => error.hint(),
+        }
+    }
+
+    /// The ways on, where there are several.
+    pub fn ways(&self) -> &[Way] {
+        match self {
+            Self::Refused(refusal) => &refusal.ways,
+            _ => &[],
         }
     }
 

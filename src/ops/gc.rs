@@ -64,8 +64,13 @@ impl Store {
         for run in &deleted_runs {
             writer.delete(&self.load(run)?, self.events_after(run, 0)?)?;
         }
+        writer.forget_deleted()?;
         writer.delete_unused_plans()?;
         writer.commit()?;
+        for run in &deleted_runs {
+            // Whoever still holds it has a finished run, and a run that was never driven may have none.
+            let _ = fs::remove_file(self.layout().lock(run));
+        }
         for folder in deleted_runs.iter().map(|run| self.layout().run(run)) {
             let removed = fs::remove_dir_all(&folder);
             removed.or_else(|error| {

@@ -9,9 +9,9 @@ use std::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{error::Result, owned::Owned, store::Store};
+use super::{error::Result, launch::Launch, owned::Owned, store::Store};
 use crate::{
-    run::{Event, Refusal, RunState},
+    run::{Refusal, RunState},
     workflow::{
         self, Ask, Given, Plan, Slugs, Source, Task, Tasks, Work,
         schema::{Agent, MemoryScope, Payload, Recovery, Requires, TaskSpec},
@@ -83,12 +83,7 @@ impl Store {
         };
         plan.agents.insert(COORDINATOR.to_owned(), coordinator);
         plan.tasks.push(Task::new("coordinate".into(), Work::Agent(Box::new(ask))));
-        let owned = self.launch(
-            self.new_header(loaded.file, loaded.workspace),
-            Arc::new(plan),
-            vec![Event::RunStarted {}],
-            None,
-        )?;
+        let owned = self.launch(Launch::afresh(self.new_header(loaded.file, loaded.workspace), Arc::new(plan)))?;
         Ok((owned, coordination))
     }
 }

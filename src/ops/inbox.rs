@@ -3,7 +3,7 @@
 use super::{error::Result, store::Store};
 use crate::{
     ledger::Summary,
-    run::{Attention, Need, Refusal, RunId},
+    run::{Attention, Need, Refusal, RunId, RunKind, RunStatus},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,17 @@ impl Store {
             .filter_map(|it| it.run.source.clone())
             .collect();
         items.retain(|item| !is_failure(item) || !spoken_for.contains(&item.run.id));
+        for item in items
+            .iter_mut()
+            .filter(|item| item.attention.need > Need::Reconcile && item.run.kind != RunKind::Compensation)
+        {
+            let Some(later) = self.ledger()?.overtaker(&item.run.id)?.filter(|_| item.run.status != RunStatus::Running)
+            else {
+                continue;
+            };
+            item.attention.need = Need::Overtaken;
+            item.attention.text = format!("overtaken by run {later}; {}", item.attention.text);
+        }
         items.sort_by_key(|item| item.attention.need);
         Ok(items)
     }

@@ -1,15 +1,33 @@
 //! Creates runs. A lineage has at most one unfinished run, and the transaction that creates one sees to it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use super::{error::Result, owned::Owned, remote::check_runnable, store::Store};
 use crate::{
     engine::now,
     ledger::{RunLock, Stamp},
     registry::Location,
-    run::{Event, Header, Refusal, RunId, RunKind, RunState},
+    run::{Event, Header, Recorded, Refusal, RunId, RunKind, RunState},
     workflow::Plan,
 };
+
+/// A run that is about to be created.
+pub(super) struct Launch {
+    pub header: Header,
+    pub plan: Arc<Plan>,
+    pub opening: Vec<Event>,
+    /// The lineage as it was when `opening` was worked out.
+    pub planned_at: Option<Stamp>,
+    /// The unfinished run whose place it takes, and the events that end that.
+    pub ends: Option<(RunState, Vec<Recorded>)>,
+}
+
+impl Launch {
+    /// A run that executes all of its plan.
+    pub fn afresh(header: Header, plan: Arc<Plan>) -> Self {
+        Self { header, plan, opening: vec![Event::RunStarted {}], planned_at: None, ends: None }
+    }
+}
 
 impl Store {
     pub(super) fn new_header(&self, file: PathBuf, workspace: PathBuf) -> Header {
@@ -29,39 +47,62 @@ impl Store {
         }
     }
 
-    /// Records a new run. `planned_at` is the lineage as it was when `opening` was worked out.
-    pub(super) fn launch(
-        &self,
-        header: Header,
-        plan: Arc<Plan>,
-        opening: Vec<Event>,
-        planned_at: Option<Stamp>,
-    ) -> Result<Owned> {
-        if header.kind != RunKind::Replay {
+    /// Records a new run, unless the guard says no in the very transaction that would.
+    pub(super) fn launch(&self, Launch { header, plan, opening, planned_at, ends }: Launch) -> Result<Owned> {
+        let executes = header.kind != RunKind::Replay;
+        if executes {
             check_runnable(&plan)?;
             check_workspace(&header)?;
         }
-        self.create()?;
-        let (ledger, now) = (self.ledger()?, now());
-        // The lock comes first, so that nobody ever sees the run without an owner.
-        let lock = RunLock::take(self.layout(), &header.id)?.ok_or_else(|| has_owner(&header.id))?;
+        let now = now();
         let mut state = RunState::new(Header { created_at: now, ..header }, plan.clone());
         let events: Vec<_> = opening.into_iter().map(|event| state.advance(now, event)).collect();
+        let header = &state.header;
+        if header.again && header.signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
+            return Err(Refusal::input(
+                "reason_required",
+                "`--again` needs a reason",
+                "say why this is new work, with --reason",
+            )
+            .into());
+        }
+        self.check_records(&state, &self.starting_command(&state))?;
+        self.create()?;
+        let ledger = self.ledger()?;
+        let _source_lock = ends.as_ref().map(|(source, _)| self.take_lock(&source.header.id)).transpose()?;
         let writer = ledger.write()?;
-        self.check_lineage_is_idle(&state.header)?;
-        if planned_at.is_some() && planned_at != Some(ledger.stamp(&state.header.lineage)?) {
+        self.check_lineage_is_idle(header)?;
+        if planned_at.is_some() && planned_at != Some(ledger.stamp(&header.lineage)?) {
             return Err(stale_plan().into());
         }
+        if executes && header.kind != RunKind::Compensation {
+            let elsewhere = self.check_start(&state)?;
+            writer.pass(&if header.again { elsewhere.open_runs() } else { BTreeSet::new() })?;
+        }
+        if let Some((source, ending)) = &ends {
+            writer.append(source, ending)?;
+        }
+        // The lock comes before the commit, so that nobody ever sees the run without an owner.
+        let lock = self.take_lock(&header.id)?;
         writer.create(&plan, &state, &events)?;
         writer.commit()?;
+        if header.again {
+            ledger.accept_loss();
+        }
+        self.remember_ledger_of(&header.file);
         Ok(Owned { state, lock })
     }
 
-    /// A compensation may go ahead beside the paused run that it undoes, and a replay beside anything.
+    pub(super) fn take_lock(&self, run: &RunId) -> Result<RunLock> {
+        Ok(RunLock::take(self.layout(), run)?.ok_or_else(|| has_owner(run))?)
+    }
+
+    /// A repair ends the run that it repairs. A compensation may go ahead beside the paused run that it undoes, and a
+    /// replay beside anything.
     pub(super) fn check_lineage_is_idle(&self, header: &Header) -> Result<()> {
         let is_source = |run: &RunId| header.source.as_ref() == Some(run);
         let tolerated = |run: &RunId| match header.kind {
-            RunKind::Compensation => is_source(run),
+            RunKind::Compensation | RunKind::Repair | RunKind::Retry => is_source(run),
             kind => kind == RunKind::Replay && !is_source(run),
         };
         let unfinished = self.ledger()?.unfinished(&header.lineage)?;

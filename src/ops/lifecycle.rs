@@ -5,20 +5,34 @@ use std::{path::PathBuf, sync::Arc};
 use super::{
     effects::still_running,
     error::Result,
-    launch::{has_owner, unfinished_run},
+    launch::{Launch, unfinished_run},
     owned::Owned,
     remote::check_runnable,
     store::Store,
 };
 use crate::{
-    ledger::RunLock,
-    run::{Decision, Event, Header, Refusal, RunId, RunKind, RunState, RunStatus},
-    workflow::Workflow,
+    ledger::{Identity, RunLock},
+    run::{Decision, Header, Refusal, RunId, RunKind, RunState, RunStatus},
+    workflow::{Plan, Workflow},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What an operator says of a run, beside its workflow and inputs.
+#[derive(Clone, Debug, Default)]
+pub struct Starting {
+    /// The file that the workflow was loaded with, if any.
+    pub team: Option<PathBuf>,
+    pub exactness: Exactness,
+    /// This is new work, whatever other runs of its job have done. It takes a reason.
+    pub again: bool,
+    pub reason: Option<String>,
+    /// The `once` tasks that are gone, and that no new task repeats.
+    pub waive: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Exactness {
     /// The plan may be patched, if the workflow allows it.
+    #[default]
     AsWritten,
     /// These very tasks, and no others.
     Exact,
@@ -33,35 +47,82 @@ pub enum Stopping {
 }
 
 impl Store {
-    /// `team` is the file that the workflow was loaded with, if any.
-    pub fn start(&self, workflow: Workflow, team: Option<PathBuf>, exactness: Exactness) -> Result<Owned> {
+    pub fn start(&self, workflow: Workflow, starting: Starting) -> Result<Owned> {
+        self.launch(self.prepare(workflow, starting)?)
+    }
+
+    /// Whether the guard would let [`Self::start`] through at this moment. Changes nothing.
+    pub fn check_guard(&self, workflow: Workflow, starting: Starting) -> Result<()> {
+        let Launch { header, plan, .. } = self.prepare(workflow, starting)?;
+        let state = RunState::new(header, plan);
+        self.check_records(&state, &self.starting_command(&state))?;
+        if self.layout().database().exists() { self.check_start(&state).map(drop) } else { Ok(()) }
+    }
+
+    fn prepare(
+        &self,
+        workflow: Workflow,
+        Starting { team, exactness, again, reason, waive }: Starting,
+    ) -> Result<Launch> {
         if (workflow.exact || exactness == Exactness::Exact) && workflow.plan.recovery.is_repairable() {
             let message = "an exact run cannot have `recovery.mode: repairable`";
             return Err(Refusal::input("exact_is_fixed", message, "drop --exact, or set `mode: fixed`").into());
         }
-        let team = team.and_then(|team| std::path::absolute(team).ok());
-        let header = Header { given: workflow.given, team, ..self.new_header(workflow.file, workflow.workspace) };
-        self.launch(header, Arc::new(workflow.plan), vec![Event::RunStarted {}], None)
+        self.check_is_ledger_of(&workflow.file)?;
+        let header = Header {
+            given: workflow.given,
+            team: team.and_then(|team| std::path::absolute(team).ok()),
+            again,
+            signed: self.signed(reason.as_deref()),
+            waived: waive,
+            ..self.new_header(workflow.file, workflow.workspace)
+        };
+        let plan = Arc::new(workflow.plan);
+        self.check_waived(&header, &plan)?;
+        Ok(Launch::afresh(header, plan))
     }
 
-    /// Takes over a paused or interrupted run. A task whose effect is in doubt goes on waiting for its verdict.
+    fn check_waived(&self, header: &Header, plan: &Plan) -> Result<()> {
+        for name in &header.waived {
+            let workflow = Identity::new(&plan.name, header);
+            if !self.ledger_if_any()?.map_or(Ok(false), |ledger| ledger.has_had_task(&workflow, name))? {
+                let message = format!("no run of `{}` has had a task `{name}`", plan.name);
+                return Err(Refusal::input("unknown_task", message, "--waive takes a `once` task that is gone").into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes over a paused or interrupted run. A task whose effect is in doubt goes on waiting for its verdict. Of a
+    /// failed run, takes over the compensation that it still owes.
     pub fn resume(&self, run: &RunId) -> Result<Owned> {
-        let lock = RunLock::take(self.layout(), run)?.ok_or_else(|| has_owner(run))?;
+        let lock = self.take_lock(run)?;
         let state = self.load(run)?;
         if state.status.is_finished() {
+            drop(lock);
             let message = format!("run {run} has already {}", state.status);
             let (retry, repair) = (self.command("retry"), self.command("repair").path(&state.header.file));
             let hint = format!("`{}` or `{}` goes on from it in a new run", retry.arg(run), repair.arg(run));
-            return Err(Refusal::safety("run_finished", message, hint).into());
+            return self
+                .owed_compensation(&state)?
+                .ok_or_else(|| Refusal::safety("run_finished", message, hint).into());
         }
         check_runnable(&state.plan)?;
-        if let Some((effect, _)) = self.survivors(&state).into_iter().next() {
-            return Err(still_running(&effect).into());
-        }
-        if state.header.kind != RunKind::Compensation && state.stop.is_none() {
-            self.check_nothing_undone(&state)?;
+        self.check_no_survivor(&state)?;
+        match (state.header.kind, &state.stop) {
+            (_, Some(_)) => {}
+            (RunKind::Compensation, None) => self.check_records(&state, &self.starting_command(&state))?,
+            (_, None) => {
+                self.check_nothing_undone(&state)?;
+                self.check_records(&state, &self.command("retry").arg(run))?;
+                self.check_resume(&state)?;
+            }
         }
         Ok(Owned { state, lock })
+    }
+
+    pub(super) fn check_no_survivor(&self, state: &RunState) -> Result<()> {
+        self.survivors(state).first().map_or(Ok(()), |(effect, _)| Err(still_running(effect).into()))
     }
 
     fn check_nothing_undone(&self, state: &RunState) -> Result<()> {

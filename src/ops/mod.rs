@@ -11,8 +11,10 @@ mod demo;
 mod doctor;
 mod effects;
 mod error;
+mod foregone;
 mod gc;
 mod goal;
+mod guard;
 mod inbox;
 mod launch;
 mod lifecycle;
@@ -20,6 +22,7 @@ mod logs;
 mod outline;
 mod owned;
 mod policy;
+mod probes;
 mod remote;
 mod repair;
 mod rerun;
@@ -30,14 +33,15 @@ pub use self::{
     artifacts::Artifact,
     command_line::{CommandLine, describe_remedy, shown_path},
     doctor::Finding as DoctorFinding,
-    effects::{Claim, Liveness, Probe, ProbeAnswer},
+    effects::{Claim, Liveness},
     error::{Error, Result},
+    foregone::Foregone,
     gc::{Collected, Selection},
     inbox::InboxItem,
-    lifecycle::{Exactness, Stopping},
+    lifecycle::{Exactness, Starting, Stopping},
     logs::{LogBytes, LogSection},
     outline::{Detail, Outline, Step},
-    owned::{OWN_COMMAND, Owned},
+    owned::{Driven, OWN_COMMAND, Owned},
     policy::Candidate,
     remote::work,
     repair::{Repair, RepairRequest, Target},
@@ -45,6 +49,6 @@ pub use self::{
     workflows::{STARTER, find_workflows, write_workflow},
 };
 pub use crate::{
-    engine::{Signals, now},
+    engine::{Found, Inquest, Probe, ProbeAnswer, Signals, now},
     ledger::Summary,
 };

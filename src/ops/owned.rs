@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{
     effects::{self, Telemetry},
-    engine::{Observer, Owner, Signals},
-    ledger::{LedgerError, RunLock},
+    engine::{Duty, Observer, Owner, Signals},
+    ledger::{LedgerError, RunLock, create_private_folder},
     registry::Location,
-    run::{Event, Input, Refusal, RunId, RunKind, RunState},
+    run::{Event, Input, Recorded, Refusal, RunId, RunKind, RunState},
 };
 
 /// The hidden command by which a detached copy of this program takes a run over.
@@ -29,6 +29,14 @@ pub const OWN_COMMAND: &str = "own";
 pub struct Owned {
     pub(super) state: RunState,
     pub(super) lock: RunLock,
+}
+
+/// A run that has ended or paused.
+#[derive(Debug)]
+pub struct Driven {
+    pub state: RunState,
+    /// The run has ended as it has, whatever became of undoing it.
+    pub compensation: Option<Result<RunState>>,
 }
 
 impl Owned {
@@ -51,8 +59,20 @@ impl Owned {
         Ok(Self { state: store.load(run)?, lock })
     }
 
-    /// Drives the run in this process until it ends or pauses.
-    pub fn drive(self, store: &Store, signals: Signals, observer: Observer<'_>) -> Result<RunState> {
+    /// Drives the run in this process until it ends or pauses, and then any compensation that its failure calls for.
+    pub fn drive(self, store: &Store, signals: Signals, observer: Observer<'_>) -> Result<Driven> {
+        let (state, duty) = self.drive_alone(store, signals, observer)?;
+        let compensation = duty.map(|duty| match duty {
+            Duty::Started(undo, lock) => {
+                observer(&undo, &Recorded { seq: undo.seq, at: undo.updated_at, event: Event::RunStarted {} });
+                Self { state: *undo, lock }.drive_alone(store, signals, observer).map(|(undo, _)| undo)
+            }
+            Duty::Refused(refusal) => Err(refusal.into()),
+        });
+        Ok(Driven { state, compensation })
+    }
+
+    fn drive_alone(self, store: &Store, signals: Signals, observer: Observer<'_>) -> Result<(RunState, Option<Duty>)> {
         let Self { state, lock } = self;
         let header = &state.header;
         // A paused source must stay as it is while its work is being undone.
@@ -63,14 +83,14 @@ impl Owned {
         let mut telemetry = telemetry(store, &state)?;
         let owner =
             Owner::new(store.ledger()?, state, remembered.unwrap_or_else(|| store.registry()), store.actor(), signals)?;
-        let state = owner.drive(adopted, &mut |state, recorded| {
+        let ended = owner.drive(adopted, &mut |state, recorded| {
             if let Some(telemetry) = &mut telemetry {
                 telemetry.observe(state, recorded);
             }
             observer(state, recorded);
         })?;
         drop(lock);
-        Ok(state)
+        Ok(ended)
     }
 
     /// Hands the run to a detached copy of this program, which outlives this one and its terminal.
@@ -87,6 +107,7 @@ impl Owned {
         let args = [&words[..], &[store.layout().database().into()]].concat();
         // A registry's URL may hold a password, so it travels in the environment rather than as an argument.
         let env = (REGISTRY_VARIABLE, store.chosen_registry().map(Location::exposed).unwrap_or_default());
+        create_private_folder(&store.layout().run(&id))?;
         let started = File::create(&log).and_then(|log| effects::detach(&args, env, self.lock.into_file(), log));
         Ok(started.map_err(LedgerError::at(log))?)
     }

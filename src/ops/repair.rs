@@ -7,13 +7,24 @@ use std::{
     sync::Arc,
 };
 
-use super::{artifacts::occupant, error::Result, launch::stale_plan, owned::Owned, store::Store};
+use super::{
+    artifacts::occupant,
+    effects::on_a_worker,
+    error::Result,
+    launch::{Launch, has_owner, stale_plan},
+    owned::Owned,
+    store::Store,
+};
 use crate::{
     effects,
-    ledger::{Blobs, LedgerError, Stamp},
-    repair::{self, Observations, Remedy, RepairPlan, Situation, Wish},
-    run::{FileRecord, Files, Header, History, Refusal, RunId, RunKind, RunState, Survey},
-    workflow::{self, Digest, Given, Plan, Work},
+    engine::{Inquest, now},
+    ledger::{Blobs, Identity, LedgerError, Stamp},
+    repair::{self, Observations, RepairPlan, Situation, Wish},
+    run::{
+        FileRecord, Files, Header, History, Recorded, Refusal, Remedy, RunId, RunKind, RunState, RunStatus, Survey,
+        abandon, guard::Elsewhere,
+    },
+    workflow::{self, Digest, Given, Plan, Work, schema::Safety},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,13 +43,20 @@ pub struct RepairRequest {
     pub target: Target,
     /// Each `--input K=V`, as typed.
     pub inputs: BTreeMap<String, String>,
+    /// This is new work, whatever other runs of its job have done. It takes a reason.
+    pub again: bool,
     pub reason: Option<String>,
 }
 
 /// The facts of one moment. Any number of wishes can be planned against them without reading anything twice.
 pub struct Repair {
     pub source: RunState,
+    /// The probes to ask before it starts, after which it is examined again.
+    pub inquests: Vec<Inquest>,
+    /// The events that `source` has been given to end it, if it was unfinished.
+    ending: Vec<Recorded>,
     history: History,
+    elsewhere: Elsewhere,
     /// The runs of which only the mutations are left.
     deleted: BTreeSet<RunId>,
     target: Arc<Plan>,
@@ -60,28 +78,87 @@ impl Store {
             return Err(Refusal::input("not_repairable", format!("run {run} is a compensation"), hint).into());
         }
         let kind = if matches!(request.target, Target::File(_)) { RunKind::Repair } else { RunKind::Retry };
-        let mut header = self.child_header(&before, kind, request.reason.as_deref());
+        let mut header = Header { again: request.again, ..self.child_header(&before, kind, request.reason.as_deref()) };
         self.check_lineage_is_idle(&header)?;
         let target = self.target(request, &before, &mut header)?;
-        let source = self.load(run)?;
+        let mut source = self.load(run)?;
+        self.check_same_workflow(&source, &target, &header)?;
+        let ending = self.end_in_memory(&mut source, &header)?;
+        let history = self.lineage(&source)?;
+        let preview = RunState::new(header.clone(), target.clone());
+        let elsewhere = Elsewhere {
+            undone: ledger.lookup(&preview).undone(&source)?,
+            ..self.elsewhere(&preview, target.tasks.iter().map(|(task, _)| task))?
+        };
+        let beside = elsewhere.precedents.values().flatten();
+        let pasts = history.all().iter().chain(beside.clone().map(|it| &it.past));
+        let mut deleted = BTreeSet::new();
+        for run in pasts.map(|past| &past.effect.run).collect::<BTreeSet<_>>() {
+            deleted.extend(ledger.summary(run)?.is_none().then(|| run.clone()));
+        }
+        let beside = beside.filter(|it| !it.is_running && it.past.safety == Safety::Once).map(|it| &it.past);
+        let inquests = self.inquests(history.all().iter().chain(beside).filter(|past| past.is_in_doubt()), &target)?;
+        let workspace =
+            Workspace { root: header.workspace.clone(), blobs: self.layout().blobs(), seen: RefCell::default() };
+        Ok(Repair { source, inquests, ending, history, elsewhere, deleted, target, header, stamp, workspace })
+    }
+
+    /// A run by any of its names, where `last` is the newest of the workflow in `file`.
+    pub fn find_run_of(&self, file: &Path, name: &str) -> Result<RunId> {
+        if name != "last" {
+            return self.find_run(name);
+        }
+        // A file that does not load by itself, as one that needs a team does not, is still known by its path.
+        let by_path = |_| Identity { name: String::new(), file: workflow::real_path(file), workspace: PathBuf::new() };
+        let workflow = workflow::load(file, &Given::default()).map_or_else(by_path, |it| Identity::from(&it));
+        let none = || Refusal {
+            message: format!("the workflow in {} has no run in this ledger", file.display()),
+            ..Refusal::unknown(
+                "run",
+                name,
+                "`omatui runs` lists the runs; name one by its id to repair it with this file",
+            )
+        };
+        Ok(self.ledger()?.newest_of(&workflow)?.ok_or_else(none)?)
+    }
+
+    fn check_same_workflow(&self, source: &RunState, target: &Plan, header: &Header) -> Result<()> {
+        let (run, theirs) = (&source.header.id, &source.header.file);
+        if header.file == *theirs || self.ledger()?.is_run_of(run, &Identity::new(&target.name, header))? {
+            return Ok(());
+        }
+        let own = self.command("repair").path(theirs).arg(run);
         if source.plan.name != target.name && !target.tasks.ids().any(|id| source.plan.tasks.find(id).is_some()) {
             let message =
                 format!("run {run} is of `{}`, and has no task in common with `{}`", source.plan.name, target.name);
-            return Err(Refusal::input(
-                "other_workflow",
-                message,
-                format!("its own file is {}", before.file.display()),
-            )
-            .into());
+            return Err(
+                Refusal::input("other_workflow", message, format!("its own file is {}", theirs.display())).into()
+            );
         }
-        let workspace =
-            Workspace { root: header.workspace.clone(), blobs: self.layout().blobs(), seen: RefCell::default() };
-        let history = self.lineage(&source)?;
-        let mut deleted = BTreeSet::new();
-        for run in history.all().iter().map(|past| &past.effect.run).collect::<BTreeSet<_>>() {
-            deleted.extend(ledger.summary(run)?.is_none().then(|| run.clone()));
+        if header.signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
+            let message = format!("run {run} is of another workflow, {}", theirs.display());
+            let meant = self.command("repair").path(&header.file).arg(run).args(["--reason", "TEXT"]);
+            return Err(
+                Refusal::safety("other_workflow", message, format!("`{own}`, or if this is meant, `{meant}`")).into()
+            );
         }
-        Ok(Repair { history, deleted, source, target, header, stamp, workspace })
+        Ok(())
+    }
+
+    /// A paused or interrupted source is planned on as it will be once the repair has ended it.
+    fn end_in_memory(&self, source: &mut RunState, repair: &Header) -> Result<Vec<Recorded>> {
+        let run = source.header.id.clone();
+        match self.status(&run, source.status)? {
+            RunStatus::Running => return Err(has_owner(&run).into()),
+            RunStatus::Paused | RunStatus::Interrupted => self.check_no_survivor(source)?,
+            _ => return Ok(Vec::new()),
+        }
+        let mut in_flight = source.in_flight.iter().filter_map(|number| Some((*number, source.effect(*number)?)));
+        if let Some((number, _)) = in_flight.find(|(_, effect)| effect.request.call.queue().is_some()) {
+            return Err(on_a_worker(&source.effect_id(number)).into());
+        }
+        let signed = self.signed(Some(&format!("{} {} took its place", repair.kind, repair.id)));
+        Ok(abandon(source, signed).into_iter().map(|event| source.advance(now(), event)).collect())
     }
 
     /// The plan to run, with what it says of files and inputs written into `header`.
@@ -107,10 +184,17 @@ impl Store {
         Ok(Arc::new(workflow.plan))
     }
 
+    /// Whether an unfinished run would go on by a plan that its workflow file no longer gives.
+    pub fn is_outdated(&self, state: &RunState) -> bool {
+        let header = &state.header;
+        let is_from_file = header.kind != RunKind::Compensation && header.file.exists();
+        !state.status.is_finished() && is_from_file && self.unchanged(&header.file, header).is_err()
+    }
+
     /// `file`, if it still gives the plan of the run.
     fn unchanged<'a>(&self, file: &'a Path, run: &Header) -> Result<&'a Path> {
         let given = Given { inputs: BTreeMap::new(), carried: run.given.clone(), team: run.team.clone() };
-        if workflow::load(file, &given)?.plan == *self.ledger()?.plan(&run.id)? {
+        if workflow::load(file, &given)?.plan.does_the_same_as(&*self.ledger()?.plan(&run.id)?) {
             return Ok(file);
         }
         let message = format!("{} has changed since run {}", file.display(), run.id);
@@ -129,9 +213,11 @@ impl Store {
 
 impl Repair {
     pub fn plan(&self, wish: &Wish) -> Result<RepairPlan> {
-        let Self { source, history, header, workspace, .. } = self;
-        let situation = Situation { source, history, target: self.target.clone(), header, observations: workspace };
-        let mut plan = repair::plan(&situation, wish)?;
+        let Self { source, history, elsewhere, header, workspace, .. } = self;
+        let target = self.target.clone();
+        let mut plan =
+            repair::plan(&Situation { source, history, elsewhere, target, header, observations: workspace }, wish)?;
+        plan.probes = self.inquests.iter().map(|inquest| inquest.effect.clone()).collect();
         for block in &mut plan.blocked_reuse {
             block.remedies.retain(|it| !matches!(it, Remedy::RepairInstead { run } if self.deleted.contains(run)));
         }
@@ -163,7 +249,13 @@ impl Repair {
                 return Err(stale_plan().into());
             }
         }
-        store.launch(plan.preview.header, self.target, plan.opening, Some(self.stamp))
+        store.launch(Launch {
+            header: plan.preview.header,
+            plan: self.target,
+            opening: plan.opening,
+            planned_at: Some(self.stamp),
+            ends: (!self.ending.is_empty()).then_some((self.source, self.ending)),
+        })
     }
 }
 

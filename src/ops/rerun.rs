@@ -4,10 +4,18 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{error::Result, launch::unfinished_run, owned::Owned, store::Store};
+use super::{
+    error::Result,
+    launch::{Launch, unfinished_run},
+    owned::Owned,
+    store::Store,
+};
 use crate::{
     repair,
-    run::{EffectId, Event, Refusal, Risk, RunId, RunKind, RunState},
+    run::{
+        EffectId, Header, Mutation, Refusal, RunId, RunKind, RunState,
+        guard::{Asker, Proposed, Question},
+    },
     workflow::TaskId,
 };
 
@@ -31,8 +39,9 @@ impl Store {
         }
         let history = self.lineage(&source)?;
         // Another run of the lineage may have done a task's work under another name, so its tasks count too.
-        let standing =
-            history.all().iter().filter(|it| it.undoes.is_empty() && it.risk(it.safety) > Some(Risk::Partial));
+        let is_repeated =
+            |past: &&Mutation| Question::new(Asker::Plan, Proposed::Same).given([(*past).clone()]).obstacle().is_some();
+        let standing = history.all().iter().filter(|past| past.undoes.is_empty()).filter(is_repeated);
         let tasks = &source.plan.tasks;
         let repeated: BTreeSet<_> = standing
             .map(|past| tasks.counterpart(&past.identity).map_or((None, &past.task), |it| (Some(it), &tasks[it].id)))
@@ -52,7 +61,7 @@ impl Store {
         })
     }
 
-    /// Runs everything again, on purpose, as a new lineage.
+    /// Runs everything again, on purpose, as a new lineage. A reason says what `--again` does.
     pub fn fork(&self, run: &RunId, reason: Option<&str>) -> Result<Owned> {
         let plan = self.plan_fork(run)?;
         if let Some(effect) = plan.uncertain_effects.first() {
@@ -72,15 +81,17 @@ impl Store {
             )
             .into());
         }
-        let header = self.child_header(&self.header(run)?, RunKind::Fork, reason);
-        self.launch(header, self.ledger()?.plan(run)?, vec![Event::RunStarted {}], None)
+        let again = reason.is_some_and(|reason| !reason.trim().is_empty());
+        let header = Header { again, ..self.child_header(&self.header(run)?, RunKind::Fork, reason) };
+        self.launch(Launch::afresh(header, self.ledger()?.plan(run)?))
     }
 
     /// Makes a linked run with the same outcomes. It is finished as soon as it exists.
     pub fn replay(&self, run: &RunId) -> Result<RunState> {
         let source = self.finished(run)?;
         let header = self.child_header(&source.header, RunKind::Replay, None);
-        Ok(self.launch(header, self.ledger()?.plan(run)?, repair::replay(&source), None)?.state)
+        let opening = repair::replay(&source);
+        Ok(self.launch(Launch { opening, ..Launch::afresh(header, self.ledger()?.plan(run)?) })?.state)
     }
 
     fn finished(&self, run: &RunId) -> Result<RunState> {

@@ -8,14 +8,11 @@ use std::{
 
 use super::error::Result;
 use crate::{
-    effects::OWN_FOLDER,
-    ledger::{Layout, Ledger, LedgerError, RunLock, Summary},
+    ledger::{Layout, Ledger, LedgerError, RunLock, StateFolder, Summary},
     registry::Location,
     run::{ApprovalId, EffectId, Header, Recorded, Refusal, RunId, RunState, RunStatus, Signed},
-    workflow::{Problem, TaskIx},
+    workflow::{self, OWN_FOLDER, Problem, TaskIx},
 };
-
-const LEDGER: &str = "ledger.db";
 
 /// Stands in for `--registry`.
 pub const REGISTRY_VARIABLE: &str = "OMATUI_REGISTRY";
@@ -24,18 +21,27 @@ pub const REGISTRY_VARIABLE: &str = "OMATUI_REGISTRY";
 #[derive(Debug)]
 pub struct Store {
     layout: Layout,
-    /// Whether the operator named the ledger, so that its absence is a mistake rather than a fresh start.
-    named: bool,
+    found: Found,
     registry: Option<Location>,
     actor: String,
     ledger: OnceCell<Ledger>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Found {
+    /// At or above this folder, or to be started here.
+    Nearest,
+    /// By the operator, so that its absence is a mistake rather than a fresh start.
+    Named,
+    /// As the one that the workflow's earlier runs are in.
+    ByWorkflow,
 }
 
 impl Clone for Store {
     fn clone(&self) -> Self {
         Self {
             layout: self.layout.clone(),
-            named: self.named,
+            found: self.found,
             registry: self.registry.clone(),
             actor: self.actor.clone(),
             ledger: OnceCell::new(),
@@ -47,22 +53,49 @@ impl Store {
     /// The ledger at `database`, else the nearest at or above this folder, else a new one here. Nothing is opened yet.
     pub fn locate(database: Option<PathBuf>, registry: Option<Location>, actor: Option<String>) -> Self {
         let here = env::current_dir().unwrap_or_default();
-        let nearest = || here.ancestors().map(Self::database_in).find(|path| path.exists());
-        let named = database.is_some();
-        let database = database.or_else(nearest).unwrap_or_else(|| Self::database_in(&here));
+        let found = if database.is_some() { Found::Named } else { Found::Nearest };
+        let database = database.or_else(|| nearest(&here)).unwrap_or_else(|| Layout::database_in(&here));
         let login = || ["USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
         let actor = actor.or_else(login).unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
-        Self { layout: Layout::new(&database), named, registry, actor, ledger: OnceCell::new() }
-    }
-
-    /// Where the ledger of a folder is by default.
-    pub fn database_in(folder: &Path) -> PathBuf {
-        folder.join(OWN_FOLDER).join(LEDGER)
+        let layout = Layout::new(&database).with_state_folder(StateFolder::of_user());
+        Self { layout, found, registry, actor, ledger: OnceCell::new() }
     }
 
     /// The same operator, on another ledger.
     pub fn on(&self, database: PathBuf) -> Self {
         Self::locate(Some(database), self.registry.clone(), Some(self.actor.clone()))
+    }
+
+    #[cfg(test)]
+    pub fn without_state_folder(self) -> Self {
+        Self { layout: self.layout.with_state_folder(None), ..self }
+    }
+
+    /// The ledger that a workflow file already has, if that is another than this one and none was named.
+    pub fn of_workflow(&self, file: &Path) -> Option<Self> {
+        let file = workflow::real_path(file);
+        let at = |database| Self { found: Found::ByWorkflow, ..self.on(database) };
+        let knows_it = |store: &Self| store.ledger().is_ok_and(|ledger| ledger.knows_file(&file).unwrap_or(false));
+        let remembered = || self.layout.state_folder()?.ledger_of(&file).map(at);
+        // One that is gone still counts if it is missed, so that the operator is told.
+        let is_there = |store: &Self| store.layout.database().exists() || store.loss().is_ok_and(|loss| loss.is_some());
+        let beside_it =
+            || nearest(&file).map(at).filter(|store| store.layout != self.layout && knows_it(store) && !knows_it(self));
+        (self.found != Found::Named)
+            .then(|| remembered().filter(is_there).or_else(beside_it))?
+            .filter(|it| it.layout != self.layout)
+    }
+
+    pub(super) fn check_is_ledger_of(&self, file: &Path) -> Result<()> {
+        let Some(own) = self.of_workflow(file) else { return Ok(()) };
+        let message = format!("the runs of {} are in {}", file.display(), own.layout.database().display());
+        Err(Refusal::safety("other_ledger", message, own.command("open").path(file).to_string()).into())
+    }
+
+    pub(super) fn remember_ledger_of(&self, file: &Path) {
+        if let Some(folder) = self.layout.state_folder().filter(|_| self.found != Found::Named) {
+            folder.remember_ledger(file, self.layout.database());
+        }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -71,7 +104,7 @@ impl Store {
 
     /// The ledger's path, if commands typed here would not find it by themselves.
     pub fn named_database(&self) -> Option<&Path> {
-        self.named.then(|| self.layout.database())
+        (self.found != Found::Nearest).then(|| self.layout.database())
     }
 
     pub fn actor(&self) -> &str {
@@ -98,7 +131,7 @@ impl Store {
 
     /// `None` where nothing has been run yet, which to a listing is no error.
     pub(super) fn ledger_if_any(&self) -> Result<Option<&Ledger>> {
-        if self.named || self.layout.database().exists() { self.ledger().map(Some) } else { Ok(None) }
+        if self.found == Found::Named || self.layout.database().exists() { self.ledger().map(Some) } else { Ok(None) }
     }
 
     /// Starts the ledger if there is none.
@@ -230,6 +263,10 @@ impl Store {
         }
         Ok(runs)
     }
+}
+
+fn nearest(path: &Path) -> Option<PathBuf> {
+    path.ancestors().map(Layout::database_in).find(|database| database.exists())
 }
 
 pub fn find_task(state: &RunState, name: &str) -> Result<TaskIx> {

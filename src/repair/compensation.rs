@@ -7,14 +7,15 @@ use serde_json::Value;
 use super::wish::means;
 use crate::{
     run::{
-        EffectId, History, Mutation, Refusal, Risk, RunState, Standing,
+        EffectId, History, Mutation, Refusal, RunState, Standing,
+        guard::{Asker, Proposed, Question, Risk},
         rules::{
             job::{map_templates, render_command},
             scope::TaskScope,
         },
     },
     workflow::{
-        Ask, Plan, Problem, Task, TaskId, TaskIx, Tasks, Work,
+        Ask, Command, Plan, Problem, Task, TaskId, TaskIx, Tasks, Work,
         schema::{ApprovalMode, Asking, OnRunFailure, Recovery, Safety},
         template::{self, TemplateError},
     },
@@ -88,17 +89,23 @@ fn check_certain(
     if let Some((message, effect)) = mutations.iter().chain(&attempts).find_map(|it| Some((it.doubt()?, &it.effect))) {
         return Err(Refusal::safety("unreconciled_effect", message, format!("omatui effects inspect {effect}")));
     }
-    match attempts.iter().find(|it| it.risk(it.safety) > Some(Risk::Partial)).zip(applied.first()) {
-        Some((done, effect)) => Err(Refusal::safety(
+    let obstacle = Question::new(Asker::Undo, Proposed::Same).given(attempts.into_iter().cloned()).obstacle();
+    let Some((obstacle, effect)) = obstacle.as_ref().zip(applied.first()) else { return Ok(()) };
+    Err(match obstacle.effect().zip(obstacle.risk()) {
+        Some((undo, Risk::Partial)) => Refusal::safety(
+            "unreconciled_effect",
+            format!("effect {undo} failed, and nobody knows whether it undid `{task}`"),
+            format!("omatui effects reconcile {undo} --status 'applied|not-applied' --reason TEXT"),
+        ),
+        Some((undo, _)) => Refusal::safety(
             "already_undone",
-            format!("effect {} has already undone `{task}`", done.effect),
+            format!("effect {undo} has already undone `{task}`"),
             format!(
-                "omatui effects reconcile {effect} --status compensated --compensation-effect {} --reason TEXT",
-                done.effect
+                "omatui effects reconcile {effect} --status compensated --compensation-effect {undo} --reason TEXT"
             ),
-        )),
-        None => Ok(()),
-    }
+        ),
+        None => return Ok(()),
+    })
 }
 
 fn empty_plan(source: &Plan) -> Plan {
@@ -142,7 +149,9 @@ fn freeze(work: &Work, scope: &TaskScope<'_>) -> Result<Work, TemplateError> {
         Work::Command(command) => {
             let Ok(frozen) =
                 map_templates(&render_command(command, scope)?, |text| Ok::<_, Infallible>(template::escape(text)));
-            Work::Command(frozen)
+            // A second refund is as bad as a second charge, so an undo that fails is in doubt unless it says otherwise.
+            let safety = if frozen.safety == Safety::Undeclared { Safety::Once } else { frozen.safety };
+            Work::Command(Command { safety, ..frozen })
         }
         Work::Builtin(action, with) => Work::Builtin(
             *action,

@@ -1,16 +1,14 @@
 //! The effect guard at planning time: what running a task again would repeat.
 
 use super::{
-    report::{Block, Remedy, Rule},
+    report::{Block, Rule},
     wish::Situation,
 };
 use crate::{
     run::{
-        History, Mutation, Risk, RunState, Standing,
-        rules::{
-            guard::{Orphans, shape, tolerated},
-            job::resolve,
-        },
+        History, Mutation, Remedy, RunState, Standing,
+        guard::{Asker, Caution, Obstacle, Orphans, Permit, Proposed, Question, Risk, Stopped, shape},
+        rules::job::resolve,
     },
     workflow::{Task, TaskId, TaskIx},
 };
@@ -30,16 +28,18 @@ impl<'a> Guard<'a> {
         Self { situation, orphans: Orphans::of(situation.history, &preview.plan) }
     }
 
-    /// The worst that executing `task` could repeat, of all that its lineage has done.
+    /// What the guard says to executing `task`, given its lineage and the other runs of its job.
     pub fn of_task(&self, preview: &RunState, task: TaskIx) -> Option<Objection> {
-        let (plan, definition) = (&*preview.plan, &preview.plan.tasks[task]);
-        let past = self.situation.history.of_task(definition).chain(self.renamed(preview, task));
-        let (risk, mutation) =
-            past.filter_map(|past| Some((past.risk_in(plan, definition)?, past))).max_by_key(|(risk, _)| *risk)?;
-        let mut objection = weigh(self.situation, preview, &definition.id, mutation, risk);
-        let can_be_supplied = risk != Risk::Unreconciled && preview.task(task).needs.open == 0;
-        if let (Objection::Block(block), true) = (&mut objection, can_be_supplied) {
-            block.remedies.push(Remedy::Supply { task: definition.id.clone() });
+        let (Situation { history, elsewhere, .. }, definition) = (self.situation, &preview.plan.tasks[task]);
+        let past = history.of_task(definition).chain(self.renamed(preview, task));
+        let permit = elsewhere.permit(preview, task, past.cloned());
+        let is_done =
+            matches!(&permit, Permit::Blocked(it) if matches!(it.risk(), Some(Risk::Repeat | Risk::Duplicate)));
+        let mut objection = self.objection(&definition.id, permit)?;
+        if let Objection::Block(Block { remedies, .. }) = &mut objection {
+            remedies.retain(|remedy| *remedy != Remedy::Again || elsewhere.lets_again_pass(preview, task));
+            let can_be_supplied = is_done && preview.task(task).needs.open == 0;
+            remedies.extend(can_be_supplied.then(|| Remedy::Supply { task: definition.id.clone() }));
         }
         Some(objection)
     }
@@ -47,16 +47,17 @@ impl<'a> Guard<'a> {
     /// A task that goes with a dropped revision is judged as though the plan repeated it, since the trigger that runs
     /// again may well add it again.
     pub fn of_dropped(&self, preview: &RunState, task: &Task) -> Option<Objection> {
-        let (risk, mutation) = self.worst_of(task)?;
-        Some(weigh(self.situation, preview, &task.id, mutation, risk))
+        let may_repeat = preview.header.may_repeat(&task.id);
+        self.objection(&task.id, self.repeating(task, may_repeat))
     }
 
     /// A task that is no longer in the workflow. `newcomer` is a new task that may mutate, and so may be the same one,
-    /// both renamed and edited.
+    /// both renamed and edited. What is `once` and was applied is for [`Self::of_renamed`].
     pub fn of_removed(&self, task: &Task, newcomer: Option<&TaskId>) -> Option<Objection> {
-        let (risk, Mutation { effect, .. }) = self.worst_of(task)?;
+        let obstacle = self.repeating(task, false).obstacle()?;
+        let effect = obstacle.effect()?;
         let in_doubt = format!("`{}` is gone, but effect {effect} is still in doubt", task.id);
-        match (risk, newcomer) {
+        match (obstacle.risk()?, newcomer) {
             (Risk::Unreconciled, None) => Some(Objection::Warning(in_doubt)),
             (Risk::Unreconciled, Some(new)) => {
                 let message = format!("{in_doubt}, and the new `{new}` may do the same");
@@ -71,9 +72,36 @@ impl<'a> Guard<'a> {
         }
     }
 
-    fn worst_of(&self, task: &Task) -> Option<(Risk, &Mutation)> {
-        let past = self.situation.history.of_task(task);
-        past.filter_map(|past| Some((past.risk(past.safety)?, past))).max_by_key(|(risk, _)| *risk)
+    /// The new tasks among `executing` that may be a `once` task that is gone.
+    pub fn of_renamed(&self, preview: &RunState, executing: &[TaskIx]) -> Vec<Block> {
+        let block =
+            |Stopped { task, cause, remedies, .. }| Block::new(&task, Rule::UnreconciledEffect, cause, remedies);
+        self.situation.elsewhere.renamed(preview, executing).map(block).collect()
+    }
+
+    fn repeating(&self, task: &Task, may_repeat: bool) -> Permit {
+        let question = Question { asker: Asker::Plan, proposed: Proposed::Same, may_repeat };
+        question.given(self.situation.history.of_task(task).cloned())
+    }
+
+    fn objection(&self, id: &TaskId, permit: Permit) -> Option<Objection> {
+        match permit {
+            Permit::Run(caution) => caution.map(|caution| Objection::Warning(warning(id, &caution))),
+            Permit::Blocked(obstacle) => Some(Objection::Block(self.block(id, &obstacle))),
+            Permit::Ask(_) | Permit::Reuse(_) | Permit::Wait(_) => None,
+        }
+    }
+
+    fn block(&self, id: &TaskId, obstacle: &Obstacle) -> Block {
+        let (Situation { history, source, .. }, run) = (self.situation, obstacle.run());
+        let (mut message, mut remedies) = (obstacle.cause(id), obstacle.remedies(id));
+        if !obstacle.is_elsewhere() && !history.descends(&source.header.id, run) {
+            message = message.replacen(&format!("run {run}"), &format!("the sibling run {run}"), 1);
+            if obstacle.risk() != Some(Risk::Unreconciled) {
+                remedies.insert(0, Remedy::RepairInstead { run: run.clone() });
+            }
+        }
+        Block::new(id, Rule::UnreconciledEffect, message, remedies)
     }
 
     /// What `task` did under another name. It is known by how it is written too, since it may read a result that is
@@ -99,40 +127,17 @@ pub fn check_certainty(history: &History, task: &Task) -> Result<(), Block> {
     })
 }
 
-fn weigh(situation: &Situation<'_>, preview: &RunState, id: &TaskId, past: &Mutation, risk: Risk) -> Objection {
+fn warning(id: &TaskId, Caution { past, risk }: &Caution) -> String {
     let (effect, run) = (&past.effect, &past.effect.run);
-    let is_sibling = !situation.history.descends(&situation.source.header.id, run);
-    let whose = if past.task == *id { String::new() } else { format!(" (then named `{}`)", past.task) };
-    let place = format!("{} {run}{whose}", if is_sibling { "the sibling run" } else { "run" });
-    let compensate = Remedy::Compensate { run: run.clone(), task: past.task.clone(), manual: !past.has_undo };
-    let (message, mut remedies) = match risk {
-        Risk::Partial if past.standing == Standing::Unknown => {
-            return Objection::Warning(format!(
-                "`{id}` was cut off in {place}, when it was declared to change nothing; it may have done its work"
-            ));
+    match (risk, past.standing) {
+        (Risk::Partial, Standing::Unknown) => {
+            format!(
+                "`{id}` was cut off in run {run}, when it was declared to change nothing; it may have done its work"
+            )
         }
-        Risk::Partial => {
-            return Objection::Warning(format!(
-                "`{id}` failed in {place} and declares no `effect`; it may have done part of its work"
-            ));
+        (Risk::Partial, _) => {
+            format!("`{id}` failed in run {run} and declares no `effect`; it may have done part of its work")
         }
-        Risk::Repeat if tolerated(&preview.header, id) == Risk::Repeat => {
-            return Objection::Warning(format!("`{id}` repeats effect {effect}, as the operator allowed"));
-        }
-        Risk::Repeat => (
-            format!("it succeeded in {place} and declares no `effect`, so running it again may repeat effect {effect}"),
-            vec![Remedy::Repeat { task: id.clone() }, compensate],
-        ),
-        Risk::Duplicate => {
-            (format!("it is `effect: once`, and effect {effect} was applied in {place}"), vec![compensate])
-        }
-        Risk::Unreconciled => (
-            format!("nobody knows whether effect {effect} of {place} happened"),
-            vec![Remedy::Reconcile { effect: effect.clone() }],
-        ),
-    };
-    if is_sibling && risk != Risk::Unreconciled {
-        remedies.insert(0, Remedy::RepairInstead { run: run.clone() });
+        _ => format!("`{id}` repeats effect {effect}, as the operator allowed"),
     }
-    Objection::Block(Block::new(id, Rule::UnreconciledEffect, message, remedies))
 }

@@ -5,14 +5,14 @@ use super::{
     draft::Draft,
     duplicates::check_certainty,
     record::{Carriable, carried_from, result_of},
-    report::{Block, Fate, PlannedTask, Remedy, Rule},
+    report::{Block, Fate, PlannedTask, Rule},
     reuse::Candidate,
     supply::supply,
     wish::Situation,
 };
 use crate::{
     run::{
-        Disposition, Event, Outcome, Provenance, Refusal, Skip, SkipCause,
+        Disposition, Event, Outcome, Provenance, Refusal, Remedy, Skip, SkipCause,
         rules::readiness::{Readiness, readiness},
     },
     workflow::{
@@ -124,8 +124,9 @@ impl Examination<'_, '_> {
     }
 
     fn was_undone(&self, candidate: &Candidate<'_, '_>) -> bool {
-        let Situation { history, source, .. } = self.draft.situation;
-        history.was_undone(source, candidate.old)
+        let Situation { history, source, elsewhere, .. } = self.draft.situation;
+        let taken = source.task(candidate.old).provenance.as_ref().and_then(|provenance| provenance.taken.as_ref());
+        history.was_undone(source, candidate.old) || taken.is_some_and(|effect| elsewhere.undone.contains(effect))
     }
 
     fn reuse(&self, candidate: &Candidate<'_, '_>, result: Carriable) -> Finding {

@@ -23,5 +23,5 @@ pub use compare::changes;
 pub use compensation::{Compensation, Undoing, plan_compensation};
 pub use planner::plan;
 pub use replay::replay;
-pub use report::{Block, Change, Fate, Remedy, RepairPlan};
+pub use report::{Block, Change, Fate, RepairPlan};
 pub use wish::{Observations, Situation, Wish};

@@ -31,6 +31,7 @@ impl<'a> Pass<'a> {
     pub fn run(mut draft: Draft<'a>) -> Result<Self, Refusal> {
         let plan = draft.preview.plan.clone();
         draft.preview.header.repeats = repeats(&draft);
+        draft.preview.header.waived = waived(&draft);
         let mut pass = Self {
             guard: Guard::new(draft.situation, &draft.preview),
             draft,
@@ -140,6 +141,15 @@ impl<'a> Pass<'a> {
         self.draft.emit(Event::RecoveryChosen { task, action: action.clone(), source: ChoiceSource::Operator });
         Ok(())
     }
+}
+
+/// The tasks that `--waive` names and that are gone.
+fn waived(Draft { situation, wish, preview, .. }: &Draft<'_>) -> Vec<String> {
+    let is_gone = |name: &&String| {
+        let was_there = situation.source.plan.tasks.find(name).is_some() && preview.plan.tasks.find(name).is_none();
+        was_there || situation.elsewhere.gone.iter().any(|gone| gone.name == **name)
+    };
+    wish.waive.iter().filter(is_gone).cloned().collect()
 }
 
 /// The tasks that `--repeat` names, in order. One that a dropped revision added may be in neither run any more.

@@ -7,12 +7,12 @@ use super::{
     draft::Draft,
     estimate::{may_mutate, needs_approval, reaches_out},
     pass::Pass,
-    report::{Block, Fate, PlannedTask, Remedy, RepairPlan, Rule, Savings, label},
+    report::{Block, Fate, PlannedTask, RepairPlan, Rule, Savings, label},
     revisions,
     wish::{Situation, Wish},
 };
 use crate::{
-    run::{Files, Refusal, Revision},
+    run::{Files, Refusal, Remedy, Revision},
     workflow::{Digest, Problem, Task, TaskId, TaskIx, Work, schema::Data},
 };
 
@@ -73,7 +73,8 @@ fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
         }
         problem
     };
-    let named = wish.waive.iter().chain(wish.supply.keys()).chain(wish.actions.keys());
+    let is_gone = |name: &String| preview.header.waived.contains(name);
+    let named = wish.waive.iter().filter(|name| !is_gone(name)).chain(wish.supply.keys()).chain(wish.actions.keys());
     if let Some(name) = named.chain(wish.repeat.iter().filter(|name| !is_past(name))).find(is_unknown) {
         let problem = unknown(name);
         return Err(Refusal::input("unknown_task", problem.message, problem.hint));
@@ -103,6 +104,12 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     let is_new = |planned: &PlannedTask| planned.source_state.is_none() && planned.disposition == Fate::Execute;
     let mut tasks = plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
     let newcomer = tasks.find(|(task, planned)| is_new(planned) && may_mutate(&plan, task)).map(|(task, _)| &task.id);
+    let executing =
+        plan.tasks.iter().map(|(task, _)| task).filter(|it| pass.tasks[it.position()].disposition == Fate::Execute);
+    let renamed = pass.guard.of_renamed(&pass.draft.preview, &executing.collect::<Vec<_>>());
+    // One block says all there is to say, and so does the operator's waiver.
+    let newcomer = newcomer.filter(|_| renamed.is_empty() && pass.draft.preview.header.waived.is_empty());
+    pass.blocks.extend(renamed);
     for (_, task, run) in source.tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none()) {
         pass.object(match run.added_by {
             Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
@@ -192,6 +199,7 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
         estimated_fresh_effects: count(&reaches_out),
         estimated_approvals: count(&|task| needs_approval(&plan, task)),
         mutating_tasks: fresh.iter().filter(|task| may_mutate(&plan, task)).map(|task| task.id.clone()).collect(),
+        probes: Vec::new(),
         restored_artifacts,
         collected_artifacts: unstored,
         savings,

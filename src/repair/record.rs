@@ -2,7 +2,7 @@
 
 use crate::{
     run::{
-        Answer, Disposition, Files, Lane, Provenance, RunState, Success, Verdict,
+        Answer, Disposition, Files, Lane, Outcome, Provenance, RunState, Standing, Success, Verdict,
         rules::{
             job::{Job, resolve},
             result::command_output,
@@ -18,14 +18,10 @@ pub fn carried_from(source: &RunState, task: TaskIx, disposition: Disposition) -
     match run.provenance.as_deref() {
         Some(earlier) => Provenance { disposition, ..earlier.clone() },
         None => Provenance {
-            disposition,
-            run: source.header.id.clone(),
             attempt: run.attempt,
             millis: run.started_at.zip(run.ended_at).map_or(0, |(start, end)| end.millis_since(start)),
             tokens: run.usage.as_ref().map_or(0, |usage| usage.total_tokens()),
-            reconciled: None,
-            waiver: None,
-            signed: None,
+            ..Provenance::new(disposition, source.header.id.clone())
         },
     }
 }
@@ -56,9 +52,13 @@ pub fn result_of(source: &RunState, task: TaskIx) -> Option<Carriable> {
         return Some(Carriable { success: success.clone(), provenance });
     }
     let (number, effect) = source.effects_of(task).rfind(|(_, it)| matches!(it.request.lane, Lane::Attempt(_)))?;
-    effect.verdicts.last().filter(|(_, last)| last.verdict == Verdict::Applied)?;
+    let is_reconciled = effect.verdicts.last().is_some_and(|(_, last)| last.verdict == Verdict::Applied);
+    // The run may have been ended between a command's exit and the collection of its artifacts.
+    let was_cut_short =
+        source.task(task).outcome() == Some(&Outcome::Cancelled) && effect.standing() == Standing::Applied;
+    (is_reconciled || was_cut_short).then_some(())?;
     let (job, _) = resolve(source, task, &source.task(task).memory).ok()?;
-    let (Job::Command(command), Some(Answer::Exited(exited))) = (&job, effect.answer()) else { return None };
+    let (Job::Command(command, _), Some(Answer::Exited(exited))) = (&job, effect.answer()) else { return None };
     let mut success = Success::new(command_output(command, exited).ok()?, job.input_digest(source, task), Data::new());
     success.proof.files = files_read(source, task).cloned().unwrap_or_default();
     Some(Carriable { success, provenance: Provenance { reconciled: Some(source.effect_id(number)), ..provenance } })

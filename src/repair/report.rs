@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    run::{EffectId, Event, Files, RunId, RunState, TaskStatus},
+    run::{EffectId, Event, Files, Remedy, RunId, RunState, TaskStatus},
     workflow::{Digest, Task, TaskId, schema::choice},
 };
 
@@ -35,6 +35,8 @@ pub struct RepairPlan {
     pub estimated_approvals: usize,
     /// Those of them that may change something there.
     pub mutating_tasks: Vec<TaskId>,
+    /// The effects in doubt whose probes are asked before the repair starts.
+    pub probes: Vec<EffectId>,
     /// Artifacts that are missing from the workspace, and will be put back.
     pub restored_artifacts: Files,
     /// Artifacts of work that was done by hand or confirmed late, which will be stored from the workspace.
@@ -85,48 +87,6 @@ pub struct Block {
     pub suggested_repair_roots: Vec<TaskId>,
     /// The best first. There is always one.
     pub remedies: Vec<Remedy>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Remedy {
-    AddRoot {
-        task: TaskId,
-    },
-    DropRoot {
-        name: String,
-    },
-    RestartSuccessful,
-    Waive {
-        task: TaskId,
-    },
-    Supply {
-        task: TaskId,
-    },
-    Repeat {
-        task: TaskId,
-    },
-    Reconcile {
-        effect: EffectId,
-    },
-    /// `manual` if the task declares no undo step in that run.
-    Compensate {
-        run: RunId,
-        task: TaskId,
-        manual: bool,
-    },
-    /// Another repair has already done the work, so go on from there.
-    RepairInstead {
-        run: RunId,
-    },
-    /// Once the workspace's copy is out of the way, the stored one is put back.
-    MoveFile {
-        path: String,
-    },
-    /// The work is known to have been done, but its artifact is neither stored nor in the workspace.
-    ProvideFile {
-        path: String,
-    },
 }
 
 choice! {

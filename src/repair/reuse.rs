@@ -7,11 +7,11 @@ use super::{
     draft::{Draft, Uncollected},
     duplicates::check_certainty,
     record::{Carriable, files_read},
-    report::{Block, Remedy, Rule},
+    report::{Block, Rule},
 };
 use crate::{
     run::{
-        Failure, Files, PROOF_VERSION, Proof, RunState, Success, Waiver,
+        Failure, Files, PROOF_VERSION, Proof, Remedy, RunState, Success, Waiver,
         rules::job::{Job, resolve},
     },
     workflow::{Digest, Task, TaskIx, Work, contract, output_contract},

@@ -5,8 +5,11 @@ use serde_json::Value;
 use super::{draft::Draft, estimate::may_mutate};
 use crate::{
     run::{
-        Answer, Call, Disposition, Ending, Event, Lane, Provenance, Refusal, Request, Standing, Success,
-        rules::{job::resolve, result::supplied_output},
+        Answer, Call, Disposition, Ending, Event, Lane, Mutation, Provenance, Refusal, Request, Standing, Success,
+        rules::{
+            job::{Job, resolve},
+            result::{exited, supplied_output},
+        },
     },
     workflow::{
         Digest, TaskIx, Work,
@@ -17,20 +20,12 @@ use crate::{
 /// The events that give `task` this result, if it satisfies the task's contract.
 pub fn supply(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Vec<Event>, Refusal> {
     let header = &draft.preview.header;
-    let provenance = Provenance {
-        disposition: Disposition::Supplied,
-        run: header.id.clone(),
-        attempt: 0,
-        millis: 0,
-        tokens: 0,
-        reconciled: None,
-        waiver: None,
-        signed: Some(header.signed.clone()),
-    };
+    let signed = Some(header.signed.clone());
+    let provenance = Provenance { signed, ..Provenance::new(Disposition::Supplied, header.id.clone()) };
     let outcome = success(draft, task, result)?.into();
     let memory = resolve(&draft.preview, task, &draft.preview.memory).map(|(_, read)| read).unwrap_or_default();
     let carried = Event::TaskCarried { task, outcome, assignee: None, provenance: Box::new(provenance), memory };
-    Ok(mutation(draft, task).into_iter().flatten().chain([carried]).collect())
+    Ok(mutation(draft, task, result).into_iter().flatten().chain([carried]).collect())
 }
 
 fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, Refusal> {
@@ -58,10 +53,20 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, R
 
 /// What was done by hand changed the world as the task would have, so it is recorded as an effect: one that the guard
 /// keeps from being repeated and that can be compensated. If the lineage has applied it already, that is its record.
-fn mutation(draft: &Draft<'_>, task: TaskIx) -> Option<[Event; 3]> {
+fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Option<[Event; 3]> {
     let (preview, definition) = (&draft.preview, &draft.preview.plan.tasks[task]);
-    let mut past = draft.situation.history.of_task(definition);
-    if !may_mutate(&preview.plan, definition) || past.any(|it| it.standing == Standing::Applied) {
+    // What was done under a business key uses that key up, and its result is there for whoever comes with it next.
+    let (business_key, answer) = match resolve(preview, task, &preview.memory) {
+        Ok((Job::Command(command, key @ Some(_)), _)) => {
+            (key, exited(&command, result).map_or(Answer::Done, Answer::Exited))
+        }
+        _ => (None, Answer::Done),
+    };
+    let history = draft.situation.history;
+    let is_same_key =
+        |past: &Mutation| business_key.as_ref().is_none_or(|key| past.business_key.is_none_or(|it| it == key.digest));
+    let is_recorded = history.of_task(definition).any(|past| past.standing == Standing::Applied && is_same_key(past));
+    if !may_mutate(&preview.plan, definition) || is_recorded {
         return None;
     }
     let safety = match &definition.work {
@@ -82,10 +87,11 @@ fn mutation(draft: &Draft<'_>, task: TaskIx) -> Option<[Event; 3]> {
         tool: None,
         action: None,
         idempotency_key: String::new(),
+        business_key,
     };
     Some([
         Event::EffectRequested { effect, request: Box::new(request) },
         Event::EffectStarted { effect },
-        Event::EffectEnded { effect, ending: Box::new(Ending::Answered(Answer::Done)) },
+        Event::EffectEnded { effect, ending: Box::new(Ending::Answered(answer)) },
     ])
 }

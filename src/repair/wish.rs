@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    run::{FileRecord, Files, Header, History, RunState, Survey},
+    run::{FileRecord, Files, Header, History, RunState, Survey, guard::Elsewhere},
     workflow::{Plan, Task},
 };
 
@@ -40,6 +40,7 @@ pub struct Situation<'a> {
     pub source: &'a RunState,
     /// Every run of the lineage, the source too.
     pub history: &'a History,
+    pub elsewhere: &'a Elsewhere,
     /// The corrected plan, and the header that its run would have.
     pub target: Arc<Plan>,
     pub header: &'a Header,

@@ -1,8 +1,8 @@
 //! What a run needs of a person, in one line.
 
 use super::{
-    facts::{RunKind, RunStatus, Subject},
-    state::RunState,
+    facts::{Blocker, EffectId, RunKind, RunStatus, Subject},
+    state::{RunState, Wait},
 };
 use crate::workflow::{
     TaskId, TaskIx,
@@ -28,6 +28,8 @@ choice! {
         /// Recovery was tried or proposed, and handed the failure on.
         Escalation,
         Repair,
+        /// A later run of the same job has done what this one did not get to.
+        Overtaken,
     }
 }
 
@@ -36,7 +38,7 @@ impl RunState {
         if let Some(effect) = self.uncertain.first().and_then(|number| self.effect(*number)) {
             let task = effect.request.task;
             // An idempotent effect is in doubt for a moment while recovery looks at it.
-            if self.status != RunStatus::Running || self.task(task).blocked.is_some() {
+            if self.status != RunStatus::Running || self.task(task).wait() == Some(Wait::Effect) {
                 return Some(self.in_doubt(task));
             }
         }
@@ -45,7 +47,13 @@ impl RunState {
         }
         match (self.status, self.failed.first()) {
             _ if self.header.kind == RunKind::Replay => None,
-            (RunStatus::Paused, _) => Some(self.about(Need::Resume, None, "ready to go on".to_owned())),
+            (RunStatus::Paused, _) => Some(match self.awaited_elsewhere().next() {
+                Some((task, effect)) => {
+                    let text = format!("{} goes on once effect {effect} has a verdict", self.plan.tasks[task].id);
+                    self.about(Need::Resume, Some(task), text)
+                }
+                None => self.about(Need::Resume, None, "ready to go on".to_owned()),
+            }),
             (RunStatus::Failed, Some(task)) => {
                 let (id, run) = (&self.plan.tasks[*task].id, self.task(*task));
                 let need = if run.ladder.as_ref().is_some_and(|it| it.escalation.is_some()) {
@@ -60,6 +68,16 @@ impl RunState {
             (RunStatus::Failed, None) => Some(self.about(Need::Repair, None, self.error.clone()?)),
             _ => None,
         }
+    }
+
+    /// The tasks that wait for a verdict on another run's effect with their business key.
+    pub fn awaited_elsewhere(&self) -> impl Iterator<Item = (TaskIx, &EffectId)> {
+        self.tasks().filter_map(|(task, _, run)| match &run.blocked {
+            Some(Blocker::Key { effect, is_running: false, .. }) if effect.run != self.header.id => {
+                Some((task, effect))
+            }
+            _ => None,
+        })
     }
 
     /// What it would need if its owner died at this moment.
@@ -79,9 +97,14 @@ impl RunState {
         let id = |task: &TaskIx| &self.plan.tasks[*task].id;
         match subject {
             Subject::Task { task, .. } => format!("may {} start?", id(task)),
-            Subject::Effect { task, effect, .. } => {
+            Subject::Effect { task, effect, redoes, .. } => {
                 let call = self.effect(*effect).map(|effect| effect.request.call.to_string()).unwrap_or_default();
-                format!("may {} go on with: {call}", id(task))
+                match redoes {
+                    Some(made) => {
+                        format!("{} used this `once` tool as effect {made}; may it use it again: {call}", id(task))
+                    }
+                    None => format!("may {} go on with: {call}", id(task)),
+                }
             }
             Subject::Round { tasks } => {
                 let named: Vec<&str> = tasks.iter().take(5).map(|task| id(task).as_str()).collect();

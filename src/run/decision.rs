@@ -5,10 +5,11 @@ use serde_json::Value;
 
 use super::{
     facts::{
-        ApprovalNo, Blocker, EffectId, EffectNo, Ending, Event, Exited, Phase, Proposer, Reconciliation, Revision,
-        Ruling, Signed, Standing, StopCause, Subject, Verdict,
+        ApprovalNo, Blocker, EffectId, EffectNo, Ending, Event, Exited, Phase, Proposer, Reconciliation, Refusal,
+        Revision, Ruling, Signed, Standing, StopCause, Subject, Verdict,
     },
-    rules::{guard::History, patch, result::vouched_answer},
+    guard::History,
+    rules::{patch, result::vouched_answer},
     state::RunState,
 };
 use crate::workflow::{Digest, TaskIx, schema::Patch};
@@ -43,40 +44,6 @@ pub enum Finding {
     Compensated {
         by: EffectId,
     },
-}
-
-/// Why a decision was not taken, and the way forward.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct Refusal {
-    pub ground: Ground,
-    pub code: &'static str,
-    pub message: String,
-    pub hint: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ground {
-    /// What was given is wrong.
-    Input,
-    /// It would not be safe, or comes too late.
-    Safety,
-    /// What was named does not exist.
-    Unknown,
-}
-
-impl Refusal {
-    pub fn input(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { ground: Ground::Input, code, message: message.into(), hint: hint.into() }
-    }
-
-    pub fn safety(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { ground: Ground::Safety, ..Self::input(code, message, hint) }
-    }
-
-    pub fn unknown(what: &str, name: impl std::fmt::Display, hint: impl Into<String>) -> Self {
-        Self { ground: Ground::Unknown, ..Self::input("unknown_id", format!("there is no {what} `{name}`"), hint) }
-    }
 }
 
 /// The events that record a decision. `history` holds the lineage's other runs.
@@ -182,12 +149,15 @@ fn reconcile(
     let standing = effect.standing();
     // `applied` is the safe side, so it may correct a `not-applied`. Nothing corrects it but a compensation.
     let correctable = standing == Standing::NotApplied && !effect.verdicts.is_empty();
+    // An undo step that failed may have done its work, whatever it was taken for when it ran.
+    let is_undo = state.header.undoes.contains_key(&state.plan.tasks[effect.request.task].id);
+    let is_open = standing == Standing::Unknown || (is_undo && standing == Standing::Failed);
     let (verdict, answer, compensation) = match finding {
         _ if !effect.is_mutation() => {
             return refuse("changes nothing, so it needs no verdict", format!("omatui resume {run}"));
         }
-        Finding::NotApplied if standing == Standing::Unknown => (Verdict::NotApplied, None, None),
-        Finding::Applied { result, captured } if standing == Standing::Unknown || correctable => {
+        Finding::NotApplied if is_open => (Verdict::NotApplied, None, None),
+        Finding::Applied { result, captured } if is_open || correctable => {
             let answer = vouched_answer(state, effect, result.as_ref(), captured.clone()).map_err(|why| {
                 Refusal::input(
                     "invalid_result",

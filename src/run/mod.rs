@@ -4,6 +4,7 @@ mod attention;
 mod decide;
 mod decision;
 mod facts;
+pub mod guard;
 mod program;
 mod promotion;
 pub mod rules;
@@ -11,10 +12,10 @@ mod state;
 
 pub use self::{
     attention::{Attention, Need},
-    decide::{Action, Decided, Input, Machine, order},
-    decision::{Decision, Finding, Ground, Refusal, proposed_revision, record},
+    decide::{Action, Decided, Input, Inquiry, Machine, Probed, abandon, order},
+    decision::{Decision, Finding, proposed_revision, record},
     facts::*,
+    guard::{History, Mutation},
     promotion::*,
-    rules::guard::{History, Mutation},
     state::*,
 };

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     repair::{self, Observations, Situation, Wish},
-    run::{Decision, Exited, FileRecord, Files, Finding, RunKind, RunStatus, Survey, record},
+    run::{Decision, Exited, FileRecord, Files, Finding, RunKind, RunStatus, Survey, guard::Elsewhere, record},
 };
 
 const REPAIRS: usize = 2;
@@ -89,6 +89,7 @@ fn repair(sim: &mut Sim) -> Result<bool, String> {
     let situation = Situation {
         source,
         history: &sim.history(),
+        elsewhere: &Elsewhere::default(),
         target: sim.plan.clone(),
         header: &header,
         observations: &NoFiles,

@@ -6,8 +6,12 @@ use fastrand::Rng;
 
 use super::{workflows::random_plan, world::World};
 use crate::{
-    run::{Action, Event, Header, History, Input, Machine, Recorded, RunState, RunStatus, Signed, Stage, Time},
-    workflow::Plan,
+    run::{
+        Action, Answer, EffectId, Event, Header, History, Input, Machine, Recorded, RunState, RunStatus, Signed, Stage,
+        Time,
+        guard::{OtherRuns, Precedent, TaskJob},
+    },
+    workflow::{Digest, Plan},
 };
 
 /// A run that needs more commits than this does not end.
@@ -102,7 +106,7 @@ impl Sim {
         if self.commits > COMMITS {
             return Err("the run does not end".to_owned());
         }
-        let decided = self.machine.step(self.now, self.inputs.replace(Vec::new()).unwrap_or_default());
+        let decided = self.machine.step(self.now, &Alone, self.inputs.replace(Vec::new()).unwrap_or_default());
         self.events.extend(decided.events);
         self.inputs.take_if(|_| self.machine.state().status != RunStatus::Running);
         Ok(decided.actions)
@@ -145,5 +149,22 @@ impl Sim {
         }
         (self.machine, self.inputs) = (Machine::new(stored, History::default()), None);
         Ok(())
+    }
+}
+
+/// The simulation has one lineage, and no business keys.
+struct Alone;
+
+impl OtherRuns for Alone {
+    fn of_job(&self, _: &TaskJob<'_>) -> Vec<Precedent> {
+        Vec::new()
+    }
+
+    fn of_key(&self, _: Digest) -> Vec<Precedent> {
+        Vec::new()
+    }
+
+    fn answer(&self, _: &EffectId) -> Option<Answer> {
+        None
     }
 }

@@ -27,6 +27,10 @@ impl Digest {
         Ok((hasher.finish(), size))
     }
 
+    pub fn bytes(self) -> [u8; 32] {
+        self.0
+    }
+
     pub fn hex(&self) -> String {
         hex::encode(self.0)
     }
@@ -61,6 +65,12 @@ impl FromStr for Digest {
         let mut bytes = [0; 32];
         hex::decode_to_slice(text.strip_prefix("sha256:").unwrap_or(text), &mut bytes)?;
         Ok(Self(bytes))
+    }
+}
+
+impl From<[u8; 32]> for Digest {
+    fn from(bytes: [u8; 32]) -> Self {
+        Self(bytes)
     }
 }
 

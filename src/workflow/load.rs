@@ -22,6 +22,9 @@ use super::{
     site::Report,
 };
 
+/// The folder of a project that holds its ledger.
+pub const OWN_FOLDER: &str = ".omatui";
+
 #[derive(Clone, Debug)]
 pub struct Workflow {
     pub plan: Plan,
@@ -125,7 +128,7 @@ impl Document {
             let message = "`--team` is for open-multi-agent's task files and plan artifacts";
             problems.push(Problem::invalid(message, "leave it out, and declare agents under `agents`"));
         }
-        let file = real(&source.path);
+        let file = real_path(&source.path);
         let root = dialect.lower(root, &file, team, &mut problems);
         Ok(Self { source, file, dialect, root, problems })
     }
@@ -172,7 +175,7 @@ impl Document {
 }
 
 /// The path with its folder resolved. The file itself may be a link, or may not exist.
-fn real(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let resolved = path.parent().and_then(|folder| Some(folder.canonicalize().ok()?.join(path.file_name()?)));
     resolved.unwrap_or(path)

@@ -31,7 +31,9 @@ pub use document::{Source, TextOr, read_text};
 pub use fingerprint::{Part, output_contract, parts};
 pub use inputs::Given;
 pub use inputs_read::{InputDigests, InputNames, InputsRead};
-pub use load::{Workflow, line_of, load, load_source, load_team, looks_like_workflow, with_tasks};
+pub use load::{
+    OWN_FOLDER, Workflow, line_of, load, load_source, load_team, looks_like_workflow, real_path, with_tasks,
+};
 pub use plan::Plan;
 pub use problem::{Problem, suggest};
 pub use schema::json_schema;

@@ -83,6 +83,7 @@ impl Sandbox {
         let mut command = Command::new(BINARY);
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
         command.env("OMATUI_DB", self.path(".omatui/ledger.db")).env("USER", "tester").env("NO_COLOR", "1");
+        command.env("XDG_STATE_HOME", self.path(".state"));
         command.env_remove("OMATUI_REGISTRY").env_remove("OTEL_EXPORTER_OTLP_ENDPOINT");
         command
     }

@@ -11,7 +11,7 @@ use crate::{
         output::Exit,
         views::{self, event, next},
     },
-    ops::{Owned, Result, Signals},
+    ops::{Driven, Owned, Result, Signals},
     run::{Disposition, Event, Recorded, RunId, RunState, RunStatus},
     workflow::TaskId,
 };
@@ -37,27 +37,26 @@ pub fn report(cx: &Context, run: Owned, driving: Driving) -> Result<Exit> {
         run.detach(&cx.store)?;
         return outcome(cx, &state, None);
     }
-    let state = watch(cx, run)?;
-    // The run has ended as it has, whatever becomes of undoing it.
-    let undone =
-        cx.store.compensate_automatically(&state).and_then(|undo| undo.map(|undo| watch(cx, undo)).transpose());
-    let undone = undone
-        .inspect_err(|error| cx.out.note(format_args!("not compensated: {error} ({})", cx.store.aim(error.hint()))));
+    let Driven { state, compensation } = watch(cx, run)?;
+    let undone = compensation.transpose().inspect_err(|error| {
+        let resume = cx.store.command("resume").arg(&state.header.id);
+        cx.out.note(format_args!("not compensated: {error} ({}, and then `{resume}`)", cx.store.aim(error.hint())));
+    });
     outcome(cx, &state, undone.ok().flatten().as_ref())
 }
 
 /// In the detached copy, whose standard error is the run's `owner.log`.
 pub fn own(cx: &Context, run: &str) -> Result<Exit> {
-    let quietly = |run: Owned| run.drive(&cx.store, Signals::Cancel, &mut |_, _| {});
-    let state = quietly(Owned::inherit(&cx.store, &run.into())?)?;
-    cx.store.compensate_automatically(&state)?.map(quietly).transpose()?;
+    let run = Owned::inherit(&cx.store, &run.into())?;
+    let Driven { state, compensation } = run.drive(&cx.store, Signals::Cancel, &mut |_, _| {})?;
+    compensation.transpose()?;
     Ok(state.status.into())
 }
 
 /// Drives a run in the foreground, with its progress on standard error.
-pub fn watch(cx: &Context, run: Owned) -> Result<RunState> {
+pub fn watch(cx: &Context, run: Owned) -> Result<Driven> {
     let state = run.state();
-    cx.out.note(format_args!("{} {} of {}", state.header.kind, run.id(), state.plan.name));
+    announce(cx, state);
     let style =
         ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
     let bar = ProgressBar::new(state.counts.total.into()).with_style(style);
@@ -66,14 +65,22 @@ pub fn watch(cx: &Context, run: Owned) -> Result<RunState> {
     ended
 }
 
+fn announce(cx: &Context, state: &RunState) {
+    cx.out.note(format_args!("{} {} of {}", state.header.kind, state.header.id, state.plan.name));
+}
+
 fn progress(cx: &Context, bar: &ProgressBar, state: &RunState, Recorded { event, .. }: &Recorded) {
     let task = event::concerned(state, event).0.map(|task| &state.plan.tasks[task].id);
     let worth_a_line = match event {
+        Event::RunStarted {} => return bar.suspend(|| announce(cx, state)),
         // On a terminal the bar says as much.
         Event::TaskSettled { outcome, .. } => bar.is_hidden() || outcome.failure().is_some(),
         Event::TaskStarted { .. } => return bar.set_message(task.map(ToString::to_string).unwrap_or_default()),
         Event::RetryScheduled { .. }
         | Event::TaskBlocked { .. }
+        | Event::ResultTaken { .. }
+        | Event::ProbeUnclear { .. }
+        | Event::EffectReconciled { .. }
         | Event::StopRequested { .. }
         | Event::KillRequested { .. } => true,
         Event::PlanRevised { .. }

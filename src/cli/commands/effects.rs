@@ -205,6 +205,10 @@ fn reconcile(cx: &Context, args: ReconcileArgs) -> Result<Exit> {
         || seen.as_ref().and_then(|seen| seen.verdicts().last()),
         |page| {
             page.line(format_args!("Recorded the verdict on effect {id}."));
+            if claim == Claim::NotApplied && state.uncertain.is_empty() && cx.store.is_outdated(&state) {
+                page.line("The workflow file has changed since, and resuming would run the old command again.");
+                return page.next(cx.store.command("repair").path(&state.header.file).arg(&id.run));
+            }
             page.next(next::after_run(&cx.store, &state, status));
         },
     );

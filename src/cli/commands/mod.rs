@@ -14,8 +14,12 @@ mod run;
 mod upkeep;
 mod worker;
 
-use super::{args::Command, context::Context, output::Exit};
-use crate::ops::{Detail, Exactness, Result, Stopping, Target};
+use super::{
+    args::{Command, Meaning},
+    context::Context,
+    output::Exit,
+};
+use crate::ops::{Detail, Exactness, Result, Starting, Stopping, Target};
 
 pub fn execute(cx: &Context, command: Option<Command>) -> Result<Exit> {
     let Some(command) = command else { return open::home(cx) };
@@ -28,11 +32,12 @@ pub fn execute(cx: &Context, command: Option<Command>) -> Result<Exit> {
             authoring::graph(cx, &workflow, format, if expand { Detail::Expanded } else { Detail::AsWritten })
         }
         Command::Schema => Ok(authoring::schema(cx)),
-        Command::Run { workflow, exact, driving } => {
-            run::run(cx, workflow, if exact { Exactness::Exact } else { Exactness::AsWritten }, driving)
+        Command::Run { workflow, exact, waive, meaning: Meaning { again, reason }, driving } => {
+            let exactness = if exact { Exactness::Exact } else { Exactness::AsWritten };
+            run::run(cx, &workflow, Starting { team: workflow.team.clone(), exactness, again, reason, waive }, driving)
         }
         Command::Plan { goal, team, write } => run::plan(cx, &goal, &team, write.as_deref()),
-        Command::Resume { run, driving } => drive::report(cx, cx.store.resume(&cx.store.find_run(&run)?)?, driving),
+        Command::Resume { run, driving } => run::resume(cx, &run, driving),
         Command::Cancel { run, kill, reason } => {
             run::cancel(cx, &run, if kill { Stopping::Kill } else { Stopping::Drain }, reason.as_deref())
         }

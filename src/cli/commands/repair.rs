@@ -1,6 +1,6 @@
 //! `repair`, `retry`, `fork --plan` and `compensate`.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, path::Path, thread, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -12,8 +12,8 @@ use crate::{
         output::Exit,
         views,
     },
-    ops::{RepairRequest, Result, Target},
-    repair::{Undoing, Wish},
+    ops::{Found, Inquest, RepairRequest, Result, Target, now},
+    repair::{RepairPlan, Undoing, Wish},
     workflow::{Source, Task, Work},
 };
 
@@ -29,13 +29,22 @@ pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Resu
         actions: args.actions.into_iter().collect(),
     };
     let request = RepairRequest {
-        source: cx.store.find_run(run)?,
+        source: match &target {
+            Target::File(file) | Target::Unchanged(file) => cx.store.find_run_of(file, run)?,
+            Target::Stored => cx.store.find_run(run)?,
+        },
         target,
         inputs: args.inputs.into_iter().collect(),
-        reason: args.reason,
+        again: args.meaning.again,
+        reason: args.meaning.reason,
     };
-    let repair = cx.store.examine(&request)?;
-    let plan = repair.plan(&wish)?;
+    let mut repair = cx.store.examine(&request)?;
+    let mut plan = repair.plan(&wish)?;
+    if !args.plan && !repair.inquests.is_empty() {
+        ask_probes(cx, repair.inquests)?;
+        repair = cx.store.examine(&request)?;
+        plan = RepairPlan { probes: Vec::new(), ..repair.plan(&wish)? };
+    }
     if args.plan || !plan.compatible {
         let typed = views::plan::Typed { request, wish, supply: args.supply };
         cx.out.report("RepairPlan", || &plan, |page| views::plan::plan(page, &cx.store, &plan, &typed));
@@ -45,6 +54,22 @@ pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Resu
         cx.out.note(format_args!("warning: {warning}"));
     }
     drive::report(cx, repair.commit(&cx.store, plan)?, args.driving)
+}
+
+fn ask_probes(cx: &Context, mut inquests: Vec<Inquest>) -> Result<()> {
+    while !inquests.is_empty() {
+        let mut settled_at = now();
+        for inquest in std::mem::take(&mut inquests) {
+            let found = cx.store.settle_by_probe(&inquest)?;
+            cx.out.note(format_args!("effect {}: {found}", inquest.effect));
+            if let Found::TooEarly(due) = found {
+                settled_at = settled_at.max(due);
+                inquests.push(inquest);
+            }
+        }
+        thread::sleep(Duration::from_millis(settled_at.millis_since(now())));
+    }
+    Ok(())
 }
 
 pub fn plan_fork(cx: &Context, run: &str) -> Result<Exit> {
@@ -83,7 +108,7 @@ pub fn compensate(cx: &Context, args: CompensateArgs) -> Result<Exit> {
     let plan = cx.store.plan_compensation(&run, task, &undoing)?;
     let left = || plan.undeclared.iter().map(|task| format!("{task} changed something, and declares no undo step"));
     if !args.plan {
-        let undo = cx.store.compensate(&run, task, &undoing, args.reason.as_deref())?;
+        let undo = cx.store.compensate(&run, task, &undoing, args.reason.as_deref(), args.again)?;
         left().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
         return drive::report(cx, undo, args.driving);
     }

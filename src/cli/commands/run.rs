@@ -1,4 +1,4 @@
-//! `check`, `run`, `plan` and `cancel`.
+//! `check`, `run`, `resume`, `plan` and `cancel`.
 
 use std::path::Path;
 
@@ -13,9 +13,9 @@ use crate::{
         page::counted,
         views::next,
     },
-    ops::{Exactness, Result, Signals, Stopping, write_workflow},
+    ops::{Foregone, Result, Signals, Starting, Stopping, write_workflow},
     run::{Refusal, RunStatus},
-    workflow::{self, Digest, Given, Workflow},
+    workflow::{self, Digest, Given, TaskId, Workflow},
 };
 
 pub fn load(cx: &Context, args: &WorkflowArgs) -> Result<Workflow> {
@@ -38,8 +38,29 @@ pub fn check(cx: &Context, args: &WorkflowArgs) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn run(cx: &Context, args: WorkflowArgs, exactness: Exactness, driving: Driving) -> Result<Exit> {
-    drive::report(cx, cx.store.start(load(cx, &args)?, args.team, exactness)?, driving)
+pub fn run(cx: &Context, args: &WorkflowArgs, starting: Starting, driving: Driving) -> Result<Exit> {
+    let workflow = load(cx, args)?;
+    let foregone = if starting.again { None } else { cx.store.foregone_repair(&workflow) };
+    let run = cx.store.start(workflow, starting)?;
+    if let Some(Foregone { source, reused }) = foregone {
+        let named: Vec<_> = reused.iter().take(5).map(TaskId::as_str).collect();
+        let (tasks, more) = (counted(reused.len(), "task"), if reused.len() > named.len() { ", …" } else { "" });
+        cx.out.note(format_args!(
+            "note: this starts afresh; a repair of run {source} would have reused {tasks} ({}{more})",
+            named.join(", ")
+        ));
+    }
+    drive::report(cx, run, driving)
+}
+
+pub fn resume(cx: &Context, run: &str, driving: Driving) -> Result<Exit> {
+    let named = cx.store.find_run(run)?;
+    let run = cx.store.resume(&named)?;
+    if *run.id() == named || driving.detach {
+        return drive::report(cx, run, driving);
+    }
+    let undo = drive::watch(cx, run)?.state;
+    drive::outcome(cx, &cx.store.load(&named)?, Some(&undo))
 }
 
 pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Result<Exit> {
@@ -47,7 +68,7 @@ pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Resu
         return Err(Refusal::input("cannot_write", format!("{} exists", file.display()), "name a new file").into());
     }
     let (run, coordination) = cx.store.coordinate(goal, team)?;
-    let state = drive::watch(cx, run)?;
+    let state = drive::watch(cx, run)?.state;
     if state.status != RunStatus::Succeeded {
         return drive::outcome(cx, &state, None);
     }
@@ -72,7 +93,7 @@ pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Resu
 pub fn cancel(cx: &Context, run: &str, stopping: Stopping, reason: Option<&str>) -> Result<Exit> {
     let (store, run) = (&cx.store, cx.store.find_run(run)?);
     let state = match store.cancel(&run, stopping, reason)? {
-        Some(unowned) => unowned.drive(store, Signals::Cancel, &mut |_, _| {})?,
+        Some(unowned) => unowned.drive(store, Signals::Cancel, &mut |_, _| {})?.state,
         None => store.load(&run)?,
     };
     let survivors = if state.status.is_finished() { store.survivors(&state) } else { Vec::new() };

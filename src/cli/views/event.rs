@@ -50,6 +50,8 @@ pub fn concerned(state: &RunState, event: &Event) -> (Option<TaskIx>, Option<Eff
         | Event::OutcomeHeld { task, .. }
         | Event::TaskSettled { task, .. }
         | Event::TaskCarried { task, .. }
+        | Event::ResultTaken { task, .. }
+        | Event::ProbeUnclear { task, .. }
         | Event::PatchDropped { trigger: task, .. }
         | Event::RecoveryStarted { task, .. }
         | Event::RecoveryChosen { task, .. }
@@ -60,6 +62,7 @@ pub fn concerned(state: &RunState, event: &Event) -> (Option<TaskIx>, Option<Eff
         | Event::EffectStarted { effect }
         | Event::EffectEnded { effect, .. }
         | Event::EffectCancelled { effect }
+        | Event::EffectOvertaken { effect }
         | Event::EffectReconciled { effect, .. } => (state.effect(*effect).map(|it| it.request.task), Some(*effect)),
         Event::ApprovalRequested { approval, .. } | Event::ApprovalDecided { approval, .. } => {
             (state.approval(*approval).and_then(|asked| asked.subject.task()), None)
@@ -96,6 +99,21 @@ pub fn message(state: &RunState, event: &Event) -> String {
         Event::TaskBlocked { on: Blocker::Effect(it), .. } => {
             format!("waits for a verdict on effect {}", state.effect_id(*it))
         }
+        Event::TaskBlocked { on: Blocker::Key { effect, is_running: true, .. }, .. } => {
+            format!("waits for effect {effect}, which has its business key")
+        }
+        Event::TaskBlocked { on: Blocker::Key { effect, .. }, .. } => {
+            format!("waits for a verdict on effect {effect}, which has its business key")
+        }
+        Event::TaskBlocked { on: Blocker::Probe { effect, after: None }, .. } => {
+            format!("asks the probe of effect {effect}, once nothing of its command is running")
+        }
+        Event::TaskBlocked { on: Blocker::Probe { effect, after: Some(due) }, .. } => {
+            format!("the probe finds nothing yet, but effect {effect} could still land; it is asked again at {due}")
+        }
+        Event::ProbeUnclear { why, .. } => format!("no clear answer: {why}"),
+        Event::ResultTaken { effect, .. } => format!("reused from run {}, which had its business key", effect.run),
+        Event::EffectOvertaken { .. } => "it has stopped, and needs no verdict".to_owned(),
         Event::TaskContinued { .. } => "goes on".to_owned(),
         Event::RetryScheduled { failure: Some(why), .. } => format!("{why}; it will be tried again"),
         Event::RetryScheduled { failure: None, .. } => "will run again".to_owned(),

@@ -10,6 +10,9 @@ pub fn after_run(store: &Store, state: &RunState, status: RunStatus) -> CommandL
     if let Some(effect) = store.uncertain_effects(state).unwrap_or_default().first() {
         return store.command("effects inspect").arg(state.effect_id(*effect));
     }
+    if let Some((_, effect)) = state.awaited_elsewhere().find(|(_, effect)| store.is_in_doubt(effect)) {
+        return store.command("effects inspect").arg(effect);
+    }
     match (status, header.kind, &header.source) {
         _ if !state.open_approvals.is_empty() => store.command("approvals list").arg(run),
         (RunStatus::Running, ..) => store.command("open").arg(run),

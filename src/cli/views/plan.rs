@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use crate::{
     cli::page::{Page, counted, duration},
     ops::{CommandLine, RepairRequest, Store, describe_remedy},
-    repair::{Fate, Remedy, RepairPlan, Wish},
-    run::TaskStatus,
+    repair::{Fate, RepairPlan, Wish},
+    run::{Remedy, TaskStatus},
     workflow::{TaskId, TextOr},
 };
 
@@ -31,7 +31,12 @@ impl Typed {
 }
 
 pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
-    let verdict = if plan.compatible { "can run" } else { "is blocked" };
+    let is_probed = |remedy: &Remedy| matches!(remedy, Remedy::Reconcile { effect } if plan.probes.contains(effect));
+    let verdict = match &plan.blocked_reuse[..] {
+        [] => "can run",
+        blocks if blocks.iter().all(|block| block.remedies.iter().any(is_probed)) => "depends on what a probe says",
+        _ => "is blocked",
+    };
     page.heading(format_args!("The {} of run {} {verdict}", plan.preview.header.kind, plan.source_run_id));
     let tokens = Some(plan.savings.tokens).filter(|tokens| *tokens > 0).map(|tokens| format!(" and {tokens} tokens"));
     let (reused, fresh) = (counted(plan.reused_tasks.len(), "task"), plan.rerun_tasks.len());
@@ -64,7 +69,11 @@ pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
         page.diff(&change.before, &change.after);
     }
     let restored = plan.restored_artifacts.keys().map(|path| format!("{path} is missing, and will be put back"));
-    let notes: Vec<String> = plan.warnings.iter().cloned().chain(restored).collect();
+    let probes = plan
+        .probes
+        .iter()
+        .map(|effect| format!("the probe of effect {effect} is asked first, and a clear answer settles it"));
+    let notes: Vec<String> = probes.chain(plan.warnings.iter().cloned()).chain(restored).collect();
     if !notes.is_empty() {
         page.heading("Take note");
         for note in &notes {
@@ -99,6 +108,8 @@ fn flag(plan: &RepairPlan, remedy: &Remedy) -> Option<String> {
         Remedy::Waive { task } => one_or_all("--waive", task),
         Remedy::Supply { task } => Some(format!("--supply {task}=FILE")),
         Remedy::Repeat { task } => one_or_all("--repeat", task),
+        Remedy::Forget { name } => Some(format!("--waive {name}")),
+        Remedy::Again => Some("--again --reason TEXT".to_owned()),
         _ => None,
     }
 }
@@ -121,6 +132,9 @@ fn command(store: &Store, plan: &RepairPlan, typed: &Typed, remedy: &Remedy) -> 
 /// The repair itself if nothing blocks it; else the first remedy's own command, or a plan with every first remedy.
 fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
     let mut amended = typed.clone();
+    if !plan.probes.is_empty() {
+        return amended.command(store).to_string();
+    }
     let (wish, mut new_roots) = (&mut amended.wish, HashSet::new());
     for (block, remedy) in plan.blocked_reuse.iter().filter_map(|block| Some((block, block.remedies.first()?))) {
         match remedy {
@@ -128,6 +142,8 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
             Remedy::DropRoot { name } => drop(wish.from.remove(name)),
             Remedy::RestartSuccessful => wish.restart_successful = true,
             Remedy::Repeat { task } => drop(wish.repeat.insert(task.to_string())),
+            Remedy::Rename { .. } => return describe_remedy(remedy),
+            Remedy::Reconcile { effect } => return store.command("effects inspect").arg(effect).to_string(),
             // This one only says that something was undone, so it must never be pasted as a matter of course.
             Remedy::Compensate { run, task, manual: true } => {
                 return store.command("effects list").arg(run).each("--task", [task]).to_string();

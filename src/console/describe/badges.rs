@@ -29,7 +29,7 @@ pub const LEGEND: &[(Badge, &str)] = &[
     (FRESH, "a repair runs it anew; its glyph says how far it is"),
     (SUPPLIED, "a person did it by hand and gave the result"),
     (FAILED, "with →r1, a revision of the plan replaced it"),
-    (WAITING, "for an approval, a patch, a recovery or its next attempt"),
+    (WAITING, "for an approval, a patch, a probe, a key or its next attempt"),
     (UNCERTAIN, "its effect may or may not have happened"),
     (INTERRUPTED, "it was running when the run's process died"),
     (SKIPPED, "it was not wanted, or something that it needs failed"),
@@ -53,6 +53,7 @@ pub fn of_need(need: Need) -> Badge {
         Need::Review => WAITING,
         Need::Resume => INTERRUPTED,
         Need::Escalation | Need::Repair => FAILED,
+        Need::Overtaken => SUPERSEDED,
     }
 }
 

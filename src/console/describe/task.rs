@@ -5,8 +5,8 @@ use crate::console::keys::Action;
 use crate::console::look::{Role, Words, format};
 use crate::console::widget::Sheet;
 use crate::run::{
-    ChoiceSource, Disposition, Ladder, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage, TaskRun,
-    TaskStatus, Wait,
+    Blocker, ChoiceSource, Disposition, Ladder, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage,
+    TaskRun, TaskStatus, Wait,
 };
 use crate::workflow::TaskIx;
 
@@ -55,6 +55,13 @@ fn standing(run: &RunState, status: RunStatus, ix: TaskIx, now: i64) -> Words {
             Role::Waiting.say(format!("attempt {} in {}", state.attempt + 1, format::duration(due.0 - now)))
         }
         (_, Some(Wait::Approval)) => waits("waits for approval; ", Action::Review, "reviews it"),
+        (_, Some(Wait::Key)) => Role::Waiting.say("waits for another effect with its business key to end"),
+        (_, Some(Wait::Probe)) => Role::Waiting.say(match state.blocked {
+            Some(Blocker::Probe { after: Some(_), .. }) => {
+                "its probe finds nothing yet; it is asked again once the call can no longer land"
+            }
+            _ => "it may or may not have happened; its probe is being asked",
+        }),
         (_, Some(Wait::Effect)) => waits("it may or may not have happened; ", Action::Reconcile, "reconciles it"),
         (_, Some(Wait::Patch)) if state.approval.is_some_and(|asked| run.open_approvals.contains(&asked)) => {
             waits("waits for a patch to the plan; ", Action::Review, "reviews it")

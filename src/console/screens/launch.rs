@@ -1,20 +1,26 @@
-//! The wizard that starts a run: a form for the workflow's inputs, and then what will run.
+//! The wizard that starts a run: a form for the workflow's inputs, and then what will run, or why it may not.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::console::describe::{badges, call, graph};
 use crate::console::graph::GraphPane;
-use crate::console::keys::{Action, Offers};
+use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words, format};
-use crate::console::shell::{self, Commands, Done, Frame, Gate, Lane, Wizard};
+use crate::console::screens::remedies;
+use crate::console::shell::{self, Afterwards, Commands, Done, Frame, Gate, Lane, Wizard};
 use crate::console::widget::{Field, Form, Sheet};
-use crate::ops::{CommandLine, Exactness, Store, shown_path};
+use crate::ops::{self, CommandLine, Starting, Store, describe_remedy, shown_path};
+use crate::run::{Refusal, Remedy};
 use crate::workflow::{self, Diagnostics, Given, Workflow};
+
+const REASON: &str = "Reason";
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Step {
     Inputs,
+    /// It comes before the last step, but is reached from there.
+    Reason,
     Confirm,
 }
 
@@ -22,6 +28,7 @@ impl shell::Step for Step {
     fn name(self) -> &'static str {
         match self {
             Self::Inputs => "Inputs",
+            Self::Reason => "Reason",
             Self::Confirm => "Confirm",
         }
     }
@@ -36,6 +43,11 @@ pub struct LaunchWizard {
     workflow: Option<Result<Workflow, Diagnostics>>,
     graph: GraphPane,
     is_loading: bool,
+    /// What the guard has against starting it as things stand.
+    refusal: Option<Refusal>,
+    /// Set once the operator has said that this is new work.
+    again: Option<Form>,
+    waived: Vec<String>,
 }
 
 impl LaunchWizard {
@@ -48,6 +60,9 @@ impl LaunchWizard {
             workflow: None,
             graph: GraphPane::default(),
             is_loading: false,
+            refusal: None,
+            again: None,
+            waived: Vec::new(),
         }
     }
 
@@ -59,6 +74,62 @@ impl LaunchWizard {
         self.workflow.as_ref()?.as_ref().ok()
     }
 
+    fn starting(&self) -> Starting {
+        let reason = self.again.as_ref().map(|form| form.value(REASON).to_owned());
+        Starting { again: reason.is_some(), reason, waive: self.waived.clone(), ..Starting::default() }
+    }
+
+    fn remedies(&self) -> impl Iterator<Item = &Remedy> {
+        self.refusal.iter().flat_map(|refusal| &refusal.ways).map(|way| &way.remedy)
+    }
+
+    /// The run that stood in the way may have ended, or been dealt with.
+    fn ask_guard(&self, commands: &mut Commands) {
+        let (Some(workflow), starting) = (self.loaded().cloned(), self.starting()) else { return };
+        let asked = (starting.again, starting.waive.clone());
+        commands.job(
+            Lane::Think,
+            |store| refusal(store, workflow, starting),
+            move |wizard: &mut Self, refusal, commands| {
+                let is_current = !wizard.is_loading && asked == (wizard.again.is_some(), wizard.waived.clone());
+                if is_current && wizard.refusal != refusal { wizard.refusal = refusal } else { commands.skip_frame() }
+            },
+        );
+    }
+
+    fn take(&mut self, remedy: Remedy, commands: &mut Commands) {
+        match remedy {
+            Remedy::Again => {
+                self.again = Some(Form::new([(REASON, "")]));
+                self.frame.go(Step::Reason);
+            }
+            Remedy::Forget { name } => {
+                self.waived.push(name);
+                self.load(commands);
+            }
+            _ => {
+                let Some((route, then)) = remedies::route(&remedy, None) else { return };
+                if then == Afterwards::Watch {
+                    commands.close();
+                }
+                commands.open(route);
+            }
+        }
+    }
+
+    fn write_refusal(&self, refusal: &Refusal, sheet: &mut Sheet) {
+        sheet.error(&refusal.message);
+        sheet.gap();
+        for remedy in self.remedies() {
+            let key = remedies::key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
+            sheet.item(Words::from("  ") + key + "  ", describe_remedy(remedy));
+        }
+        if refusal.ways.is_empty() {
+            sheet.note(format!("→ {}", refusal.hint));
+        }
+        sheet.gap();
+    }
+
     fn load(&mut self, commands: &mut Commands) {
         self.is_loading = true;
         self.read_file(commands);
@@ -66,17 +137,20 @@ impl LaunchWizard {
 
     fn read_file(&self, commands: &mut Commands) {
         let (file, given) = (self.file.clone(), Given { inputs: self.inputs(), ..Given::default() });
-        let load = move |_: &_| {
-            workflow::load(&file, &given)
-                .map(|loaded| (graph::layout(&loaded.plan.tasks, loaded.plan.tasks.len(), &[]), loaded))
+        let starting = self.starting();
+        let load = move |store: &_| {
+            let loaded = workflow::load(&file, &given)?;
+            let layout = graph::layout(&loaded.plan.tasks, loaded.plan.tasks.len(), &[]);
+            Ok((layout, refusal(store, loaded.clone(), starting), loaded))
         };
         let asked = self.inputs();
-        commands.job(Lane::Think, load, move |wizard: &mut Self, loaded, _| {
+        commands.job(Lane::Think, load, move |wizard: &mut Self, loaded: Result<_, Diagnostics>, _| {
             if wizard.is_loading && wizard.inputs() != asked {
                 return;
             }
-            wizard.is_loading = false;
-            wizard.workflow = Some(loaded.map(|(layout, workflow)| {
+            (wizard.is_loading, wizard.refusal) = (false, None);
+            wizard.workflow = Some(loaded.map(|(layout, refusal, workflow)| {
+                wizard.refusal = refusal;
                 wizard.graph.show(layout, vec![badges::PENDING.into(); workflow.plan.tasks.len()]);
                 workflow
             }));
@@ -85,6 +159,14 @@ impl LaunchWizard {
                 wizard.frame.go(wizard.steps()[0]);
             }
         });
+    }
+}
+
+/// Anything else that is wrong is for the commit to report.
+fn refusal(store: &Store, workflow: Workflow, starting: Starting) -> Option<Refusal> {
+    match store.check_guard(workflow, starting) {
+        Err(ops::Error::Refused(refusal)) => Some(refusal),
+        _ => None,
     }
 }
 
@@ -105,10 +187,21 @@ impl Wizard for LaunchWizard {
 
     fn steps(&self) -> Vec<Step> {
         let has_inputs = self.form.as_ref().is_some_and(|form| form.len() > 0);
-        has_inputs.then_some(Step::Inputs).into_iter().chain([Step::Confirm]).collect()
+        let steps = [(Step::Inputs, has_inputs), (Step::Reason, self.again.is_some()), (Step::Confirm, true)];
+        steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
 
     fn write(&self, sheet: &mut Sheet, _: i64) {
+        match (self.frame.step, &self.again, &self.refusal) {
+            (Step::Reason, Some(form), _) => {
+                form.write(sheet);
+                return sheet.note(
+                    "  Why is this new work? What earlier runs did will be done again. It is kept with your name.",
+                );
+            }
+            (Step::Confirm, _, Some(refusal)) => self.write_refusal(refusal, sheet),
+            _ => {}
+        }
         if let Some(text) = self.loaded().and_then(|loaded| loaded.plan.description.as_ref()) {
             sheet.text(Role::Text, text);
         }
@@ -139,6 +232,12 @@ impl Wizard for LaunchWizard {
 
     fn gate(&self) -> Gate {
         match &self.workflow {
+            _ if self.frame.step == Step::Reason => {
+                Gate::open_if(self.starting().reason.is_some_and(|reason| !reason.is_empty()), "this needs a reason")
+            }
+            _ if !self.is_loading && self.frame.step == Step::Confirm && self.refusal.is_some() => {
+                Gate::Closed("it could repeat a mutation; the page has the ways on".to_owned())
+            }
             Some(loaded) if !self.is_loading => Gate::open_if(
                 loaded.is_ok() || self.frame.step == Step::Inputs,
                 "the workflow has errors; edit it first",
@@ -157,12 +256,22 @@ impl Wizard for LaunchWizard {
                 .command("run")
                 .path(&self.file)
                 .each("--input", self.inputs().iter().map(|(name, value)| format!("{name}={value}")))
+                .each("--waive", &self.waived)
+                .args(self.again.as_ref().map(|_| "--again"))
+                .each("--reason", self.starting().reason)
         })
     }
 
     fn commit(&mut self, commands: &mut Commands) {
         let Some(workflow) = self.loaded().cloned() else { return };
-        Self::record(commands, |store| Done::watching(store, store.start(workflow, None, Exactness::AsWritten)?));
+        let starting = self.starting();
+        let start = |store: &Store| Done::watching(store, store.start(workflow, starting)?);
+        commands.attempt(Lane::Write, start, |wizard: &mut Self, result, commands| {
+            if result.is_err() {
+                wizard.ask_guard(commands);
+            }
+            wizard.conclude(result, commands);
+        });
     }
 
     fn reload(&mut self, commands: &mut Commands) {
@@ -171,6 +280,7 @@ impl Wizard for LaunchWizard {
             None => self.load(commands),
             // It may be corrected in another window. A workflow that loaded never changes under its reader.
             Some(Err(_)) if self.frame.step == Step::Confirm => self.read_file(commands),
+            Some(Ok(_)) if self.refusal.is_some() => self.ask_guard(commands),
             Some(_) => {}
         }
     }
@@ -178,7 +288,15 @@ impl Wizard for LaunchWizard {
     fn offer_step(&self, offers: &mut Offers) {
         match (self.frame.step, &self.form) {
             (Step::Inputs, Some(form)) => form.offer(offers),
-            _ => offers.show(Action::Edit, "edit the file"),
+            (Step::Reason, _) => {}
+            _ => {
+                self.remedies().filter_map(remedies::key).for_each(|(action, hint)| offers.show(action, hint));
+                offers.show(Action::Edit, "edit the file");
+                offers.allow_if(
+                    Action::TakeBack,
+                    require(self.again.is_some() || !self.waived.is_empty(), "nothing was chosen"),
+                );
+            }
         }
     }
 
@@ -188,8 +306,16 @@ impl Wizard for LaunchWizard {
                 self.workflow.as_ref().and_then(|loaded| loaded.as_ref().err()?.errors().next()?.position.as_ref());
             commands.edit(self.file.clone(), first_error.map_or(1, |at| at.line), Self::load);
         }
-        if let Some(form) = &mut self.form {
-            form.act(action);
+        let is_meant = |remedy: &&Remedy| remedies::key(remedy).is_some_and(|(key, _)| key == action);
+        let remedy = self.remedies().find(is_meant).cloned();
+        match (self.frame.step, remedy, &mut self.form) {
+            (Step::Inputs, _, Some(form)) => form.act(action),
+            (_, Some(remedy), _) => self.take(remedy, commands),
+            _ if action == Action::TakeBack => {
+                (self.again, self.waived) = (None, Vec::new());
+                self.load(commands);
+            }
+            _ => {}
         }
     }
 
@@ -204,7 +330,11 @@ impl Wizard for LaunchWizard {
     }
 
     fn step_field(&mut self) -> Option<&mut Field> {
-        self.form.as_mut().filter(|_| self.frame.step == Step::Inputs)?.field()
+        match self.frame.step {
+            Step::Inputs => self.form.as_mut()?.field(),
+            Step::Reason => self.again.as_mut()?.field(),
+            Step::Confirm => None,
+        }
     }
 
     fn arrived(&mut self, commands: &mut Commands) {

@@ -5,6 +5,7 @@ mod home;
 mod launch;
 mod patch;
 mod reconcile;
+mod remedies;
 mod repair;
 mod result_form;
 mod run;

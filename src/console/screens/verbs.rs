@@ -6,13 +6,15 @@ use crate::console::shell::{Afterwards, Route, Subject};
 use crate::run::{Need, RunStatus};
 
 /// The command that deals with a need, and its name in a hint.
-pub fn remedy(need: Need) -> (Action, &'static str) {
+pub fn remedy(need: Need, status: RunStatus) -> (Action, &'static str) {
     match need {
         Need::Reconcile => (Action::Reconcile, "reconcile"),
         Need::Review => (Action::Review, "review"),
         Need::Resume => (Action::Resume, "resume"),
         Need::Escalation => (Action::Recover, "recover"),
         Need::Repair => (Action::Repair, "repair"),
+        Need::Overtaken if status.is_finished() => (Action::Dismiss, "dismiss"),
+        Need::Overtaken => (Action::Cancel, "cancel"),
     }
 }
 
@@ -20,7 +22,7 @@ pub fn remedy(need: Need) -> (Action, &'static str) {
 pub fn offer(offers: &mut Offers, status: RunStatus, needs: &[Need]) {
     let has_ended = require(status.is_finished(), "the run has not ended");
     let goes_on = require(!status.is_finished(), "the run has ended");
-    for (action, hint) in needs.iter().copied().map(remedy) {
+    for (action, hint) in needs.iter().map(|need| remedy(*need, status)) {
         offers.show(action, hint);
     }
     if status == RunStatus::Running {

@@ -9,11 +9,11 @@ use std::{
 
 use regex::Regex;
 
-use super::find::{OWN_FOLDER, leads_nowhere, matching_under, split};
+use super::find::{leads_nowhere, matching_under, split};
 use crate::{
     effects::site::Site,
     run::{Answer, Ending, Failure, FileCall, FileOperation},
-    workflow::{limits, schema::FailureKind},
+    workflow::{OWN_FOLDER, limits, schema::FailureKind},
 };
 
 /// Bytes in the answer of a search, which goes into a prompt.

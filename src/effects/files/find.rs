@@ -9,10 +9,11 @@ use std::{
 use globset::GlobBuilder;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{run::Failure, workflow::schema::FailureKind};
+use crate::{
+    run::Failure,
+    workflow::{OWN_FOLDER, schema::FailureKind},
+};
 
-/// The folder of the ledger.
-pub const OWN_FOLDER: &str = ".omatui";
 /// Never walked into, though a glob may start inside them.
 const SKIPPED: [&str; 2] = [OWN_FOLDER, ".git"];
 

@@ -5,5 +5,5 @@ mod find;
 mod survey;
 
 pub(super) use calls::perform;
-pub use find::{OWN_FOLDER, matching};
+pub use find::matching;
 pub use survey::{file_record, survey};

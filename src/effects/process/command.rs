@@ -12,9 +12,11 @@ use rustix::{io::Errno, process::Pid};
 use tokio::process::{Child, Command};
 
 use super::{
-    group::{EFFECT_VARIABLE, Family},
+    group::Family,
     journal::Journal,
     logs::{LogPaths, Logs},
+    open_files,
+    table::{EFFECT_VARIABLE, PROBE_VARIABLE},
 };
 use crate::{
     effects::{kill::Kill, site::Site},
@@ -51,7 +53,7 @@ impl Job<'_> {
         if kill.is_requested() {
             return Ending::Failed(Failure::new(FailureKind::Cancelled, "cancelled before it started"));
         }
-        let (child, logs) = match self.start(site, paths) {
+        let (child, logs) = match self.start(site, custody, paths) {
             Ok(started) => started,
             Err(failure) => return Ending::Failed(failure),
         };
@@ -88,8 +90,7 @@ impl Job<'_> {
         }
     }
 
-    /// Nothing here may need `pre_exec`, which would cost std's `posix_spawn` path and a copy of the page tables.
-    fn start<'p>(self, site: &Site, paths: &'p LogPaths) -> Result<(Child, Logs<'p>), Failure> {
+    fn start<'p>(self, site: &Site, custody: Custody<'_>, paths: &'p LogPaths) -> Result<(Child, Logs<'p>), Failure> {
         let Invocation { program, env, cwd, inherit, stdin, .. } = self.invocation;
         let env = site.reveal(env)?;
         let cwd = cwd.as_ref().map_or_else(|| site.workspace.clone(), |cwd| site.workspace.join(cwd));
@@ -103,6 +104,9 @@ impl Job<'_> {
             .env("OMATUI_TASK_ID", self.task.as_str())
             .env(EFFECT_VARIABLE, self.effect.to_string())
             .env("OMATUI_IDEMPOTENCY_KEY", self.idempotency_key);
+        if matches!(custody, Custody::Probe) {
+            command.env(PROBE_VARIABLE, self.effect.to_string());
+        }
 
         let unprepared = |error: io::Error| {
             let folder = paths.stdout.parent().unwrap_or(&paths.stdout).display();
@@ -136,7 +140,7 @@ impl Job<'_> {
             () = timeout => Err(Failure::new(FailureKind::Timeout, format!("timed out after {seconds} s"))),
             () = kill.requested() => Err(Failure::new(FailureKind::Cancelled, "killed while it was running")),
         };
-        if exit.as_ref().map_or(true, |code| Exited::BY_SIGNAL.contains(code)) {
+        if exit.as_ref().map_or(true, |code| Exited::BY_SIGNAL.contains(code) || *code == Exited::TIMED_OUT) {
             // A leader that is not yet reaped keeps the group's id from being reused meanwhile.
             let _ = tokio::task::spawn_blocking(move || while family.end().is_err() {}).await;
             let _ = child.wait().await;
@@ -146,11 +150,11 @@ impl Job<'_> {
 }
 
 pub fn command_for(program: &Program, cwd: &Path) -> Result<Command, Failure> {
-    match program {
+    let mut command = match program {
         TextOr::Text(script) => {
             let mut command = Command::new("/bin/sh");
             command.arg0("sh").args(["-ec", "--", script]);
-            Ok(command)
+            command
         }
         TextOr::Other(words) => {
             let (first, arguments) =
@@ -158,9 +162,11 @@ pub fn command_for(program: &Program, cwd: &Path) -> Result<Command, Failure> {
             // Which folder a relative program is found from is otherwise up to the platform.
             let mut command = if first.contains('/') { Command::new(cwd.join(first)) } else { Command::new(first) };
             command.args(arguments);
-            Ok(command)
+            command
         }
-    }
+    };
+    open_files::restore_in(&mut command);
+    Ok(command)
 }
 
 /// A file with no name rather than a pipe, so that the command can read it all even if its owner dies.

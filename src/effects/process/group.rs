@@ -13,8 +13,6 @@ use crate::run::EffectId;
 
 /// How long a process has to clean up after TERM.
 pub const GRACE: Duration = Duration::from_secs(5);
-/// Names the effect in a command's environment, and so in that of all that it starts.
-pub const EFFECT_VARIABLE: &str = "OMATUI_EFFECT_ID";
 
 /// A command's processes.
 #[derive(Clone, Debug)]
@@ -29,12 +27,14 @@ impl Family {
     pub fn end(&self) -> io::Result<()> {
         // CONT, because a stopped process cannot act on TERM.
         for signals in [&[Signal::TERM, Signal::CONT][..], &[Signal::KILL]] {
-            let groups = self.groups();
-            for (&group, &signal) in groups.iter().flat_map(|group| signals.iter().map(move |signal| (group, signal))) {
-                // It may have ended by itself just now. What counts is whether it is gone below.
-                let _ = kill_process_group(group, signal);
-            }
-            if within(GRACE, || living().is_disjoint(&groups)) && self.groups().is_empty() {
+            let send = |group: Pid| signals.iter().for_each(|signal| _ = kill_process_group(group, *signal));
+            // The command's own group needs no look at the table, which takes a file descriptor.
+            self.group.into_iter().filter(|group| Some(*group) != table::own_group()).for_each(send);
+            let groups = self.groups().unwrap_or_default();
+            groups.iter().copied().filter(|group| Some(*group) != self.group).for_each(send);
+            let are_gone =
+                || table::living().is_ok_and(|all| all.iter().all(|process| !groups.contains(&process.group)));
+            if within(GRACE, are_gone) && self.groups().is_ok_and(|left| left.is_empty()) {
                 return Ok(());
             }
         }
@@ -42,18 +42,11 @@ impl Family {
     }
 
     /// The groups in which one of them lives. Never the caller's own, who may have been started by the command.
-    pub fn groups(&self) -> HashSet<Pid> {
-        let entry = self.bearing.as_ref().map(|effect| format!("{EFFECT_VARIABLE}={effect}"));
-        let bearers = entry.map(|entry| table::with_environment(&entry)).unwrap_or_default();
-        let members =
-            table::living().into_iter().filter(|it| Some(it.group) == self.group || bearers.contains(&it.pid));
-        let own = table::own_group();
-        members.map(|member| member.group).filter(|group| Some(*group) != own).collect()
+    pub fn groups(&self) -> io::Result<HashSet<Pid>> {
+        let (all, effect, own) = (table::living()?, self.bearing.as_ref().map(EffectId::to_string), table::own_group());
+        let members = all.iter().filter(|it| Some(it.group) == self.group || (effect.is_some() && it.bears == effect));
+        Ok(members.map(|member| member.group).filter(|group| Some(*group) != own).collect())
     }
-}
-
-fn living() -> HashSet<Pid> {
-    table::living().into_iter().map(|process| process.group).collect()
 }
 
 /// Whether `done` comes true in time. Only a parent is told of a death, so anyone else has to keep looking.

@@ -60,7 +60,8 @@ pub fn living_group(path: &Path, effect: EffectNo) -> Option<Pid> {
     let mut entries = text.lines().rev().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
     let entry = entries.find(|entry| entry.effect == effect).filter(|entry| entry.scope == table::scope())?;
     let group = Pid::from_raw(entry.group)?;
-    let members: Vec<_> = table::living().into_iter().filter(|process| process.group == group).collect();
+    let all = table::living().ok()?;
+    let members: Vec<_> = all.iter().filter(|process| process.group == group).collect();
     let ours = match members.iter().find(|member| member.pid == group) {
         Some(leader) => leader.started <= entry.started,
         // A pid is not given out again while a group bears it, but a later group may have lost its leader too.

@@ -40,7 +40,7 @@ impl LogPaths {
     /// Removes each file that holds no more than the committed `exited` does, and that nothing can print to any more.
     pub fn remove_recorded(&self, exited: &Exited) {
         for (path, text) in [&self.stdout, &self.stderr].into_iter().zip(exited.whole_logs()) {
-            if let Some(text) = text.filter(|text| !text.is_empty())
+            if let Some(text) = text
                 && let Ok(file) = File::open(path)
                 && file.try_lock_shared().is_ok()
                 && file.metadata().is_ok_and(|it| it.len() == text.len() as u64)
@@ -55,10 +55,13 @@ impl LogPaths {
     }
 
     /// Whether a process can still print to either file.
-    pub(super) fn in_use(&self) -> bool {
-        let locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-        [&self.stdout, &self.stderr].into_iter().any(|path| File::open(path).is_ok_and(locked))
+    pub fn in_use(&self) -> bool {
+        is_in_use(&self.stdout) || is_in_use(&self.stderr)
     }
+}
+
+fn is_in_use(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 pub struct Logs<'a> {
@@ -79,6 +82,8 @@ impl<'a> Logs<'a> {
         let (stdout_size, stderr_size) = (self.stdout.settle().await?, self.stderr.settle().await?);
         let stdout = read(&self.stdout.file, stdout_size, limit, Keep::Start)?;
         let stderr = read(&self.stderr.file, stderr_size, limit, Keep::End)?;
+        self.stdout.close(stdout_size);
+        self.stderr.close(stderr_size);
         Ok((stdout, stderr))
     }
 }
@@ -103,17 +108,20 @@ impl<'a> Log<'a> {
         Ok((log, pipe.into()))
     }
 
-    /// Waits until all that the command printed is in the file, and returns its size. An empty file is removed.
+    /// Waits until all that the command printed is in the file, and returns its size.
     async fn settle(&mut self) -> io::Result<u64> {
         if let Some(filter) = self.filter.take() {
             filter.catch_up().await?;
         }
-        let size = self.file.metadata()?.len();
-        if size == 0 {
-            // Most commands leave a stream empty, and the command may have removed the file itself.
+        Ok(self.file.metadata()?.len())
+    }
+
+    /// Most commands leave a stream empty, and then its file goes, unless something that they started may yet print.
+    fn close(self, size: u64) {
+        drop(self.file);
+        if size == 0 && !is_in_use(self.path) && self.path.metadata().is_ok_and(|file| file.len() == 0) {
             let _ = fs::remove_file(self.path);
         }
-        Ok(size)
     }
 }
 

@@ -7,6 +7,7 @@ mod filter;
 mod group;
 mod journal;
 mod logs;
+mod open_files;
 mod survivor;
 mod table;
 #[cfg(test)]
@@ -18,4 +19,5 @@ pub use filter::{FILTER_COMMAND, filter};
 pub(super) use group::Family;
 pub(super) use journal::Journal;
 pub use logs::LogPaths;
+pub use open_files::room_for;
 pub use survivor::{Survivor, survivor};

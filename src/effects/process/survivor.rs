@@ -21,11 +21,12 @@ pub struct Survivor {
 
 /// What is left running of an effect's command, if anything.
 pub fn survivor(journal: &Path, effect: &EffectId, logs: &LogPaths) -> Option<Survivor> {
-    let group = match living_group(journal, effect.number) {
-        Some(group) => Some(group),
-        // The owner died before it could note the group, or the processes have left it.
-        None if logs.in_use() => Family { group: None, bearing: Some(effect.clone()) }.groups().into_iter().next(),
-        None => return None,
+    // The owner may have died before it could note the group, the note may be gone, or the processes may have left it.
+    let bearers = || Family { group: None, bearing: Some(effect.clone()) }.groups();
+    let group = match living_group(journal, effect.number).map_or_else(bearers, |group| Ok([group].into())) {
+        Ok(groups) if groups.is_empty() && !logs.in_use() => return None,
+        // What cannot be looked for may be there.
+        groups => groups.unwrap_or_default().into_iter().next(),
     };
     Some(Survivor { group: group.map(Pid::as_raw_pid), effect: effect.clone(), logs: logs.clone() })
 }

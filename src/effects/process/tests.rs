@@ -82,7 +82,7 @@ fn words(words: &[&str]) -> Invocation {
 }
 
 fn lives(pid: Pid) -> bool {
-    table::living().iter().any(|process| process.pid == pid)
+    table::living().unwrap().iter().any(|process| process.pid == pid)
 }
 
 #[tokio::test]

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn admit(step: &mut Step<'_>) {
-    while step.state.stop.is_none() && (step.state.counts.running as usize) < step.state.plan.runtime.concurrency() {
+    while step.state.stop.is_none() && (step.state.counts.running as usize) < step.slots {
         let Some(task) = step.queues.next_ready() else { break };
         let run = step.state.task(task);
         match run.stage {

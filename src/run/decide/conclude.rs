@@ -5,11 +5,12 @@ use serde_json::Value;
 use super::step::Step;
 use crate::{
     run::{
-        facts::{Event, Outcome, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause},
+        facts::{Ending, Event, Outcome, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause},
         rules::scope::TaskScope,
         state::{RunState, Stage},
     },
     workflow::{
+        TaskIx,
         schema::Data,
         template::{self, Root},
     },
@@ -18,11 +19,14 @@ use crate::{
 pub fn conclude(step: &mut Step<'_>) {
     let state = &*step.state;
     let draining = state.stop.is_some();
-    if !state.in_flight.is_empty() || (!draining && !step.queues.timers.is_empty()) {
+    let is_waiting = step.queues.next_timer().is_some() || !step.queues.probing.is_empty();
+    if !state.in_flight.is_empty() || (is_waiting && !draining) {
         return;
     }
     if draining {
-        skip_the_rest(step);
+        let (events, outcomes) = loose_ends(state);
+        events.into_iter().for_each(|event| step.emit(event));
+        outcomes.into_iter().for_each(|(task, outcome)| step.settle(task, outcome));
     } else if state.counts.settled() < state.counts.total {
         return step.emit(Event::RunPaused {});
     }
@@ -34,33 +38,48 @@ pub fn conclude(step: &mut Step<'_>) {
     step.emit(Event::RunFinished { status, output, error });
 }
 
-/// The end of a drain. Uncertain effects stay as they are, and can still be reconciled.
-fn skip_the_rest(step: &mut Step<'_>) {
+/// The events that end a run with no owner, so that a repair can take its place.
+pub fn abandon(state: &RunState, signed: Signed) -> Vec<Event> {
+    let error = Some(format!("cancelled {}", by(&signed)));
+    let lost =
+        state.in_flight.iter().map(|effect| Event::EffectEnded { effect: *effect, ending: Box::new(Ending::lost()) });
+    let (withdrawn, outcomes) = loose_ends(state);
+    [Event::StopRequested { cause: StopCause::Cancel(signed) }]
+        .into_iter()
+        .chain(lost)
+        .chain(withdrawn)
+        .chain(outcomes.into_iter().map(|(task, outcome)| Event::TaskSettled { task, outcome }))
+        .chain([Event::RunFinished { status: RunStatus::Cancelled, output: Value::Null, error }])
+        .collect()
+}
+
+/// What the end of a drain withdraws, and the outcomes that it gives. Uncertain effects can still be reconciled.
+fn loose_ends(state: &RunState) -> (Vec<Event>, Vec<(TaskIx, Outcome)>) {
     let signed = Signed { actor: "omatui".to_owned(), reason: Some("the run stopped".to_owned()) };
-    for approval in step.state.open_approvals.clone() {
-        step.emit(Event::ApprovalDecided { approval, ruling: Ruling::Withdrawn, signed: signed.clone() });
-    }
-    let unsent = step.state.effects().filter(|(_, effect)| effect.phase == Phase::Requested).map(|(number, _)| number);
-    for effect in unsent.collect::<Vec<_>>() {
-        step.emit(Event::EffectCancelled { effect });
-    }
-    let unsettled = step.state.tasks().filter_map(|(task, _, run)| match &run.stage {
+    let withdrawn = state.open_approvals.iter().map(|approval| Event::ApprovalDecided {
+        approval: *approval,
+        ruling: Ruling::Withdrawn,
+        signed: signed.clone(),
+    });
+    let unsent = state.effects().filter(|(_, effect)| effect.phase == Phase::Requested);
+    let unsettled = state.tasks().filter_map(|(task, _, run)| match &run.stage {
         Stage::Settled(_) => None,
         Stage::Held(outcome) => Some((task, outcome.clone())),
         Stage::Pending if run.blocked.is_none() => Some((task, Outcome::skipped(SkipCause::Drained))),
         _ => Some((task, Outcome::Cancelled)),
     });
-    for (task, outcome) in unsettled.collect::<Vec<_>>() {
-        step.settle(task, outcome);
+    (withdrawn.chain(unsent.map(|(effect, _)| Event::EffectCancelled { effect })).collect(), unsettled.collect())
+}
+
+fn by(signed: &Signed) -> String {
+    match &signed.reason {
+        Some(reason) => format!("by {}: {reason}", signed.actor),
+        None => format!("by {}", signed.actor),
     }
 }
 
 /// The run's output, or why it has none. A run succeeds when its active graph does.
 fn verdict(state: &RunState) -> Result<Value, String> {
-    let by = |signed: &Signed| match &signed.reason {
-        Some(reason) => format!("by {}: {reason}", signed.actor),
-        None => format!("by {}", signed.actor),
-    };
     match &state.stop {
         Some(StopCause::Cancel(signed)) => return Err(format!("cancelled {}", by(signed))),
         Some(StopCause::Budget(overrun)) => return Err(overrun.clone()),

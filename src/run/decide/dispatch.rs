@@ -1,22 +1,23 @@
 //! The one door to the outside world: every call passes the policy, the budget, the guard and any approval here.
 
-use super::step::{Action, Step};
+use super::{
+    doubt::await_key,
+    precedents::{of_key, permit_call},
+    step::{Action, Step},
+};
 use crate::{
     run::{
         facts::{
-            Blocker, Call, EffectNo, Event, Failure, Ladder, Lane, Order, Phase, Request, Risk, Ruling, StopCause,
-            Subject, rerun_risk,
+            Blocker, Call, Chore, EffectId, EffectNo, Ending, Event, Failure, Ladder, Lane, Order, Phase, Request,
+            Ruling, Standing, StopCause, Subject,
         },
+        guard::{Obstacle, Permit, Tie},
         program::{Halt, Intent, Next},
-        rules::{
-            budget,
-            guard::{History, tolerated},
-            policy,
-        },
+        rules::{budget, policy},
         state::RunState,
     },
     workflow::{
-        Digest, TaskIx, Work,
+        Digest, TaskId, TaskIx, Work,
         schema::{Asking, FailureKind, NonInteractive, Safety},
     },
 };
@@ -54,16 +55,26 @@ fn dispatch(step: &mut Step<'_>, task: TaskIx, next: Next) -> Result<(), Failure
         return Err(Failure::new(FailureKind::Budget, overrun));
     }
     let digest = call.digest();
-    guard(step, task, &next, digest)?;
-
+    let redoes = match (permit_call(step, task, &next, digest), &next.intent.business_key) {
+        (Permit::Run(_), _) => None,
+        (Permit::Ask(past), _) => Some(past.effect),
+        (Permit::Reuse(past), _) => return reuse(step, task, next, past.effect),
+        (Permit::Blocked(obstacle), _) if !is_about_key(&obstacle) => {
+            return Err(refused(&obstacle, &step.state.plan.tasks[task].id));
+        }
+        (Permit::Wait(_) | Permit::Blocked(_), key) => {
+            key.iter().for_each(|key| await_key(step, task, key.digest));
+            return Ok(());
+        }
+    };
     let effect = match approved(step, task, digest) {
         Some(effect) => effect,
         None => {
-            let must_ask = must_ask(step.state, task, &next)?;
+            let must_ask = must_ask(step.state, task, &next)? || redoes.is_some();
             let effect = step.state.next_effect();
             step.emit(Event::EffectRequested { effect, request: Box::new(request(step, task, &next, digest)) });
             if must_ask {
-                let approval = step.ask(Subject::Effect { task, effect, before: next.intent.before }, digest);
+                let approval = step.ask(Subject::Effect { task, effect, before: next.intent.before, redoes }, digest);
                 step.block(task, Blocker::Approval(approval));
                 return Ok(());
             }
@@ -74,6 +85,36 @@ fn dispatch(step: &mut Step<'_>, task: TaskIx, next: Next) -> Result<(), Failure
     step.decided
         .actions
         .extend(order(step.state, effect).map(|order| Action::Perform(Order { call: next.intent.call, ..order })));
+    Ok(())
+}
+
+fn is_about_key(obstacle: &Obstacle) -> bool {
+    matches!(obstacle, Obstacle::Effect { precedent, .. } if precedent.tie == Tie::Key)
+}
+
+fn refused(obstacle: &Obstacle, task: &TaskId) -> Failure {
+    let message = match obstacle {
+        Obstacle::Effect { precedent, .. } if precedent.tie == Tie::Redone => format!(
+            "its answer needs to be corrected or revised, but its backend is `effect: once` and ran as effect {}",
+            precedent.past.effect
+        ),
+        _ => format!("it was not started: {}; repair the run to see the ways on", obstacle.cause(task)),
+    };
+    Failure::new(FailureKind::Guard, message)
+}
+
+/// Answers a call with what `made` answered, in the journal's place for that call.
+fn reuse(step: &mut Step<'_>, task: TaskIx, next: Next, made: EffectId) -> Result<(), Failure> {
+    let own = step.state.effect(made.number).filter(|_| made.run == step.state.header.id);
+    let answer = own.and_then(|it| it.answer().cloned()).or_else(|| step.others.answer(&made)).ok_or_else(|| {
+        Failure::new(FailureKind::Guard, format!("effect {made} has done this work, but its result is not on record"))
+    })?;
+    cancel_unsent(step, task);
+    let call = Call::Chore(Box::new(Chore::Reuse { effect: made }));
+    let (effect, digest) = (step.state.next_effect(), call.digest());
+    let request = request(step, task, &Next { intent: Intent::new(call, Safety::None), ..next }, digest);
+    step.emit(Event::EffectRequested { effect, request: Box::new(request) });
+    step.emit(Event::EffectEnded { effect, ending: Box::new(Ending::Answered(answer)) });
     Ok(())
 }
 
@@ -88,19 +129,31 @@ pub fn order(state: &RunState, effect: EffectNo) -> Option<Order> {
     })
 }
 
+fn idempotency_key(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> String {
+    let (header, definition) = (&step.state.header, &step.state.plan.tasks[task]);
+    let digest = match &next.intent.business_key {
+        Some(key) => {
+            let earlier = of_key(step, key.digest).into_iter().map(|it| it.past);
+            let (undone, others): (Vec<_>, Vec<_>) = earlier.partition(|past| past.standing == Standing::Compensated);
+            let is_spent = |sent: &String| undone.iter().any(|past| past.idempotency_key == *sent);
+            // The workflow may have been given another name since the key was first sent.
+            if let Some(sent) = others.into_iter().map(|past| past.idempotency_key).find(|sent| !is_spent(sent)) {
+                return sent;
+            }
+            Digest::of(&(&step.state.plan.name, key.digest, undone.len()))
+        }
+        None => {
+            // An agent may make one call twice on purpose, so its calls are told apart by their place too.
+            let place = (!matches!(next.lane, Lane::Attempt(_))).then_some((next.lane, next.step));
+            let (undone, undoes) = (step.history.compensations(definition), header.undoes.get(&definition.id));
+            Digest::of(&(&header.lineage, definition.identity(), call, place, undone, undoes))
+        }
+    };
+    digest.hex()[..32].to_owned()
+}
+
 fn request(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Request {
     let (state, intent) = (&*step.state, &next.intent);
-    let definition = &state.plan.tasks[task];
-    // An agent may make one call twice on purpose, so its calls are told apart by their place too.
-    let place = (!matches!(next.lane, Lane::Attempt(_))).then_some((next.lane, next.step));
-    let key = Digest::of(&(
-        &state.header.lineage,
-        definition.identity(),
-        digest,
-        place,
-        step.history.compensations(definition),
-        state.header.undoes.get(&definition.id),
-    ));
     let round = state.task(task).ladder.as_deref().and_then(Ladder::open_round);
     Request {
         task,
@@ -113,19 +166,29 @@ fn request(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Reques
         probe: intent.probe.clone(),
         tool: intent.tool.clone(),
         action: round.filter(|_| matches!(next.lane, Lane::Remedy(_))).map(|round| round.action.clone()),
-        idempotency_key: key.hex()[..32].to_owned(),
+        idempotency_key: idempotency_key(step, task, next, digest),
+        business_key: intent.business_key.clone(),
     }
 }
 
 /// The requested effect that an operator approved for exactly this call. One for any other call is cancelled.
 fn approved(step: &mut Step<'_>, task: TaskIx, digest: Digest) -> Option<EffectNo> {
-    let (effect, _) = step.state.journal(task).next_back().filter(|(_, last)| last.phase == Phase::Requested)?;
     let approval = step.state.task(task).approval.and_then(|number| step.state.approval(number));
     if approval.is_some_and(|approval| approval.digest == digest && approval.ruling() == Some(Ruling::Approved)) {
-        return Some(effect);
+        return unsent(step.state, task);
     }
-    step.emit(Event::EffectCancelled { effect });
+    cancel_unsent(step, task);
     None
+}
+
+fn unsent(state: &RunState, task: TaskIx) -> Option<EffectNo> {
+    state.journal(task).next_back().filter(|(_, last)| last.phase == Phase::Requested).map(|(effect, _)| effect)
+}
+
+fn cancel_unsent(step: &mut Step<'_>, task: TaskIx) {
+    if let Some(effect) = unsent(step.state, task) {
+        step.emit(Event::EffectCancelled { effect });
+    }
 }
 
 fn must_ask(state: &RunState, task: TaskIx, Next { intent, lane, .. }: &Next) -> Result<bool, Failure> {
@@ -147,42 +210,5 @@ fn must_ask(state: &RunState, task: TaskIx, Next { intent, lane, .. }: &Next) ->
                 format!("{} needs approval, and `policy.nonInteractive` is `{mode}`", intent.call.operation());
             Err(Failure::new(FailureKind::Policy, message))
         }
-    }
-}
-
-/// The last line of the effect guard. Plans and patches are checked beforehand, but only now is the call known.
-fn guard(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Result<(), Failure> {
-    let (state, history) = (&*step.state, step.history);
-    if next.intent.safety == Safety::None || !next.lane.is_work() {
-        return Ok(());
-    }
-    let refuse = |effect: String| {
-        let message =
-            format!("it would repeat effect {effect}, so it was not started; repair the run to see the ways on");
-        Err(Failure::new(FailureKind::Guard, message))
-    };
-    // A verdict may have been corrected to `applied` after this attempt was scheduled.
-    let same_place = |lane, step| matches!(lane, Lane::Attempt(_)) || (lane, step) == (next.lane, next.step);
-    let mut own = state.effects_of(task).filter(|(_, past)| same_place(past.request.lane, past.request.step));
-    if let Some((number, _)) =
-        own.find(|(_, past)| rerun_risk(past.request.safety, past.standing()) > Some(Risk::Partial))
-    {
-        return refuse(state.effect_id(number).to_string());
-    }
-    let (definition, id) = (&state.plan.tasks[task], &state.plan.tasks[task].id);
-    let excused = Some(tolerated(&state.header, id));
-    let mut this_run = History::default();
-    let mut suspects: Vec<_> = step.orphans.like(digest).iter().collect();
-    // A command is the whole of its task's work, however it has been edited. An agent's calls are each their own.
-    let is_whole = matches!(definition.work, Work::Command(_));
-    suspects
-        .extend(history.of_task(definition).filter(|past| (is_whole || past.call == digest) && past.undoes.is_empty()));
-    if state.task(task).added_by.is_some() {
-        this_run.add_run(state);
-        suspects.extend(history.like(digest).chain(this_run.like(digest).filter(|past| past.task != *id)));
-    }
-    match suspects.into_iter().find(|past| past.risk(next.intent.safety) > excused) {
-        Some(past) => refuse(format!("{} of `{}`", past.effect, past.task)),
-        None => Ok(()),
     }
 }

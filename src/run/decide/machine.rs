@@ -5,6 +5,7 @@ use super::{
     barrier,
     conclude::conclude,
     dispatch::order,
+    doubt::{self, Probed},
     queues::Queues,
     recover,
     step::{Action, Decided, Step},
@@ -13,17 +14,17 @@ use super::{
 use crate::{
     run::{
         facts::{
-            Answer, Blocker, Call, EffectNo, Ending, Event, Outcome, Phase, Recorded, Ruling, RunStatus, StopCause,
-            Time,
+            Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request,
+            RunStatus, StopCause, Time,
         },
+        guard::{History, Orphans, OtherRuns},
         rules::{
             budget,
-            guard::{History, Orphans},
             readiness::{Readiness, readiness},
         },
         state::{Misfit, RunState, Stage},
     },
-    workflow::TaskIx,
+    workflow::{TaskIx, schema::Safety},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +37,11 @@ pub enum Input {
         effect: EffectNo,
         ending: Ending,
     },
+    Probed {
+        task: TaskIx,
+        effect: EffectId,
+        finding: Probed,
+    },
     /// The commit that held a revision failed for this reason, and the same inputs are being decided again.
     RevisionUnsaved(String),
 }
@@ -47,11 +53,18 @@ pub struct Machine {
     /// The mutations of the lineage's other runs.
     history: History,
     orphans: Orphans,
+    slots: usize,
 }
 
 impl Machine {
     pub fn new(state: RunState, history: History) -> Self {
-        Self { queues: Queues::new(&state), orphans: Orphans::of(&history, &state.plan), state, history }
+        let (orphans, slots) = (Orphans::of(&history, &state.plan), state.plan.runtime.concurrency());
+        Self { queues: Queues::new(&state), orphans, slots, state, history }
+    }
+
+    /// Runs no more tasks at once than this, whatever the workflow allows.
+    pub fn with_slots(self, most: usize) -> Self {
+        Self { slots: self.slots.min(most), ..self }
     }
 
     /// Takes in the lineage's other runs as they are now, with any verdict that was corrected since.
@@ -77,14 +90,15 @@ impl Machine {
 
     /// When to step again even if nothing happens.
     pub fn alarm(&self, now: Time) -> Option<Time> {
-        let retry = self.queues.timers.first().map(|(due, _)| *due);
+        let retry = self.queues.next_timer();
         retry.into_iter().chain(budget::deadline(&self.state, now)).min().filter(|_| self.state.stop.is_none())
     }
 
     /// Moves the run as far as it can go. Its state is then ahead of the ledger until the events are committed.
-    pub fn step(&mut self, now: Time, inputs: impl IntoIterator<Item = Input>) -> Decided {
-        let Self { state, queues, history, orphans } = self;
-        let mut step = Step { state, queues, history, orphans, now, unsaveable: None, decided: Decided::default() };
+    pub fn step(&mut self, now: Time, others: &dyn OtherRuns, inputs: impl IntoIterator<Item = Input>) -> Decided {
+        let Self { state, queues, history, orphans, slots } = self;
+        let (slots, decided) = (*slots, Decided::default());
+        let mut step = Step { state, queues, history, orphans, others, slots, now, unsaveable: None, decided };
         if step.state.status.is_finished() {
             return step.decided;
         }
@@ -94,9 +108,10 @@ impl Machine {
         if step.state.status != RunStatus::Running {
             return step.decided;
         }
-        while let Some((_, task)) = step.queues.timers.first().copied().filter(|(due, _)| *due <= now) {
-            step.queues.timers.pop_first();
-            step.queues.look_at(task);
+        step.queues.wake_those_due(now);
+        // The run may be about to pause, which it must not do for a verdict that has been given.
+        if step.state.in_flight.is_empty() {
+            std::mem::take(&mut step.queues.awaiting_others).into_iter().for_each(|task| step.queues.look_at(task));
         }
         loop {
             while let Some(task) = step.queues.next_on_agenda() {
@@ -132,23 +147,37 @@ fn take(step: &mut Step<'_>, input: Input) {
                 let price = step.state.plan.runtime.price(&call.provider_name, &call.model);
                 reply.usage.cost_microusd = price.map(|price| reply.usage.cost_at(price));
             }
+            let ending = timed_out(&started.request, &ending).map_or(ending, Ending::Unknown);
             step.emit(Event::EffectEnded { effect, ending: Box::new(ending) });
         }
+        Input::Probed { task, effect, finding } => doubt::probed(step, task, effect, finding),
         Input::RevisionUnsaved(why) => step.unsaveable = Some(why),
     }
 }
 
+/// A mutation that `timeout` gave up on may have happened, as one may that omatui gave up on.
+fn timed_out(request: &Request, ending: &Ending) -> Option<Failure> {
+    let Ending::Answered(Answer::Exited(exited)) = ending else { return None };
+    let code = exited.exit_code;
+    let is_unknown =
+        code == Exited::TIMED_OUT && request.safety != Safety::None && !request.not_applied_exit_codes.contains(&code);
+    let failure = exited.failure().filter(|_| is_unknown)?;
+    Some(Failure { message: format!("{failure} (as `timeout` does when it gives up)"), ..failure })
+}
+
 /// Takes one task as far as it can go without a slot. Looking at a task twice does no harm.
 fn advance(step: &mut Step<'_>, task: TaskIx) {
-    let run = step.state.task(task);
-    match (run.blocked, &run.stage) {
-        (_, Stage::Settled(_)) => return,
-        (Some(blocker), _) if !is_cleared(step.state, blocker) => return,
-        (Some(_), Stage::Pending | Stage::Working) => return step.queues.want_slot(step.state, task),
-        (Some(_), _) => return step.emit(Event::TaskContinued { task }),
-        (None, _) => {}
+    if let Some(blocker) = step.state.task(task).blocked.clone() {
+        match (doubt::is_cleared(step, task, &blocker), &step.state.task(task).stage) {
+            (false, _) => {}
+            (true, Stage::Pending | Stage::Working) => step.queues.want_slot(step.state, task),
+            (true, _) => step.emit(Event::TaskContinued { task }),
+        }
+        return;
     }
+    let run = step.state.task(task);
     match (run.stage.clone(), run.ladder.clone()) {
+        (Stage::Settled(_), _) => {}
         // What a cancel leaves undone is drained, whatever becomes of its needs.
         (Stage::Pending, _) if matches!(step.state.stop, Some(StopCause::Cancel(_))) => {}
         (Stage::Pending, _) => match readiness(step.state, task) {
@@ -159,7 +188,7 @@ fn advance(step: &mut Step<'_>, task: TaskIx) {
         },
         (Stage::Working, _) => work(step, task),
         (Stage::Backoff(due), _) if due <= step.now => step.queues.want_slot(step.state, task),
-        (Stage::Backoff(due), _) => drop(step.queues.timers.insert((due, task))),
+        (Stage::Backoff(due), _) => step.queues.wake_at(task, due),
         (Stage::Validating(success), Some(ladder)) => recover::validate(step, task, &ladder, *success),
         // A draining run starts no recovery and no replanner. Its end settles these tasks.
         _ if step.state.stop.is_some() => {}
@@ -167,17 +196,5 @@ fn advance(step: &mut Step<'_>, task: TaskIx) {
         (Stage::Remedying, Some(ladder)) => recover::remedy(step, task, &ladder),
         (Stage::Held(outcome), _) => barrier::hold(step, task, outcome),
         _ => {}
-    }
-}
-
-fn is_cleared(state: &RunState, blocker: Blocker) -> bool {
-    match blocker {
-        Blocker::Approval(number) => {
-            matches!(
-                state.approval(number).and_then(|asked| asked.ruling()),
-                Some(Ruling::Approved | Ruling::Withdrawn)
-            )
-        }
-        Blocker::Effect(number) => !state.uncertain.contains(&number),
     }
 }

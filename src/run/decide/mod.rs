@@ -4,12 +4,16 @@ mod admit;
 mod barrier;
 mod conclude;
 mod dispatch;
+mod doubt;
 mod machine;
+mod precedents;
 mod queues;
 mod recover;
 mod step;
 mod work;
 
+pub use conclude::abandon;
 pub use dispatch::order;
+pub use doubt::Probed;
 pub use machine::{Input, Machine};
-pub use step::{Action, Decided};
+pub use step::{Action, Decided, Inquiry};

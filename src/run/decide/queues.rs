@@ -2,12 +2,13 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    mem::take,
 };
 
 use crate::{
     run::{
-        facts::{Event, Time},
+        facts::{EffectId, Event, Time},
         rules::assign::criticality,
         state::RunState,
     },
@@ -22,7 +23,13 @@ pub struct Queues {
     /// The tasks that want a slot, the most urgent first.
     ready: BTreeSet<(Reverse<Priority>, Reverse<u32>, TaskIx)>,
     criticality: Vec<u32>,
-    pub timers: BTreeSet<(Time, TaskIx)>,
+    timers: BTreeSet<(Time, TaskIx)>,
+    due: BTreeMap<TaskIx, Time>,
+    /// The tasks that wait for a verdict in another run, which nothing will announce.
+    pub awaiting_others: BTreeSet<TaskIx>,
+    /// The tasks whose probe is being asked, and the probes that this owner has had an answer from.
+    pub probing: BTreeSet<TaskIx>,
+    pub probed: BTreeSet<(TaskIx, EffectId)>,
     /// With `gate: round`, the ready tasks that wait for the next round.
     pub next_round: BTreeSet<TaskIx>,
 }
@@ -35,6 +42,10 @@ impl Queues {
             ready: BTreeSet::new(),
             criticality: criticality(&state.plan),
             timers: BTreeSet::new(),
+            due: BTreeMap::new(),
+            awaiting_others: BTreeSet::new(),
+            probing: BTreeSet::new(),
+            probed: BTreeSet::new(),
             next_round: BTreeSet::new(),
         }
     }
@@ -53,6 +64,30 @@ impl Queues {
 
     pub fn has_agenda(&self) -> bool {
         !self.agenda.is_empty()
+    }
+
+    /// A task has one timer at most.
+    pub fn wake_at(&mut self, task: TaskIx, due: Time) {
+        self.stop_waiting(task);
+        self.due.insert(task, due);
+        self.timers.insert((due, task));
+    }
+
+    pub fn stop_waiting(&mut self, task: TaskIx) {
+        if let Some(due) = self.due.remove(&task) {
+            self.timers.remove(&(due, task));
+        }
+    }
+
+    pub fn next_timer(&self) -> Option<Time> {
+        self.timers.first().map(|(due, _)| *due)
+    }
+
+    pub fn wake_those_due(&mut self, now: Time) {
+        while let Some((_, task)) = self.timers.first().copied().filter(|(due, _)| *due <= now) {
+            self.stop_waiting(task);
+            self.look_at(task);
+        }
     }
 
     pub fn want_slot(&mut self, state: &RunState, task: TaskIx) {
@@ -92,7 +127,9 @@ impl Queues {
                     self.look_at(*task);
                 }
             }
-            Event::PlanRevised { .. } => *self = Self::new(state),
+            Event::PlanRevised { .. } => {
+                *self = Self { probing: take(&mut self.probing), probed: take(&mut self.probed), ..Self::new(state) };
+            }
             _ => {}
         }
     }

@@ -5,14 +5,17 @@ use serde_json::json;
 
 use super::{
     dispatch::{Progress, drive},
+    doubt::await_verdict,
+    precedents::own,
     step::Step,
 };
 use crate::{
     run::{
         facts::{
-            Answer, Blocker, ChoiceSource, Chore, Episode, Event, Failure, Ladder, Lane, Report, Signature, Snapshot,
-            Success, rerun_risk,
+            Answer, Blocker, ChoiceSource, Chore, Effect, Ending, Episode, Event, Failure, Ladder, Lane, Report,
+            Signature, Snapshot, Success,
         },
+        guard::{Asker, Proposed, Question},
         program::{Halt, Intent, Journal, caught, checkpoint_at_start, snapshot},
         rules::{job::render_command, scope::TaskScope},
         state::RunState,
@@ -169,11 +172,20 @@ fn escalate(step: &mut Step<'_>, task: TaskIx, reason: String, failure: Failure)
 
 /// The task fails, unless it must first wait for a verdict on what it did.
 fn give_up(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
-    let doubtful = step.state.effects_of(task).find(|(_, effect)| effect.is_uncertain()).map(|(number, _)| number);
-    match doubtful {
-        Some(effect) => step.block(task, Blocker::Effect(effect)),
-        None => step.conclude(task, failure.into()),
+    // A checkpoint says how far the task got, so there is nothing for a person to find out once it has stopped.
+    let has_checkpoint = step.state.plan.tasks[task].checkpoint.is_some();
+    let has_stopped = |effect: &Effect| {
+        let is_dead = effect.ending().and_then(Ending::failure).is_some_and(|why| why.kind != FailureKind::Lost);
+        has_checkpoint && is_dead && effect.request.safety == Safety::Idempotent
+    };
+    let doubtful = step.state.effects_of(task).filter(|(_, effect)| effect.is_uncertain());
+    for (effect, has_stopped) in doubtful.map(|(number, it)| (number, has_stopped(it))).collect::<Vec<_>>() {
+        if !has_stopped {
+            return await_verdict(step, task, effect);
+        }
+        step.emit(Event::EffectOvertaken { effect });
     }
+    step.conclude(task, failure.into());
 }
 
 /// Why an action may be proposed but not taken.
@@ -185,12 +197,11 @@ fn objection(state: &RunState, task: TaskIx, action: &RecoveryAction, ladder: &L
         return Some("the task has no checkpoint to resume from".to_owned());
     }
     // An agent's calls are replayed rather than repeated, so only what an attempt does afresh is at stake.
-    let afresh = state.effects_of(task).filter(|(_, effect)| match effect.request.lane {
+    let afresh = own(state, task, |effect| match effect.request.lane {
         Lane::Attempt(_) => true,
         lane => lane == Lane::Conversation && effect.request.tool.is_none(),
     });
-    let mut at_stake = afresh.filter(|(_, effect)| effect.request.safety != Safety::Idempotent);
-    at_stake.find(|(_, effect)| rerun_risk(effect.request.safety, effect.standing()).is_some()).map(|_| {
+    Question::new(Asker::Recovery, Proposed::Same).given(afresh).obstacle().map(|_| {
         "recovery never reruns a command that may have changed something; declare it `effect: none` or `idempotent`"
             .to_owned()
     })
@@ -199,11 +210,11 @@ fn objection(state: &RunState, task: TaskIx, action: &RecoveryAction, ladder: &L
 /// An action that is `effect: once` happens once for a task, however often the task fails in its lineage.
 fn spent(step: &Step<'_>, task: TaskIx, ladder: &Ladder) -> Option<String> {
     let (state, action) = (&*step.state, ladder.open_round()?.action.as_str());
-    let mut earlier_rounds =
-        state.effects_of(task).filter(|(_, it)| it.request.lane != Lane::Remedy(ladder.rounds.len() as u32));
-    let here = earlier_rounds.find(|(_, it)| it.spent_action() == Some(action)).map(|(it, _)| state.effect_id(it));
-    let effect = here.or_else(|| step.history.spent_action(&state.plan.tasks[task], action).cloned())?;
-    Some(format!("`{action}` is `effect: once`, and effect {effect} has already applied it"))
+    let this_round = Lane::Remedy(ladder.rounds.len() as u32);
+    let here = own(state, task, |it| it.request.lane != this_round && it.request.action.as_deref() == Some(action));
+    let earlier = here.chain(step.history.spent_action(&state.plan.tasks[task], action).cloned());
+    let obstacle = Question::new(Asker::Recovery, Proposed::Same).given(earlier).obstacle()?;
+    Some(format!("`{action}` is `effect: once`, and effect {} has already applied it", obstacle.effect()?))
 }
 
 fn fits(Diagnosis { pattern, .. }: &Diagnosis, task: &Task, failure: &Failure) -> bool {

@@ -7,10 +7,8 @@ use crate::{
             ApprovalNo, Blocker, EffectId, Event, Order, Outcome, Reconciliation, Recorded, StopCause, Subject, Time,
             Verdict,
         },
-        rules::{
-            guard::{History, Orphans},
-            patch::is_heard,
-        },
+        guard::{History, Orphans, OtherRuns},
+        rules::patch::is_heard,
         state::RunState,
     },
     workflow::{
@@ -34,12 +32,21 @@ impl Action {
     }
 }
 
+/// A probe to ask for a task, about an effect of any run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inquiry {
+    pub task: TaskIx,
+    pub effect: EffectId,
+    pub settle_seconds: Option<f64>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Decided {
     pub events: Vec<Recorded>,
     /// Verdicts on other runs' effects, which a compensation has undone. They belong in the same commit.
     pub verdicts: Vec<(EffectId, Reconciliation)>,
     pub actions: Vec<Action>,
+    pub probes: Vec<Inquiry>,
 }
 
 pub struct Step<'a> {
@@ -47,6 +54,9 @@ pub struct Step<'a> {
     pub queues: &'a mut Queues,
     pub history: &'a History,
     pub orphans: &'a Orphans,
+    pub others: &'a dyn OtherRuns,
+    /// How many tasks may run at once.
+    pub slots: usize,
     pub now: Time,
     /// Why revisions cannot be saved at the moment.
     pub unsaveable: Option<String>,

@@ -2,18 +2,21 @@
 
 use super::{
     dispatch::{Progress, drive},
+    doubt::await_verdict,
+    precedents::own,
     recover,
     step::Step,
 };
 use crate::{
     run::{
-        facts::{Blocker, EffectNo, Ending, Event, Failure, Ladder, Outcome},
-        program::attempt,
+        facts::{EffectNo, Ending, Event, Failure, Ladder, Lane, Outcome, Reconciliation},
+        guard::{Asker, Proposed, Question},
+        program::{attempt, taken_by},
         state::RunState,
     },
     workflow::{
         Digest, TaskIx,
-        schema::{FailureKind, Safety},
+        schema::{FailureKind, Reconciler, Safety},
     },
 };
 
@@ -26,14 +29,22 @@ pub fn work(step: &mut Step<'_>, task: TaskIx) {
         Progress::Done(success) if step.state.task(task).ladder.as_deref().and_then(Ladder::open_round).is_some() => {
             step.emit(Event::RecoveryApplied { task, success: Box::new(success) });
         }
-        Progress::Done(success) => step.conclude(task, success.into()),
+        Progress::Done(success) => {
+            if let Some(effect) = taken_by(step.state, task).cloned() {
+                step.emit(Event::ResultTaken { task, effect });
+            }
+            step.conclude(task, success.into());
+        }
         Progress::Failed(failure) if failure.kind == FailureKind::Cancelled => step.settle(task, Outcome::Cancelled),
         Progress::Failed(failure) => retry_or_fail(step, task, failure),
         Progress::Uncertain(effect) => match harmless_to_repeat(step.state, effect) {
             Some(failure) => retry_or_fail(step, task, failure),
-            None => step.block(task, Blocker::Effect(effect)),
+            None => await_verdict(step, task, effect),
         },
-        Progress::Again => step.emit(Event::RetryScheduled { task, at: step.now, failure: None }),
+        Progress::Again => match denied_by_probe(step.state, task) {
+            Some(failure) => retry_or_fail(step, task, failure),
+            None => step.emit(Event::RetryScheduled { task, at: step.now, failure: None }),
+        },
         Progress::Pending => {}
     }
 }
@@ -45,6 +56,15 @@ fn harmless_to_repeat(state: &RunState, effect: EffectNo) -> Option<Failure> {
         state.effect(effect).filter(|effect| effect.request.safety == Safety::Idempotent && state.stop.is_none())?;
     let failure = effect.ending().and_then(Ending::failure)?;
     (failure.kind != FailureKind::Lost || effect.request.call.queue().is_none()).then_some(failure)
+}
+
+/// With no person in the loop, sending a call again is a retry like any other, or it could go on for ever.
+fn denied_by_probe(state: &RunState, task: TaskIx) -> Option<Failure> {
+    let (_, effect) = state.effects_of(task).next_back()?;
+    let (_, verdict) = effect.verdicts.last()?;
+    let is_unattended = state.plan.tasks[task].reconcile == Some(Reconciler::Probe);
+    let failure = effect.ending()?.failure().filter(|_| is_unattended && verdict.actor == Reconciliation::PROBE)?;
+    Some(Failure { message: format!("{failure}, and its probe says that it did not happen"), ..failure })
 }
 
 fn retry_or_fail(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
@@ -60,7 +80,8 @@ fn retry_or_fail(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
 fn backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<u64> {
     let (retry, run) = (state.plan.tasks[task].retry?, state.task(task));
     // A failure after the command succeeded, such as a missing artifact, is no reason to do its mutation again.
-    let mutated = state.effects_of(task).any(|(_, effect)| effect.blocks_another_attempt());
+    let attempts = own(state, task, |effect| matches!(effect.request.lane, Lane::Attempt(_)));
+    let mutated = Question::new(Asker::Retry, Proposed::Same).given(attempts).obstacle().is_some();
     if !failure.is_retryable() || run.retries + 1 >= retry.max_attempts.get() || state.stop.is_some() || mutated {
         return None;
     }

@@ -102,6 +102,8 @@ impl From<String> for Captured {
 impl Exited {
     /// How a shell reports that a signal killed the command that it was waiting for.
     pub const BY_SIGNAL: RangeInclusive<i32> = 129..=159;
+    /// How `timeout` reports that it gave up on its command.
+    pub const TIMED_OUT: i32 = 124;
     /// A file takes a whole disk block, which for a short log is more than all else that its task stores.
     const SHORT_LOG_BYTES: usize = 16 << 10;
 

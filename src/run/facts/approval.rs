@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     call::Call,
-    ids::{EffectNo, Signed, Time},
+    ids::{EffectId, EffectNo, Signed, Time},
 };
 use crate::workflow::{
     Digest, Task, TaskId, TaskIx,
@@ -17,7 +17,14 @@ pub enum Subject {
     /// May this task start? `shown` is exactly what it will do.
     Task { task: TaskIx, shown: Shown },
     /// May this effect start? For a write, `before` is what the file holds now.
-    Effect { task: TaskIx, effect: EffectNo, before: Option<String> },
+    Effect {
+        task: TaskIx,
+        effect: EffectNo,
+        before: Option<String>,
+        /// The effect by which this tool was already applied, for an answer that is being redone.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        redoes: Option<EffectId>,
+    },
     /// May the next round, of these tasks, start?
     Round { tasks: Vec<TaskIx> },
     /// May the plan change? With no proposal, the operator is the replanner and is asked for one.
@@ -85,6 +92,11 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// Whether the task that asked for it may go on, if only to ask again.
+    pub fn lets_through(&self) -> bool {
+        matches!(self.ruling(), Some(Ruling::Approved | Ruling::Withdrawn))
+    }
+
     pub fn ruling(&self) -> Option<Ruling> {
         self.decision.as_ref().map(|(ruling, _)| *ruling)
     }

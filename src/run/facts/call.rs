@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{answer::FileRecord, model::ModelCall};
+use super::{answer::FileRecord, ids::EffectId, model::ModelCall};
 use crate::workflow::{
     Digest, limits,
     schema::{Checkpoint, Env, McpServer, Program, record},
@@ -90,6 +90,8 @@ pub enum Chore {
     Recall { signature: String },
     /// Asks an MCP server about one of its tools. Answered with `Offer`.
     Describe { server: McpServer, name: String },
+    /// Stands in for a call that this effect has already made, and is answered as that was.
+    Reuse { effect: EffectId },
 }
 
 record! {
@@ -161,6 +163,17 @@ impl Call {
             Self::File(_) => "filesystem.read",
             Self::Mcp(_) => "mcp.call",
             Self::Note(_) | Self::Chore(_) => "internal",
+        }
+    }
+
+    /// The effect whose recorded answer it takes.
+    pub fn stands_in_for(&self) -> Option<&EffectId> {
+        match self {
+            Self::Chore(chore) => match &**chore {
+                Chore::Reuse { effect } => Some(effect),
+                _ => None,
+            },
+            _ => None,
         }
     }
 

@@ -8,7 +8,7 @@ use super::{
     ids::{EffectId, Time},
 };
 use crate::workflow::{
-    TaskId, TaskIx,
+    Digest, TaskId, TaskIx,
     schema::{Program, Safety, choice, record},
 };
 
@@ -55,6 +55,15 @@ record! {
         /// The recovery action that it is.
         pub action: Option<String>,
         pub idempotency_key: String,
+        pub business_key: Option<BusinessKey>,
+    }
+
+    /// What `oncePer` rendered to.
+    #[derive(Eq)]
+    pub struct BusinessKey {
+        pub text: String,
+        /// Of the text, with the name of the task or tool that it is a key of.
+        pub digest: Digest,
     }
 
     /// A verdict on an effect. It is added beside the effect, which never changes.
@@ -129,6 +138,11 @@ pub struct Order {
     pub call: Call,
 }
 
+impl Reconciliation {
+    /// The actor of a verdict that no person gave.
+    pub const PROBE: &str = "probe";
+}
+
 impl Effect {
     /// Chores are journalled like effects, but are not shown as such.
     pub fn is_chore(&self) -> bool {
@@ -176,16 +190,15 @@ impl Effect {
         self.verdicts.is_empty() && self.status() == EffectStatus::Uncertain
     }
 
-    /// Whether a further attempt at its task would do a mutation over that has succeeded.
-    pub fn blocks_another_attempt(&self) -> bool {
-        let risk = rerun_risk(self.request.safety, self.standing());
-        matches!(self.request.lane, Lane::Attempt(_)) && matches!(risk, Some(Risk::Repeat | Risk::Duplicate))
-    }
-
-    /// The recovery action that it applied, if that may happen only once.
-    pub fn spent_action(&self) -> Option<&str> {
-        let risk = rerun_risk(self.request.safety, self.standing());
-        self.request.action.as_deref().filter(|_| risk == Some(Risk::Duplicate))
+    /// When a request that it sent can no longer land, if it ended with no word from the other side.
+    pub fn settles_at(&self, settle_seconds: Option<f64>, last_seen: Option<Time>) -> Option<Time> {
+        const SETTLE_SECONDS: f64 = 60.0;
+        let is_cut_off = match self.ending()? {
+            Ending::Answered(Answer::Exited(exited)) => Exited::BY_SIGNAL.contains(&exited.exit_code),
+            ending => matches!(ending, Ending::Unknown(_)),
+        };
+        let millis = (settle_seconds.unwrap_or(SETTLE_SECONDS) * 1000.0) as u64;
+        Some(self.ended_at.max(last_seen)?.after(millis)).filter(|_| is_cut_off)
     }
 
     pub fn status(&self) -> EffectStatus {
@@ -218,31 +231,5 @@ impl Effect {
             (Standing::Unknown, Safety::Idempotent) if self.overtaken => Standing::Failed,
             _ => standing,
         }
-    }
-}
-
-/// What stands in the way of making a call again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Risk {
-    /// It failed, perhaps halfway. Its own `retry` or a plan may rerun it, but never a recovery action.
-    Partial,
-    /// It succeeded. An operator or the corrected workflow may say that twice does no harm.
-    Repeat,
-    /// It succeeded and must not happen twice.
-    Duplicate,
-    /// Nobody knows whether it happened.
-    Unreconciled,
-}
-
-/// The effect table. Retry, resume, repair and recovery all ask it, and nothing else decides.
-pub fn rerun_risk(safety: Safety, standing: Standing) -> Option<Risk> {
-    match (safety, standing) {
-        (Safety::None, _) => None,
-        (_, Standing::NotApplied | Standing::Compensated) => None,
-        (_, Standing::Unknown) => Some(Risk::Unreconciled),
-        (Safety::Idempotent, Standing::Applied | Standing::Failed) => None,
-        (Safety::Undeclared, Standing::Failed) => Some(Risk::Partial),
-        (Safety::Undeclared, Standing::Applied) => Some(Risk::Repeat),
-        (Safety::Once, Standing::Applied | Standing::Failed) => Some(Risk::Duplicate),
     }
 }

@@ -9,7 +9,7 @@ use super::{
     effect::{Reconciliation, Request},
     failure::Failure,
     header::RunStatus,
-    ids::{ApprovalNo, EffectNo, Signed, Time},
+    ids::{ApprovalNo, EffectId, EffectNo, Signed, Time},
     ladder::{ChoiceSource, Episode, Ladder},
     outcome::{Outcome, Provenance, Success},
 };
@@ -85,6 +85,16 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Data::is_empty")]
         memory: Data,
     },
+    /// The probe that the task waited for gave no answer that could be recorded, so a person must.
+    ProbeUnclear {
+        task: TaskIx,
+        why: String,
+    },
+    /// The outcome that the task is about to have rests on another effect with its business key.
+    ResultTaken {
+        task: TaskIx,
+        effect: EffectId,
+    },
 
     EffectRequested {
         effect: EffectNo,
@@ -98,6 +108,10 @@ pub enum Event {
         ending: Box<Ending>,
     },
     EffectCancelled {
+        effect: EffectNo,
+    },
+    /// It is idempotent and its processes are dead, so its task may fail with no verdict on it.
+    EffectOvertaken {
         effect: EffectNo,
     },
     EffectReconciled {
@@ -169,12 +183,24 @@ pub enum StopCause {
     Failure(TaskIx),
 }
 
-/// What only an operator can clear.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What a task cannot go on without.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Blocker {
     Approval(ApprovalNo),
+    /// A verdict on an effect of its own.
     Effect(EffectNo),
+    /// The end of another effect with its business key, or the verdict on that.
+    Key {
+        key: Digest,
+        effect: EffectId,
+        is_running: bool,
+    },
+    /// The answer of a probe, which is not asked before `after` since a request may still land until then.
+    Probe {
+        effect: EffectId,
+        after: Option<Time>,
+    },
 }
 
 /// An event as the ledger holds it.

@@ -32,6 +32,11 @@ record! {
         pub reasons: BTreeMap<TaskId, String>,
         /// The tasks whose undeclared mutations the operator said may be repeated.
         pub repeats: Vec<TaskId>,
+        /// The operator said that this is new work, whatever other lineages have done. `signed` has the reason.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub again: bool,
+        /// The `once` tasks that are gone, and that the operator said no new task repeats.
+        pub waived: Vec<String>,
         /// For a compensation: the effects that each of its tasks undoes.
         pub undoes: BTreeMap<TaskId, Vec<EffectId>>,
     }
@@ -92,8 +97,15 @@ impl Header {
             roots: Vec::new(),
             reasons: BTreeMap::new(),
             repeats: Vec::new(),
+            again: false,
+            waived: Vec::new(),
             undoes: BTreeMap::new(),
         }
+    }
+
+    /// Whether the operator said that this task's undeclared mutation is safe to make twice.
+    pub fn may_repeat(&self, task: &TaskId) -> bool {
+        self.repeats.binary_search(task).is_ok()
     }
 
     /// A run that follows from this one. Only a fork leaves the lineage.

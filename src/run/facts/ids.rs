@@ -37,7 +37,7 @@ impl fmt::Display for RunId {
     }
 }
 
-/// Shared by a run and all its repairs, retries, replays and compensations. The effect guard covers a lineage.
+/// Shared by a run and all its repairs, retries, replays and compensations.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lineage(pub String);
 

@@ -11,8 +11,9 @@ mod ids;
 mod ladder;
 mod model;
 mod outcome;
+mod refusal;
 
 pub use self::{
     answer::*, approval::*, call::*, effect::*, event::*, failure::*, header::*, ids::*, ladder::*, model::*,
-    outcome::*,
+    outcome::*, refusal::*,
 };

@@ -69,6 +69,8 @@ record! {
         pub tokens: u64,
         /// The effect whose `applied` verdict gave the result.
         pub reconciled: Option<EffectId>,
+        /// The effect that had the task's business key, and whose result it took.
+        pub taken: Option<EffectId>,
         pub waiver: Option<Waiver>,
         /// Who supplied the result or waived the change.
         pub signed: Option<Signed>,
@@ -97,6 +99,13 @@ choice! {
         Reused,
         Supplied,
         Replayed,
+    }
+}
+
+impl Provenance {
+    pub fn new(disposition: Disposition, run: RunId) -> Self {
+        let (reconciled, taken, waiver, signed) = (None, None, None, None);
+        Self { disposition, run, attempt: 0, millis: 0, tokens: 0, reconciled, taken, waiver, signed }
     }
 }
 

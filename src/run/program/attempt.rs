@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     run::{
-        facts::{Answer, Call, Chore, Failure, FileCall, FileOperation, Files, Lane, Snapshot, Success},
+        facts::{Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, Lane, Snapshot, Success},
         rules::{
             compute::action_output,
             job::{Job, file_call, resolve},
@@ -34,8 +34,9 @@ pub fn attempt(state: &RunState, task: TaskIx) -> Result<Success, Halt> {
 
     let (mut text, mut delta) = (None, Data::new());
     let output = match &job {
-        Job::Command(command) => {
-            command_output(command, journal.run(Intent::command(state, command, None, definition.timeout_seconds))?)?
+        Job::Command(command, key) => {
+            let intent = Intent::command(state, command, None, definition.timeout_seconds);
+            command_output(command, journal.run(Intent { business_key: key.clone(), ..intent })?)?
         }
         Job::Agent { prompt } => {
             let Work::Agent(ask) = &definition.work else { return Err(Journal::mismatch()) };
@@ -66,7 +67,8 @@ pub fn attempt(state: &RunState, task: TaskIx) -> Result<Success, Halt> {
 
     let mut success = Success { text, ..Success::new(output, job.input_digest(state, task), delta) };
     success.proof.files = read;
-    if !definition.artifacts.is_empty() {
+    // A command that did not run here has left no files here.
+    if !definition.artifacts.is_empty() && taken_by(state, task).is_none() {
         success.proof.artifacts = files(&mut journal, Chore::Collect { globs: definition.artifacts.clone() })?;
     }
     if run.ladder.is_some() {
@@ -74,6 +76,12 @@ pub fn attempt(state: &RunState, task: TaskIx) -> Result<Success, Halt> {
         snapshot(&mut journal)?;
     }
     Ok(success)
+}
+
+/// The effect whose result a task's command took, in its current attempt, by having the same business key.
+pub fn taken_by(state: &RunState, task: TaskIx) -> Option<&EffectId> {
+    let lane = Lane::Attempt(state.task(task).attempt);
+    state.journal(task).filter(|(_, it)| it.request.lane == lane).find_map(|(_, it)| it.request.call.stands_in_for())
 }
 
 /// The task's checkpoint as it was before its first attempt, if any recovery action could want it back.

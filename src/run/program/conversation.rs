@@ -9,7 +9,12 @@ use super::{
 use crate::{
     run::{
         facts::{Answer, Call, Failure, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage},
-        rules::{job::render_command, scope::TaskScope},
+        guard::holder_of_tool,
+        rules::{
+            job::render_command,
+            key::{WithArguments, business_key},
+            scope::TaskScope,
+        },
         state::RunState,
     },
     workflow::{
@@ -29,6 +34,8 @@ pub struct Conversation<'a> {
     timeout_seconds: Option<f64>,
     /// The agents that are waiting for a delegate's answer, outermost first.
     waiting: Vec<&'a str>,
+    /// The last step of the answer that is being corrected or revised.
+    redoes: Option<u32>,
 }
 
 /// One agent's side of a task.
@@ -78,7 +85,7 @@ fn limit(message: String) -> Halt {
 impl<'a> Conversation<'a> {
     pub fn new(journal: Journal<'a>, timeout_seconds: Option<f64>) -> Result<Self, Halt> {
         let scope = TaskScope::new(journal.state, journal.task, &journal.state.task(journal.task).memory)?;
-        Ok(Self { journal, scope, timeout_seconds, waiting: Vec::new() })
+        Ok(Self { journal, scope, timeout_seconds, waiting: Vec::new(), redoes: None })
     }
 
     pub fn journal(&self) -> &Journal<'a> {
@@ -99,12 +106,20 @@ impl<'a> Conversation<'a> {
         parse(text).or_else(|why: String| {
             let correction =
                 format!("That reply was refused: {why}. Reply again with only JSON that satisfies: {schema}");
-            parse(self.exchange(thread, correction)?).map_err(|why| {
+            let outer = self.redoes.replace(self.journal.step());
+            let corrected = self.exchange(thread, correction)?;
+            self.redoes = outer;
+            parse(corrected).map_err(|why| {
                 let message =
                     format!("StructuredOutputValidationError: `{}` was corrected once, and still {why}", thread.name);
                 Failure::new(FailureKind::Validation, message).into()
             })
         })
+    }
+
+    /// From here on, whatever is done is for a revised answer.
+    pub fn revise(&mut self) {
+        self.redoes = Some(self.journal.step());
     }
 
     fn state(&self) -> &'a RunState {
@@ -236,7 +251,11 @@ impl<'a> Conversation<'a> {
             Err(why) => return Ok(Err(why)),
         };
         let intent = tools::intent(self.state(), &self.scope, thread.agent, tool, &arguments, self.time_left())?;
-        match self.journal.consult(Intent { tool: Some(call.name.clone()), ..intent })? {
+        let scope = WithArguments { scope: &self.scope, arguments: &arguments };
+        let key = |template: &String| business_key(&holder_of_tool(&call.name), template, &scope);
+        let business_key = tool.once_per.as_ref().map(key).transpose()?;
+        let intent = Intent { tool: Some(call.name.clone()), business_key, redoes: self.redoes, ..intent };
+        match self.journal.consult(intent)? {
             Ok(_) if tool.kind == ToolKind::Delegate => self.delegate(thread.name, &arguments),
             Ok(answer) => Ok(tools::result(thread.agent, tool, &arguments, answer)),
             Err(setback) => Ok(Err(tools::complaint(&setback))),
@@ -283,7 +302,7 @@ impl<'a> Conversation<'a> {
         let stdin = (backend.input == PromptInput::Stdin).then_some(prompt);
         let timeout = self.time_left().into_iter().chain(thread.agent.timeout_seconds).reduce(f64::min);
         let intent = Intent::command(self.state(), &render_command(&command, &self.scope)?, stdin, timeout);
-        let text = self.journal.run(intent)?.stdout.text.trim_end().to_owned();
+        let text = self.journal.run(Intent { redoes: self.redoes, ..intent })?.stdout.text.trim_end().to_owned();
         let reply = Reply {
             text: text.clone(),
             tool_calls: Vec::new(),

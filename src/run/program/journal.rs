@@ -2,7 +2,7 @@
 
 use crate::{
     run::{
-        facts::{Answer, Call, Chore, Effect, EffectNo, Ending, Exited, Failure, Lane, Phase, Standing},
+        facts::{Answer, BusinessKey, Call, Chore, Effect, EffectNo, Ending, Exited, Failure, Lane, Phase, Standing},
         rules::job::invocation,
         state::RunState,
     },
@@ -25,13 +25,26 @@ pub struct Intent {
     pub risk: Risk,
     /// What a write replaces, for whoever approves it.
     pub before: Option<String>,
+    pub business_key: Option<BusinessKey>,
+    /// The last step of the answer that this call helps to correct or revise.
+    pub redoes: Option<u32>,
 }
 
 impl Intent {
     pub fn new(call: Call, safety: Safety) -> Self {
         let risk = if matches!(call, Call::Command(_)) { Risk::High } else { Risk::Low };
-        let asking = Asking::Policy;
-        Self { call, safety, not_applied_exit_codes: Vec::new(), probe: None, tool: None, asking, risk, before: None }
+        Self {
+            call,
+            safety,
+            not_applied_exit_codes: Vec::new(),
+            probe: None,
+            tool: None,
+            asking: Asking::Policy,
+            risk,
+            before: None,
+            business_key: None,
+            redoes: None,
+        }
     }
 
     /// Runs a rendered command.
@@ -163,6 +176,11 @@ impl<'a> Journal<'a> {
             .filter(|(_, effect)| effect.request.lane == self.lane && !self.is_past(effect));
         let millis = current.filter_map(|(_, effect)| Some(effect.ended_at?.millis_since(effect.started_at?)));
         millis.sum::<u64>() as f64 / 1000.0
+    }
+
+    /// The number of the latest step.
+    pub fn step(&self) -> u32 {
+        self.step
     }
 
     fn next_step(&mut self) -> u32 {

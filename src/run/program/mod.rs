@@ -10,6 +10,6 @@ mod journal;
 mod tools;
 mod verify;
 
-pub use attempt::{attempt, checkpoint_at_start, snapshot};
+pub use attempt::{attempt, checkpoint_at_start, snapshot, taken_by};
 pub use conversation::{Conversation, json_in};
 pub use journal::{Halt, Intent, Journal, Next, caught};

@@ -36,6 +36,7 @@ pub fn verified_answer<'a>(conversation: &mut Conversation<'a>, ask: &'a Ask, pr
             Dissent::Keep => break,
             Dissent::Revise if round < verify.rounds() => {
                 let request = format!("Your answer was challenged:\n{critiques}\n\nGive your revised answer in full.");
+                conversation.revise();
                 answer = conversation.ask(&mut thread, request)?;
             }
             Dissent::Revise | Dissent::Reject => {

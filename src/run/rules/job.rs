@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{compute, payload::payload, policy, scope::TaskScope};
+use super::{compute, key::business_key, payload::payload, policy, scope::TaskScope};
 use crate::{
     run::{
-        facts::{Call, Failure, FileCall, FileOperation, Invocation, Shown, Survey},
+        facts::{BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Shown, Survey},
         state::RunState,
     },
     workflow::{
@@ -25,7 +25,7 @@ const INTERPRETERS: &[&str] = &[
 #[derive(Clone, Debug, PartialEq)]
 pub enum Job {
     /// Nothing in it is a template any more.
-    Command(Command),
+    Command(Command, Option<BusinessKey>),
     Agent {
         prompt: String,
     },
@@ -55,7 +55,10 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
     }
     let scope = TaskScope::new(state, task, memory)?;
     let job = match &definition.work {
-        Work::Command(command) => Job::Command(render_command(command, &scope)?),
+        Work::Command(command) => {
+            let key = |template: &String| business_key(&state.plan.tasks.written(definition).name, template, &scope);
+            Job::Command(render_command(command, &scope)?, definition.once_per.as_ref().map(key).transpose()?)
+        }
         Work::Agent(ask) => {
             let prompt = match template::render(&ask.prompt, &scope)? {
                 Value::String(text) => text,
@@ -140,7 +143,7 @@ impl Job {
     /// The one call that this job amounts to, if it is that simple.
     pub fn call(&self, plan: &Plan, task: &Task) -> Option<Call> {
         match self {
-            Self::Command(command) => Some(Call::Command(invocation(plan, command, task.timeout_seconds))),
+            Self::Command(command, _) => Some(Call::Command(invocation(plan, command, task.timeout_seconds))),
             Self::Read { path } => Some(Call::File(file_call(plan, FileOperation::Read, path))),
             Self::Write { path, content } => {
                 Some(Call::File(file_call(plan, FileOperation::Write { content: content.clone() }, path)))
@@ -174,14 +177,17 @@ impl Job {
             |need: &TaskIx| (state.plan.tasks[*need].identity(), state.task(*need).success().map(|it| it.proof.output));
         let mut needs: Vec<_> = definition.needs.iter().map(produced).collect();
         needs.sort_unstable();
-        Digest::of(&(work, needs))
+        match self {
+            Self::Command(_, Some(key)) => Digest::of(&(work, needs, &key.text)),
+            _ => Digest::of(&(work, needs)),
+        }
     }
 
     /// The files whose content the task's result depends on.
     pub fn survey(&self, task: &Task, workspace: &Path) -> Option<Survey> {
         let mut survey = Survey { globs: task.reads.clone(), scripts: Vec::new() };
         match self {
-            Self::Command(command) if command.runs_on.is_none() => {
+            Self::Command(command, _) if command.runs_on.is_none() => {
                 let folder = Path::new(command.cwd.as_deref().unwrap_or_default());
                 let inside = |path: &Path| path.is_relative() || path.starts_with(workspace);
                 let script = script(&command.program).map(|script| folder.join(script)).filter(|path| inside(path));

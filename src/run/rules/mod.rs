@@ -3,8 +3,8 @@
 pub mod assign;
 pub mod budget;
 pub mod compute;
-pub mod guard;
 pub mod job;
+pub mod key;
 pub mod patch;
 mod payload;
 pub mod policy;

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    guard::{History, shape, tolerated},
-    job::invocation,
-    policy,
-};
+use super::{job::invocation, policy};
 use crate::{
     run::{
         facts::{Call, Event, Outcome, Proposal, Proposer, Revision, Ruling, Signed},
+        guard::{Asker, History, Obstacle, Proposed, Question, shape},
         state::{RunState, Stage},
     },
     workflow::{
@@ -208,8 +205,12 @@ fn forbidden(state: &RunState, task: &Task) -> Option<String> {
 
 fn repeats(state: &RunState, history: &History, task: &Task) -> Option<String> {
     let alike = shape(task).into_iter().flat_map(|shape| history.like(shape));
-    let excused = tolerated(&state.header, &task.id);
-    let mut candidates = history.of_task(task).chain(alike);
-    let past = candidates.find(|past| past.risk_in(&state.plan, task) > Some(excused))?;
-    Some(format!("`{}` would repeat effect {} of `{}`", task.id, past.effect, past.task))
+    let may_repeat = state.header.may_repeat(&task.id);
+    let question = Question { asker: Asker::Plan, proposed: Proposed::Task(&state.plan, task), may_repeat };
+    match question.given(history.of_task(task).chain(alike).cloned()).obstacle()? {
+        Obstacle::Effect { precedent, .. } => {
+            Some(format!("`{}` would repeat effect {} of `{}`", task.id, precedent.past.effect, precedent.past.task))
+        }
+        obstacle @ Obstacle::Unfinished { .. } => Some(obstacle.cause(&task.id)),
+    }
 }

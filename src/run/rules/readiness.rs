@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::scope::TaskScope;
 use crate::{
     run::{
-        facts::{Failure, Outcome, Skip, SkipCause},
+        facts::{Failure, Outcome, Skip, SkipCause, Standing},
         state::RunState,
     },
     workflow::{
         Digest, Task, TaskIx, Work,
         schema::{Condition, Trigger},
-        template::{self, Scope, TemplateError},
+        template::{self, Root, Scope, TemplateError},
     },
 };
 
@@ -43,6 +43,30 @@ pub fn readiness(state: &RunState, task: TaskIx) -> Readiness {
             Err(error) => Readiness::Broken(error.into()),
         },
     }
+}
+
+/// The tasks that may yet make a call of their own: all but those that are settled, those whose command has already
+/// been applied, and those that the run's inputs alone leave out.
+pub fn yet_to_execute(state: &RunState) -> Vec<TaskIx> {
+    let mut left_out = vec![false; state.plan.tasks.len()];
+    let mut executing = Vec::new();
+    for (task, definition, _) in state.tasks().filter(|(.., run)| run.outcome().is_none()) {
+        let is_by_inputs = |when: &Condition| {
+            template::references(&when.template).is_ok_and(|read| read.iter().all(|it| it.root == Root::Inputs))
+        };
+        let is_unwanted = definition.namespace.is_none()
+            && definition
+                .when
+                .as_deref()
+                .is_some_and(|when| is_by_inputs(when) && holds(when, &TaskScope::of_run(state)) == Ok(false));
+        let needs_all = definition.trigger.unwrap_or_default() == Trigger::AllSucceeded;
+        left_out[task.position()] =
+            is_unwanted || (needs_all && definition.needs.iter().any(|need| left_out[need.position()]));
+        let is_applied = matches!(definition.work, Work::Command(_))
+            && state.effects_of(task).any(|(_, it)| it.request.lane.is_work() && it.standing() == Standing::Applied);
+        executing.extend((!left_out[task.position()] && !is_applied).then_some(task));
+    }
+    executing
 }
 
 pub fn holds(condition: &Condition, scope: &TaskScope<'_>) -> Result<bool, TemplateError> {

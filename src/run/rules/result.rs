@@ -95,7 +95,7 @@ pub fn vouched_answer(
 }
 
 /// The run of a command that would have given `result`.
-fn exited(command: &Command, result: &Value) -> Result<Exited, String> {
+pub fn exited(command: &Command, result: &Value) -> Result<Exited, String> {
     let text = |key: &str| result[key].as_str().unwrap_or_default().to_owned();
     let (stdout, stderr) = match result {
         _ if command.output == Some(OutputFormat::Json) => (result.to_string(), String::new()),

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     run::facts::{
-        Answer, Approval, Call, Effect, EffectNo, Ending, Event, Ladder, Outcome, Phase, Recorded, Revision, Round,
-        RunStatus, SkipCause, StopCause, Time,
+        Answer, Approval, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Phase, Provenance,
+        Recorded, Revision, Round, RunStatus, SkipCause, StopCause, Time,
     },
     workflow::{TaskIx, schema::Safety},
 };
@@ -64,7 +64,7 @@ impl RunState {
                 run.memory.clone_from(memory);
                 run.started_at.get_or_insert(now);
             })?,
-            Event::TaskBlocked { task, on } => self.change(*task, |run| run.blocked = Some(*on))?,
+            Event::TaskBlocked { task, on } => self.change(*task, |run| run.blocked = Some(on.clone()))?,
             Event::TaskContinued { task } => self.change(*task, |run| run.blocked = None)?,
             Event::RetryScheduled { task, at, failure } => {
                 self.change(*task, |run| {
@@ -91,8 +91,18 @@ impl RunState {
                 })?;
                 self.settle(now, *task, outcome)?;
             }
+            Event::ResultTaken { task, effect } => {
+                self.counts.fresh = self.counts.fresh.checked_sub(1)?;
+                self.counts.reused += 1;
+                let cited = Provenance::new(Disposition::Reused, effect.run.clone());
+                let provenance = Box::new(Provenance { taken: Some(effect.clone()), ..cited });
+                self.change(*task, |run| run.provenance = Some(provenance))?;
+            }
 
             Event::EffectRequested { effect, request } => {
+                if let Some(key) = &request.business_key {
+                    self.keyed.entry(key.digest).or_default().push(*effect);
+                }
                 self.tasks.get_mut(request.task.position())?.effects.push(*effect);
                 let requested = Effect {
                     request: (**request).clone(),
@@ -115,11 +125,14 @@ impl RunState {
                 self.change_effect(*effect, |effect| {
                     (effect.phase, effect.ended_at) = (Phase::Ended((**ending).clone()), Some(now));
                 })?;
-                self.charge(self.effect(*effect)?.request.task, ending)?;
+                if let Some(ended) = self.effect(*effect).filter(|ended| !ended.is_chore()) {
+                    self.charge(ended.request.task, ending)?;
+                }
             }
             Event::EffectCancelled { effect } => {
                 self.change_effect(*effect, |effect| effect.phase = Phase::Cancelled)?
             }
+            Event::EffectOvertaken { effect } => self.change_effect(*effect, |effect| effect.overtaken = true)?,
             Event::EffectReconciled { effect, reconciliation } => {
                 self.change_effect(*effect, |effect| effect.verdicts.push((now, (**reconciliation).clone())))?;
             }
@@ -161,7 +174,10 @@ impl RunState {
                 self.change(*task, |run| run.stage = Stage::Working)?;
             }
 
-            Event::StopRequested { .. } | Event::PatchProposed { .. } | Event::PatchValidated { .. } => {}
+            Event::StopRequested { .. }
+            | Event::ProbeUnclear { .. }
+            | Event::PatchProposed { .. }
+            | Event::PatchValidated { .. } => {}
         }
         Some(())
     }
@@ -266,6 +282,7 @@ impl RunState {
             self.counts.total += 1;
             self.counts.fresh += 1;
         }
+        self.inputs_read.catch_up(&self.plan);
         for (task, agent) in &revision.retargeted {
             self.change(*task, |run| run.assignee = Some(agent.clone()))?;
         }

@@ -11,10 +11,13 @@ use serde_json::Value;
 use super::task_run::{Counts, Needs, TaskRun};
 use crate::{
     run::facts::{
-        Approval, ApprovalId, ApprovalNo, Effect, EffectId, EffectNo, Header, Lane, Revision, RunStatus, StopCause,
-        Time, Usage,
+        Approval, ApprovalId, ApprovalNo, Effect, EffectId, EffectNo, Header, Lane, Revision, RunKind, RunStatus,
+        StopCause, Time, Usage,
     },
-    workflow::{Plan, Task, TaskIx, Work, schema::Data},
+    workflow::{
+        Digest, InputsRead, Plan, Task, TaskIx, Work,
+        schema::{Data, OnRunFailure},
+    },
 };
 
 /// What a run has used of its budgets.
@@ -37,6 +40,7 @@ pub struct RunState {
     pub header: Header,
     /// The plan with every revision's tasks appended.
     pub plan: Arc<Plan>,
+    pub inputs_read: InputsRead,
     /// The last event applied, and its time.
     pub seq: u64,
     pub updated_at: Time,
@@ -57,6 +61,8 @@ pub struct RunState {
     pub in_flight: BTreeSet<EffectNo>,
     pub uncertain: BTreeSet<EffectNo>,
     pub open_approvals: BTreeSet<ApprovalNo>,
+    /// The effects that were requested under each business key.
+    pub keyed: BTreeMap<Digest, Vec<EffectNo>>,
     /// The tasks that failed and were not recovered.
     pub failed: BTreeSet<TaskIx>,
     /// How many tasks each agent is running, and how many tasks a strategy has assigned.
@@ -79,6 +85,8 @@ impl RunState {
             ..TaskRun::default()
         };
         Self {
+            inputs_read: InputsRead::of(&plan),
+            keyed: BTreeMap::new(),
             seq: 0,
             updated_at: header.created_at,
             status: RunStatus::Running,
@@ -162,7 +170,15 @@ impl RunState {
 
     /// Whether some process has driven it before, as opposed to only creating it.
     pub fn has_had_owner(&self) -> bool {
-        self.effects.values().any(|effect| effect.request.lane != Lane::BY_HAND) || !self.approvals.is_empty()
+        self.status == RunStatus::Paused
+            || self.effects.values().any(|effect| effect.request.lane != Lane::BY_HAND)
+            || !self.approvals.is_empty()
+    }
+
+    /// Whether it failed, and its workflow says that what it did is then undone.
+    pub fn owes_compensation(&self) -> bool {
+        let is_automatic = self.plan.compensation.on_failure == OnRunFailure::Automatic;
+        self.status == RunStatus::Failed && is_automatic && self.header.kind != RunKind::Replay
     }
 
     pub fn next_effect(&self) -> EffectNo {

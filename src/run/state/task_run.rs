@@ -41,7 +41,9 @@ choice! {
     pub enum Wait in "snake_case" {
         Approval,
         Effect,
+        Key,
         Patch,
+        Probe,
         Recovery,
         Retry,
     }
@@ -150,11 +152,13 @@ impl TaskRun {
     }
 
     pub fn wait(&self) -> Option<Wait> {
-        match (&self.stage, self.blocked) {
+        match (&self.stage, &self.blocked) {
             (Stage::Settled(_), _) | (Stage::Pending | Stage::Working, None) => None,
             (Stage::Held(_), _) => Some(Wait::Patch),
             (_, Some(Blocker::Approval(_))) => Some(Wait::Approval),
-            (_, Some(Blocker::Effect(_))) => Some(Wait::Effect),
+            (_, Some(Blocker::Key { is_running: true, .. })) => Some(Wait::Key),
+            (_, Some(Blocker::Effect(_) | Blocker::Key { .. })) => Some(Wait::Effect),
+            (_, Some(Blocker::Probe { .. })) => Some(Wait::Probe),
             (Stage::Backoff(_), None) => Some(Wait::Retry),
             (Stage::Diagnosing | Stage::Remedying | Stage::Validating(_), None) => Some(Wait::Recovery),
         }

@@ -7,7 +7,7 @@ mod paths;
 mod render;
 mod scan;
 
-pub use evaluate::{Scope, TemplateError};
+pub use evaluate::{Scope, TemplateError, evaluate};
 pub use paths::{Reference, Root};
 pub use render::{each_text, escape_value, references, render, render_map, render_text, truthy};
 pub use scan::{OPEN, Piece, escape, pieces};

@@ -23,8 +23,13 @@ pub fn review(store: &Store, selected: &shell::Subject) -> ops::Result<Opening> 
     match &asked.subject {
         Subject::Patch { .. } => return Ok(Opening::Elsewhere(Route::Patch(selected.run.clone(), Some(number)))),
         Subject::Task { task, shown } => write_task(&mut request, &state, *task, shown),
-        Subject::Effect { task, effect, before } => {
+        Subject::Effect { task, effect, before, redoes } => {
             request.heading(format!("{} asks to go on with this", graph::name(&state.plan.tasks[*task])));
+            if let Some(made) = redoes {
+                request.warning(format!(
+                    "This tool is `effect: once`, and effect {made} has already used it with other arguments."
+                ));
+            }
             if let Some(effect) = state.effect(*effect) {
                 write_call(&mut request, &effect.request.call, before.as_deref());
             }

@@ -59,8 +59,13 @@ fn choice(
 ) -> Choice {
     let (line, run) = (store.command("compensate").arg(run).each("--task", &only), run.clone());
     Choice::new("compensate", meaning, line, move |store, reason| {
-        let started =
-            store.compensate(&run, only.as_ref().map(TaskId::as_str), &undoing(reason.unwrap_or_default()), reason)?;
+        let started = store.compensate(
+            &run,
+            only.as_ref().map(TaskId::as_str),
+            &undoing(reason.unwrap_or_default()),
+            reason,
+            false,
+        )?;
         let done = Done::watching(store, started)?;
         Ok(Done { next: done.next.filter(|_| afterwards == Afterwards::Watch), ..done })
     })

@@ -79,7 +79,7 @@ impl Inbox {
         for (index, row) in self.cursor.rows(inside, self.shown.len()) {
             let InboxItem { run, attention } = &self.all[self.shown[index]];
             let is_selected = index == self.cursor.index && focus == Focus::Here;
-            let (action, hint) = verbs::remedy(attention.need);
+            let (action, hint) = verbs::remedy(attention.need, run.status);
             let columns = [
                 (Length(1), Role::Focus.say(if is_selected { "▸" } else { "" })),
                 (Length(1), badges::of_need(attention.need).glyph()),

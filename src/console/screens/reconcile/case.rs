@@ -23,6 +23,8 @@ pub struct Case {
     pub effect: Effect,
     /// How many more wait after this one.
     pub more: usize,
+    /// The run could go on, but by a workflow file that has changed since.
+    pub is_outdated: bool,
     pub vitals: Vitals,
     pub probe: Option<Result<Probe, String>>,
     /// A file and its text.
@@ -53,6 +55,11 @@ impl Case {
     pub fn open(store: &Store, subject: &Subject) -> ops::Result<Self> {
         let run = store.load(&subject.run)?;
         let uncertain = store.uncertain_effects(&run)?;
+        let awaited = run.awaited_elsewhere().find(|(_, effect)| uncertain.is_empty() && store.is_in_doubt(effect));
+        if let Some((task, effect)) = awaited {
+            let theirs = Subject { run: effect.run.clone(), task: Some(run.plan.tasks[task].id.clone()) };
+            return Ok(Self { is_outdated: store.is_outdated(&run), ..Self::open(store, &theirs)? });
+        }
         let effects = uncertain.iter().filter_map(|number| Some((*number, run.effect(*number)?)));
         let chosen =
             effects.min_by_key(|(_, effect)| Some(&run.plan.tasks[effect.request.task].id) != subject.task.as_ref());
@@ -65,7 +72,13 @@ impl Case {
         let fields = if is_own { ResultFields::of(&run.plan, effect.request.task) } else { ResultFields::default() };
         let (vitals, more) = (Vitals::read(store, &run, &id)?, uncertain.len() - 1);
         let (probe, attachment, verdict, form) = Default::default();
-        Ok(Self { run: Arc::new(run), id, effect, more, vitals, probe, attachment, verdict, form, fields })
+        let is_outdated = store.is_outdated(&run);
+        Ok(Self { run: Arc::new(run), id, effect, more, is_outdated, vitals, probe, attachment, verdict, form, fields })
+    }
+
+    /// Whether going on would send the old command again, though the file has a corrected one.
+    pub fn wants_repair(&self) -> bool {
+        self.is_outdated && self.verdict == Some(Verdict::NotApplied)
     }
 
     pub fn task_name(&self) -> String {

@@ -127,6 +127,10 @@ impl ReconcileWizard {
             match (case.more, self.afterwards) {
                 (1.., _) => format!("{} to reconcile", format::count(case.more, "more effect")),
                 (0, Afterwards::Return) => "back to the repair".to_owned(),
+                (0, Afterwards::Watch) if case.wants_repair() => {
+                    "the workflow file has changed, so the repair opens, and the old command is not run again"
+                        .to_owned()
+                }
                 (0, Afterwards::Watch) if case.run.status.is_finished() => {
                     "the run has ended, and can be repaired".to_owned()
                 }
@@ -230,11 +234,12 @@ impl Wizard for ReconcileWizard {
         let Some(case) = self.case() else { return };
         let (id, claim, evidence, afterwards) = (case.id.clone(), case.claim(), case.evidence(), self.afterwards);
         let (reason, said) = (case.form.value(REASON).to_owned(), format!("{} is reconciled", case.task_name()));
-        let told = said.clone();
+        let (told, run, wants_repair) = (said.clone(), self.subject.run.clone(), case.wants_repair());
         let record = move |store: &Store| -> ops::Result<Option<Done>> {
             let state = store.reconcile(&id, &claim, &reason, evidence)?;
             Ok(store.uncertain_effects(&state)?.is_empty().then(|| match afterwards {
-                Afterwards::Watch => Done::going_on(store, &id.run, &said),
+                Afterwards::Watch if wants_repair => Done { next: Some(Route::Repair(run)), ..Done::saying(said) },
+                Afterwards::Watch => Done::going_on(store, &run, &said),
                 Afterwards::Return => Done::saying(said),
             }))
         };

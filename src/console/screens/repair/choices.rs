@@ -1,7 +1,8 @@
 //! What a person has asked of a repair so far.
 
 use crate::ops::RepairRequest;
-use crate::repair::{Remedy, RepairPlan, Wish};
+use crate::repair::{RepairPlan, Wish};
+use crate::run::Remedy;
 use crate::workflow::TaskId;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,13 +29,16 @@ impl Choices {
             Remedy::RestartSuccessful => self.wish.restart_successful = true,
             Remedy::Waive { task } => _ = self.wish.waive.insert(task.to_string()),
             Remedy::Repeat { .. } => self.wish.repeat.extend(repeatable(plan).map(TaskId::to_string)),
+            Remedy::Forget { name } => _ = self.wish.waive.insert(name.clone()),
+            Remedy::Again => self.request.again = true,
             _ => {}
         }
     }
 
     /// Whether it takes one of the narrow exits, each of which is recorded with a reason.
     pub fn needs_reason(&self) -> bool {
-        !(self.wish.waive.is_empty() && self.wish.supply.is_empty() && self.wish.repeat.is_empty())
+        let is_plain = self.wish.waive.is_empty() && self.wish.supply.is_empty() && self.wish.repeat.is_empty();
+        !is_plain || self.request.again || self.request.reason.is_some()
     }
 
     pub fn has_remedies(&self) -> bool {
@@ -42,6 +46,7 @@ impl Choices {
     }
 
     pub fn take_back_remedies(&mut self) {
+        self.request.again = false;
         let Wish { from, actions, .. } = std::mem::take(&mut self.wish);
         self.wish = Wish { from, actions, ..Wish::default() };
     }

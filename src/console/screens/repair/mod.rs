@@ -3,7 +3,7 @@
 mod choices;
 mod pages;
 mod planning;
-mod remedies;
+mod probes;
 mod state;
 mod steps;
 mod wizard;

@@ -2,13 +2,14 @@
 
 use super::choices::{Choices, repeatable};
 use super::planning::Planned;
-use super::remedies;
 use crate::console::describe::{badges, graph};
 use crate::console::keys::Action;
 use crate::console::look::{Role, Words, format};
+use crate::console::screens::remedies;
 use crate::console::widget::Sheet;
 use crate::ops::describe_remedy;
-use crate::repair::{Fate, Remedy, RepairPlan};
+use crate::repair::{Fate, RepairPlan};
+use crate::run::Remedy;
 use crate::workflow::{TaskId, TaskIx};
 
 /// Blocks listed on either side of the selected one.
@@ -19,6 +20,10 @@ pub fn write_changes(sheet: &mut Sheet, planned: &Planned) {
         sheet.line("Nothing differs from the run that is being repaired. If the cause lay outside the workflow, go on: what failed runs again as it is.");
     }
     sheet.append(&planned.changes);
+    sheet.gap();
+    for effect in &planned.plan.probes {
+        sheet.note(format!("Going on asks the probe of effect {effect}, and records a clear answer as its verdict."));
+    }
 }
 
 pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: Option<usize>) {
@@ -91,7 +96,10 @@ pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sel
     }
 }
 
-pub fn write_remedies(sheet: &mut Sheet, Choices { wish, .. }: &Choices) {
+pub fn write_remedies(sheet: &mut Sheet, Choices { wish, request }: &Choices) {
+    if request.again {
+        sheet.fact("Again", "this is new work, whatever other runs of the job have done");
+    }
     if wish.restart_successful {
         sheet.fact("Confirmed", "roots that succeeded run again");
     }

@@ -1,5 +1,6 @@
 //! What the repair wizard reads and works out, all of it off the drawing thread.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -10,9 +11,9 @@ use crate::console::log;
 use crate::console::look::{Badge, Role, Words, format};
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
-use crate::ops::{self, Repair, RepairRequest, Store};
+use crate::ops::{self, Inquest, Repair, RepairRequest, Store};
 use crate::repair::{Fate, RepairPlan, Wish};
-use crate::run::{Outcome, RunId, RunState, SkipCause};
+use crate::run::{Ending, Ground, Outcome, RunId, RunState, RunStatus, SkipCause};
 use crate::workflow::{self, TaskId, TaskIx};
 
 const MOST_FAILURES: usize = 5;
@@ -24,7 +25,8 @@ const REST: u32 = 50;
 pub struct Source {
     pub name: Words,
     pub file: PathBuf,
-    pub is_finished: bool,
+    /// Only then is it past repairing.
+    pub is_running: bool,
     pub failures: Sheet,
     /// The failure that the wizard is about.
     pub culprit: Option<TaskId>,
@@ -37,7 +39,10 @@ impl Source {
     pub fn read(store: &Store, run: &RunId, preferred: Option<&TaskId>) -> ops::Result<Self> {
         let state = store.load(run)?;
         let id = |task: &TaskIx| &state.plan.tasks[*task].id;
-        let mut failed: Vec<TaskIx> = state.failed.iter().copied().collect();
+        let status = store.status(run, state.status)?;
+        let in_doubt =
+            store.uncertain_effects(&state)?.into_iter().filter_map(|effect| Some(state.effect(effect)?.request.task));
+        let mut failed = Vec::from_iter(state.failed.iter().copied().chain(in_doubt).collect::<BTreeSet<_>>());
         failed.sort_by_key(|task| (state.task(*task).ladder.is_none(), Some(id(task)) != preferred));
         let describe = |(name, action): (&String, &workflow::schema::RecoveryAction)| {
             let program =
@@ -47,24 +52,29 @@ impl Source {
         Ok(Self {
             name: task::run_name(&state),
             file: state.header.file.clone(),
-            is_finished: state.status.is_finished(),
-            failures: failures(store, &state, &failed),
+            is_running: status == RunStatus::Running,
+            failures: failures(store, &state, status, &failed),
             culprit: failed.first().map(id).cloned(),
             actions: state.plan.recovery.actions.iter().map(describe).collect(),
         })
     }
 }
 
-fn failures(store: &Store, run: &RunState, failed: &[TaskIx]) -> Sheet {
+fn failures(store: &Store, run: &RunState, status: RunStatus, failed: &[TaskIx]) -> Sheet {
     let mut sheet = Sheet::default();
     for task in failed.iter().copied().take(MOST_FAILURES) {
         let state = run.task(task);
         sheet.gap();
-        let message = state.failure().map_or("", |failure| &failure.message);
-        sheet.item(
-            badges::FAILED.glyph() + " ",
-            Role::Strong.say(task::names(run, [task])) + " " + Role::Failed.say(message),
-        );
+        let (badge, message) = match state.failure() {
+            Some(failure) => (badges::FAILED, failure.message.clone()),
+            None => {
+                let ended =
+                    run.effects_of(task).next_back().and_then(|(_, effect)| effect.ending().and_then(Ending::failure));
+                let how = ended.map(|why| format!(": {why}")).unwrap_or_default();
+                (badges::UNCERTAIN, format!("may or may not have happened{how}"))
+            }
+        };
+        sheet.item(badge.glyph() + " ", Role::Strong.say(task::names(run, [task])) + " " + badge.role.say(message));
         sheet.gap();
         sheet.quote(&log::tail(&store.log(run, task), if failed.len() == 1 { 12 } else { 5 }));
         if let Some(ladder) = &state.ladder {
@@ -75,7 +85,7 @@ fn failures(store: &Store, run: &RunState, failed: &[TaskIx]) -> Sheet {
     if failed.len() > MOST_FAILURES {
         sheet.fact("Also", Role::Failed.say(task::names(run, failed[MOST_FAILURES..].iter().copied())));
     } else if failed.is_empty() {
-        sheet.line(format!("No task failed. The run's state: {}.", run.status));
+        sheet.line(format!("No task failed. The run's state: {status}."));
         if let Some(error) = &run.error {
             sheet.error(error);
         }
@@ -86,11 +96,15 @@ fn failures(store: &Store, run: &RunState, failed: &[TaskIx]) -> Sheet {
     if !undone.is_empty() {
         sheet.fact("Never ran", undone);
     }
+    if !status.is_finished() {
+        sheet.note(format!("The run is {status}. The repair ends it, and keeps what it has done."));
+    }
     sheet
 }
 
 pub struct Planned {
     pub plan: RepairPlan,
+    pub inquests: Vec<Inquest>,
     pub layout: Arc<Layout>,
     /// Everything that differs from the source run.
     pub changes: Sheet,
@@ -100,6 +114,8 @@ pub struct Planned {
 pub struct Unplanned {
     pub trouble: String,
     pub line: Option<usize>,
+    /// The file is another workflow's, which a reason makes good.
+    pub wants_reason: bool,
 }
 
 impl Unplanned {
@@ -110,7 +126,8 @@ impl Unplanned {
             }
             _ => None,
         };
-        Self { trouble: trouble(store, &error), line }
+        let wants_reason = (error.code(), error.ground()) == ("other_workflow", Some(Ground::Safety));
+        Self { trouble: trouble(store, &error), line, wants_reason }
     }
 }
 
@@ -132,7 +149,7 @@ impl Planner {
             Some(kept) => kept.facts,
             None => store.examine(&request).map_err(|error| Unplanned::new(store, error))?,
         };
-        let planned = facts.plan(wish).map(Planned::new);
+        let planned = facts.plan(wish).map(|plan| Planned::new(plan, facts.inquests.clone()));
         *kept = Some(Examined { request, facts, rests_until: Instant::now() + began.elapsed() * REST });
         planned.map_err(|error| Unplanned::new(store, error))
     }
@@ -148,7 +165,7 @@ impl Planner {
 }
 
 impl Planned {
-    fn new(plan: RepairPlan) -> Self {
+    fn new(plan: RepairPlan, inquests: Vec<Inquest>) -> Self {
         let mut sheet = Sheet::default();
         if !plan.changed_inputs.is_empty() {
             sheet.heading("Inputs");
@@ -166,7 +183,7 @@ impl Planned {
             }
         }
         let tasks = &plan.preview.plan.tasks;
-        Self { layout: graph::layout(tasks, tasks.len(), &[]), changes: sheet, plan }
+        Self { layout: graph::layout(tasks, tasks.len(), &[]), changes: sheet, plan, inquests }
     }
 
     pub fn marks(&self) -> Vec<Mark> {

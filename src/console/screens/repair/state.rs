@@ -5,15 +5,17 @@ use std::path::PathBuf;
 
 use super::choices::Choices;
 use super::planning::{Planned, Planner, Source, Unplanned};
+use super::probes::Probes;
 use super::steps::{Mode, Step};
 use crate::console::describe::call;
 use crate::console::graph::GraphPane;
+use crate::console::screens::remedies;
 use crate::console::screens::result_form::ResultFields;
-use crate::console::shell::{Afterwards, Commands, Frame, Lane, Route, Subject};
+use crate::console::shell::{Afterwards, Commands, Frame, Lane, Route};
 use crate::console::widget::{Cursor, Form};
 use crate::ops::{RepairRequest, Store, Target, shown_path};
-use crate::repair::{Block, Remedy, RepairPlan, Wish};
-use crate::run::RunId;
+use crate::repair::{Block, RepairPlan, Wish};
+use crate::run::{Remedy, RunId};
 use crate::workflow::{self, TaskId, TaskIx};
 
 pub const FILE: &str = "File";
@@ -29,6 +31,7 @@ pub struct RepairWizard {
     pub(super) planned: Option<Result<Planned, Unplanned>>,
     /// The plan is not yet that of the choices.
     pub(super) is_planning: bool,
+    pub(super) probes: Probes,
     pub(super) graph: GraphPane,
     /// The selected block, or recovery action.
     pub(super) cursor: Cursor,
@@ -40,7 +43,8 @@ pub struct RepairWizard {
 
 impl RepairWizard {
     pub fn new(store: Store, source: RunId, mode: Mode) -> Self {
-        let request = RepairRequest { source, target: Target::Stored, inputs: BTreeMap::new(), reason: None };
+        let request =
+            RepairRequest { source, target: Target::Stored, inputs: BTreeMap::new(), again: false, reason: None };
         Self {
             store,
             mode,
@@ -50,6 +54,7 @@ impl RepairWizard {
             planner: Planner::default(),
             planned: None,
             is_planning: false,
+            probes: Probes::default(),
             graph: GraphPane::default(),
             cursor: Cursor::default(),
             form: Form::default(),
@@ -99,7 +104,7 @@ impl RepairWizard {
                 wizard.choices.request.target = Target::File(source.file.clone());
             }
             wizard.source = Some(source);
-            if wizard.source().is_some_and(|source| source.is_finished) {
+            if wizard.source().is_some_and(|source| !source.is_running) {
                 wizard.replan(commands);
             }
         });
@@ -112,8 +117,14 @@ impl RepairWizard {
         commands.job(
             Lane::Think,
             move |store| planner.plan(store, choices.request, &choices.wish),
-            move |wizard: &mut Self, planned, _| {
-                if wizard.choices == asked {
+            move |wizard: &mut Self, planned, commands| match planned {
+                _ if wizard.choices != asked => {}
+                // The plan is shown first, and the reason itself is asked for on its own step.
+                Err(Unplanned { wants_reason: true, .. }) => {
+                    wizard.choices.request.reason = Some(REASON.to_owned());
+                    wizard.replan(commands);
+                }
+                planned => {
                     wizard.is_planning = false;
                     wizard.show(planned);
                 }
@@ -190,7 +201,10 @@ impl RepairWizard {
     pub(super) fn accept_form(&mut self, commands: &mut Commands) {
         match self.frame.step {
             Step::Supply => return self.supply(commands),
-            Step::File => self.choices.request.target = Target::File(self.form.value(FILE).into()),
+            Step::File => {
+                (self.choices.request.target, self.choices.request.reason) =
+                    (Target::File(self.form.value(FILE).into()), None);
+            }
             _ => self.choices.request.inputs.extend(self.form.edited()),
         }
         self.frame.go(Step::Fix);
@@ -221,16 +235,16 @@ impl RepairWizard {
     pub(super) fn take_remedy(&mut self, remedy: Remedy, commands: &mut Commands) {
         match remedy {
             Remedy::Supply { task } => self.open_supply(task),
-            Remedy::Reconcile { effect } => {
-                let task = self.block().map(|block| block.task_id.clone());
-                commands.open(Route::Reconcile(Subject { run: effect.run, task }, Afterwards::Return));
-            }
-            Remedy::Compensate { run, task, .. } => {
-                commands.open(Route::Compensate(Subject { run, task: Some(task) }, Afterwards::Return));
-            }
-            Remedy::RepairInstead { run } => {
+            Remedy::Rename { .. } => self.edit(commands),
+            Remedy::RepairInstead { run } if self.mode != Mode::Repair => {
                 commands.close();
-                commands.open(if self.mode == Mode::Repair { Route::Repair(run) } else { Route::Retry(run) });
+                commands.open(Route::Retry(run));
+            }
+            _ if let Some((route, then)) = remedies::route(&remedy, self.block().map(|it| it.task_id.clone())) => {
+                if then == Afterwards::Watch {
+                    commands.close();
+                }
+                commands.open(route);
             }
             _ => {
                 if let Some(Ok(planned)) = &self.planned {

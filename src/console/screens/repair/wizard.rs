@@ -1,11 +1,12 @@
 //! The repair wizard's steps: what each shows, and which keys it takes.
 
+use super::pages;
 use super::state::RepairWizard;
 use super::steps::{Mode, Step};
-use super::{pages, remedies};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
+use crate::console::screens::remedies;
 use crate::console::shell::{Afterwards, Commands, Done, Frame, Gate, Lane, Route, Wizard};
 use crate::console::widget::{Cursor, Field, Sheet};
 use crate::ops::{CommandLine, Store, shown_path};
@@ -51,9 +52,9 @@ impl Wizard for RepairWizard {
             None => return,
         };
         match self.frame.step {
-            Step::Failure if source.is_finished => return sheet.append(&source.failures),
+            Step::Failure if !source.is_running => return sheet.append(&source.failures),
             Step::Failure => {
-                sheet.line("This run has not ended, and only one that has can be repaired.");
+                sheet.line("This run is still running, and only one that has stopped can be repaired.");
                 sheet.line(Words::hint(Action::Cancel, "cancels it first; what it has done is kept for the repair."));
                 return;
             }
@@ -83,7 +84,7 @@ impl Wizard for RepairWizard {
                 sheet.gap();
                 return pages::write_remedies(sheet, &self.choices);
             }
-            Step::Roots | Step::Checks | Step::Confirm => {}
+            Step::Roots | Step::Checks | Step::Confirm => self.probes.write(sheet),
         }
         sheet.gap();
         match (&self.planned, self.frame.step) {
@@ -104,9 +105,9 @@ impl Wizard for RepairWizard {
 
     fn gate(&self) -> Gate {
         match (self.source(), self.plan(), self.frame.step) {
-            _ if self.source.is_none() || self.is_planning => Gate::Loading,
+            _ if self.source.is_none() || self.is_planning || self.probes.is_asking => Gate::Loading,
             (Some(source), _, Step::Failure) => {
-                Gate::open_if(source.is_finished, "the run has not ended; cancel it first")
+                Gate::open_if(!source.is_running, "the run is still running; cancel it first")
             }
             (_, None, _) => Gate::Closed("there is no plan; the page says why".to_owned()),
             (Some(source), _, Step::Action) => {
@@ -141,7 +142,7 @@ impl Wizard for RepairWizard {
     fn reload(&mut self, commands: &mut Commands) {
         match self.source() {
             _ if self.is_planning || self.frame.step == Step::Confirm => {}
-            Some(source) if source.is_finished => self.look_again(commands),
+            Some(source) if !source.is_running => self.look_again(commands),
             _ => self.read_source(commands),
         }
     }
@@ -155,7 +156,7 @@ impl Wizard for RepairWizard {
     fn offer_step(&self, offers: &mut Offers) {
         let has_file = require(self.file().is_some(), "a retry uses the stored workflow; repair the run to change it");
         match self.frame.step {
-            Step::Failure if self.source().is_some_and(|source| !source.is_finished) => {
+            Step::Failure if self.source().is_some_and(|source| source.is_running) => {
                 offers.show(Action::Cancel, "cancel it first")
             }
             Step::Action => offers.choosing(),
@@ -276,6 +277,7 @@ impl Wizard for RepairWizard {
         self.cursor = Cursor::default();
         match self.frame.step {
             Step::Action => self.choose_action(commands),
+            Step::Roots => self.ask_probes(commands),
             // What is confirmed is what the files hold now.
             Step::Confirm => self.start_afresh(commands),
             _ => {}

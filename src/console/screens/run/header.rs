@@ -53,7 +53,7 @@ pub fn draw(canvas: &mut Canvas<'_>, row: Rect, run: &RunState, status: RunStatu
 pub fn banner(run: &RunState, attention: Option<&Attention>) -> Option<Words> {
     match attention {
         Some(Attention { task: None, need, text }) => {
-            let (action, hint) = verbs::remedy(*need);
+            let (action, hint) = verbs::remedy(*need, run.status);
             Some(badges::of_need(*need).glyph() + " " + text.as_str() + "  " + Words::hint(action, hint))
         }
         _ => run.error.as_ref().filter(|_| run.failed.is_empty()).map(|error| Role::Failed.say(error)),

@@ -54,7 +54,11 @@ impl Watched {
         let state = &self.state;
         let is_escalated = |task: &TaskIx| state.task(*task).ladder.as_ref().is_some_and(|it| it.escalation.is_some());
         let others = [
-            (Need::Reconcile, !state.uncertain.is_empty()),
+            (
+                Need::Reconcile,
+                !state.uncertain.is_empty()
+                    || (state.status == RunStatus::Paused && state.awaited_elsewhere().next().is_some()),
+            ),
             (Need::Review, !state.open_approvals.is_empty()),
             (Need::Escalation, state.status.is_finished() && state.failed.iter().any(is_escalated)),
         ];

@@ -1,24 +1,31 @@
 //! The table of processes as `/proc` gives it: proc_pid_stat(5) and proc_pid_environ(5).
 
 use std::{
-    collections::HashSet,
     fs::{self, File},
     io::{self, Read},
     path::PathBuf,
     sync::LazyLock,
 };
 
-use rustix::process::{Pid, getpid};
+use rustix::{
+    io::Errno,
+    process::{Pid, getpid},
+};
 
-use super::row::{Process, parse_pid};
+use super::row::{Process, effect_in, parse_pid};
 
 /// Every process whose group can be signalled, but the zombies.
-pub fn living() -> Vec<Process> {
-    let row = |pid| {
-        let stat = stat(pid).filter(|stat| !stat.dead)?;
-        Some(Process { pid, group: stat.group?, started: stat.started })
-    };
-    pids().filter_map(row).collect()
+pub fn living() -> io::Result<Vec<Process>> {
+    let mut living = Vec::new();
+    for pid in pids()? {
+        let Some(Stat { group: Some(group), started, dead: false, .. }) = unless_hidden(read_stat(pid))?.flatten()
+        else {
+            continue;
+        };
+        let environment = unless_hidden(fs::read(format!("/proc/{pid}/environ")))?.unwrap_or_default();
+        living.push(Process { pid, group, started, bears: effect_in(environment.split(|byte| *byte == 0)) });
+    }
+    Ok(living)
 }
 
 pub fn own_group() -> Option<Pid> {
@@ -27,12 +34,6 @@ pub fn own_group() -> Option<Pid> {
 
 pub fn session(pid: Pid) -> Option<i32> {
     Some(stat(pid)?.session)
-}
-
-/// The processes that were started with `entry`, a `NAME=value`, in their environment.
-pub fn with_environment(entry: &str) -> HashSet<Pid> {
-    let has_entry = |block: Vec<u8>| block.split(|byte| *byte == 0).any(|it| it == entry.as_bytes());
-    pids().filter(|pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_entry)).collect()
 }
 
 /// A moment by which this child had started, and no later holder of its pid will have.
@@ -57,8 +58,24 @@ pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
-fn pids() -> impl Iterator<Item = Pid> {
-    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| parse_pid(entry.ok()?.file_name().to_str()?))
+fn pids() -> io::Result<Vec<Pid>> {
+    let entries = fs::read_dir("/proc")?.collect::<io::Result<Vec<_>>>()?;
+    Ok(entries.iter().filter_map(|entry| parse_pid(entry.file_name().to_str()?)).collect())
+}
+
+/// A process may end while it is being read, or be another user's. Any other failure says nothing about it.
+fn unless_hidden<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+    match read {
+        Err(error)
+            if matches!(
+                Errno::from_io_error(&error),
+                Some(Errno::NOENT | Errno::SRCH | Errno::ACCESS | Errno::PERM)
+            ) =>
+        {
+            Ok(None)
+        }
+        read => read.map(Some),
+    }
 }
 
 /// A group or a session has the number 0 if it is the one that init started in, or if it began outside this PID
@@ -72,9 +89,13 @@ struct Stat {
 }
 
 fn stat(pid: Pid) -> Option<Stat> {
+    read_stat(pid).ok()?
+}
+
+fn read_stat(pid: Pid) -> io::Result<Option<Stat>> {
     let mut line = [0; 1024];
-    let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
-    parse_stat(&line[..length])
+    let length = File::open(format!("/proc/{pid}/stat"))?.read(&mut line)?;
+    Ok(parse_stat(&line[..length]))
 }
 
 fn parse_stat(line: &[u8]) -> Option<Stat> {

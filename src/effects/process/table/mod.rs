@@ -7,7 +7,28 @@ mod linux;
 mod macos;
 mod row;
 
+use std::{
+    io,
+    sync::{Arc, Mutex, PoisonError},
+    time::Instant,
+};
+
 #[cfg(target_os = "linux")]
-pub use linux::{living, own_group, own_program, scope, session, started_by, with_environment};
+use linux as system;
 #[cfg(not(target_os = "linux"))]
-pub use macos::{living, own_group, own_program, scope, session, started_by, with_environment};
+use macos as system;
+pub use row::{EFFECT_VARIABLE, PROBE_VARIABLE, Process};
+pub use system::{own_group, own_program, scope, session, started_by};
+
+/// The table as it was at some moment after this call. Those who ask at once share one reading, so that hundreds of
+/// commands that time out together take no more time, and no more file descriptors, than one.
+pub fn living() -> io::Result<Arc<[Process]>> {
+    static LATEST: Mutex<Option<(Instant, Arc<[Process]>)>> = Mutex::new(None);
+    let asked = Instant::now();
+    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let (_, table) = match &*latest {
+        Some(fresh) if fresh.0 > asked => fresh,
+        _ => latest.insert((Instant::now(), system::living()?.into())),
+    };
+    Ok(Arc::clone(table))
+}

@@ -1,44 +1,17 @@
-//! The effect guard: what a lineage has already done to the world, and what that forbids.
+//! What a lineage has done to the world, by task and by call.
 
 use std::collections::HashMap;
 
+use super::mutation::{Mutation, shape};
 use crate::{
     run::{
-        facts::{Call, Effect, EffectId, Header, Risk, RunId, Standing, rerun_risk},
+        facts::{EffectId, RunId, Standing},
         state::RunState,
     },
-    workflow::{Digest, Plan, Task, TaskId, TaskIx, ToolKind, Work, schema::Safety},
+    workflow::{Digest, Plan, Task, TaskId, TaskIx, schema::Safety},
 };
 
-/// An effect that may have changed something.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mutation {
-    pub effect: EffectId,
-    pub task: TaskId,
-    pub identity: TaskId,
-    pub tool: Option<String>,
-    /// As it was declared when it ran.
-    pub safety: Safety,
-    pub standing: Standing,
-    pub call: Digest,
-    /// See [`shape`].
-    pub shape: Option<Digest>,
-    /// Whether its task declared how to undo it.
-    pub has_undo: bool,
-    /// Set if it was a step of a compensation.
-    pub undoes: Vec<EffectId>,
-}
-
 impl Mutation {
-    pub fn is_in_doubt(&self) -> bool {
-        rerun_risk(self.safety, self.standing) == Some(Risk::Unreconciled)
-    }
-
-    /// What nobody knows of it, if it is in doubt.
-    pub fn doubt(&self) -> Option<String> {
-        self.is_in_doubt().then(|| format!("nobody knows whether effect {} of `{}` happened", self.effect, self.task))
-    }
-
     /// The digests that it is known by under any name.
     fn likenesses(&self) -> impl Iterator<Item = Digest> {
         [self.call].into_iter().chain(self.shape)
@@ -49,39 +22,6 @@ impl Mutation {
         let heir = plan.tasks.counterpart(&self.identity);
         self.undoes.is_empty() && heir.is_none_or(|heir| shape(&plan.tasks[heir]) != self.shape)
     }
-
-    /// The risk of doing it again, now that the workflow declares it as `declared`.
-    pub fn risk(&self, declared: Safety) -> Option<Risk> {
-        match (rerun_risk(self.safety, self.standing), declared) {
-            (_, Safety::Once) if self.standing == Standing::Applied => Some(Risk::Duplicate),
-            (None, Safety::Once) if self.standing == Standing::Unknown => Some(Risk::Partial),
-            (Some(Risk::Partial | Risk::Repeat), Safety::None | Safety::Idempotent) => None,
-            (risk, _) => risk,
-        }
-    }
-
-    /// The risk that `task` of `plan` would do it again.
-    pub fn risk_in(&self, plan: &Plan, task: &Task) -> Option<Risk> {
-        let tool = self.tool.as_ref().and_then(|tool| plan.tools.get(tool)).map(|tool| &tool.kind);
-        let backend = |agent: &String| plan.agents.get(agent)?.backend.as_ref()?.effect;
-        self.risk(match (tool, &task.work) {
-            (Some(ToolKind::Command(command)), _) | (None, Work::Command(command)) => command.safety,
-            (Some(ToolKind::Mcp { safety, .. }), _) => *safety,
-            (None, Work::Agent(ask)) => ask.agent.as_ref().and_then(backend).unwrap_or(self.safety),
-            _ => self.safety,
-        })
-    }
-}
-
-/// The greatest risk that a run may take in executing `task`.
-pub fn tolerated(header: &Header, task: &TaskId) -> Risk {
-    if header.repeats.binary_search(task).is_ok() { Risk::Repeat } else { Risk::Partial }
-}
-
-/// A command as it is written, which knows a renamed task before its templates can be rendered.
-pub fn shape(task: &Task) -> Option<Digest> {
-    let Work::Command(command) = &task.work else { return None };
-    Some(Digest::of(&(&command.program, &command.env, &command.cwd, &task.vars, task.item())))
 }
 
 /// The mutations of some runs of one lineage.
@@ -95,35 +35,28 @@ pub struct History {
     /// The steps that were to undo each effect.
     by_undone: HashMap<EffectId, Vec<usize>>,
     /// The recovery actions that may happen only once and have, by their task's identity and their name.
-    spent_actions: HashMap<(TaskId, String), EffectId>,
+    spent_actions: HashMap<(TaskId, String), Mutation>,
     sources: HashMap<RunId, RunId>,
 }
 
 impl History {
     pub fn add_run(&mut self, state: &RunState) {
-        self.sources.extend(state.header.source.clone().map(|source| (state.header.id.clone(), source)));
-        for (number, effect) in state.effects().filter(|(_, effect)| Self::keeps(effect)) {
-            let (request, task) = (&effect.request, &state.plan.tasks[effect.request.task]);
-            if let Some(action) = effect.spent_action() {
-                self.spent_actions.insert((task.identity().clone(), action.to_owned()), state.effect_id(number));
-                continue;
-            }
-            self.add(Mutation {
-                effect: state.effect_id(number),
-                task: task.id.clone(),
-                identity: task.identity().clone(),
-                tool: request.tool.clone(),
-                safety: request.safety,
-                standing: effect.standing(),
-                call: request.call.digest(),
-                shape: shape(task),
-                has_undo: task.undo.is_some(),
-                undoes: state.header.undoes.get(&task.id).cloned().unwrap_or_default(),
-            });
-        }
+        self.add_source(&state.header.id, state.header.source.clone());
+        state.effects().filter_map(|(number, _)| Mutation::of(state, number)).for_each(|mutation| self.add(mutation));
     }
 
-    fn add(&mut self, mutation: Mutation) {
+    pub fn add_source(&mut self, run: &RunId, source: Option<RunId>) {
+        self.sources.extend(source.map(|source| (run.clone(), source)));
+    }
+
+    pub fn add(&mut self, mutation: Mutation) {
+        // What recovery did is no part of the task's own work, unless it is in doubt.
+        if let Some(action) = mutation.action.clone().filter(|_| !mutation.is_in_doubt()) {
+            if (mutation.safety, mutation.standing) == (Safety::Once, Standing::Applied) {
+                self.spent_actions.insert((mutation.identity.clone(), action), mutation);
+            }
+            return;
+        }
         let position = self.all.len();
         self.by_identity.entry(mutation.identity.clone()).or_default().push(position);
         self.by_effect.insert(mutation.effect.clone(), position);
@@ -142,14 +75,6 @@ impl History {
                 self.all[*position].standing = Standing::Compensated;
             }
         }
-    }
-
-    /// Whether the guard must remember an effect. A corrected workflow may yet declare a harmless command `once`.
-    pub fn keeps(effect: &Effect) -> bool {
-        let request = &effect.request;
-        effect.is_uncertain()
-            || effect.spent_action().is_some()
-            || (request.lane.is_work() && (effect.is_mutation() || matches!(request.call, Call::Command(_))))
     }
 
     /// Whether `run` is `ancestor`, or follows from it.
@@ -176,7 +101,7 @@ impl History {
     }
 
     /// The effect by which a recovery action that is `effect: once` has been applied for a task.
-    pub fn spent_action(&self, task: &Task, action: &str) -> Option<&EffectId> {
+    pub fn spent_action(&self, task: &Task, action: &str) -> Option<&Mutation> {
         self.spent_actions.get(&(task.identity().clone(), action.to_owned()))
     }
 
@@ -184,6 +109,10 @@ impl History {
     pub fn behind(&self, state: &RunState, task: TaskIx) -> Vec<&Mutation> {
         let past = || self.of_task(&state.plan.tasks[task]);
         let provenance = state.task(task).provenance.as_deref();
+        // What a task took by its business key is the work of whoever made it.
+        if provenance.is_some_and(|provenance| provenance.taken.is_some()) {
+            return Vec::new();
+        }
         let origin = provenance.map_or(&state.header.id, |provenance| &provenance.run);
         let own: Vec<_> = past().filter(|it| it.effect.run == *origin).collect();
         if !own.is_empty() || provenance.is_none_or(|provenance| provenance.attempt > 0) {
@@ -220,10 +149,8 @@ impl Orphans {
         for past in history.all().iter().filter(|past| past.is_orphan_in(plan)) {
             for digest in past.likenesses() {
                 let alike = orphans.0.entry(digest).or_default();
-                if !alike
-                    .iter()
-                    .any(|it| (it.safety, it.standing, &it.tool) == (past.safety, past.standing, &past.tool))
-                {
+                let kind = |it: &Mutation| (it.safety, it.standing, it.tool.clone(), it.business_key.is_some());
+                if !alike.iter().any(|it| kind(it) == kind(past)) {
                     alike.push(past.clone());
                 }
             }

@@ -1,0 +1,176 @@
+//! Asks the outside world whether an effect happened, and records a clear answer as its verdict.
+
+use std::fmt;
+
+use super::{
+    clock::now,
+    performer::{log_paths, site},
+    survivors::survivor,
+};
+use crate::{
+    effects,
+    ledger::{Layout, Ledger, LedgerError, RunLock},
+    run::{
+        Answer, Call, Decision, EffectId, EffectNo, Ending, Event, Exited, Finding, History, Order, Phase,
+        Reconciliation, RunState, Signed, Time, order, record,
+    },
+    workflow::schema::{Program, choice, record},
+};
+
+/// A probe's exit code for "it did not happen". A crash must not be mistaken for that, so it is not 1.
+const NOT_APPLIED_EXIT_CODE: i32 = 10;
+const TIMEOUT_SECONDS: f64 = 60.0;
+
+choice! {
+    pub enum ProbeAnswer in "kebab-case" {
+        Applied,
+        NotApplied,
+        Unknown,
+    }
+}
+
+record! {
+    pub struct Probe {
+        pub answer: ProbeAnswer,
+        /// One sentence, fit to be kept as evidence.
+        pub detail: String,
+        pub stdout: String,
+    }
+}
+
+/// An effect in doubt, and how to find out about it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inquest {
+    pub effect: EffectId,
+    /// `None` is the probe that it was recorded with.
+    pub probe: Option<Program>,
+    pub settle_seconds: Option<f64>,
+    /// When one of its processes was last seen alive.
+    pub last_seen: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Found {
+    /// It has a verdict now. With none here, someone else gave it.
+    Settled(Option<Probe>),
+    /// The probe says that it was not applied, but its request could still land until then.
+    TooEarly(Time),
+    StillRunning,
+    Unclear(String),
+}
+
+impl fmt::Display for Found {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Settled(Some(probe)) => write!(f, "{}, since {}", probe.answer, probe.detail),
+            Self::Settled(None) => f.write_str("it has a verdict already"),
+            Self::TooEarly(due) => write!(
+                f,
+                "its probe finds nothing yet, but the request could still land; asking again in {} s",
+                due.millis_since(now()).div_ceil(1000)
+            ),
+            Self::StillRunning => f.write_str("its command is still running"),
+            Self::Unclear(why) => write!(f, "no clear answer: {why}"),
+        }
+    }
+}
+
+impl Probe {
+    /// Runs `program` as the effect's own command was run, and blocks. `None` if the effect is no command.
+    pub fn ask(state: &RunState, effect: EffectNo, program: &Program) -> Option<Self> {
+        let order = order(state, effect)?;
+        let Call::Command(mut call) = order.call.clone() else { return None };
+        (call.program, call.runs_on, call.timeout_seconds) = (program.clone(), None, Some(TIMEOUT_SECONDS));
+        let ending = effects::probe(&site(state), &Order { call: Call::Command(call), ..order });
+        let (answer, stdout) = match &ending {
+            Ending::Answered(Answer::Exited(it)) if it.exit_code == 0 => (ProbeAnswer::Applied, it.stdout.text.clone()),
+            Ending::Answered(Answer::Exited(it)) if it.exit_code == NOT_APPLIED_EXIT_CODE => {
+                (ProbeAnswer::NotApplied, it.stdout.text.clone())
+            }
+            _ => (ProbeAnswer::Unknown, String::new()),
+        };
+        let how = ending.failure().map_or("exited 0".to_owned(), |failure| failure.message);
+        Some(Self { answer, detail: format!("the probe `{program}` {how}"), stdout })
+    }
+}
+
+/// What a command is taken to have printed once it is known to be applied: what its probe printed, or else its own logs.
+pub fn captured(
+    layout: &Layout,
+    state: &RunState,
+    effect: EffectNo,
+    probe: Option<&Probe>,
+) -> Result<Exited, LedgerError> {
+    let logs = log_paths(layout, &state.effect_id(effect));
+    let limit = match state.effect(effect).map(|effect| &effect.request.call) {
+        Some(Call::Command(call)) => call.capture_limit(),
+        _ => 0,
+    };
+    let (printed, stderr) = logs.captured(limit).map_err(LedgerError::at(&logs.stdout))?;
+    let probed = probe.filter(|probe| probe.answer == ProbeAnswer::Applied);
+    Ok(Exited { stdout: probed.map_or(printed, |probe| probe.stdout.clone().into()), stderr, ..Exited::default() })
+}
+
+impl Inquest {
+    /// Blocks for as long as the probe runs.
+    pub fn hold(&self, ledger: &Ledger) -> Result<Found, LedgerError> {
+        let (layout, number) = (ledger.layout(), self.effect.number);
+        let mut state = ledger.load(&self.effect.run)?;
+        if survivor(layout, &state, number).is_some() {
+            return Ok(Found::StillRunning);
+        }
+        if let Some(found) = self.note_end(ledger, &mut state)? {
+            return Ok(found);
+        }
+        let Some(effect) = state.effect(number).filter(|effect| effect.is_uncertain()) else {
+            return Ok(Found::Settled(None));
+        };
+        let (asked_at, settles_at) = (now(), effect.settles_at(self.settle_seconds, self.last_seen));
+        let program = self.probe.as_ref().or(effect.request.probe.as_ref());
+        let Some(probe) = program.and_then(|program| Probe::ask(&state, number, program)) else {
+            return Ok(Found::Unclear("it has no probe".to_owned()));
+        };
+        let finding = match (probe.answer, settles_at) {
+            (ProbeAnswer::Unknown, _) => return Ok(Found::Unclear(probe.detail)),
+            (ProbeAnswer::NotApplied, Some(due)) if asked_at < due => return Ok(Found::TooEarly(due)),
+            (ProbeAnswer::NotApplied, _) => Finding::NotApplied,
+            (ProbeAnswer::Applied, _) => {
+                Finding::Applied { result: None, captured: captured(layout, &state, number, Some(&probe))? }
+            }
+        };
+        let writer = ledger.write()?;
+        ledger.catch_up(&mut state)?;
+        if !state.uncertain.contains(&number) {
+            return Ok(Found::Settled(None));
+        }
+        let signed = Signed { actor: Reconciliation::PROBE.to_owned(), reason: Some(probe.detail.clone()) };
+        match record(
+            &state,
+            &History::default(),
+            &Decision::Reconcile { effect: number, finding, evidence: None },
+            &signed,
+        ) {
+            Ok(events) => writer.record(&mut state, now(), events).and_then(|()| writer.commit())?,
+            Err(refusal) => return Ok(Found::Unclear(format!("{}, but {refusal}", probe.detail))),
+        }
+        Ok(Found::Settled(Some(probe)))
+    }
+
+    /// Records the end of a command whose owner died, which starts the time that it is given to settle.
+    fn note_end(&self, ledger: &Ledger, state: &mut RunState) -> Result<Option<Found>, LedgerError> {
+        let effect = self.effect.number;
+        let Some(started) = state.effect(effect).filter(|it| it.phase == Phase::Started) else { return Ok(None) };
+        if started.request.call.queue().is_some() {
+            return Ok(Some(Found::Unclear("it runs on a worker, which may know how it ended".to_owned())));
+        }
+        let Some(_lock) = RunLock::take(ledger.layout(), &self.effect.run)? else {
+            return Ok(Some(Found::StillRunning));
+        };
+        let writer = ledger.write()?;
+        ledger.catch_up(state)?;
+        let lost =
+            state.in_flight.contains(&effect).then(|| Event::EffectEnded { effect, ending: Box::new(Ending::lost()) });
+        writer.record(state, now(), lost)?;
+        writer.commit().map(|()| None)
+    }
+}

@@ -1,0 +1,91 @@
+-- What the guard looks things up in. All of it is derived from runs, and `Writer::index` fills it in.
+
+CREATE TABLE ledger (
+    id   TEXT NOT NULL,
+    -- The number of its latest `once` effect.
+    once INTEGER NOT NULL
+) STRICT;
+INSERT INTO ledger VALUES (lower(hex(randomblob(16))), 0);
+
+-- One row for each way that a workflow has been known. Several rows may be one workflow.
+CREATE TABLE workflows (
+    key       INTEGER PRIMARY KEY,
+    name      TEXT NOT NULL,
+    file      TEXT NOT NULL,
+    file_name TEXT NOT NULL,
+    workspace TEXT NOT NULL,
+    -- The folder of the project that the ledger was in, which tells when that has moved.
+    home      TEXT NOT NULL,
+    UNIQUE (name, file, workspace, home)
+) STRICT;
+CREATE INDEX workflows_by_file_name ON workflows (file_name);
+
+ALTER TABLE runs ADD workflow INTEGER REFERENCES workflows;
+-- The digest of each input, as JSON.
+ALTER TABLE runs ADD inputs TEXT NOT NULL DEFAULT '{}';
+-- `open`, `passed` or `closed`.
+ALTER TABLE runs ADD job TEXT NOT NULL DEFAULT 'open';
+ALTER TABLE runs ADD again INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX runs_by_workflow ON runs (workflow);
+CREATE INDEX runs_by_inputs ON runs (workflow, inputs);
+CREATE INDEX unfinished_runs ON runs (workflow) WHERE NOT finished;
+
+-- A console of format 1 that is still open would start runs that the guard knows nothing of.
+CREATE TRIGGER runs_name_their_workflow BEFORE INSERT ON runs WHEN new.workflow IS NULL
+BEGIN SELECT raise(ABORT, 'the ledger has been upgraded; start omatui again'); END;
+
+-- Each task that a workflow has had, once for each set of inputs that it has read.
+CREATE TABLE tasks (
+    workflow  INTEGER NOT NULL REFERENCES workflows,
+    name      TEXT NOT NULL,
+    reads     TEXT NOT NULL,
+    first_run INTEGER NOT NULL,
+    -- The last run whose file had it as a `once` task, and the last that waived its being gone.
+    last_run  INTEGER,
+    waived    INTEGER,
+    PRIMARY KEY (workflow, name, reads)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE mutations (
+    run             INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    effect          INTEGER NOT NULL,
+    workflow        INTEGER NOT NULL,
+    task            TEXT NOT NULL,
+    -- NULL if it is `task`.
+    identity        TEXT,
+    -- Of the task as its file knows it, or of the tool that holds its business key.
+    name            TEXT NOT NULL,
+    tool            TEXT,
+    action          TEXT,
+    safety          TEXT NOT NULL,
+    standing        TEXT NOT NULL,
+    under_way       INTEGER NOT NULL,
+    call            BLOB NOT NULL,
+    shape           BLOB,
+    -- NULL unless it is a task's own work.
+    job             BLOB,
+    business_key    BLOB,
+    idempotency_key TEXT NOT NULL,
+    has_undo        INTEGER NOT NULL,
+    has_probe       INTEGER NOT NULL,
+    -- The effects that it undoes, as JSON, and the step that is undoing it or may have.
+    undoes          TEXT,
+    undo            TEXT,
+    -- With a business key: the event that holds its answer.
+    answer          INTEGER,
+    -- Its job has succeeded, or was passed.
+    released        INTEGER NOT NULL DEFAULT 0,
+    -- Of each kind only a job's newest counts, so a lookup does not grow with history.
+    kind            INTEGER AS (CASE WHEN job IS NULL THEN NULL
+                                     WHEN standing = 'applied' THEN 0 + (safety = 'once')
+                                     WHEN standing = 'unknown' THEN 2 + (safety = 'once')
+                                     WHEN standing = 'failed' THEN 4 END),
+    -- Forgetting it could repeat it.
+    holds           INTEGER AS (safety = 'once' AND standing IN ('applied', 'unknown')
+                                AND (business_key IS NOT NULL OR (job IS NOT NULL AND NOT released))),
+    PRIMARY KEY (run, effect)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mutations_by_job ON mutations (job, workflow, kind) WHERE kind IS NOT NULL;
+CREATE INDEX mutations_by_key ON mutations (business_key, workflow) WHERE business_key IS NOT NULL;
+CREATE INDEX holding_by_name ON mutations (workflow, name) WHERE holds;
+CREATE INDEX holding_by_job ON mutations (job) WHERE holds AND business_key IS NULL;

@@ -1,0 +1,102 @@
+//! Keeps track of jobs: which tasks each workflow has had, and which runs still hold something against later ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rusqlite::params;
+
+use super::{
+    error::Result,
+    workflows::Identity,
+    writer::{Place, Writer},
+};
+use crate::{
+    run::{
+        Event, Recorded, RunId, RunKind, RunState, RunStatus,
+        guard::{TaskJob, holder_of_tool},
+    },
+    workflow::{InputNames, Plan, Task, Work, schema::Safety},
+};
+
+impl Writer<'_> {
+    /// Brings what the guard looks up to `state`, which `events` have led to.
+    pub(super) fn index(&self, place: Place, state: &RunState, events: &[Recorded]) -> Result<()> {
+        self.index_effects(place, state, events)?;
+        for recorded in events.iter().filter(|_| does_a_job(state)) {
+            match &recorded.event {
+                Event::PlanRevised { revision } => self.index_tasks(place, state, Some(revision.number))?,
+                Event::RunFinished { status: RunStatus::Succeeded, .. } => self.close_job(place, state)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn index_plan(&self, place: Place, state: &RunState) -> Result<()> {
+        if does_a_job(state) { self.index_tasks(place, state, None) } else { Ok(()) }
+    }
+
+    /// Notes the tasks of a run's file, or those that a revision added.
+    fn index_tasks(&self, place: Place, state: &RunState, revision: Option<u32>) -> Result<()> {
+        let (plan, nothing) = (&*state.plan, InputNames::new());
+        let mut tasks: BTreeMap<(String, &InputNames), bool> = BTreeMap::new();
+        for (task, definition, _) in
+            state.tasks().filter(|(_, it, run)| run.added_by == revision && leaves_a_row(plan, it))
+        {
+            let TaskJob { written, reads, .. } = TaskJob::of(state, task);
+            *tasks.entry((written.name, reads)).or_default() |=
+                revision.is_none() && plan.safety_of(definition) == Safety::Once;
+        }
+        tasks.extend(plan.tools.iter().map(|(name, tool)| ((holder_of_tool(name), &nothing), tool.once_per.is_some())));
+        let upsert = "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, iif(?5, ?4, NULL), NULL)
+                      ON CONFLICT DO UPDATE SET last_run = ?4 WHERE ?5 OR (last_run IS NOT NULL AND ?6)";
+        for ((name, reads), is_once) in tasks {
+            let reads = serde_json::to_string(reads)?;
+            self.execute(upsert, params![place.workflow, name, reads, place.run, is_once, revision.is_none()])?;
+        }
+        for name in state.header.waived.iter().filter(|_| revision.is_none()) {
+            let update = "UPDATE tasks SET waived = ? WHERE workflow IN (SELECT value FROM json_each(?)) AND name = ?";
+            self.execute(update, params![place.run, self.ledger.kin(&Identity::of(state))?.as_json(), name])?;
+        }
+        Ok(())
+    }
+
+    /// A success closes the job for its whole lineage, and for whatever other runs left open of the same work.
+    fn close_job(&self, place: Place, state: &RunState) -> Result<()> {
+        let lineage = &state.header.lineage.0;
+        self.execute("UPDATE runs SET job = 'closed' WHERE lineage = ? AND key <= ?", params![lineage, place.run])?;
+        let own = "UPDATE mutations SET released = 1
+                   WHERE run IN (SELECT key FROM runs WHERE lineage = ?) AND safety = 'once' AND NOT released";
+        if self.transaction.prepare_cached(own)?.execute([lineage])? == 0 {
+            return Ok(());
+        }
+        self.is_marked.set(true);
+        let others = "UPDATE mutations INDEXED BY holding_by_job SET released = 1
+                      WHERE holds AND business_key IS NULL AND run < ?2 AND workflow IN (SELECT value FROM json_each(?3))
+                        AND job IN (SELECT m.job FROM runs JOIN mutations m ON run = key WHERE lineage = ?1 AND kind = 1)";
+        self.execute(others, params![lineage, place.run, self.ledger.kin(&Identity::of(state))?.as_json()])
+    }
+
+    /// After `--again`: the finished runs of these runs' lineages hold nothing more, but for what is in doubt.
+    pub fn pass(&self, runs: &BTreeSet<RunId>) -> Result<()> {
+        const FINISHED: &str =
+            "SELECT key FROM runs WHERE lineage = (SELECT lineage FROM runs WHERE id = ?) AND finished";
+        for run in runs {
+            self.is_marked.set(true);
+            self.execute(
+                &format!("UPDATE runs SET job = 'passed' WHERE key IN ({FINISHED}) AND job = 'open'"),
+                params![run.as_str()],
+            )?;
+            let release = format!("UPDATE mutations SET released = 1 WHERE run IN ({FINISHED}) AND kind = 1");
+            self.execute(&release, params![run.as_str()])?;
+        }
+        Ok(())
+    }
+}
+
+fn does_a_job(state: &RunState) -> bool {
+    !matches!(state.header.kind, RunKind::Replay | RunKind::Compensation)
+}
+
+fn leaves_a_row(plan: &Plan, task: &Task) -> bool {
+    matches!(task.work, Work::Command(_)) || plan.safety_of(task) != Safety::None
+}

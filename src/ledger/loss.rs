@@ -1,0 +1,101 @@
+//! Noticing that a ledger has lost records: to `git clean`, a lost write-ahead log, or an old backup.
+
+use std::{fmt, fs::Metadata, os::unix::fs::MetadataExt, path::PathBuf};
+
+use super::{
+    database::Ledger,
+    error::{LedgerError, Result},
+    layout::Layout,
+    state_folder::Mark,
+};
+use crate::run::RunState;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// It is gone, or another has taken its place.
+    Missing,
+    /// It lacks this many of its latest `once` effects.
+    Older(i64),
+}
+
+/// The files that an owner began with. Others under the same names are not its ledger.
+#[derive(Debug)]
+pub struct Fence(Vec<(PathBuf, Option<(u64, u64)>)>);
+
+impl Loss {
+    /// What the ledger at `layout` has lost, if that could let a mutation be repeated. `ledger` is `None` if there is none.
+    pub fn of(layout: &Layout, ledger: Option<&Ledger>) -> Result<Option<Self>> {
+        // The mark follows each commit, so one that is read first is never ahead of a sound ledger.
+        let Some(known) = layout.state_folder().and_then(|folder| folder.mark(layout.database())) else {
+            return Ok(None);
+        };
+        Ok(Self::between(&known, ledger.map(Ledger::mark).transpose()?.as_ref()))
+    }
+
+    fn between(known: &Mark, found: Option<&Mark>) -> Option<Self> {
+        match found.filter(|found| found.id == known.id) {
+            _ if !known.holds => None,
+            Some(found) => (found.once < known.once).then(|| Self::Older(known.once - found.once)),
+            None => Some(Self::Missing),
+        }
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => {
+                f.write_str("was deleted or replaced, and it held `once` effects that must not be repeated")
+            }
+            Self::Older(1) => f.write_str("is older than it was, and has lost its latest `once` effect"),
+            Self::Older(count) => write!(f, "is older than it was, and has lost its latest {count} `once` effects"),
+        }
+    }
+}
+
+impl Ledger {
+    /// Takes the ledger as it is to be the right one from here on.
+    pub fn accept_loss(&self) {
+        if let Some(folder) = self.layout().state_folder() {
+            folder.update_mark(self.layout().database(), |_| self.mark().ok());
+        }
+    }
+
+    /// Notes how far the ledger has got, unless that would hide a loss.
+    pub(super) fn leave_mark(&self) {
+        if let Some(folder) = self.layout().state_folder() {
+            folder.update_mark(self.layout().database(), |known| {
+                self.mark().ok().filter(|found| known.is_none_or(|known| Loss::between(known, Some(found)).is_none()))
+            });
+        }
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        let query =
+            "SELECT id, once, EXISTS (SELECT 1 FROM mutations INDEXED BY holding_by_name WHERE holds) FROM ledger";
+        let mark =
+            self.rows(query, [], |row| Ok(Mark { id: row.get(0)?, once: row.get(1)?, holds: row.get(2)? }))?.pop();
+        mark.ok_or_else(|| LedgerError::Damaged("it has no id".to_owned()))
+    }
+
+    pub fn fence(&self, state: &RunState) -> Fence {
+        let layout = self.layout();
+        let paths = [layout.database().to_owned(), layout.write_ahead_log(), layout.lock(&state.header.id)];
+        Fence(paths.into_iter().map(|path| (path.clone(), inode(path.metadata().ok()))).collect())
+    }
+
+    /// Whether this is still the ledger that holds `state`, and this process still the run's only owner.
+    pub fn check_fence(&self, fence: &Fence, state: &RunState) -> Result<()> {
+        if let Some((path, _)) = fence.0.iter().find(|(path, then)| inode(path.metadata().ok()) != *then) {
+            return Err(LedgerError::Replaced(path.clone()));
+        }
+        let seq = self
+            .rows("SELECT seq FROM runs WHERE id = ?", [state.header.id.as_str()], |row| Ok(row.get::<_, i64>(0)?))?;
+        let is_behind = seq.first().is_none_or(|seq| (*seq as u64) < state.seq);
+        if is_behind { Err(LedgerError::Replaced(self.layout().database().to_owned())) } else { Ok(()) }
+    }
+}
+
+fn inode(file: Option<Metadata>) -> Option<(u64, u64)> {
+    file.map(|file| (file.dev(), file.ino()))
+}

@@ -1,0 +1,152 @@
+//! Asks the guard about a run as a whole, and turns its no into a refusal with the commands that go on from there.
+
+use serde_json::Value;
+
+use super::{
+    command_line::{CommandLine, describe_remedy},
+    error::Result,
+    store::Store,
+};
+use crate::{
+    engine::left_of,
+    ledger::Loss,
+    run::{
+        Header, Need, Refusal, Remedy, RunId, RunKind, RunState, Way,
+        guard::{Elsewhere, JobState, Stopped, Tie},
+        rules::readiness::yet_to_execute,
+    },
+    workflow::TaskIx,
+};
+
+impl Store {
+    /// What the workflow's other lineages hold against these tasks, with the commands that outlived their runs.
+    pub(super) fn elsewhere(&self, state: &RunState, tasks: impl IntoIterator<Item = TaskIx>) -> Result<Elsewhere> {
+        let mut elsewhere = self.ledger()?.lookup(state).elsewhere(state, tasks)?;
+        for precedent in elsewhere.precedents.values_mut().flatten() {
+            let (past, is_open) = (&precedent.past, !matches!(precedent.tie, Tie::Job { state: JobState::Closed, .. }));
+            precedent.is_running |=
+                is_open && past.safety.is_guarded() && left_of(self.layout(), &past.effect, past.standing).is_some();
+        }
+        Ok(elsewhere)
+    }
+
+    /// For the transaction that creates `state`. Gives what stood beside the run.
+    pub(super) fn check_start(&self, state: &RunState) -> Result<Elsewhere> {
+        let executing = yet_to_execute(state);
+        let elsewhere = self.elsewhere(state, executing.iter().copied())?;
+        match elsewhere.first_stopped(state, &executing) {
+            Some(stopped) => Err(self.refusal(stopped, &state.header, &self.starting_command(state))?.into()),
+            None => Ok(elsewhere),
+        }
+    }
+
+    /// What came before a run was judged when it was created, so only later runs can stand in its way now.
+    pub(super) fn check_resume(&self, state: &RunState) -> Result<()> {
+        let (run, executing) = (&state.header.id, yet_to_execute(state));
+        let mut precedents = self.elsewhere(state, executing.iter().copied())?.precedents;
+        precedents.values_mut().for_each(|all| all.retain(|it| matches!(it.tie, Tie::Job { is_later: true, .. })));
+        let Some(mut stopped) = Elsewhere { precedents, ..Elsewhere::default() }.first_stopped(state, &executing)
+        else {
+            return Ok(());
+        };
+        stopped.remedies.insert(0, Remedy::Cancel { run: run.clone() });
+        Err(self.refusal(stopped, &state.header, &self.command("retry").arg(run))?.into())
+    }
+
+    /// Refuses to let a run make a mutation while the ledger may have forgotten that very one.
+    pub(super) fn check_records(&self, state: &RunState, again: &CommandLine) -> Result<()> {
+        let is_accepted = state.header.again && !self.remembers(&state.header.id)?;
+        let Some(loss) = self.loss()?.filter(|_| !is_accepted) else { return Ok(()) };
+        let mutates = |task: &TaskIx| state.plan.safety_of(&state.plan.tasks[*task]).is_guarded();
+        let Some(task) = yet_to_execute(state).into_iter().find(mutates) else { return Ok(()) };
+        let (task, ledger) = (state.plan.tasks[task].id.clone(), self.layout().database().display());
+        let cause = format!("the ledger {ledger} {loss}, so nobody can tell whether `{task}` has already happened");
+        let refusal = self.refusal(
+            Stopped { task, code: "ledger_lost_records", cause, remedies: vec![Remedy::Again] },
+            &state.header,
+            again,
+        )?;
+        let hint = format!("put the ledger back, or see for yourself that it is safe and then `{}`", refusal.hint);
+        Err(Refusal { hint, ..refusal }.into())
+    }
+
+    fn remembers(&self, run: &RunId) -> Result<bool> {
+        Ok(self.layout().database().exists() && self.ledger()?.remembers(run)?)
+    }
+
+    pub(super) fn loss(&self) -> Result<Option<Loss>> {
+        let ledger = self.layout().database().exists().then(|| self.ledger()).transpose()?;
+        Ok(Loss::of(self.layout(), ledger)?)
+    }
+
+    /// The command that would start `state`, less any flag that the guard could ask for.
+    pub(super) fn starting_command(&self, state: &RunState) -> CommandLine {
+        let header = &state.header;
+        let line = match (header.kind, &header.source) {
+            (RunKind::Compensation, Some(source)) => return self.command("compensate").arg(source),
+            (RunKind::Fork, Some(source)) => return self.command("fork").arg(source),
+            (RunKind::Retry, Some(source)) => self.command("retry").arg(source),
+            (_, Some(source)) => self.command("repair").path(&header.file).arg(source),
+            (_, None) => header
+                .team
+                .iter()
+                .fold(self.command("run").path(&header.file), |line, team| line.arg("--team").path(team)),
+        };
+        line.each("--input", header.given.iter().map(typed_input))
+            .each("--waive", &header.waived)
+            .each("--repeat", &header.repeats)
+    }
+
+    /// `asked` is the command that was refused.
+    fn refusal(&self, stopped: Stopped, header: &Header, asked: &CommandLine) -> Result<Refusal> {
+        let mut ways = Vec::new();
+        for remedy in self.practicable(stopped.remedies)? {
+            let command = match &remedy {
+                Remedy::Again if header.kind == RunKind::Fork => Some(asked.clone().args(["--reason", "TEXT"])),
+                Remedy::Again => Some(asked.clone().args(["--again", "--reason", "TEXT"])),
+                Remedy::Forget { name } => Some(asked.clone().each("--waive", [name])),
+                Remedy::Repeat { task } => Some(asked.clone().each("--repeat", [task])),
+                Remedy::RepairInstead { run } => {
+                    let theirs = self.header(run)?.given;
+                    let changed = header.given.iter().filter(|(name, value)| theirs.get(*name) != Some(value));
+                    Some(self.command("repair").path(&header.file).arg(run).each("--input", changed.map(typed_input)))
+                }
+                other => self.remedy_command(other),
+            };
+            ways.push(Way { command: command.map(|command| command.to_string()), remedy });
+        }
+        let hint = ways.first().map(|way| way.command.clone().unwrap_or_else(|| describe_remedy(&way.remedy)));
+        Ok(Refusal { ways, ..Refusal::safety(stopped.code, stopped.cause, hint.unwrap_or_default()) })
+    }
+
+    /// The remedies as the ledger stands: each repair is of its lineage's latest run, and comes first if resuming would
+    /// only pause again.
+    fn practicable(&self, remedies: Vec<Remedy>) -> Result<Vec<Remedy>> {
+        let mut practicable = Vec::new();
+        for remedy in remedies {
+            let Remedy::RepairInstead { run } = remedy else {
+                practicable.push(remedy);
+                continue;
+            };
+            let summary = self.summary(&run)?;
+            let is_undoing = summary.as_ref().is_some_and(|it| it.kind == RunKind::Compensation);
+            let is_stuck = summary.and_then(|it| it.attention).is_some_and(|it| it.need == Need::Reconcile);
+            if let Some(run) = self.latest_in_lineage_of(&run)?.filter(|_| !is_undoing) {
+                practicable.insert(if is_stuck { 0 } else { practicable.len() }, Remedy::RepairInstead { run });
+            }
+        }
+        Ok(practicable)
+    }
+
+    pub(super) fn latest_in_lineage_of(&self, run: &RunId) -> Result<Option<RunId>> {
+        Ok(self.ledger()?.latest_in_lineage_of(run)?)
+    }
+}
+
+/// `NAME=VALUE`, which is read as JSON if it can be.
+fn typed_input((name, value): (&String, &Value)) -> String {
+    match value.as_str().filter(|text| serde_json::from_str::<Value>(text).is_err()) {
+        Some(text) => format!("{name}={text}"),
+        None => format!("{name}={value}"),
+    }
+}

@@ -1,0 +1,99 @@
+//! Gathers what bears on a call that a run's owner is about to make, and asks the guard.
+
+use super::step::Step;
+use crate::{
+    run::{
+        facts::{Effect, Lane, Phase},
+        guard::{Asker, History, Mutation, Permit, Precedent, Proposed, Question, TaskJob, Tie, permit},
+        program::Next,
+        state::RunState,
+    },
+    workflow::{Digest, TaskIx, Work, schema::Safety},
+};
+
+/// Plans and patches are checked beforehand, but only now is the call known, and only here can no other run slip in.
+pub fn permit_call(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> Permit {
+    let (state, intent) = (&*step.state, &next.intent);
+    if intent.safety == Safety::None {
+        return Permit::Run(None);
+    }
+    let mut precedents = Vec::from_iter(intent.business_key.iter().flat_map(|key| of_key(step, key.digest)));
+    if intent.safety == Safety::Once {
+        precedents.extend(of_conversation(state, task, next, call));
+    }
+    if next.lane.is_work() {
+        precedents.extend(of_lineage(step, task, next, call).into_iter().map(|past| past.tied(Tie::Lineage)));
+    }
+    if next.lane.is_work() && intent.safety == Safety::Once && state.header.undoes.is_empty() {
+        // An agent's other calls are no precedent for this one merely by having been made.
+        let is_alike = |it: &Precedent| it.past.tool == intent.tool || it.past.safety == Safety::Once;
+        precedents.extend(step.others.of_job(&TaskJob::of(state, task)).into_iter().filter(is_alike));
+    }
+    let question = Question {
+        asker: if intent.tool.is_some() { Asker::Tool } else { Asker::Attempt },
+        proposed: Proposed::Call { safety: intent.safety, is_keyed: intent.business_key.is_some() },
+        may_repeat: state.header.may_repeat(&state.plan.tasks[task].id),
+    };
+    permit(question, precedents, [])
+}
+
+/// Every mutation of the ledger with this business key, oldest first.
+pub fn of_key(step: &Step<'_>, key: Digest) -> Vec<Precedent> {
+    let own = step.state.keyed.get(&key).into_iter().flatten().filter_map(|number| Mutation::of(step.state, *number));
+    let own = own.map(|past| Precedent { is_running: past.is_under_way, ..past.tied(Tie::Key) });
+    step.others.of_key(key).into_iter().chain(own).collect()
+}
+
+/// The mutations among a task's effects in this run that `keep` picks.
+pub fn own<'a>(
+    state: &'a RunState,
+    task: TaskIx,
+    keep: impl Fn(&Effect) -> bool + 'a,
+) -> impl Iterator<Item = Mutation> + 'a {
+    state.effects_of(task).filter(move |(_, effect)| keep(effect)).filter_map(|(number, _)| Mutation::of(state, number))
+}
+
+fn of_lineage(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> Vec<Mutation> {
+    let (state, history) = (&*step.state, step.history);
+    let definition = &state.plan.tasks[task];
+    // A verdict may have been corrected to `applied` after this attempt was scheduled.
+    let is_same_place = |past: &Effect| {
+        matches!(past.request.lane, Lane::Attempt(_))
+            || (past.request.lane, past.request.step) == (next.lane, next.step)
+    };
+    let mut found: Vec<_> = own(state, task, is_same_place).chain(step.orphans.like(call).iter().cloned()).collect();
+    // A command is the whole of its task's work, however it has been edited. An agent's calls are each their own.
+    let is_whole = matches!(definition.work, Work::Command(_));
+    let is_same_work = |past: &&Mutation| (is_whole || past.call == call) && past.undoes.is_empty();
+    found.extend(history.of_task(definition).filter(is_same_work).cloned());
+    if state.task(task).added_by.is_some() {
+        let mut this_run = History::default();
+        this_run.add_run(state);
+        found.extend(history.like(call).chain(this_run.like(call).filter(|past| past.task != definition.id)).cloned());
+    }
+    found
+}
+
+/// What an agent has already done with the same `once` tool or backend.
+fn of_conversation(state: &RunState, task: TaskIx, next: &Next, call: Digest) -> Vec<Precedent> {
+    let intent = &next.intent;
+    let is_alike = |past: &Effect| {
+        (&past.request.tool, past.request.safety) == (&intent.tool, Safety::Once) && past.phase != Phase::Requested
+    };
+    let is_earlier =
+        |past: &Effect, last: u32| is_alike(past) && past.request.lane == next.lane && past.request.step <= last;
+    let mut found = Vec::new();
+    if let Some(last) = intent.redoes {
+        found.extend(own(state, task, |past| is_earlier(past, last)).map(|past| past.tied(Tie::Redone)));
+    }
+    if intent.tool.is_none() {
+        return found;
+    }
+    let repeated = own(state, task, |past| is_earlier(past, next.step - 1)).filter(|past| past.call == call);
+    found.extend(repeated.map(|past| past.tied(Tie::SameCall)));
+    if state.task(task).added_by.is_some() {
+        let replaced = state.revisions.iter().filter_map(|(_, revision)| revision.recovers());
+        found.extend(replaced.flat_map(|task| own(state, task, is_alike)).map(|past| past.tied(Tie::Redone)));
+    }
+    found
+}

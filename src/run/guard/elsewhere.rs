@@ -1,0 +1,142 @@
+//! What the workflow's other lineages hold against a run that is about to be created or resumed.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{
+    job::{JobState, holder_of_tool},
+    mutation::Mutation,
+    precedent::{OpenRun, Precedent, Tie},
+    rule::{Asker, Permit, Proposed, Question, permit},
+};
+use crate::{
+    run::{
+        facts::{EffectId, Remedy, RunId},
+        state::RunState,
+    },
+    workflow::{TaskId, TaskIx},
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Elsewhere {
+    /// By the identity of the task.
+    pub precedents: HashMap<TaskId, Vec<Precedent>>,
+    /// Newest first, without those that an operator has passed with `--again`.
+    pub unfinished: Vec<OpenRun>,
+    pub gone: Vec<GoneTask>,
+    /// The effects whose results the lineage took by a business key, and that have since been compensated.
+    pub undone: BTreeSet<EffectId>,
+}
+
+/// A `once` task that the workflow no longer has, and whose effect stands in an open job or holds a business key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GoneTask {
+    /// As `renamedFrom` and `--waive` take it.
+    pub name: String,
+    pub past: Mutation,
+    /// The names that the workflow had beside it, and still has.
+    pub contemporaries: BTreeSet<String>,
+}
+
+/// A task that may not run, in words.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stopped {
+    pub task: TaskId,
+    pub code: &'static str,
+    pub cause: String,
+    pub remedies: Vec<Remedy>,
+}
+
+impl Elsewhere {
+    /// Asks the guard whether a task may execute, with `lineage` as what its own lineage has done.
+    pub fn permit(&self, state: &RunState, task: TaskIx, lineage: impl IntoIterator<Item = Mutation>) -> Permit {
+        let definition = &state.plan.tasks[task];
+        let may_repeat = state.header.may_repeat(&definition.id);
+        let question = Question { asker: Asker::Plan, proposed: Proposed::Task(&state.plan, definition), may_repeat };
+        let own = lineage.into_iter().map(|past| past.tied(Tie::Lineage));
+        let unfinished = self.unfinished.iter().filter(|other| is_same_job(state, task, other));
+        permit(question, own.chain(self.of(state, task).iter().cloned()), unfinished)
+    }
+
+    /// The first of `executing` that may not.
+    pub fn first_stopped(&self, state: &RunState, executing: &[TaskIx]) -> Option<Stopped> {
+        let blocked = executing.iter().filter_map(|task| Some((self.permit(state, *task, []).obstacle()?, *task)));
+        // `--again` is no way past a run that has an effect in doubt, so that effect is the one to name.
+        let stopped = blocked.map(|(obstacle, task)| {
+            let id = &state.plan.tasks[task].id;
+            let mut remedies = obstacle.remedies(id);
+            remedies.retain(|remedy| *remedy != Remedy::Again || self.lets_again_pass(state, task));
+            Stopped { task: id.clone(), code: obstacle.code(), cause: obstacle.cause(id), remedies }
+        });
+        let mut stopped: Vec<Stopped> = stopped.collect();
+        let is_final = stopped.iter().position(|it| !it.remedies.contains(&Remedy::Again));
+        let first = (!stopped.is_empty()).then(|| stopped.swap_remove(is_final.unwrap_or(0)));
+        first.or_else(|| self.renamed(state, executing).next())
+    }
+
+    /// Whether a task could execute if the operator said `--again`.
+    pub fn lets_again_pass(&self, state: &RunState, task: TaskIx) -> bool {
+        let lifted = self.of(state, task).iter().cloned().map(|mut precedent| {
+            if let Tie::Job { is_lifted, .. } = &mut precedent.tie {
+                *is_lifted = true;
+            }
+            precedent
+        });
+        let question = Question::new(Asker::Plan, Proposed::Task(&state.plan, &state.plan.tasks[task]));
+        permit(question, lifted, []).obstacle().is_none()
+    }
+
+    /// For each `once` task that is gone, a new one among `executing` that may be the same work under another name.
+    pub fn renamed<'a>(&'a self, state: &'a RunState, executing: &'a [TaskIx]) -> impl Iterator<Item = Stopped> + 'a {
+        let unwaived = self.gone.iter().filter(|gone| !state.header.waived.contains(&gone.name));
+        unwaived.filter_map(|gone| executing.iter().find_map(|task| gone.heir(state, *task)))
+    }
+
+    /// The runs with open jobs that `--again` would pass.
+    pub fn open_runs(&self) -> BTreeSet<RunId> {
+        let is_open = |it: &&Precedent| matches!(it.tie, Tie::Job { state: JobState::Open, .. });
+        self.precedents.values().flatten().filter(is_open).map(|it| it.past.effect.run.clone()).collect()
+    }
+
+    fn of(&self, state: &RunState, task: TaskIx) -> &[Precedent] {
+        self.precedents.get(state.plan.tasks[task].identity()).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl GoneTask {
+    fn heir(&self, state: &RunState, task: TaskIx) -> Option<Stopped> {
+        let (plan, definition) = (&*state.plan, &state.plan.tasks[task]);
+        let (Self { name, past, .. }, written) = (self, plan.tasks.written(definition));
+        let is_tool = past.tool.as_ref().is_some_and(|tool| holder_of_tool(tool) == *name);
+        let is_new = |name: &String| !self.contemporaries.contains(name);
+        let (new, rename) = if is_tool {
+            let granted = plan.agents_of(definition).into_iter().flat_map(|agent| agent.grants());
+            let mut guarded = granted.filter(|it| plan.tools.get(*it).is_some_and(|it| it.kind.safety().is_guarded()));
+            (guarded.find(|tool| is_new(&holder_of_tool(tool)))?.clone(), None)
+        } else if plan.safety_of(definition).is_guarded() && (is_new(&written.name) || written.id == *name) {
+            (written.id.clone(), Some(Remedy::Rename { task: (&written.id).into(), from: name.clone() }))
+        } else {
+            return None;
+        };
+        let holds = match past.business_key {
+            Some(_) => format!("it holds business keys, such as that of effect {}", past.effect),
+            None => format!("its effect {} stands in a job that has not succeeded", past.effect),
+        };
+        Some(Stopped {
+            task: definition.id.clone(),
+            code: "task_gone",
+            cause: format!("`{name}` is gone, but {holds}, and the new `{new}` may do the same"),
+            remedies: rename.into_iter().chain([Remedy::Forget { name: name.clone() }]).collect(),
+        })
+    }
+}
+
+/// An item is held against the inputs that its list came from too, since nothing tells which items the other run has.
+fn is_same_job(state: &RunState, task: TaskIx, other: &OpenRun) -> bool {
+    let (plan, read) = (&state.plan, &state.inputs_read);
+    let parents = std::iter::successors(plan.tasks[task].origin.as_deref(), |origin| {
+        plan.tasks[plan.tasks.find(origin.parent.as_str())?].origin.as_deref()
+    });
+    let listed = parents.filter_map(|origin| plan.listed_from.get(&origin.parent)).flatten();
+    let mut names = read.by(task).iter().chain(listed);
+    names.all(|name| other.inputs.get(name).is_none_or(|value| read.values.get(name) == Some(value)))
+}

@@ -1,0 +1,22 @@
+//! The guard: whether a call may be made, given what has already been done to the world.
+//!
+//! [`permit`] is the whole rule. The planners ask it to show a plan, and it is asked again in the transactions that
+//! create a run and commit an effect. The rest of this module is the facts that it is given, and the words for its answer.
+
+mod elsewhere;
+mod history;
+mod job;
+mod mutation;
+mod obstacle;
+mod precedent;
+mod rule;
+
+pub use self::{
+    elsewhere::{Elsewhere, GoneTask, Stopped},
+    history::{History, Orphans},
+    job::{JobState, TaskJob, holder_of_tool},
+    mutation::{Mutation, Risk, shape},
+    obstacle::Obstacle,
+    precedent::{OpenRun, OtherRuns, Precedent, Tie},
+    rule::{Asker, Caution, Permit, Proposed, Question, permit},
+};

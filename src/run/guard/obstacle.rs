@@ -1,0 +1,118 @@
+//! Why the guard said no, and the ways on.
+
+use super::{
+    mutation::Risk,
+    precedent::{Precedent, Tie},
+};
+use crate::{
+    run::facts::{EffectId, Remedy, RunId, RunStatus},
+    workflow::TaskId,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    /// Another run of the job has not finished.
+    Unfinished { run: RunId, status: RunStatus },
+    /// `is_once` if it was declared so then, or is now.
+    Effect { precedent: Box<Precedent>, risk: Risk, is_once: bool },
+}
+
+impl Obstacle {
+    /// The run that stands in the way.
+    pub fn run(&self) -> &RunId {
+        match self {
+            Self::Unfinished { run, .. } => run,
+            Self::Effect { precedent, .. } => &precedent.past.effect.run,
+        }
+    }
+
+    pub fn effect(&self) -> Option<&EffectId> {
+        match self {
+            Self::Unfinished { .. } => None,
+            Self::Effect { precedent, .. } => Some(&precedent.past.effect),
+        }
+    }
+
+    pub fn risk(&self) -> Option<Risk> {
+        match self {
+            Self::Unfinished { .. } => None,
+            Self::Effect { risk, .. } => Some(*risk),
+        }
+    }
+
+    /// Whether it comes from another lineage.
+    pub fn is_elsewhere(&self) -> bool {
+        match self {
+            Self::Unfinished { .. } => true,
+            Self::Effect { precedent, .. } => matches!(precedent.tie, Tie::Job { .. }),
+        }
+    }
+
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Unfinished { .. } => "unfinished_run",
+            Self::Effect { precedent, .. } if precedent.is_running => "effect_alive",
+            Self::Effect { risk: Risk::Unreconciled, .. } => "unreconciled_effect",
+            Self::Effect { .. } => "already_applied",
+        }
+    }
+
+    /// One sentence about `task`.
+    pub fn cause(&self, task: &TaskId) -> String {
+        let (Precedent { past, tie, is_running }, risk) = match self {
+            Self::Unfinished { run, status } => {
+                let is = if *status == RunStatus::Interrupted { "was" } else { "is" };
+                return format!("run {run} of the same job {is} {status}, so `{task}` could happen twice");
+            }
+            Self::Effect { precedent, risk, .. } => (&**precedent, risk),
+        };
+        let (effect, run) = (&past.effect, &past.effect.run);
+        let whose = if past.task == *task { String::new() } else { format!(" (then named `{}`)", past.task) };
+        let place = match tie {
+            Tie::Job { is_later: true, .. } => format!("the later run {run}{whose}"),
+            _ => format!("run {run}{whose}"),
+        };
+        match risk {
+            _ if *is_running => format!("`{task}` is still running in {place}, as effect {effect}"),
+            Risk::Unreconciled => format!("nobody knows whether `{task}` happened in {place}, as effect {effect}"),
+            Risk::Duplicate if matches!(tie, Tie::Job { is_later: false, .. }) => {
+                format!("`{task}` is `effect: once`, and {place} applied it as effect {effect} but did not succeed")
+            }
+            Risk::Duplicate => format!("`{task}` is `effect: once`, and effect {effect} was applied in {place}"),
+            Risk::Repeat => format!(
+                "`{task}` succeeded in {place} and declares no `effect`, so running it again may repeat effect {effect}"
+            ),
+            Risk::Partial => format!("`{task}` failed in {place}, and effect {effect} may have done part of its work"),
+        }
+    }
+
+    /// The ways on for `task`, the best first.
+    pub fn remedies(&self, task: &TaskId) -> Vec<Remedy> {
+        let run = || self.run().clone();
+        let (Precedent { past, tie, is_running }, risk, is_once) = match self {
+            Self::Unfinished { status: RunStatus::Running, .. } => {
+                return vec![Remedy::Watch { run: run() }, Remedy::Cancel { run: run() }, Remedy::Again];
+            }
+            Self::Unfinished { .. } => {
+                let (resume, repair) = (Remedy::Resume { run: run() }, Remedy::RepairInstead { run: run() });
+                return vec![resume, repair, Remedy::Cancel { run: run() }, Remedy::Again];
+            }
+            Self::Effect { precedent, risk, is_once } => (&**precedent, *risk, *is_once),
+        };
+        let effect = past.effect.clone();
+        let is_earlier = matches!(tie, Tie::Job { is_later: false, .. });
+        let repair = is_earlier.then(|| Remedy::RepairInstead { run: run() });
+        let compensate = Remedy::Compensate { run: run(), task: past.task.clone(), manual: !past.has_undo };
+        let mut remedies = match risk {
+            _ if *is_running => vec![Remedy::Kill { effect }],
+            // A repair asks the probe by itself.
+            Risk::Unreconciled if past.has_probe => repair.into_iter().chain([Remedy::Reconcile { effect }]).collect(),
+            Risk::Unreconciled | Risk::Partial => vec![Remedy::Reconcile { effect }],
+            Risk::Duplicate => repair.into_iter().chain([compensate]).collect(),
+            Risk::Repeat => vec![Remedy::Repeat { task: task.clone() }, compensate],
+        };
+        let is_passable = !is_once || !(*is_running || risk == Risk::Unreconciled);
+        remedies.extend((self.is_elsewhere() && is_passable).then_some(Remedy::Again));
+        remedies
+    }
+}
