@@ -7,6 +7,7 @@
 mod console;
 mod engine;
 mod graph;
+mod guard;
 mod measure;
 #[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/omatui/console/terminal.rs"]
@@ -23,6 +24,7 @@ const SECTIONS: &[Section] = &[
     ("opening", true, console::opening),
     ("log", true, console::long_log),
     ("idle", false, console::idle),
+    ("guard", false, guard::long_history),
     ("scaling", false, engine::scaling),
 ];
 

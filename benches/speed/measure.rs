@@ -39,6 +39,7 @@ impl Scratch {
         command
             .args(words.split_whitespace())
             .current_dir(self.path())
+            .env("XDG_STATE_HOME", self.path().join(".state"))
             .env("OMATUI_DB", self.path().join(".omatui/ledger.db"));
         // Cargo's library path would send every `/bin/true` searching, which slows all contenders and hides the rest.
         command
@@ -55,6 +56,12 @@ impl Scratch {
         let used = self.command(&program, words).spawn().unwrap().wait4().unwrap();
         assert!(used.status.success(), "{} {words}: {}", program.as_ref().display(), used.status);
         Cost { seconds: start.elapsed().as_secs_f64(), peak_megabytes: used.rusage.maxrss as f64 / 1e6 }
+    }
+
+    pub fn seconds_to_exit(&self, words: &str, code: i32) -> f64 {
+        let start = Instant::now();
+        assert_eq!(self.command(OMATUI, words).status().unwrap().code(), Some(code), "{words}");
+        start.elapsed().as_secs_f64()
     }
 
     /// The disk blocks that a folder in it takes, in bytes.

@@ -72,7 +72,7 @@ fn random_event(random: &mut Rng, area: Rect) -> Event {
         8..11 => {
             random.choice([Up, Down, Left, Right, Tab, BackTab, Esc, PageUp, PageDown, Home, End, Backspace]).unwrap()
         }
-        _ => Char(random.choice("rautTxpFRCseiowK+nfvz[]<>1234dPB /Nc:?".chars().collect::<Vec<_>>()).unwrap()),
+        _ => Char(random.choice("rautTxpFRCAseiowK+nfvz[]<>1234dPB /Nc:?".chars().collect::<Vec<_>>()).unwrap()),
     };
     Event::Key(KeyEvent::from(code))
 }

@@ -4,7 +4,7 @@ use std::{fs::File, ops::Range, os::unix::fs::FileExt, path::PathBuf};
 
 use super::store::Store;
 use crate::{
-    run::{Answer, Call, Effect, Lane, Message, RunState},
+    run::{Answer, Call, Effect, EffectId, Lane, Message, RunState},
     workflow::TaskIx,
 };
 
@@ -60,11 +60,27 @@ impl Store {
             let said = said.into_iter().chain([success.text.as_deref().map(|text| ("text", text))]).flatten();
             sections.extend(said.map(|(key, text)| LogSection::text(key, text)));
         }
-        for (number, effect) in state.effects_of(task).filter(|(_, effect)| effect.started_at.is_some()) {
-            sections.extend(sections_of(effect, self.layout().logs(&state.effect_id(number))));
+        for (number, effect) in state.journal(task) {
+            match effect.request.call.stands_in_for() {
+                Some(made) if effect.request.lane == Lane::Conversation => sections.push(taken(effect, made)),
+                None if effect.started_at.is_some() && !effect.is_chore() => {
+                    sections.extend(sections_of(effect, self.layout().logs(&state.effect_id(number))));
+                }
+                _ => {}
+            }
         }
         sections
     }
+}
+
+/// What a model was told of a tool's call that was not made again.
+fn taken(stand_in: &Effect, made: &EffectId) -> LogSection {
+    let result = match stand_in.answer() {
+        Some(Answer::Exited(exited)) => exited.stdout.text.clone(),
+        Some(Answer::Tool(Ok(value))) => value.to_string(),
+        _ => String::new(),
+    };
+    LogSection::text(format!("not run again: the result of effect {made}"), result)
 }
 
 fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSection> {

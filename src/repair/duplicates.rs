@@ -52,8 +52,8 @@ impl<'a> Guard<'a> {
     }
 
     /// A task that is no longer in the workflow. `newcomer` is a new task that may mutate, and so may be the same one,
-    /// both renamed and edited. What is `once` and was applied is for [`Self::of_renamed`].
-    pub fn of_removed(&self, task: &Task, newcomer: Option<&TaskId>) -> Option<Objection> {
+    /// both renamed and edited. What is `once` and was applied is for [`Self::of_renamed`] to block.
+    pub fn of_removed(&self, task: &Task, newcomer: Option<&TaskId>, is_said: bool) -> Option<Objection> {
         let obstacle = self.repeating(task, false).obstacle()?;
         let effect = obstacle.effect()?;
         let in_doubt = format!("`{}` is gone, but effect {effect} is still in doubt", task.id);
@@ -64,7 +64,7 @@ impl<'a> Guard<'a> {
                 let remedies = vec![Remedy::Reconcile { effect: effect.clone() }];
                 Some(Objection::Block(Block::new(&task.id, Rule::UnreconciledEffect, message, remedies)))
             }
-            (Risk::Repeat | Risk::Duplicate, Some(new)) => Some(Objection::Warning(format!(
+            (Risk::Repeat | Risk::Duplicate, Some(new)) if !is_said => Some(Objection::Warning(format!(
                 "`{}` is gone, and its effect {effect} stands; make sure that the new `{new}` does not do the same",
                 task.id
             ))),

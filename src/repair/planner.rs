@@ -107,13 +107,12 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     let executing =
         plan.tasks.iter().map(|(task, _)| task).filter(|it| pass.tasks[it.position()].disposition == Fate::Execute);
     let renamed = pass.guard.of_renamed(&pass.draft.preview, &executing.collect::<Vec<_>>());
-    // One block says all there is to say, and so does the operator's waiver.
-    let newcomer = newcomer.filter(|_| renamed.is_empty() && pass.draft.preview.header.waived.is_empty());
-    pass.blocks.extend(renamed);
+    // A block says all that a warning would, and so does the operator's waiver.
+    let is_said = !renamed.is_empty() || !pass.draft.preview.header.waived.is_empty();
     for (_, task, run) in source.tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none()) {
         pass.object(match run.added_by {
             Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
-            None => pass.guard.of_removed(task, newcomer),
+            None => pass.guard.of_removed(task, newcomer, is_said),
         });
         pass.tasks.push(PlannedTask {
             task_id: task.id.clone(),
@@ -128,6 +127,7 @@ fn remove_tasks(pass: &mut Pass<'_>) {
             changes: Vec::new(),
         });
     }
+    pass.blocks.extend(renamed);
 }
 
 /// Holds the workspace against what each artifact's last reused writer left, and lists the files to put back.

@@ -1,18 +1,12 @@
 //! The ledger under bad conditions: missing, foreign, damaged, out of space, and locked by someone else.
 
-use std::{
-    fs,
-    os::unix::fs::PermissionsExt,
-    process::{Command, Stdio},
-    thread,
-    time::Duration,
-};
+use std::{fs, os::unix::fs::PermissionsExt, process::Stdio, thread, time::Duration};
 
 use rusqlite::Connection;
 
 use crate::{
     operator::HOLD,
-    support::{BINARY, Reply, Sandbox, wait_until},
+    support::{Reply, Sandbox, wait_until},
 };
 
 const LEDGER: &str = ".omatui/ledger.db";
@@ -113,9 +107,8 @@ fn a_disk_that_fills_up_stops_the_run_and_loses_nothing() {
     let tasks: String = (0..TASKS).map(task).collect();
     let sandbox = Sandbox::with(&format!("runtime: {{ maxConcurrency: 2 }}\noutputs: {{}}\ntasks:\n{tasks}"));
     // No file may grow past the limit, and with the signal ignored a write past it fails as on a full disk.
-    let cramped = "trap '' XFSZ; ulimit -f 512; exec \"$0\" run flow.yaml --output json --db .omatui/ledger.db";
-    let reply = Command::new("sh").args(["-c", cramped, BINARY]).current_dir(sandbox.path(".")).output().unwrap();
-    Reply::from(reply).exits(5).says("free");
+    let cramped = "trap '' XFSZ; ulimit -f 512; exec omatui run flow.yaml --output json";
+    sandbox.shell(cramped).exits(5).says("free");
 
     assert_eq!(sandbox.inspect("last")["run"]["state"], "interrupted");
     let effects = sandbox.effects("last");
@@ -133,7 +126,7 @@ fn a_disk_that_fills_up_stops_the_run_and_loses_nothing() {
 
 #[test]
 fn runs_that_start_a_ledger_together_all_get_in() {
-    let sandbox = Sandbox::with("tasks: [{ id: a, run: 'true' }]");
+    let sandbox = Sandbox::with("tasks: [{ id: a, run: 'true', effect: none }]");
     let owners: Vec<_> = (0..8).map(|_| sandbox.spawn("run flow.yaml")).collect();
     owners.into_iter().for_each(|owner| drop(Reply::of(owner).exits(0)));
     assert_eq!(sandbox.json("runs").data()["runs"].as_array().unwrap().len(), 8);
@@ -143,12 +136,13 @@ fn runs_that_start_a_ledger_together_all_get_in() {
 fn an_outside_write_lock_delays_runs_but_loses_nothing_and_blocks_no_reader() {
     const RUNS: usize = 8;
     let sandbox = Sandbox::with(&format!(
-        "tasks:
-  - {{ id: first, run: 'touch held; echo >> waiting; {}; echo >> firsts', effect: once }}
+        "inputs: {{ n: 0 }}
+tasks:
+  - {{ id: first, env: {{ N: '${{{{ inputs.n }}}}' }}, run: 'touch held; echo >> waiting; {}; echo >> firsts', effect: once }}
   - {{ id: second, needs: [first], run: echo >> seconds, effect: once }}",
         HOLD.trim_start_matches("touch held; ")
     ));
-    let owners: Vec<_> = (0..RUNS).map(|_| sandbox.spawn("run flow.yaml")).collect();
+    let owners: Vec<_> = (0..RUNS).map(|n| sandbox.spawn(&format!("run flow.yaml --input n={n}"))).collect();
     wait_until("every run is under way", || sandbox.count("waiting") == RUNS);
     let followers = [(); 2].map(|()| sandbox.command("events last -f").stdout(Stdio::piped()).spawn().unwrap());
 

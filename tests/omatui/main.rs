@@ -6,6 +6,7 @@ mod agents;
 mod console;
 mod effects;
 mod formats;
+mod guard;
 mod hints;
 mod language;
 mod ledger;

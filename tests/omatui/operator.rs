@@ -52,6 +52,31 @@ impl Sandbox {
         self.json(&format!("effects reconcile {effect} --reason 'I looked' --status {status}"))
     }
 
+    /// Types the command that a refusal gives for this remedy, with its blanks filled in.
+    #[track_caller]
+    pub fn take(&self, refusal: &Reply, remedy: &str) -> Reply {
+        let way = refusal.error()["remedies"].as_array().unwrap().iter().find(|way| way["kind"] == remedy);
+        self.type_in(way.unwrap_or_else(|| panic!("no {remedy} in {refusal:?}"))["command"].as_str().unwrap())
+    }
+
+    /// Types the command that a refusal suggests first.
+    #[track_caller]
+    pub fn follow(&self, refusal: &Reply) -> Reply {
+        let hint = refusal.error()["hint"].as_str().unwrap();
+        self.type_in(hint.split('`').find(|part| part.starts_with("omatui ")).unwrap())
+    }
+
+    /// Types what human output gives as the next command.
+    #[track_caller]
+    pub fn next(&self, reply: &Reply) -> Reply {
+        let mut lines = reply.stdout.lines();
+        self.shell(lines.find_map(|line| line.strip_prefix("Next: ")).unwrap_or_else(|| panic!("no next in {reply:?}")))
+    }
+
+    fn type_in(&self, command: &str) -> Reply {
+        self.shell(&format!("{} --output json", command.replace("TEXT", "'I have looked'")))
+    }
+
     /// Waits until the process whose pid is in a file has gone, and has been reaped.
     #[track_caller]
     pub fn wait_until_gone(&self, pid_file: &str) {
@@ -71,6 +96,11 @@ pub fn crash(mut child: Child) {
 }
 
 impl Reply {
+    /// The kinds of a refusal's remedies, the best first.
+    pub fn remedies(&self) -> Vec<&str> {
+        self.error()["remedies"].as_array().unwrap().iter().map(|way| way["kind"].as_str().unwrap()).collect()
+    }
+
     /// Checks that it was refused for safety, with this code.
     #[track_caller]
     pub fn refused(self, code: &str) -> Self {

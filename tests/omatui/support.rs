@@ -81,8 +81,20 @@ impl Sandbox {
     /// The binary with the words of `line`, split as a shell would, and none of the caller's own settings.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env("OMATUI_DB", self.path(".omatui/ledger.db")).env("USER", "tester").env("NO_COLOR", "1");
+        command.args(shlex::split(line).unwrap()).env("OMATUI_DB", self.path(".omatui/ledger.db"));
+        self.isolate(command)
+    }
+
+    /// Runs a script that has `omatui` on its PATH, and that leaves it to find its own ledger.
+    pub fn shell(&self, script: &str) -> Reply {
+        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).env("PATH", path).env_remove("OMATUI_DB");
+        Reply::from(self.isolate(command).output().unwrap())
+    }
+
+    fn isolate(&self, mut command: Command) -> Command {
+        command.current_dir(self.0.path()).stdin(Stdio::null()).env("USER", "tester").env("NO_COLOR", "1");
         command.env("XDG_STATE_HOME", self.path(".state"));
         command.env_remove("OMATUI_REGISTRY").env_remove("OTEL_EXPORTER_OTLP_ENDPOINT");
         command

@@ -60,6 +60,7 @@ impl<'a> Seen<'a> {
             "id": self.id(), "runId": self.state.header.id, "taskId": self.task(), "status": self.status, "standing": effect.standing(),
             "attempt": request.attempt, "operation": request.call.operation(), "summary": request.call.to_string(), "tool": request.tool,
             "effect": request.safety, "idempotencyKey": request.idempotency_key, "inputDigest": request.call.digest(),
+            "businessKey": request.business_key.as_ref().map(|key| &key.text),
             "queue": request.call.queue(), "worker": effect.worker(),
             "error": failure.as_ref().map(|it| &it.message), "exitCode": failure.and_then(|it| it.exit_code),
             "startedAt": effect.started_at.map(|at| at.to_string()), "endedAt": effect.ended_at.map(|at| at.to_string()),
@@ -143,6 +144,9 @@ fn describe(page: &mut Page, seen: &Seen<'_>) {
         "attempt {}, effect: {}, idempotency key {}",
         request.attempt, request.safety, request.idempotency_key
     ));
+    if let Some(key) = &request.business_key {
+        page.line(format_args!("once per {}", key.text));
+    }
     page.heading(effect.started_at.map_or("Not sent".to_owned(), |at| format!("Sent at {at}")));
     describe_call(page, &request.call, None);
     if let Some(worker) = effect.worker() {

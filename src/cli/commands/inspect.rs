@@ -58,7 +58,8 @@ pub fn inspect(cx: &Context, run: &str) -> Result<Exit> {
         || inspection(&state, status, &children),
         |page| {
             views::run::headline(page, &state, status);
-            page.line(format_args!("started {} by {}", state.header.created_at, in_words(&state.header.signed)));
+            let again = if state.header.again { " as new work" } else { "" };
+            page.line(format_args!("started {}{again} by {}", state.header.created_at, in_words(&state.header.signed)));
             for (child, _) in &children {
                 page.line(format_args!("followed by {} {}, {}", child.kind, child.id, child.status))
             }

@@ -2,12 +2,18 @@
 
 use crate::{
     ops::{CommandLine, Store},
-    run::{RunKind, RunState, RunStatus},
+    run::{Effect, Ending, RunKind, RunState, RunStatus},
 };
 
 pub fn after_run(store: &Store, state: &RunState, status: RunStatus) -> CommandLine {
     let (run, header) = (&state.header.id, &state.header);
     if let Some(effect) = store.uncertain_effects(state).unwrap_or_default().first() {
+        // A command that exited with an error wants correcting, and the repair asks its probe.
+        let has_erred = |it: &Effect| it.request.probe.is_some() && matches!(it.ending(), Some(Ending::Answered(_)));
+        let is_repairable = status != RunStatus::Running && header.kind != RunKind::Compensation;
+        if is_repairable && state.effect(*effect).is_some_and(has_erred) {
+            return store.command("repair").path(&header.file).arg(run);
+        }
         return store.command("effects inspect").arg(state.effect_id(*effect));
     }
     if let Some((_, effect)) = state.awaited_elsewhere().find(|(_, effect)| store.is_in_doubt(effect)) {

@@ -35,6 +35,9 @@ pub fn write(sheet: &mut Sheet, effect: &Effect, now: i64) {
         sheet.fact("Worker", worker);
     }
     sheet.fact("Effect", call::safety(effect.request.safety));
+    if let Some(key) = &effect.request.business_key {
+        sheet.fact("Once per", key.text.as_str());
+    }
     if let Some(start) = effect.started_at {
         sheet.fact("Sent", format::moment(start.0, now));
     }

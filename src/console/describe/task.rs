@@ -183,6 +183,7 @@ fn write_provenance(sheet: &mut Sheet, provenance: &Provenance) {
         match (provenance.disposition, &provenance.waiver) {
             (Disposition::Supplied, _) => "A person did this step by hand and gave its result.",
             (Disposition::Replayed, _) => "A replay runs nothing: this is the recorded outcome.",
+            _ if provenance.taken.is_some() => "Its business key had been used, so it took the result on record.",
             (_, Some(_)) => "It changed, but a person waived that one change.",
             (_, None) => "Its definition, inputs and files are unchanged, and its stored result is intact.",
         },

@@ -98,6 +98,10 @@ fn refused(obstacle: &Obstacle, task: &TaskId) -> Failure {
             "its answer needs to be corrected or revised, but its backend is `effect: once` and ran as effect {}",
             precedent.past.effect
         ),
+        Obstacle::Effect { precedent, .. } if precedent.tie == Tie::Lineage => format!(
+            "it would repeat effect {} of `{}`, so it was not started; repair the run to see the ways on",
+            precedent.past.effect, precedent.past.task
+        ),
         _ => format!("it was not started: {}; repair the run to see the ways on", obstacle.cause(task)),
     };
     Failure::new(FailureKind::Guard, message)

@@ -53,10 +53,12 @@ fn a_request_that_would_pass_a_count_is_not_sent_even_by_racing_tasks() {
 
 #[test]
 fn a_budget_stops_an_agent_between_its_turns_and_is_not_retried() {
+    let replies =
+        [1, 2, 3].map(|n| format!("{{ toolCalls: [{{ name: charge, arguments: {{ n: {n} }} }}] }}")).join(", ");
     for (budget, charges) in [("maxToolCalls: 2", 2), ("maxTotalTokens: 3", 1)] {
         let sandbox = scripted(&format!(
             "{CHARGE}runtime: {{ budgets: {{ {budget} }} }}
-agents: {{ payer: {{ model: m, tools: [charge], providerOptions: {{ replies: [{{ toolCalls: [{{ name: charge }}] }}] }} }} }}
+agents: {{ payer: {{ model: m, tools: [charge], providerOptions: {{ replies: [{replies}] }} }} }}
 tasks: [{{ id: a, prompt: Pay., retry: {{ maxAttempts: 3, backoffMs: 1 }} }}]"
         ));
         sandbox.json("run flow.yaml").exits(4);

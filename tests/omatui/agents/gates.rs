@@ -101,7 +101,7 @@ fn a_question_survives_a_crash_and_takes_one_answer() {
 fn each_call_of_a_gated_tool_is_asked_about_with_its_arguments() {
     let ask_always = CHARGE.replace("effect: once", "effect: once, approval: always");
     for (tools, policy) in [(&*ask_always, ""), (CHARGE, "policy: { approval: mutations }")] {
-        let server = Server::answering([Chat.calls("charge", json!({"cents": 250}))]);
+        let server = Server::answering([250, 300].map(|cents| Chat.calls("charge", json!({ "cents": cents }))));
         let sandbox = solo(&server, "tools: [charge]", "");
         sandbox.edit("flow.yaml", CHARGE, tools);
         append(&sandbox, policy);

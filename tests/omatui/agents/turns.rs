@@ -24,7 +24,7 @@ fn turns_tool_calls_and_tokens_are_limited_and_a_limit_is_not_retried() {
         ("maxToolCalls: 2", "maxToolCalls", 3, 2),
         ("usageLimit: { maxOutputTokens: 14 }", "usageLimit.maxOutputTokens", 3, 2),
     ] {
-        let server = Server::answering([Chat.calls("charge", json!({}))]);
+        let server = Server::answering([1, 2, 3].map(|n| Chat.calls("charge", json!({ "n": n }))));
         let sandbox = solo(&server, &format!("tools: [charge], {limit}"), RETRY);
         fails(&sandbox, "limit", key);
         assert_eq!((server.requests().len(), sandbox.count("charges")), (asked, charges), "{limit}");

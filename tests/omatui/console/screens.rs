@@ -78,7 +78,8 @@ fn home_and_launching() {
     let sandbox = demo();
     let mut camera = Camera::on(&sandbox, "");
     camera.after("", "home-inbox").after("2", "home-runs").after("3", "home-workflows");
-    camera.after(ENTER, "launch-inputs").after(ENTER, "launch-confirm");
+    camera.after(ENTER, "launch-inputs").after(ENTER, "launch-refused");
+    camera.after(&format!("{ESC}\t2\r"), "launch-confirm");
 }
 
 #[test]

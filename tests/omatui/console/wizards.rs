@@ -140,8 +140,8 @@ fn a_blocked_repair_reconciles_and_comes_back() {
     );
     sandbox.json("run flow.yaml").exits(3);
     let mut console = open(&sandbox, "open last");
-    console.sees("u reconcile").press("r").sees("cancels it first").press("x").sees("y cancel").press("y");
-    console.sees("Never ran").press("\r\r\r").sees("not safe as it stands").press("u").sees("Reconcile pay");
+    console.sees("u reconcile").press("r").sees("The repair ends it");
+    console.press("\r\r\r").sees("not safe as it stands").press("u").sees("Reconcile pay");
     console.press("\r\rj\rit is on the statement\r").sees("back to the repair").press("y");
     console.sees("Nothing blocks this repair").press("\ry").sees("✓ succeeded");
     assert_eq!(sandbox.count("paid"), 1);
@@ -223,4 +223,73 @@ fn replay_fork_and_compensate_are_on_their_keys() {
     console.sees("compensation").sees("✓ succeeded").press("o").sees("› run").press("F").sees("Fork");
     console.press(&ENTER.repeat(3)).press("y").sees("› fork").sees("✓ succeeded");
     assert_eq!(sandbox.read("log"), "do\nundo\ndo\n");
+}
+
+const PAY_THEN_CHECK: &str =
+    "tasks: [{ id: pay, effect: once, run: echo x >> paid }, { id: check, needs: pay, run: test -e mended }]";
+
+#[test]
+fn the_launch_form_refuses_a_job_that_is_open_and_its_key_leads_to_the_repair() {
+    let sandbox = Sandbox::with(PAY_THEN_CHECK);
+    let run = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.write("mended", "");
+    let mut console = open(&sandbox, "open flow.yaml");
+    console.sees(&format!("r  repair run {run}")).press("y").sees("it could repeat a mutation");
+    console.press("r").sees("Repair flow").press("\r\r\ry").sees("✓ succeeded");
+    assert_eq!((sandbox.count("paid"), run_count(&sandbox)), (1, 2));
+}
+
+#[test]
+fn the_launch_form_takes_new_work_only_with_a_reason() {
+    let sandbox = Sandbox::with(PAY_THEN_CHECK);
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("mended", "");
+    let mut console = open(&sandbox, "open flow.yaml");
+    console.sees("A new work").press("A").sees("Why is this new work?").press("\r").sees("this needs a reason");
+    console.press("a second order\r").sees("--again").sees("y start").press("y").sees("✓ succeeded");
+    assert_eq!(sandbox.count("paid"), 2);
+}
+
+#[test]
+fn the_launch_form_lets_a_run_start_once_the_one_in_its_way_is_cancelled() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, approval: always, run: 'true' }]");
+    sandbox.json("run flow.yaml").exits(3);
+    let mut console = open(&sandbox, "open flow.yaml");
+    console.sees("is paused").press("x").sees("y cancel").press("y").sees("y start").press("y").sees("a review");
+    assert_eq!(run_count(&sandbox), 2);
+}
+
+#[test]
+fn the_repair_wizard_asks_the_probe_of_a_paused_run() {
+    let sandbox = Sandbox::with("tasks: [{ id: pay, effect: once, run: exit 1, probe: test -e paid || exit 10 }]");
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.edit("flow.yaml", "exit 1,", "echo x >> paid,");
+    let mut console = open(&sandbox, "open last");
+    console.sees("u reconcile").press("r").sees("may or may not").press("\r").sees("Going on asks the probe");
+    console.press("\r").sees("not-applied").press("\r").sees("y repair").press("y").sees("✓ succeeded");
+    assert_eq!(sandbox.count("paid"), 1);
+}
+
+#[test]
+fn the_reconcile_wizard_offers_the_repair_when_the_file_has_changed() {
+    let sandbox = Sandbox::with("tasks: [{ id: pay, effect: once, run: echo old >> sent; exit 1 }]");
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.edit("flow.yaml", "echo old >> sent; exit 1", "echo new >> sent");
+    let mut console = open(&sandbox, "");
+    console.sees("u reconcile").press("u").sees("Reconcile pay").press("\r\rjj\rit bounced\r").sees("file has changed");
+    console.press("y").sees("Repair flow").press("\r\r\ry").sees("✓ succeeded");
+    assert_eq!(sandbox.read("sent"), "old\nnew\n");
+}
+
+#[test]
+fn the_inbox_shows_a_run_that_a_later_one_has_overtaken() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, run: test -e mended }]");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("mended", "");
+    let later = sandbox.json("run flow.yaml").exits(0).run_id();
+    open(&sandbox, "")
+        .sees(&format!("overtaken by run {later}"))
+        .sees("d dismiss")
+        .press("d")
+        .sees("Nothing needs you");
 }

@@ -95,8 +95,9 @@ fn a_failed_run_is_undone_unasked_if_its_workflow_says_so() {
 }
 
 #[test]
-fn an_undo_step_that_fails_undoes_nothing_and_stops_the_earlier_ones() {
-    let (sandbox, run) = failed(&BOOKING.replace("run: echo refund", "run: test -e bank-open; echo refund"));
+fn an_undo_step_that_is_turned_down_undoes_nothing_and_stops_the_earlier_ones() {
+    let refund = "notAppliedExitCodes: [1], run: test -e bank-open; echo refund";
+    let (sandbox, run) = failed(&BOOKING.replace("run: echo refund", refund));
     sandbox.json("compensate last").exits(4);
     assert_eq!(sandbox.read("world"), DONE);
     sandbox.write("bank-open", "");

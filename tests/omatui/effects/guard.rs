@@ -127,12 +127,15 @@ fn a_command_that_moves_to_a_new_task_is_not_repeated_though_its_old_id_lives_on
 }
 
 #[test]
-fn a_task_that_is_renamed_and_edited_gets_a_warning_or_if_in_doubt_a_block() {
+fn a_task_that_is_renamed_and_edited_is_blocked_unless_it_declared_nothing_and_is_not_in_doubt() {
     let anew = "tasks: [{ id: charge, run: echo paid >> payments; true, effect: once }]";
-    let applied = Sandbox::with(PAY_THEN_CHECK);
-    applied.json("run flow.yaml").exits(4);
-    applied.write("flow.yaml", anew);
-    applied.human("repair flow.yaml last --plan").exits(0).says("make sure that the new `charge` does not do the same");
+    for (effect, code, said) in [("", 0, "make sure that the new `charge`"), (", effect: once", 3, "renamedFrom: pay")]
+    {
+        let applied = Sandbox::with(&PAY_THEN_CHECK.replace(", effect: once", effect));
+        applied.json("run flow.yaml").exits(4);
+        applied.write("flow.yaml", anew);
+        applied.human("repair flow.yaml last --plan").exits(code).says(said);
+    }
 
     let in_doubt = Sandbox::with(&PAY_THEN_CHECK.replace(">> payments", ">> payments; false"));
     in_doubt.human("run flow.yaml").exits(3).says("exited 1");

@@ -3,6 +3,8 @@
 //! A numbered folder is a frozen workspace: a dump of its ledger with `@WORKSPACE@` for its path, the files beside
 //! the ledger, and what commands answered when it was written. It holds every kind of event and of run.
 
+mod unfinished;
+
 use std::{collections::BTreeMap, fs, path::Path};
 
 use serde_json::Value;
@@ -67,7 +69,7 @@ fn assert_still_holds(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn every_command_answers_as_it_did() {
-    for Frozen { sandbox, answers } in Frozen::all() {
+    for Frozen { sandbox, answers } in Frozen::all().chain([Frozen::thaw(unfinished::FOLDER)]) {
         assert!(!answers.is_empty());
         for (line, then) in &answers {
             assert_still_holds(sandbox.json(line).exits(0).data(), then, line);

@@ -269,13 +269,14 @@ tasks:
 }
 
 #[test]
-fn a_run_that_has_not_finished_and_another_workflow_are_refused() {
-    let sandbox = Sandbox::with("tasks: [{ id: a, run: 'true', approval: always }]");
-    let run = sandbox.json("run flow.yaml").exits(3).run_id();
-    sandbox.json(REPAIR).refused("unfinished_run").says(&format!("cancel {run}"));
-    sandbox.json("cancel last");
+fn a_run_that_is_running_and_one_of_another_workflow_are_refused() {
+    let sandbox = Sandbox::with(&format!("tasks: [{{ id: a, run: '{}' }}]", crate::operator::HOLD));
+    let owner = sandbox.run_until_held();
+    sandbox.json(REPAIR).refused("owner_alive");
+    sandbox.release();
+    let run = crate::support::Reply::of(owner).exits(0).run_id();
     sandbox.write("other.yaml", "tasks: [{ id: b, run: 'true' }]");
-    sandbox.json("repair other.yaml last").exits(2).says("no task in common");
+    sandbox.json(&format!("repair other.yaml {run}")).exits(2).says("no task in common");
 }
 
 #[test]

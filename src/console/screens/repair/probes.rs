@@ -37,7 +37,7 @@ impl RepairWizard {
             };
             inquests.into_iter().map(hold).collect::<Vec<_>>()
         };
-        commands.job(Lane::Outside, ask, |wizard: &mut Self, found, commands| {
+        commands.job(Lane::Write, ask, |wizard: &mut Self, found, commands| {
             let due =
                 found.iter().filter_map(|(_, found)| if let Found::TooEarly(due) = found { Some(*due) } else { None });
             if let Some(due) = due.max() {

@@ -1,0 +1,2 @@
+tasks:
+  - { id: pay, effect: once, run: echo $OMATUI_IDEMPOTENCY_KEY >> interrupted.keys; test -e up || kill -9 $PPID }

@@ -1,0 +1,2 @@
+tasks:
+  - { id: pay, effect: once, run: echo $OMATUI_IDEMPOTENCY_KEY >> paused.keys; test -e up }

@@ -1,0 +1,82 @@
+//! A `once` task that is gone, beside a new one.
+
+use super::{PAY_THEN_SHIP, REPAIR, RUN, failed};
+use crate::support::Sandbox;
+
+fn rename(sandbox: &Sandbox) {
+    sandbox.edit("flow.yaml", "id: pay", "id: charge");
+    sandbox.edit("flow.yaml", "[pay]", "[charge]");
+    sandbox.edit("flow.yaml", "echo paid", "echo  paid");
+}
+
+#[test]
+fn a_task_that_is_renamed_and_edited_is_blocked_until_the_file_says_so() {
+    let (sandbox, _) = failed(PAY_THEN_SHIP);
+    rename(&sandbox);
+    sandbox.human(REPAIR).exits(3).says("renamedFrom: pay").says("--waive pay");
+    assert_eq!(sandbox.json(RUN).refused("task_gone").remedies(), ["rename", "forget"]);
+    sandbox.json(super::AGAIN).refused("task_gone");
+
+    sandbox.edit("flow.yaml", "id: charge", "id: charge, renamedFrom: pay");
+    sandbox.json(RUN).refused("already_applied");
+    sandbox.human(REPAIR).exits(3).says("--waive charge");
+    sandbox.json(&format!("{REPAIR} --waive charge --reason 'only a space'")).exits(0);
+    assert_eq!(sandbox.count("bank"), 1);
+}
+
+#[test]
+fn a_task_that_is_only_renamed_and_says_so_is_reused() {
+    let (sandbox, _) = failed(PAY_THEN_SHIP);
+    sandbox.write(
+        "flow.yaml",
+        PAY_THEN_SHIP.replace("id: pay", "id: charge, renamedFrom: pay").replace("[pay]", "[charge]"),
+    );
+    assert_eq!(sandbox.json(REPAIR).exits(0).data()["reusedTasks"][0], "charge");
+    sandbox.edit("flow.yaml", ", renamedFrom: pay", "");
+    sandbox.json(RUN).exits(0);
+}
+
+#[test]
+fn a_waiver_lets_the_new_task_run_and_is_remembered() {
+    let (sandbox, _) = failed(PAY_THEN_SHIP);
+    rename(&sandbox);
+    sandbox.json(&format!("{RUN} --waive nonesuch")).exits(2);
+    sandbox.take(&sandbox.json(RUN), "forget").exits(0);
+    sandbox.json(RUN).exits(0);
+    sandbox.json(&format!("{RUN} --waive pay")).exits(0);
+
+    let (sandbox, _) = failed(PAY_THEN_SHIP);
+    rename(&sandbox);
+    sandbox.json(&format!("{REPAIR} --waive pay --reason 'it is other work'")).exits(0);
+    assert_eq!(sandbox.count("bank"), 2);
+}
+
+#[test]
+fn business_keys_follow_a_rename_and_are_missed_without_one() {
+    let sandbox = Sandbox::with(
+        "tasks: [{ id: pay, foreach: { items: [a, b] }, oncePer: '${{ vars.item }}', run: echo paid >> bank }]",
+    );
+    sandbox.json(RUN).exits(0);
+    sandbox.edit("flow.yaml", "id: pay", "id: charge");
+    sandbox.json(RUN).refused("task_gone").says("business keys");
+    sandbox.edit("flow.yaml", "id: charge", "id: charge, renamedFrom: pay");
+    sandbox.json(RUN).exits(0);
+    sandbox.edit("flow.yaml", ", renamedFrom: pay", "");
+    sandbox.json(RUN).refused("task_gone");
+    assert_eq!(sandbox.count("bank"), 2);
+}
+
+#[test]
+fn a_task_may_go_when_nothing_new_could_repeat_it_or_its_job_has_succeeded() {
+    let (sandbox, _) = failed(PAY_THEN_SHIP);
+    sandbox.write(
+        "flow.yaml",
+        "tasks: [{ id: ship, run: test -e mended }, { id: tell, run: 'true', effect: idempotent }]",
+    );
+    sandbox.json(RUN).exits(0);
+
+    let (sandbox, _) = failed(PAY_THEN_SHIP);
+    sandbox.json(REPAIR).exits(0);
+    rename(&sandbox);
+    sandbox.json(RUN).exits(0);
+}
