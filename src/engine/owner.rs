@@ -31,7 +31,7 @@ use crate::{
         Action, Answer, Decided, Decision, Ending, Event, Failure, Header, History, Input, Inquiry, Machine, Probed,
         Recorded, RunState, RunStatus, Signed, record,
     },
-    workflow::schema::FailureKind,
+    workflow::schema::{Env, FailureKind},
 };
 
 /// How often an idle owner looks for operators' decisions.
@@ -206,7 +206,7 @@ impl<'a> Owner<'a> {
                 Message::Signal { is_repeated } => decided.events.append(&mut self.cancel_by_signal(*is_repeated)?),
             }
         }
-        let others = self.ledger.lookup(self.machine.state());
+        let others = self.ledger.lookup_for_owner(&self.machine.state().header);
         let mut stepped = self.machine.step(now, &others, inputs);
         decided.events.append(&mut stepped.events);
         others.finish()?;
@@ -256,7 +256,7 @@ impl<'a> Owner<'a> {
     /// On a thread of its own, which a run that is cancelled meanwhile does not wait for.
     fn inquire(&self, Inquiry { task, effect, settle_seconds }: Inquiry) {
         let (layout, sender) = (self.ledger.layout().clone(), self.sender.clone());
-        let mut inquest = Inquest { effect, probe: None, settle_seconds, last_seen: None };
+        let mut inquest = Inquest { effect, probe: None, env: Env::new(), settle_seconds, last_seen: None };
         thread::spawn(move || {
             let finding = loop {
                 match Ledger::open(&layout).and_then(|ledger| inquest.hold(&ledger)) {

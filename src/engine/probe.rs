@@ -14,7 +14,7 @@ use crate::{
         Answer, Call, Decision, EffectId, EffectNo, Ending, Event, Exited, Finding, History, Order, Phase,
         Reconciliation, RunState, Signed, Time, order, record,
     },
-    workflow::schema::{Program, choice, record},
+    workflow::schema::{Env, Program, choice, record},
 };
 
 /// A probe's exit code for "it did not happen". A crash must not be mistaken for that, so it is not 1.
@@ -44,6 +44,8 @@ pub struct Inquest {
     pub effect: EffectId,
     /// `None` is the probe that it was recorded with.
     pub probe: Option<Program>,
+    /// Variables that the probe needs, and that the command did not have.
+    pub env: Env,
     pub settle_seconds: Option<f64>,
     /// When one of its processes was last seen alive.
     pub last_seen: Option<Time>,
@@ -77,10 +79,11 @@ impl fmt::Display for Found {
 
 impl Probe {
     /// Runs `program` as the effect's own command was run, and blocks. `None` if the effect is no command.
-    pub fn ask(state: &RunState, effect: EffectNo, program: &Program) -> Option<Self> {
+    pub fn ask(state: &RunState, effect: EffectNo, program: &Program, env: &Env) -> Option<Self> {
         let order = order(state, effect)?;
         let Call::Command(mut call) = order.call.clone() else { return None };
         (call.program, call.runs_on, call.timeout_seconds) = (program.clone(), None, Some(TIMEOUT_SECONDS));
+        call.env = env.clone().into_iter().chain(call.env).collect();
         let ending = effects::probe(&site(state), &Order { call: Call::Command(call), ..order });
         let (answer, stdout) = match &ending {
             Ending::Answered(Answer::Exited(it)) if it.exit_code == 0 => (ProbeAnswer::Applied, it.stdout.text.clone()),
@@ -127,7 +130,7 @@ impl Inquest {
         };
         let (asked_at, settles_at) = (now(), effect.settles_at(self.settle_seconds, self.last_seen));
         let program = self.probe.as_ref().or(effect.request.probe.as_ref());
-        let Some(probe) = program.and_then(|program| Probe::ask(&state, number, program)) else {
+        let Some(probe) = program.and_then(|program| Probe::ask(&state, number, program, &self.env)) else {
             return Ok(Found::Unclear("it has no probe".to_owned()));
         };
         let finding = match (probe.answer, settles_at) {

@@ -6,15 +6,14 @@ use rusqlite::params;
 
 use super::{
     error::Result,
-    workflows::Identity,
     writer::{Place, Writer},
 };
 use crate::{
     run::{
         Event, Recorded, RunId, RunKind, RunState, RunStatus,
-        guard::{TaskJob, holder_of_tool},
+        guard::{JobTerms, TaskJob, holder_of_tool},
     },
-    workflow::{InputNames, Plan, Task, Work, schema::Safety},
+    workflow::{Plan, Task, Work, schema::Safety},
 };
 
 impl Writer<'_> {
@@ -37,25 +36,30 @@ impl Writer<'_> {
 
     /// Notes the tasks of a run's file, or those that a revision added.
     fn index_tasks(&self, place: Place, state: &RunState, revision: Option<u32>) -> Result<()> {
-        let (plan, nothing) = (&*state.plan, InputNames::new());
-        let mut tasks: BTreeMap<(String, &InputNames), bool> = BTreeMap::new();
+        let plan = &*state.plan;
+        let mut tasks: BTreeMap<(String, JobTerms), bool> = BTreeMap::new();
         for (task, definition, _) in
             state.tasks().filter(|(_, it, run)| run.added_by == revision && leaves_a_row(plan, it))
         {
-            let TaskJob { written, reads, .. } = TaskJob::of(state, task);
-            *tasks.entry((written.name, reads)).or_default() |=
-                revision.is_none() && plan.safety_of(definition) == Safety::Once;
+            let (job, is_once) =
+                (TaskJob::of(state, task), revision.is_none() && plan.safety_of(definition) == Safety::Once);
+            let terms = job.terms();
+            tasks.insert((job.written.name, terms), is_once);
         }
-        tasks.extend(plan.tools.iter().map(|(name, tool)| ((holder_of_tool(name), &nothing), tool.once_per.is_some())));
+        for (name, tool) in plan.tools.iter().filter(|_| revision.is_none()) {
+            let terms = JobTerms { once_per: tool.once_per.clone(), ..JobTerms::default() };
+            tasks.insert((holder_of_tool(name), terms), tool.once_per.is_some());
+        }
         let upsert = "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, iif(?5, ?4, NULL), NULL)
                       ON CONFLICT DO UPDATE SET last_run = ?4 WHERE ?5 OR (last_run IS NOT NULL AND ?6)";
-        for ((name, reads), is_once) in tasks {
-            let reads = serde_json::to_string(reads)?;
-            self.execute(upsert, params![place.workflow, name, reads, place.run, is_once, revision.is_none()])?;
+        for ((name, terms), is_once) in tasks {
+            let terms = serde_json::to_string(&terms)?;
+            self.execute(upsert, params![place.workflow, name, terms, place.run, is_once, revision.is_none()])?;
         }
         for name in state.header.waived.iter().filter(|_| revision.is_none()) {
-            let update = "UPDATE tasks SET waived = ? WHERE workflow IN (SELECT value FROM json_each(?)) AND name = ?";
-            self.execute(update, params![place.run, self.ledger.kin(&Identity::of(state))?.as_json(), name])?;
+            let update = "UPDATE tasks SET waived = ?1
+                          WHERE workflow IN (SELECT value FROM json_each(?2)) AND name = ?3 AND last_run < ?1";
+            self.execute(update, params![place.run, self.ledger.kin_of(&state.header.id)?.as_json(), name])?;
         }
         Ok(())
     }
@@ -73,7 +77,7 @@ impl Writer<'_> {
         let others = "UPDATE mutations INDEXED BY holding_by_job SET released = 1
                       WHERE holds AND business_key IS NULL AND run < ?2 AND workflow IN (SELECT value FROM json_each(?3))
                         AND job IN (SELECT m.job FROM runs JOIN mutations m ON run = key WHERE lineage = ?1 AND kind = 1)";
-        self.execute(others, params![lineage, place.run, self.ledger.kin(&Identity::of(state))?.as_json()])
+        self.execute(others, params![lineage, place.run, self.ledger.kin_of(&state.header.id)?.as_json()])
     }
 
     /// After `--again`: the finished runs of these runs' lineages hold nothing more, but for what is in doubt.

@@ -3,6 +3,7 @@
 use std::{
     cell::{OnceCell, RefCell},
     collections::{BTreeSet, HashMap},
+    ops::RangeInclusive,
 };
 
 use rusqlite::{Row, params};
@@ -16,10 +17,12 @@ use super::{
 };
 use crate::{
     run::{
-        Answer, EffectId, Ending, Event, Header, Lineage, Mutation, RunId, RunState, RunStatus, Standing,
-        guard::{Elsewhere, GoneTask, JobState, OpenRun, OtherRuns, Precedent, TaskJob, Tie, holder_of_tool},
+        Answer, EffectId, Ending, Event, Header, Lineage, Mutation, RunId, RunState, RunStatus,
+        guard::{
+            Disappearance, Elsewhere, JobState, OpenRun, OtherRuns, Precedent, TaskJob, TaskVersion, TaskVersions, Tie,
+        },
     },
-    workflow::{Digest, InputNames, TaskIx},
+    workflow::{Digest, TaskIx},
 };
 
 /// The ledger as one run sees it, whether or not that run is in it yet.
@@ -27,7 +30,8 @@ pub struct Lookup<'a> {
     ledger: &'a Ledger,
     run: RunId,
     lineage: Lineage,
-    workflow: Identity,
+    /// `None` is the workflow that the run is recorded under.
+    workflow: Option<Identity>,
     is_again: bool,
     standpoint: OnceCell<Standpoint>,
     /// The pure core knows nothing of storage, so what goes wrong while it asks waits here for [`Self::finish`].
@@ -39,16 +43,23 @@ struct Standpoint {
     /// The keys of the lineage's first run, and of its latest with `--again`.
     first: i64,
     again: i64,
+    /// No other lineage has run the workflow.
+    is_alone: bool,
 }
 
 impl Ledger {
+    /// For a run that may be yet to be created.
     pub fn lookup(&self, state: &RunState) -> Lookup<'_> {
-        let Header { id, lineage, again, .. } = &state.header;
+        Lookup { workflow: Some(Identity::of(state)), ..self.lookup_for_owner(&state.header) }
+    }
+
+    /// Reads nothing until it is asked something.
+    pub fn lookup_for_owner(&self, Header { id, lineage, again, .. }: &Header) -> Lookup<'_> {
         Lookup {
             ledger: self,
             run: id.clone(),
             lineage: lineage.clone(),
-            workflow: Identity::of(state),
+            workflow: None,
             is_again: *again,
             standpoint: OnceCell::new(),
             failure: RefCell::default(),
@@ -64,23 +75,20 @@ impl Lookup<'_> {
 
     /// All that bears on executing these tasks.
     pub fn elsewhere(&self, state: &RunState, tasks: impl IntoIterator<Item = TaskIx>) -> Result<Elsewhere> {
-        let (mut precedents, mut readings) = (HashMap::new(), HashMap::new());
-        for task in tasks.into_iter().filter(|task| state.plan.safety_of(&state.plan.tasks[*task]).is_guarded()) {
-            let job = TaskJob::of(state, task);
-            if !readings.contains_key(&job.written.name) {
-                readings.insert(job.written.name.clone(), self.readings(&job.written.name)?);
-            }
-            let found = self.job(&job, &readings[&job.written.name])?;
+        let (versions, mut precedents) = (self.versions("", "\u{10ffff}")?, HashMap::new());
+        let is_guarded = |task: &TaskIx| state.plan.safety_of(&state.plan.tasks[*task]).is_guarded();
+        for task in tasks.into_iter().filter(is_guarded) {
+            let found = self.job(&TaskJob::of(state, task), &versions)?;
             precedents.extend((!found.is_empty()).then(|| (state.plan.tasks[task].identity().clone(), found)));
         }
-        Ok(Elsewhere { precedents, unfinished: self.unfinished()?, gone: self.gone(state)?, undone: BTreeSet::new() })
-    }
-
-    /// Those of the effects whose results `state` took by a business key that have since been compensated.
-    pub fn undone(&self, state: &RunState) -> Result<BTreeSet<EffectId>> {
-        let taken = state.tasks().filter_map(|(.., run)| run.provenance.as_ref()?.taken.as_ref());
-        let found = taken.filter_map(|effect| self.ledger.mutation(effect).transpose()).collect::<Result<Vec<_>>>()?;
-        Ok(found.into_iter().filter(|it| it.standing == Standing::Compensated).map(|it| it.effect).collect())
+        let mut gone = Vec::new();
+        for change in Disappearance::all(&versions, &state.plan) {
+            let is_keyed = change.former_key.as_ref().map(|_| true);
+            gone.extend(
+                self.holding(&change.name, &change.runs, is_keyed)?.map(|(past, ..)| change.hiding(past, &versions)),
+            );
+        }
+        Ok(Elsewhere { precedents, unfinished: self.unfinished()?, gone, undone: BTreeSet::new() })
     }
 
     fn standpoint(&self) -> Result<&Standpoint> {
@@ -95,46 +103,91 @@ impl Lookup<'_> {
             .prepare_cached(query)?
             .query_row([self.lineage.0.as_str(), self.run.as_str()], read)?;
         let again = if self.is_again && is_recorded != Some(true) { i64::MAX } else { again.unwrap_or(0) };
-        let kin = self.ledger.kin(&self.workflow)?.as_json();
-        Ok(self.standpoint.get_or_init(|| Standpoint { kin, first: first.unwrap_or(i64::MAX), again }))
+        let kin =
+            self.workflow.as_ref().map_or_else(|| self.ledger.kin_of(&self.run), |it| self.ledger.kin(it))?.as_json();
+        let others = "SELECT 1 FROM json_each(?) CROSS JOIN runs ON workflow = value WHERE lineage != ? LIMIT 1";
+        let is_alone = self.ledger.rows(others, [&kin, &self.lineage.0], |_| Ok(()))?.is_empty();
+        Ok(self.standpoint.get_or_init(|| Standpoint { kin, first: first.unwrap_or(i64::MAX), again, is_alone }))
     }
 
-    /// Each set of inputs that a task of this name has read.
-    fn readings(&self, name: &str) -> Result<Vec<InputNames>> {
-        let query = "SELECT DISTINCT reads FROM json_each(?) CROSS JOIN tasks ON workflow = value AND name = ?";
-        self.ledger.rows(query, params![self.standpoint()?.kin, name], |row| json(row, 0))
-    }
-
-    fn job(&self, job: &TaskJob<'_>, readings: &[InputNames]) -> Result<Vec<Precedent>> {
-        let Standpoint { kin, first, again } = self.standpoint()?;
-        let read = |row: &Row<'_>| Ok((mutation(row)?, row.get::<_, i64>("run")?, word::<JobState>(row, "state")?));
-        let by_job = format!(
-            "WITH kinds (kind) AS (VALUES (0), (1), (2), (3), (4))
-             SELECT {COLUMNS}, m.run, runs.job AS state FROM json_each(?1) kin CROSS JOIN kinds
-             CROSS JOIN mutations m ON (m.run, m.effect) = (
-                 SELECT run, effect FROM mutations it
-                 WHERE it.job = ?2 AND it.workflow = kin.value AND it.kind = kinds.kind AND it.kind IS NOT NULL
-                   AND (SELECT lineage FROM runs WHERE key = it.run) != ?3
-                 ORDER BY run DESC, effect DESC LIMIT 1)
-             CROSS JOIN runs ON runs.key = m.run"
-        );
-        let mut found = Vec::new();
-        for reads in readings {
-            found.append(&mut match job.digest(reads) {
-                Some(digest) => self.ledger.rows(&by_job, params![kin, digest.bytes(), self.lineage.0], read)?,
-                // An input that it read then is gone, so any effect that still holds may be of this job.
-                None => {
-                    let holding = format!("{} AND business_key IS NULL AND lineage != ?4 {NEWEST}", holding());
-                    self.ledger.rows(&holding, params![kin, job.written.name, 0, self.lineage.0], read)?
-                }
-            });
+    /// Of the tasks whose names lie between these two.
+    fn versions(&self, first: &str, last: &str) -> Result<TaskVersions> {
+        let query = "SELECT name, terms, first_run, last_run, waived
+                     FROM json_each(?) CROSS JOIN tasks ON workflow = value AND name BETWEEN ? AND ?";
+        let read = |row: &Row<'_>| {
+            let version = TaskVersion {
+                terms: json(row, 1)?,
+                first_run: row.get(2)?,
+                last_run: row.get(3)?,
+                waived: row.get(4)?,
+            };
+            Ok((row.get(0)?, version))
+        };
+        let mut versions = TaskVersions::new();
+        for (name, version) in self.ledger.rows(query, [&self.standpoint()?.kin, first, last], read)? {
+            versions.entry(name).or_default().push(version);
         }
-        let closed = found.iter().filter(|(.., state)| *state == JobState::Closed).map(|(_, run, _)| *run).max();
-        let tied = found.into_iter().map(|(past, run, state)| {
-            let state = if Some(run) < closed { JobState::Closed } else { state };
-            self.precedent(past, Tie::Job { state, is_later: run > *first, is_lifted: run < *again })
-        });
-        Ok(tied.collect())
+        Ok(versions)
+    }
+
+    /// The newest mutation of each kind that another lineage has made for the job, unless a success has since closed that.
+    fn job(&self, job: &TaskJob<'_>, versions: &TaskVersions) -> Result<Vec<Precedent>> {
+        let Standpoint { kin, first, again, is_alone } = self.standpoint()?;
+        let tie = |run: i64, state| Tie::Job { state, is_later: run > *first, is_lifted: run < *again };
+        // Only the index is read, since nearly all that it finds is closed.
+        let newest = "WITH kinds (kind) AS (VALUES (0), (1), (2), (3), (4))
+                      SELECT runs.key, runs.job, kinds.kind FROM json_each(?1) kin CROSS JOIN kinds CROSS JOIN runs ON runs.key = (
+                          SELECT run FROM mutations m INDEXED BY mutations_by_job
+                          WHERE m.job = ?2 AND m.workflow = kin.value AND m.kind = kinds.kind AND m.kind IS NOT NULL
+                            AND (SELECT lineage FROM runs own WHERE own.key = run) != ?3
+                          ORDER BY run DESC LIMIT 1)";
+        let (mut found, mut precedents) = (Vec::new(), Vec::new());
+        for version in versions.get(&job.written.name).into_iter().flatten().filter(|_| !is_alone) {
+            match (job.digest(&version.terms), version.last_run) {
+                (Some(digest), _) => {
+                    let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, word(row, 1)?, row.get::<_, u8>(2)?, digest));
+                    found.append(&mut self.ledger.rows(newest, params![kin, digest.bytes(), self.lineage.0], read)?);
+                }
+                // Nothing tells the jobs of then from this one, so any of them that is still open may be it.
+                (None, Some(last_run)) => {
+                    let holding = self.holding(&job.written.name, &(version.first_run..=last_run), Some(false))?;
+                    let elsewhere = holding.filter(|(.., lineage)| *lineage != self.lineage);
+                    precedents.extend(elsewhere.map(|(past, run, _)| self.precedent(past, tie(run, JobState::Open))));
+                }
+                (None, None) => {}
+            }
+        }
+        let closed = found.iter().filter(|(_, state, ..)| *state == JobState::Closed).map(|(run, ..)| *run).max();
+        for (run, state, kind, digest) in found.into_iter().filter(|(run, ..)| Some(*run) > closed || run > first) {
+            let whole = format!(
+                "SELECT {COLUMNS} FROM runs CROSS JOIN mutations m INDEXED BY mutations_by_job
+                 WHERE key = ? AND m.job = ? AND m.workflow = runs.workflow AND kind = ? AND kind IS NOT NULL AND run = key
+                 ORDER BY effect DESC LIMIT 1"
+            );
+            let pasts = self.ledger.rows(&whole, params![run, digest.bytes(), kind], mutation)?;
+            precedents.extend(pasts.into_iter().map(|past| self.precedent(past, tie(run, state))));
+        }
+        Ok(precedents)
+    }
+
+    /// The newest effect of this name in these runs that stands in an open job or holds a business key, with its run.
+    fn holding(
+        &self,
+        name: &str,
+        runs: &RangeInclusive<i64>,
+        is_keyed: Option<bool>,
+    ) -> Result<Option<(Mutation, i64, Lineage)>> {
+        let query = format!(
+            "SELECT {COLUMNS}, run, lineage FROM mutations m INDEXED BY holding_by_name CROSS JOIN runs ON key = run
+             WHERE holds AND m.workflow IN (SELECT value FROM json_each(?)) AND name = ? AND run BETWEEN ? AND ?
+               AND coalesce(? = (business_key IS NOT NULL), 1)
+             ORDER BY run DESC LIMIT 1"
+        );
+        let params = params![self.standpoint()?.kin, name, runs.start(), runs.end(), is_keyed];
+        Ok(self
+            .ledger
+            .rows(&query, params, |row| Ok((mutation(row)?, row.get("run")?, Lineage(row.get("lineage")?))))?
+            .pop())
     }
 
     fn key(&self, key: Digest) -> Result<Vec<Precedent>> {
@@ -184,34 +237,6 @@ impl Lookup<'_> {
         })
     }
 
-    fn gone(&self, state: &RunState) -> Result<Vec<GoneTask>> {
-        let (kin, plan) = (&self.standpoint()?.kin, &state.plan);
-        let once = "SELECT name, max(last_run), coalesce(max(waived), 0) FROM json_each(?) CROSS JOIN tasks ON workflow = value
-                    GROUP BY name HAVING max(last_run) IS NOT NULL";
-        let mut once = self
-            .ledger
-            .rows(once, [kin], |row| Ok((row.get::<_, String>(0)?, row.get::<_, i64>(1)?, row.get::<_, i64>(2)?)))?;
-        if !once.is_empty() {
-            let tools = plan.tools.keys().map(|tool| holder_of_tool(tool));
-            let present: BTreeSet<_> =
-                plan.tasks.iter().map(|(_, task)| plan.tasks.written(task).name).chain(tools).collect();
-            once.retain(|(name, ..)| !present.contains(name));
-        }
-        let beside = "SELECT name FROM json_each(?1) CROSS JOIN tasks ON workflow = value
-                      GROUP BY name HAVING min(first_run) <= ?2 AND coalesce(max(last_run), ?2) >= ?2";
-        let mut gone = Vec::new();
-        for (name, last_run, waived) in once {
-            let Some(past) =
-                self.ledger.rows(&format!("{} {NEWEST}", holding()), params![kin, name, waived], mutation)?.pop()
-            else {
-                continue;
-            };
-            let contemporaries = self.ledger.rows(beside, params![kin, last_run], |row| Ok(row.get(0)?))?;
-            gone.push(GoneTask { name, past, contemporaries: contemporaries.into_iter().collect() });
-        }
-        Ok(gone)
-    }
-
     fn precedent(&self, past: Mutation, tie: Tie) -> Precedent {
         let is_running = past.is_under_way && RunLock::is_held(self.ledger.layout(), &past.effect.run);
         Precedent { past, tie, is_running }
@@ -222,19 +247,11 @@ impl Lookup<'_> {
     }
 }
 
-const NEWEST: &str = "ORDER BY m.run DESC LIMIT 1";
-
-/// The effects of the name `?2` that still hold, in the workflows `?1` and the runs after `?3`.
-fn holding() -> String {
-    format!(
-        "SELECT {COLUMNS}, m.run, runs.job AS state FROM mutations m INDEXED BY holding_by_name CROSS JOIN runs ON key = m.run
-         WHERE holds AND m.workflow IN (SELECT value FROM json_each(?1)) AND name = ?2 AND m.run > ?3"
-    )
-}
-
 impl OtherRuns for Lookup<'_> {
     fn of_job(&self, job: &TaskJob<'_>) -> Vec<Precedent> {
-        self.or_failed(self.readings(&job.written.name).and_then(|readings| self.job(job, &readings)))
+        self.or_failed(
+            self.versions(&job.written.name, &job.written.name).and_then(|versions| self.job(job, &versions)),
+        )
     }
 
     fn of_key(&self, key: Digest) -> Vec<Precedent> {

@@ -1,6 +1,6 @@
 //! The `mutations` table: how events become its rows, and its rows the guard's facts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::{Row, named_params, params};
 use serde::de::{DeserializeOwned, IntoDeserializer, value::Error as WordError};
@@ -37,6 +37,13 @@ impl Ledger {
         );
         self.rows(&query, [lineage.0.as_str(), except.as_str()], mutation)?.into_iter().for_each(|it| history.add(it));
         Ok(history)
+    }
+
+    /// Those of the effects whose results `state` took by a business key that have since been compensated.
+    pub fn undone_since_taken(&self, state: &RunState) -> Result<BTreeSet<EffectId>> {
+        let taken = state.tasks().filter_map(|(.., run)| run.provenance.as_ref()?.taken.as_ref());
+        let found = taken.filter_map(|effect| self.mutation(effect).transpose()).collect::<Result<Vec<_>>>()?;
+        Ok(found.into_iter().filter(|it| it.standing == Standing::Compensated).map(|it| it.effect).collect())
     }
 
     pub fn mutation(&self, effect: &EffectId) -> Result<Option<Mutation>> {
@@ -125,7 +132,7 @@ impl Writer<'_> {
             ":under_way": it.is_under_way,
             ":call": it.call.bytes(),
             ":shape": it.shape.map(Digest::bytes),
-            ":job": job.digest(job.reads).filter(|_| is_work).map(Digest::bytes),
+            ":job": job.digest(&job.terms()).filter(|_| is_work).map(Digest::bytes),
             ":business_key": it.business_key.map(Digest::bytes),
             ":idempotency_key": it.idempotency_key,
             ":has_undo": it.has_undo,

@@ -1,8 +1,11 @@
 //! Which runs are of one workflow. It is known by its file, or by its name in its workspace, wherever the project is.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
-use rusqlite::{Row, params};
+use rusqlite::{Params, params};
 
 use super::{
     database::{Ledger, run_id},
@@ -12,80 +15,118 @@ use super::{
 };
 use crate::{
     run::{Header, RunId, RunState},
-    workflow::Workflow,
+    workflow::{Digest, Plan, Task, Work, Workflow},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
-    pub name: String,
-    pub file: PathBuf,
-    pub workspace: PathBuf,
+    name: String,
+    file: PathBuf,
+    workspace: PathBuf,
+    outline: Digest,
 }
 
-/// The rows of `workflows` that are one workflow.
+/// A row of `workflows`: what it says, and what that would be after the ledger's move since.
+struct Known {
+    key: i64,
+    then: Identity,
+    now: Identity,
+    has_successor: bool,
+}
+
+/// The rows of `workflows` that are one workflow, and whether the file of each has gone.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Kin(Vec<i64>);
+pub(super) struct Kin(BTreeMap<i64, bool>);
 
 impl Identity {
-    pub fn new(name: &str, header: &Header) -> Self {
-        Self { name: name.to_owned(), file: header.file.clone(), workspace: header.workspace.clone() }
+    pub fn new(plan: &Plan, header: &Header) -> Self {
+        Self::at(plan, &header.file, &header.workspace)
     }
 
     pub fn of(state: &RunState) -> Self {
-        Self::new(&state.plan.name, &state.header)
+        Self::new(&state.plan, &state.header)
     }
 
-    fn file_name(&self) -> String {
-        self.file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    fn at(plan: &Plan, file: &Path, workspace: &Path) -> Self {
+        let outline = |(_, task): (_, &Task)| match &task.work {
+            Work::Command(command) => (plan.tasks.written(task).name, command.program.to_string()),
+            Work::Agent(ask) => (plan.tasks.written(task).name, ask.prompt.to_string()),
+            _ => Default::default(),
+        };
+        let outline = Digest::of(&plan.tasks.iter().map(outline).collect::<BTreeSet<_>>());
+        Self { name: plan.name.clone(), file: file.to_owned(), workspace: workspace.to_owned(), outline }
     }
 
-    fn is_same_as(&self, earlier: &Self) -> bool {
-        let is_same_place = self.workspace == earlier.workspace || !earlier.workspace.exists();
-        self.file == earlier.file || (self.name == earlier.name && is_same_place)
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.file == other.file || (self.name == other.name && self.workspace == other.workspace)
     }
 }
 
 impl From<&Workflow> for Identity {
-    fn from(Workflow { plan, file, workspace, .. }: &Workflow) -> Self {
-        Self { name: plan.name.clone(), file: file.clone(), workspace: workspace.clone() }
+    fn from(workflow: &Workflow) -> Self {
+        Self::at(&workflow.plan, &workflow.file, &workflow.workspace)
+    }
+}
+
+impl Known {
+    fn has_gone(&self) -> bool {
+        !self.now.file.exists() && !self.then.file.exists()
     }
 }
 
 impl Kin {
     /// For `json_each`.
     pub fn as_json(&self) -> String {
-        serde_json::Value::from(self.0.as_slice()).to_string()
+        self.0.keys().copied().collect::<serde_json::Value>().to_string()
     }
+}
+
+fn file_name(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 impl Ledger {
     pub(super) fn kin(&self, workflow: &Identity) -> Result<Kin> {
-        let query = "SELECT key, name, file, workspace, home FROM workflows WHERE name = ? OR file_name = ?";
-        let (mut kin, mut unvisited, mut is_direct) = (Vec::new(), vec![workflow.clone()], true);
-        while let Some(known) = unvisited.pop() {
-            for (key, then, now) in
-                self.rows(query, params![known.name, known.file_name()], |row| self.whereabouts(row))?
-            {
-                // A file may have been renamed and then given another name, but one that is still there is its own.
-                let may_join = !kin.contains(&key) && (is_direct || !now.file.exists());
-                if may_join && (known.is_same_as(&now) || known.is_same_as(&then)) {
-                    kin.push(key);
-                    unvisited.extend((now != *workflow).then_some(now));
-                }
+        let alike = params![workflow.name, file_name(&workflow.file), workflow.outline.bytes()];
+        let mut found = self.known("name = ? OR file_name = ? OR outline = ?", alike)?;
+        // A file that is new here may be one that has gone, moved or renamed.
+        let is_new = !found.iter().any(|it| workflow.file == it.now.file || workflow.file == it.then.file);
+        let was_it = |it: &Known| it.now.name == workflow.name || it.now.outline == workflow.outline;
+        found.retain(|it| {
+            workflow.is_same_as(&it.now)
+                || workflow.is_same_as(&it.then)
+                || (is_new && was_it(it) && !it.has_successor && it.has_gone())
+        });
+        let mut kin = Kin::default();
+        while let Some(row) = found.pop() {
+            let has_gone = row.now.file != workflow.file && row.has_gone();
+            if kin.0.insert(row.key, has_gone).is_none() {
+                let file = row.then.file.to_str().filter(|_| has_gone);
+                found.append(&mut self.known(
+                    "successor = ? OR (file_name = ? AND file = ?)",
+                    params![row.key, file_name(&row.then.file), file],
+                )?);
             }
-            is_direct = false;
         }
-        Ok(Kin(kin))
+        Ok(kin)
     }
 
-    /// A row's key, what it says, and what that would be after the ledger's move since.
-    fn whereabouts(&self, row: &Row<'_>) -> Result<(i64, Identity, Identity)> {
-        let path = |column| row.get::<_, String>(column).map(PathBuf::from);
-        let then = Identity { name: row.get(1)?, file: path(2)?, workspace: path(3)? };
-        let home = path(4)?;
-        let moved = Move::between(&home, self.layout().home());
-        let now = Identity { file: moved.of(&then.file), workspace: moved.of(&then.workspace), ..then.clone() };
-        Ok((row.get(0)?, then, now))
+    pub(super) fn kin_of(&self, run: &RunId) -> Result<Kin> {
+        let own = self.known("key = (SELECT workflow FROM runs WHERE id = ?)", [run.as_str()])?.pop();
+        own.map_or(Ok(Kin::default()), |own| self.kin(&own.now))
+    }
+
+    fn known(&self, condition: &str, params: impl Params) -> Result<Vec<Known>> {
+        let query =
+            format!("SELECT key, name, file, workspace, outline, home, successor FROM workflows WHERE {condition}");
+        self.rows(&query, params, |row| {
+            let path = |column| row.get::<_, String>(column).map(PathBuf::from);
+            let outline = row.get::<_, [u8; 32]>(4)?.into();
+            let (then, home) = (Identity { name: row.get(1)?, file: path(2)?, workspace: path(3)?, outline }, path(5)?);
+            let moved = Move::between(&home, self.layout().home());
+            let now = Identity { file: moved.of(&then.file), workspace: moved.of(&then.workspace), ..then.clone() };
+            Ok(Known { key: row.get(0)?, then, now, has_successor: row.get::<_, Option<i64>>(6)?.is_some() })
+        })
     }
 
     /// The newest run of a workflow that does its work, as opposed to replaying or undoing it.
@@ -109,19 +150,14 @@ impl Ledger {
         Ok(!self.rows(query, params![self.kin(workflow)?.as_json(), name], |_| Ok(()))?.is_empty())
     }
 
-    /// Whether a run was started from this file.
-    pub fn knows_file(&self, file: &Path) -> Result<bool> {
-        let query = "SELECT 1 FROM workflows WHERE file_name = ? AND file = ?";
-        let names = params![file.file_name().unwrap_or_default().to_string_lossy(), file.to_string_lossy()];
-        Ok(!self.rows(query, names, |_| Ok(()))?.is_empty())
+    /// The workflow that this file held when it was last given a new name or place, if any run was started from it.
+    pub fn workflow_in(&self, file: &Path) -> Result<Option<Identity>> {
+        let known = self.known("file_name = ?", [file_name(file)])?.into_iter().filter(|it| it.now.file == file);
+        Ok(known.max_by_key(|it| it.key).map(|it| it.now))
     }
 
     /// A recent run of the same workflow and inputs, in another lineage, that has succeeded or made a mutation since.
     pub fn overtaker(&self, run: &RunId) -> Result<Option<RunId>> {
-        let known = "SELECT workflows.key, name, file, workspace, home FROM runs JOIN workflows ON workflow = workflows.key WHERE id = ?";
-        let Some((.., workflow)) = self.rows(known, [run.as_str()], |row| self.whereabouts(row))?.pop() else {
-            return Ok(None);
-        };
         let query = "SELECT id FROM (
                          SELECT later.id, later.key, later.job FROM runs old, json_each(?2), runs later
                          WHERE old.id = ?1 AND later.key IN (
@@ -131,17 +167,23 @@ impl Ledger {
                      WHERE job = 'closed' OR EXISTS (
                          SELECT 1 FROM mutations WHERE run = key AND kind IN (0, 1) AND safety IN ('once', 'undeclared'))
                      ORDER BY key DESC LIMIT 1";
-        Ok(self.rows(query, params![run.as_str(), self.kin(&workflow)?.as_json()], run_id)?.pop())
+        Ok(self.rows(query, params![run.as_str(), self.kin_of(run)?.as_json()], run_id)?.pop())
     }
 }
 
 impl Writer<'_> {
     /// The key of the row for a workflow, as it is known while the ledger is in `home`.
     pub(super) fn register(&self, workflow: &Identity, home: &Path) -> Result<i64> {
-        let upsert = "INSERT INTO workflows (name, file, file_name, workspace, home) VALUES (?, ?, ?, ?, ?)
-                      ON CONFLICT DO UPDATE SET file_name = file_name RETURNING key";
+        let kin = self.ledger.kin(workflow)?;
+        let upsert =
+            "INSERT INTO workflows (name, file, file_name, workspace, home, outline) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+                      ON CONFLICT DO UPDATE SET outline = ?6 RETURNING key";
         let [file, workspace, home] = [&workflow.file, &workflow.workspace, home].map(Path::to_string_lossy);
-        let row = params![workflow.name, file, workflow.file_name(), workspace, home];
-        Ok(self.transaction.prepare_cached(upsert)?.query_row(row, |row| row.get(0))?)
+        let row = params![workflow.name, file, file_name(&workflow.file), workspace, home, workflow.outline.bytes()];
+        let key = self.transaction.prepare_cached(upsert)?.query_row(row, |row| row.get(0))?;
+        for (gone, _) in kin.0.iter().filter(|(_, has_gone)| **has_gone) {
+            self.execute("UPDATE workflows SET successor = ? WHERE key = ? AND successor IS NULL", params![key, gone])?;
+        }
+        Ok(key)
     }
 }

@@ -11,7 +11,7 @@ use super::{
     workflows::Identity,
 };
 use crate::{
-    run::{EffectId, Event, Reconciliation, Recorded, RunId, RunState, RunStatus, Standing, Time},
+    run::{EffectId, Event, Reconciliation, Recorded, RunId, RunKind, RunState, RunStatus, Standing, Time},
     workflow::{Digest, Plan},
 };
 
@@ -61,6 +61,8 @@ impl Writer<'_> {
         )?;
         let run = self.transaction.last_insert_rowid();
         self.execute("INSERT INTO headers VALUES (?, ?, ?)", params![run, digest, serde_json::to_string(header)?])?;
+        // A ledger that has moved is known in its new place from its first run there.
+        self.is_marked.update(|is| is || header.kind != RunKind::Replay);
         self.index_plan(Place { run, workflow }, state)?;
         self.append(state, events)
     }

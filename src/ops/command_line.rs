@@ -141,7 +141,8 @@ pub fn describe_remedy(remedy: &Remedy) -> String {
         Remedy::Kill { effect } => format!("wait for the command of effect {effect}, or end it"),
         Remedy::Again => "say that this is new work, to be done again".to_owned(),
         Remedy::Rename { task, from } => format!("if it is the same task, give {task} the key `renamedFrom: {from}`"),
-        Remedy::Forget { name } => format!("say that no new task does the work of {name}"),
+        Remedy::PutBack { name } => format!("put {name} back as it was"),
+        Remedy::Forget { name } => format!("say that nothing here repeats what {name} has done"),
         Remedy::ProvideFile { path } => format!("put {path} in the workspace, and plan again"),
         Remedy::MoveFile { path } => format!("move {path} away, so that the stored copy is put back"),
     }

@@ -52,7 +52,9 @@ impl Store {
             return Err(refusal.into());
         }
         let header = Header { undoes, again, ..self.child_header(&source, RunKind::Compensation, reason) };
-        self.launch(Launch { planned_at: Some(stamp), ..Launch::afresh(header, Arc::new(plan)) })
+        let by_hand = matches!(undoing, Undoing::Manual(_)).then_some("--manual");
+        let asked = self.command("compensate").arg(run).each("--task", task).args(by_hand);
+        self.launch(Launch { planned_at: Some(stamp), ..Launch::afresh(asked, header, Arc::new(plan)) })
     }
 
     /// The compensation that a failed run asked for by `compensation.onFailure: automatic`, if it is still to be done.

@@ -13,6 +13,7 @@ use crate::{
         Decision, Effect, EffectId, EffectNo, EffectStatus, Finding, Phase, Refusal, RunState, RunStatus, Standing,
         record,
     },
+    workflow::schema::Env,
 };
 
 /// What an operator says happened.
@@ -133,7 +134,8 @@ impl Store {
         let state = self.load(&id.run)?;
         let effect = effect_in(&state, id.number)?;
         let settled = self.liveness(&state, id.number)? == Liveness::Dead;
-        let Some(probe) = effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program))
+        let Some(probe) =
+            effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program, &Env::new()))
         else {
             let hint = format!(
                 "look for yourself, then `omatui effects reconcile {id} --status 'applied|not-applied' --reason TEXT`"

@@ -83,7 +83,11 @@ impl Store {
         };
         plan.agents.insert(COORDINATOR.to_owned(), coordinator);
         plan.tasks.push(Task::new("coordinate".into(), Work::Agent(Box::new(ask))));
-        let owned = self.launch(Launch::afresh(self.new_header(loaded.file, loaded.workspace), Arc::new(plan)))?;
+        let owned = self.launch(Launch::afresh(
+            self.command("plan"),
+            self.new_header(loaded.file, loaded.workspace),
+            Arc::new(plan),
+        ))?;
         Ok((owned, coordination))
     }
 }

@@ -31,11 +31,11 @@ impl Store {
     }
 
     /// For the transaction that creates `state`. Gives what stood beside the run.
-    pub(super) fn check_start(&self, state: &RunState) -> Result<Elsewhere> {
+    pub(super) fn check_start(&self, state: &RunState, asked: &CommandLine) -> Result<Elsewhere> {
         let executing = yet_to_execute(state);
         let elsewhere = self.elsewhere(state, executing.iter().copied())?;
         match elsewhere.first_stopped(state, &executing) {
-            Some(stopped) => Err(self.refusal(stopped, &state.header, &self.starting_command(state))?.into()),
+            Some(stopped) => Err(self.refusal(stopped, &state.header, asked)?.into()),
             None => Ok(elsewhere),
         }
     }
@@ -66,7 +66,10 @@ impl Store {
             &state.header,
             again,
         )?;
-        let hint = format!("put the ledger back, or see for yourself that it is safe and then `{}`", refusal.hint);
+        let hint = format!(
+            "put the ledger back; or check what each of its workflows has done, and accept the loss for all of them with `{}`",
+            refusal.hint
+        );
         Err(Refusal { hint, ..refusal }.into())
     }
 
@@ -79,22 +82,11 @@ impl Store {
         Ok(Loss::of(self.layout(), ledger)?)
     }
 
-    /// The command that would start `state`, less any flag that the guard could ask for.
-    pub(super) fn starting_command(&self, state: &RunState) -> CommandLine {
-        let header = &state.header;
-        let line = match (header.kind, &header.source) {
-            (RunKind::Compensation, Some(source)) => return self.command("compensate").arg(source),
-            (RunKind::Fork, Some(source)) => return self.command("fork").arg(source),
-            (RunKind::Retry, Some(source)) => self.command("retry").arg(source),
-            (_, Some(source)) => self.command("repair").path(&header.file).arg(source),
-            (_, None) => header
-                .team
-                .iter()
-                .fold(self.command("run").path(&header.file), |line, team| line.arg("--team").path(team)),
-        };
-        line.each("--input", header.given.iter().map(typed_input))
-            .each("--waive", &header.waived)
-            .each("--repeat", &header.repeats)
+    /// The `run` that would start this, less any flag that the guard could ask for.
+    pub(super) fn run_command(&self, header: &Header) -> CommandLine {
+        let line =
+            header.team.iter().fold(self.command("run").path(&header.file), |line, team| line.arg("--team").path(team));
+        line.each("--input", header.given.iter().map(typed_input)).each("--waive", &header.waived)
     }
 
     /// `asked` is the command that was refused.

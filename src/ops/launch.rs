@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use super::{error::Result, owned::Owned, remote::check_runnable, store::Store};
+use super::{command_line::CommandLine, error::Result, owned::Owned, remote::check_runnable, store::Store};
 use crate::{
     engine::now,
     ledger::{RunLock, Stamp},
@@ -13,6 +13,8 @@ use crate::{
 
 /// A run that is about to be created.
 pub(super) struct Launch {
+    /// The command that asks for it, without `--again` and its reason.
+    pub asked: CommandLine,
     pub header: Header,
     pub plan: Arc<Plan>,
     pub opening: Vec<Event>,
@@ -24,8 +26,8 @@ pub(super) struct Launch {
 
 impl Launch {
     /// A run that executes all of its plan.
-    pub fn afresh(header: Header, plan: Arc<Plan>) -> Self {
-        Self { header, plan, opening: vec![Event::RunStarted {}], planned_at: None, ends: None }
+    pub fn afresh(asked: CommandLine, header: Header, plan: Arc<Plan>) -> Self {
+        Self { asked, header, plan, opening: vec![Event::RunStarted {}], planned_at: None, ends: None }
     }
 }
 
@@ -48,7 +50,7 @@ impl Store {
     }
 
     /// Records a new run, unless the guard says no in the very transaction that would.
-    pub(super) fn launch(&self, Launch { header, plan, opening, planned_at, ends }: Launch) -> Result<Owned> {
+    pub(super) fn launch(&self, Launch { asked, header, plan, opening, planned_at, ends }: Launch) -> Result<Owned> {
         let executes = header.kind != RunKind::Replay;
         if executes {
             check_runnable(&plan)?;
@@ -66,7 +68,7 @@ impl Store {
             )
             .into());
         }
-        self.check_records(&state, &self.starting_command(&state))?;
+        self.check_records(&state, &asked)?;
         self.create()?;
         let ledger = self.ledger()?;
         let _source_lock = ends.as_ref().map(|(source, _)| self.take_lock(&source.header.id)).transpose()?;
@@ -76,7 +78,7 @@ impl Store {
             return Err(stale_plan().into());
         }
         if executes && header.kind != RunKind::Compensation {
-            let elsewhere = self.check_start(&state)?;
+            let elsewhere = self.check_start(&state, &asked)?;
             writer.pass(&if header.again { elsewhere.open_runs() } else { BTreeSet::new() })?;
         }
         if let Some((source, ending)) = &ends {

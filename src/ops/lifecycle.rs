@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::{
     effects::still_running,
-    error::Result,
+    error::{Error, Result},
     launch::{Launch, unfinished_run},
     owned::Owned,
     remote::check_runnable,
@@ -53,10 +53,10 @@ impl Store {
 
     /// Whether the guard would let [`Self::start`] through at this moment. Changes nothing.
     pub fn check_guard(&self, workflow: Workflow, starting: Starting) -> Result<()> {
-        let Launch { header, plan, .. } = self.prepare(workflow, starting)?;
+        let Launch { asked, header, plan, .. } = self.prepare(workflow, starting)?;
         let state = RunState::new(header, plan);
-        self.check_records(&state, &self.starting_command(&state))?;
-        if self.layout().database().exists() { self.check_start(&state).map(drop) } else { Ok(()) }
+        self.check_records(&state, &asked)?;
+        if self.layout().database().exists() { self.check_start(&state, &asked).map(drop) } else { Ok(()) }
     }
 
     fn prepare(
@@ -79,12 +79,12 @@ impl Store {
         };
         let plan = Arc::new(workflow.plan);
         self.check_waived(&header, &plan)?;
-        Ok(Launch::afresh(header, plan))
+        Ok(Launch::afresh(self.run_command(&header), header, plan))
     }
 
     fn check_waived(&self, header: &Header, plan: &Plan) -> Result<()> {
         for name in &header.waived {
-            let workflow = Identity::new(&plan.name, header);
+            let workflow = Identity::new(plan, header);
             if !self.ledger_if_any()?.map_or(Ok(false), |ledger| ledger.has_had_task(&workflow, name))? {
                 let message = format!("no run of `{}` has had a task `{name}`", plan.name);
                 return Err(Refusal::input("unknown_task", message, "--waive takes a `once` task that is gone").into());
@@ -111,7 +111,15 @@ impl Store {
         self.check_no_survivor(&state)?;
         match (state.header.kind, &state.stop) {
             (_, Some(_)) => {}
-            (RunKind::Compensation, None) => self.check_records(&state, &self.starting_command(&state))?,
+            (RunKind::Compensation, None) => {
+                let anew = |refused: Error| match refused {
+                    Error::Refused(refusal) => {
+                        Refusal { hint: format!("omatui cancel {run}"), ways: Vec::new(), ..refusal }.into()
+                    }
+                    other => other,
+                };
+                self.check_records(&state, &self.command("resume")).map_err(anew)?;
+            }
             (_, None) => {
                 self.check_nothing_undone(&state)?;
                 self.check_records(&state, &self.command("retry").arg(run))?;
@@ -131,12 +139,11 @@ impl Store {
         {
             return Err(unfinished_run(compensation).into());
         }
-        let history = self.lineage(state)?;
-        let undone = state.tasks().find(|(task, ..)| history.was_undone(state, *task));
+        let (history, taken) = (self.lineage(state)?, self.ledger()?.undone_since_taken(state)?);
+        let undone = state.tasks().find(|(task, _, run)| history.was_undone(state, *task) || run.has_taken(&taken));
         undone.map_or(Ok(()), |(_, task, _)| {
             let message = format!("`{}` was compensated, and the rest of run {run} would build on it", task.id);
-            Err(Refusal::safety("work_undone", message, format!("`omatui cancel {run}`, then `omatui retry {run}`"))
-                .into())
+            Err(Refusal::safety("work_undone", message, format!("omatui retry {run}")).into())
         })
     }
 

@@ -6,10 +6,10 @@ use super::{error::Result, store::Store};
 use crate::{
     engine::{Found, Inquest},
     run::{
-        EffectId, Lane, Mutation, RunId, RunState,
+        Call, EffectId, Lane, Mutation, RunId, RunState,
         rules::{job::render_command, scope::TaskScope},
     },
-    workflow::{Plan, Work},
+    workflow::{Plan, Work, schema::Env},
 };
 
 impl Store {
@@ -39,15 +39,22 @@ fn inquest(state: &RunState, effect: &EffectId, corrected: &Plan) -> Option<Inqu
     let request = &state.effect(effect.number)?.request;
     let then = &state.plan.tasks[request.task];
     let now = corrected.tasks.counterpart(then.identity()).map_or(then, |task| &corrected.tasks[task]);
-    // The question is about what was sent then, so the corrected probe is filled in with the values of then.
-    let rendered = match (&now.work, request.lane) {
-        (Work::Command(command), Lane::Attempt(_)) => {
-            TaskScope::new(state, request.task, &state.task(request.task).memory)
-                .and_then(|scope| render_command(command, &scope))
-                .ok()
+    // The question is about what was sent then, so the corrected probe is filled in with the values of then. One that
+    // would look in another folder could miss what the command did in its own.
+    let scope = TaskScope::new(state, request.task, &state.task(request.task).memory).ok();
+    let rendered = match (&now.work, request.lane, &request.call) {
+        (Work::Command(command), Lane::Attempt(_), Call::Command(sent)) if command.cwd == sent.cwd => {
+            scope.and_then(|scope| render_command(command, &scope).ok())
         }
         _ => None,
     };
-    let probe = rendered.and_then(|command| command.probe).or(request.probe.clone())?;
-    Some(Inquest { effect: effect.clone(), probe: Some(probe), settle_seconds: now.settle_seconds, last_seen: None })
+    let corrected = rendered.and_then(|command| Some((command.probe?, command.env)));
+    let (probe, env) = corrected.or_else(|| Some((request.probe.clone()?, Env::new())))?;
+    Some(Inquest {
+        effect: effect.clone(),
+        probe: Some(probe),
+        env,
+        settle_seconds: now.settle_seconds,
+        last_seen: None,
+    })
 }

@@ -55,6 +55,7 @@ pub struct Repair {
     pub inquests: Vec<Inquest>,
     /// The events that `source` has been given to end it, if it was unfinished.
     ending: Vec<Recorded>,
+    request: RepairRequest,
     history: History,
     elsewhere: Elsewhere,
     /// The runs of which only the mutations are left.
@@ -87,7 +88,7 @@ impl Store {
         let history = self.lineage(&source)?;
         let preview = RunState::new(header.clone(), target.clone());
         let elsewhere = Elsewhere {
-            undone: ledger.lookup(&preview).undone(&source)?,
+            undone: ledger.undone_since_taken(&source)?,
             ..self.elsewhere(&preview, target.tasks.iter().map(|(task, _)| task))?
         };
         let beside = elsewhere.precedents.values().flatten();
@@ -100,7 +101,19 @@ impl Store {
         let inquests = self.inquests(history.all().iter().chain(beside).filter(|past| past.is_in_doubt()), &target)?;
         let workspace =
             Workspace { root: header.workspace.clone(), blobs: self.layout().blobs(), seen: RefCell::default() };
-        Ok(Repair { source, inquests, ending, history, elsewhere, deleted, target, header, stamp, workspace })
+        Ok(Repair {
+            request: request.clone(),
+            source,
+            inquests,
+            ending,
+            history,
+            elsewhere,
+            deleted,
+            target,
+            header,
+            stamp,
+            workspace,
+        })
     }
 
     /// A run by any of its names, where `last` is the newest of the workflow in `file`.
@@ -108,9 +121,10 @@ impl Store {
         if name != "last" {
             return self.find_run(name);
         }
-        // A file that does not load by itself, as one that needs a team does not, is still known by its path.
-        let by_path = |_| Identity { name: String::new(), file: workflow::real_path(file), workspace: PathBuf::new() };
-        let workflow = workflow::load(file, &Given::default()).map_or_else(by_path, |it| Identity::from(&it));
+        let workflow = match self.ledger()?.workflow_in(&workflow::real_path(file))? {
+            Some(known) => known,
+            None => Identity::from(&workflow::load(file, &Given::default())?),
+        };
         let none = || Refusal {
             message: format!("the workflow in {} has no run in this ledger", file.display()),
             ..Refusal::unknown(
@@ -124,7 +138,7 @@ impl Store {
 
     fn check_same_workflow(&self, source: &RunState, target: &Plan, header: &Header) -> Result<()> {
         let (run, theirs) = (&source.header.id, &source.header.file);
-        if header.file == *theirs || self.ledger()?.is_run_of(run, &Identity::new(&target.name, header))? {
+        if header.file == *theirs || self.ledger()?.is_run_of(run, &Identity::new(target, header))? {
             return Ok(());
         }
         let own = self.command("repair").path(theirs).arg(run);
@@ -250,6 +264,7 @@ impl Repair {
             }
         }
         store.launch(Launch {
+            asked: store.repair_command(&RepairRequest { again: false, reason: None, ..self.request }, &plan.wish),
             header: plan.preview.header,
             plan: self.target,
             opening: plan.opening,

@@ -83,7 +83,7 @@ impl Store {
         }
         let again = reason.is_some_and(|reason| !reason.trim().is_empty());
         let header = Header { again, ..self.child_header(&self.header(run)?, RunKind::Fork, reason) };
-        self.launch(Launch::afresh(header, self.ledger()?.plan(run)?))
+        self.launch(Launch::afresh(self.command("fork").arg(run), header, self.ledger()?.plan(run)?))
     }
 
     /// Makes a linked run with the same outcomes. It is finished as soon as it exists.
@@ -91,7 +91,12 @@ impl Store {
         let source = self.finished(run)?;
         let header = self.child_header(&source.header, RunKind::Replay, None);
         let opening = repair::replay(&source);
-        Ok(self.launch(Launch { opening, ..Launch::afresh(header, self.ledger()?.plan(run)?) })?.state)
+        Ok(self
+            .launch(Launch {
+                opening,
+                ..Launch::afresh(self.command("replay").arg(run), header, self.ledger()?.plan(run)?)
+            })?
+            .state)
     }
 
     fn finished(&self, run: &RunId) -> Result<RunState> {

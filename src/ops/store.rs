@@ -75,7 +75,8 @@ impl Store {
     pub fn of_workflow(&self, file: &Path) -> Option<Self> {
         let file = workflow::real_path(file);
         let at = |database| Self { found: Found::ByWorkflow, ..self.on(database) };
-        let knows_it = |store: &Self| store.ledger().is_ok_and(|ledger| ledger.knows_file(&file).unwrap_or(false));
+        let knows_it =
+            |store: &Self| store.ledger().is_ok_and(|ledger| ledger.workflow_in(&file).is_ok_and(|it| it.is_some()));
         let remembered = || self.layout.state_folder()?.ledger_of(&file).map(at);
         // One that is gone still counts if it is missed, so that the operator is told.
         let is_there = |store: &Self| store.layout.database().exists() || store.loss().is_ok_and(|loss| loss.is_some());

@@ -125,8 +125,7 @@ impl Examination<'_, '_> {
 
     fn was_undone(&self, candidate: &Candidate<'_, '_>) -> bool {
         let Situation { history, source, elsewhere, .. } = self.draft.situation;
-        let taken = source.task(candidate.old).provenance.as_ref().and_then(|provenance| provenance.taken.as_ref());
-        history.was_undone(source, candidate.old) || taken.is_some_and(|effect| elsewhere.undone.contains(effect))
+        history.was_undone(source, candidate.old) || source.task(candidate.old).has_taken(&elsewhere.undone)
     }
 
     fn reuse(&self, candidate: &Candidate<'_, '_>, result: Carriable) -> Finding {

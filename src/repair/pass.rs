@@ -147,7 +147,7 @@ impl<'a> Pass<'a> {
 fn waived(Draft { situation, wish, preview, .. }: &Draft<'_>) -> Vec<String> {
     let is_gone = |name: &&String| {
         let was_there = situation.source.plan.tasks.find(name).is_some() && preview.plan.tasks.find(name).is_none();
-        was_there || situation.elsewhere.gone.iter().any(|gone| gone.name == **name)
+        was_there || situation.elsewhere.gone.iter().any(|gone| gone.change.name == **name)
     };
     wish.waive.iter().filter(is_gone).cloned().collect()
 }

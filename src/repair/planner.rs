@@ -204,6 +204,7 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
         collected_artifacts: unstored,
         savings,
         tasks,
+        wish: wish.clone(),
         preview,
         opening,
     }

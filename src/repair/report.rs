@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::wish::Wish;
 use crate::{
     run::{EffectId, Event, Files, Remedy, RunId, RunState, TaskStatus},
     workflow::{Digest, Task, TaskId, schema::choice},
@@ -42,6 +43,8 @@ pub struct RepairPlan {
     /// Artifacts of work that was done by hand or confirmed late, which will be stored from the workspace.
     pub collected_artifacts: Files,
     pub savings: Savings,
+    #[serde(skip)]
+    pub wish: Wish,
     /// The new run as it would begin, and the events that make it so.
     #[serde(skip)]
     pub preview: RunState,

@@ -30,7 +30,7 @@ pub use digest::Digest;
 pub use document::{Source, TextOr, read_text};
 pub use fingerprint::{Part, output_contract, parts};
 pub use inputs::Given;
-pub use inputs_read::{InputDigests, InputNames, InputsRead};
+pub use inputs_read::{InputDigests, InputsRead};
 pub use load::{
     OWN_FOLDER, Workflow, line_of, load, load_source, load_team, looks_like_workflow, real_path, with_tasks,
 };

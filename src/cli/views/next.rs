@@ -23,7 +23,9 @@ pub fn after_run(store: &Store, state: &RunState, status: RunStatus) -> CommandL
         _ if !state.open_approvals.is_empty() => store.command("approvals list").arg(run),
         (RunStatus::Running, ..) => store.command("open").arg(run),
         (RunStatus::Paused | RunStatus::Interrupted, ..) => store.command("resume").arg(run),
-        (RunStatus::Succeeded, RunKind::Compensation, Some(source)) => store.command("inspect").arg(source),
+        (RunStatus::Succeeded, RunKind::Compensation, Some(source)) if matches!(store.summary(source), Ok(Some(_))) => {
+            store.command("inspect").arg(source)
+        }
         (RunStatus::Succeeded, ..) => store.command("open").arg(run),
         (_, RunKind::Compensation, Some(source)) => store.command("compensate").arg(source),
         (RunStatus::Cancelled, ..) => store.command("retry").arg(run),

@@ -142,7 +142,7 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
             Remedy::DropRoot { name } => drop(wish.from.remove(name)),
             Remedy::RestartSuccessful => wish.restart_successful = true,
             Remedy::Repeat { task } => drop(wish.repeat.insert(task.to_string())),
-            Remedy::Rename { .. } => return describe_remedy(remedy),
+            Remedy::Rename { .. } | Remedy::PutBack { .. } => return describe_remedy(remedy),
             Remedy::Reconcile { effect } => return store.command("effects inspect").arg(effect).to_string(),
             // This one only says that something was undone, so it must never be pasted as a matter of course.
             Remedy::Compensate { run, task, manual: true } => {

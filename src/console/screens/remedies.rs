@@ -22,7 +22,7 @@ pub fn key(remedy: &Remedy) -> Option<(Action, &'static str)> {
         Remedy::Cancel { .. } => (Action::Cancel, "cancel that run"),
         Remedy::Kill { .. } => (Action::Kill, "kill it"),
         Remedy::Again => (Action::Again, "new work"),
-        Remedy::Rename { .. } => (Action::Edit, "edit the file"),
+        Remedy::Rename { .. } | Remedy::PutBack { .. } => (Action::Edit, "edit the file"),
         Remedy::MoveFile { .. } | Remedy::ProvideFile { .. } => return None,
     })
 }

@@ -16,9 +16,15 @@ CREATE TABLE workflows (
     workspace TEXT NOT NULL,
     -- The folder of the project that the ledger was in, which tells when that has moved.
     home      TEXT NOT NULL,
+    -- The digest of its tasks' names and commands, by which a file that was only renamed is known.
+    outline   BLOB NOT NULL,
+    -- The row that took its place when its file had gone.
+    successor INTEGER REFERENCES workflows,
     UNIQUE (name, file, workspace, home)
 ) STRICT;
 CREATE INDEX workflows_by_file_name ON workflows (file_name);
+CREATE INDEX workflows_by_outline ON workflows (outline);
+CREATE INDEX workflows_by_successor ON workflows (successor) WHERE successor IS NOT NULL;
 
 ALTER TABLE runs ADD workflow INTEGER REFERENCES workflows;
 -- The digest of each input, as JSON.
@@ -34,16 +40,16 @@ CREATE INDEX unfinished_runs ON runs (workflow) WHERE NOT finished;
 CREATE TRIGGER runs_name_their_workflow BEFORE INSERT ON runs WHEN new.workflow IS NULL
 BEGIN SELECT raise(ABORT, 'the ledger has been upgraded; start omatui again'); END;
 
--- Each task that a workflow has had, once for each set of inputs that it has read.
+-- Each task that a workflow has had, once for each of the terms that have told its jobs apart.
 CREATE TABLE tasks (
     workflow  INTEGER NOT NULL REFERENCES workflows,
     name      TEXT NOT NULL,
-    reads     TEXT NOT NULL,
+    terms     TEXT NOT NULL,
     first_run INTEGER NOT NULL,
     -- The last run whose file had it as a `once` task, and the last that waived its being gone.
     last_run  INTEGER,
     waived    INTEGER,
-    PRIMARY KEY (workflow, name, reads)
+    PRIMARY KEY (workflow, name, terms)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE mutations (

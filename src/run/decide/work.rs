@@ -36,6 +36,14 @@ pub fn work(step: &mut Step<'_>, task: TaskIx) {
             step.conclude(task, success.into());
         }
         Progress::Failed(failure) if failure.kind == FailureKind::Cancelled => step.settle(task, Outcome::Cancelled),
+        Progress::Failed(failure) if let Some(effect) = taken_by(step.state, task) => {
+            let (id, why) = (&step.state.plan.tasks[task].id, &failure.message);
+            let message = format!(
+                "effect {effect} had its business key, so it was not run, and that effect's result does not fit: {why}; \
+                 repair with `--supply {id}=FILE`"
+            );
+            step.conclude(task, Failure { message, ..failure }.into());
+        }
         Progress::Failed(failure) => retry_or_fail(step, task, failure),
         Progress::Uncertain(effect) => match harmless_to_repeat(step.state, effect) {
             Some(failure) => retry_or_fail(step, task, failure),

@@ -101,6 +101,10 @@ pub enum Remedy {
         task: TaskId,
         from: String,
     },
+    /// Undo the edit that took a `once` task away, or changed its business key.
+    PutBack {
+        name: String,
+    },
     /// Waive a `once` task that is gone.
     Forget {
         name: String,

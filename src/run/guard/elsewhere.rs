@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    job::{JobState, holder_of_tool},
+    gone::GoneTask,
+    job::JobState,
     mutation::Mutation,
+    obstacle::Stopped,
     precedent::{OpenRun, Precedent, Tie},
     rule::{Asker, Permit, Proposed, Question, permit},
 };
@@ -25,25 +27,6 @@ pub struct Elsewhere {
     pub gone: Vec<GoneTask>,
     /// The effects whose results the lineage took by a business key, and that have since been compensated.
     pub undone: BTreeSet<EffectId>,
-}
-
-/// A `once` task that the workflow no longer has, and whose effect stands in an open job or holds a business key.
-#[derive(Clone, Debug, PartialEq)]
-pub struct GoneTask {
-    /// As `renamedFrom` and `--waive` take it.
-    pub name: String,
-    pub past: Mutation,
-    /// The names that the workflow had beside it, and still has.
-    pub contemporaries: BTreeSet<String>,
-}
-
-/// A task that may not run, in words.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Stopped {
-    pub task: TaskId,
-    pub code: &'static str,
-    pub cause: String,
-    pub remedies: Vec<Remedy>,
 }
 
 impl Elsewhere {
@@ -87,7 +70,7 @@ impl Elsewhere {
 
     /// For each `once` task that is gone, a new one among `executing` that may be the same work under another name.
     pub fn renamed<'a>(&'a self, state: &'a RunState, executing: &'a [TaskIx]) -> impl Iterator<Item = Stopped> + 'a {
-        let unwaived = self.gone.iter().filter(|gone| !state.header.waived.contains(&gone.name));
+        let unwaived = self.gone.iter().filter(|gone| !state.header.waived.contains(&gone.change.name));
         unwaived.filter_map(|gone| executing.iter().find_map(|task| gone.heir(state, *task)))
     }
 
@@ -99,34 +82,6 @@ impl Elsewhere {
 
     fn of(&self, state: &RunState, task: TaskIx) -> &[Precedent] {
         self.precedents.get(state.plan.tasks[task].identity()).map_or(&[], Vec::as_slice)
-    }
-}
-
-impl GoneTask {
-    fn heir(&self, state: &RunState, task: TaskIx) -> Option<Stopped> {
-        let (plan, definition) = (&*state.plan, &state.plan.tasks[task]);
-        let (Self { name, past, .. }, written) = (self, plan.tasks.written(definition));
-        let is_tool = past.tool.as_ref().is_some_and(|tool| holder_of_tool(tool) == *name);
-        let is_new = |name: &String| !self.contemporaries.contains(name);
-        let (new, rename) = if is_tool {
-            let granted = plan.agents_of(definition).into_iter().flat_map(|agent| agent.grants());
-            let mut guarded = granted.filter(|it| plan.tools.get(*it).is_some_and(|it| it.kind.safety().is_guarded()));
-            (guarded.find(|tool| is_new(&holder_of_tool(tool)))?.clone(), None)
-        } else if plan.safety_of(definition).is_guarded() && (is_new(&written.name) || written.id == *name) {
-            (written.id.clone(), Some(Remedy::Rename { task: (&written.id).into(), from: name.clone() }))
-        } else {
-            return None;
-        };
-        let holds = match past.business_key {
-            Some(_) => format!("it holds business keys, such as that of effect {}", past.effect),
-            None => format!("its effect {} stands in a job that has not succeeded", past.effect),
-        };
-        Some(Stopped {
-            task: definition.id.clone(),
-            code: "task_gone",
-            cause: format!("`{name}` is gone, but {holds}, and the new `{new}` may do the same"),
-            remedies: rename.into_iter().chain([Remedy::Forget { name: name.clone() }]).collect(),
-        })
     }
 }
 

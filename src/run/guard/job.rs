@@ -2,7 +2,10 @@
 
 use crate::{
     run::state::RunState,
-    workflow::{Digest, InputDigests, InputNames, TaskIx, Written, schema::choice},
+    workflow::{
+        Digest, TaskIx, Written,
+        schema::{choice, record},
+    },
 };
 
 choice! {
@@ -16,30 +19,45 @@ choice! {
     }
 }
 
+record! {
+    /// What tells one job of a task from another, as one version of the workflow has it.
+    #[derive(Default, Eq, PartialOrd, Ord)]
+    pub struct JobTerms {
+        pub reads: Vec<String>,
+        /// It lies in a fan-out or a loop.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub is_item: bool,
+        pub once_per: Option<String>,
+    }
+}
+
 /// One task of one run, as other runs of the workflow know it.
 #[derive(Clone, Debug)]
 pub struct TaskJob<'a> {
     pub written: Written,
-    /// The inputs that it reads.
-    pub reads: &'a InputNames,
-    values: &'a InputDigests,
+    state: &'a RunState,
+    task: TaskIx,
 }
 
 impl<'a> TaskJob<'a> {
     pub fn of(state: &'a RunState, task: TaskIx) -> Self {
-        let tasks = &state.plan.tasks;
-        Self {
-            written: tasks.written(&tasks[task]),
-            reads: state.inputs_read.by(task),
-            values: &state.inputs_read.values,
+        Self { written: state.plan.tasks.written(&state.plan.tasks[task]), state, task }
+    }
+
+    pub fn terms(&self) -> JobTerms {
+        JobTerms {
+            reads: self.state.inputs_read.by(self.task).iter().cloned().collect(),
+            is_item: !self.written.item.is_empty(),
+            once_per: self.state.plan.tasks[self.task].once_per.clone(),
         }
     }
 
-    /// The job, for a version of the task that reads these inputs. An edit that reads one more makes no new job, since
-    /// each earlier effect is looked for by what was read then. `None` if the workflow no longer has one of them.
-    pub fn digest(&self, reads: &InputNames) -> Option<Digest> {
-        let values: Option<Vec<_>> = reads.iter().map(|name| self.values.get_key_value(name)).collect();
-        Some(Digest::of(&(&self.written.name, &self.written.item, values?)))
+    /// The job, on these terms. An edit that reads one more input makes no new job, since each earlier effect is looked
+    /// for on the terms of its own time. `None` if the task has changed so that they no longer apply.
+    pub fn digest(&self, terms: &JobTerms) -> Option<Digest> {
+        let (Written { name, item, .. }, inputs) = (&self.written, &self.state.inputs_read.values);
+        let values: Vec<_> = terms.reads.iter().map(|name| inputs.get_key_value(name)).collect::<Option<_>>()?;
+        (terms.is_item != item.is_empty()).then(|| Digest::of(&(name, item, values)))
     }
 }
 

@@ -4,6 +4,7 @@
 //! create a run and commit an effect. The rest of this module is the facts that it is given, and the words for its answer.
 
 mod elsewhere;
+mod gone;
 mod history;
 mod job;
 mod mutation;
@@ -12,11 +13,12 @@ mod precedent;
 mod rule;
 
 pub use self::{
-    elsewhere::{Elsewhere, GoneTask, Stopped},
+    elsewhere::Elsewhere,
+    gone::{Disappearance, TaskVersion, TaskVersions},
     history::{History, Orphans},
-    job::{JobState, TaskJob, holder_of_tool},
+    job::{JobState, JobTerms, TaskJob, holder_of_tool},
     mutation::{Mutation, Risk, shape},
-    obstacle::Obstacle,
+    obstacle::{Obstacle, Stopped},
     precedent::{OpenRun, OtherRuns, Precedent, Tie},
     rule::{Asker, Caution, Permit, Proposed, Question, permit},
 };

@@ -17,6 +17,15 @@ pub enum Obstacle {
     Effect { precedent: Box<Precedent>, risk: Risk, is_once: bool },
 }
 
+/// A task that may not run, in words.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stopped {
+    pub task: TaskId,
+    pub code: &'static str,
+    pub cause: String,
+    pub remedies: Vec<Remedy>,
+}
+
 impl Obstacle {
     /// The run that stands in the way.
     pub fn run(&self) -> &RunId {

@@ -1,11 +1,14 @@
 //! Where one task of a run stands.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     run::facts::{
-        ApprovalNo, Blocker, Disposition, EffectNo, Failure, Ladder, Outcome, Provenance, Success, Time, Usage,
+        ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Ladder, Outcome, Provenance, Success, Time,
+        Usage,
     },
     workflow::schema::{Data, choice},
 };
@@ -162,6 +165,11 @@ impl TaskRun {
             (Stage::Backoff(_), None) => Some(Wait::Retry),
             (Stage::Diagnosing | Stage::Remedying | Stage::Validating(_), None) => Some(Wait::Recovery),
         }
+    }
+
+    /// Whether its result is that of one of these effects, which had its business key.
+    pub fn has_taken(&self, effects: &BTreeSet<EffectId>) -> bool {
+        self.provenance.as_ref().and_then(|it| it.taken.as_ref()).is_some_and(|taken| effects.contains(taken))
     }
 
     pub fn disposition(&self) -> Disposition {

@@ -128,6 +128,7 @@ fn an_edit_makes_no_new_job() {
         ("id: pay, ", "id: pay, env: { BY: '${{ inputs.carrier }}' }, "),
         ("needs: [find], ", ""),
         ("customer", "client"),
+        ("id: pay, ", "id: pay, foreach: { items: [eu] }, "),
         ("inputs: {", "name: orders\ninputs: {"),
     ];
     for (from, to) in edits {

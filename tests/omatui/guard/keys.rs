@@ -163,3 +163,27 @@ fn giving_a_task_a_key_does_not_let_it_repeat_what_an_open_job_did_without_one()
     sandbox.edit("flow.yaml", "effect: once", "oncePer: one");
     sandbox.json(RUN).refused("already_applied");
 }
+
+#[test]
+fn a_run_does_not_go_on_from_a_result_that_it_took_and_that_has_since_been_undone() {
+    let sandbox = Sandbox::with(
+        "tasks:
+  - { id: charge, oncePer: one, run: echo paid >> bank, compensate: { run: echo refund >> bank } }
+  - { id: ship, needs: [charge], run: 'true', effect: none, approval: always }",
+    );
+    let [first, second] = [(); 2].map(|()| sandbox.json(RUN).exits(3).run_id());
+    sandbox.json(&format!("compensate {first}")).exits(0);
+    sandbox.json(&format!("approvals approve {second}")).exits(0);
+    sandbox.follow(&sandbox.json(&format!("resume {second}")).refused("work_undone")).exits(3);
+    assert_eq!(sandbox.read("bank"), "paid\nrefund\npaid\n");
+}
+
+#[test]
+fn a_recorded_result_that_does_not_fit_says_where_it_came_from_and_can_be_supplied() {
+    let sandbox = one("echo x >> bank; echo oops", "output: json");
+    sandbox.json(RUN).exits(4);
+    sandbox.json(RUN).exits(4).says("had its business key").says("--supply charge=FILE");
+    sandbox.write("result.json", "{}");
+    sandbox.json(&format!("{REPAIR} --supply charge=result.json --reason 'from the statement'")).exits(0);
+    assert_eq!(sandbox.count("bank"), 1);
+}

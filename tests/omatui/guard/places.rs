@@ -156,3 +156,38 @@ fn omatui_works_with_no_state_folder() {
         sandbox.shell(&format!("{setting}; omatui {RUN} --output json")).refused("already_applied");
     }
 }
+
+const KEYED: &str = "tasks: [{ id: pay, oncePer: one, run: echo paid >> $HOME/bank }]";
+
+#[test]
+fn a_file_that_is_renamed_or_moved_keeps_its_keys_through_later_edits() {
+    for file in ["billing.yaml", "flows/flow.yaml"] {
+        let sandbox = Sandbox::with(KEYED);
+        let run = format!("omatui run {file}");
+        sandbox.shell(&format!("export HOME=$PWD; omatui {RUN}; mkdir flows; mv flow.yaml {file}; {run}")).exits(0);
+        sandbox.edit(file, "paid", "charged");
+        sandbox.shell(&format!("export HOME=$PWD; {run}")).exits(0);
+        assert_eq!(sandbox.count("bank"), 1, "{file}");
+    }
+}
+
+#[test]
+fn a_workflow_does_not_inherit_the_keys_of_one_that_it_ran_beside() {
+    let sandbox = Sandbox::new();
+    sandbox.write("eu/flow.yaml", KEYED);
+    sandbox.write("us/flow.yaml", KEYED.replace("one", "two"));
+    sandbox.shell("export HOME=$PWD; omatui run eu/flow.yaml; omatui run us/flow.yaml; rm -r eu").exits(0);
+    sandbox.write("us/flow.yaml", KEYED);
+    sandbox.shell("export HOME=$PWD; omatui run us/flow.yaml --waive pay").exits(0);
+    assert_eq!(sandbox.count("bank"), 3);
+}
+
+#[test]
+fn the_command_that_accepts_a_loss_does_no_more_than_was_asked() {
+    let second = "  - { id: fee, run: 'true', effect: once, compensate: { run: echo fee >> bank } }";
+    let (sandbox, run) = failed(&format!("{PAY_THEN_SHIP}\n{second}"));
+    sandbox.write("other.yaml", "tasks: [{ id: a, run: 'true', oncePer: one }]");
+    sandbox.shell("cp .omatui/ledger.db backup; omatui run other.yaml; cp backup .omatui/ledger.db").exits(0);
+    sandbox.follow(&sandbox.json(&format!("compensate {run} --task pay")).refused("ledger_lost_records")).exits(0);
+    assert_eq!(sandbox.read("bank"), "paid\nrefund\n");
+}

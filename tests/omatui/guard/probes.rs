@@ -170,3 +170,14 @@ tasks:
     assert_eq!(sandbox.json("").data()["inbox"][0]["need"], "escalation");
     sandbox.json("retry last --plan").exits(0);
 }
+
+#[test]
+fn a_corrected_probe_gets_the_variables_that_came_with_it_and_is_not_asked_from_another_folder() {
+    for (more, code) in [("env: { FILE: bank }", 0), ("cwd: .omatui", 3)] {
+        let sandbox = paying("echo x >> bank; exit 1", "");
+        sandbox.json(RUN).exits(3);
+        sandbox.edit("flow.yaml", "exit 1', ", &format!("exit 1', probe: test -f \"$FILE\" || exit 10, {more}"));
+        sandbox.json(&format!("{REPAIR} --waive pay --reason 'only the probe'")).exits(code);
+        assert_eq!((sandbox.count("bank"), sandbox.count(".omatui/bank")), (1, 0));
+    }
+}

@@ -80,3 +80,40 @@ fn a_task_may_go_when_nothing_new_could_repeat_it_or_its_job_has_succeeded() {
     rename(&sandbox);
     sandbox.json(RUN).exits(0);
 }
+
+const PAY: &str = "{ id: pay, oncePer: '${{ 7 }}', run: echo paid >> bank }";
+
+fn in_a_call(id: &str) -> String {
+    format!("subworkflows: {{ paying: {{ tasks: [{PAY}] }} }}\ntasks: [{{ id: {id}, uses: 'workflow:paying' }}]")
+}
+
+#[test]
+fn a_task_is_gone_though_something_else_has_its_name_and_so_is_a_key_that_is_written_otherwise() {
+    let edits = [
+        in_a_call("pay"),
+        format!("tasks: [{{ id: pay, run: 'true', effect: none }}, {}]", PAY.replace("id: pay", "id: charge")),
+        format!("tasks: [{}]", PAY.replace("'${{", "'inv-${{")),
+        format!("tasks: [{}]", PAY.replace("oncePer: '${{ 7 }}'", "effect: once")),
+    ];
+    for edit in edits {
+        let sandbox = Sandbox::with(&format!("tasks: [{PAY}]"));
+        sandbox.json(RUN).exits(0);
+        sandbox.write("flow.yaml", &edit);
+        sandbox.json(&format!("{REPAIR} --restart-successful")).exits(3);
+        let refusal = sandbox.json(RUN).refused("task_gone");
+        assert_eq!(sandbox.count("bank"), 1, "{edit}");
+        sandbox.take(&refusal, "forget").exits(0);
+        sandbox.json(RUN).exits(0);
+    }
+}
+
+#[test]
+fn a_renamed_call_of_a_sub_workflow_is_what_gets_the_key() {
+    let sandbox = Sandbox::with(&in_a_call("old"));
+    sandbox.json(RUN).exits(0);
+    sandbox.write("flow.yaml", in_a_call("new"));
+    sandbox.json(RUN).refused("task_gone").says("give new the key `renamedFrom: old`");
+    sandbox.write("flow.yaml", in_a_call("new, renamedFrom: old"));
+    sandbox.json(RUN).exits(0);
+    assert_eq!(sandbox.count("bank"), 1);
+}

@@ -235,7 +235,7 @@ impl RepairWizard {
     pub(super) fn take_remedy(&mut self, remedy: Remedy, commands: &mut Commands) {
         match remedy {
             Remedy::Supply { task } => self.open_supply(task),
-            Remedy::Rename { .. } => self.edit(commands),
+            Remedy::Rename { .. } | Remedy::PutBack { .. } => self.edit(commands),
             Remedy::RepairInstead { run } if self.mode != Mode::Repair => {
                 commands.close();
                 commands.open(Route::Retry(run));
