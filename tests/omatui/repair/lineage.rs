@@ -93,7 +93,7 @@ fn a_replay_needs_no_file_and_no_secret_and_writes_nothing() {
     ["flow.yaml", "token", "saved", "mail"].iter().for_each(|file| fs::remove_file(sandbox.path(file)).unwrap());
     assert_eq!(executes(&sandbox, "replay last", &[]).data()["output"], first.data()["output"]);
     assert!(sandbox.effects("last").is_empty());
-    assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 1);
+    assert_eq!(sandbox.shell("ls -A").stdout, ".omatui\n.state\n");
 }
 
 #[test]
