@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{error::Result, launch::has_owner, store::Store};
 use crate::{
     effects::Survivor,
-    engine::{Probe, captured, left_of, log_paths, survivor},
+    engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor},
     ledger::{LedgerError, RunLock},
     run::{
         Decision, Effect, EffectId, EffectNo, EffectStatus, Finding, Phase, Refusal, RunState, RunStatus, Standing,
@@ -134,7 +134,7 @@ impl Store {
         let state = self.load(&id.run)?;
         let effect = effect_in(&state, id.number)?;
         let settled = self.liveness(&state, id.number)? == Liveness::Dead;
-        let Some(probe) =
+        let Some(mut probe) =
             effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program, &Env::new()))
         else {
             let hint = format!(
@@ -142,6 +142,12 @@ impl Store {
             );
             return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
         };
+        // Nobody saw the end of a command whose owner died, so it may have ended just now.
+        let settle_seconds = state.plan.tasks[effect.request.task].settle_seconds;
+        let is_early = effect.phase == Phase::Started || effect.settles_at(settle_seconds, None) > Some(now());
+        if probe.answer == ProbeAnswer::NotApplied && is_early {
+            probe.detail.push_str(", but a request that it sent a moment ago could still land");
+        }
         // While the command lives, the answer may be out of date by the time of a verdict.
         if settled && self.layout().run(&id.run).exists() {
             let path = self.probe_path(id);

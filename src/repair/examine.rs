@@ -107,7 +107,7 @@ impl Examination<'_, '_> {
                     self.block(Rule::SourceTaskNotSuccessful, format!("it failed{}", edited.unwrap_or_default()));
                 self.objection(block.or(Remedy::Supply { task: self.definition().id.clone() }))
             }
-            Some(Outcome::Cancelled) => self.root("it was cancelled".to_owned(), None),
+            Some(Outcome::Cancelled) => self.root("it did not finish".to_owned(), None),
             _ => self.root("it never ran".to_owned(), None),
         }
     }

@@ -196,7 +196,7 @@ impl Wizard for LaunchWizard {
             (Step::Reason, Some(form), _) => {
                 form.write(sheet);
                 return sheet.note(
-                    "  Why is this new work? What earlier runs did will be done again. It is kept with your name.",
+                    "  Why is this new work? What earlier runs did will be done again.",
                 );
             }
             (Step::Confirm, _, Some(refusal)) => self.write_refusal(refusal, sheet),
