@@ -20,13 +20,23 @@ fn make(graph: &Graph) -> f64 {
     Scratch::with("Makefile", &graph.makefile()).cost("make", &format!("-r -j{AT_ONCE}")).seconds
 }
 
-/// Medians of rounds in which the two take turns, so that both meet the same machine.
+/// `None` if it is not on the PATH.
+fn ninja(graph: &Graph) -> Option<f64> {
+    Command::new("ninja").arg("--version").output().ok()?;
+    Some(Scratch::with("build.ninja", &graph.ninja()).cost("ninja", &format!("-j{AT_ONCE}")).seconds)
+}
+
+/// Medians of rounds in which the contenders take turns, so that all meet the same machine.
 pub fn beside_make() {
     let medians = [1_000, 10_000].map(|tasks| {
         let graph = Graph::new(Shape::Layers, tasks);
-        let rounds: Vec<_> = (0..ROUNDS).map(|_| (run(&graph.omatui()).0.seconds, make(&graph))).collect();
+        let rounds: Vec<_> =
+            (0..ROUNDS).map(|_| (run(&graph.omatui()).0.seconds, make(&graph), ninja(&graph))).collect();
         let (ours, theirs) = (quantile(rounds.iter().map(|it| it.0), 0.5), quantile(rounds.iter().map(|it| it.1), 0.5));
         println!("  {tasks:>6} tasks: omatui {ours:.2} s, make {theirs:.2} s, {:.2} times make", ours / theirs);
+        if let Some(ninja) = rounds.iter().map(|it| it.2).collect::<Option<Vec<_>>>().map(|all| quantile(all, 0.5)) {
+            println!("  {tasks:>6} tasks: ninja {ninja:.2} s, {:.2} times make", ninja / theirs);
+        }
         ours
     });
     println!("  ten times the tasks take {:.1} times as long", medians[1] / medians[0]);

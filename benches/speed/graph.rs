@@ -58,6 +58,13 @@ impl Graph {
         })
     }
 
+    /// ninja starts every command through a shell.
+    pub fn ninja(&self) -> String {
+        self.lines("rule go\n  command = /bin/true\n".to_owned(), " ", |task, needs| {
+            format!("build t{task}: go {needs}")
+        })
+    }
+
     fn lines(&self, mut text: String, separator: &str, line: impl Fn(usize, String) -> String) -> String {
         for (task, needs) in self.0.iter().enumerate() {
             let needs: Vec<String> = needs.iter().map(|need| format!("t{need}")).collect();

@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "a benchmark may panic")]
 
 mod console;
+mod data;
 mod engine;
 mod graph;
 mod guard;
@@ -20,6 +21,11 @@ const SECTIONS: &[Section] = &[
     ("make", true, engine::beside_make),
     ("agentctl", true, engine::beside_agentctl),
     ("planning", true, engine::planning),
+    ("outputs", true, data::large_outputs),
+    ("indexing", true, data::indexing),
+    ("conversation", true, data::conversation),
+    ("patches", true, data::patches),
+    ("neighbour", true, data::busy_neighbour),
     ("keys", true, console::keys),
     ("opening", true, console::opening),
     ("log", true, console::long_log),

@@ -12,6 +12,7 @@ mod views;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::{
     args::{Cli, Command, Format},
@@ -25,6 +26,12 @@ use crate::{
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
+    if let Some(targets) = std::env::var("OMATUI_LOG").ok().and_then(|wanted| wanted.parse::<Targets>().ok()) {
+        tracing_subscriber::registry()
+            .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+            .with(targets)
+            .init();
+    }
     let exit = match Cli::try_parse() {
         Ok(cli) => {
             let color = match cli.global.color {

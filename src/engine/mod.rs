@@ -2,6 +2,7 @@
 
 mod chores;
 mod clock;
+mod commit;
 mod owner;
 mod performer;
 mod probe;

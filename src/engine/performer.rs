@@ -7,7 +7,7 @@ use crate::{
     effects::{Kill, LogPaths, Site, World},
     ledger::{Layout, Ledger, create_private_folder},
     registry::{self, Location},
-    run::{Action, Answer, Call, Chore, EffectId, Ending, Failure, Order, Recalled, RunState},
+    run::{Action, Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Order, Recalled, RunState},
     workflow::{TextOr, schema::FailureKind},
 };
 
@@ -64,6 +64,26 @@ impl Performer {
                 })
                 .await
             }
+        }
+    }
+
+    /// Moves what a task's command printed to a blob, if that is long. If it cannot be stored, it stays where it is.
+    pub async fn store_large_output(self: Arc<Self>, ending: Ending) -> Ending {
+        let is_long = |stream: &Captured| stream.text.len() > Exited::SHORT_LOG_BYTES;
+        match ending {
+            Ending::Answered(Answer::Exited(mut it))
+                if it.exit_code == 0 && (is_long(&it.stdout) || is_long(&it.stderr)) =>
+            {
+                tokio::task::block_in_place(|| {
+                    for stream in [&mut it.stdout, &mut it.stderr].into_iter().filter(|stream| is_long(stream)) {
+                        if let Ok(blob) = self.layout.blobs().put_all(stream.text.as_bytes()) {
+                            (stream.text, stream.stored) = (String::new(), Some(blob.into()));
+                        }
+                    }
+                });
+                Ending::Answered(Answer::Exited(it))
+            }
+            other => other,
         }
     }
 

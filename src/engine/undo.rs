@@ -39,7 +39,7 @@ pub fn take_up(
     let signed = Signed { actor: actor.to_owned(), reason: Some(AUTOMATIC_REASON.to_owned()) };
     let header = Header { undoes, ..failed.header.child(RunKind::Compensation, fastrand::u128(..), now(), signed) };
     let lock = RunLock::take(ledger.layout(), &header.id)?.ok_or(LedgerError::Busy)?;
-    let mut undo = RunState::new(header, Arc::clone(&plan));
+    let mut undo = RunState::new(header, Arc::clone(&plan), failed.blobs.clone());
     let started = undo.advance(now(), Event::RunStarted {});
     writer.create(&plan, &undo, &[started])?;
     Ok(Some(Duty::Started(Box::new(undo), lock)))

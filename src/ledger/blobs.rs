@@ -1,4 +1,4 @@
-//! Keeps copies of artifacts and checkpoints, each under the SHA-256 of its content.
+//! Keeps copies of artifacts, checkpoints and large outputs, each under the SHA-256 of its content.
 
 use std::{
     fs::{self, DirBuilder, File, Permissions},
@@ -9,7 +9,10 @@ use std::{
 
 use tempfile::NamedTempFile;
 
-use crate::{run::FileRecord, workflow::Digest};
+use crate::{
+    run::{Blob, FileRecord},
+    workflow::Digest,
+};
 
 /// How the name of a copy starts until it is whole.
 const UNFINISHED: &str = "unfinished-";
@@ -46,6 +49,11 @@ impl Blobs {
     /// Stores a file durably. The copy is what is digested, so the record is true even of a file that is changing.
     pub fn put(&self, path: &Path) -> io::Result<FileRecord> {
         let mut source = File::open(path)?;
+        let Blob { digest, size } = self.put_all(&mut source)?;
+        Ok(FileRecord { digest, size, executable: source.metadata()?.permissions().mode() & 0o100 != 0 })
+    }
+
+    pub fn put_all(&self, mut source: impl io::Read) -> io::Result<Blob> {
         if !self.dir.is_dir() {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
             File::open(folder_of(&self.dir))?.sync_all()?;
@@ -54,8 +62,15 @@ impl Blobs {
         io::copy(&mut source, copy.as_file_mut())?;
         copy.rewind()?;
         let (digest, size) = Digest::of_reader(&mut copy)?;
-        settle(copy, &self.path(digest))?;
-        Ok(FileRecord { digest, size, executable: source.metadata()?.permissions().mode() & 0o100 != 0 })
+        settle(copy, &self.path(digest)).map(|()| Blob { digest, size })
+    }
+
+    pub fn text(&self, digest: Digest) -> Result<String, BlobFault> {
+        match fs::read_to_string(self.path(digest)) {
+            Ok(text) if Digest::of_bytes(&text) == digest => Ok(text),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(BlobFault::Missing),
+            Ok(_) | Err(_) => Err(BlobFault::Corrupt),
+        }
     }
 
     pub fn verify(&self, record: &FileRecord) -> Result<(), BlobFault> {

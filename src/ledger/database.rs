@@ -83,7 +83,7 @@ impl Ledger {
     }
 
     pub fn load(&self, run: &RunId) -> Result<RunState> {
-        let mut state = RunState::new(self.header(run)?, self.plan(run)?);
+        let mut state = RunState::new(self.header(run)?, self.plan(run)?, self.layout.values());
         self.catch_up(&mut state)?;
         Ok(state)
     }

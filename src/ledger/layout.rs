@@ -1,10 +1,13 @@
 //! Where a ledger's files are. They lie in folders beside the database, private to its user.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use super::{blobs::Blobs, state_folder::StateFolder};
+use super::{blobs::Blobs, state_folder::StateFolder, values::Values};
 use crate::{
-    run::{EffectId, RunId},
+    run::{BlobSource, EffectId, RunId},
     workflow::OWN_FOLDER,
 };
 
@@ -60,6 +63,10 @@ impl Layout {
 
     pub fn blobs(&self) -> Blobs {
         Blobs::new(self.files.join("blobs"))
+    }
+
+    pub fn values(&self) -> BlobSource {
+        BlobSource(Arc::new(Values::new(self.blobs())))
     }
 
     /// The default registry of recovery policies.

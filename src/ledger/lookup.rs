@@ -36,6 +36,24 @@ pub struct Lookup<'a> {
     standpoint: OnceCell<Standpoint>,
     /// The pure core knows nothing of storage, so what goes wrong while it asks waits here for [`Self::finish`].
     failure: RefCell<Option<LedgerError>>,
+    claims: RefCell<Claims>,
+}
+
+/// The answers that a decision rests on.
+#[derive(Default)]
+pub struct Claims {
+    jobs: Vec<(TaskIx, Vec<Precedent>)>,
+    keys: HashMap<Digest, Vec<Precedent>>,
+}
+
+impl Claims {
+    /// For the transaction that commits the decision.
+    pub fn still_hold(&self, ledger: &Ledger, state: &RunState) -> Result<bool> {
+        let now = ledger.lookup_for_owner(&state.header);
+        let holds = self.jobs.iter().all(|(task, then)| now.of_job(&TaskJob::of(state, *task)) == *then)
+            && self.keys.iter().all(|(key, then)| now.of_key(*key) == *then);
+        now.finish().map(|_| holds)
+    }
 }
 
 struct Standpoint {
@@ -63,14 +81,15 @@ impl Ledger {
             is_again: *again,
             standpoint: OnceCell::new(),
             failure: RefCell::default(),
+            claims: RefCell::default(),
         }
     }
 }
 
 impl Lookup<'_> {
     /// Whether every answer that it gave as [`OtherRuns`] was whole. If not, nothing decided from them may be kept.
-    pub fn finish(self) -> Result<()> {
-        self.failure.into_inner().map_or(Ok(()), Err)
+    pub fn finish(self) -> Result<Claims> {
+        self.failure.into_inner().map_or(Ok(self.claims.into_inner()), Err)
     }
 
     /// All that bears on executing these tasks.
@@ -249,13 +268,14 @@ impl Lookup<'_> {
 
 impl OtherRuns for Lookup<'_> {
     fn of_job(&self, job: &TaskJob<'_>) -> Vec<Precedent> {
-        self.or_failed(
-            self.versions(&job.written.name, &job.written.name).and_then(|versions| self.job(job, &versions)),
-        )
+        let name = &job.written.name;
+        let found = self.or_failed(self.versions(name, name).and_then(|versions| self.job(job, &versions)));
+        self.claims.borrow_mut().jobs.push((job.task, found.clone()));
+        found
     }
 
     fn of_key(&self, key: Digest) -> Vec<Precedent> {
-        self.or_failed(self.key(key))
+        self.claims.borrow_mut().keys.entry(key).or_insert_with(|| self.or_failed(self.key(key))).clone()
     }
 
     fn answer(&self, effect: &EffectId) -> Option<Answer> {

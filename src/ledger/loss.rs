@@ -8,7 +8,7 @@ use super::{
     layout::Layout,
     state_folder::Mark,
 };
-use crate::run::RunState;
+use crate::run::RunId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
@@ -20,7 +20,10 @@ pub enum Loss {
 
 /// The files that an owner began with. Others under the same names are not its ledger.
 #[derive(Debug)]
-pub struct Fence(Vec<(PathBuf, Option<(u64, u64)>)>);
+pub struct Fence {
+    run: RunId,
+    files: Vec<(PathBuf, Option<(u64, u64)>)>,
+}
 
 impl Loss {
     /// What the ledger at `layout` has lost, if that could let a mutation be repeated. `ledger` is `None` if there is none.
@@ -78,21 +81,27 @@ impl Ledger {
         mark.ok_or_else(|| LedgerError::Damaged("it has no id".to_owned()))
     }
 
-    pub fn fence(&self, state: &RunState) -> Fence {
+    pub fn fence(&self, run: &RunId) -> Fence {
         let layout = self.layout();
-        let paths = [layout.database().to_owned(), layout.write_ahead_log(), layout.lock(&state.header.id)];
-        Fence(paths.into_iter().map(|path| (path.clone(), inode(path.metadata().ok()))).collect())
+        let paths = [layout.database().to_owned(), layout.write_ahead_log(), layout.lock(run)];
+        Fence {
+            run: run.clone(),
+            files: paths.into_iter().map(|path| (path.clone(), inode(path.metadata().ok()))).collect(),
+        }
     }
 
-    /// Whether this is still the ledger that holds `state`, and this process still the run's only owner.
-    pub fn check_fence(&self, fence: &Fence, state: &RunState) -> Result<()> {
-        if let Some((path, _)) = fence.0.iter().find(|(path, then)| inode(path.metadata().ok()) != *then) {
+    /// The number of the run's last event, if this is still the ledger that held the events up to `seen`, and this
+    /// process is still the run's only owner.
+    pub fn check_fence(&self, Fence { run, files }: &Fence, seen: u64) -> Result<u64> {
+        if let Some((path, _)) = files.iter().find(|(path, then)| inode(path.metadata().ok()) != *then) {
             return Err(LedgerError::Replaced(path.clone()));
         }
-        let seq = self
-            .rows("SELECT seq FROM runs WHERE id = ?", [state.header.id.as_str()], |row| Ok(row.get::<_, i64>(0)?))?;
-        let is_behind = seq.first().is_none_or(|seq| (*seq as u64) < state.seq);
-        if is_behind { Err(LedgerError::Replaced(self.layout().database().to_owned())) } else { Ok(()) }
+        let latest =
+            self.rows("SELECT seq FROM runs WHERE id = ?", [run.as_str()], |row| Ok(row.get::<_, i64>(0)? as u64))?;
+        latest
+            .into_iter()
+            .find(|latest| *latest >= seen)
+            .ok_or_else(|| LedgerError::Replaced(self.layout().database().to_owned()))
     }
 }
 

@@ -16,6 +16,7 @@ mod queries;
 mod retention;
 mod state_folder;
 mod summary;
+mod values;
 mod workflows;
 mod writer;
 

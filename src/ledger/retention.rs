@@ -2,8 +2,12 @@
 
 use rusqlite::params;
 
-use super::{database::Ledger, error::Result, writer::Writer};
-use crate::run::{Answer, Ending, Event, Exited, Mutation, Recorded, RunState};
+use super::{
+    database::{Ledger, run_id},
+    error::Result,
+    writer::Writer,
+};
+use crate::run::{Answer, Ending, Event, Exited, Mutation, Output, Recorded, RunId, RunState};
 
 impl Writer<'_> {
     /// Deletes a finished run, whose events are `events`.
@@ -45,6 +49,11 @@ impl Writer<'_> {
 }
 
 impl Ledger {
+    /// The runs of which only the mutations are left.
+    pub fn deleted_runs(&self) -> Result<Vec<RunId>> {
+        self.rows("SELECT id FROM runs WHERE deleted", [], run_id)
+    }
+
     /// Gives the room of deleted runs back to the file system.
     pub fn compact(&self) -> Result<()> {
         Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
@@ -70,7 +79,7 @@ fn remembered(state: &RunState, event: Event) -> Option<Event> {
         // A retry is what overtakes an idempotent effect of unknown outcome.
         Event::PlanRevised { .. } | Event::RetryScheduled { .. } => Some(event),
         Event::RunFinished { status, .. } => {
-            Some(Event::RunFinished { status, output: serde_json::Value::Null, error: None })
+            Some(Event::RunFinished { status, output: Output::default(), error: None })
         }
         _ => None,
     }

@@ -8,7 +8,7 @@ use super::{artifacts::Artifact, error::Result, store::Store, workflows::find_wo
 use crate::{
     effects::Site,
     engine::site,
-    run::RunStatus,
+    run::{Output, RunStatus},
     workflow::{self, Given, schema::choice},
 };
 
@@ -63,6 +63,15 @@ impl Store {
                     .verify_artifact(artifact)
                     .map(|fault| format!("{} of run {id} ({}): {fault}", artifact.path, artifact.file.digest));
                 findings.extend(fault.map(|fault| finding(Check::Blobs, fault, &hint)));
+            }
+            for (_, task, done) in state.tasks() {
+                let mut unseen =
+                    done.output().into_iter().flat_map(Output::blobs).filter(|blob| verified.insert(blob.digest));
+                let hint = format!("{RESTORE}, or `omatui retry {id} --from {} --restart-successful`", task.id);
+                let fault = unseen.find_map(|blob| state.blobs.text(blob).err());
+                findings.extend(
+                    fault.map(|fault| finding(Check::Blobs, format!("`{}` of run {id}: {fault}", task.id), &hint)),
+                );
             }
             if run.status == RunStatus::Interrupted {
                 findings.push(finding(

@@ -146,7 +146,7 @@ impl Store {
         let settle_seconds = state.plan.tasks[effect.request.task].settle_seconds;
         let is_early = effect.phase == Phase::Started || effect.settles_at(settle_seconds, None) > Some(now());
         if probe.answer == ProbeAnswer::NotApplied && is_early {
-            probe.detail.push_str(", but a request that it sent a moment ago could still land");
+            probe.detail.push_str(", but if the command has only just ended, its request could still land");
         }
         // While the command lives, the answer may be out of date by the time of a verdict.
         if settled && self.layout().run(&id.run).exists() {

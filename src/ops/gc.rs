@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{artifacts::Artifact, error::Result, launch::unfinished_run, store::Store};
 use crate::{
     ledger::{LedgerError, Summary},
-    run::{Answer, Need, Refusal, RunId, RunState, RunStatus, Time},
+    run::{Answer, Need, Output, Refusal, RunId, RunState, RunStatus, Time},
     workflow::Digest,
 };
 
@@ -49,6 +49,11 @@ impl Store {
             let mut needed = BTreeSet::new();
             for run in &remaining {
                 needed.extend(blobs_of(&self.load(&run.id)?));
+            }
+            for run in self.ledger()?.deleted_runs()?.iter().chain(&collected.deleted_runs) {
+                let state = self.load(run)?;
+                let keyed = state.keyed.values().flatten().filter_map(|effect| state.effect(*effect)?.answer());
+                needed.extend(keyed.flat_map(Answer::blobs).map(|blob| blob.digest));
             }
             blobs.retain(|(digest, _)| !needed.contains(digest));
             collected.blob_bytes = blobs.iter().map(|(_, size)| size).sum();
@@ -110,11 +115,13 @@ fn obstacle(run: &Summary) -> Option<Refusal> {
     })
 }
 
-/// The blobs that a run may still want: its artifacts, and the checkpoints that a retry could resume from.
+/// The blobs that a run may still want: its outputs, its artifacts, and the checkpoints that a retry could resume from.
 fn blobs_of(state: &RunState) -> Vec<Digest> {
     let mut digests: Vec<Digest> = Artifact::all_of(state).iter().map(|artifact| artifact.file.digest).collect();
     for (task, _, run) in state.tasks() {
         digests.extend(run.ladder.as_ref().and_then(|ladder| ladder.checkpoint.as_ref()?.file).map(|file| file.digest));
+        let printed = state.journal(task).filter_map(|(_, effect)| effect.answer()).flat_map(Answer::blobs);
+        digests.extend(run.output().into_iter().flat_map(Output::blobs).chain(printed).map(|blob| blob.digest));
         for (_, chore) in state.journal(task).filter(|_| run.outcome().is_none()) {
             match chore.answer() {
                 Some(Answer::Snapshot(snapshot)) => digests.extend(snapshot.file.map(|file| file.digest)),

@@ -109,7 +109,7 @@ impl Coordination {
         let unusable = |why: String| {
             Refusal::input("invalid_plan", format!("the coordinator's plan is unusable: {why}"), "plan again")
         };
-        let proposed = Vec::<Proposed>::deserialize(&run.output["coordinate"]["tasks"])
+        let proposed = Vec::<Proposed>::deserialize(&run.shown(&run.output)["coordinate"]["tasks"])
             .map_err(|error| unusable(error.to_string()))?;
         let (mut slugs, mut ids) = (Slugs::default(), HashMap::new());
         for Proposed { title, .. } in &proposed {

@@ -11,7 +11,7 @@ use crate::{
     engine::left_of,
     ledger::Loss,
     run::{
-        Header, Need, Refusal, Remedy, RunId, RunKind, RunState, Way,
+        EffectNo, Header, Refusal, Remedy, RunId, RunKind, RunState, Way,
         guard::{Elsewhere, JobState, Stopped, Tie},
         rules::readiness::yet_to_execute,
     },
@@ -35,7 +35,7 @@ impl Store {
         let executing = yet_to_execute(state);
         let elsewhere = self.elsewhere(state, executing.iter().copied())?;
         match elsewhere.first_stopped(state, &executing) {
-            Some(stopped) => Err(self.refusal(stopped, &state.header, asked)?.into()),
+            Some(stopped) => Err(self.refusal(stopped, state, asked)?.into()),
             None => Ok(elsewhere),
         }
     }
@@ -50,7 +50,7 @@ impl Store {
             return Ok(());
         };
         stopped.remedies.insert(0, Remedy::Cancel { run: run.clone() });
-        Err(self.refusal(stopped, &state.header, &self.command("retry").arg(run))?.into())
+        Err(self.refusal(stopped, state, &self.command("retry").arg(run))?.into())
     }
 
     /// Refuses to let a run make a mutation while the ledger may have forgotten that very one.
@@ -63,7 +63,7 @@ impl Store {
         let cause = format!("the ledger {ledger} {loss}, so nobody can tell whether `{task}` has already happened");
         let refusal = self.refusal(
             Stopped { task, code: "ledger_lost_records", cause, remedies: vec![Remedy::Again] },
-            &state.header,
+            state,
             again,
         )?;
         let hint = format!(
@@ -90,8 +90,8 @@ impl Store {
     }
 
     /// `asked` is the command that was refused.
-    fn refusal(&self, stopped: Stopped, header: &Header, asked: &CommandLine) -> Result<Refusal> {
-        let mut ways = Vec::new();
+    fn refusal(&self, stopped: Stopped, state: &RunState, asked: &CommandLine) -> Result<Refusal> {
+        let (header, mut ways) = (&state.header, Vec::new());
         for remedy in self.practicable(stopped.remedies)? {
             let command = match &remedy {
                 Remedy::Again if header.kind == RunKind::Fork => Some(asked.clone().args(["--reason", "TEXT"])),
@@ -100,7 +100,10 @@ impl Store {
                 Remedy::Repeat { task } => Some(asked.clone().each("--repeat", [task])),
                 Remedy::RepairInstead { run } => {
                     let theirs = self.header(run)?.given;
-                    let changed = header.given.iter().filter(|(name, value)| theirs.get(*name) != Some(value));
+                    // Another list would make the repair drop the items that it has yet to do.
+                    let is_list = |name: &String| state.plan.listed_from.values().any(|names| names.contains(name));
+                    let changed =
+                        header.given.iter().filter(|(name, it)| theirs.get(*name) != Some(it) && !is_list(name));
                     Some(self.command("repair").path(&header.file).arg(run).each("--input", changed.map(typed_input)))
                 }
                 other => self.remedy_command(other),
@@ -111,27 +114,30 @@ impl Store {
         Ok(Refusal { ways, ..Refusal::safety(stopped.code, stopped.cause, hint.unwrap_or_default()) })
     }
 
-    /// The remedies as the ledger stands: each repair is of its lineage's latest run, and comes first if resuming would
-    /// only pause again.
+    /// The remedies as the ledger stands. A repair is of its lineage's latest run, and what settles an effect in doubt
+    /// comes before a resume that would only pause again.
     fn practicable(&self, remedies: Vec<Remedy>) -> Result<Vec<Remedy>> {
         let mut practicable = Vec::new();
         for remedy in remedies {
             let Remedy::RepairInstead { run } = remedy else {
-                practicable.push(remedy);
+                practicable.extend((!practicable.contains(&remedy)).then_some(remedy));
                 continue;
             };
-            let summary = self.summary(&run)?;
-            let is_undoing = summary.as_ref().is_some_and(|it| it.kind == RunKind::Compensation);
-            let is_stuck = summary.and_then(|it| it.attention).is_some_and(|it| it.need == Need::Reconcile);
-            if let Some(run) = self.latest_in_lineage_of(&run)?.filter(|_| !is_undoing) {
-                practicable.insert(if is_stuck { 0 } else { practicable.len() }, Remedy::RepairInstead { run });
+            let is_undoing = self.summary(&run)?.is_some_and(|it| it.kind == RunKind::Compensation);
+            let Some(run) = self.ledger()?.latest_in_lineage_of(&run)?.filter(|_| !is_undoing) else { continue };
+            let (state, repair) = (self.load(&run)?, Remedy::RepairInstead { run: run.clone() });
+            let resume = Remedy::Resume { run };
+            practicable.extend((!state.status.is_finished() && !practicable.contains(&resume)).then_some(resume));
+            let has_probe = |effect: &EffectNo| state.effect(*effect).is_some_and(|it| it.request.probe.is_some());
+            match self.uncertain_effects(&state)?.into_iter().min_by_key(has_probe) {
+                Some(effect) if has_probe(&effect) => practicable.insert(0, repair),
+                Some(effect) => {
+                    drop(practicable.splice(..0, [Remedy::Reconcile { effect: state.effect_id(effect) }, repair]))
+                }
+                None => practicable.push(repair),
             }
         }
         Ok(practicable)
-    }
-
-    pub(super) fn latest_in_lineage_of(&self, run: &RunId) -> Result<Option<RunId>> {
-        Ok(self.ledger()?.latest_in_lineage_of(run)?)
     }
 }
 

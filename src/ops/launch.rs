@@ -57,7 +57,7 @@ impl Store {
             check_workspace(&header)?;
         }
         let now = now();
-        let mut state = RunState::new(Header { created_at: now, ..header }, plan.clone());
+        let mut state = RunState::new(Header { created_at: now, ..header }, plan.clone(), self.layout().values());
         let events: Vec<_> = opening.into_iter().map(|event| state.advance(now, event)).collect();
         let header = &state.header;
         if header.again && header.signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {

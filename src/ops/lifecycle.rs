@@ -54,7 +54,7 @@ impl Store {
     /// Whether the guard would let [`Self::start`] through at this moment. Changes nothing.
     pub fn check_guard(&self, workflow: Workflow, starting: Starting) -> Result<()> {
         let Launch { asked, header, plan, .. } = self.prepare(workflow, starting)?;
-        let state = RunState::new(header, plan);
+        let state = RunState::new(header, plan, self.layout().values());
         self.check_records(&state, &asked)?;
         if self.layout().database().exists() { self.check_start(&state, &asked).map(drop) } else { Ok(()) }
     }
@@ -100,7 +100,7 @@ impl Store {
         let state = self.load(run)?;
         if state.status.is_finished() {
             drop(lock);
-            let message = format!("run {run} has already {}", state.status);
+            let message = format!("run {run} has already ended ({})", state.status);
             let (retry, repair) = (self.command("retry"), self.command("repair").path(&state.header.file));
             let hint = format!("`{}` or `{}` goes on from it in a new run", retry.arg(run), repair.arg(run));
             return self

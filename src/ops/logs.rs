@@ -50,14 +50,14 @@ impl LogBytes<'_> {
 }
 
 impl Store {
-    /// Does no I/O. As a task goes on, sections are only ever added at the end.
+    /// Opens no log. As a task goes on, sections are only ever added at the end.
     pub fn log(&self, state: &RunState, task: TaskIx) -> Vec<LogSection> {
         let run = state.task(task);
         let mut sections = Vec::new();
         // A carried result was executed elsewhere, and that run may be gone. Its record has what it printed.
         if let Some(success) = run.success().filter(|_| run.provenance.is_some()) {
-            let said = ["stdout", "stderr", "text"].map(|key| Some((key, success.output[key].as_str()?)));
-            let said = said.into_iter().chain([success.text.as_deref().map(|text| ("text", text))]).flatten();
+            let said = ["stdout", "stderr", "text"].map(|key| Some((key, success.output.text_at(key, &*state.blobs)?)));
+            let said = said.into_iter().chain([success.text.clone().map(|text| ("text", text))]).flatten();
             sections.extend(said.map(|(key, text)| LogSection::text(key, text)));
         }
         for (number, effect) in state.journal(task) {
@@ -96,7 +96,7 @@ fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSectio
         }
         (Call::Model(call), answer) => {
             let mut sections = Vec::new();
-            if let Some(Message::User(prompt)) = call.messages.last() {
+            if let Some(Message::User(prompt)) = call.messages.last().map(AsRef::as_ref) {
                 sections.push(LogSection::text(titled(&format!("to {}", call.agent)), prompt));
             }
             sections.push(stream(&call.agent, stdout, None));

@@ -86,7 +86,7 @@ impl Store {
         self.check_same_workflow(&source, &target, &header)?;
         let ending = self.end_in_memory(&mut source, &header)?;
         let history = self.lineage(&source)?;
-        let preview = RunState::new(header.clone(), target.clone());
+        let preview = RunState::new(header.clone(), target.clone(), source.blobs.clone());
         let elsewhere = Elsewhere {
             undone: ledger.undone_since_taken(&source)?,
             ..self.elsewhere(&preview, target.tasks.iter().map(|(task, _)| task))?

@@ -31,7 +31,7 @@ impl<'a> Draft<'a> {
         let mut draft = Self {
             situation,
             wish,
-            preview: RunState::new(situation.header.clone(), situation.target.clone()),
+            preview: RunState::new(situation.header.clone(), situation.target.clone(), situation.source.blobs.clone()),
             opening: Vec::new(),
             artifacts: BTreeMap::new(),
             unstored: Files::new(),

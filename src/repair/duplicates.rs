@@ -7,7 +7,7 @@ use super::{
 use crate::{
     run::{
         History, Mutation, Remedy, RunState, Standing,
-        guard::{Asker, Caution, Obstacle, Orphans, Permit, Proposed, Question, Risk, Stopped, shape},
+        guard::{Asker, Caution, Obstacle, Orphans, Permit, Proposed, Question, Risk, Stopped},
         rules::job::resolve,
     },
     workflow::{Task, TaskId, TaskIx},
@@ -113,7 +113,7 @@ impl<'a> Guard<'a> {
         let definition = &preview.plan.tasks[task];
         let call =
             resolve(preview, task, &preview.memory).ok().and_then(|(job, _)| job.call(&preview.plan, definition));
-        let likenesses = call.map(|call| call.digest()).into_iter().chain(shape(definition));
+        let likenesses = call.map(|call| call.digest()).into_iter().chain(definition.shape());
         likenesses.flat_map(|digest| self.orphans.like(digest)).collect()
     }
 }

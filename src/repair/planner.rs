@@ -110,9 +110,11 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     // A block says all that a warning would, and so does the operator's waiver.
     let is_said = !renamed.is_empty() || !pass.draft.preview.header.waived.is_empty();
     for (_, task, run) in source.tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none()) {
+        // An item that has left its list is not one that was renamed.
+        let is_item = task.as_item().is_some_and(|origin| plan.tasks.find(origin.parent.as_str()).is_some());
         pass.object(match run.added_by {
             Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
-            None => pass.guard.of_removed(task, newcomer, is_said),
+            None => pass.guard.of_removed(task, newcomer, is_said || is_item),
         });
         pass.tasks.push(PlannedTask {
             task_id: task.id.clone(),

@@ -59,7 +59,8 @@ pub fn result_of(source: &RunState, task: TaskIx) -> Option<Carriable> {
     (is_reconciled || was_cut_short).then_some(())?;
     let (job, _) = resolve(source, task, &source.task(task).memory).ok()?;
     let (Job::Command(command, _), Some(Answer::Exited(exited))) = (&job, effect.answer()) else { return None };
-    let mut success = Success::new(command_output(command, exited).ok()?, job.input_digest(source, task), Data::new());
+    let output = command_output(command, exited, &*source.blobs).ok()?;
+    let mut success = Success::new(output, job.input_digest(source, task), Data::new(), &*source.blobs).ok()?;
     success.proof.files = files_read(source, task).cloned().unwrap_or_default();
     Some(Carriable { success, provenance: Provenance { reconciled: Some(source.effect_id(number)), ..provenance } })
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     run::{
-        Failure, Files, PROOF_VERSION, Proof, Remedy, RunState, Success, Waiver,
+        Failure, Files, PROOF_VERSION, Proof, Remedy, RunState, Success, Unreadable, Waiver,
         rules::job::{Job, resolve},
     },
     workflow::{Digest, Task, TaskIx, Work, contract, output_contract},
@@ -170,11 +170,13 @@ impl<'d, 'a> Candidate<'d, 'a> {
     }
 
     fn check_output(&self, Success { output, proof, .. }: &Success) -> Result<(), Block> {
-        if proof.output != Some(Digest::of(output)) {
+        let blobs = &*self.source().blobs;
+        let damaged = |why: Unreadable| self.block(Rule::OutputDigestMismatch, why.0);
+        if proof.output != Some(output.digest(blobs).map_err(damaged)?) {
             return Err(self.block(Rule::OutputDigestMismatch, "its stored output does not match its digest"));
         }
-        let valid = self.contract().map_or(Ok(()), |contract| contract::satisfies(&contract, output));
-        valid.map_err(|why| {
+        let Some(contract) = self.contract() else { return Ok(()) };
+        contract::satisfies(&contract, &*output.read(blobs).map_err(damaged)?).map_err(|why| {
             self.block(Rule::OutputContractMismatch, format!("its stored output breaks its contract: {why}"))
         })
     }

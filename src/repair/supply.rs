@@ -38,8 +38,10 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, R
     let misfit = |hint: &'static str| {
         move |why: String| Refusal::input("invalid_result", format!("the result for `{id}` does not fit: {why}"), hint)
     };
-    let output = supplied_output(plan, definition, result).map_err(misfit("correct the file"))?;
-    let mut success = Success::new(output, Digest::of(result), Data::new());
+    let output = supplied_output(preview, definition, result).map_err(misfit("correct the file"))?;
+    let mut success = Success::new(output, Digest::of(result), Data::new(), &*preview.blobs)
+        .map_err(|why| why.0)
+        .map_err(misfit("correct the file"))?;
     success.proof.artifacts =
         draft.collect(task).map_err(|it| it.why).map_err(misfit("make the artifact by hand too"))?;
     // A later repair holds the task against its surroundings as they are now, as though it had run in them.

@@ -49,7 +49,8 @@ impl RunState {
             _ if self.header.kind == RunKind::Replay => None,
             (RunStatus::Paused, _) => Some(match self.awaited_elsewhere().next() {
                 Some((task, effect)) => {
-                    let text = format!("{} goes on once effect {effect} has a verdict", self.plan.tasks[task].id);
+                    let text =
+                        format!("{} needs the verdict on effect {effect}, and then a resume", self.plan.tasks[task].id);
                     self.about(Need::Resume, Some(task), text)
                 }
                 None => self.about(Need::Resume, None, "ready to go on".to_owned()),

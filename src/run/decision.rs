@@ -59,7 +59,7 @@ pub fn record(
     match decision {
         Decision::Cancel | Decision::Kill if state.status.is_finished() => Err(Refusal::safety(
             "run_finished",
-            format!("run {run} has already {}", state.status),
+            format!("run {run} has already ended ({})", state.status),
             format!("omatui inspect {run}"),
         )),
         Decision::Cancel => Ok(vec![cancel()]),

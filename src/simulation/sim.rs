@@ -7,8 +7,8 @@ use fastrand::Rng;
 use super::{workflows::random_plan, world::World};
 use crate::{
     run::{
-        Action, Answer, EffectId, Event, Header, History, Input, Machine, Recorded, RunState, RunStatus, Signed, Stage,
-        Time,
+        Action, Answer, Blob, BlobReader, BlobSource, EffectId, Event, Header, History, Input, Machine, Recorded,
+        RunState, RunStatus, Signed, Stage, Time, Unreadable,
         guard::{OtherRuns, Precedent, TaskJob},
     },
     workflow::{Digest, Plan},
@@ -52,7 +52,8 @@ impl Sim {
         let mut rng = Rng::with_seed(seed);
         let plan = random_plan(&mut rng);
         let header = Header::new(rng.u128(..), Time(0), signed(), "/w/random.yaml".into(), "/w".into());
-        let machine = Machine::new(RunState::new(header.clone(), plan.clone()), History::default());
+        let machine =
+            Machine::new(RunState::new(header.clone(), plan.clone(), BlobSource(Arc::new(Alone))), History::default());
         let (world, earlier, events) = Default::default();
         let mut sim =
             Self { rng, guard, world, plan, earlier, events, now: Time(0), machine, inputs: None, commits: 0 };
@@ -81,7 +82,7 @@ impl Sim {
     }
 
     pub fn launch(&mut self, header: Header, opening: Vec<Event>) {
-        let mut state = RunState::new(header, self.plan.clone());
+        let mut state = RunState::new(header, self.plan.clone(), BlobSource(Arc::new(Alone)));
         self.events = opening.into_iter().map(|event| state.advance(self.now, event)).collect();
         (self.machine, self.inputs, self.commits) = (Machine::new(state, self.history()), Some(Vec::new()), 0);
     }
@@ -142,7 +143,7 @@ impl Sim {
     /// Kills the owner. What it had not committed is gone, and what it had must all be there.
     pub fn crash(&mut self) -> Result<(), String> {
         self.world.abandon(&mut self.rng)?;
-        let mut stored = RunState::new(self.state().header.clone(), self.plan.clone());
+        let mut stored = RunState::new(self.state().header.clone(), self.plan.clone(), BlobSource(Arc::new(Alone)));
         self.events.iter().try_for_each(|recorded| stored.apply(recorded)).map_err(|misfit| misfit.to_string())?;
         if stored != *self.state() {
             return Err("the ledger does not hold what the owner acknowledged".to_owned());
@@ -152,7 +153,8 @@ impl Sim {
     }
 }
 
-/// The simulation has one lineage, and no business keys.
+/// The simulation has one lineage, no business keys and no large outputs.
+#[derive(Debug)]
 struct Alone;
 
 impl OtherRuns for Alone {
@@ -166,5 +168,15 @@ impl OtherRuns for Alone {
 
     fn answer(&self, _: &EffectId) -> Option<Answer> {
         None
+    }
+}
+
+impl BlobReader for Alone {
+    fn text(&self, blob: Blob) -> Result<Arc<serde_json::Value>, Unreadable> {
+        Err(Unreadable(format!("there is no blob {}", blob.digest)))
+    }
+
+    fn json(&self, blob: Blob) -> Result<Arc<serde_json::Value>, Unreadable> {
+        self.text(blob)
     }
 }

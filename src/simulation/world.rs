@@ -97,7 +97,7 @@ impl World {
 }
 
 /// The model calls its tool once, and then answers.
-fn reply(messages: &[Message]) -> Ending {
+fn reply(messages: &[std::sync::Arc<Message>]) -> Ending {
     let call = ToolCall { id: "call".to_owned(), name: "pay".to_owned(), arguments: "{}".to_owned() };
     let tool_calls = if messages.len() == 1 { vec![call] } else { Vec::new() };
     let reply =

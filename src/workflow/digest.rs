@@ -20,6 +20,12 @@ impl Digest {
         Self::of_bytes(serde_json::to_vec(value).expect("omatui's types have text for keys, so JSON can hold them"))
     }
 
+    /// The same, for a value that may fail to serialise and may be too large to hold.
+    pub fn try_of(value: &impl Serialize) -> serde_json::Result<Self> {
+        let mut hasher = Hasher::default();
+        serde_json::to_writer(&mut hasher, value).map(|()| hasher.finish())
+    }
+
     /// Digests a stream, and counts its bytes.
     pub fn of_reader(mut reader: impl io::Read) -> io::Result<(Self, u64)> {
         let mut hasher = Hasher::default();

@@ -24,6 +24,8 @@ pub const EXPRESSION_BYTES: usize = 2048;
 pub const EXPRESSION_STEPS: u64 = 1_000_000;
 /// Bytes that one expression may produce.
 pub const EXPRESSION_RESULT_BYTES: usize = 16 << 20;
+/// Lists and objects within one another in what an expression produces. A loop that wraps its last output gets there.
+pub const VALUE_DEPTH: usize = 256;
 /// Bytes of each of a command's streams that go into its result. The log keeps everything.
 pub const CAPTURE_BYTES: u64 = 1 << 20;
 /// Bytes of one dependency's structured payload in an agent's prompt.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::{
+    digest::Digest,
     limits,
     schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Reconciler, Retry, Trigger, record},
     work::Work,
@@ -188,6 +189,12 @@ impl Task {
     pub fn identity(&self) -> &TaskId {
         let within = self.origin.as_ref().and_then(|origin| origin.identity.as_ref());
         within.or(self.renamed_from.as_ref()).unwrap_or(&self.id)
+    }
+
+    /// Its command as it is written, by which a renamed task is known before its templates can be rendered.
+    pub fn shape(&self) -> Option<Digest> {
+        let Work::Command(command) = &self.work else { return None };
+        Some(Digest::of(&(&command.program, &command.env, &command.cwd, &self.vars, self.item())))
     }
 
     /// Its bindings, less its place in its fan-out.

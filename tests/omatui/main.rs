@@ -9,6 +9,7 @@ mod formats;
 mod guard;
 mod hints;
 mod language;
+mod large_values;
 mod ledger;
 mod operator;
 mod patches;

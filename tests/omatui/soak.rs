@@ -84,7 +84,7 @@ impl Trial {
             let needs: Vec<String> =
                 (0..number).filter(|_| random.u8(..4) == 0).map(|need| format!("t{need}")).collect();
             let mut task = json!({ "id": id, "needs": needs, "run": STEP, "probe": PROBE, "settleSeconds": 0 });
-            task["env"] = json!({ "WORK": id, "NEEDS": needs.join(" "), "PAUSE": format!("0.0{}", random.u8(..4)) });
+            task["env"] = json!({ "WORK": id, "NEEDS": needs.join(" "), "PAUSE": random.choice(["0", "0.01", "0.02", "0.03", "0.2"]) });
             if random.u8(..4) == 0 {
                 task["env"]["TOKEN"] = json!({ "env": "USER" });
             }

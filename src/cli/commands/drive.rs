@@ -2,7 +2,6 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{
     cli::{
@@ -12,7 +11,7 @@ use crate::{
         views::{self, event, next},
     },
     ops::{Driven, Owned, Result, Signals},
-    run::{Disposition, Event, Recorded, RunId, RunState, RunStatus},
+    run::{Disposition, Event, Recorded, RunId, RunState, RunStatus, Whole},
     workflow::TaskId,
 };
 
@@ -21,7 +20,7 @@ use crate::{
 struct Outcome<'a> {
     run_id: &'a RunId,
     state: RunStatus,
-    output: &'a Value,
+    output: Whole<'a>,
     error: Option<&'a str>,
     source_run_id: Option<&'a RunId>,
     trace_id: &'a str,
@@ -109,7 +108,7 @@ pub fn outcome(cx: &Context, state: &RunState, compensation: Option<&RunState>) 
     let data = || Outcome {
         run_id: &header.id,
         state: state.status,
-        output: &state.output,
+        output: Whole(&state.output, &*state.blobs),
         error: state.error.as_deref(),
         source_run_id: header.source.as_ref(),
         trace_id: &header.trace_id,

@@ -113,7 +113,8 @@ fn inspect(cx: &Context, id: &EffectId) -> Result<Exit> {
     let (seen, status) = (Seen::new(cx, &state, (id.number, effect))?, cx.store.status(&id.run, state.status)?);
     let data = || {
         let mut data = seen.json();
-        (data["request"], data["result"]) = (json!(effect.request.call), json!(effect.answer()));
+        (data["request"], data["result"]) =
+            (json!(effect.request.call), json!(effect.answer().map(|answer| answer.whole(&*state.blobs))));
         (data["reconciliations"], data["alive"]) = (seen.verdicts().collect(), (liveness != Liveness::Dead).into());
         data
     };

@@ -27,7 +27,7 @@ pub fn inspection(state: &RunState, status: RunStatus, children: &[(Summary, Run
         budget::meters(state, now()).map(|meter| (meter.name, json!({ "used": meter.used, "limit": meter.limit })));
     json!({
         "run": {
-            "runId": header.id, "name": state.plan.name, "kind": header.kind, "state": status, "output": state.output,
+            "runId": header.id, "name": state.plan.name, "kind": header.kind, "state": status, "output": state.shown(&state.output),
             "error": state.error, "sourceRunId": header.source, "traceId": header.trace_id, "lineage": header.lineage,
             "childRuns": children.iter().map(|(child, _)| json!({ "runId": child.id, "kind": child.kind, "state": child.status })).collect::<Value>(),
             "file": header.file.display().to_string(), "workflowDigest": Digest::of(&state.plan), "inputs": state.plan.inputs,
@@ -58,7 +58,7 @@ fn task_view(state: &RunState, task: TaskIx, children: &[(Summary, RunState)]) -
         "needs": definition.needs.iter().map(|need| &plan.tasks[*need].id).collect::<Vec<_>>(),
         "parentTaskId": definition.origin.as_ref().map(|origin| &origin.parent), "label": definition.origin.as_ref().map(|origin| &origin.label),
         "assignee": state.assignee(task), "role": definition.role, "metadata": definition.metadata, "usage": run.usage,
-        "output": run.output(), "error": run.failure().map(|failure| &failure.message), "failure": run.failure(),
+        "output": run.output().map(|output| state.shown(output)), "error": run.failure().map(|failure| &failure.message), "failure": run.failure(),
         "addedByRevision": run.added_by, "recoveredByRevision": run.recovered_by, "supersededByRevision": run.superseded_by,
         "patchProblems": run.patch_problems, "recovery": run.ladder, "reason": state.header.reasons.get(&definition.id),
         "definitionFingerprint": Digest::of(&parts(plan, definition, run.assignee.as_deref())),

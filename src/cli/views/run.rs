@@ -88,8 +88,11 @@ pub fn ending(page: &mut Page, state: &RunState) {
     } else if let Some(attention) = state.attention() {
         page.heading(attention.text);
     }
-    if let Some(outputs) =
-        state.output.as_object().filter(|outputs| state.plan.outputs.is_some() && !outputs.is_empty())
+    if let Some(outputs) = state
+        .output
+        .as_plain()
+        .and_then(|output| output.as_object())
+        .filter(|outputs| state.plan.outputs.is_some() && !outputs.is_empty())
     {
         page.heading("Outputs");
         for (name, value) in outputs {

@@ -195,9 +195,7 @@ impl Wizard for LaunchWizard {
         match (self.frame.step, &self.again, &self.refusal) {
             (Step::Reason, Some(form), _) => {
                 form.write(sheet);
-                return sheet.note(
-                    "  Why is this new work? What earlier runs did will be done again.",
-                );
+                return sheet.note("  Why is this new work? What earlier runs did will be done again.");
             }
             (Step::Confirm, _, Some(refusal)) => self.write_refusal(refusal, sheet),
             _ => {}

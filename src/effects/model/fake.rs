@@ -91,7 +91,7 @@ impl Script {
             TextOr::Other(line) => line,
         });
         let (cued, sequence): (Vec<_>, Vec<_>) = lines.partition(|line| line.when.is_some());
-        let latest = call.messages.last().map_or("", words);
+        let latest = call.messages.last().map_or("", |it| words(it));
         let cued = cued.iter().find(|line| line.when.as_ref().is_some_and(|cue| latest.contains(cue)));
         if let Some(line) = cued.or(sequence.get(turn)).or(sequence.last()) {
             return line.clone();
@@ -100,7 +100,9 @@ impl Script {
             (arguments @ Some(_), Some(tool)) if turn == 0 => {
                 Line { tool_calls: vec![ScriptedCall { name: tool.name.clone(), arguments }], ..Line::default() }
             }
-            _ => saying(self.final_text.unwrap_or(format!("fake: {}", call.messages.first().map_or("", words)).into())),
+            _ => saying(
+                self.final_text.unwrap_or(format!("fake: {}", call.messages.first().map_or("", |it| words(it))).into()),
+            ),
         }
     }
 }

@@ -52,7 +52,7 @@ pub fn object_schema(call: &ModelCall) -> Option<&Value> {
 }
 
 pub fn turns_taken(call: &ModelCall) -> usize {
-    call.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count()
+    call.messages.iter().filter(|message| matches!(***message, Message::Assistant(_))).count()
 }
 
 /// A call's arguments as they are quoted back. Servers refuse a conversation in which they are not an object.

@@ -139,5 +139,9 @@ fn read(file: &File, size: u64, limit: u64, keep: Keep) -> io::Result<Captured> 
         Keep::End => size.saturating_sub(limit),
     };
     file.read_exact_at(&mut bytes, offset)?;
-    Ok(Captured { text: String::from_utf8_lossy(&bytes).into_owned(), cut_from: (size > limit).then_some(size) })
+    Ok(Captured {
+        text: String::from_utf8_lossy(&bytes).into_owned(),
+        stored: None,
+        cut_from: (size > limit).then_some(size),
+    })
 }

@@ -62,7 +62,8 @@ fn propose(
     let (text, proposer) = match (&replanner.run, &replanner.agent) {
         (Some(program), _) => (run(&mut journal, program, &situation(state, task, outcome))?, Proposer::Command),
         (_, Some(agent)) => {
-            let mut conversation = Conversation::new(journal, Some(timeout_seconds(state)))?;
+            let bookmarks = Default::default();
+            let mut conversation = Conversation::new(journal, Some(timeout_seconds(state)), &bookmarks)?;
             let mut thread = conversation.thread(agent)?;
             let said = conversation.ask(&mut thread, format!("{REQUEST}\n\n{}", situation(state, task, outcome)))?;
             (json_in(&said.text).map_or(said.text, |json| json.to_string()), Proposer::Agent)
@@ -99,7 +100,7 @@ fn situation(state: &RunState, task: TaskIx, outcome: &Outcome) -> Value {
         "runId": state.header.id,
         "kind": outcome.kind(),
         "task": describe(task),
-        "output": outcome.output(),
+        "output": outcome.output().map(|output| state.shown(output)),
         "error": outcome.failure(),
         "tasks": nearby.map(|(task, _)| describe(task)).collect::<Value>(),
         "agents": state.plan.agents.keys().collect::<Vec<_>>(),

@@ -5,13 +5,12 @@ use serde_json::Value;
 use super::step::Step;
 use crate::{
     run::{
-        facts::{Ending, Event, Outcome, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause},
+        facts::{Ending, Event, Outcome, Output, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause},
         rules::scope::TaskScope,
         state::{RunState, Stage},
     },
     workflow::{
         TaskIx,
-        schema::Data,
         template::{self, Root},
     },
 };
@@ -31,8 +30,8 @@ pub fn conclude(step: &mut Step<'_>) {
         return step.emit(Event::RunPaused {});
     }
     let (status, output, error) = match (verdict(step.state), &step.state.stop) {
-        (Err(error), Some(StopCause::Cancel(_))) => (RunStatus::Cancelled, Value::Null, Some(error)),
-        (Err(error), _) => (RunStatus::Failed, Value::Null, Some(error)),
+        (Err(error), Some(StopCause::Cancel(_))) => (RunStatus::Cancelled, Output::default(), Some(error)),
+        (Err(error), _) => (RunStatus::Failed, Output::default(), Some(error)),
         (Ok(output), _) => (RunStatus::Succeeded, output, None),
     };
     step.emit(Event::RunFinished { status, output, error });
@@ -49,7 +48,7 @@ pub fn abandon(state: &RunState, signed: Signed) -> Vec<Event> {
         .chain(lost)
         .chain(withdrawn)
         .chain(outcomes.into_iter().map(|(task, outcome)| Event::TaskSettled { task, outcome }))
-        .chain([Event::RunFinished { status: RunStatus::Cancelled, output: Value::Null, error }])
+        .chain([Event::RunFinished { status: RunStatus::Cancelled, output: Output::default(), error }])
         .collect()
 }
 
@@ -79,7 +78,7 @@ fn by(signed: &Signed) -> String {
 }
 
 /// The run's output, or why it has none. A run succeeds when its active graph does.
-fn verdict(state: &RunState) -> Result<Value, String> {
+fn verdict(state: &RunState) -> Result<Output, String> {
     match &state.stop {
         Some(StopCause::Cancel(signed)) => return Err(format!("cancelled {}", by(signed))),
         Some(StopCause::Budget(overrun)) => return Err(overrun.clone()),
@@ -102,16 +101,15 @@ fn verdict(state: &RunState) -> Result<Value, String> {
         state.tasks().find(|(.., run)| run.recovered_by.is_none() && run.outcome().is_some_and(Outcome::is_broken));
     match undone {
         Some((_, task, _)) => Err(format!("task `{}` could not run, and no patch superseded it", task.id)),
-        None => outputs(state).map(Value::Object),
+        None => outputs(state),
     }
 }
 
-fn outputs(state: &RunState) -> Result<Data, String> {
+fn outputs(state: &RunState) -> Result<Output, String> {
     let Some(templates) = &state.plan.outputs else {
-        return Ok(state
-            .tasks()
-            .filter_map(|(_, task, run)| Some((task.id.to_string(), run.output()?.clone())))
-            .collect());
+        return Ok(Output::map(
+            state.tasks().filter_map(|(_, task, run)| Some((task.id.as_str(), run.output()?.clone()))),
+        ));
     };
     let scope = TaskScope::of_run(state);
     let render = |(name, value): (&String, &Value)| match template::render(value, &scope) {
@@ -119,7 +117,7 @@ fn outputs(state: &RunState) -> Result<Data, String> {
         Err(_) if reads_replaced_task(state, value) => Ok((name.clone(), Value::Null)),
         Err(error) => Err(format!("output `{name}`: {} ({})", error.message, error.hint)),
     };
-    templates.iter().map(render).collect()
+    templates.iter().map(render).collect::<Result<Value, _>>().map(Output::from)
 }
 
 /// An output that a revision took the source of is null, so that the patch that saved the run does not fail it.

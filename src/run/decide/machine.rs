@@ -27,6 +27,9 @@ use crate::{
     workflow::{TaskIx, schema::Safety},
 };
 
+/// A step ends at about this many events, so that no commit keeps other runs waiting for long.
+const MOST_EVENTS: usize = 512;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     /// This process now owns a run that another left paused or interrupted.
@@ -73,6 +76,13 @@ impl Machine {
         self.history = history;
     }
 
+    /// Forgets what was decided and could not be committed.
+    pub fn rewind(&mut self, state: RunState) {
+        let probed = std::mem::take(&mut self.queues.probed);
+        self.queues = Queues::new(&state);
+        (self.queues.probed, self.state) = (probed, state);
+    }
+
     pub fn state(&self) -> &RunState {
         &self.state
     }
@@ -90,11 +100,14 @@ impl Machine {
 
     /// When to step again even if nothing happens.
     pub fn alarm(&self, now: Time) -> Option<Time> {
+        if self.queues.has_agenda() && self.state.status == RunStatus::Running {
+            return Some(now);
+        }
         let retry = self.queues.next_timer();
         retry.into_iter().chain(budget::deadline(&self.state, now)).min().filter(|_| self.state.stop.is_none())
     }
 
-    /// Moves the run as far as it can go. Its state is then ahead of the ledger until the events are committed.
+    /// Moves the run on. Its state is then ahead of the ledger until the events are committed.
     pub fn step(&mut self, now: Time, others: &dyn OtherRuns, inputs: impl IntoIterator<Item = Input>) -> Decided {
         let Self { state, queues, history, orphans, slots } = self;
         let (slots, decided) = (*slots, Decided::default());
@@ -116,6 +129,9 @@ impl Machine {
         loop {
             while let Some(task) = step.queues.next_on_agenda() {
                 advance(&mut step, task);
+                if step.decided.events.len() >= MOST_EVENTS && step.queues.has_agenda() {
+                    return step.decided;
+                }
             }
             if let Some(overrun) = budget::exceeded(step.state, now) {
                 step.stop(StopCause::Budget(overrun));

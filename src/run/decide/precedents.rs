@@ -3,8 +3,8 @@
 use super::step::Step;
 use crate::{
     run::{
-        facts::{Effect, Lane, Phase},
-        guard::{Asker, History, Mutation, Permit, Precedent, Proposed, Question, TaskJob, Tie, permit},
+        facts::{Call, Effect, Lane, Phase},
+        guard::{Asker, Mutation, Permit, Precedent, Proposed, Question, TaskJob, Tie, permit},
         program::Next,
         state::RunState,
     },
@@ -67,11 +67,18 @@ fn of_lineage(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> Vec<M
     let is_same_work = |past: &&Mutation| (is_whole || past.call == call) && past.undoes.is_empty();
     found.extend(history.of_task(definition).filter(is_same_work).cloned());
     if state.task(task).added_by.is_some() {
-        let mut this_run = History::default();
-        this_run.add_run(state);
-        found.extend(history.like(call).chain(this_run.like(call).filter(|past| past.task != definition.id)).cloned());
+        let in_this_run = Mutation::like(state, call, next.intent.safety).filter(|past| past.task != definition.id);
+        found.extend(history.like(call).cloned().chain(in_this_run));
     }
     found
+}
+
+/// Most of an agent's calls differ in their arguments, which is quicker to see than to digest.
+fn is_same_call(past: &Call, call: &Call, digest: Digest) -> bool {
+    match (past, call) {
+        (Call::Command(past), Call::Command(call)) if past.stdin != call.stdin => false,
+        _ => past.digest() == digest,
+    }
 }
 
 /// What an agent has already done with the same `once` tool or backend.
@@ -89,7 +96,9 @@ fn of_conversation(state: &RunState, task: TaskIx, next: &Next, call: Digest) ->
     if intent.tool.is_none() {
         return found;
     }
-    let repeated = own(state, task, |past| is_earlier(past, next.step - 1)).filter(|past| past.call == call);
+    let repeated = own(state, task, |past| {
+        is_earlier(past, next.step - 1) && is_same_call(&past.request.call, &intent.call, call)
+    });
     found.extend(repeated.map(|past| past.tied(Tie::SameCall)));
     if state.task(task).added_by.is_some() {
         let replaced = state.revisions.iter().filter_map(|(_, revision)| revision.recovers());

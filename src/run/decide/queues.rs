@@ -3,12 +3,12 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet, VecDeque},
-    mem::take,
 };
 
 use crate::{
     run::{
-        facts::{EffectId, Event, Time},
+        facts::{EffectId, Event, Revision, Time},
+        program::Bookmarks,
         rules::assign::criticality,
         state::RunState,
     },
@@ -30,6 +30,7 @@ pub struct Queues {
     /// The tasks whose probe is being asked, and the probes that this owner has had an answer from.
     pub probing: BTreeSet<TaskIx>,
     pub probed: BTreeSet<(TaskIx, EffectId)>,
+    pub bookmarks: BTreeMap<TaskIx, Bookmarks>,
     /// With `gate: round`, the ready tasks that wait for the next round.
     pub next_round: BTreeSet<TaskIx>,
 }
@@ -46,6 +47,7 @@ impl Queues {
             awaiting_others: BTreeSet::new(),
             probing: BTreeSet::new(),
             probed: BTreeSet::new(),
+            bookmarks: BTreeMap::new(),
             next_round: BTreeSet::new(),
         }
     }
@@ -113,6 +115,9 @@ impl Queues {
             | Event::RecoveryApplied { task, .. } => self.look_at(*task),
             Event::EffectEnded { effect, .. } | Event::EffectReconciled { effect, .. } => {
                 if let Some(effect) = state.effect(*effect) {
+                    if !effect.verdicts.is_empty() {
+                        self.bookmarks.remove(&effect.request.task);
+                    }
                     self.look_at(effect.request.task);
                 }
             }
@@ -127,11 +132,23 @@ impl Queues {
                     self.look_at(*task);
                 }
             }
-            Event::PlanRevised { .. } => {
-                *self = Self { probing: take(&mut self.probing), probed: take(&mut self.probed), ..Self::new(state) };
-            }
+            Event::PlanRevised { revision } => self.revise(state, revision),
             _ => {}
         }
+    }
+
+    /// Looks only at the tasks that the revision concerns, since a run may have thousands of revisions' tasks.
+    fn revise(&mut self, state: &RunState, revision: &Revision) {
+        let (known, total) = (self.on_agenda.len(), state.plan.tasks.len());
+        self.on_agenda.resize(total, false);
+        self.criticality = criticality(&state.plan);
+        let waiting = std::mem::take(&mut self.ready)
+            .into_iter()
+            .map(|(.., task)| task)
+            .chain(std::mem::take(&mut self.next_round));
+        let touched = revision.trigger.into_iter().chain(revision.retargeted.iter().map(|(task, _)| *task));
+        waiting.chain(touched).chain((known..total).map(TaskIx::new)).for_each(|task| self.look_at(task));
+        revision.superseded.iter().for_each(|task| self.release(state, *task));
     }
 
     fn release(&mut self, state: &RunState, task: TaskIx) {

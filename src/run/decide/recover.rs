@@ -113,8 +113,13 @@ pub fn validate(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder, success: Suc
             ));
         }
         if let Some(validator) = &action.validate {
-            let verdict =
-                caught(run(&mut journal, action, validator, Safety::None, json!({ "output": success.output })))?;
+            let verdict = caught(run(
+                &mut journal,
+                action,
+                validator,
+                Safety::None,
+                json!({ "output": state.shown(&success.output) }),
+            ))?;
             findings.push(verdict.map_err(|why| format!("the validator {why}")));
         }
         Ok(findings.into_iter().collect::<Result<Vec<_>, _>>().map(|details| details.join("; ")))

@@ -1,5 +1,7 @@
 //! What follows an attempt: success, another attempt, recovery, or a wait for a verdict.
 
+use std::cell::RefCell;
+
 use super::{
     dispatch::{Progress, drive},
     doubt::await_verdict,
@@ -15,7 +17,7 @@ use crate::{
         state::RunState,
     },
     workflow::{
-        Digest, TaskIx,
+        Digest, TaskIx, Work,
         schema::{FailureKind, Reconciler, Safety},
     },
 };
@@ -25,7 +27,13 @@ const LONGEST_BACKOFF_MS: u64 = 30_000;
 const LONGEST_RETRY_AFTER_MS: u64 = 3_600_000;
 
 pub fn work(step: &mut Step<'_>, task: TaskIx) {
-    match drive(step, task, |state| attempt(state, task)) {
+    let bookmarks = RefCell::new(step.queues.bookmarks.remove(&task).unwrap_or_default());
+    let progress = drive(step, task, |state| attempt(state, task, &bookmarks));
+    // After anything else, a verdict or another attempt may change what the journal answers.
+    if matches!(progress, Progress::Pending) && matches!(step.state.plan.tasks[task].work, Work::Agent(_)) {
+        step.queues.bookmarks.insert(task, bookmarks.into_inner());
+    }
+    match progress {
         Progress::Done(success) if step.state.task(task).ladder.as_deref().and_then(Ladder::open_round).is_some() => {
             step.emit(Event::RecoveryApplied { task, success: Box::new(success) });
         }

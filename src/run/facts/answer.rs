@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     failure::Failure,
     model::{Reply, ToolOffer},
+    output::{Blob, BlobReader, Output},
 };
 use crate::workflow::{
     Digest,
@@ -57,7 +58,10 @@ record! {
     /// As much of a stream as a result holds: the start of standard output, or the end of standard error.
     #[derive(Default)]
     pub struct Captured {
+        /// Empty if it is `stored`.
         pub text: String,
+        /// Where the text is instead, if it is long and is part of a task's output.
+        pub stored: Option<Box<Blob>>,
         /// The size of the whole stream, if `text` is only part of it.
         pub cut_from: Option<u64>,
     }
@@ -89,13 +93,21 @@ record! {
 
 impl Captured {
     pub fn size(&self) -> u64 {
-        self.cut_from.unwrap_or(self.text.len() as u64)
+        self.cut_from.or(self.blob().map(|blob| blob.size)).unwrap_or(self.text.len() as u64)
+    }
+
+    pub fn blob(&self) -> Option<Blob> {
+        self.stored.as_deref().copied()
+    }
+
+    pub fn as_output(&self) -> Output {
+        self.blob().map_or_else(|| Value::from(self.text.as_str()).into(), Output::Text)
     }
 }
 
 impl From<String> for Captured {
     fn from(text: String) -> Self {
-        Self { text, cut_from: None }
+        Self { text, stored: None, cut_from: None }
     }
 }
 
@@ -105,13 +117,14 @@ impl Exited {
     /// How `timeout` reports that it gave up on its command.
     pub const TIMED_OUT: i32 = 124;
     /// A file takes a whole disk block, which for a short log is more than all else that its task stores.
-    const SHORT_LOG_BYTES: usize = 16 << 10;
+    pub const SHORT_LOG_BYTES: usize = 16 << 10;
 
     /// Standard output and error, each if this record stands in for its file: the command succeeded, and the stream is
     /// short and is here byte for byte.
     pub fn whole_logs(&self) -> [Option<&str>; 2] {
-        [&self.stdout, &self.stderr].map(|Captured { text, cut_from }| {
-            let is_short = self.exit_code == 0 && cut_from.is_none() && text.len() <= Self::SHORT_LOG_BYTES;
+        [&self.stdout, &self.stderr].map(|Captured { text, stored, cut_from }| {
+            let is_short =
+                self.exit_code == 0 && cut_from.is_none() && stored.is_none() && text.len() <= Self::SHORT_LOG_BYTES;
             (is_short && !text.contains(char::REPLACEMENT_CHARACTER)).then_some(text.as_str())
         })
     }
@@ -132,6 +145,25 @@ impl Exited {
 }
 
 impl Answer {
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> + use<> {
+        let streams =
+            if let Self::Exited(exited) = self { [exited.stdout.blob(), exited.stderr.blob()] } else { [None; 2] };
+        streams.into_iter().flatten()
+    }
+
+    /// With its text read back in, for showing.
+    pub fn whole(&self, blobs: &dyn BlobReader) -> Self {
+        let Self::Exited(exited) = self else { return self.clone() };
+        let [stdout, stderr] = [&exited.stdout, &exited.stderr].map(|stream| {
+            let text = stream
+                .as_output()
+                .read(blobs)
+                .map_or_else(|why| why.0, |it| it.as_str().unwrap_or_default().to_owned());
+            Captured { text, stored: None, cut_from: stream.cut_from }
+        });
+        Self::Exited(Exited { stdout, stderr, ..exited.clone() })
+    }
+
     /// The failure that this answer reports, if it is one.
     pub fn failure(&self) -> Option<Failure> {
         match self {

@@ -1,7 +1,6 @@
 //! Everything that can happen to a run. Events are the ledger's format: a change here needs a migration.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{
     answer::Ending,
@@ -12,6 +11,7 @@ use super::{
     ids::{ApprovalNo, EffectId, EffectNo, Signed, Time},
     ladder::{ChoiceSource, Episode, Ladder},
     outcome::{Outcome, Provenance, Success},
+    output::Output,
 };
 use crate::workflow::{
     Digest, TaskIx,
@@ -35,7 +35,7 @@ pub enum Event {
     },
     RunFinished {
         status: RunStatus,
-        output: Value,
+        output: Output,
         error: Option<String>,
     },
     RoundOpened {

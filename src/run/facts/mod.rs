@@ -11,9 +11,10 @@ mod ids;
 mod ladder;
 mod model;
 mod outcome;
+mod output;
 mod refusal;
 
 pub use self::{
     answer::*, approval::*, call::*, effect::*, event::*, failure::*, header::*, ids::*, ladder::*, model::*,
-    outcome::*, refusal::*,
+    outcome::*, output::*, refusal::*,
 };

@@ -1,6 +1,6 @@
 //! A call to a language model and its reply, in no vendor's words.
 
-use std::ops::AddAssign;
+use std::{ops::AddAssign, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,7 +16,7 @@ record! {
         pub model: String,
         pub instructions: Option<String>,
         /// The whole conversation. The ledger keeps only what is new; see [`ModelCall::recorded`].
-        pub messages: Vec<Message>,
+        pub messages: Vec<Arc<Message>>,
         pub tools: Vec<ToolOffer>,
         /// The JSON Schema that the reply must satisfy.
         pub schema: Option<Value>,
@@ -132,7 +132,7 @@ impl AddAssign for Usage {
 impl ModelCall {
     /// The call without what the plan and earlier effects already hold, so that a conversation is stored once.
     pub fn recorded(&self) -> Self {
-        let said = self.messages.last().filter(|message| matches!(message, Message::User(_)));
+        let said = self.messages.last().filter(|message| matches!(***message, Message::User(_)));
         Self {
             instructions: None,
             messages: said.cloned().into_iter().collect(),

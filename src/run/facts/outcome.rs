@@ -1,12 +1,12 @@
 //! How a task ended, and the proof that lets a later run reuse it.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{
     answer::Files,
     failure::Failure,
     ids::{EffectId, RunId, Signed},
+    output::{BlobReader, Output, Unreadable},
 };
 use crate::workflow::{
     Digest,
@@ -27,7 +27,7 @@ pub enum Outcome {
 
 record! {
     pub struct Success {
-        pub output: Value,
+        pub output: Output,
         /// An agent's own words, where `output` is what was parsed from them.
         pub text: Option<String>,
         #[serde(default)]
@@ -55,7 +55,7 @@ record! {
     pub struct Skip {
         pub cause: SkipCause,
         /// A false condition or an untaken route explains itself here.
-        pub output: Option<Box<Value>>,
+        pub output: Option<Output>,
     }
 
     /// Where a task's outcome came from, if it was not executed in this run.
@@ -110,16 +110,16 @@ impl Provenance {
 }
 
 impl Success {
-    pub fn new(output: Value, input: Digest, delta: Data) -> Self {
+    pub fn new(output: Output, input: Digest, delta: Data, blobs: &dyn BlobReader) -> Result<Self, Unreadable> {
         let proof = Proof {
             version: Some(PROOF_VERSION),
             input: Some(input),
-            output: Some(Digest::of(&output)),
+            output: Some(output.digest(blobs)?),
             delta_digest: Self::digest_of_delta(&delta),
             delta: Some(delta),
             ..Proof::default()
         };
-        Self { output, text: None, proof }
+        Ok(Self { output, text: None, proof })
     }
 
     pub fn digest_of_delta(delta: &Data) -> Option<Digest> {
@@ -153,10 +153,10 @@ impl Outcome {
         }
     }
 
-    pub fn output(&self) -> Option<&Value> {
+    pub fn output(&self) -> Option<&Output> {
         match self {
             Self::Succeeded(success) => Some(&success.output),
-            Self::Skipped(skip) => skip.output.as_deref(),
+            Self::Skipped(skip) => skip.output.as_ref(),
             Self::Failed(_) | Self::Cancelled => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::mutation::{Mutation, shape};
+use super::mutation::Mutation;
 use crate::{
     run::{
         facts::{EffectId, RunId, Standing},
@@ -20,7 +20,7 @@ impl Mutation {
     /// Whether it was the work of a task that `plan` no longer has, or that now runs some other command.
     fn is_orphan_in(&self, plan: &Plan) -> bool {
         let heir = plan.tasks.counterpart(&self.identity);
-        self.undoes.is_empty() && heir.is_none_or(|heir| shape(&plan.tasks[heir]) != self.shape)
+        self.undoes.is_empty() && heir.is_none_or(|heir| plan.tasks[heir].shape() != self.shape)
     }
 }
 

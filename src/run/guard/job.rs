@@ -35,8 +35,8 @@ record! {
 #[derive(Clone, Debug)]
 pub struct TaskJob<'a> {
     pub written: Written,
+    pub task: TaskIx,
     state: &'a RunState,
-    task: TaskIx,
 }
 
 impl<'a> TaskJob<'a> {

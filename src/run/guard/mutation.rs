@@ -5,7 +5,7 @@ use crate::{
         facts::{Call, Effect, EffectId, EffectNo, Phase, Standing},
         state::RunState,
     },
-    workflow::{Digest, Task, TaskId, Work, schema::Safety},
+    workflow::{Digest, TaskId, schema::Safety},
 };
 
 /// An effect that may have changed something.
@@ -23,7 +23,7 @@ pub struct Mutation {
     /// It was started, and no ending is on record.
     pub is_under_way: bool,
     pub call: Digest,
-    /// See [`shape`].
+    /// See [`Task::shape`](crate::workflow::Task::shape).
     pub shape: Option<Digest>,
     pub business_key: Option<Digest>,
     pub idempotency_key: String,
@@ -62,13 +62,22 @@ impl Mutation {
             standing: effect.standing(),
             is_under_way: effect.phase == Phase::Started,
             call: request.call.digest(),
-            shape: shape(task),
+            shape: task.shape(),
             business_key: request.business_key.as_ref().map(|key| key.digest),
             idempotency_key: request.idempotency_key.clone(),
             has_undo: task.undo.is_some(),
             has_probe: request.probe.is_some(),
             undoes: state.header.undoes.get(&task.id).cloned().unwrap_or_default(),
         })
+    }
+
+    /// Those of a repairable run with this call or shape that could matter to a call that is declared so.
+    pub fn like(state: &RunState, digest: Digest, declared: Safety) -> impl Iterator<Item = Self> {
+        let kinds = [Some(true), declared.is_guarded().then_some(false)].into_iter().flatten();
+        kinds
+            .filter_map(move |is_guarded| state.alike.get(&(digest, is_guarded)))
+            .flatten()
+            .filter_map(|it| Self::of(state, *it))
     }
 
     /// Whether the guard must remember an effect. A corrected workflow may yet declare a harmless command `once`.
@@ -106,10 +115,4 @@ impl Mutation {
             (S::Undeclared, Applied, _) => Some(Risk::Repeat),
         }
     }
-}
-
-/// A command as it is written, which knows a renamed task before its templates can be rendered.
-pub fn shape(task: &Task) -> Option<Digest> {
-    let Work::Command(command) = &task.work else { return None };
-    Some(Digest::of(&(&command.program, &command.env, &command.cwd, &task.vars, task.item())))
 }

@@ -76,7 +76,9 @@ impl Obstacle {
             Self::Effect { precedent, risk, .. } => (&**precedent, risk),
         };
         let (effect, run) = (&past.effect, &past.effect.run);
-        let whose = if past.task == *task { String::new() } else { format!(" (then named `{}`)", past.task) };
+        // An item's id has its place in the list, which is no name of its own.
+        let is_same = past.task.as_str().split("--").next() == task.as_str().split("--").next();
+        let whose = if is_same { String::new() } else { format!(" (then named `{}`)", past.task) };
         let place = match tie {
             Tie::Job { is_later: true, .. } => format!("the later run {run}{whose}"),
             _ => format!("run {run}{whose}"),

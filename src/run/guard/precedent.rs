@@ -46,7 +46,7 @@ pub struct OpenRun {
     pub inputs: InputDigests,
 }
 
-/// The ledger's other runs, as the transaction that commits an effect sees them.
+/// The ledger's other runs, as the owner of a run sees them.
 pub trait OtherRuns {
     /// For each standing, the newest mutation that another lineage has made for this job.
     fn of_job(&self, job: &TaskJob<'_>) -> Vec<Precedent>;

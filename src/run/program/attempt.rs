@@ -1,9 +1,11 @@
 //! One attempt at a task: note what it reads, do its work, check its output, keep its artifacts.
 
+use std::cell::RefCell;
+
 use serde_json::{Value, json};
 
 use super::{
-    conversation::Conversation,
+    conversation::{Bookmarks, Conversation},
     journal::{Halt, Intent, Journal},
     verify::verified_answer,
 };
@@ -24,7 +26,7 @@ use crate::{
     },
 };
 
-pub fn attempt(state: &RunState, task: TaskIx) -> Result<Success, Halt> {
+pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -> Result<Success, Halt> {
     let (definition, run) = (&state.plan.tasks[task], state.task(task));
     let (job, _) = resolve(state, task, &run.memory)?;
     checkpoint_at_start(state, task)?;
@@ -36,36 +38,39 @@ pub fn attempt(state: &RunState, task: TaskIx) -> Result<Success, Halt> {
     let output = match &job {
         Job::Command(command, key) => {
             let intent = Intent::command(state, command, None, definition.timeout_seconds);
-            command_output(command, journal.run(Intent { business_key: key.clone(), ..intent })?)?
+            command_output(command, journal.run(Intent { business_key: key.clone(), ..intent })?, &*state.blobs)?
         }
         Job::Agent { prompt } => {
             let Work::Agent(ask) = &definition.work else { return Err(Journal::mismatch()) };
-            let mut conversation =
-                Conversation::new(Journal::new(state, task, Lane::Conversation), definition.timeout_seconds)?;
+            let mut conversation = Conversation::new(
+                Journal::new(state, task, Lane::Conversation),
+                definition.timeout_seconds,
+                bookmarks,
+            )?;
             let said = verified_answer(&mut conversation, ask, prompt)?;
             text = said.structured.is_some().then(|| said.text.clone());
-            said.structured.unwrap_or_else(
-                || json!({ "text": said.text, "usage": run.usage.as_deref().copied().unwrap_or_default() }),
-            )
+            let usage = run.usage.as_deref().copied().unwrap_or_default();
+            said.structured.unwrap_or_else(|| json!({ "text": said.text, "usage": usage })).into()
         }
         Job::Read { path } => {
             let content = read_file(&mut journal, file_call(&state.plan, FileOperation::Read, path))?;
             let missing = || Failure::new(FailureKind::Io, format!("there is no file {path}"));
-            action_output(false, json!({ "content": content.ok_or_else(missing)? }))
+            action_output(false, json!({ "content": content.ok_or_else(missing)? })).into()
         }
-        Job::Write { path, content } => write(&mut journal, path, content)?,
+        Job::Write { path, content } => write(&mut journal, path, content)?.into(),
         Job::Manual(reason) => {
             journal.perform(Intent::new(Call::Note(reason.as_str().into()), Safety::None))?;
-            json!({ "manual": true, "reason": reason })
+            json!({ "manual": true, "reason": reason }).into()
         }
         Job::Computed { output, delta: written } => {
             delta = written.clone();
             output.clone()
         }
     };
-    check_output(definition, &output)?;
+    check_output(definition, &output, &*state.blobs)?;
 
-    let mut success = Success { text, ..Success::new(output, job.input_digest(state, task), delta) };
+    let success = Success::new(output, job.input_digest(state, task), delta, &*state.blobs).map_err(Failure::from)?;
+    let mut success = Success { text, ..success };
     success.proof.files = read;
     // A command that did not run here has left no files here.
     if !definition.artifacts.is_empty() && taken_by(state, task).is_none() {

@@ -1,5 +1,7 @@
 //! An agent's turn loop. Delegates and judges speak within the task's own journal and slot, so nothing can deadlock.
 
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
+
 use serde_json::Value;
 
 use super::{
@@ -36,6 +38,22 @@ pub struct Conversation<'a> {
     waiting: Vec<&'a str>,
     /// The last step of the answer that is being corrected or revised.
     redoes: Option<u32>,
+    bookmarks: &'a RefCell<Bookmarks>,
+}
+
+/// How far each exchange of a task has got, by the step that it began at. With these, a turn does not replay the turns
+/// before it. They follow from the journal, so losing them costs only time.
+#[derive(Clone, Debug, Default)]
+pub struct Bookmarks(BTreeMap<u32, Bookmark>);
+
+/// An exchange just before one of its turns.
+#[derive(Clone, Debug)]
+struct Bookmark {
+    step: u32,
+    turns: u32,
+    calls: u32,
+    messages: Vec<Arc<Message>>,
+    usage: Usage,
 }
 
 /// One agent's side of a task.
@@ -44,7 +62,7 @@ pub struct Thread<'a> {
     agent: &'a Agent,
     pub requires: Option<&'a Requires>,
     pub schema: Option<&'a Value>,
-    messages: Vec<Message>,
+    messages: Vec<Arc<Message>>,
     usage: Usage,
 }
 
@@ -71,9 +89,10 @@ fn shaped(schema: &Value, text: &str) -> Result<Value, String> {
 impl ModelCall {
     /// Whether it asks again for a reply that broke the schema.
     pub fn is_correction(&self) -> bool {
+        let [.., said, asked] = &self.messages[..] else { return false };
         matches!(
-            (&self.schema, &self.messages[..]),
-            (Some(schema), [.., Message::Assistant(reply), Message::User(_)]) if shaped(schema, &reply.text).is_err()
+            (&self.schema, &**said, &**asked),
+            (Some(schema), Message::Assistant(reply), Message::User(_)) if shaped(schema, &reply.text).is_err()
         )
     }
 }
@@ -83,9 +102,13 @@ fn limit(message: String) -> Halt {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(journal: Journal<'a>, timeout_seconds: Option<f64>) -> Result<Self, Halt> {
+    pub fn new(
+        journal: Journal<'a>,
+        timeout_seconds: Option<f64>,
+        bookmarks: &'a RefCell<Bookmarks>,
+    ) -> Result<Self, Halt> {
         let scope = TaskScope::new(journal.state, journal.task, &journal.state.task(journal.task).memory)?;
-        Ok(Self { journal, scope, timeout_seconds, waiting: Vec::new(), redoes: None })
+        Ok(Self { journal, scope, timeout_seconds, waiting: Vec::new(), redoes: None, bookmarks })
     }
 
     pub fn journal(&self) -> &Journal<'a> {
@@ -139,7 +162,7 @@ impl<'a> Conversation<'a> {
     /// From one message to the agent's answer, through as many tool calls as it takes.
     fn converse(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<String, Halt> {
         let (name, agent) = (thread.name, thread.agent);
-        thread.messages.push(Message::User(prompt));
+        thread.messages.push(Message::User(prompt).into());
         if let Some(backend) = &agent.backend {
             return self.run_backend(thread, backend);
         }
@@ -147,10 +170,17 @@ impl<'a> Conversation<'a> {
         let granted: Vec<_> = granted.collect();
         let offers = granted.into_iter().map(|(name, tool)| tools::offer(&mut self.journal, name, tool));
         let offers = offers.collect::<Result<Vec<_>, _>>()?;
-        let mut calls = 0;
-        for _ in 0..agent.turn_limit() {
+        let (began, mut turns, mut calls) = (self.journal.step(), 0, 0);
+        if let Some(bookmark) = self.bookmarks.borrow_mut().0.remove(&began) {
+            self.journal.go_to(bookmark.step);
+            (turns, calls, thread.messages, thread.usage) =
+                (bookmark.turns, bookmark.calls, bookmark.messages, bookmark.usage);
+        }
+        for turns in turns..agent.turn_limit() {
+            let (step, messages) = (self.journal.step(), thread.messages.clone());
+            self.bookmarks.borrow_mut().0.insert(began, Bookmark { step, turns, calls, messages, usage: thread.usage });
             let reply = self.turn(thread, &offers)?;
-            thread.messages.push(Message::Assistant(reply.clone()));
+            thread.messages.push(Message::Assistant(reply.clone()).into());
             if reply.tool_calls.is_empty() {
                 return Ok(reply.text.clone());
             }
@@ -164,12 +194,12 @@ impl<'a> Conversation<'a> {
                 }
                 let result = self.use_tool(thread, &offers, call)?;
                 let (is_error, content) = (result.is_err(), result.unwrap_or_else(|error| error));
-                thread.messages.push(Message::Tool(ToolResult {
+                thread.messages.push(Arc::new(Message::Tool(ToolResult {
                     id: call.id.clone(),
                     name: call.name.clone(),
                     content,
                     is_error,
-                }));
+                })));
             }
         }
         Err(limit(format!(
@@ -285,7 +315,7 @@ impl<'a> Conversation<'a> {
 
     /// An external agent is one process for each answer, and is told the whole thread.
     fn run_backend(&mut self, thread: &mut Thread<'a>, backend: &Backend) -> Result<String, Halt> {
-        let said = thread.messages.iter().map(|message| match message {
+        let said = thread.messages.iter().map(|message| match &**message {
             Message::User(text) => text.as_str(),
             Message::Assistant(reply) => &reply.text,
             Message::Tool(result) => &result.content,
@@ -310,7 +340,7 @@ impl<'a> Conversation<'a> {
             usage: Usage::default(),
             continuation: None,
         };
-        thread.messages.push(Message::Assistant(reply));
+        thread.messages.push(Message::Assistant(reply).into());
         Ok(text)
     }
 }

@@ -183,6 +183,11 @@ impl<'a> Journal<'a> {
         self.step
     }
 
+    /// Skips the steps up to this one, whose answers the caller already has.
+    pub fn go_to(&mut self, step: u32) {
+        self.step = step;
+    }
+
     fn next_step(&mut self) -> u32 {
         self.step += 1;
         self.step
@@ -190,9 +195,10 @@ impl<'a> Journal<'a> {
 
     fn recorded(&self, step: u32) -> impl Iterator<Item = (EffectNo, &'a Effect)> + use<'a> {
         let lane = self.lane;
-        self.state
-            .journal(self.task)
-            .filter(move |(_, effect)| (effect.request.lane, effect.request.step) == (lane, step))
+        // A lane's steps never go down, so the search can start from its end, where a program mostly is.
+        let in_lane = self.state.journal(self.task).rev().filter(|(_, effect)| effect.request.lane == lane);
+        let found = in_lane.take_while(|(_, it)| it.request.step >= step).filter(|(_, it)| it.request.step == step);
+        found.collect::<Vec<_>>().into_iter().rev()
     }
 
     fn is_past(&self, effect: &Effect) -> bool {

@@ -11,5 +11,5 @@ mod tools;
 mod verify;
 
 pub use attempt::{attempt, checkpoint_at_start, snapshot, taken_by};
-pub use conversation::{Conversation, json_in};
+pub use conversation::{Bookmarks, Conversation, json_in};
 pub use journal::{Halt, Intent, Journal, Next, caught};

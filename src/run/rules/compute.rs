@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::{readiness::holds, scope::TaskScope};
 use crate::{
     run::{
-        facts::{Failure, Outcome, SkipCause},
+        facts::{Failure, Outcome, Output, SkipCause},
         state::RunState,
     },
     workflow::{
         Task, TaskIx,
         schema::{Condition, Data, FailureKind, Router},
-        template::{self, Root, Scope},
+        template,
     },
 };
 
@@ -47,7 +47,7 @@ pub fn assert(with: &Data) -> Result<Value, Failure> {
 pub fn memory_read(with: &Data, scope: &TaskScope<'_>) -> Result<Value, Failure> {
     let key = text_argument(with, "key")?;
     let missing = || Failure::new(FailureKind::Validation, format!("working memory has no `{key}`"));
-    Ok(action_output(false, json!({ "value": scope.lookup(Root::Memory, Some(key)).ok_or_else(missing)? })))
+    Ok(action_output(false, json!({ "value": scope.memory(Some(key)).ok_or_else(missing)? })))
 }
 
 /// The output, and the change to working memory.
@@ -56,7 +56,7 @@ pub fn memory_write(task: &Task, with: &Data, scope: &TaskScope<'_>) -> Result<(
     if !task.memory_writes.is_empty() && !task.memory_writes.iter().any(|allowed| allowed == key) {
         return Err(Failure::new(FailureKind::Validation, format!("`{key}` is not among this task's `memoryWrites`")));
     }
-    let (before, after) = (scope.lookup(Root::Memory, Some(key)), with.get("value").cloned().unwrap_or_default());
+    let (before, after) = (scope.memory(Some(key)), with.get("value").cloned().unwrap_or_default());
     let key = scope.memory_key(key);
     let output =
         action_output(before.as_ref() != Some(&after), json!({ "before": before, "after": after, "key": key }));
@@ -70,7 +70,11 @@ pub fn route(router: &Router, scope: &TaskScope<'_>) -> Result<Value, Failure> {
     Ok(json!({ "selected": selected, "matched": case.is_some(), "destinations": destinations }))
 }
 
-pub fn gather(state: &RunState, children: &[TaskIx]) -> Value {
+pub fn gather(state: &RunState, children: &[TaskIx]) -> Output {
+    Output::map([("items", items(state, children))])
+}
+
+fn items(state: &RunState, children: &[TaskIx]) -> Output {
     let item = |(index, child): (usize, &TaskIx)| {
         let run = state.task(*child);
         let error = match run.outcome().and_then(Outcome::skip_cause) {
@@ -78,9 +82,10 @@ pub fn gather(state: &RunState, children: &[TaskIx]) -> Value {
             _ => run.failure().map(|failure| failure.message.as_str()),
         };
         let id = &state.plan.tasks[*child].id;
-        json!({ "index": index, "taskId": id, "state": run.status(), "output": run.output(), "error": error })
+        let fields = json!({ "index": index, "taskId": id, "state": run.status(), "error": error });
+        Output::with(fields, [("output", run.output().cloned().unwrap_or_default())])
     };
-    json!({ "items": children.iter().enumerate().map(item).collect::<Value>() })
+    Output::list(children.iter().enumerate().map(item))
 }
 
 /// A loop whose every iteration ran must be done by now. Its own variables are those of one iteration more.
@@ -92,9 +97,7 @@ pub fn check_loop_ended(children: &[TaskIx], condition: &Condition, scope: &Task
     Ok(())
 }
 
-pub fn gather_loop(state: &RunState, children: &[TaskIx]) -> Value {
+pub fn gather_loop(state: &RunState, children: &[TaskIx]) -> Output {
     let ran = |child: &&TaskIx| state.task(**child).outcome().and_then(Outcome::skip_cause).is_none();
-    let mut output = gather(state, children);
-    output["iterations"] = children.iter().filter(ran).count().into();
-    output
+    Output::with(json!({ "iterations": children.iter().filter(ran).count() }), [("items", items(state, children))])
 }

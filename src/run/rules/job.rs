@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{compute, key::business_key, payload::payload, policy, scope::TaskScope};
 use crate::{
     run::{
-        facts::{BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Shown, Survey},
+        facts::{BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Output, Shown, Survey, Whole},
         state::RunState,
     },
     workflow::{
@@ -38,7 +38,7 @@ pub enum Job {
     },
     Manual(String),
     Computed {
-        output: Value,
+        output: Output,
         delta: Data,
     },
 }
@@ -46,7 +46,9 @@ pub enum Job {
 /// Renders a task against `memory`, and says which entries of it counted.
 pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Data), Failure> {
     let definition = &state.plan.tasks[task];
-    let computed = |output| Job::Computed { output, delta: Data::new() };
+    fn computed(output: impl Into<Output>) -> Job {
+        Job::Computed { output: output.into(), delta: Data::new() }
+    }
     // A loop that ended early has no last output for its variables to read.
     if matches!(definition.work, Work::Loop(_))
         && definition.previous.and_then(|last| state.task(last).success()).is_none()
@@ -78,7 +80,7 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
                 Builtin::MemoryWrite => {
                     policy::permit_memory_write(&state.plan.policy)?;
                     let (output, delta) = compute::memory_write(definition, &with, &scope)?;
-                    Job::Computed { output, delta }
+                    Job::Computed { output: output.into(), delta }
                 }
             }
         }
@@ -88,7 +90,7 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
             compute::check_loop_ended(&definition.needs, condition, &scope)?;
             computed(compute::gather_loop(state, &definition.needs))
         }
-        Work::Bind(values) => computed(template::render_map(values, &scope)?.into()),
+        Work::Bind(values) => computed(Value::from(template::render_map(values, &scope)?)),
         Work::Manual(reason) => Job::Manual(reason.clone()),
     };
     Ok((job, scope.into_memory_read()))
@@ -160,7 +162,7 @@ impl Job {
             (Self::Agent { prompt }, _) => {
                 Shown::Prompt { agent: state.assignee(task).unwrap_or_default().to_owned(), prompt: prompt.clone() }
             }
-            (Self::Computed { output, .. }, _) => Shown::Value(output.clone()),
+            (Self::Computed { output, .. }, _) => Shown::Value(Value::clone(&state.shown(output))),
             _ => Shown::Value(Value::Null),
         }
     }
@@ -170,7 +172,7 @@ impl Job {
         let definition = &state.plan.tasks[task];
         let work = match self {
             Self::Agent { prompt } => Some(Digest::of(prompt)),
-            Self::Computed { output, delta } => Some(Digest::of(&(output, delta))),
+            Self::Computed { output, delta } => Digest::try_of(&(Whole(output, &*state.blobs), delta)).ok(),
             _ => self.call(&state.plan, definition).map(|call| call.digest()),
         };
         let produced =

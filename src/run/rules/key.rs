@@ -7,7 +7,7 @@ use crate::{
     workflow::{
         Digest,
         schema::FailureKind,
-        template::{self, Piece, Root, Scope},
+        template::{self, Operand, Piece, Root, Scope},
     },
 };
 
@@ -41,9 +41,9 @@ pub struct WithArguments<'a> {
 }
 
 impl Scope for WithArguments<'_> {
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Value> {
+    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand> {
         match root {
-            Root::Args => name.map_or(Some(self.arguments), |name| self.arguments.get(name)).cloned(),
+            Root::Args => name.map_or(Some(self.arguments), |name| self.arguments.get(name)).map(Operand::copy_of),
             _ => self.scope.lookup(root, name),
         }
     }

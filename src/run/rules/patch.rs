@@ -6,7 +6,7 @@ use super::{job::invocation, policy};
 use crate::{
     run::{
         facts::{Call, Event, Outcome, Proposal, Proposer, Revision, Ruling, Signed},
-        guard::{Asker, History, Obstacle, Proposed, Question, shape},
+        guard::{Asker, History, Mutation, Obstacle, Proposed, Question},
         state::{RunState, Stage},
     },
     workflow::{
@@ -55,14 +55,10 @@ pub fn prepare(
     let revision = compile(state, patch, proposer, &mut problems);
     let revision = Revision { trigger, outcome: held.and_then(|(_, outcome)| outcome.kind()), ..revision };
     check_limits(state, &revision, &mut problems);
-    let mut done = History::default();
-    if !revision.added.is_empty() {
-        done.add_run(state);
-    }
     for task in &revision.added {
         problems.extend(doomed(state, task, &revision.superseded, held));
         problems.extend(forbidden(state, task));
-        problems.extend([&done, history].into_iter().find_map(|history| repeats(state, history, task)));
+        problems.extend(repeats(state, history, task));
     }
     if problems.is_empty() { Ok(revision) } else { Err(problems) }
 }
@@ -204,10 +200,12 @@ fn forbidden(state: &RunState, task: &Task) -> Option<String> {
 }
 
 fn repeats(state: &RunState, history: &History, task: &Task) -> Option<String> {
-    let alike = shape(task).into_iter().flat_map(|shape| history.like(shape));
+    let like = |shape| history.like(shape).cloned().chain(Mutation::like(state, shape, state.plan.safety_of(task)));
+    let heir_of = state.plan.tasks.counterpart(task.identity()).into_iter().flat_map(|it| state.effects_of(it));
+    let own = heir_of.filter_map(|(effect, _)| Mutation::of(state, effect)).chain(history.of_task(task).cloned());
     let may_repeat = state.header.may_repeat(&task.id);
     let question = Question { asker: Asker::Plan, proposed: Proposed::Task(&state.plan, task), may_repeat };
-    match question.given(history.of_task(task).chain(alike).cloned()).obstacle()? {
+    match question.given(own.chain(task.shape().into_iter().flat_map(like))).obstacle()? {
         Obstacle::Effect { precedent, .. } => {
             Some(format!("`{}` would repeat effect {} of `{}`", task.id, precedent.past.effect, precedent.past.task))
         }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::{
     run::{
         facts::{Failure, Success},
@@ -18,7 +20,7 @@ pub fn payload(state: &RunState, task: TaskIx, ask: &Ask) -> Result<String, Fail
     let mut sections = String::new();
     for source in sources(state, task, ask) {
         let Some(success) = state.task(source).success() else { continue };
-        let (raw, structured) = forms(state, source, success);
+        let (raw, structured) = forms(state, source, success, &*success.output.read(&*state.blobs)?);
         let id = &state.plan.tasks[source].id;
         let refuse = |code: &str, why: String| Failure::new(FailureKind::Payload, format!("{code}: `{id}` {why}"));
         let missing = || refuse("DEPENDENCY_STRUCTURED_RESULT_MISSING", "has no structured result".to_owned());
@@ -54,12 +56,12 @@ fn sources(state: &RunState, task: TaskIx, ask: &Ask) -> Vec<TaskIx> {
 }
 
 /// A result as its task said it, and as canonical JSON if it has a structure.
-fn forms(state: &RunState, task: TaskIx, success: &Success) -> (String, Option<String>) {
-    let field = |key: &str| success.output[key].as_str().unwrap_or_default().to_owned();
+fn forms(state: &RunState, task: TaskIx, success: &Success, output: &Value) -> (String, Option<String>) {
+    let field = |key: &str| output[key].as_str().unwrap_or_default().to_owned();
     match (&state.plan.tasks[task].work, &success.text) {
-        (_, Some(text)) => (text.clone(), Some(success.output.to_string())),
-        (Work::Agent(_), None) if success.output["text"].is_string() => (field("text"), None),
+        (_, Some(text)) => (text.clone(), Some(output.to_string())),
+        (Work::Agent(_), None) if output["text"].is_string() => (field("text"), None),
         (Work::Command(command), None) if command.output != Some(OutputFormat::Json) => (field("stdout"), None),
-        _ => (success.output.to_string(), Some(success.output.to_string())),
+        _ => (output.to_string(), Some(output.to_string())),
     }
 }

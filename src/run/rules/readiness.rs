@@ -11,7 +11,7 @@ use crate::{
     workflow::{
         Digest, Task, TaskIx, Work,
         schema::{Condition, Trigger},
-        template::{self, Root, Scope, TemplateError},
+        template::{self, Root, TemplateError},
     },
 };
 
@@ -88,7 +88,7 @@ fn stands_for_skipped_work(state: &RunState, task: &Task) -> bool {
 
 fn untaken_route(state: &RunState, task: &Task) -> Option<Skip> {
     task.routed_by.iter().find_map(|routed| {
-        let choice = &state.task(routed.router).success()?.output;
+        let choice = state.task(routed.router).success()?.output.as_plain()?;
         let chosen = choice["destinations"].as_array()?.iter().any(|name| *name == routed.name);
         let router = &state.plan.tasks[routed.router].id;
         let route = json!({ "router": router, "selected": choice["selected"], "matched": choice["matched"] });
@@ -105,12 +105,12 @@ fn false_condition(state: &RunState, task: TaskIx) -> Result<Option<Skip>, Templ
     }
     // Of only what the condition reads, so that a change to anything else leaves those who see this output alone.
     let references = template::references(&condition.template)?;
-    let context = Digest::of(&references.iter().map(|it| scope.lookup(it.root, it.name())).collect::<Vec<_>>());
+    let context = Digest::of(&references.iter().map(|it| template::whole(&scope, it)).collect::<Vec<_>>());
     let digest = format!("sha256:v1:{}", context.hex());
     let condition = json!({ "expression": condition.written, "contextDigest": digest, "result": false });
     Ok(Some(explained(SkipCause::Condition, json!({ "reason": "when condition was false", "condition": condition }))))
 }
 
 fn explained(cause: SkipCause, output: Value) -> Skip {
-    Skip { cause, output: Some(Box::new(output)) }
+    Skip { cause, output: Some(output.into()) }
 }

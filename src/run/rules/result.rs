@@ -5,66 +5,71 @@ use serde_json::{Value, json};
 use super::compute::action_output;
 use crate::{
     run::{
-        facts::{Answer, Call, Effect, Exited, Failure, Lane},
+        facts::{Answer, BlobReader, Call, Effect, Exited, Failure, Lane, Output},
         state::RunState,
     },
     workflow::{
-        Command, Plan, Task, Work, contract,
+        Command, Task, Work, contract,
         schema::{FailureKind, OutputFormat},
     },
 };
 
 /// The output of a command that exited 0.
-pub fn command_output(command: &Command, exited: &Exited) -> Result<Value, Failure> {
+pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader) -> Result<Output, Failure> {
     let Exited { exit_code, stdout, stderr, .. } = exited;
-    let invalid = |message: String| Failure::new(FailureKind::Validation, message).with_stderr(&stderr.text);
     if command.output == Some(OutputFormat::Json) {
-        return match stdout.cut_from {
-            Some(size) => Err(invalid(format!("it printed {size} bytes, too many for `output: json`; write a file"))),
-            None => serde_json::from_str(stdout.text.trim_start_matches('\u{feff}'))
-                .map_err(|error| invalid(format!("it has `output: json`, but what it printed is not JSON: {error}"))),
+        let parsed = match (stdout.cut_from, stdout.blob()) {
+            (Some(size), _) => Err(format!("it printed {size} bytes, too many for `output: json`; write a file")),
+            (None, Some(blob)) => blobs.json(blob).map(|_| Output::Json(blob)).map_err(not_json),
+            (None, None) => serde_json::from_str::<Value>(stdout.text.trim_start_matches('\u{feff}'))
+                .map(Output::from)
+                .map_err(not_json),
         };
+        return parsed.map_err(|message| Failure::new(FailureKind::Validation, message).with_stderr(&stderr.text));
     }
-    let mut output = json!({ "exitCode": exit_code, "stdout": stdout.text, "stderr": stderr.text });
+    let mut fields = json!({ "exitCode": exit_code });
     for (key, size) in [("stdoutCutFromBytes", stdout.cut_from), ("stderrCutFromBytes", stderr.cut_from)] {
         if let Some(size) = size {
-            output[key] = size.into();
+            fields[key] = size.into();
         }
     }
-    match command.action {
-        Some(most)
-            if stdout.size() > most.stdout
-                || stderr.size() > most.stderr
-                || stdout.size() + stderr.size() > most.combined =>
-        {
-            Err(Failure::new(FailureKind::Limit, "it printed more than its action's output limit"))
+    if let Some(most) = command.action {
+        if stdout.size() > most.stdout || stderr.size() > most.stderr || stdout.size() + stderr.size() > most.combined {
+            return Err(Failure::new(FailureKind::Limit, "it printed more than its action's output limit"));
         }
-        Some(_) => Ok(action_output(true, output)),
-        None => Ok(output),
+        fields = action_output(true, fields);
     }
+    Ok(Output::with(fields, [("stdout", stdout.as_output()), ("stderr", stderr.as_output())]))
 }
 
-pub fn check_output(task: &Task, output: &Value) -> Result<(), Failure> {
+fn not_json(why: impl std::fmt::Display) -> String {
+    format!("it has `output: json`, but what it printed is not JSON: {why}")
+}
+
+pub fn check_output(task: &Task, output: &Output, blobs: &dyn BlobReader) -> Result<(), Failure> {
     let Some(schema) = &task.output_schema else { return Ok(()) };
-    contract::satisfies(schema, output)
+    contract::satisfies(schema, &*output.read(blobs)?)
         .map_err(|why| Failure::new(FailureKind::Validation, format!("the output breaks its schema: {why}")))
 }
 
 /// The output that an operator's result stands for, if it satisfies the task's contract.
-pub fn supplied_output(plan: &Plan, task: &Task, result: &Value) -> Result<Value, String> {
+pub fn supplied_output(state: &RunState, task: &Task, result: &Value) -> Result<Output, String> {
+    let (plan, blobs) = (&state.plan, &*state.blobs);
     let output = match &task.work {
-        Work::Command(command) => command_output(command, &exited(command, result)?).map_err(|why| why.message)?,
+        Work::Command(command) => {
+            command_output(command, &exited(command, result)?, blobs).map_err(|why| why.message)?
+        }
         Work::Agent(ask) => {
             let agent = ask.agent.as_ref().and_then(|name| plan.agents.get(name));
             match (agent.and_then(|agent| agent.structured_output.as_ref()), result) {
-                (Some(schema), _) => contract::satisfies(schema, result).map(|()| result.clone())?,
-                (None, Value::String(text)) if task.output_schema.is_none() => json!({ "text": text }),
-                (None, _) => result.clone(),
+                (Some(schema), _) => contract::satisfies(schema, result).map(|()| result.clone().into())?,
+                (None, Value::String(text)) if task.output_schema.is_none() => json!({ "text": text }).into(),
+                (None, _) => result.clone().into(),
             }
         }
-        _ => result.clone(),
+        _ => result.clone().into(),
     };
-    check_output(task, &output).map_err(|why| why.message)?;
+    check_output(task, &output, blobs).map_err(|why| why.message)?;
     Ok(output)
 }
 
@@ -80,8 +85,8 @@ pub fn vouched_answer(
     match (&effect.request.call, &task.work, effect.request.lane) {
         (Call::Command(_), Work::Command(command), Lane::Attempt(_)) => {
             let exited = result.map_or(Ok(captured), |result| exited(command, result))?;
-            let output = command_output(command, &exited).map_err(|why| why.message)?;
-            check_output(task, &output).map_err(|why| why.message)?;
+            let output = command_output(command, &exited, &*state.blobs).map_err(|why| why.message)?;
+            check_output(task, &output, &*state.blobs).map_err(|why| why.message)?;
             Ok(Answer::Exited(exited))
         }
         (Call::Command(_), ..) => {

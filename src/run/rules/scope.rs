@@ -1,15 +1,18 @@
 //! What a task's templates can see.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
-    run::state::RunState,
+    run::{
+        facts::{BlobSource, Output},
+        state::RunState,
+    },
     workflow::{
-        Namespace, TaskIx,
+        Namespace, Plan, TaskIx,
         schema::Data,
-        template::{self, Root, Scope, TemplateError},
+        template::{self, Lender, Operand, Root, Scope, TemplateError},
     },
 };
 
@@ -31,7 +34,10 @@ impl<'a> TaskScope<'a> {
         let definition = &state.plan.tasks[task];
         let mut bindings = definition.bindings.clone();
         if let Some(previous) = definition.previous {
-            bindings.insert("loopPrevious".to_owned(), state.task(previous).output().cloned().unwrap_or_default());
+            let output = state.task(previous).output().cloned().unwrap_or_default().read(&*state.blobs);
+            let hint = || "repair the run".to_owned();
+            let output = output.map_err(|why| TemplateError { message: why.0, hint: hint(), bare_name: None })?;
+            bindings.insert("loopPrevious".to_owned(), Arc::unwrap_or_clone(output));
         }
         let mut scope = Self { state, task: Some(task), memory, vars: bindings, read: RefCell::default() };
         let agent = state.assignee(task).and_then(|name| state.plan.agents.get(name));
@@ -57,16 +63,20 @@ impl<'a> TaskScope<'a> {
         self.state.plan.tasks[self.task?].namespace.as_deref()
     }
 
-    fn inputs(&self) -> Option<&'a Data> {
-        match self.namespace() {
-            Some(namespace) => {
-                self.state.task(self.state.plan.tasks.find(namespace.inputs.as_str())?).output()?.as_object()
-            }
-            None => Some(&self.state.plan.inputs),
-        }
+    fn inputs(&self, name: Option<&str>) -> Option<Operand> {
+        let Some(namespace) = self.namespace() else {
+            let input = |name: &str| Operand::borrowed(Arc::new(Input(Arc::clone(&self.state.plan), name.to_owned())));
+            let inputs = &self.state.plan.inputs;
+            return match name {
+                Some(name) => inputs.contains_key(name).then(|| input(name)),
+                None => Some(Operand::copy_of(inputs)),
+            };
+        };
+        let bound = self.state.task(self.state.plan.tasks.find(namespace.inputs.as_str())?).output()?;
+        pick(bound.as_plain()?.as_object()?, name).map(|it| Operand::copy_of(&it))
     }
 
-    fn memory(&self, name: Option<&str>) -> Option<Value> {
+    pub fn memory(&self, name: Option<&str>) -> Option<Value> {
         let prefix = self.memory_key("");
         let visible = self.memory.iter().filter_map(|(key, value)| Some((key, key.strip_prefix(&prefix)?, value)));
         let mut found = Data::new();
@@ -77,12 +87,17 @@ impl<'a> TaskScope<'a> {
         pick(&found, name)
     }
 
-    fn tasks(&self, name: Option<&str>) -> Option<Value> {
+    fn tasks(&self, name: Option<&str>) -> Option<Operand> {
         let tasks = &self.state.plan.tasks;
         let prefix = self.namespace().map_or("", |namespace| &namespace.task_prefix);
         let view = |task: TaskIx| {
             let run = self.state.task(task);
-            json!({ "output": run.output(), "state": run.status(), "error": run.failure().map(|why| &why.message) })
+            let output = operand(&run.output().cloned().unwrap_or_default(), &self.state.blobs);
+            let (state, error) =
+                (Operand::copy_of(&run.status()), Operand::copy_of(&run.failure().map(|why| &why.message)));
+            Operand::from_iter(
+                [("output", output), ("state", state), ("error", error)].map(|(key, it)| (key.to_owned(), it)),
+            )
         };
         let entry = |task: TaskIx| Some((tasks[task].id.as_str().strip_prefix(prefix)?.to_owned(), view(task)));
         match (name, self.task) {
@@ -93,16 +108,41 @@ impl<'a> TaskScope<'a> {
     }
 }
 
+/// One of a plan's inputs.
+struct Input(Arc<Plan>, String);
+
+impl Lender for Input {
+    fn lend(&self) -> Option<&Value> {
+        self.0.inputs.get(&self.1)
+    }
+}
+
+/// A blob within a list or an object is read only if the expression gets to it.
+fn operand(output: &Output, blobs: &BlobSource) -> Operand {
+    let reader = blobs.clone();
+    match output.clone() {
+        Output::List(items) => Operand::list(items.len(), move |index| operand(&items[index], &reader)),
+        Output::Map(fields) => {
+            let listed = Arc::clone(&fields);
+            Operand::map(
+                move || listed.keys().cloned().collect(),
+                move |name| Some(operand(fields.get(name)?, &reader)),
+            )
+        }
+        leaf => leaf.read(&*reader).map_or_else(Operand::failing, |value| Operand::borrowed(value)),
+    }
+}
+
 fn pick(data: &Data, name: Option<&str>) -> Option<Value> {
     name.map_or_else(|| Some(data.clone().into()), |name| data.get(name).cloned())
 }
 
 impl Scope for TaskScope<'_> {
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Value> {
+    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand> {
         match root {
-            Root::Inputs => pick(self.inputs()?, name),
-            Root::Vars => pick(&self.vars, name),
-            Root::Memory => self.memory(name),
+            Root::Inputs => self.inputs(name),
+            Root::Vars => pick(&self.vars, name).map(|it| Operand::borrowed(Arc::new(it))),
+            Root::Memory => self.memory(name).map(|it| Operand::borrowed(Arc::new(it))),
             Root::Tasks => self.tasks(name),
             Root::Args => None,
         }

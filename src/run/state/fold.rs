@@ -104,6 +104,11 @@ impl RunState {
                     self.keyed.entry(key.digest).or_default().push(*effect);
                 }
                 self.tasks.get_mut(request.task.position())?.effects.push(*effect);
+                if self.plan.recovery.is_repairable() && !matches!(request.call, Call::Chore(_) | Call::Model(_)) {
+                    for digest in self.plan.tasks[request.task].shape().into_iter().chain([request.call.digest()]) {
+                        self.alike.entry((digest, request.safety.is_guarded())).or_default().push(*effect);
+                    }
+                }
                 let requested = Effect {
                     request: (**request).clone(),
                     phase: Phase::Requested,

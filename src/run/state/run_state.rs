@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::task_run::{Counts, Needs, TaskRun};
 use crate::{
     run::facts::{
-        Approval, ApprovalId, ApprovalNo, Effect, EffectId, EffectNo, Header, Lane, Revision, RunKind, RunStatus,
-        StopCause, Time, Usage,
+        Approval, ApprovalId, ApprovalNo, BlobSource, Effect, EffectId, EffectNo, Header, Lane, Output, Revision,
+        RunKind, RunStatus, StopCause, Time, Usage,
     },
     workflow::{
         Digest, InputsRead, Plan, Task, TaskIx, Work,
@@ -40,13 +40,14 @@ pub struct RunState {
     pub header: Header,
     /// The plan with every revision's tasks appended.
     pub plan: Arc<Plan>,
+    pub blobs: BlobSource,
     pub inputs_read: InputsRead,
     /// The last event applied, and its time.
     pub seq: u64,
     pub updated_at: Time,
     /// Never `Interrupted`, which takes a look at the run's lock to tell.
     pub status: RunStatus,
-    pub output: Value,
+    pub output: Output,
     pub error: Option<String>,
     pub ended_at: Option<Time>,
     pub stop: Option<StopCause>,
@@ -63,6 +64,8 @@ pub struct RunState {
     pub open_approvals: BTreeSet<ApprovalNo>,
     /// The effects that were requested under each business key.
     pub keyed: BTreeMap<Digest, Vec<EffectNo>>,
+    /// If the plan may be patched: the effects by their call and by their task's shape, and whether a repeat would harm.
+    pub alike: BTreeMap<(Digest, bool), Vec<EffectNo>>,
     /// The tasks that failed and were not recovered.
     pub failed: BTreeSet<TaskIx>,
     /// How many tasks each agent is running, and how many tasks a strategy has assigned.
@@ -79,7 +82,7 @@ pub struct RunState {
 
 impl RunState {
     /// A run before its first event.
-    pub fn new(header: Header, plan: Arc<Plan>) -> Self {
+    pub fn new(header: Header, plan: Arc<Plan>, blobs: BlobSource) -> Self {
         let unstarted = |(_, task): (TaskIx, &Task)| TaskRun {
             needs: Needs { open: task.needs.len() as u32, ..Needs::default() },
             ..TaskRun::default()
@@ -87,10 +90,11 @@ impl RunState {
         Self {
             inputs_read: InputsRead::of(&plan),
             keyed: BTreeMap::new(),
+            alike: BTreeMap::new(),
             seq: 0,
             updated_at: header.created_at,
             status: RunStatus::Running,
-            output: Value::Null,
+            output: Output::default(),
             error: None,
             ended_at: None,
             stop: None,
@@ -111,6 +115,7 @@ impl RunState {
             tasks: plan.tasks.iter().map(unstarted).collect(),
             effects: BTreeMap::new(),
             approvals: BTreeMap::new(),
+            blobs,
             header,
             plan,
         }
@@ -123,6 +128,11 @@ impl RunState {
     /// Every task in plan order, with its definition.
     pub fn tasks(&self) -> impl DoubleEndedIterator<Item = (TaskIx, &Task, &TaskRun)> {
         self.plan.tasks.iter().map(|(ix, task)| (ix, task, self.task(ix)))
+    }
+
+    /// An output for a person or a program to see. One that cannot be read says so in its place.
+    pub fn shown(&self, output: &Output) -> Arc<Value> {
+        output.read(&*self.blobs).unwrap_or_else(|why| Arc::new(format!("[{why}]").into()))
     }
 
     /// The agent that has the task, or that the workflow names for it.

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{
     run::facts::{
-        ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Ladder, Outcome, Provenance, Success, Time,
-        Usage,
+        ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Ladder, Outcome, Output, Provenance, Success,
+        Time, Usage,
     },
     workflow::schema::{Data, choice},
 };
@@ -126,7 +125,7 @@ impl TaskRun {
         self.outcome()?.success()
     }
 
-    pub fn output(&self) -> Option<&Value> {
+    pub fn output(&self) -> Option<&Output> {
         self.outcome()?.output()
     }
 

@@ -111,8 +111,11 @@ pub fn foreach(foreach: &Foreach, inputs: Option<&Data>, sight: Sight<'_>, site:
 struct Inputs<'a>(&'a Data);
 
 impl Scope for Inputs<'_> {
-    fn lookup(&self, _: Root, name: Option<&str>) -> Option<Value> {
-        name.map_or_else(|| Some(self.0.clone().into()), |name| self.0.get(name).cloned())
+    fn lookup(&self, _: Root, name: Option<&str>) -> Option<template::Operand> {
+        name.map_or_else(
+            || Some(template::Operand::copy_of(self.0)),
+            |name| self.0.get(name).map(template::Operand::copy_of),
+        )
     }
 }
 

@@ -6,15 +6,18 @@ use minijinja::{
     Environment, ErrorKind, UndefinedBehavior,
     value::{Serde, ValueKind},
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::paths::{Analysis, Reference, Root, analyse};
+use super::{
+    operand::Operand,
+    paths::{Analysis, Reference, Root, analyse},
+};
 use crate::workflow::{limits, problem::suggest};
 
 /// The values that templates can see.
 pub trait Scope {
     /// One entry of a root, or with no name the whole root.
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Value>;
+    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,10 +70,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_fuel(Some(limits::EXPRESSION_STEPS));
     jinja.add_global("null", ());
     // Jinja's own `tojson` escapes for HTML, which no command or model expects.
-    jinja.add_filter("tojson", |value: &minijinja::Value| {
-        let mut room = limits::EXPRESSION_RESULT_BYTES;
-        to_json(value, &mut room).map(|json| json.to_string())
-    });
+    jinja.add_filter("tojson", |value: &minijinja::Value| to_json(value).map(|json| json.to_string()));
     jinja.add_filter("fromjson", |text: &str| {
         let json = serde_json::from_str::<Value>(text).map_err(|error| invalid(format!("not JSON: {error}")))?;
         Ok::<_, minijinja::Error>(minijinja::Value::from(Serde(json)))
@@ -139,57 +139,64 @@ fn is_filter(name: &str) -> bool {
 
 pub fn evaluate(expression: &str, scope: &dyn Scope) -> Result<Value, TemplateError> {
     let Analysis { jinja, references, .. } = analyse(expression);
-    let mut visible = Value::Object(Map::new());
-    for reference in &references {
-        let root = &mut visible[reference.root.name()];
-        if root.is_null() {
-            *root = Map::new().into();
-        }
-        match (reference.name(), scope.lookup(reference.root, reference.name())) {
-            (Some(name), Some(value)) => root[name] = value,
-            (None, Some(whole)) => *root = whole,
-            (_, None) => {}
-        }
-    }
-    let mut room = limits::EXPRESSION_RESULT_BYTES;
-    JINJA
-        .compile_expression(&jinja)
-        .and_then(|compiled| compiled.eval(Serde(&visible)))
-        .and_then(|value| to_json(&value, &mut room))
-        .map_err(|error| {
-            let missing = references.iter().find_map(|reference| explain_missing(expression, reference, &visible));
-            missing.unwrap_or_else(|| TemplateError::jinja(expression, &error))
-        })
+    let of_root = |root: Root| {
+        let read = references.iter().filter(|it| it.root == root);
+        let whole = read.clone().any(|it| it.name().is_none()).then(|| scope.lookup(root, None)).flatten();
+        let named = read.filter_map(|it| Some((it.name()?.to_owned(), scope.lookup(root, it.name())?)));
+        (root.name().to_owned(), whole.unwrap_or_else(|| named.collect()))
+    };
+    let visible: Operand =
+        Root::ALL.into_iter().filter(|root| references.iter().any(|it| it.root == *root)).map(of_root).collect();
+    let result = JINJA.compile_expression(&jinja).and_then(|compiled| compiled.eval(visible.0.clone()));
+    result.and_then(|value| to_json(&value)).map_err(|error| {
+        let missing = references.iter().find_map(|reference| explain_missing(expression, reference, &visible));
+        missing.unwrap_or_else(|| TemplateError::jinja(expression, &error))
+    })
+}
+
+/// All of the input, variable, memory entry or task that a reference reads from.
+pub fn whole(scope: &dyn Scope, reference: &Reference) -> Option<Value> {
+    let mut room = usize::MAX;
+    convert(&scope.lookup(reference.root, reference.name())?.0, &mut room, limits::VALUE_DEPTH).ok()
 }
 
 /// Says which key of a path leads nowhere, which Jinja's "undefined value" does not.
-fn explain_missing(expression: &str, reference: &Reference, visible: &Value) -> Option<TemplateError> {
+fn explain_missing(expression: &str, reference: &Reference, visible: &Operand) -> Option<TemplateError> {
     let mut walked = reference.root.name().to_owned();
-    let mut value = &visible[&walked];
+    let mut value = visible.0.get_attr(&walked).ok()?;
     for key in &reference.keys {
-        let Some(next) = value.get(key) else {
-            let hint = match value.as_object().filter(|map| !map.is_empty()) {
-                Some(map) => suggest(key, map.keys().map(String::as_str)),
-                None => "give it a value, or a fallback with `| default(…)`".to_owned(),
+        let is_map = value.kind() == ValueKind::Map;
+        let next = value.get_attr(key).ok().filter(|next| is_map && !next.is_undefined());
+        if next.is_none() && value.kind() != ValueKind::Invalid {
+            let names: Vec<_> =
+                value.try_iter().into_iter().flatten().filter(|_| is_map).map(|name| name.to_string()).collect();
+            let hint = match names[..] {
+                [] => "give it a value, or a fallback with `| default(…)`".to_owned(),
+                _ => suggest(key, names.iter().map(String::as_str)),
             };
             return Some(TemplateError::new(expression, format!("`{walked}` has no `{key}`"), hint));
-        };
-        value = next;
-        walked = format!("{walked}.{key}");
+        }
+        (value, walked) = (next?, format!("{walked}.{key}"));
     }
     None
 }
 
-/// Converts a result, spending `room` as it goes, because Jinja's lists can be lazy and endless.
-fn to_json(value: &minijinja::Value, room: &mut usize) -> Result<Value, minijinja::Error> {
+fn to_json(value: &minijinja::Value) -> Result<Value, minijinja::Error> {
+    let mut room = limits::EXPRESSION_RESULT_BYTES;
+    convert(value, &mut room, limits::VALUE_DEPTH)
+}
+
+/// Spends `room` as it goes, because Jinja's lists can be lazy and endless.
+fn convert(value: &minijinja::Value, room: &mut usize, depth: usize) -> Result<Value, minijinja::Error> {
     let too_large = || invalid(format!("the result is larger than {} MiB", limits::EXPRESSION_RESULT_BYTES >> 20));
     *room = room.checked_sub(value.as_str().map_or(8, str::len)).ok_or_else(too_large)?;
+    let too_deep = || invalid(format!("the result is nested more than {} levels deep", limits::VALUE_DEPTH));
+    let mut inner = |item: minijinja::Value| convert(&item, room, depth.checked_sub(1).ok_or_else(too_deep)?);
     match value.kind() {
         ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
-        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(|item| to_json(&item, room)).collect(),
-        ValueKind::Map => {
-            value.try_iter()?.map(|key| Ok((key.to_string(), to_json(&value.get_item(&key)?, room)?))).collect()
-        }
+        ValueKind::Invalid => Err(invalid(value.to_string())),
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(inner).collect(),
+        ValueKind::Map => value.try_iter()?.map(|key| Ok((key.to_string(), inner(value.get_item(&key)?)?))).collect(),
         _ => serde_json::to_value(value).map_err(|error| invalid(error.to_string())),
     }
 }

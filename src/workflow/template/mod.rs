@@ -3,11 +3,13 @@
 //! Only the text of a workflow is ever scanned. What an expression yields is data, and is never looked at again.
 
 mod evaluate;
+mod operand;
 mod paths;
 mod render;
 mod scan;
 
-pub use evaluate::{Scope, TemplateError, evaluate};
+pub use evaluate::{Scope, TemplateError, evaluate, whole};
+pub use operand::{Lender, Operand};
 pub use paths::{Reference, Root};
 pub use render::{each_text, escape_value, references, render, render_map, render_text, truthy};
 pub use scan::{OPEN, Piece, escape, pieces};

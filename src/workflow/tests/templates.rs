@@ -1,15 +1,17 @@
 //! What `${{ }}` means.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
-use crate::workflow::template::{Root, Scope, TemplateError, render};
+use crate::workflow::template::{Operand, Root, Scope, TemplateError, render};
 
 pub struct Values(pub Value);
 
 impl Scope for Values {
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Value> {
+    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand> {
         let root = self.0.get(root.name())?;
-        name.map_or(Some(root), |name| root.get(name)).cloned()
+        name.map_or(Some(root), |name| root.get(name)).map(|value| Operand::borrowed(Arc::new(value.clone())))
     }
 }
 

@@ -153,7 +153,8 @@ tasks:
   - { id: pay, foreach: { items: '${{ inputs.who }}' }, effect: once, env: { W: '${{ vars.item }}' }, run: echo $W >> bank }
   - { id: ship, needs: [pay], run: test -e mended }",
     );
-    sandbox.json(&format!(r#"{RUN} --input 'who=["c","b"]'"#)).refused("already_applied");
+    let refusal = sandbox.json(&format!(r#"{RUN} --input 'who=["c","b"]'"#)).refused("already_applied");
+    assert!(!refusal.error()["hint"].as_str().unwrap().contains("--input"), "the repair would drop an item");
     sandbox.json(&format!(r#"{RUN} --input 'who=["c"]'"#)).exits(0);
     assert_eq!(sandbox.count("bank"), 3);
 }

@@ -56,7 +56,9 @@ fn a_probe_that_the_corrected_file_adds_is_asked() {
     let sandbox = paying("exit 1", "");
     sandbox.json(RUN).exits(3);
     sandbox.edit("flow.yaml", "'exit 1', ", &format!("echo x >> bank, {PROBE}"));
-    sandbox.follow(&sandbox.json(RUN).refused("unfinished_run")).exits(0);
+    let refusal = sandbox.json(RUN).refused("unfinished_run");
+    assert_eq!(refusal.remedies(), ["reconcile", "repair_instead", "resume", "cancel"]);
+    sandbox.take(&refusal, "repair_instead").exits(0);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The right-hand pane of a run: one task's summary, above its log, result, effects or reasons.
 
+use std::sync::Arc;
+
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
@@ -10,7 +12,7 @@ use crate::console::log::LogView;
 use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone};
 use crate::console::shell::Commands;
 use crate::console::widget::{Pager, Sheet, ValueTree};
-use crate::run::{RunState, TaskStatus};
+use crate::run::{Output, RunState, TaskStatus};
 use crate::workflow::TaskIx;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,12 +41,14 @@ pub struct Details {
     summary: Pager,
     page: Pager,
     tree: ValueTree,
+    /// The output that `tree` shows, with its blobs read.
+    result: Option<(Output, Arc<serde_json::Value>)>,
 }
 
 impl Details {
     pub fn new(task: TaskIx) -> Self {
         let (summary, page, tree) = Default::default();
-        Self { task, log: LogView::default(), changes: None, summary, page, tree }
+        Self { task, log: LogView::default(), changes: None, result: None, summary, page, tree }
     }
 
     pub fn offer(&self, offers: &mut Offers, tab: Tab) {
@@ -83,7 +87,7 @@ impl Details {
     pub fn copy(&self, run: &RunState, tab: Tab, commands: &mut Commands) {
         match (tab, run.task(self.task).output(), run.effects_of(self.task).next_back()) {
             (Tab::Log, ..) => commands.copy("the visible log", self.log.visible_text()),
-            (Tab::Result, Some(output), _) => commands.copy("the result", call::text(output)),
+            (Tab::Result, Some(output), _) => commands.copy("the result", call::text(&run.shown(output))),
             (Tab::Effects, _, Some((last, _))) => {
                 commands.copy("the last effect's id", run.effect_id(last).to_string())
             }
@@ -140,7 +144,11 @@ impl Details {
                 }
                 return self.log.position();
             }
-            (_, Some(output)) => self.tree.draw(canvas, area, output),
+            (_, Some(output)) => {
+                self.result.take_if(|(shown, _)| shown != output);
+                let (_, value) = self.result.get_or_insert_with(|| (output.clone(), run.shown(output)));
+                self.tree.draw(canvas, area, value);
+            }
             (_, None) => _ = canvas.put(area, &Role::Muted.say("no result")),
         }
         Words::default()

@@ -1,0 +1,200 @@
+//! A task's or a run's output. Its large parts stay in blobs, and are read only when something needs them.
+
+use std::{collections::BTreeMap, fmt, ops::Deref, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde_json::Value;
+
+use super::failure::Failure;
+use crate::workflow::{
+    Digest,
+    schema::{FailureKind, record},
+};
+
+/// In the ledger, an output with a blob in it is an object with this one key. So is any other that looks like one.
+const PARTS: &str = "\0parts";
+
+record! {
+    #[derive(Copy, Eq)]
+    pub struct Blob {
+        pub digest: Digest,
+        pub size: u64,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self", rename_all = "snake_case")]
+pub enum Output {
+    Plain(Arc<Value>),
+    Text(Blob),
+    /// What the blob's text parses to.
+    Json(Blob),
+    List(Arc<[Output]>),
+    Map(Arc<BTreeMap<String, Output>>),
+}
+
+/// Reads blobs for the pure core. A blob never changes, so this gives the same answer every time or none.
+pub trait BlobReader: fmt::Debug + Send + Sync {
+    fn text(&self, blob: Blob) -> Result<Arc<Value>, Unreadable>;
+    fn json(&self, blob: Blob) -> Result<Arc<Value>, Unreadable>;
+}
+
+#[derive(Clone, Debug)]
+pub struct BlobSource(pub Arc<dyn BlobReader>);
+
+impl Deref for BlobSource {
+    type Target = dyn BlobReader;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+/// Where a state's blobs are is no part of that state.
+impl PartialEq for BlobSource {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreadable(pub String);
+
+/// An output that serialises as the JSON that it stands for, with one blob in memory at a time.
+#[derive(Clone, Copy)]
+pub struct Whole<'a>(pub &'a Output, pub &'a dyn BlobReader);
+
+impl Output {
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        let plain: Option<Value> = items.iter().map(|item| item.as_plain().cloned()).collect();
+        plain.map_or_else(|| Self::List(items.into()), Self::from)
+    }
+
+    pub fn map<K: Into<String>>(fields: impl IntoIterator<Item = (K, Self)>) -> Self {
+        let fields: BTreeMap<String, _> = fields.into_iter().map(|(key, field)| (key.into(), field)).collect();
+        let plain: Option<Value> = fields.iter().map(|(key, field)| Some((key, field.as_plain()?.clone()))).collect();
+        plain.map_or_else(|| Self::Map(fields.into()), Self::from)
+    }
+
+    /// The object `plain`, with these fields too.
+    pub fn with<'a>(plain: Value, more: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        let Value::Object(fields) = plain else { return plain.into() };
+        let more = more.into_iter().map(|(key, field)| (key.to_owned(), field));
+        Self::map(fields.into_iter().map(|(key, field)| (key, field.into())).chain(more))
+    }
+
+    /// `None` if any of it is in a blob.
+    pub fn as_plain(&self) -> Option<&Value> {
+        match self {
+            Self::Plain(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn read(&self, blobs: &dyn BlobReader) -> Result<Arc<Value>, Unreadable> {
+        match self {
+            Self::Plain(value) => Ok(Arc::clone(value)),
+            Self::Text(blob) => blobs.text(*blob),
+            Self::Json(blob) => blobs.json(*blob),
+            Self::List(_) | Self::Map(_) => Ok(serde_json::to_value(Whole(self, blobs))?.into()),
+        }
+    }
+
+    /// One field, if that is text. No other field is read.
+    pub fn text_at(&self, key: &str, blobs: &dyn BlobReader) -> Option<String> {
+        match self {
+            Self::Map(fields) if matches!(fields.get(key)?, Self::List(_) | Self::Map(_)) => None,
+            Self::Map(fields) => fields.get(key)?.read(blobs).ok()?.as_str().map(str::to_owned),
+            _ => self.read(blobs).ok()?.get(key)?.as_str().map(str::to_owned),
+        }
+    }
+
+    /// Of the JSON that it stands for, however that is stored.
+    pub fn digest(&self, blobs: &dyn BlobReader) -> Result<Digest, Unreadable> {
+        Ok(Digest::try_of(&Whole(self, blobs))?)
+    }
+
+    pub fn blobs(&self) -> Vec<Blob> {
+        match self {
+            Self::Plain(_) => Vec::new(),
+            Self::Text(blob) | Self::Json(blob) => vec![*blob],
+            Self::List(items) => items.iter().flat_map(Self::blobs).collect(),
+            Self::Map(fields) => fields.values().flat_map(Self::blobs).collect(),
+        }
+    }
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Value::Null.into()
+    }
+}
+
+impl From<Value> for Output {
+    fn from(value: Value) -> Self {
+        Self::Plain(value.into())
+    }
+}
+
+impl Serialize for Output {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Parts<'a>(#[serde(serialize_with = "Output::serialize")] &'a Output);
+        match self.as_plain().filter(|value| value.get(PARTS).is_none()) {
+            Some(value) => value.serialize(serializer),
+            None => serializer.collect_map([(PARTS, Parts(self))]),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Output {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut value = Value::deserialize(deserializer)?;
+        match value.get_mut(PARTS) {
+            Some(parts) => Self::deserialize(parts.take()).map_err(de::Error::custom),
+            None => Ok(value.into()),
+        }
+    }
+}
+
+impl Serialize for Whole<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Output::List(items) => serializer.collect_seq(items.iter().map(|item| Whole(item, self.1))),
+            Output::Map(fields) => {
+                serializer.collect_map(fields.iter().map(|(key, field)| (key, Whole(field, self.1))))
+            }
+            leaf => leaf.read(self.1).map_err(ser::Error::custom)?.serialize(serializer),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Unreadable {
+    fn from(error: serde_json::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<Unreadable> for Failure {
+    fn from(why: Unreadable) -> Self {
+        Self::new(FailureKind::Validation, why.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn data_that_looks_like_a_blob_stays_data() {
+        let stored = Output::map([("big", Output::Text(Blob { digest: Digest::of_bytes("x"), size: 1 }))]);
+        let lookalike = Output::from(serde_json::to_value(&stored).unwrap());
+        for output in [stored, lookalike, json!({ "n": 1 }).into()] {
+            assert_eq!(serde_json::from_str::<Output>(&serde_json::to_string(&output).unwrap()).unwrap(), output);
+        }
+    }
+}
