@@ -48,16 +48,15 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(Cli { global, command }: Cli, out: Output) -> Exit {
-    let registry = global.registry.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose();
-    let store = match registry.map_err(Error::from) {
+    let store = match global.registry.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose() {
         Ok(registry) => Store::locate(global.db, registry, global.actor),
-        Err(error) => return out.error(&error, error.hint()),
+        Err(error) => return out.error(&Error::Registry(error), &Store::locate(global.db, None, global.actor)),
     };
     // A run that is named by its id is meant wherever it is.
     let is_here = |run: &str| run != "last" && store.find_run(run).is_ok();
     let workflow = command.as_ref().and_then(Command::workflow).filter(|(_, run)| !run.is_some_and(is_here));
     let cx = Context { store: workflow.and_then(|(file, _)| store.of_workflow(file)).unwrap_or(store), out };
-    commands::execute(&cx, command).unwrap_or_else(|error| out.error(&error, &cx.store.aim(error.hint())))
+    commands::execute(&cx, command).unwrap_or_else(|error| out.error(&error, &cx.store))
 }
 
 /// Whoever asked for JSON gets it even for a command that does not parse.
@@ -71,7 +70,9 @@ fn usage(error: &clap::Error) -> Exit {
     }
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    let hint = text.lines().find_map(|line| line.trim_start().strip_prefix("tip: ")).unwrap_or("omatui help");
+    let (store, tip) =
+        (Store::locate(None, None, None), text.lines().find_map(|line| line.trim_start().strip_prefix("tip: ")));
+    let hint = tip.map_or_else(|| store.command("help").to_string(), str::to_owned);
     Output { format: Format::Json, color: anstream::ColorChoice::Never }
-        .error(&Refusal::input("usage", message, hint).into(), hint)
+        .error(&Refusal::input("usage", message, hint).into(), &store)
 }

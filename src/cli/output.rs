@@ -15,7 +15,7 @@ use super::{
     page::{Page, safe},
 };
 use crate::{
-    ops::{Error, describe_remedy},
+    ops::{Error, Store, describe_remedy},
     run::{Ground, RunStatus, Way},
 };
 
@@ -109,7 +109,8 @@ impl Output {
         let _ = AutoStream::new(io::stderr().lock(), self.color).write_all(format!("{text}\n").as_bytes());
     }
 
-    pub fn error(self, error: &Error, hint: &str) -> Exit {
+    pub fn error(self, error: &Error, store: &Store) -> Exit {
+        let (steps, hint) = (error.hint(), &store.spell(&error.hint()));
         let (red, cyan) = (AnsiColor::Red.on_default().bold(), AnsiColor::Cyan.on_default().bold());
         match (self.format, error) {
             (Format::Json, _) => {
@@ -117,6 +118,12 @@ impl Output {
                 if let Error::Invalid(diagnostics) = error {
                     body["diagnostics"] = json!(diagnostics);
                 }
+                let with_command = |step| {
+                    let mut next = json!(step);
+                    next["command"] = store.command_for(step).to_string().into();
+                    next
+                };
+                body["next"] = steps.steps().iter().map(with_command).collect();
                 if !error.ways().is_empty() {
                     body["remedies"] = json!(error.ways());
                 }

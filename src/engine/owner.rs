@@ -67,7 +67,13 @@ impl<'a> Owner<'a> {
         signals: Signals,
     ) -> Result<Self, LedgerError> {
         let unstartable = || LedgerError::at(ledger.layout().run(&state.header.id));
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(unstartable())?;
+        // A thread that starts a command stands still until that has been loaded, so there are more threads than cores.
+        let threads = state.plan.runtime.concurrency().clamp(2, 8);
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build()
+            .map_err(unstartable())?;
         let (sender, receiver) = mpsc::channel();
         let was_signalled = Arc::new(AtomicBool::new(false));
         for kind in

@@ -29,6 +29,8 @@ pub struct Performer {
 
 impl Performer {
     pub fn new(state: &RunState, layout: &Layout, registry: Location) -> Self {
+        // If this fails, so does each effect that needs the folder, with a message of its own.
+        let _ = create_private_folder(&layout.run(&state.header.id));
         let site = site(state);
         let world = World::new(site.clone(), layout.processes(&state.header.id));
         Self { world, site, layout: layout.clone(), registry }
@@ -36,8 +38,6 @@ impl Performer {
 
     pub async fn perform(self: Arc<Self>, action: Action, kill: Kill) -> Ending {
         let logs = log_paths(&self.layout, &action.order().effect);
-        // Each time, since someone may have cleared the logs away. If it fails, so does what needs the folder.
-        let _ = create_private_folder(&self.layout.run(&action.order().effect.run));
         let order = match action {
             Action::Reattach(order) => return self.world.reattach(&order, &logs, kill).await,
             Action::Perform(order) => order,

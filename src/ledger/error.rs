@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use rusqlite::ErrorCode;
 
-use crate::run::RunId;
+use crate::run::{Hint, NextStep, RunId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
@@ -58,24 +58,26 @@ impl LedgerError {
         }
     }
 
-    pub fn hint(&self) -> &'static str {
-        match self {
-            Self::Missing(_) => "check --db or OMATUI_DB; `omatui run FILE` starts a ledger",
-            Self::Foreign(_) => "it was left as it is; name another path with --db",
-            Self::Newer { .. } => "it was left as it is; upgrade omatui to open it",
-            Self::OlderOwner(_) => "it was left as it is; let that run end or pause, and try again",
+    pub fn hint(&self) -> Hint {
+        let (text, step) = match self {
+            Self::Missing(_) => ("check --db or OMATUI_DB; {} starts a ledger", Some(NextStep::Run { file: None })),
+            Self::Foreign(_) => ("it was left as it is; name another path with --db", None),
+            Self::Newer { .. } => ("it was left as it is; upgrade omatui to open it", None),
+            Self::OlderOwner(_) => ("it was left as it is; let that run end or pause, and try again", None),
             Self::Replaced(_) => {
-                "look at what the run's commands have done; `omatui doctor` says what is left on record"
+                ("look at what the run's commands have done; {} says what is left on record", Some(NextStep::Doctor))
             }
-            Self::Full => {
-                "free some space and try again; all that was recorded is safe, and `omatui resume` goes on with a run"
-            }
-            Self::Busy => "end that program's transaction, and try again",
-            Self::Damaged(_) => "run `omatui doctor`, and restore the ledger and its files from a backup",
+            Self::Full => (
+                "free some space and try again; all that was recorded is safe, and {} goes on with a run",
+                Some(NextStep::Resume { run: None }),
+            ),
+            Self::Busy => ("end that program's transaction, and try again", None),
+            Self::Damaged(_) => ("run {}, and restore the ledger and its files from a backup", Some(NextStep::Doctor)),
             Self::Sqlite(_) | Self::Io { .. } => {
-                "check the disk's free space and the path's permissions; all that was recorded is safe"
+                ("check the disk's free space and the path's permissions; all that was recorded is safe", None)
             }
-        }
+        };
+        Hint::new(text, Vec::from_iter(step))
     }
 }
 

@@ -157,7 +157,7 @@ impl Lookup<'_> {
         let newest = "WITH kinds (kind) AS (VALUES (0), (1), (2), (3), (4))
                       SELECT runs.key, runs.job, kinds.kind FROM json_each(?1) kin CROSS JOIN kinds CROSS JOIN runs ON runs.key = (
                           SELECT run FROM mutations m INDEXED BY mutations_by_job
-                          WHERE m.job = ?2 AND m.workflow = kin.value AND m.kind = kinds.kind AND m.kind IS NOT NULL
+                          WHERE m.workflow = kin.value AND name = ?4 AND m.job = ?2 AND m.kind = kinds.kind AND m.kind IS NOT NULL
                             AND (SELECT lineage FROM runs own WHERE own.key = run) != ?3
                           ORDER BY run DESC LIMIT 1)";
         let (mut found, mut precedents) = (Vec::new(), Vec::new());
@@ -165,7 +165,11 @@ impl Lookup<'_> {
             match (job.digest(&version.terms), version.last_run) {
                 (Some(digest), _) => {
                     let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, word(row, 1)?, row.get::<_, u8>(2)?, digest));
-                    found.append(&mut self.ledger.rows(newest, params![kin, digest.bytes(), self.lineage.0], read)?);
+                    found.append(&mut self.ledger.rows(
+                        newest,
+                        params![kin, digest.bytes(), self.lineage.0, job.written.name],
+                        read,
+                    )?);
                 }
                 // Nothing tells the jobs of then from this one, so any of them that is still open may be it.
                 (None, Some(last_run)) => {
@@ -180,10 +184,10 @@ impl Lookup<'_> {
         for (run, state, kind, digest) in found.into_iter().filter(|(run, ..)| Some(*run) > closed || run > first) {
             let whole = format!(
                 "SELECT {COLUMNS} FROM runs CROSS JOIN mutations m INDEXED BY mutations_by_job
-                 WHERE key = ? AND m.job = ? AND m.workflow = runs.workflow AND kind = ? AND kind IS NOT NULL AND run = key
+                 WHERE key = ? AND name = ? AND m.job = ? AND m.workflow = runs.workflow AND kind = ? AND kind IS NOT NULL AND run = key
                  ORDER BY effect DESC LIMIT 1"
             );
-            let pasts = self.ledger.rows(&whole, params![run, digest.bytes(), kind], mutation)?;
+            let pasts = self.ledger.rows(&whole, params![run, job.written.name, digest.bytes(), kind], mutation)?;
             precedents.extend(pasts.into_iter().map(|past| self.precedent(past, tie(run, state))));
         }
         Ok(precedents)

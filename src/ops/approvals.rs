@@ -2,8 +2,8 @@
 
 use super::{error::Result, store::Store};
 use crate::run::{
-    ApprovalId, ApprovalNo, Decision, Proposer, Refusal, Revision, RunId, RunState, Subject, proposed_revision,
-    rules::patch,
+    ApprovalId, ApprovalNo, Decision, NextStep, Proposer, Refusal, Revision, RunId, RunState, Subject,
+    proposed_revision, rules::patch,
 };
 use crate::workflow::{TaskIx, schema::Patch};
 
@@ -45,7 +45,7 @@ impl Store {
     pub fn patch(&self, run: &RunId, trigger: Option<TaskIx>, patch: Patch) -> Result<RunState> {
         let mut state = self.load(run)?;
         if let Some(why) = patch::unpatchable(&state) {
-            return Err(Refusal::safety("not_patchable", why, format!("omatui inspect {run}")).into());
+            return Err(Refusal::safety("not_patchable", why, NextStep::Inspect { run: run.clone() }).into());
         }
         let open = state.open_approvals.iter().filter_map(|number| state.approval(*number));
         let asking: Vec<TaskIx> = open

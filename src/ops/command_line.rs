@@ -1,12 +1,20 @@
 //! The command that would do what is about to be done, or what should be done next, ready to be typed.
 
-use std::{env, fmt, path::Path};
+use std::{
+    env, fmt,
+    path::{Path, PathBuf},
+};
 
 use super::{
     repair::{RepairRequest, Target},
     store::{REGISTRY_VARIABLE, Store},
 };
-use crate::{registry::Location, repair::Wish, run::Remedy, workflow::TextOr};
+use crate::{
+    registry::Location,
+    repair::Wish,
+    run::{Hint, NextStep, Remedy, RunId},
+    workflow::TextOr,
+};
 
 #[derive(Clone, Debug)]
 pub struct CommandLine {
@@ -22,16 +30,48 @@ impl Store {
         CommandLine { words, globals: self.globals() }
     }
 
-    /// A hint, with its commands aimed at this ledger and this registry by flags that the rules know nothing of.
-    /// A command is the whole hint, or stands between backticks.
-    pub fn aim(&self, hint: &str) -> String {
-        let globals = self.globals();
-        let flags = TextOr::Other(globals.clone()).to_string();
-        if globals.is_empty() || hint.contains(&flags) {
-            return hint.to_owned();
+    /// A hint in words, with its commands aimed at this ledger and this registry.
+    pub fn spell(&self, hint: &Hint) -> String {
+        hint.spell(|step| self.command_for(step).to_string())
+    }
+
+    pub fn command_for(&self, step: &NextStep) -> CommandLine {
+        const REASON: [&str; 2] = ["--reason", "TEXT"];
+        let file = |file: &Option<PathBuf>| file.as_deref().map_or("FILE".to_owned(), shown_path);
+        match step {
+            NextStep::Run { file: path } => self.command("run").arg(file(path)),
+            NextStep::ListRuns => self.command("runs"),
+            NextStep::Inspect { run } => self.command("inspect").arg(run),
+            NextStep::Resume { run } => self.command("resume").arg(run.as_ref().map_or("RUN", RunId::as_str)),
+            NextStep::Cancel { run } => self.command("cancel").arg(run),
+            NextStep::Kill { run } => self.command("cancel").arg(run).arg("--kill"),
+            NextStep::Retry { run } => self.command("retry").arg(run),
+            NextStep::RetryFrom { run, task } => {
+                self.command("retry").arg(run).each("--from", [task]).arg("--restart-successful")
+            }
+            NextStep::Repair { file: path, run } => self.command("repair").arg(file(path)).arg(run),
+            NextStep::RepairAcross { file, run } => self.command("repair").path(file).arg(run).args(REASON),
+            NextStep::Fork { run } => self.command("fork").arg(run).args(REASON),
+            NextStep::Compensate { run, task } => self.command("compensate").arg(run).each("--task", task),
+            NextStep::CompensateByHand { run, task } => {
+                self.command("compensate").arg(run).each("--task", [task]).arg("--manual").args(REASON)
+            }
+            NextStep::ListEffects { run } => self.command("effects list").arg(run),
+            NextStep::InspectEffect { effect } => self.command("effects inspect").arg(effect),
+            NextStep::KillEffect { effect } => self.command("effects kill").arg(effect),
+            NextStep::Reconcile { effect } => {
+                self.command("effects reconcile").arg(effect).args(["--status", "applied|not-applied"]).args(REASON)
+            }
+            NextStep::ListApprovals { run } => self.command("approvals list").arg(run),
+            NextStep::Reject { approval } => self.command("approvals reject").arg(approval),
+            NextStep::Patch { run, task } => self.command("patch").arg(run).arg("FILE").each("--task", task),
+            NextStep::Delete => self.command("gc --run RUN"),
+            NextStep::Doctor => self.command("doctor"),
+            NextStep::ShowPolicy => self.command("policy show"),
+            NextStep::ListEpisodes => self.command("policy episodes"),
+            NextStep::ListPolicyVersions => self.command("policy history"),
+            NextStep::RollBackPolicy => self.command("policy rollback VERSION").args(REASON),
         }
-        let aim = |part: &str| if part.starts_with("omatui ") { format!("{part} {flags}") } else { part.to_owned() };
-        hint.split('`').map(aim).collect::<Vec<_>>().join("`")
     }
 
     /// A registry from the environment gets no flag, which would override it and lose its password.
@@ -65,24 +105,18 @@ impl Store {
 
     /// The command of a remedy that is not just another flag of the repair.
     pub fn remedy_command(&self, remedy: &Remedy) -> Option<CommandLine> {
-        match remedy {
-            Remedy::Reconcile { effect } => Some(self.command("effects reconcile").arg(effect).args([
-                "--status",
-                "applied|not-applied",
-                "--reason",
-                "TEXT",
-            ])),
-            Remedy::Compensate { run, task, manual } => {
-                let by_hand = manual.then_some(["--manual", "--reason", "TEXT"]).into_iter().flatten();
-                Some(self.command("compensate").arg(run).each("--task", [task]).args(by_hand))
-            }
-            Remedy::RepairInstead { run } => Some(self.command("inspect").arg(run)),
-            Remedy::Resume { run } => Some(self.command("resume").arg(run)),
-            Remedy::Watch { run } => Some(self.command("open").arg(run)),
-            Remedy::Cancel { run } => Some(self.command("cancel").arg(run)),
-            Remedy::Kill { effect } => Some(self.command("effects kill").arg(effect)),
-            _ => None,
-        }
+        let step = match remedy.clone() {
+            Remedy::Reconcile { effect } => NextStep::Reconcile { effect },
+            Remedy::Compensate { run, task, manual: true } => NextStep::CompensateByHand { run, task },
+            Remedy::Compensate { run, task, .. } => NextStep::Compensate { run, task: Some(task) },
+            Remedy::RepairInstead { run } => NextStep::Inspect { run },
+            Remedy::Resume { run } => NextStep::Resume { run: Some(run) },
+            Remedy::Watch { run } => return Some(self.command("open").arg(run)),
+            Remedy::Cancel { run } => NextStep::Cancel { run },
+            Remedy::Kill { effect } => NextStep::KillEffect { effect },
+            _ => return None,
+        };
+        Some(self.command_for(&step))
     }
 }
 

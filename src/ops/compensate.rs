@@ -11,7 +11,7 @@ use super::{
 use crate::{
     engine::AUTOMATIC_REASON,
     repair::{Compensation, Undoing, plan_compensation},
-    run::{Header, Refusal, RunId, RunKind, RunState, RunStatus},
+    run::{Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus},
 };
 
 impl Store {
@@ -41,12 +41,15 @@ impl Store {
                 Some(task) => Refusal::safety(
                     "no_undo_step",
                     format!("`{task}` declares no `compensate`"),
-                    format!("undo it by hand, then `omatui compensate {run} --task {task} --manual --reason TEXT`"),
+                    Hint::new(
+                        "undo it by hand, then {}",
+                        [NextStep::CompensateByHand { run: run.clone(), task: task.clone() }],
+                    ),
                 ),
                 None => Refusal::safety(
                     "nothing_to_undo",
                     format!("run {run} has no applied effect left to undo"),
-                    format!("omatui effects list {run}"),
+                    NextStep::ListEffects { run: run.clone() },
                 ),
             };
             return Err(refusal.into());

@@ -8,8 +8,8 @@ use super::{artifacts::Artifact, error::Result, store::Store, workflows::find_wo
 use crate::{
     effects::Site,
     engine::site,
-    run::{Output, RunStatus},
-    workflow::{self, Given, schema::choice},
+    run::{Hint, NextStep, Output, RunStatus},
+    workflow::{self, Given, TaskId, schema::choice},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -40,12 +40,13 @@ impl Store {
     /// Checks the ledger, its blobs and its runs, and the credentials of the workflows under `folder`.
     pub fn doctor(&self, folder: &Path) -> Result<Vec<Finding>> {
         const RESTORE: &str = "restore the ledger and its files from a backup";
-        let finding = |check, message, hint: &str| Finding { check, message, hint: self.aim(hint) };
+        let finding = |check, message, hint: Hint| Finding { check, message, hint: self.spell(&hint) };
         let faults = self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.integrity())?;
-        let mut findings: Vec<_> = faults.into_iter().map(|fault| finding(Check::Ledger, fault, RESTORE)).collect();
+        let mut findings: Vec<_> =
+            faults.into_iter().map(|fault| finding(Check::Ledger, fault, RESTORE.into())).collect();
         findings.extend(self.loss()?.map(|loss| {
             let hint = "put it back, or see for yourself what was done, and start the next run with --again";
-            finding(Check::Ledger, format!("the ledger {} {loss}", self.layout().database().display()), hint)
+            finding(Check::Ledger, format!("the ledger {} {loss}", self.layout().database().display()), hint.into())
         }));
         let mut verified = BTreeSet::new();
         for run in self.runs(usize::MAX)? {
@@ -53,38 +54,41 @@ impl Store {
             let state = match self.load(id) {
                 Ok(state) => state,
                 Err(error) => {
-                    findings.push(finding(Check::Ledger, format!("run {id}: {error}"), RESTORE));
+                    findings.push(finding(Check::Ledger, format!("run {id}: {error}"), RESTORE.into()));
                     continue;
                 }
             };
+            let rerun = |task: &TaskId| {
+                Hint::new(format!("{RESTORE}, or {{}}"), [NextStep::RetryFrom { run: id.clone(), task: task.clone() }])
+            };
             for artifact in Artifact::all_of(&state).iter().filter(|artifact| verified.insert(artifact.file.digest)) {
-                let hint = format!("{RESTORE}, or `omatui retry {id} --from {} --restart-successful`", artifact.task);
+                let hint = rerun(&artifact.task);
                 let fault = self
                     .verify_artifact(artifact)
                     .map(|fault| format!("{} of run {id} ({}): {fault}", artifact.path, artifact.file.digest));
-                findings.extend(fault.map(|fault| finding(Check::Blobs, fault, &hint)));
+                findings.extend(fault.map(|fault| finding(Check::Blobs, fault, hint)));
             }
             for (_, task, done) in state.tasks() {
                 let mut unseen =
                     done.output().into_iter().flat_map(Output::blobs).filter(|blob| verified.insert(blob.digest));
-                let hint = format!("{RESTORE}, or `omatui retry {id} --from {} --restart-successful`", task.id);
+                let hint = rerun(&task.id);
                 let fault = unseen.find_map(|blob| state.blobs.text(blob).err());
                 findings.extend(
-                    fault.map(|fault| finding(Check::Blobs, format!("`{}` of run {id}: {fault}", task.id), &hint)),
+                    fault.map(|fault| finding(Check::Blobs, format!("`{}` of run {id}: {fault}", task.id), hint)),
                 );
             }
             if run.status == RunStatus::Interrupted {
                 findings.push(finding(
                     Check::Interrupted,
                     format!("run {id} of {} is interrupted", run.name),
-                    &format!("omatui resume {id}"),
+                    NextStep::Resume { run: Some(id.clone()) }.into(),
                 ));
             }
             for effect in state.uncertain.iter().map(|number| state.effect_id(*number)) {
                 findings.push(finding(
                     Check::Uncertain,
                     format!("nobody knows whether effect {effect} happened"),
-                    &format!("omatui effects inspect {effect}"),
+                    NextStep::InspectEffect { effect }.into(),
                 ));
             }
             if !run.status.is_finished() {

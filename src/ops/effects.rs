@@ -10,8 +10,8 @@ use crate::{
     engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor},
     ledger::{LedgerError, RunLock},
     run::{
-        Decision, Effect, EffectId, EffectNo, EffectStatus, Finding, Phase, Refusal, RunState, RunStatus, Standing,
-        record,
+        Decision, Effect, EffectId, EffectNo, EffectStatus, Finding, Hint, NextStep, Phase, Refusal, RunState,
+        RunStatus, Standing, record,
     },
     workflow::schema::Env,
 };
@@ -40,7 +40,7 @@ pub enum Liveness {
 }
 
 pub fn still_running(effect: &EffectId) -> Refusal {
-    let hint = format!("wait for it to end, or end it with `omatui effects kill {effect}`");
+    let hint = Hint::new("wait for it to end, or end it with {}", [NextStep::KillEffect { effect: effect.clone() }]);
     Refusal::safety(
         "effect_alive",
         format!("the command of effect {effect} is still running, with nobody to see how it ends"),
@@ -50,12 +50,12 @@ pub fn still_running(effect: &EffectId) -> Refusal {
 
 pub fn on_a_worker(effect: &EffectId) -> Refusal {
     let message = format!("effect {effect} runs on a worker, which may know how it ended");
-    Refusal::safety("effect_remote", message, format!("omatui resume {}", effect.run))
+    Refusal::safety("effect_remote", message, NextStep::Resume { run: Some(effect.run.clone()) })
 }
 
 fn effect_in(state: &RunState, number: EffectNo) -> Result<&Effect> {
     let unknown =
-        || Refusal::unknown("effect", state.effect_id(number), format!("omatui effects list {}", state.header.id));
+        || Refusal::unknown("effect", state.effect_id(number), NextStep::ListEffects { run: state.header.id.clone() });
     Ok(state.effect(number).filter(|effect| !effect.is_chore()).ok_or_else(unknown)?)
 }
 
@@ -137,9 +137,7 @@ impl Store {
         let Some(mut probe) =
             effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program, &Env::new()))
         else {
-            let hint = format!(
-                "look for yourself, then `omatui effects reconcile {id} --status 'applied|not-applied' --reason TEXT`"
-            );
+            let hint = Hint::new("look for yourself, then {}", [NextStep::Reconcile { effect: id.clone() }]);
             return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
         };
         // Nobody saw the end of a command whose owner died, so it may have ended just now.

@@ -3,7 +3,7 @@
 use crate::{
     ledger::LedgerError,
     registry::RegistryError,
-    run::{Ground, Refusal, Way},
+    run::{Ground, Hint, Refusal, Way},
     workflow::Diagnostics,
 };
 
@@ -44,10 +44,10 @@ impl Error {
         }
     }
 
-    pub fn hint(&self) -> &str {
+    pub fn hint(&self) -> Hint {
         match self {
-            Self::Refused(refusal) => &refusal.hint,
-            Self::Invalid(diagnostics) => diagnostics.errors().next().map_or("", |first| &first.hint),
+            Self::Refused(refusal) => refusal.hint.clone(),
+            Self::Invalid(diagnostics) => diagnostics.errors().next().map_or("", |first| &first.hint).into(),
             Self::Ledger(error) => error.hint(),
             Self::Registry(error) => error.hint(),
         }

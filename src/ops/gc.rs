@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{artifacts::Artifact, error::Result, launch::unfinished_run, store::Store};
 use crate::{
     ledger::{LedgerError, Summary},
-    run::{Answer, Need, Output, Refusal, RunId, RunState, RunStatus, Time},
+    run::{Answer, Need, NextStep, Output, Refusal, RunId, RunState, RunStatus, Time},
     workflow::Digest,
 };
 
@@ -110,7 +110,7 @@ fn obstacle(run: &Summary) -> Option<Refusal> {
         Refusal::safety(
             "unreconciled_effect",
             format!("in run {}, {}", run.id, attention.text),
-            format!("omatui effects list {}", run.id),
+            NextStep::ListEffects { run: run.id.clone() },
         )
     })
 }

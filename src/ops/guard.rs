@@ -68,9 +68,9 @@ impl Store {
         )?;
         let hint = format!(
             "put the ledger back; or check what each of its workflows has done, and accept the loss for all of them with `{}`",
-            refusal.hint
+            self.spell(&refusal.hint)
         );
-        Err(Refusal { hint, ..refusal }.into())
+        Err(Refusal { hint: hint.into(), ..refusal }.into())
     }
 
     fn remembers(&self, run: &RunId) -> Result<bool> {

@@ -7,7 +7,7 @@ use crate::{
     engine::now,
     ledger::{RunLock, Stamp},
     registry::Location,
-    run::{Event, Header, Recorded, Refusal, RunId, RunKind, RunState},
+    run::{Event, Header, Hint, NextStep, Recorded, Refusal, RunId, RunKind, RunState},
     workflow::Plan,
 };
 
@@ -122,12 +122,18 @@ fn check_workspace(header: &Header) -> Result<()> {
         return Ok(());
     }
     let message = format!("the folder of run {source}, {}, is gone", header.workspace.display());
-    let hint = format!("put it back, or give the workflow where it is now: `omatui repair FILE {source}`");
+    let hint = Hint::new(
+        "put it back, or give the workflow where it is now: {}",
+        [NextStep::Repair { file: None, run: source.clone() }],
+    );
     Err(Refusal::input("workspace_missing", message, hint).into())
 }
 
 pub fn unfinished_run(run: &RunId) -> Refusal {
-    let hint = format!("let it end (`omatui resume {run}` if it has stopped), or `omatui cancel {run}`");
+    let hint = Hint::new(
+        "let it end ({} if it has stopped), or {}",
+        [NextStep::Resume { run: Some(run.clone()) }, NextStep::Cancel { run: run.clone() }],
+    );
     Refusal::safety("unfinished_run", format!("run {run} of this lineage has not finished"), hint)
 }
 
@@ -135,7 +141,7 @@ pub fn has_owner(run: &RunId) -> Refusal {
     Refusal::safety(
         "owner_alive",
         format!("the owner of run {run} is alive"),
-        format!("wait for it, or `omatui cancel {run} --kill`"),
+        Hint::new("wait for it, or {}", [NextStep::Kill { run: run.clone() }]),
     )
 }
 

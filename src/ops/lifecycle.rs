@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ledger::{Identity, RunLock},
-    run::{Decision, Header, Refusal, RunId, RunKind, RunState, RunStatus},
+    run::{Decision, Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus},
     workflow::{Plan, Workflow},
 };
 
@@ -101,8 +101,9 @@ impl Store {
         if state.status.is_finished() {
             drop(lock);
             let message = format!("run {run} has already ended ({})", state.status);
-            let (retry, repair) = (self.command("retry"), self.command("repair").path(&state.header.file));
-            let hint = format!("`{}` or `{}` goes on from it in a new run", retry.arg(run), repair.arg(run));
+            let repair = NextStep::Repair { file: Some(state.header.file.clone()), run: run.clone() };
+            let hint =
+                Hint::new("{} or {} goes on from it in a new run", [NextStep::Retry { run: run.clone() }, repair]);
             return self
                 .owed_compensation(&state)?
                 .ok_or_else(|| Refusal::safety("run_finished", message, hint).into());
@@ -114,7 +115,8 @@ impl Store {
             (RunKind::Compensation, None) => {
                 let anew = |refused: Error| match refused {
                     Error::Refused(refusal) => {
-                        Refusal { hint: format!("omatui cancel {run}"), ways: Vec::new(), ..refusal }.into()
+                        Refusal { hint: NextStep::Cancel { run: run.clone() }.into(), ways: Vec::new(), ..refusal }
+                            .into()
                     }
                     other => other,
                 };
@@ -143,7 +145,7 @@ impl Store {
         let undone = state.tasks().find(|(task, _, run)| history.was_undone(state, *task) || run.has_taken(&taken));
         undone.map_or(Ok(()), |(_, task, _)| {
             let message = format!("`{}` was compensated, and the rest of run {run} would build on it", task.id);
-            Err(Refusal::safety("work_undone", message, format!("omatui retry {run}")).into())
+            Err(Refusal::safety("work_undone", message, NextStep::Retry { run: run.clone() }).into())
         })
     }
 

@@ -8,7 +8,7 @@ use super::{error::Result, store::Store};
 use crate::{
     engine::now,
     registry::{self, Change, Policy, Registry, RegistryError, Version},
-    run::{Evidence, Obstacle, Promotion, Refusal, Signature, promotion},
+    run::{Evidence, NextStep, Obstacle, Promotion, Refusal, Signature, promotion},
 };
 
 /// A signature that the ledger has episodes of.
@@ -60,9 +60,7 @@ impl Store {
             let message = format!("`{name}` could be any of {} signatures", found.len());
             return Err(Refusal::input("ambiguous_id", message, "type more of the id").into());
         }
-        Ok(found
-            .pop()
-            .ok_or_else(|| Refusal::unknown("signature", name, self.command("policy episodes").to_string()))?)
+        Ok(found.pop().ok_or_else(|| Refusal::unknown("signature", name, NextStep::ListEpisodes))?)
     }
 
     /// Judges the ledger's evidence as it is now, whatever the operator was shown.

@@ -21,8 +21,8 @@ use crate::{
     ledger::{Blobs, Identity, LedgerError, Stamp},
     repair::{self, Observations, RepairPlan, Situation, Wish},
     run::{
-        FileRecord, Files, Header, History, Recorded, Refusal, Remedy, RunId, RunKind, RunState, RunStatus, Survey,
-        abandon, guard::Elsewhere,
+        FileRecord, Files, Header, Hint, History, NextStep, Recorded, Refusal, Remedy, RunId, RunKind, RunState,
+        RunStatus, Survey, abandon, guard::Elsewhere,
     },
     workflow::{self, Digest, Given, Plan, Work, schema::Safety},
 };
@@ -74,8 +74,10 @@ impl Store {
         // The stamp comes first, so that whatever is added while the rest is read shows at the commit.
         let stamp = ledger.stamp(&before.lineage)?;
         if let (RunKind::Compensation, Some(undone)) = (before.kind, &before.source) {
-            let hint =
-                format!("`omatui compensate {undone}` undoes what is left; to do the work again, name run {undone}");
+            let hint = Hint::new(
+                format!("{{}} undoes what is left; to do the work again, name run {undone}"),
+                [NextStep::Compensate { run: undone.clone(), task: None }],
+            );
             return Err(Refusal::input("not_repairable", format!("run {run} is a compensation"), hint).into());
         }
         let kind = if matches!(request.target, Target::File(_)) { RunKind::Repair } else { RunKind::Retry };
@@ -130,7 +132,7 @@ impl Store {
             ..Refusal::unknown(
                 "run",
                 name,
-                "`omatui runs` lists the runs; name one by its id to repair it with this file",
+                Hint::new("{} lists the runs; name one by its id to repair it with this file", [NextStep::ListRuns]),
             )
         };
         Ok(self.ledger()?.newest_of(&workflow)?.ok_or_else(none)?)
@@ -141,7 +143,6 @@ impl Store {
         if header.file == *theirs || self.ledger()?.is_run_of(run, &Identity::new(target, header))? {
             return Ok(());
         }
-        let own = self.command("repair").path(theirs).arg(run);
         if source.plan.name != target.name && !target.tasks.ids().any(|id| source.plan.tasks.find(id).is_some()) {
             let message =
                 format!("run {run} is of `{}`, and has no task in common with `{}`", source.plan.name, target.name);
@@ -151,10 +152,14 @@ impl Store {
         }
         if header.signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
             let message = format!("run {run} is of another workflow, {}", theirs.display());
-            let meant = self.command("repair").path(&header.file).arg(run).args(["--reason", "TEXT"]);
-            return Err(
-                Refusal::safety("other_workflow", message, format!("`{own}`, or if this is meant, `{meant}`")).into()
-            );
+            let own = NextStep::Repair { file: Some(theirs.clone()), run: run.clone() };
+            let meant = NextStep::RepairAcross { file: header.file.clone(), run: run.clone() };
+            return Err(Refusal::safety(
+                "other_workflow",
+                message,
+                Hint::new("{}, or if this is meant, {}", [own, meant]),
+            )
+            .into());
         }
         Ok(())
     }
@@ -212,8 +217,8 @@ impl Store {
             return Ok(file);
         }
         let message = format!("{} has changed since run {}", file.display(), run.id);
-        let hint = self.command("repair").path(file).arg(&run.id);
-        Err(Refusal::safety("workflow_changed", message, hint.to_string()).into())
+        let hint = NextStep::Repair { file: Some(file.to_owned()), run: run.id.clone() };
+        Err(Refusal::safety("workflow_changed", message, hint).into())
     }
 
     /// Examines and plans again, and starts the repair only if that gives the very plan that the operator saw.

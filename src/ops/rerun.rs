@@ -13,7 +13,7 @@ use super::{
 use crate::{
     repair,
     run::{
-        EffectId, Header, Mutation, Refusal, RunId, RunKind, RunState,
+        EffectId, Header, Hint, Mutation, NextStep, Refusal, RunId, RunKind, RunState,
         guard::{Asker, Proposed, Question},
     },
     workflow::TaskId,
@@ -66,9 +66,12 @@ impl Store {
         let plan = self.plan_fork(run)?;
         if let Some(effect) = plan.uncertain_effects.first() {
             let message = format!("nobody knows whether effect {effect} happened");
-            return Err(
-                Refusal::safety("unreconciled_effect", message, format!("omatui effects inspect {effect}")).into()
-            );
+            return Err(Refusal::safety(
+                "unreconciled_effect",
+                message,
+                NextStep::InspectEffect { effect: effect.clone() },
+            )
+            .into());
         }
         if let Some(task) = plan.repeated_tasks.first().filter(|_| reason.is_none_or(|reason| reason.trim().is_empty()))
         {
@@ -77,7 +80,7 @@ impl Store {
             return Err(Refusal::safety(
                 "reason_required",
                 message,
-                format!("say why that is wanted: `omatui fork {run} --reason TEXT`"),
+                Hint::new("say why that is wanted: {}", [NextStep::Fork { run: run.clone() }]),
             )
             .into());
         }

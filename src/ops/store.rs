@@ -10,7 +10,7 @@ use super::error::Result;
 use crate::{
     ledger::{Layout, Ledger, LedgerError, RunLock, StateFolder, Summary},
     registry::Location,
-    run::{ApprovalId, EffectId, Header, Recorded, Refusal, RunId, RunState, RunStatus, Signed},
+    run::{ApprovalId, EffectId, Header, NextStep, Recorded, Refusal, RunId, RunState, RunStatus, Signed},
     workflow::{self, OWN_FOLDER, Problem, TaskIx},
 };
 
@@ -167,7 +167,7 @@ impl Store {
         };
         match found.as_slice() {
             [run] => Ok(run.clone()),
-            [] => Err(Refusal::unknown("run", name, "omatui runs").into()),
+            [] => Err(Refusal::unknown("run", name, NextStep::ListRuns).into()),
             several => {
                 let several: Vec<&str> = several.iter().map(RunId::as_str).collect();
                 Err(Refusal::input(
@@ -188,7 +188,7 @@ impl Store {
         let state = self.load(&self.find_run(name.split('-').next().unwrap_or(name))?)?;
         let number = only(state.effects().map(|(number, _)| number))
             .or_else(|| only(state.uncertain.union(&state.in_flight).copied()));
-        let unknown = || Refusal::unknown("effect", name, format!("omatui effects list {}", state.header.id));
+        let unknown = || Refusal::unknown("effect", name, NextStep::ListEffects { run: state.header.id.clone() });
         Ok(state.effect_id(number.ok_or_else(unknown)?))
     }
 
@@ -199,7 +199,7 @@ impl Store {
         }
         let state = self.load(&self.find_run(name.split('-').next().unwrap_or(name))?)?;
         // Only if the run has never asked anything else, so that a short name cannot come to mean another question.
-        let unknown = || Refusal::unknown("approval", name, format!("omatui approvals list {}", state.header.id));
+        let unknown = || Refusal::unknown("approval", name, NextStep::ListApprovals { run: state.header.id.clone() });
         Ok(state.approval_id(only(state.approvals().map(|(number, _)| number)).ok_or_else(unknown)?))
     }
 

@@ -1,6 +1,7 @@
 //! What can go wrong with a registry, and what to do about it.
 
 use super::policy::Version;
+use crate::run::{Hint, NextStep};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RegistryError {
@@ -30,18 +31,20 @@ impl RegistryError {
         }
     }
 
-    pub fn hint(&self) -> &'static str {
-        match self {
-            Self::Address(_) => "give a folder, or postgres://USER@HOST:PORT/DATABASE",
-            Self::Unreachable { .. } => {
-                "check --registry or OMATUI_REGISTRY; for a private certificate, add sslrootcert=FILE to the URL"
-            }
+    pub fn hint(&self) -> Hint {
+        let (text, step) = match self {
+            Self::Address(_) => ("give a folder, or postgres://USER@HOST:PORT/DATABASE", None),
+            Self::Unreachable { .. } => (
+                "check --registry or OMATUI_REGISTRY; for a private certificate, add sslrootcert=FILE to the URL",
+                None,
+            ),
             Self::Corrupt { .. } => {
-                "restore it from a backup, or activate a sound version with `omatui policy rollback VERSION --reason TEXT`"
+                ("restore it from a backup, or activate a sound version with {}", Some(NextStep::RollBackPolicy))
             }
-            Self::UnknownVersion(_) => "`omatui policy history` lists the versions",
-            Self::AlreadyPromoted { .. } => "`omatui policy show` lists the active rules",
-            Self::NoReason => "say why with --reason",
-        }
+            Self::UnknownVersion(_) => ("{} lists the versions", Some(NextStep::ListPolicyVersions)),
+            Self::AlreadyPromoted { .. } => ("{} lists the active rules", Some(NextStep::ShowPolicy)),
+            Self::NoReason => ("say why with --reason", None),
+        };
+        Hint::new(text, Vec::from_iter(step))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::wish::means;
 use crate::{
     run::{
-        EffectId, History, Mutation, Refusal, RunState, Standing,
+        EffectId, Hint, History, Mutation, NextStep, Refusal, RunState, Standing,
         guard::{Asker, Proposed, Question, Risk},
         rules::{
             job::{map_templates, render_command},
@@ -67,7 +67,7 @@ pub fn plan_compensation(
             compensation.undeclared.extend((!applied.is_empty()).then(|| task.id.clone()));
             continue;
         }
-        check_certain(history, &mutations, &task.id, &applied)?;
+        check_certain(history, &mutations, &task.id, &applied, undoing)?;
         if !applied.is_empty() {
             let mut step = undo_step(source, ix, undoing)?;
             step.needs.extend(compensation.plan.tasks.len().checked_sub(1).map(TaskIx::new));
@@ -84,10 +84,15 @@ fn check_certain(
     mutations: &[&Mutation],
     task: &TaskId,
     applied: &[EffectId],
+    undoing: &Undoing,
 ) -> Result<(), Refusal> {
     let attempts: Vec<&Mutation> = applied.iter().flat_map(|effect| history.undoing(effect)).collect();
     if let Some((message, effect)) = mutations.iter().chain(&attempts).find_map(|it| Some((it.doubt()?, &it.effect))) {
-        return Err(Refusal::safety("unreconciled_effect", message, format!("omatui effects inspect {effect}")));
+        return Err(Refusal::safety(
+            "unreconciled_effect",
+            message,
+            NextStep::InspectEffect { effect: effect.clone() },
+        ));
     }
     let obstacle = Question::new(Asker::Undo, Proposed::Same).given(attempts.into_iter().cloned()).obstacle();
     let Some((obstacle, effect)) = obstacle.as_ref().zip(applied.first()) else { return Ok(()) };
@@ -95,13 +100,16 @@ fn check_certain(
         Some((undo, Risk::Partial)) => Refusal::safety(
             "unreconciled_effect",
             format!("effect {undo} failed, and nobody knows whether it undid `{task}`"),
-            format!("omatui effects reconcile {undo} --status 'applied|not-applied' --reason TEXT"),
+            NextStep::Reconcile { effect: undo.clone() },
         ),
+        // What an agent's tool did to undo it is for a person to confirm.
+        Some(_) if *undoing != Undoing::Declared => return Ok(()),
         Some((undo, _)) => Refusal::safety(
             "already_undone",
             format!("effect {undo} has already undone `{task}`"),
-            format!(
-                "omatui effects reconcile {effect} --status compensated --compensation-effect {undo} --reason TEXT"
+            Hint::new(
+                "record that with {}",
+                [NextStep::CompensateByHand { run: effect.run.clone(), task: task.clone() }],
             ),
         ),
         None => return Ok(()),
@@ -128,10 +136,8 @@ fn undo_step(source: &RunState, ix: TaskIx, undoing: &Undoing) -> Result<Task, R
     // Later tasks may have written over what this one read.
     let memory = source.memory.clone().into_iter().chain(source.task(ix).memory.clone()).collect();
     let work = TaskScope::new(source, ix, &memory).and_then(|scope| freeze(&undo.work, &scope)).map_err(|error| {
-        let hint = format!(
-            "undo it by hand, then `omatui compensate {} --task {} --manual --reason TEXT`",
-            source.header.id, task.id
-        );
+        let by_hand = NextStep::CompensateByHand { run: source.header.id.clone(), task: task.id.clone() };
+        let hint = Hint::new("undo it by hand, then {}", [by_hand]);
         Refusal::safety("undo_does_not_render", format!("the undo step of `{}`: {error}", task.id), hint)
     })?;
     let approval = Some(source.plan.compensation.approval).filter(|asking| *asking == Asking::Always);

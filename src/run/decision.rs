@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::{
     facts::{
-        ApprovalNo, Blocker, EffectId, EffectNo, Ending, Event, Exited, Phase, Proposer, Reconciliation, Refusal,
-        Revision, Ruling, Signed, Standing, StopCause, Subject, Verdict,
+        ApprovalNo, Blocker, EffectId, EffectNo, Ending, Event, Exited, Hint, NextStep, Phase, Proposer,
+        Reconciliation, Refusal, Revision, Ruling, Signed, Standing, StopCause, Subject, Verdict,
     },
     guard::History,
     rules::{patch, result::vouched_answer},
@@ -60,7 +60,7 @@ pub fn record(
         Decision::Cancel | Decision::Kill if state.status.is_finished() => Err(Refusal::safety(
             "run_finished",
             format!("run {run} has already ended ({})", state.status),
-            format!("omatui inspect {run}"),
+            NextStep::Inspect { run: run.clone() },
         )),
         Decision::Cancel => Ok(vec![cancel()]),
         Decision::Kill => Ok(vec![cancel(), Event::KillRequested { actor: signed.actor.clone() }]),
@@ -97,8 +97,8 @@ pub fn record(
 }
 
 fn open_subject(state: &RunState, approval: ApprovalNo) -> Result<&Subject, Refusal> {
-    let (id, hint) = (state.approval_id(approval), format!("omatui approvals list {}", state.header.id));
-    let asked = state.approval(approval).ok_or_else(|| Refusal::unknown("approval", &id, &hint))?;
+    let (id, hint) = (state.approval_id(approval), NextStep::ListApprovals { run: state.header.id.clone() });
+    let asked = state.approval(approval).ok_or_else(|| Refusal::unknown("approval", &id, hint.clone()))?;
     match &asked.decision {
         None => Ok(&asked.subject),
         Some((Ruling::Withdrawn, _)) => {
@@ -114,12 +114,15 @@ fn open_subject(state: &RunState, approval: ApprovalNo) -> Result<&Subject, Refu
 pub fn proposed_revision(state: &RunState, history: &History, approval: ApprovalNo) -> Result<Revision, Refusal> {
     let (id, run) = (state.approval_id(approval), &state.header.id);
     let Subject::Patch { trigger, proposal: Some(shown) } = open_subject(state, approval)? else {
-        let hint = format!("give one with `omatui patch {run} FILE`, or `omatui approvals reject {id}`");
+        let hint = Hint::new(
+            "give one with {}, or {}",
+            [NextStep::Patch { run: run.clone(), task: None }, NextStep::Reject { approval: id.clone() }],
+        );
         return Err(Refusal::input("no_proposal", format!("{id} has no patch to approve"), hint));
     };
     let stale = |why: String| {
-        let edit = format!("omatui patch {run} FILE --task {}", state.plan.tasks[*trigger].id);
-        Refusal::safety("stale", format!("{id} is stale: {why}"), format!("replace it with `{edit}`, or reject it"))
+        let edit = NextStep::Patch { run: run.clone(), task: Some(state.plan.tasks[*trigger].id.clone()) };
+        Refusal::safety("stale", format!("{id} is stale: {why}"), Hint::new("replace it with {}, or reject it", [edit]))
     };
     let revision = patch::prepare(state, history, Some(*trigger), &shown.patch, shown.proposer)
         .map_err(|all| stale(all.join("; ")))?;
@@ -138,14 +141,15 @@ fn reconcile(
     signed: &Signed,
 ) -> Result<Vec<Event>, Refusal> {
     let (id, run) = (state.effect_id(number), &state.header.id);
-    let effect =
-        state.effect(number).ok_or_else(|| Refusal::unknown("effect", &id, format!("omatui effects list {run}")))?;
+    let effect = state
+        .effect(number)
+        .ok_or_else(|| Refusal::unknown("effect", &id, NextStep::ListEffects { run: run.clone() }))?;
     let reason = signed.reason.clone().filter(|reason| !reason.trim().is_empty());
     let reason = reason.ok_or_else(|| {
         Refusal::input("reason_required", "a verdict needs a reason", "say how you know, with --reason")
     })?;
-    let refuse = |why: &str, hint: String| Err(Refusal::safety("not_reconcilable", format!("effect {id} {why}"), hint));
-    let inspect = format!("omatui effects inspect {id}");
+    let refuse = |why: &str, hint: Hint| Err(Refusal::safety("not_reconcilable", format!("effect {id} {why}"), hint));
+    let inspect = NextStep::InspectEffect { effect: id.clone() }.into();
     let standing = effect.standing();
     // `applied` is the safe side, so it may correct a `not-applied`. Nothing corrects it but a compensation.
     let correctable = standing == Standing::NotApplied && !effect.verdicts.is_empty();
@@ -154,7 +158,7 @@ fn reconcile(
     let is_open = standing == Standing::Unknown || (is_undo && standing == Standing::Failed);
     let (verdict, answer, compensation) = match finding {
         _ if !effect.is_mutation() => {
-            return refuse("changes nothing, so it needs no verdict", format!("omatui resume {run}"));
+            return refuse("changes nothing, so it needs no verdict", NextStep::Inspect { run: run.clone() }.into());
         }
         Finding::NotApplied if is_open => (Verdict::NotApplied, None, None),
         Finding::Applied { result, captured } if is_open || correctable => {
@@ -176,7 +180,13 @@ fn reconcile(
                 let task = &state.plan.tasks[effect.request.task].id;
                 return refuse(
                     &format!("was not undone by {by}"),
-                    format!("omatui compensate {run} --task {task} [--manual --reason TEXT]"),
+                    Hint::new(
+                        "{}, or if you have undone it by hand, {}",
+                        [
+                            NextStep::Compensate { run: run.clone(), task: Some(task.clone()) },
+                            NextStep::CompensateByHand { run: run.clone(), task: task.clone() },
+                        ],
+                    ),
                 );
             }
             (Verdict::Compensated, None, Some(by.clone()))

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, num::NonZeroUsize};
 
-use super::facts::{Episode, Signature};
+use super::facts::{Episode, Hint, NextStep, Signature};
 use crate::workflow::{Digest, schema::record};
 
 /// How many independent runs must have verified an action, unless the operator asks for another number.
@@ -67,15 +67,26 @@ impl Obstacle {
         }
     }
 
-    pub fn hint(&self) -> &'static str {
-        match self {
-            Self::Altered { .. } => "restore the ledger from a backup, or delete that run with `omatui gc --run RUN`",
-            Self::Disagreement { .. } => "delete the runs whose action you do not want with `omatui gc --run RUN`",
-            Self::FailedValidator { .. } => "fix the action or its validator, and promote once it has passed again",
-            Self::NotAllowed { .. } => "put it back under `recovery.actions`, and promote after its next episode",
-            Self::TooFew { .. } => "promote once another run has recovered from the same failure",
-            Self::NotIndependent { .. } => "a retry or repair counts as its source: start another with `omatui run`",
-        }
+    pub fn hint(&self) -> Hint {
+        let (text, step) = match self {
+            Self::Altered { .. } => {
+                ("restore the ledger from a backup, or delete that run with {}", Some(NextStep::Delete))
+            }
+            Self::Disagreement { .. } => {
+                ("delete the runs whose action you do not want with {}", Some(NextStep::Delete))
+            }
+            Self::FailedValidator { .. } => {
+                ("fix the action or its validator, and promote once it has passed again", None)
+            }
+            Self::NotAllowed { .. } => {
+                ("put it back under `recovery.actions`, and promote after its next episode", None)
+            }
+            Self::TooFew { .. } => ("promote once another run has recovered from the same failure", None),
+            Self::NotIndependent { .. } => {
+                ("a retry or repair counts as its source: start another with {}", Some(NextStep::Run { file: None }))
+            }
+        };
+        Hint::new(text, Vec::from_iter(step))
     }
 }
 

@@ -11,6 +11,7 @@ mod hints;
 mod language;
 mod large_values;
 mod ledger;
+mod next_steps;
 mod operator;
 mod patches;
 mod processes;

@@ -39,7 +39,7 @@ pub fn report(cx: &Context, run: Owned, driving: Driving) -> Result<Exit> {
     let Driven { state, compensation } = watch(cx, run)?;
     let undone = compensation.transpose().inspect_err(|error| {
         let resume = cx.store.command("resume").arg(&state.header.id);
-        cx.out.note(format_args!("not compensated: {error} ({}, and then `{resume}`)", cx.store.aim(error.hint())));
+        cx.out.note(format_args!("not compensated: {error} ({}, and then `{resume}`)", cx.store.spell(&error.hint())));
     });
     outcome(cx, &state, undone.ok().flatten().as_ref())
 }

@@ -11,7 +11,7 @@ use crate::{
         views::{call::describe_call, next},
     },
     ops::{Claim, CommandLine, Liveness, ProbeAnswer, Result, find_task},
-    run::{Effect, EffectId, EffectNo, EffectStatus, Ending, Refusal, RunState},
+    run::{Effect, EffectId, EffectNo, EffectStatus, Ending, Hint, NextStep, Refusal, RunState},
     workflow::Source,
 };
 
@@ -196,7 +196,7 @@ fn reconcile(cx: &Context, args: ReconcileArgs) -> Result<Exit> {
             return Err(Refusal::input(
                 "usage",
                 message,
-                format!("`omatui compensate {}` undoes and records in one step", id.run),
+                Hint::new("{} undoes and records in one step", [NextStep::Compensate { run: id.run, task: None }]),
             )
             .into());
         }

@@ -14,7 +14,7 @@ use crate::{
     console::{self, Colour, Start},
     ledger::LedgerError,
     ops::{InboxItem, Result},
-    run::Refusal,
+    run::{NextStep, Refusal},
 };
 
 const INBOX_ITEMS: usize = 200;
@@ -38,7 +38,7 @@ pub fn open(cx: &Context, target: &str) -> Result<Exit> {
         return Err(Refusal::input(
             "no_terminal",
             "the console needs a terminal",
-            cx.store.command("run").path(file).to_string(),
+            NextStep::Run { file: Some(file.to_owned()) },
         )
         .into());
     }

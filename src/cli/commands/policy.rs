@@ -40,7 +40,7 @@ fn show(cx: &Context) -> Result<()> {
             json!({
                 "signature": signature.id, "failure": signature.text, "episodes": evidence.len(),
                 "promotable": verdict.is_ok(), "action": verdict.as_ref().ok().map(|promotion| &promotion.action),
-                "obstacle": obstacle.map(|it| json!({ "code": it.code(), "message": it.to_string(), "hint": cx.store.aim(it.hint()) })),
+                "obstacle": obstacle.map(|it| json!({ "code": it.code(), "message": it.to_string(), "hint": cx.store.spell(&it.hint()) })),
             })
         });
         let (rules, candidates): (Value, Value) = (rules.collect(), candidates.collect());
@@ -58,7 +58,7 @@ fn show(cx: &Context) -> Result<()> {
             page.heading(format_args!("{}  {}", signature.id, signature.text));
             page.quote(match verdict {
                 Ok(it) => format!("can be promoted: {} verified {}", counted(it.evidence.len(), "episode"), it.action),
-                Err(obstacle) => format!("cannot be promoted: {obstacle}\n{}", cx.store.aim(obstacle.hint())),
+                Err(obstacle) => format!("cannot be promoted: {obstacle}\n{}", cx.store.spell(&obstacle.hint())),
             });
         }
         match candidates.iter().find(|(verdict, _)| verdict.is_ok()) {

@@ -125,7 +125,7 @@ impl LaunchWizard {
             sheet.item(Words::from("  ") + key + "  ", describe_remedy(remedy));
         }
         if refusal.ways.is_empty() {
-            sheet.note(format!("→ {}", refusal.hint));
+            sheet.note(format!("→ {}", self.store.spell(&refusal.hint)));
         }
         sheet.gap();
     }

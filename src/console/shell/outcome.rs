@@ -45,6 +45,6 @@ impl Done {
 pub fn trouble(store: &Store, error: &ops::Error) -> String {
     match error {
         ops::Error::Invalid(diagnostics) => diagnostics.to_string(),
-        _ => format!("{error}\n→ {}", store.aim(error.hint())),
+        _ => format!("{error}\n→ {}", store.spell(&error.hint())),
     }
 }

@@ -4,9 +4,9 @@
 //! description that the command inherits: while the lock is held, something that the effect started is alive.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, DirBuilder, File, TryLockError},
     io,
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
     process::Stdio,
 };
@@ -40,12 +40,8 @@ impl LogPaths {
     /// Removes each file that holds no more than the committed `exited` does, and that nothing can print to any more.
     pub fn remove_recorded(&self, exited: &Exited) {
         for (path, text) in [&self.stdout, &self.stderr].into_iter().zip(exited.whole_logs()) {
-            if let Some(text) = text
-                && let Ok(file) = File::open(path)
-                && file.try_lock_shared().is_ok()
-                && file.metadata().is_ok_and(|it| it.len() == text.len() as u64)
-            {
-                let _ = fs::remove_file(path);
+            if let Some(text) = text.filter(|text| !text.is_empty()) {
+                remove_if_done(path, text.len() as u64);
             }
         }
     }
@@ -57,6 +53,15 @@ impl LogPaths {
     /// Whether a process can still print to either file.
     pub fn in_use(&self) -> bool {
         is_in_use(&self.stdout) || is_in_use(&self.stderr)
+    }
+}
+
+/// Removes a log of this size that nothing can print to any more.
+fn remove_if_done(path: &Path, size: u64) {
+    if File::open(path)
+        .is_ok_and(|file| file.try_lock_shared().is_ok() && file.metadata().is_ok_and(|it| it.len() == size))
+    {
+        let _ = fs::remove_file(path);
     }
 }
 
@@ -96,7 +101,10 @@ struct Log<'a> {
 
 impl<'a> Log<'a> {
     fn create(path: &'a Path, redactor: &Redactor) -> io::Result<(Self, Stdio)> {
-        let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        let open = || File::options().read(true).append(true).create(true).mode(0o600).open(path);
+        // Someone may have cleared the run's logs away to make room.
+        let remake = |_| DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path));
+        let file = open().or_else(|error| remake(error).and_then(|()| open()))?;
         let mut log = Self { path, file, filter: None };
         log.file.lock()?;
         let shared = log.file.try_clone()?;
@@ -119,8 +127,8 @@ impl<'a> Log<'a> {
     /// Most commands leave a stream empty, and then its file goes, unless something that they started may yet print.
     fn close(self, size: u64) {
         drop(self.file);
-        if size == 0 && !is_in_use(self.path) && self.path.metadata().is_ok_and(|file| file.len() == 0) {
-            let _ = fs::remove_file(self.path);
+        if size == 0 {
+            remove_if_done(self.path, 0);
         }
     }
 }

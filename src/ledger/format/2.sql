@@ -91,7 +91,8 @@ CREATE TABLE mutations (
                                 AND (business_key IS NOT NULL OR (job IS NOT NULL AND NOT released))),
     PRIMARY KEY (run, effect)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX mutations_by_job ON mutations (job, workflow, kind) WHERE kind IS NOT NULL;
+-- The name comes before the digest so that the rows of one commit lie on the same pages.
+CREATE INDEX mutations_by_job ON mutations (workflow, name, job, kind) WHERE kind IS NOT NULL;
 CREATE INDEX mutations_by_key ON mutations (business_key, workflow) WHERE business_key IS NOT NULL;
 CREATE INDEX holding_by_name ON mutations (workflow, name) WHERE holds;
 CREATE INDEX holding_by_job ON mutations (job) WHERE holds AND business_key IS NULL;

@@ -61,7 +61,9 @@ fn of_lineage(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> Vec<M
         matches!(past.request.lane, Lane::Attempt(_))
             || (past.request.lane, past.request.step) == (next.lane, next.step)
     };
-    let mut found: Vec<_> = own(state, task, is_same_place).chain(step.orphans.like(call).iter().cloned()).collect();
+    // An undo step may be the very command that it undoes, as one that toggles something is.
+    let renamed = step.orphans.like(call).iter().filter(|_| state.header.undoes.is_empty());
+    let mut found: Vec<_> = own(state, task, is_same_place).chain(renamed.cloned()).collect();
     // A command is the whole of its task's work, however it has been edited. An agent's calls are each their own.
     let is_whole = matches!(definition.work, Work::Command(_));
     let is_same_work = |past: &&Mutation| (is_whole || past.call == call) && past.undoes.is_empty();

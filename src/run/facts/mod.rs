@@ -10,11 +10,12 @@ mod header;
 mod ids;
 mod ladder;
 mod model;
+mod next_step;
 mod outcome;
 mod output;
 mod refusal;
 
 pub use self::{
     answer::*, approval::*, call::*, effect::*, event::*, failure::*, header::*, ids::*, ladder::*, model::*,
-    outcome::*, output::*, refusal::*,
+    next_step::*, outcome::*, output::*, refusal::*,
 };

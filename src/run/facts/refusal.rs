@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use super::ids::{EffectId, RunId};
+use super::{
+    ids::{EffectId, RunId},
+    next_step::Hint,
+};
 use crate::workflow::TaskId;
 
 /// Why something was not done, and the way forward.
@@ -12,7 +15,7 @@ pub struct Refusal {
     pub ground: Ground,
     pub code: &'static str,
     pub message: String,
-    pub hint: String,
+    pub hint: Hint,
     /// The best first, where there are several.
     pub ways: Vec<Way>,
 }
@@ -36,15 +39,15 @@ pub enum Ground {
 }
 
 impl Refusal {
-    pub fn input(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn input(code: &'static str, message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Self { ground: Ground::Input, code, message: message.into(), hint: hint.into(), ways: Vec::new() }
     }
 
-    pub fn safety(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn safety(code: &'static str, message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Self { ground: Ground::Safety, ..Self::input(code, message, hint) }
     }
 
-    pub fn unknown(what: &str, name: impl std::fmt::Display, hint: impl Into<String>) -> Self {
+    pub fn unknown(what: &str, name: impl std::fmt::Display, hint: impl Into<Hint>) -> Self {
         Self { ground: Ground::Unknown, ..Self::input("unknown_id", format!("there is no {what} `{name}`"), hint) }
     }
 }

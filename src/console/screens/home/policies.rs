@@ -78,7 +78,7 @@ impl Policies {
         for candidate in store.candidates()? {
             let active = policy.rules.remove(&candidate.signature.id).map(|rule| rule.action);
             let promotion = Some(candidate.promotion(RUNS_TO_PROMOTE).map_err(|obstacle| {
-                let hint = store.aim(obstacle.hint());
+                let hint = store.spell(&obstacle.hint());
                 (obstacle, hint)
             }));
             rows.push(Row { signature: candidate.signature, evidence: candidate.evidence, active, promotion });

@@ -1,0 +1,131 @@
+//! What to do next, as data. Only the front ends know how a step is typed, and which ledger it must be aimed at.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::ids::{ApprovalId, EffectId, RunId};
+use crate::workflow::TaskId;
+
+/// A part that is `None` is for the operator to fill in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum NextStep {
+    Run {
+        file: Option<PathBuf>,
+    },
+    ListRuns,
+    Inspect {
+        run: RunId,
+    },
+    Resume {
+        run: Option<RunId>,
+    },
+    Cancel {
+        run: RunId,
+    },
+    Kill {
+        run: RunId,
+    },
+    Retry {
+        run: RunId,
+    },
+    /// Run a task again although it succeeded.
+    RetryFrom {
+        run: RunId,
+        task: TaskId,
+    },
+    Repair {
+        file: Option<PathBuf>,
+        run: RunId,
+    },
+    /// With a reason, since the file is another workflow's.
+    RepairAcross {
+        file: PathBuf,
+        run: RunId,
+    },
+    Fork {
+        run: RunId,
+    },
+    Compensate {
+        run: RunId,
+        task: Option<TaskId>,
+    },
+    CompensateByHand {
+        run: RunId,
+        task: TaskId,
+    },
+    ListEffects {
+        run: RunId,
+    },
+    InspectEffect {
+        effect: EffectId,
+    },
+    KillEffect {
+        effect: EffectId,
+    },
+    Reconcile {
+        effect: EffectId,
+    },
+    ListApprovals {
+        run: RunId,
+    },
+    Reject {
+        approval: ApprovalId,
+    },
+    Patch {
+        run: RunId,
+        task: Option<TaskId>,
+    },
+    Delete,
+    Doctor,
+    ShowPolicy,
+    ListEpisodes,
+    ListPolicyVersions,
+    RollBackPolicy,
+}
+
+/// Advice for a person. Each `{}` in its text stands for one of its steps, in order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hint {
+    text: Box<str>,
+    steps: Box<[NextStep]>,
+}
+
+impl Hint {
+    pub fn new(text: impl Into<Box<str>>, steps: impl Into<Box<[NextStep]>>) -> Self {
+        Self { text: text.into(), steps: steps.into() }
+    }
+
+    pub fn steps(&self) -> &[NextStep] {
+        &self.steps
+    }
+
+    /// A step that is the whole hint stands bare, and any other between backticks.
+    pub fn spell(&self, command: impl Fn(&NextStep) -> String) -> String {
+        let quote = if &*self.text == "{}" { "" } else { "`" };
+        let mut commands = self.steps.iter().map(|step| format!("{quote}{}{quote}", command(step)));
+        self.text
+            .splitn(self.steps.len() + 1, "{}")
+            .map(|text| text.to_owned() + &commands.next().unwrap_or_default())
+            .collect()
+    }
+}
+
+impl From<NextStep> for Hint {
+    fn from(step: NextStep) -> Self {
+        Self::new("{}", [step])
+    }
+}
+
+impl From<String> for Hint {
+    fn from(text: String) -> Self {
+        Self::new(text, [])
+    }
+}
+
+impl From<&str> for Hint {
+    fn from(text: &str) -> Self {
+        Self::new(text, [])
+    }
+}
