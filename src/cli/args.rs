@@ -23,7 +23,7 @@ pub struct Cli {
     #[command(flatten)]
     pub global: Global,
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<Verb>,
 }
 
 #[derive(Debug, Args)]
@@ -62,7 +62,7 @@ pub enum Drawing {
 }
 
 #[derive(Debug, Subcommand)]
-pub enum Command {
+pub enum Verb {
     /// Open the console on a run, or on the form that launches a workflow
     Open {
         #[arg(value_name = "RUN|FILE")]
@@ -104,7 +104,7 @@ pub enum Command {
         #[arg(long, value_name = "TASK")]
         waive: Vec<String>,
         #[command(flatten)]
-        meaning: Meaning,
+        meaning: AgainArgs,
         #[command(flatten)]
         driving: Driving,
     },
@@ -242,7 +242,7 @@ pub enum Command {
     Filter,
 }
 
-impl Command {
+impl Verb {
     /// The workflow file that it works on, and the run that it names beside that.
     pub fn workflow(&self) -> Option<(&Path, Option<&str>)> {
         match self {
@@ -273,7 +273,7 @@ pub struct Driving {
 }
 
 #[derive(Debug, Args)]
-pub struct Meaning {
+pub struct AgainArgs {
     /// This is new work, whatever other runs of the same job have done
     #[arg(long, requires = "reason")]
     pub again: bool,
@@ -309,7 +309,7 @@ pub struct RepairArgs {
     #[arg(long = "action", value_name = "TASK=ACTION", value_parser = pair)]
     pub actions: Vec<(String, String)>,
     #[command(flatten)]
-    pub meaning: Meaning,
+    pub meaning: AgainArgs,
     #[command(flatten)]
     pub driving: Driving,
 }
@@ -386,9 +386,9 @@ pub enum ApprovalsCommand {
     /// List what is waiting, with exactly what each would do
     List { run: Option<String> },
     /// Say yes. A paused run then goes on with `resume`
-    Approve(Answer),
+    Approve(ApprovalArgs),
     /// Say no. To a task or a round this stops the run; to a patch it lets the outcome stand
-    Reject(Answer),
+    Reject(ApprovalArgs),
 }
 
 #[derive(Debug, Subcommand)]
@@ -420,7 +420,7 @@ pub enum PolicyCommand {
 }
 
 #[derive(Debug, Args)]
-pub struct Answer {
+pub struct ApprovalArgs {
     pub id: String,
     /// Why, for the record
     #[arg(long, value_name = "TEXT")]

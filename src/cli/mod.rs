@@ -15,9 +15,9 @@ use clap::Parser;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::{
-    args::{Cli, Command, Format},
-    context::Context,
-    output::{Exit, Output},
+    args::{Cli, Format, Verb},
+    context::CommandContext,
+    output::{Exit, Reporter},
 };
 use crate::{
     ops::{Error, Store},
@@ -39,7 +39,7 @@ pub fn main() -> ExitCode {
                 clap::ColorChoice::Always => anstream::ColorChoice::Always,
                 clap::ColorChoice::Never => anstream::ColorChoice::Never,
             };
-            let out = Output { format: cli.global.output, color };
+            let out = Reporter { format: cli.global.output, color };
             out.finish(execute(cli, out))
         }
         Err(error) => usage(&error),
@@ -47,15 +47,15 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn execute(Cli { global, command }: Cli, out: Output) -> Exit {
+fn execute(Cli { global, command }: Cli, out: Reporter) -> Exit {
     let store = match global.registry.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose() {
         Ok(registry) => Store::locate(global.db, registry, global.actor),
         Err(error) => return out.error(&Error::Registry(error), &Store::locate(global.db, None, global.actor)),
     };
     // A run that is named by its id is meant wherever it is.
     let is_here = |run: &str| run != "last" && store.find_run(run).is_ok();
-    let workflow = command.as_ref().and_then(Command::workflow).filter(|(_, run)| !run.is_some_and(is_here));
-    let cx = Context { store: workflow.and_then(|(file, _)| store.of_workflow(file)).unwrap_or(store), out };
+    let workflow = command.as_ref().and_then(Verb::workflow).filter(|(_, run)| !run.is_some_and(is_here));
+    let cx = CommandContext { store: workflow.and_then(|(file, _)| store.of_workflow(file)).unwrap_or(store), out };
     commands::execute(&cx, command).unwrap_or_else(|error| out.error(&error, &cx.store))
 }
 
@@ -73,6 +73,6 @@ fn usage(error: &clap::Error) -> Exit {
     let (store, tip) =
         (Store::locate(None, None, None), text.lines().find_map(|line| line.trim_start().strip_prefix("tip: ")));
     let hint = tip.map_or_else(|| store.command("help").to_string(), str::to_owned);
-    Output { format: Format::Json, color: anstream::ColorChoice::Never }
+    Reporter { format: Format::Json, color: anstream::ColorChoice::Never }
         .error(&Refusal::input("usage", message, hint).into(), &store)
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{
     args::Format,
-    page::{Page, safe},
+    page::{Printout, safe},
 };
 use crate::{
     ops::{Error, Store, describe_remedy},
@@ -60,34 +60,34 @@ struct Envelope<'a, T> {
     kind: &'a str,
     ok: bool,
     #[serde(flatten)]
-    body: Body<T>,
+    body: EnvelopeBody<T>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Body<T> {
+enum EnvelopeBody<T> {
     Data(T),
     Error(T),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Output {
+pub struct Reporter {
     pub format: Format,
     pub color: ColorChoice,
 }
 
-impl Output {
+impl Reporter {
     /// Prints a result in the chosen form. The other form is never built.
-    pub fn report<T: Serialize>(self, kind: &str, data: impl FnOnce() -> T, human: impl FnOnce(&mut Page)) {
+    pub fn report<T: Serialize>(self, kind: &str, data: impl FnOnce() -> T, human: impl FnOnce(&mut Printout)) {
         match self.format {
-            Format::Json => Self::json(kind, Body::Data(data())),
+            Format::Json => Self::json(kind, EnvelopeBody::Data(data())),
             Format::Human => drop(self.page(human)),
         }
     }
 
     /// Fails if nobody reads any more.
-    pub fn page(self, write: impl FnOnce(&mut Page)) -> io::Result<()> {
-        let mut page = Page::default();
+    pub fn page(self, write: impl FnOnce(&mut Printout)) -> io::Result<()> {
+        let mut page = Printout::default();
         write(&mut page);
         let mut stdout = AutoStream::new(io::stdout().lock(), self.color);
         stdout.write_all(page.into_text().as_bytes()).and_then(|()| stdout.flush()).inspect_err(note_if_unwritten)
@@ -127,7 +127,7 @@ impl Output {
                 if !error.ways().is_empty() {
                     body["remedies"] = json!(error.ways());
                 }
-                Self::json("Error", Body::Error(body));
+                Self::json("Error", EnvelopeBody::Error(body));
             }
             (Format::Human, Error::Invalid(diagnostics)) => self.note_styled(&diagnostics.styled()),
             (Format::Human, _) => {
@@ -149,8 +149,8 @@ impl Output {
         }
     }
 
-    fn json(kind: &str, body: Body<impl Serialize>) {
-        let envelope = Envelope { api_version: API_VERSION, kind, ok: matches!(body, Body::Data(_)), body };
+    fn json(kind: &str, body: EnvelopeBody<impl Serialize>) {
+        let envelope = Envelope { api_version: API_VERSION, kind, ok: matches!(body, EnvelopeBody::Data(_)), body };
         let mut stdout = io::BufWriter::new(io::stdout().lock());
         let written = serde_json::to_writer(&mut stdout, &envelope).map_err(io::Error::from);
         if let Err(error) = written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()) {

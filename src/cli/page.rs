@@ -52,9 +52,9 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 #[derive(Debug, Default)]
-pub struct Page(String);
+pub struct Printout(String);
 
-impl Page {
+impl Printout {
     pub fn into_text(self) -> String {
         self.0
     }

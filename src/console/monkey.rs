@@ -7,9 +7,9 @@ use fastrand::Rng;
 use ratatui::layout::Rect;
 
 use super::{
-    app::{Message, Model},
+    app::{Model, ModelMessage},
     config::Config,
-    shell::{Errand, Lane, Start},
+    shell::{Errand, JobQueue, Start},
 };
 use crate::{
     ledger::Layout,
@@ -78,14 +78,14 @@ fn random_event(random: &mut Rng, area: Rect) -> Event {
 }
 
 /// Runs the model's errands on the spot. It returns false at a decision, which is never recorded: the keys are random.
-fn deliver(model: &mut Model, store: &Store, message: Message) -> bool {
+fn deliver(model: &mut Model, store: &Store, message: ModelMessage) -> bool {
     let mut messages = VecDeque::from([message]);
     while let Some(message) = messages.pop_front() {
         for (screen, errand) in model.update(message) {
             match errand {
-                Errand::Job(job) if job.lane == Lane::Write => return false,
-                Errand::Job(job) => messages.push_back(Message::Reply(screen, (job.work)(store))),
-                Errand::Edit { then, .. } => messages.push_back(Message::Reply(screen, then)),
+                Errand::Job(job) if job.lane == JobQueue::Write => return false,
+                Errand::Job(job) => messages.push_back(ModelMessage::Reply(screen, (job.work)(store))),
+                Errand::Edit { then, .. } => messages.push_back(ModelMessage::Reply(screen, then)),
                 _ => {}
             }
         }
@@ -104,17 +104,17 @@ fn random_keys_and_sizes_never_panic_and_record_nothing() {
         let mut random = Rng::with_seed(seed);
         let mut model = Model::new(&Config::default(), starts[seed as usize % starts.len()].clone(), store.clone());
         let mut area = Rect::new(0, 0, 80, 24);
-        deliver(&mut model, &store, Message::Tick);
+        deliver(&mut model, &store, ModelMessage::Tick);
         for _ in 0..STEPS {
             let message = match random.u8(..24) {
-                0 => Message::Tick,
+                0 => ModelMessage::Tick,
                 1..4 => {
                     let sizes =
                         [(1, 1), (49, 11), (50, 12), (random.u16(1..130), random.u16(1..40)), (69, 13), (80, 24)];
                     (area.width, area.height) = random.choice(sizes).unwrap();
-                    Message::Input(Event::Resize(area.width, area.height))
+                    ModelMessage::Input(Event::Resize(area.width, area.height))
                 }
-                _ => Message::Input(random_event(&mut random, area)),
+                _ => ModelMessage::Input(random_event(&mut random, area)),
             };
             if !deliver(&mut model, &store, message) {
                 break;
@@ -122,7 +122,7 @@ fn random_keys_and_sizes_never_panic_and_record_nothing() {
             let frame = model.view(area, now().0);
             let is_control = |letter: char| letter.is_control() || letter == '\u{202e}';
             assert!(!frame.content.iter().any(|cell| cell.symbol().contains(is_control)));
-            deliver(&mut model, &store, Message::Drawn);
+            deliver(&mut model, &store, ModelMessage::Drawn);
         }
     }
     assert_eq!(onlooker.version().unwrap(), version);

@@ -7,7 +7,7 @@ use super::{
     kill::Kill,
     mcp::Servers,
     model::Models,
-    process::{Custody, Job, Journal, LogPaths},
+    process::{CommandToRun, Custody, GroupJournal, LogPaths},
     remote::Remote,
     site::Site,
 };
@@ -19,7 +19,7 @@ use crate::{
 /// The outside world, as one run sees it. Dropping it ends the MCP servers that it started.
 pub struct World {
     site: Site,
-    journal: Journal,
+    journal: GroupJournal,
     remote: Remote,
     models: Models,
     servers: Servers,
@@ -30,7 +30,7 @@ impl World {
     pub fn new(site: Site, journal: PathBuf) -> Self {
         Self {
             site,
-            journal: Journal::new(journal),
+            journal: GroupJournal::new(journal),
             remote: Remote::default(),
             models: Models::default(),
             servers: Servers::default(),
@@ -78,8 +78,8 @@ pub fn probe(site: &Site, order: &Order) -> Ending {
     }
 }
 
-fn job<'a>(order: &'a Order, invocation: &'a Invocation) -> Job<'a> {
-    Job { effect: &order.effect, task: &order.task, idempotency_key: &order.idempotency_key, invocation }
+fn job<'a>(order: &'a Order, invocation: &'a Invocation) -> CommandToRun<'a> {
+    CommandToRun { effect: &order.effect, task: &order.task, idempotency_key: &order.idempotency_key, invocation }
 }
 
 fn misdirected(call: &Call) -> Ending {

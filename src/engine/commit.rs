@@ -5,7 +5,7 @@ use std::{thread, time::Duration};
 
 use super::{
     clock::now,
-    undo::{self, Duty},
+    undo::{self, AutomaticCompensation},
 };
 use crate::{
     effects,
@@ -35,7 +35,7 @@ pub struct Committer<'a> {
     /// The lineage's other runs, as the machine knows them.
     others: Stamp,
     fence: Fence,
-    pub duty: Option<Duty>,
+    pub duty: Option<AutomaticCompensation>,
 }
 
 impl<'a> Committer<'a> {

@@ -12,6 +12,6 @@ mod undo;
 pub use clock::now;
 pub use owner::{Observer, Owner, Signals};
 pub use performer::{log_paths, site};
-pub use probe::{Found, Inquest, Probe, ProbeAnswer, captured};
+pub use probe::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, captured};
 pub use survivors::{left_of, survivor};
-pub use undo::{AUTOMATIC_REASON, Duty};
+pub use undo::{AUTOMATIC_REASON, AutomaticCompensation};

@@ -21,14 +21,17 @@ use super::{
     clock::now,
     commit::{Committer, Occurrence},
     performer::{Performer, log_paths},
-    probe::{Found, Inquest},
-    undo::Duty,
+    probe::{ProbeOutcome, ProbeRequest},
+    undo::AutomaticCompensation,
 };
 use crate::{
     effects::KillSwitch,
     ledger::{Ledger, LedgerError},
     registry::Location,
-    run::{Action, Answer, Ending, Event, Failure, Input, Inquiry, Lane, Probed, Recorded, RunState, RunStatus},
+    run::{
+        Answer, Ending, Event, Failure, Input, JournalPart, OwnerAction, ProbeOrder, Probed, Recorded, RunState,
+        RunStatus,
+    },
     workflow::schema::{Env, FailureKind},
 };
 
@@ -101,7 +104,7 @@ impl<'a> Owner<'a> {
         mut self,
         first: Option<Input>,
         observer: Observer<'_>,
-    ) -> Result<(RunState, Option<Duty>), LedgerError> {
+    ) -> Result<(RunState, Option<AutomaticCompensation>), LedgerError> {
         let mut occurrences = Vec::from_iter(first.map(Occurrence::Input));
         loop {
             let version = self.ledger.data_version()?;
@@ -158,16 +161,16 @@ impl<'a> Owner<'a> {
     }
 
     /// On a thread of its own, which a run that is cancelled meanwhile does not wait for.
-    fn inquire(&self, Inquiry { task, effect, settle_seconds }: Inquiry) {
+    fn inquire(&self, ProbeOrder { task, effect, settle_seconds }: ProbeOrder) {
         let (layout, sender) = (self.ledger.layout().clone(), self.sender.clone());
-        let mut inquest = Inquest { effect, probe: None, env: Env::new(), settle_seconds, last_seen: None };
+        let mut inquest = ProbeRequest { effect, probe: None, env: Env::new(), settle_seconds, last_seen: None };
         thread::spawn(move || {
             let finding = loop {
                 match Ledger::open(&layout).and_then(|ledger| inquest.hold(&ledger)) {
-                    Ok(Found::StillRunning) => inquest.last_seen = Some(now()),
-                    Ok(Found::Settled(_)) => break Probed::Settled,
-                    Ok(Found::TooEarly(due)) => break Probed::TooEarly(due),
-                    Ok(Found::Unclear(why)) => break Probed::Unclear(why),
+                    Ok(ProbeOutcome::StillRunning) => inquest.last_seen = Some(now()),
+                    Ok(ProbeOutcome::Settled(_)) => break Probed::Settled,
+                    Ok(ProbeOutcome::TooEarly(due)) => break Probed::TooEarly(due),
+                    Ok(ProbeOutcome::Unclear(why)) => break Probed::Unclear(why),
                     Err(error) => break Probed::Unclear(error.to_string()),
                 }
                 thread::sleep(SURVIVOR_POLL);
@@ -176,10 +179,11 @@ impl<'a> Owner<'a> {
         });
     }
 
-    fn act(&self, action: Action) {
+    fn act(&self, action: OwnerAction) {
         let (effect, sender) = (action.order().effect.number, self.sender.clone());
         tracing::debug!(effect = %action.order().effect, task = %action.order().task, "starting");
-        let is_output = self.state().effect(effect).is_some_and(|it| matches!(it.request.lane, Lane::Attempt(_)));
+        let is_output =
+            self.state().effect(effect).is_some_and(|it| matches!(it.request.lane, JournalPart::Attempt(_)));
         let (performer, kill) = (Arc::clone(&self.performer), self.switch.signal());
         let performing = async move {
             let ending = Arc::clone(&performer).perform(action, kill).await;

@@ -7,7 +7,7 @@ use crate::{
     effects::{Kill, LogPaths, Site, World},
     ledger::{Layout, Ledger, create_private_folder},
     registry::{self, Location},
-    run::{Action, Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Order, Recalled, RunState},
+    run::{Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Order, OwnerAction, Recalled, RunState},
     workflow::{TextOr, schema::FailureKind},
 };
 
@@ -36,11 +36,11 @@ impl Performer {
         Self { world, site, layout: layout.clone(), registry }
     }
 
-    pub async fn perform(self: Arc<Self>, action: Action, kill: Kill) -> Ending {
+    pub async fn perform(self: Arc<Self>, action: OwnerAction, kill: Kill) -> Ending {
         let logs = log_paths(&self.layout, &action.order().effect);
         let order = match action {
-            Action::Reattach(order) => return self.world.reattach(&order, &logs, kill).await,
-            Action::Perform(order) => order,
+            OwnerAction::Reattach(order) => return self.world.reattach(&order, &logs, kill).await,
+            OwnerAction::Perform(order) => order,
         };
         let Call::Chore(chore) = order.call.clone() else { return self.world.perform(&order, &logs, kill).await };
         match *chore {

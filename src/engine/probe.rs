@@ -40,7 +40,7 @@ record! {
 
 /// An effect in doubt, and how to find out about it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Inquest {
+pub struct ProbeRequest {
     pub effect: EffectId,
     /// `None` is the probe that it was recorded with.
     pub probe: Option<Program>,
@@ -52,7 +52,7 @@ pub struct Inquest {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Found {
+pub enum ProbeOutcome {
     /// It has a verdict now. With none here, someone else gave it.
     Settled(Option<Probe>),
     /// The probe says that it was not applied, but its request could still land until then.
@@ -61,7 +61,7 @@ pub enum Found {
     Unclear(String),
 }
 
-impl fmt::Display for Found {
+impl fmt::Display for ProbeOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Settled(Some(probe)) => write!(f, "{}, since {}", probe.answer, probe.detail),
@@ -114,28 +114,28 @@ pub fn captured(
     Ok(Exited { stdout: probed.map_or(printed, |probe| probe.stdout.clone().into()), stderr, ..Exited::default() })
 }
 
-impl Inquest {
+impl ProbeRequest {
     /// Blocks for as long as the probe runs.
-    pub fn hold(&self, ledger: &Ledger) -> Result<Found, LedgerError> {
+    pub fn hold(&self, ledger: &Ledger) -> Result<ProbeOutcome, LedgerError> {
         let (layout, number) = (ledger.layout(), self.effect.number);
         let mut state = ledger.load(&self.effect.run)?;
         if survivor(layout, &state, number).is_some() {
-            return Ok(Found::StillRunning);
+            return Ok(ProbeOutcome::StillRunning);
         }
         if let Some(found) = self.note_end(ledger, &mut state)? {
             return Ok(found);
         }
         let Some(effect) = state.effect(number).filter(|effect| effect.is_uncertain()) else {
-            return Ok(Found::Settled(None));
+            return Ok(ProbeOutcome::Settled(None));
         };
         let (asked_at, settles_at) = (now(), effect.settles_at(self.settle_seconds, self.last_seen));
         let program = self.probe.as_ref().or(effect.request.probe.as_ref());
         let Some(probe) = program.and_then(|program| Probe::ask(&state, number, program, &self.env)) else {
-            return Ok(Found::Unclear("it has no probe".to_owned()));
+            return Ok(ProbeOutcome::Unclear("it has no probe".to_owned()));
         };
         let finding = match (probe.answer, settles_at) {
-            (ProbeAnswer::Unknown, _) => return Ok(Found::Unclear(probe.detail)),
-            (ProbeAnswer::NotApplied, Some(due)) if asked_at < due => return Ok(Found::TooEarly(due)),
+            (ProbeAnswer::Unknown, _) => return Ok(ProbeOutcome::Unclear(probe.detail)),
+            (ProbeAnswer::NotApplied, Some(due)) if asked_at < due => return Ok(ProbeOutcome::TooEarly(due)),
             (ProbeAnswer::NotApplied, _) => Finding::NotApplied,
             (ProbeAnswer::Applied, _) => {
                 Finding::Applied { result: None, captured: captured(layout, &state, number, Some(&probe))? }
@@ -144,7 +144,7 @@ impl Inquest {
         let writer = ledger.write()?;
         ledger.catch_up(&mut state)?;
         if !state.uncertain.contains(&number) {
-            return Ok(Found::Settled(None));
+            return Ok(ProbeOutcome::Settled(None));
         }
         let signed = Signed { actor: Reconciliation::PROBE.to_owned(), reason: Some(probe.detail.clone()) };
         match record(
@@ -154,20 +154,20 @@ impl Inquest {
             &signed,
         ) {
             Ok(events) => writer.record(&mut state, now(), events).and_then(|()| writer.commit())?,
-            Err(refusal) => return Ok(Found::Unclear(format!("{}, but {refusal}", probe.detail))),
+            Err(refusal) => return Ok(ProbeOutcome::Unclear(format!("{}, but {refusal}", probe.detail))),
         }
-        Ok(Found::Settled(Some(probe)))
+        Ok(ProbeOutcome::Settled(Some(probe)))
     }
 
     /// Records the end of a command whose owner died, which starts the time that it is given to settle.
-    fn note_end(&self, ledger: &Ledger, state: &mut RunState) -> Result<Option<Found>, LedgerError> {
+    fn note_end(&self, ledger: &Ledger, state: &mut RunState) -> Result<Option<ProbeOutcome>, LedgerError> {
         let effect = self.effect.number;
         let Some(started) = state.effect(effect).filter(|it| it.phase == Phase::Started) else { return Ok(None) };
         if started.request.call.queue().is_some() {
-            return Ok(Some(Found::Unclear("it runs on a worker, which may know how it ended".to_owned())));
+            return Ok(Some(ProbeOutcome::Unclear("it runs on a worker, which may know how it ended".to_owned())));
         }
         let Some(_lock) = RunLock::take(ledger.layout(), &self.effect.run)? else {
-            return Ok(Some(Found::StillRunning));
+            return Ok(Some(ProbeOutcome::StillRunning));
         };
         let writer = ledger.write()?;
         ledger.catch_up(state)?;

@@ -4,7 +4,7 @@ use super::performer::log_paths;
 use crate::{
     effects::{self, Survivor},
     ledger::Layout,
-    run::{Call, EffectId, EffectNo, Ending, Phase, RunState, Standing},
+    run::{Call, EffectId, EffectNo, EffectOutcome, Ending, Phase, RunState},
 };
 
 /// What still runs of a command whose outcome is open. The caller knows that no owner is seeing it through.
@@ -17,13 +17,13 @@ pub fn survivor(layout: &Layout, state: &RunState, number: EffectNo) -> Option<S
         Call::Mcp(_) => unattended,
         _ => false,
     };
-    may_live.then(|| left_of(layout, &state.effect_id(number), Standing::Unknown))?
+    may_live.then(|| left_of(layout, &state.effect_id(number), EffectOutcome::Unknown))?
 }
 
 /// What still runs of a command that stands so. What one leaves behind when it exits 0 is meant to be there, and so is
 /// whatever a failed one has cut loose from its logs.
-pub fn left_of(layout: &Layout, effect: &EffectId, standing: Standing) -> Option<Survivor> {
+pub fn left_of(layout: &Layout, effect: &EffectId, standing: EffectOutcome) -> Option<Survivor> {
     let logs = log_paths(layout, effect);
-    let may_live = standing == Standing::Unknown || (standing == Standing::Failed && logs.in_use());
+    let may_live = standing == EffectOutcome::Unknown || (standing == EffectOutcome::Failed && logs.in_use());
     may_live.then(|| effects::survivor(&layout.processes(&effect.run), effect, &logs))?
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::clock::now;
 use crate::{
     ledger::{Ledger, LedgerError, RunLock, Writer},
-    repair::{Compensation, Undoing, plan_compensation},
+    repair::{CompensationPlan, Undoing, plan_compensation},
     run::{Event, Header, Refusal, RunKind, RunState, Signed},
 };
 
@@ -13,7 +13,7 @@ pub const AUTOMATIC_REASON: &str = "the run failed, and its workflow compensates
 
 /// What became of a failed run's duty to undo its work.
 #[derive(Debug)]
-pub enum Duty {
+pub enum AutomaticCompensation {
     Started(Box<RunState>, RunLock),
     /// It is owed still, and `resume` takes it up once this is out of the way.
     Refused(Refusal),
@@ -25,16 +25,16 @@ pub fn take_up(
     writer: &Writer<'_>,
     failed: &RunState,
     actor: &str,
-) -> Result<Option<Duty>, LedgerError> {
+) -> Result<Option<AutomaticCompensation>, LedgerError> {
     if !failed.owes_compensation() {
         return Ok(None);
     }
     let mut history = ledger.history(&failed.header.lineage, &failed.header.id)?;
     history.add_run(failed);
     let (plan, undoes) = match plan_compensation(failed, &history, None, &Undoing::Declared) {
-        Ok(Compensation { plan, .. }) if plan.tasks.is_empty() => return Ok(None),
-        Ok(Compensation { plan, undoes, .. }) => (Arc::new(plan), undoes),
-        Err(refusal) => return Ok(Some(Duty::Refused(refusal))),
+        Ok(CompensationPlan { plan, .. }) if plan.tasks.is_empty() => return Ok(None),
+        Ok(CompensationPlan { plan, undoes, .. }) => (Arc::new(plan), undoes),
+        Err(refusal) => return Ok(Some(AutomaticCompensation::Refused(refusal))),
     };
     let signed = Signed { actor: actor.to_owned(), reason: Some(AUTOMATIC_REASON.to_owned()) };
     let header = Header { undoes, ..failed.header.child(RunKind::Compensation, fastrand::u128(..), now(), signed) };
@@ -42,5 +42,5 @@ pub fn take_up(
     let mut undo = RunState::new(header, Arc::clone(&plan), failed.blobs.clone());
     let started = undo.advance(now(), Event::RunStarted {});
     writer.create(&plan, &undo, &[started])?;
-    Ok(Some(Duty::Started(Box::new(undo), lock)))
+    Ok(Some(AutomaticCompensation::Started(Box::new(undo), lock)))
 }

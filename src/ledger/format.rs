@@ -9,7 +9,7 @@ use super::{
     error::{LedgerError, Result},
     lock::is_locked,
     workflows::Identity,
-    writer::{Place, Writer},
+    writer::{RunKeys, Writer},
 };
 
 /// "OMAT", in the header of every ledger.
@@ -69,7 +69,7 @@ fn index_every_run(writer: &Writer<'_>) -> Result<()> {
         let workflow = writer.register(&Identity::of(&state), ledger.infer_home(&state.header))?;
         let inputs = serde_json::to_string(&state.inputs_read.values)?;
         writer.execute("UPDATE runs SET workflow = ?, inputs = ? WHERE key = ?", params![workflow, inputs, run])?;
-        let (place, state) = (Place { run, workflow }, ledger.load(&id)?);
+        let (place, state) = (RunKeys { run, workflow }, ledger.load(&id)?);
         writer.index_plan(place, &state)?;
         writer.index(place, &state, &ledger.events_after(&id, 0)?)?;
     }

@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::{
     error::Result,
-    writer::{Place, Writer},
+    writer::{RunKeys, Writer},
 };
 use crate::{
     run::{
@@ -18,7 +18,7 @@ use crate::{
 
 impl Writer<'_> {
     /// Brings what the guard looks up to `state`, which `events` have led to.
-    pub(super) fn index(&self, place: Place, state: &RunState, events: &[Recorded]) -> Result<()> {
+    pub(super) fn index(&self, place: RunKeys, state: &RunState, events: &[Recorded]) -> Result<()> {
         self.index_effects(place, state, events)?;
         for recorded in events.iter().filter(|_| does_a_job(state)) {
             match &recorded.event {
@@ -30,12 +30,12 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(super) fn index_plan(&self, place: Place, state: &RunState) -> Result<()> {
+    pub(super) fn index_plan(&self, place: RunKeys, state: &RunState) -> Result<()> {
         if does_a_job(state) { self.index_tasks(place, state, None) } else { Ok(()) }
     }
 
     /// Notes the tasks of a run's file, or those that a revision added.
-    fn index_tasks(&self, place: Place, state: &RunState, revision: Option<u32>) -> Result<()> {
+    fn index_tasks(&self, place: RunKeys, state: &RunState, revision: Option<u32>) -> Result<()> {
         let plan = &*state.plan;
         let mut tasks: BTreeMap<(String, JobTerms), bool> = BTreeMap::new();
         for (task, definition, _) in
@@ -65,7 +65,7 @@ impl Writer<'_> {
     }
 
     /// A success closes the job for its whole lineage, and for whatever other runs left open of the same work.
-    fn close_job(&self, place: Place, state: &RunState) -> Result<()> {
+    fn close_job(&self, place: RunKeys, state: &RunState) -> Result<()> {
         let lineage = &state.header.lineage.0;
         self.execute("UPDATE runs SET job = 'closed' WHERE lineage = ? AND key <= ?", params![lineage, place.run])?;
         let own = "UPDATE mutations SET released = 1

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{blobs::Blobs, state_folder::StateFolder, values::Values};
+use super::{blobs::Blobs, state_folder::StateFolder, values::OutputBlobs};
 use crate::{
     run::{BlobSource, EffectId, RunId},
     workflow::OWN_FOLDER,
@@ -66,7 +66,7 @@ impl Layout {
     }
 
     pub fn values(&self) -> BlobSource {
-        BlobSource(Arc::new(Values::new(self.blobs())))
+        BlobSource(Arc::new(OutputBlobs::new(self.blobs())))
     }
 
     /// The default registry of recovery policies.

@@ -6,7 +6,7 @@ use super::{
     database::Ledger,
     error::{LedgerError, Result},
     layout::Layout,
-    state_folder::Mark,
+    state_folder::LedgerMark,
 };
 use crate::run::RunId;
 
@@ -35,7 +35,7 @@ impl Loss {
         Ok(Self::between(&known, ledger.map(Ledger::mark).transpose()?.as_ref()))
     }
 
-    fn between(known: &Mark, found: Option<&Mark>) -> Option<Self> {
+    fn between(known: &LedgerMark, found: Option<&LedgerMark>) -> Option<Self> {
         match found.filter(|found| found.id == known.id) {
             _ if !known.holds => None,
             Some(found) => (found.once < known.once).then(|| Self::Older(known.once - found.once)),
@@ -73,11 +73,12 @@ impl Ledger {
         }
     }
 
-    fn mark(&self) -> Result<Mark> {
+    fn mark(&self) -> Result<LedgerMark> {
         let query =
             "SELECT id, once, EXISTS (SELECT 1 FROM mutations INDEXED BY holding_by_name WHERE holds) FROM ledger";
-        let mark =
-            self.rows(query, [], |row| Ok(Mark { id: row.get(0)?, once: row.get(1)?, holds: row.get(2)? }))?.pop();
+        let mark = self
+            .rows(query, [], |row| Ok(LedgerMark { id: row.get(0)?, once: row.get(1)?, holds: row.get(2)? }))?
+            .pop();
         mark.ok_or_else(|| LedgerError::Damaged("it has no id".to_owned()))
     }
 

@@ -8,11 +8,11 @@ use serde::de::{DeserializeOwned, IntoDeserializer, value::Error as WordError};
 use super::{
     database::{Ledger, json},
     error::{LedgerError, Result},
-    writer::{Place, Writer},
+    writer::{RunKeys, Writer},
 };
 use crate::{
     run::{
-        EffectId, EffectNo, Event, History, Lineage, Mutation, Phase, Recorded, RunId, RunState, Standing,
+        EffectId, EffectNo, EffectOutcome, Event, History, Lineage, Mutation, Phase, Recorded, RunId, RunState,
         guard::{TaskJob, holder_of_tool},
     },
     workflow::{Digest, TaskId, schema::Safety},
@@ -43,7 +43,7 @@ impl Ledger {
     pub fn undone_since_taken(&self, state: &RunState) -> Result<BTreeSet<EffectId>> {
         let taken = state.tasks().filter_map(|(.., run)| run.provenance.as_ref()?.taken.as_ref());
         let found = taken.filter_map(|effect| self.mutation(effect).transpose()).collect::<Result<Vec<_>>>()?;
-        Ok(found.into_iter().filter(|it| it.standing == Standing::Compensated).map(|it| it.effect).collect())
+        Ok(found.into_iter().filter(|it| it.standing == EffectOutcome::Compensated).map(|it| it.effect).collect())
     }
 
     pub fn mutation(&self, effect: &EffectId) -> Result<Option<Mutation>> {
@@ -54,7 +54,7 @@ impl Ledger {
 
 impl Writer<'_> {
     /// Brings the rows of the effects that `events` concern up to `state`.
-    pub(super) fn index_effects(&self, place: Place, state: &RunState, events: &[Recorded]) -> Result<()> {
+    pub(super) fn index_effects(&self, place: RunKeys, state: &RunState, events: &[Recorded]) -> Result<()> {
         let mut answers: BTreeMap<EffectNo, Option<u64>> = BTreeMap::new();
         for Recorded { seq, event, .. } in events {
             match event {
@@ -78,7 +78,7 @@ impl Writer<'_> {
         answers.into_iter().try_for_each(|(number, answer)| self.index_effect(place, state, number, answer))
     }
 
-    fn index_effect(&self, place: Place, state: &RunState, number: EffectNo, answer: Option<u64>) -> Result<()> {
+    fn index_effect(&self, place: RunKeys, state: &RunState, number: EffectNo, answer: Option<u64>) -> Result<()> {
         let Some(effect) = state.effect(number).filter(|effect| effect.is_mutation() || Mutation::is_made_of(effect))
         else {
             return Ok(());
@@ -99,17 +99,17 @@ impl Writer<'_> {
         let undone = state.header.undoes.get(&state.plan.tasks[request.task].id).into_iter().flatten();
         for undone in undone.filter(|_| request.tool.is_none()) {
             // An undo command that is confirmed only after its own run has ended leaves no verdict on what it undid.
-            if standing == Standing::Applied {
-                self.set_standing(undone, Standing::Compensated)?;
+            if standing == EffectOutcome::Applied {
+                self.set_standing(undone, EffectOutcome::Compensated)?;
             }
-            let undo = (standing == Standing::Unknown).then(|| state.effect_id(number).to_string());
+            let undo = (standing == EffectOutcome::Unknown).then(|| state.effect_id(number).to_string());
             let update = "UPDATE mutations SET undo = ? WHERE run = (SELECT key FROM runs WHERE id = ?) AND effect = ?";
             self.execute(update, params![undo, undone.run.as_str(), undone.number.0])?;
         }
         Ok(())
     }
 
-    fn insert_mutation(&self, place: Place, state: &RunState, number: EffectNo, answer: Option<i64>) -> Result<()> {
+    fn insert_mutation(&self, place: RunKeys, state: &RunState, number: EffectNo, answer: Option<i64>) -> Result<()> {
         let Some((effect, it)) = state.effect(number).zip(Mutation::of(state, number)) else { return Ok(()) };
         let job = TaskJob::of(state, effect.request.task);
         let is_work = effect.request.lane.is_work() && it.undoes.is_empty();
@@ -146,7 +146,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(super) fn set_standing(&self, effect: &EffectId, standing: Standing) -> Result<()> {
+    pub(super) fn set_standing(&self, effect: &EffectId, standing: EffectOutcome) -> Result<()> {
         self.is_marked.set(true);
         let update = "UPDATE mutations SET standing = ? WHERE run = (SELECT key FROM runs WHERE id = ?) AND effect = ?";
         self.execute(update, params![standing.to_string(), effect.run.as_str(), effect.number.0])

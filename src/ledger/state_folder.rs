@@ -18,7 +18,7 @@ pub struct StateFolder(PathBuf);
 
 record! {
     /// A ledger at one moment.
-    pub struct Mark {
+    pub struct LedgerMark {
         pub id: String,
         /// The number of its latest `once` effect.
         pub once: i64,
@@ -43,14 +43,14 @@ impl StateFolder {
         self.update("workflows", file, |_| Some(database.to_owned()));
     }
 
-    pub fn mark(&self, database: &Path) -> Option<Mark> {
+    pub fn mark(&self, database: &Path) -> Option<LedgerMark> {
         let file = File::open(self.entry("ledgers", database)).ok()?;
         file.lock_shared().ok()?;
         serde_json::from_reader(io::BufReader::new(file)).ok()
     }
 
     /// `change` is given the mark as it is, and nobody else can change that until it returns.
-    pub fn update_mark(&self, database: &Path, change: impl FnOnce(Option<&Mark>) -> Option<Mark>) {
+    pub fn update_mark(&self, database: &Path, change: impl FnOnce(Option<&LedgerMark>) -> Option<LedgerMark>) {
         self.update("ledgers", database, change);
     }
 

@@ -14,24 +14,24 @@ use crate::run::{Blob, BlobReader, Unreadable};
 const KEPT_BYTES: u64 = 4 << 20;
 
 #[derive(Debug)]
-pub struct Values {
+pub struct OutputBlobs {
     blobs: Blobs,
     /// The newest first.
-    latest: Mutex<VecDeque<(Blob, Reading, Arc<Value>)>>,
+    latest: Mutex<VecDeque<(Blob, BlobForm, Arc<Value>)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Reading {
+enum BlobForm {
     Text,
     Json,
 }
 
-impl Values {
+impl OutputBlobs {
     pub fn new(blobs: Blobs) -> Self {
         Self { blobs, latest: Mutex::default() }
     }
 
-    fn read(&self, blob: Blob, reading: Reading) -> Result<Arc<Value>, Unreadable> {
+    fn read(&self, blob: Blob, reading: BlobForm) -> Result<Arc<Value>, Unreadable> {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((.., value)) = latest.iter().find(|it| (it.0, it.1) == (blob, reading)) {
             return Ok(Arc::clone(value));
@@ -39,8 +39,8 @@ impl Values {
         let text =
             self.blobs.text(blob.digest).map_err(|fault| Unreadable(format!("the output {}: {fault}", blob.digest)))?;
         let value = Arc::new(match reading {
-            Reading::Text => Value::String(text),
-            Reading::Json => serde_json::from_str(text.trim_start_matches('\u{feff}'))?,
+            BlobForm::Text => Value::String(text),
+            BlobForm::Json => serde_json::from_str(text.trim_start_matches('\u{feff}'))?,
         });
         latest.push_front((blob, reading, Arc::clone(&value)));
         while latest.iter().skip(2).map(|(blob, ..)| blob.size).sum::<u64>() > KEPT_BYTES {
@@ -50,12 +50,12 @@ impl Values {
     }
 }
 
-impl BlobReader for Values {
+impl BlobReader for OutputBlobs {
     fn text(&self, blob: Blob) -> Result<Arc<Value>, Unreadable> {
-        self.read(blob, Reading::Text)
+        self.read(blob, BlobForm::Text)
     }
 
     fn json(&self, blob: Blob) -> Result<Arc<Value>, Unreadable> {
-        self.read(blob, Reading::Json)
+        self.read(blob, BlobForm::Json)
     }
 }

@@ -27,7 +27,7 @@ pub struct Identity {
 }
 
 /// A row of `workflows`: what it says, and what that would be after the ledger's move since.
-struct Known {
+struct WorkflowRow {
     key: i64,
     then: Identity,
     now: Identity,
@@ -36,7 +36,7 @@ struct Known {
 
 /// The rows of `workflows` that are one workflow, and whether the file of each has gone.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Kin(BTreeMap<i64, bool>);
+pub(super) struct WorkflowKeys(BTreeMap<i64, bool>);
 
 impl Identity {
     pub fn new(plan: &Plan, header: &Header) -> Self {
@@ -68,13 +68,13 @@ impl From<&Workflow> for Identity {
     }
 }
 
-impl Known {
+impl WorkflowRow {
     fn has_gone(&self) -> bool {
         !self.now.file.exists() && !self.then.file.exists()
     }
 }
 
-impl Kin {
+impl WorkflowKeys {
     /// For `json_each`.
     pub fn as_json(&self) -> String {
         self.0.keys().copied().collect::<serde_json::Value>().to_string()
@@ -86,18 +86,18 @@ fn file_name(file: &Path) -> String {
 }
 
 impl Ledger {
-    pub(super) fn kin(&self, workflow: &Identity) -> Result<Kin> {
+    pub(super) fn kin(&self, workflow: &Identity) -> Result<WorkflowKeys> {
         let alike = params![workflow.name, file_name(&workflow.file), workflow.outline.bytes()];
         let mut found = self.known("name = ? OR file_name = ? OR outline = ?", alike)?;
         // A file that is new here may be one that has gone, moved or renamed.
         let is_new = !found.iter().any(|it| workflow.file == it.now.file || workflow.file == it.then.file);
-        let was_it = |it: &Known| it.now.name == workflow.name || it.now.outline == workflow.outline;
+        let was_it = |it: &WorkflowRow| it.now.name == workflow.name || it.now.outline == workflow.outline;
         found.retain(|it| {
             workflow.is_same_as(&it.now)
                 || workflow.is_same_as(&it.then)
                 || (is_new && was_it(it) && !it.has_successor && it.has_gone())
         });
-        let mut kin = Kin::default();
+        let mut kin = WorkflowKeys::default();
         while let Some(row) = found.pop() {
             let has_gone = row.now.file != workflow.file && row.has_gone();
             if kin.0.insert(row.key, has_gone).is_none() {
@@ -111,12 +111,12 @@ impl Ledger {
         Ok(kin)
     }
 
-    pub(super) fn kin_of(&self, run: &RunId) -> Result<Kin> {
+    pub(super) fn kin_of(&self, run: &RunId) -> Result<WorkflowKeys> {
         let own = self.known("key = (SELECT workflow FROM runs WHERE id = ?)", [run.as_str()])?.pop();
-        own.map_or(Ok(Kin::default()), |own| self.kin(&own.now))
+        own.map_or(Ok(WorkflowKeys::default()), |own| self.kin(&own.now))
     }
 
-    fn known(&self, condition: &str, params: impl Params) -> Result<Vec<Known>> {
+    fn known(&self, condition: &str, params: impl Params) -> Result<Vec<WorkflowRow>> {
         let query =
             format!("SELECT key, name, file, workspace, outline, home, successor FROM workflows WHERE {condition}");
         self.rows(&query, params, |row| {
@@ -125,7 +125,7 @@ impl Ledger {
             let (then, home) = (Identity { name: row.get(1)?, file: path(2)?, workspace: path(3)?, outline }, path(5)?);
             let moved = Move::between(&home, self.layout().home());
             let now = Identity { file: moved.of(&then.file), workspace: moved.of(&then.workspace), ..then.clone() };
-            Ok(Known { key: row.get(0)?, then, now, has_successor: row.get::<_, Option<i64>>(6)?.is_some() })
+            Ok(WorkflowRow { key: row.get(0)?, then, now, has_successor: row.get::<_, Option<i64>>(6)?.is_some() })
         })
     }
 

@@ -11,7 +11,7 @@ use super::{
     workflows::Identity,
 };
 use crate::{
-    run::{EffectId, Event, Reconciliation, Recorded, RunId, RunKind, RunState, RunStatus, Standing, Time},
+    run::{EffectId, EffectOutcome, Event, Reconciliation, Recorded, RunId, RunKind, RunState, RunStatus, Time},
     workflow::{Digest, Plan},
 };
 
@@ -25,7 +25,7 @@ pub struct Writer<'a> {
 
 /// The keys of a run's row, and of its workflow's.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
+pub(super) struct RunKeys {
     pub run: i64,
     pub workflow: i64,
 }
@@ -63,7 +63,7 @@ impl Writer<'_> {
         self.execute("INSERT INTO headers VALUES (?, ?, ?)", params![run, digest, serde_json::to_string(header)?])?;
         // A ledger that has moved is known in its new place from its first run there.
         self.is_marked.update(|is| is || header.kind != RunKind::Replay);
-        self.index_plan(Place { run, workflow }, state)?;
+        self.index_plan(RunKeys { run, workflow }, state)?;
         self.append(state, events)
     }
 
@@ -87,7 +87,7 @@ impl Writer<'_> {
                 Ok((row.get(0)?, row.get(1)?, (row.get(2)?, row.get(3)?)))
             })?;
         events.iter().try_for_each(|recorded| self.insert(key, recorded))?;
-        self.index(Place { run: key, workflow }, state, events)?;
+        self.index(RunKeys { run: key, workflow }, state, events)?;
         // These columns are indexed, so they are written only when they change.
         let is = (state.status.is_finished(), !state.status.is_finished() || summary.attention.is_some());
         if is != was {
@@ -106,7 +106,7 @@ impl Writer<'_> {
             self.transaction.query_row(update, [effect.run.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let event = Event::EffectReconciled { effect: effect.number, reconciliation: Box::new(verdict.clone()) };
         self.insert(key, &Recorded { seq: seq as u64, at, event })?;
-        self.set_standing(effect, Standing::Compensated)
+        self.set_standing(effect, EffectOutcome::Compensated)
     }
 
     /// Takes a failure out of the inbox.

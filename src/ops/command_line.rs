@@ -6,12 +6,12 @@ use std::{
 };
 
 use super::{
-    repair::{RepairRequest, Target},
+    repair::{RepairRequest, RepairTarget},
     store::{REGISTRY_VARIABLE, Store},
 };
 use crate::{
     registry::Location,
-    repair::Wish,
+    repair::RepairOptions,
     run::{Hint, NextStep, Remedy, RunId},
     workflow::TextOr,
 };
@@ -86,19 +86,19 @@ impl Store {
         database.into_iter().chain(registry).flatten().collect()
     }
 
-    pub fn repair_command(&self, request: &RepairRequest, wish: &Wish) -> CommandLine {
+    pub fn repair_command(&self, request: &RepairRequest, options: &RepairOptions) -> CommandLine {
         let line = match &request.target {
-            Target::File(file) => self.command("repair").path(file),
-            Target::Stored | Target::Unchanged(_) => self.command("retry"),
+            RepairTarget::File(file) => self.command("repair").path(file),
+            RepairTarget::Stored | RepairTarget::Unchanged(_) => self.command("retry"),
         };
         line.arg(&request.source)
-            .each("--from", &wish.from)
-            .args(wish.restart_successful.then_some("--restart-successful"))
+            .each("--from", &options.from)
+            .args(options.restart_successful.then_some("--restart-successful"))
             .each("--input", request.inputs.iter().map(|(name, value)| format!("{name}={value}")))
-            .each("--waive", &wish.waive)
-            .each("--supply", wish.supply.keys().map(|task| format!("{task}=FILE")))
-            .each("--repeat", &wish.repeat)
-            .each("--action", wish.actions.iter().map(|(task, action)| format!("{task}={action}")))
+            .each("--waive", &options.waive)
+            .each("--supply", options.supply.keys().map(|task| format!("{task}=FILE")))
+            .each("--repeat", &options.repeat)
+            .each("--action", options.actions.iter().map(|(task, action)| format!("{task}={action}")))
             .args(request.again.then_some("--again"))
             .each("--reason", &request.reason)
     }

@@ -10,12 +10,12 @@ use super::{
 };
 use crate::{
     engine::AUTOMATIC_REASON,
-    repair::{Compensation, Undoing, plan_compensation},
+    repair::{CompensationPlan, Undoing, plan_compensation},
     run::{Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus},
 };
 
 impl Store {
-    pub fn plan_compensation(&self, run: &RunId, task: Option<&str>, undoing: &Undoing) -> Result<Compensation> {
+    pub fn plan_compensation(&self, run: &RunId, task: Option<&str>, undoing: &Undoing) -> Result<CompensationPlan> {
         let source = self.load(run)?;
         match self.status(run, source.status)? {
             RunStatus::Running => Err(has_owner(run).into()),
@@ -35,7 +35,7 @@ impl Store {
     ) -> Result<Owned> {
         let source = self.header(run)?;
         let stamp = self.ledger()?.stamp(&source.lineage)?;
-        let Compensation { plan, undoes, undeclared } = self.plan_compensation(run, task, undoing)?;
+        let CompensationPlan { plan, undoes, undeclared } = self.plan_compensation(run, task, undoing)?;
         if plan.tasks.is_empty() {
             let refusal = match undeclared.first() {
                 Some(task) => Refusal::safety(

@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
+pub struct DoctorFinding {
     pub check: Check,
     pub message: String,
     pub hint: String,
@@ -29,7 +29,7 @@ choice! {
     }
 }
 
-impl Finding {
+impl DoctorFinding {
     /// Whether something stored is damaged, as opposed to something needing attention.
     pub fn is_damage(&self) -> bool {
         matches!(self.check, Check::Ledger | Check::Blobs)
@@ -38,9 +38,9 @@ impl Finding {
 
 impl Store {
     /// Checks the ledger, its blobs and its runs, and the credentials of the workflows under `folder`.
-    pub fn doctor(&self, folder: &Path) -> Result<Vec<Finding>> {
+    pub fn doctor(&self, folder: &Path) -> Result<Vec<DoctorFinding>> {
         const RESTORE: &str = "restore the ledger and its files from a backup";
-        let finding = |check, message, hint: Hint| Finding { check, message, hint: self.spell(&hint) };
+        let finding = |check, message, hint: Hint| DoctorFinding { check, message, hint: self.spell(&hint) };
         let faults = self.ledger_if_any()?.map_or(Ok(Vec::new()), |ledger| ledger.integrity())?;
         let mut findings: Vec<_> =
             faults.into_iter().map(|fault| finding(Check::Ledger, fault, RESTORE.into())).collect();
@@ -104,10 +104,14 @@ impl Store {
     }
 }
 
-fn missing_credentials(site: &Site, whose: &str) -> Vec<Finding> {
+fn missing_credentials(site: &Site, whose: &str) -> Vec<DoctorFinding> {
     let missing = site.secrets.iter().filter_map(|secret| site.secret(secret).err());
     let hint = "provide it before the task that needs it starts";
     missing
-        .map(|why| Finding { check: Check::Credentials, message: format!("{whose}: {why}"), hint: hint.to_owned() })
+        .map(|why| DoctorFinding {
+            check: Check::Credentials,
+            message: format!("{whose}: {why}"),
+            hint: hint.to_owned(),
+        })
         .collect()
 }

@@ -10,8 +10,8 @@ use crate::{
     engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor},
     ledger::{LedgerError, RunLock},
     run::{
-        Decision, Effect, EffectId, EffectNo, EffectStatus, Finding, Hint, NextStep, Phase, Refusal, RunState,
-        RunStatus, Standing, record,
+        Decision, Effect, EffectId, EffectNo, EffectOutcome, EffectStatus, Finding, Hint, NextStep, Phase, Refusal,
+        RunState, RunStatus, record,
     },
     workflow::schema::Env,
 };
@@ -95,9 +95,9 @@ impl Store {
 
     /// As [`survivor`], or what a command that failed has left printing to its logs.
     fn left_running(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Option<Survivor> {
-        let has_failed = effect.standing() == Standing::Failed;
+        let has_failed = effect.standing() == EffectOutcome::Failed;
         survivor(self.layout(), state, number)
-            .or_else(|| has_failed.then(|| left_of(self.layout(), &state.effect_id(number), Standing::Failed))?)
+            .or_else(|| has_failed.then(|| left_of(self.layout(), &state.effect_id(number), EffectOutcome::Failed))?)
     }
 
     /// The commands that have outlived the owner of a run which now has none.
@@ -171,7 +171,9 @@ impl Store {
         let effect = effect_in(&state, id.number)?;
         // `compensate` appends this verdict itself, so saying it again is no mistake.
         let undone_by = effect.verdicts.last().and_then(|(_, last)| last.compensation.clone());
-        if effect.standing() == Standing::Compensated && undone_by.is_some_and(|by| *claim == Claim::Compensated(by)) {
+        if effect.standing() == EffectOutcome::Compensated
+            && undone_by.is_some_and(|by| *claim == Claim::Compensated(by))
+        {
             return Ok(state);
         }
         let _lock = match effect.phase {

@@ -34,7 +34,7 @@ pub struct Coordination {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Proposed {
+struct ProposedTask {
     title: String,
     description: String,
     assignee: Option<String>,
@@ -109,10 +109,10 @@ impl Coordination {
         let unusable = |why: String| {
             Refusal::input("invalid_plan", format!("the coordinator's plan is unusable: {why}"), "plan again")
         };
-        let proposed = Vec::<Proposed>::deserialize(&run.shown(&run.output)["coordinate"]["tasks"])
+        let proposed = Vec::<ProposedTask>::deserialize(&run.shown(&run.output)["coordinate"]["tasks"])
             .map_err(|error| unusable(error.to_string()))?;
         let (mut slugs, mut ids) = (Slugs::default(), HashMap::new());
-        for Proposed { title, .. } in &proposed {
+        for ProposedTask { title, .. } in &proposed {
             if ids.insert(title.clone(), slugs.for_title(title)).is_some() {
                 return Err(unusable(format!("two tasks have the title `{title}`")).into());
             }

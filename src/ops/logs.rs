@@ -4,7 +4,7 @@ use std::{fs::File, ops::Range, os::unix::fs::FileExt, path::PathBuf};
 
 use super::store::Store;
 use crate::{
-    run::{Answer, Call, Effect, EffectId, Lane, Message, RunState},
+    run::{Answer, Call, Effect, EffectId, JournalPart, Message, RunState},
     workflow::TaskIx,
 };
 
@@ -62,7 +62,7 @@ impl Store {
         }
         for (number, effect) in state.journal(task) {
             match effect.request.call.stands_in_for() {
-                Some(made) if effect.request.lane == Lane::Conversation => sections.push(taken(effect, made)),
+                Some(made) if effect.request.lane == JournalPart::Conversation => sections.push(taken(effect, made)),
                 None if effect.started_at.is_some() && !effect.is_chore() => {
                     sections.extend(sections_of(effect, self.layout().logs(&state.effect_id(number))));
                 }
@@ -118,10 +118,10 @@ fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSectio
 fn prefix(effect: &Effect) -> Option<String> {
     let request = &effect.request;
     request.tool.clone().or(match request.lane {
-        Lane::Remedy(_) => Some("recovery action".to_owned()),
-        Lane::Validation(_) => Some("validator".to_owned()),
-        Lane::Replan => Some("replanner".to_owned()),
-        Lane::PatchGate => Some("patch approval".to_owned()),
+        JournalPart::Remedy(_) => Some("recovery action".to_owned()),
+        JournalPart::Validation(_) => Some("validator".to_owned()),
+        JournalPart::Replan => Some("replanner".to_owned()),
+        JournalPart::PatchGate => Some("patch approval".to_owned()),
         _ => (request.attempt > 1).then(|| format!("attempt {}", request.attempt)),
     })
 }

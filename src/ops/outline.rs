@@ -16,12 +16,12 @@ pub enum Detail {
 #[derive(Debug)]
 pub struct Outline {
     /// A step comes after its needs.
-    pub steps: Vec<Step>,
+    pub steps: Vec<OutlineStep>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Step {
+pub struct OutlineStep {
     pub task_id: TaskId,
     /// Its id, with its item where the id has only a hash.
     pub label: String,
@@ -52,13 +52,18 @@ impl Outline {
             if shown_as[task.position()] == task {
                 step_of[task.position()] = Some(steps.len());
                 let (label, summary) = (label(definition), summary(definition, folded[task.position()]));
-                steps.push(Step { task_id: definition.id.clone(), label, summary, needs: std::mem::take(&mut needs) });
+                steps.push(OutlineStep {
+                    task_id: definition.id.clone(),
+                    label,
+                    summary,
+                    needs: std::mem::take(&mut needs),
+                });
             }
         }
         Self { steps }
     }
 
-    pub fn needs<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Step> {
+    pub fn needs<'a>(&'a self, step: &'a OutlineStep) -> impl Iterator<Item = &'a OutlineStep> {
         step.needs.iter().map(|need| &self.steps[*need])
     }
 }

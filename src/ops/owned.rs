@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     effects::{self, Telemetry},
-    engine::{Duty, Observer, Owner, Signals},
+    engine::{AutomaticCompensation, Observer, Owner, Signals},
     ledger::{LedgerError, RunLock, create_private_folder},
     registry::Location,
     run::{Event, Input, Recorded, Refusal, RunId, RunKind, RunState},
@@ -63,16 +63,21 @@ impl Owned {
     pub fn drive(self, store: &Store, signals: Signals, observer: Observer<'_>) -> Result<Driven> {
         let (state, duty) = self.drive_alone(store, signals, observer)?;
         let compensation = duty.map(|duty| match duty {
-            Duty::Started(undo, lock) => {
+            AutomaticCompensation::Started(undo, lock) => {
                 observer(&undo, &Recorded { seq: undo.seq, at: undo.updated_at, event: Event::RunStarted {} });
                 Self { state: *undo, lock }.drive_alone(store, signals, observer).map(|(undo, _)| undo)
             }
-            Duty::Refused(refusal) => Err(refusal.into()),
+            AutomaticCompensation::Refused(refusal) => Err(refusal.into()),
         });
         Ok(Driven { state, compensation })
     }
 
-    fn drive_alone(self, store: &Store, signals: Signals, observer: Observer<'_>) -> Result<(RunState, Option<Duty>)> {
+    fn drive_alone(
+        self,
+        store: &Store,
+        signals: Signals,
+        observer: Observer<'_>,
+    ) -> Result<(RunState, Option<AutomaticCompensation>)> {
         let Self { state, lock } = self;
         let header = &state.header;
         // A paused source must stay as it is while its work is being undone.

@@ -7,32 +7,32 @@ use indexmap::IndexMap;
 use super::{error::Result, store::Store};
 use crate::{
     engine::now,
-    registry::{self, Change, Policy, Registry, RegistryError, Version},
-    run::{Evidence, NextStep, Obstacle, Promotion, Refusal, Signature, promotion},
+    registry::{self, Activation, RecoveryPolicy, Registry, RegistryError, Version},
+    run::{Evidence, NextStep, Promotion, PromotionObstacle, Refusal, Signature, promotion},
 };
 
 /// A signature that the ledger has episodes of.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Candidate {
+pub struct PromotionCandidate {
     pub signature: Signature,
     /// Oldest first.
     pub evidence: Vec<Evidence>,
 }
 
-impl Candidate {
+impl PromotionCandidate {
     /// What promoting it would record, or why it cannot be promoted.
-    pub fn promotion(&self, runs: NonZeroUsize) -> std::result::Result<Promotion, Obstacle> {
+    pub fn promotion(&self, runs: NonZeroUsize) -> std::result::Result<Promotion, PromotionObstacle> {
         promotion(&self.evidence, runs)
     }
 }
 
 impl Store {
-    pub fn policy(&self) -> Result<Policy> {
+    pub fn policy(&self) -> Result<RecoveryPolicy> {
         Ok(self.policies()?.active()?)
     }
 
     /// Oldest first.
-    pub fn policy_history(&self) -> Result<Vec<Change>> {
+    pub fn policy_history(&self) -> Result<Vec<Activation>> {
         Ok(self.policies()?.history()?)
     }
 
@@ -42,18 +42,18 @@ impl Store {
     }
 
     /// In the order in which they were first seen.
-    pub fn candidates(&self) -> Result<Vec<Candidate>> {
+    pub fn candidates(&self) -> Result<Vec<PromotionCandidate>> {
         let mut candidates = IndexMap::new();
         for evidence in self.episodes()? {
             let signature = &evidence.episode.signature;
-            let fresh = || Candidate { signature: signature.clone(), evidence: Vec::new() };
+            let fresh = || PromotionCandidate { signature: signature.clone(), evidence: Vec::new() };
             candidates.entry(signature.id.clone()).or_insert_with(fresh).evidence.push(evidence);
         }
         Ok(candidates.into_values().collect())
     }
 
     /// A signature by its id, or by any unique prefix of it.
-    pub fn find_candidate(&self, name: &str) -> Result<Candidate> {
+    pub fn find_candidate(&self, name: &str) -> Result<PromotionCandidate> {
         let mut found = self.candidates()?;
         found.retain(|candidate| !name.is_empty() && candidate.signature.id.starts_with(name));
         if found.len() > 1 {
@@ -64,7 +64,7 @@ impl Store {
     }
 
     /// Judges the ledger's evidence as it is now, whatever the operator was shown.
-    pub fn promote(&self, signature: &str, runs: NonZeroUsize, reason: Option<&str>) -> Result<Change> {
+    pub fn promote(&self, signature: &str, runs: NonZeroUsize, reason: Option<&str>) -> Result<Activation> {
         let candidate = self.find_candidate(signature)?;
         let promotion = candidate.promotion(runs).map_err(|obstacle| {
             let message = format!("{} cannot be promoted: {obstacle}", candidate.signature.id);
@@ -73,7 +73,7 @@ impl Store {
         Ok(self.policies()?.promote(&promotion, &self.signed(reason), now())?)
     }
 
-    pub fn roll_back(&self, version: Version, reason: &str) -> Result<Change> {
+    pub fn roll_back(&self, version: Version, reason: &str) -> Result<Activation> {
         Ok(self.policies()?.rollback(version, &self.signed(Some(reason)), now())?)
     }
 

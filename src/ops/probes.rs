@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{error::Result, store::Store};
 use crate::{
-    engine::{Found, Inquest},
+    engine::{ProbeOutcome, ProbeRequest},
     run::{
-        Call, EffectId, Lane, Mutation, RunId, RunState,
+        Call, EffectId, JournalPart, Mutation, RunId, RunState,
         rules::{job::render_command, scope::TaskScope},
     },
     workflow::{Plan, Work, schema::Env},
@@ -14,16 +14,16 @@ use crate::{
 
 impl Store {
     /// Blocks for as long as the probe runs.
-    pub fn settle_by_probe(&self, inquest: &Inquest) -> Result<Found> {
+    pub fn settle_by_probe(&self, inquest: &ProbeRequest) -> Result<ProbeOutcome> {
         Ok(inquest.hold(self.ledger()?)?)
     }
 
-    /// An inquest for each of these that has a probe: in the corrected plan, or else as it was recorded.
+    /// A request for each of these that has a probe: in the corrected plan, or else as it was recorded.
     pub(super) fn inquests<'a>(
         &self,
         in_doubt: impl Iterator<Item = &'a Mutation>,
         corrected: &Plan,
-    ) -> Result<Vec<Inquest>> {
+    ) -> Result<Vec<ProbeRequest>> {
         let mut by_run: BTreeMap<&RunId, Vec<&EffectId>> = BTreeMap::new();
         in_doubt.for_each(|past| by_run.entry(&past.effect.run).or_default().push(&past.effect));
         let mut inquests = Vec::new();
@@ -35,7 +35,7 @@ impl Store {
     }
 }
 
-fn inquest(state: &RunState, effect: &EffectId, corrected: &Plan) -> Option<Inquest> {
+fn inquest(state: &RunState, effect: &EffectId, corrected: &Plan) -> Option<ProbeRequest> {
     let request = &state.effect(effect.number)?.request;
     let then = &state.plan.tasks[request.task];
     let now = corrected.tasks.counterpart(then.identity()).map_or(then, |task| &corrected.tasks[task]);
@@ -43,14 +43,14 @@ fn inquest(state: &RunState, effect: &EffectId, corrected: &Plan) -> Option<Inqu
     // would look in another folder could miss what the command did in its own.
     let scope = TaskScope::new(state, request.task, &state.task(request.task).memory).ok();
     let rendered = match (&now.work, request.lane, &request.call) {
-        (Work::Command(command), Lane::Attempt(_), Call::Command(sent)) if command.cwd == sent.cwd => {
+        (Work::Command(command), JournalPart::Attempt(_), Call::Command(sent)) if command.cwd == sent.cwd => {
             scope.and_then(|scope| render_command(command, &scope).ok())
         }
         _ => None,
     };
     let corrected = rendered.and_then(|command| Some((command.probe?, command.env)));
     let (probe, env) = corrected.or_else(|| Some((request.probe.clone()?, Env::new())))?;
-    Some(Inquest {
+    Some(ProbeRequest {
         effect: effect.clone(),
         probe: Some(probe),
         env,

@@ -17,9 +17,9 @@ use super::{
 };
 use crate::{
     effects,
-    engine::{Inquest, now},
+    engine::{ProbeRequest, now},
     ledger::{Blobs, Identity, LedgerError, Stamp},
-    repair::{self, Observations, RepairPlan, Situation, Wish},
+    repair::{self, Observations, RepairOptions, RepairPlan, Situation},
     run::{
         FileRecord, Files, Header, Hint, History, NextStep, Recorded, Refusal, Remedy, RunId, RunKind, RunState,
         RunStatus, Survey, abandon, guard::Elsewhere,
@@ -28,7 +28,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum RepairTarget {
     /// A repair, by this corrected workflow.
     File(PathBuf),
     /// A retry, by the source's own plan.
@@ -40,7 +40,7 @@ pub enum Target {
 #[derive(Clone, Debug, PartialEq)]
 pub struct RepairRequest {
     pub source: RunId,
-    pub target: Target,
+    pub target: RepairTarget,
     /// Each `--input K=V`, as typed.
     pub inputs: BTreeMap<String, String>,
     /// This is new work, whatever other runs of its job have done. It takes a reason.
@@ -48,11 +48,11 @@ pub struct RepairRequest {
     pub reason: Option<String>,
 }
 
-/// The facts of one moment. Any number of wishes can be planned against them without reading anything twice.
+/// The facts of one moment. Any number of plans can be made against them without reading anything twice.
 pub struct Repair {
     pub source: RunState,
     /// The probes to ask before it starts, after which it is examined again.
-    pub inquests: Vec<Inquest>,
+    pub inquests: Vec<ProbeRequest>,
     /// The events that `source` has been given to end it, if it was unfinished.
     ending: Vec<Recorded>,
     request: RepairRequest,
@@ -80,7 +80,7 @@ impl Store {
             );
             return Err(Refusal::input("not_repairable", format!("run {run} is a compensation"), hint).into());
         }
-        let kind = if matches!(request.target, Target::File(_)) { RunKind::Repair } else { RunKind::Retry };
+        let kind = if matches!(request.target, RepairTarget::File(_)) { RunKind::Repair } else { RunKind::Retry };
         let mut header = Header { again: request.again, ..self.child_header(&before, kind, request.reason.as_deref()) };
         self.check_lineage_is_idle(&header)?;
         let target = self.target(request, &before, &mut header)?;
@@ -184,9 +184,9 @@ impl Store {
     fn target(&self, request: &RepairRequest, before: &Header, header: &mut Header) -> Result<Arc<Plan>> {
         let given = Given { inputs: request.inputs.clone(), carried: before.given.clone(), team: before.team.clone() };
         let file = match &request.target {
-            Target::File(file) => file,
-            Target::Unchanged(file) => self.unchanged(file, before)?,
-            Target::Stored => {
+            RepairTarget::File(file) => file,
+            RepairTarget::Unchanged(file) => self.unchanged(file, before)?,
+            RepairTarget::Stored => {
                 let mut plan = self.ledger()?.plan(&before.id)?;
                 // An input may decide the items of a fan-out, and only the file says how.
                 if given.inputs.is_empty() || !plan.tasks.iter().any(|(_, task)| task.work == Work::Gather) {
@@ -222,20 +222,20 @@ impl Store {
     }
 
     /// Examines and plans again, and starts the repair only if that gives the very plan that the operator saw.
-    pub fn commit_repair(&self, request: &RepairRequest, wish: &Wish, seen: Digest) -> Result<Owned> {
+    pub fn commit_repair(&self, request: &RepairRequest, options: &RepairOptions, seen: Digest) -> Result<Owned> {
         let repair = self.examine(request)?;
-        let plan = repair.plan(wish)?;
+        let plan = repair.plan(options)?;
         // A plan that is now blocked is refused for its block, which says more than that it is stale.
         if plan.plan_digest == seen || !plan.compatible { repair.commit(self, plan) } else { Err(stale_plan().into()) }
     }
 }
 
 impl Repair {
-    pub fn plan(&self, wish: &Wish) -> Result<RepairPlan> {
+    pub fn plan(&self, options: &RepairOptions) -> Result<RepairPlan> {
         let Self { source, history, elsewhere, header, workspace, .. } = self;
         let target = self.target.clone();
         let mut plan =
-            repair::plan(&Situation { source, history, elsewhere, target, header, observations: workspace }, wish)?;
+            repair::plan(&Situation { source, history, elsewhere, target, header, observations: workspace }, options)?;
         plan.probes = self.inquests.iter().map(|inquest| inquest.effect.clone()).collect();
         for block in &mut plan.blocked_reuse {
             block.remedies.retain(|it| !matches!(it, Remedy::RepairInstead { run } if self.deleted.contains(run)));
@@ -269,7 +269,7 @@ impl Repair {
             }
         }
         store.launch(Launch {
-            asked: store.repair_command(&RepairRequest { again: false, reason: None, ..self.request }, &plan.wish),
+            asked: store.repair_command(&RepairRequest { again: false, reason: None, ..self.request }, &plan.options),
             header: plan.preview.header,
             plan: self.target,
             opening: plan.opening,
@@ -282,11 +282,11 @@ impl Repair {
 struct Workspace {
     root: PathBuf,
     blobs: Blobs,
-    seen: RefCell<Seen>,
+    seen: RefCell<ObservationCache>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct ObservationCache {
     surveys: BTreeMap<Survey, std::result::Result<Files, String>>,
     files: BTreeMap<String, std::result::Result<Option<FileRecord>, String>>,
     faults: BTreeMap<Digest, Option<String>>,

@@ -21,14 +21,14 @@ pub const REGISTRY_VARIABLE: &str = "OMATUI_REGISTRY";
 #[derive(Debug)]
 pub struct Store {
     layout: Layout,
-    found: Found,
+    found: LedgerChoice,
     registry: Option<Location>,
     actor: String,
     ledger: OnceCell<Ledger>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Found {
+enum LedgerChoice {
     /// At or above this folder, or to be started here.
     Nearest,
     /// By the operator, so that its absence is a mistake rather than a fresh start.
@@ -53,7 +53,7 @@ impl Store {
     /// The ledger at `database`, else the nearest at or above this folder, else a new one here. Nothing is opened yet.
     pub fn locate(database: Option<PathBuf>, registry: Option<Location>, actor: Option<String>) -> Self {
         let here = env::current_dir().unwrap_or_default();
-        let found = if database.is_some() { Found::Named } else { Found::Nearest };
+        let found = if database.is_some() { LedgerChoice::Named } else { LedgerChoice::Nearest };
         let database = database.or_else(|| nearest(&here)).unwrap_or_else(|| Layout::database_in(&here));
         let login = || ["USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
         let actor = actor.or_else(login).unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
@@ -74,7 +74,7 @@ impl Store {
     /// The ledger that a workflow file already has, if that is another than this one and none was named.
     pub fn of_workflow(&self, file: &Path) -> Option<Self> {
         let file = workflow::real_path(file);
-        let at = |database| Self { found: Found::ByWorkflow, ..self.on(database) };
+        let at = |database| Self { found: LedgerChoice::ByWorkflow, ..self.on(database) };
         let knows_it =
             |store: &Self| store.ledger().is_ok_and(|ledger| ledger.workflow_in(&file).is_ok_and(|it| it.is_some()));
         let remembered = || self.layout.state_folder()?.ledger_of(&file).map(at);
@@ -82,7 +82,7 @@ impl Store {
         let is_there = |store: &Self| store.layout.database().exists() || store.loss().is_ok_and(|loss| loss.is_some());
         let beside_it =
             || nearest(&file).map(at).filter(|store| store.layout != self.layout && knows_it(store) && !knows_it(self));
-        (self.found != Found::Named)
+        (self.found != LedgerChoice::Named)
             .then(|| remembered().filter(is_there).or_else(beside_it))?
             .filter(|it| it.layout != self.layout)
     }
@@ -94,7 +94,7 @@ impl Store {
     }
 
     pub(super) fn remember_ledger_of(&self, file: &Path) {
-        if let Some(folder) = self.layout.state_folder().filter(|_| self.found != Found::Named) {
+        if let Some(folder) = self.layout.state_folder().filter(|_| self.found != LedgerChoice::Named) {
             folder.remember_ledger(file, self.layout.database());
         }
     }
@@ -105,7 +105,7 @@ impl Store {
 
     /// The ledger's path, if commands typed here would not find it by themselves.
     pub fn named_database(&self) -> Option<&Path> {
-        (self.found != Found::Nearest).then(|| self.layout.database())
+        (self.found != LedgerChoice::Nearest).then(|| self.layout.database())
     }
 
     pub fn actor(&self) -> &str {
@@ -132,7 +132,11 @@ impl Store {
 
     /// `None` where nothing has been run yet, which to a listing is no error.
     pub(super) fn ledger_if_any(&self) -> Result<Option<&Ledger>> {
-        if self.found == Found::Named || self.layout.database().exists() { self.ledger().map(Some) } else { Ok(None) }
+        if self.found == LedgerChoice::Named || self.layout.database().exists() {
+            self.ledger().map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// Starts the ledger if there is none.

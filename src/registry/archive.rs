@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     error::RegistryError,
-    policy::{Change, ChangeKind, Policy, Version},
+    policy::{Activation, ChangeKind, RecoveryPolicy, Version},
 };
 use crate::{
     run::{Promotion, Signed, Time},
@@ -13,23 +13,23 @@ use crate::{
 
 /// Every call blocks, and reads the registry afresh.
 pub trait Registry: Send + Sync {
-    fn active(&self) -> Result<Policy, RegistryError>;
+    fn active(&self) -> Result<RecoveryPolicy, RegistryError>;
 
     /// Oldest first.
-    fn history(&self) -> Result<Vec<Change>, RegistryError>;
+    fn history(&self) -> Result<Vec<Activation>, RegistryError>;
 
     /// Activates a new version: the active rules, and this one.
-    fn promote(&self, promotion: &Promotion, signed: &Signed, now: Time) -> Result<Change, RegistryError>;
+    fn promote(&self, promotion: &Promotion, signed: &Signed, now: Time) -> Result<Activation, RegistryError>;
 
     /// Activates an earlier version. This works while the active one is corrupt, as the way out of that.
-    fn rollback(&self, version: Version, signed: &Signed, now: Time) -> Result<Change, RegistryError>;
+    fn rollback(&self, version: Version, signed: &Signed, now: Time) -> Result<Activation, RegistryError>;
 }
 
 /// All that a store holds at one moment.
 #[derive(Default)]
 pub(super) struct Archive {
     pub location: String,
-    pub history: Vec<Change>,
+    pub history: Vec<Activation>,
     /// Still as JSON, so that one damaged version does not spoil the others.
     pub versions: BTreeMap<Version, Vec<u8>>,
     /// Why the store itself distrusts the active policy.
@@ -38,17 +38,17 @@ pub(super) struct Archive {
 
 /// A change, and the policy that it activates.
 pub(super) struct Amendment {
-    pub change: Change,
-    pub policy: Policy,
+    pub change: Activation,
+    pub policy: RecoveryPolicy,
 }
 
 pub(super) type Decide<'a> = &'a (dyn Fn(&Archive) -> Result<Amendment, RegistryError> + Sync);
 
-pub(super) trait Store: Send + Sync {
+pub(super) trait ArchiveStore: Send + Sync {
     fn read(&self) -> Result<Archive, RegistryError>;
 
     /// Stores all that `decide` returns or none of it, with no other writer in between.
-    fn amend(&self, decide: Decide<'_>) -> Result<Change, RegistryError>;
+    fn amend(&self, decide: Decide<'_>) -> Result<Activation, RegistryError>;
 }
 
 impl Archive {
@@ -75,21 +75,21 @@ impl Archive {
         self.history.last().map(|change| change.version).unwrap_or_default()
     }
 
-    pub fn active(&self) -> Result<Policy, RegistryError> {
+    pub fn active(&self) -> Result<RecoveryPolicy, RegistryError> {
         match &self.fault {
             Some(fault) => Err(self.corrupt(fault.clone())),
             None => self.version(self.active_version()),
         }
     }
 
-    fn version(&self, version: Version) -> Result<Policy, RegistryError> {
+    fn version(&self, version: Version) -> Result<RecoveryPolicy, RegistryError> {
         if version == Version::default() {
-            return Ok(Policy::default());
+            return Ok(RecoveryPolicy::default());
         }
         let made = self.history.iter().find(|change| change.version == version);
         let made = made.ok_or(RegistryError::UnknownVersion(version))?;
         let json = self.versions.get(&version).ok_or_else(|| self.corrupt(format!("{version} is missing")))?;
-        let policy: Policy =
+        let policy: RecoveryPolicy =
             serde_json::from_slice(json).map_err(|error| self.corrupt(format!("{version} does not load: {error}")))?;
         if Digest::of(&policy) != made.digest {
             return Err(self.corrupt(format!("{version} was edited after it was promoted")));
@@ -103,8 +103,8 @@ impl Archive {
         Version(used.max().unwrap_or_default().0.saturating_add(1))
     }
 
-    fn activate(&self, kind: ChangeKind, policy: Policy, signed: &Signed, at: Time) -> Amendment {
-        let change = Change {
+    fn activate(&self, kind: ChangeKind, policy: RecoveryPolicy, signed: &Signed, at: Time) -> Amendment {
+        let change = Activation {
             kind,
             version: policy.version,
             previous: self.active_version(),
@@ -118,16 +118,16 @@ impl Archive {
     }
 }
 
-impl<S: Store> Registry for S {
-    fn active(&self) -> Result<Policy, RegistryError> {
+impl<S: ArchiveStore> Registry for S {
+    fn active(&self) -> Result<RecoveryPolicy, RegistryError> {
         self.read()?.active()
     }
 
-    fn history(&self) -> Result<Vec<Change>, RegistryError> {
+    fn history(&self) -> Result<Vec<Activation>, RegistryError> {
         Ok(self.read()?.history)
     }
 
-    fn promote(&self, promotion: &Promotion, signed: &Signed, now: Time) -> Result<Change, RegistryError> {
+    fn promote(&self, promotion: &Promotion, signed: &Signed, now: Time) -> Result<Activation, RegistryError> {
         let Promotion { signature, action, .. } = promotion;
         self.amend(&|archive| {
             let mut policy = archive.active()?;
@@ -143,7 +143,7 @@ impl<S: Store> Registry for S {
         })
     }
 
-    fn rollback(&self, version: Version, signed: &Signed, now: Time) -> Result<Change, RegistryError> {
+    fn rollback(&self, version: Version, signed: &Signed, now: Time) -> Result<Activation, RegistryError> {
         if signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
             return Err(RegistryError::NoReason);
         }

@@ -9,7 +9,7 @@ use super::{
     archive::Registry,
     error::RegistryError,
     folder::Folder,
-    policy::{ChangeKind, Policy, Version},
+    policy::{ChangeKind, RecoveryPolicy, Version},
     postgres::Postgres,
 };
 use crate::{
@@ -18,14 +18,14 @@ use crate::{
 };
 
 /// An empty place for a registry.
-trait Place: Sync {
+trait EmptyPlace: Sync {
     fn new() -> Self;
     fn open(&self) -> Box<dyn Registry>;
     /// Replaces text in a stored version, behind the registry's back.
     fn edit(&self, version: u32, from: &str, to: &str);
 }
 
-impl Place for TempDir {
+impl EmptyPlace for TempDir {
     fn new() -> Self {
         TempDir::new().unwrap()
     }
@@ -62,7 +62,7 @@ impl Schema {
     }
 }
 
-impl Place for Schema {
+impl EmptyPlace for Schema {
     fn new() -> Self {
         let name = format!("test_{}", fastrand::u64(..));
         Self::execute(&format!("CREATE SCHEMA {name}"));
@@ -104,11 +104,11 @@ macro_rules! contract {
         mod $name {
             use super::*;
 
-            fn check($place: impl Place) $body
+            fn check($place: impl EmptyPlace) $body
 
             #[test]
             fn in_a_folder() {
-                check(<TempDir as Place>::new());
+                check(<TempDir as EmptyPlace>::new());
             }
 
             #[test]
@@ -122,7 +122,7 @@ macro_rules! contract {
 
 contract! {
     fn a_new_registry_is_the_empty_v0(place) {
-        assert_eq!(place.open().active(), Ok(Policy::default()));
+        assert_eq!(place.open().active(), Ok(RecoveryPolicy::default()));
         assert_eq!(place.open().history(), Ok(Vec::new()));
     }
 
@@ -132,7 +132,7 @@ contract! {
         promote(&*place.open(), "aaa", "reindex");
         promote(&*place.open(), "bbb", "resume");
         let rules = [("aaa", "reindex"), ("bbb", "resume")].map(|(id, action)| (id.to_owned(), rule(id, action)));
-        assert_eq!(reader.active(), Ok(Policy { version: Version(2), rules: rules.into() }));
+        assert_eq!(reader.active(), Ok(RecoveryPolicy { version: Version(2), rules: rules.into() }));
     }
 
     fn promoting_the_active_rule_again_makes_no_version(place) {
@@ -148,7 +148,7 @@ contract! {
         promote(&*registry, "aaa", "reindex");
         let first = registry.active().unwrap();
         registry.rollback(Version(0), &because("it hides a bug"), Time(2)).unwrap();
-        assert_eq!(registry.active(), Ok(Policy::default()));
+        assert_eq!(registry.active(), Ok(RecoveryPolicy::default()));
         assert_eq!(promote(&*registry, "bbb", "resume"), Version(2));
         assert_eq!(registry.active().unwrap().action("aaa"), None);
         registry.rollback(Version(1), &because("it did not"), Time(3)).unwrap();
@@ -194,14 +194,14 @@ contract! {
 
 #[test]
 fn reading_creates_no_folder() {
-    let place = <TempDir as Place>::new();
+    let place = <TempDir as EmptyPlace>::new();
     place.open().active().unwrap();
     assert_eq!(fs::read_dir(&place).unwrap().count(), 0);
 }
 
 #[test]
 fn a_damaged_active_file_is_an_error_that_a_rollback_clears() {
-    let place = <TempDir as Place>::new();
+    let place = <TempDir as EmptyPlace>::new();
     let (registry, path) = (place.open(), place.path().join("policies/active_policy.json"));
     promote(&*registry, "aaa", "reindex");
     for damaged in ["{".to_owned(), "{}".to_owned(), fs::read_to_string(&path).unwrap().replace("reindex", "wipe")] {
@@ -217,7 +217,7 @@ fn a_crash_between_the_files_leaves_the_old_policy_or_the_new() {
     for (unwritten, survivor) in
         [(&["active_policy.json"][..], 2), (&["active_policy.json", "policy_history.jsonl"], 1)]
     {
-        let place = <TempDir as Place>::new();
+        let place = <TempDir as EmptyPlace>::new();
         let registry = place.open();
         promote(&*registry, "aaa", "reindex");
         let paths = unwritten.iter().map(|name| place.path().join("policies").join(name));

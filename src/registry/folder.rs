@@ -13,9 +13,9 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    archive::{Amendment, Archive, Decide, Store},
+    archive::{Amendment, Archive, ArchiveStore, Decide},
     error::RegistryError,
-    policy::{Change, ChangeKind, Policy, Version},
+    policy::{Activation, ChangeKind, RecoveryPolicy, Version},
 };
 use crate::workflow::Digest;
 
@@ -75,7 +75,7 @@ impl Folder {
     }
 }
 
-impl Store for Folder {
+impl ArchiveStore for Folder {
     fn read(&self) -> Result<Archive, RegistryError> {
         let Some(lock) = if_present(File::open(&self.path)).map_err(|error| self.unreachable(error))? else {
             return Ok(Archive::default());
@@ -84,7 +84,7 @@ impl Store for Folder {
         self.load()
     }
 
-    fn amend(&self, decide: Decide<'_>) -> Result<Change, RegistryError> {
+    fn amend(&self, decide: Decide<'_>) -> Result<Activation, RegistryError> {
         let lock = fs::create_dir_all(&self.path).and_then(|()| File::open(&self.path));
         let _lock = lock.and_then(|lock| lock.lock().map(|()| lock)).map_err(|error| self.unreachable(error))?;
         let archive = self.load()?;
@@ -95,13 +95,13 @@ impl Store for Folder {
 }
 
 /// What is wrong with `active_policy.json`, which must be the history's last policy or the one before it.
-fn fault_in_active(json: Option<Vec<u8>>, history: &[Change]) -> Option<String> {
-    let policy = match json.map(|json| serde_json::from_slice::<Policy>(&json)) {
+fn fault_in_active(json: Option<Vec<u8>>, history: &[Activation]) -> Option<String> {
+    let policy = match json.map(|json| serde_json::from_slice::<RecoveryPolicy>(&json)) {
         Some(Ok(policy)) => policy,
         Some(Err(error)) => return Some(format!("{ACTIVE} does not load: {error}")),
         None => return (!history.is_empty()).then(|| format!("{ACTIVE} is missing")),
     };
-    let digests = history.iter().rev().map(|change| change.digest).chain([Digest::of(&Policy::default())]);
+    let digests = history.iter().rev().map(|change| change.digest).chain([Digest::of(&RecoveryPolicy::default())]);
     let known = digests.take(2).any(|digest| digest == Digest::of(&policy));
     (!known).then(|| format!("{ACTIVE} is not the policy that {HISTORY} says is active"))
 }

@@ -17,7 +17,7 @@ pub use self::{
     archive::Registry,
     error::RegistryError,
     location::Location,
-    policy::{Change, ChangeKind, Policy, Version},
+    policy::{Activation, ChangeKind, RecoveryPolicy, Version},
 };
 
 /// Creates nothing and connects to nothing: that waits for the first call that needs it.

@@ -18,7 +18,7 @@ pub struct Version(pub u32);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Policy {
+pub struct RecoveryPolicy {
     pub version: Version,
     /// By the id of their signature.
     pub rules: BTreeMap<String, Promotion>,
@@ -26,7 +26,7 @@ pub struct Policy {
 
 record! {
     /// A version became the active one.
-    pub struct Change {
+    pub struct Activation {
         pub kind: ChangeKind,
         pub version: Version,
         pub previous: Version,
@@ -48,7 +48,7 @@ choice! {
     }
 }
 
-impl Policy {
+impl RecoveryPolicy {
     pub fn action(&self, signature: &str) -> Option<&str> {
         self.rules.get(signature).map(|rule| rule.action.as_str())
     }

@@ -12,10 +12,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
 use super::{
-    archive::{Amendment, Archive, Decide, Store},
+    archive::{Amendment, Archive, ArchiveStore, Decide},
     error::RegistryError,
     location::Location,
-    policy::{Change, ChangeKind, Version},
+    policy::{Activation, ChangeKind, Version},
 };
 use crate::effects::tls_provider;
 
@@ -110,7 +110,7 @@ impl Postgres {
     }
 }
 
-impl Store for Postgres {
+impl ArchiveStore for Postgres {
     fn read(&self) -> Result<Archive, RegistryError> {
         self.block_on(async {
             let mut client = self.connect().await?;
@@ -119,7 +119,7 @@ impl Store for Postgres {
         })
     }
 
-    fn amend(&self, decide: Decide<'_>) -> Result<Change, RegistryError> {
+    fn amend(&self, decide: Decide<'_>) -> Result<Activation, RegistryError> {
         self.block_on(async {
             let mut client = self.connect().await?;
             // Whatever the server's default, the reads after the lock must see what its last holder wrote.

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, convert::Infallible};
 
 use serde_json::Value;
 
-use super::wish::means;
+use super::options::means;
 use crate::{
     run::{
-        EffectId, Hint, History, Mutation, NextStep, Refusal, RunState, Standing,
-        guard::{Asker, Proposed, Question, Risk},
+        EffectId, EffectOutcome, Hint, History, Mutation, NextStep, Refusal, RunState,
+        guard::{Asker, Proposed, Question, RepeatRisk},
         rules::{
             job::{map_templates, render_command},
             scope::TaskScope,
@@ -30,7 +30,7 @@ pub enum Undoing {
 }
 
 #[derive(Clone, Debug)]
-pub struct Compensation {
+pub struct CompensationPlan {
     /// One task for each step, each needing the one before.
     pub plan: Plan,
     pub undoes: BTreeMap<TaskId, Vec<EffectId>>,
@@ -48,7 +48,7 @@ pub fn plan_compensation(
     history: &History,
     only: Option<&str>,
     undoing: &Undoing,
-) -> Result<Compensation, Refusal> {
+) -> Result<CompensationPlan, Refusal> {
     let mut tasks: Vec<_> = source.tasks().filter(|(_, task, _)| only.is_none_or(|name| means(name, task))).collect();
     if let (Some(name), true) = (only, tasks.is_empty()) {
         let problem = Problem::unknown("task", name, source.plan.tasks.ids());
@@ -56,13 +56,13 @@ pub fn plan_compensation(
     }
     tasks.sort_by_key(|(ix, _, run)| (run.ended_at.is_none(), run.ended_at, *ix));
     let mut compensation =
-        Compensation { plan: empty_plan(&source.plan), undoes: BTreeMap::new(), undeclared: Vec::new() };
+        CompensationPlan { plan: empty_plan(&source.plan), undoes: BTreeMap::new(), undeclared: Vec::new() };
     for (ix, task, _) in tasks.into_iter().rev() {
         let mut mutations = history.behind(source, ix);
         // A command that was declared harmless is undone only if it is asked for by name.
         mutations.retain(|it| it.safety != Safety::None || only.is_some());
         let applied: Vec<EffectId> =
-            mutations.iter().filter(|it| it.standing == Standing::Applied).map(|it| it.effect.clone()).collect();
+            mutations.iter().filter(|it| it.standing == EffectOutcome::Applied).map(|it| it.effect.clone()).collect();
         if task.undo.is_none() && *undoing == Undoing::Declared {
             compensation.undeclared.extend((!applied.is_empty()).then(|| task.id.clone()));
             continue;
@@ -97,7 +97,7 @@ fn check_certain(
     let obstacle = Question::new(Asker::Undo, Proposed::Same).given(attempts.into_iter().cloned()).obstacle();
     let Some((obstacle, effect)) = obstacle.as_ref().zip(applied.first()) else { return Ok(()) };
     Err(match obstacle.effect().zip(obstacle.risk()) {
-        Some((undo, Risk::Partial)) => Refusal::safety(
+        Some((undo, RepeatRisk::Partial)) => Refusal::safety(
             "unreconciled_effect",
             format!("effect {undo} failed, and nobody knows whether it undid `{task}`"),
             NextStep::Reconcile { effect: undo.clone() },

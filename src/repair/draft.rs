@@ -2,15 +2,15 @@
 
 use std::{borrow::Cow, cell::OnceCell, collections::BTreeMap, sync::Arc};
 
-use super::wish::{Situation, Wish};
+use super::options::{RepairOptions, Situation};
 use crate::{
-    run::{Event, FileRecord, Files, RunState, Survey, rules::job::Job},
+    run::{Event, FileRecord, Files, RunState, Survey, rules::job::RenderedWork},
     workflow::TaskIx,
 };
 
 pub struct Draft<'a> {
     pub situation: &'a Situation<'a>,
-    pub wish: &'a Wish,
+    pub options: &'a RepairOptions,
     /// The fold of `opening`.
     pub preview: RunState,
     pub opening: Vec<Event>,
@@ -27,10 +27,10 @@ pub struct Uncollected {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(situation: &'a Situation<'a>, wish: &'a Wish) -> Self {
+    pub fn new(situation: &'a Situation<'a>, options: &'a RepairOptions) -> Self {
         let mut draft = Self {
             situation,
-            wish,
+            options,
             preview: RunState::new(situation.header.clone(), situation.target.clone(), situation.source.blobs.clone()),
             opening: Vec::new(),
             artifacts: BTreeMap::new(),
@@ -58,7 +58,13 @@ impl<'a> Draft<'a> {
 
     /// The files that a task would read at its place in the run, having read `before` and then `made` some of its own.
     /// The workspace shows the end of the source instead, by when it and later tasks may have written over them.
-    pub fn reads(&self, task: TaskIx, job: &Job, before: &Files, made: Option<&Files>) -> Result<Files, String> {
+    pub fn reads(
+        &self,
+        task: TaskIx,
+        job: &RenderedWork,
+        before: &Files,
+        made: Option<&Files>,
+    ) -> Result<Files, String> {
         let Some(survey) = job.survey(&self.preview.plan.tasks[task], &self.preview.header.workspace) else {
             return Ok(Files::new());
         };

@@ -1,13 +1,13 @@
 //! The effect guard at planning time: what running a task again would repeat.
 
 use super::{
-    report::{Block, Rule},
-    wish::Situation,
+    options::Situation,
+    report::{Block, BlockCode},
 };
 use crate::{
     run::{
-        History, Mutation, Remedy, RunState, Standing,
-        guard::{Asker, Caution, Obstacle, Orphans, Permit, Proposed, Question, Risk, Stopped},
+        EffectOutcome, History, Mutation, Remedy, RunState,
+        guard::{Asker, Caution, Obstacle, Orphans, Permit, Proposed, Question, RepeatRisk, Stopped},
         rules::job::resolve,
     },
     workflow::{Task, TaskId, TaskIx},
@@ -18,12 +18,12 @@ pub enum Objection {
     Warning(String),
 }
 
-pub struct Guard<'a> {
+pub struct RepairGuard<'a> {
     situation: &'a Situation<'a>,
     orphans: Orphans,
 }
 
-impl<'a> Guard<'a> {
+impl<'a> RepairGuard<'a> {
     pub fn new(situation: &'a Situation<'a>, preview: &RunState) -> Self {
         Self { situation, orphans: Orphans::of(situation.history, &preview.plan) }
     }
@@ -33,8 +33,7 @@ impl<'a> Guard<'a> {
         let (Situation { history, elsewhere, .. }, definition) = (self.situation, &preview.plan.tasks[task]);
         let past = history.of_task(definition).chain(self.renamed(preview, task));
         let permit = elsewhere.permit(preview, task, past.cloned());
-        let is_done =
-            matches!(&permit, Permit::Blocked(it) if matches!(it.risk(), Some(Risk::Repeat | Risk::Duplicate)));
+        let is_done = matches!(&permit, Permit::Blocked(it) if matches!(it.risk(), Some(RepeatRisk::Repeat | RepeatRisk::Duplicate)));
         let mut objection = self.objection(&definition.id, permit)?;
         if let Objection::Block(Block { remedies, .. }) = &mut objection {
             remedies.retain(|remedy| *remedy != Remedy::Again || elsewhere.lets_again_pass(preview, task));
@@ -58,13 +57,13 @@ impl<'a> Guard<'a> {
         let effect = obstacle.effect()?;
         let in_doubt = format!("`{}` is gone, but effect {effect} is still in doubt", task.id);
         match (obstacle.risk()?, newcomer) {
-            (Risk::Unreconciled, None) => Some(Objection::Warning(in_doubt)),
-            (Risk::Unreconciled, Some(new)) => {
+            (RepeatRisk::Unreconciled, None) => Some(Objection::Warning(in_doubt)),
+            (RepeatRisk::Unreconciled, Some(new)) => {
                 let message = format!("{in_doubt}, and the new `{new}` may do the same");
                 let remedies = vec![Remedy::Reconcile { effect: effect.clone() }];
-                Some(Objection::Block(Block::new(&task.id, Rule::UnreconciledEffect, message, remedies)))
+                Some(Objection::Block(Block::new(&task.id, BlockCode::UnreconciledEffect, message, remedies)))
             }
-            (Risk::Repeat | Risk::Duplicate, Some(new)) if !is_said => Some(Objection::Warning(format!(
+            (RepeatRisk::Repeat | RepeatRisk::Duplicate, Some(new)) if !is_said => Some(Objection::Warning(format!(
                 "`{}` is gone, and its effect {effect} stands; make sure that the new `{new}` does not do the same",
                 task.id
             ))),
@@ -75,7 +74,7 @@ impl<'a> Guard<'a> {
     /// The new tasks among `executing` that may be a `once` task that is gone.
     pub fn of_renamed(&self, preview: &RunState, executing: &[TaskIx]) -> Vec<Block> {
         let block =
-            |Stopped { task, cause, remedies, .. }| Block::new(&task, Rule::UnreconciledEffect, cause, remedies);
+            |Stopped { task, cause, remedies, .. }| Block::new(&task, BlockCode::UnreconciledEffect, cause, remedies);
         self.situation.elsewhere.renamed(preview, executing).map(block).collect()
     }
 
@@ -97,11 +96,11 @@ impl<'a> Guard<'a> {
         let (mut message, mut remedies) = (obstacle.cause(id), obstacle.remedies(id));
         if !obstacle.is_elsewhere() && !history.descends(&source.header.id, run) {
             message = message.replacen(&format!("run {run}"), &format!("the sibling run {run}"), 1);
-            if obstacle.risk() != Some(Risk::Unreconciled) {
+            if obstacle.risk() != Some(RepeatRisk::Unreconciled) {
                 remedies.insert(0, Remedy::RepairInstead { run: run.clone() });
             }
         }
-        Block::new(id, Rule::UnreconciledEffect, message, remedies)
+        Block::new(id, BlockCode::UnreconciledEffect, message, remedies)
     }
 
     /// What `task` did under another name. It is known by how it is written too, since it may read a result that is
@@ -123,19 +122,19 @@ pub fn check_certainty(history: &History, task: &Task) -> Result<(), Block> {
     let mut related = history.of_task(task).flat_map(|it| [it].into_iter().chain(history.undoing(&it.effect)));
     related.find_map(|it| Some((it.doubt()?, &it.effect))).map_or(Ok(()), |(message, effect)| {
         let remedies = vec![Remedy::Reconcile { effect: effect.clone() }];
-        Err(Block::new(&task.id, Rule::UnresolvedReusedEffect, message, remedies))
+        Err(Block::new(&task.id, BlockCode::UnresolvedReusedEffect, message, remedies))
     })
 }
 
 fn warning(id: &TaskId, Caution { past, risk }: &Caution) -> String {
     let (effect, run) = (&past.effect, &past.effect.run);
     match (risk, past.standing) {
-        (Risk::Partial, Standing::Unknown) => {
+        (RepeatRisk::Partial, EffectOutcome::Unknown) => {
             format!(
                 "`{id}` was cut off in run {run}, when it was declared to change nothing; it may have done its work"
             )
         }
-        (Risk::Partial, _) => {
+        (RepeatRisk::Partial, _) => {
             format!("`{id}` failed in run {run} and declares no `effect`; it may have done part of its work")
         }
         _ => format!("`{id}` repeats effect {effect}, as the operator allowed"),

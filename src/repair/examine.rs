@@ -4,11 +4,11 @@ use super::{
     compare::in_words,
     draft::Draft,
     duplicates::check_certainty,
-    record::{Carriable, carried_from, result_of},
-    report::{Block, Fate, PlannedTask, Rule},
+    options::Situation,
+    record::{ReusableResult, carried_from, result_of},
+    report::{Block, BlockCode, Fate, PlannedTask},
     reuse::Candidate,
     supply::supply,
-    wish::Situation,
 };
 use crate::{
     run::{
@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-pub enum Finding {
+pub enum TaskDecision {
     /// It executes because an earlier task does.
     Downstream(String),
     /// It executes for a reason of its own. With a block if it succeeded, and nobody has said to run it again.
@@ -43,33 +43,38 @@ pub struct Examination<'d, 'a> {
 }
 
 impl Examination<'_, '_> {
-    pub fn finding(&self) -> Result<Finding, Refusal> {
+    pub fn finding(&self) -> Result<TaskDecision, Refusal> {
         let (draft, definition) = (self.draft, self.definition());
         if draft.preview.task(self.task).superseded_by.is_some() {
             let reason = "a revision that carries over superseded it";
-            return Ok(Finding::Settled(Fate::Skip, reason.to_owned(), Vec::new()));
+            return Ok(TaskDecision::Settled(Fate::Skip, reason.to_owned(), Vec::new()));
         }
-        if let Some(result) = draft.wish.supplied(definition) {
+        if let Some(result) = draft.options.supplied(definition) {
             let events = supply(draft, self.task, result)?;
-            let supplied = |()| Finding::Settled(Fate::Supply, "it was done by hand".to_owned(), events);
-            return Ok(check_certainty(draft.situation.history, definition).map_or_else(Finding::Blocked, supplied));
+            let supplied = |()| TaskDecision::Settled(Fate::Supply, "it was done by hand".to_owned(), events);
+            return Ok(
+                check_certainty(draft.situation.history, definition).map_or_else(TaskDecision::Blocked, supplied)
+            );
         }
         let need = |need: &TaskIx| &self.decided[need.position()];
         if let Some(fresh) = definition.needs.iter().map(need).find(|it| !it.disposition.stands()) {
-            return Ok(Finding::Downstream(format!("it follows `{}`", fresh.task_id)));
+            return Ok(TaskDecision::Downstream(format!("it follows `{}`", fresh.task_id)));
         }
         Ok(match (readiness(&draft.preview, self.task), self.candidate) {
             (Readiness::Skip(skip), _) => self.unwanted(skip),
-            _ if draft.wish.has_root(definition) => self.root("it was chosen as a root".to_owned(), None),
-            (_, None) => self.objection(self.block(Rule::NewTaskOutsideRepairClosure, "it is new")),
-            (readiness, Some(candidate)) => match (result_of(draft.situation.source, candidate.old), readiness) {
-                (None, _) => self.unfinished(candidate),
-                _ if self.was_undone(candidate) => self.root("it was compensated".to_owned(), None),
-                (_, Readiness::Broken(why)) => self.objection(
-                    self.block(Rule::ResolvedInputDigestMismatch, format!("its condition no longer renders: {why}")),
-                ),
-                (Some(result), _) => self.reuse(candidate, result),
-            },
+            _ if draft.options.has_root(definition) => self.root("it was chosen as a root".to_owned(), None),
+            (_, None) => self.objection(self.block(BlockCode::NewTaskOutsideRepairClosure, "it is new")),
+            (readiness, Some(candidate)) => {
+                match (result_of(draft.situation.source, candidate.old), readiness) {
+                    (None, _) => self.unfinished(candidate),
+                    _ if self.was_undone(candidate) => self.root("it was compensated".to_owned(), None),
+                    (_, Readiness::Broken(why)) => self.objection(self.block(
+                        BlockCode::ResolvedInputDigestMismatch,
+                        format!("its condition no longer renders: {why}"),
+                    )),
+                    (Some(result), _) => self.reuse(candidate, result),
+                }
+            }
         })
     }
 
@@ -77,24 +82,24 @@ impl Examination<'_, '_> {
         &self.draft.preview.plan.tasks[self.task]
     }
 
-    fn block(&self, rule: Rule, message: impl Into<String>) -> Block {
+    fn block(&self, rule: BlockCode, message: impl Into<String>) -> Block {
         Block::rerun(&self.definition().id, rule, message)
     }
 
     /// A condition is evaluated again, and what it leaves out stays out, whatever became of that before.
-    fn unwanted(&self, skip: Skip) -> Finding {
+    fn unwanted(&self, skip: Skip) -> TaskDecision {
         let is_unsettled = |_: &TaskIx| skip.cause == SkipCause::Condition && reads_memory(self.definition());
         if let Some(writer) = self.memory_writer.filter(is_unsettled) {
             let writer = &self.decided[writer.position()].task_id;
-            return Finding::Downstream(format!("its condition reads memory, which `{writer}` writes again"));
+            return TaskDecision::Downstream(format!("its condition reads memory, which `{writer}` writes again"));
         }
         let reason = format!("it is skipped ({})", skip.cause);
         let settled = Event::TaskSettled { task: self.task, outcome: Outcome::Skipped(skip) };
-        Finding::Settled(Fate::Skip, reason, vec![settled])
+        TaskDecision::Settled(Fate::Skip, reason, vec![settled])
     }
 
     /// A task for which the source has no result.
-    fn unfinished(&self, candidate: &Candidate<'_, '_>) -> Finding {
+    fn unfinished(&self, candidate: &Candidate<'_, '_>) -> TaskDecision {
         let source = self.draft.situation.source;
         match source.task(candidate.old).outcome() {
             Some(failed @ Outcome::Failed(_)) if self.stays_recovered(candidate) => {
@@ -104,7 +109,7 @@ impl Examination<'_, '_> {
             Some(Outcome::Failed(_)) => {
                 let edited = in_words(candidate.comparison.all()).map(|changes| format!(", and {changes}"));
                 let block =
-                    self.block(Rule::SourceTaskNotSuccessful, format!("it failed{}", edited.unwrap_or_default()));
+                    self.block(BlockCode::SourceTaskNotSuccessful, format!("it failed{}", edited.unwrap_or_default()));
                 self.objection(block.or(Remedy::Supply { task: self.definition().id.clone() }))
             }
             Some(Outcome::Cancelled) => self.root("it did not finish".to_owned(), None),
@@ -128,8 +133,8 @@ impl Examination<'_, '_> {
         history.was_undone(source, candidate.old) || source.task(candidate.old).has_taken(&elsewhere.undone)
     }
 
-    fn reuse(&self, candidate: &Candidate<'_, '_>, result: Carriable) -> Finding {
-        let (Carriable { success, mut provenance }, waiver) = match candidate.check(result) {
+    fn reuse(&self, candidate: &Candidate<'_, '_>, result: ReusableResult) -> TaskDecision {
+        let (ReusableResult { success, mut provenance }, waiver) = match candidate.check(result) {
             Ok(checked) => checked,
             Err(block) => return self.objection(block),
         };
@@ -151,31 +156,31 @@ impl Examination<'_, '_> {
         reason: String,
         outcome: Outcome,
         provenance: Provenance,
-    ) -> Finding {
+    ) -> TaskDecision {
         let before = self.draft.situation.source.task(candidate.old);
         let (assignee, memory) = (before.assignee.clone(), before.memory.clone());
         let carried =
             Event::TaskCarried { task: self.task, outcome, assignee, provenance: Box::new(provenance), memory };
-        Finding::Settled(Fate::Reuse, reason, vec![carried])
+        TaskDecision::Settled(Fate::Reuse, reason, vec![carried])
     }
 
     /// An ordinary reason not to reuse a task makes it a root, unless the operator chose the roots.
-    fn objection(&self, block: Block) -> Finding {
-        if !self.draft.wish.from.is_empty() || !block.rule.makes_a_root() {
-            return Finding::Blocked(block);
+    fn objection(&self, block: Block) -> TaskDecision {
+        if !self.draft.options.from.is_empty() || !block.rule.makes_a_root() {
+            return TaskDecision::Blocked(block);
         }
         self.root(block.message, block.remedies.into_iter().find(|it| matches!(it, Remedy::Waive { .. })))
     }
 
-    fn root(&self, reason: String, alternative: Option<Remedy>) -> Finding {
+    fn root(&self, reason: String, alternative: Option<Remedy>) -> TaskDecision {
         let source = self.draft.situation.source;
         let stands = self.candidate.is_some_and(|it| source.task(it.old).success().is_some() && !self.was_undone(it));
-        let block = (stands && !self.draft.wish.restart_successful).then(|| {
+        let block = (stands && !self.draft.options.restart_successful).then(|| {
             let message = format!("it succeeded, and would run again because {reason}");
             let remedies = [Remedy::RestartSuccessful].into_iter().chain(alternative).collect();
-            Block::new(&self.definition().id, Rule::SuccessfulRootRequiresAcknowledgement, message, remedies)
+            Block::new(&self.definition().id, BlockCode::SuccessfulRootRequiresAcknowledgement, message, remedies)
         });
-        Finding::Root(reason, block)
+        TaskDecision::Root(reason, block)
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{
     draft::Draft,
-    duplicates::{Guard, Objection},
-    examine::{Examination, Finding},
+    duplicates::{Objection, RepairGuard},
+    examine::{Examination, TaskDecision},
     report::{Block, Fate, PlannedTask, label},
     reuse::Candidate,
 };
@@ -16,7 +16,7 @@ use crate::{
 
 pub struct Pass<'a> {
     pub draft: Draft<'a>,
-    pub guard: Guard<'a>,
+    pub guard: RepairGuard<'a>,
     pub tasks: Vec<PlannedTask>,
     pub roots: Vec<TaskId>,
     pub blocks: Vec<Block>,
@@ -33,7 +33,7 @@ impl<'a> Pass<'a> {
         draft.preview.header.repeats = repeats(&draft);
         draft.preview.header.waived = waived(&draft);
         let mut pass = Self {
-            guard: Guard::new(draft.situation, &draft.preview),
+            guard: RepairGuard::new(draft.situation, &draft.preview),
             draft,
             tasks: Vec::new(),
             roots: Vec::new(),
@@ -86,16 +86,16 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    fn accept(&mut self, task: TaskIx, old: Option<TaskIx>, finding: Finding) -> Result<(Fate, String), Refusal> {
+    fn accept(&mut self, task: TaskIx, old: Option<TaskIx>, finding: TaskDecision) -> Result<(Fate, String), Refusal> {
         Ok(match finding {
-            Finding::Downstream(reason) => (Fate::Execute, reason),
-            Finding::Root(reason, unacknowledged) => {
+            TaskDecision::Downstream(reason) => (Fate::Execute, reason),
+            TaskDecision::Root(reason, unacknowledged) => {
                 self.blocks.extend(unacknowledged);
                 self.roots.push(self.draft.preview.plan.tasks[task].id.clone());
                 self.take_action(task, old)?;
                 (Fate::Execute, reason)
             }
-            Finding::Settled(fate, reason, events) => {
+            TaskDecision::Settled(fate, reason, events) => {
                 let Draft { situation, .. } = self.draft;
                 let is_stored =
                     fate == Fate::Reuse && old.is_some_and(|old| situation.source.task(old).success().is_some());
@@ -109,7 +109,7 @@ impl<'a> Pass<'a> {
                 }
                 (fate, reason)
             }
-            Finding::Blocked(block) => {
+            TaskDecision::Blocked(block) => {
                 let reason = block.message.clone();
                 self.blocks.push(block);
                 (Fate::Blocked, reason)
@@ -121,7 +121,7 @@ impl<'a> Pass<'a> {
     fn take_action(&mut self, task: TaskIx, old: Option<TaskIx>) -> Result<(), Refusal> {
         let plan = self.draft.preview.plan.clone();
         let definition = &plan.tasks[task];
-        let Some(action) = self.draft.wish.action(definition) else { return Ok(()) };
+        let Some(action) = self.draft.options.action(definition) else { return Ok(()) };
         if !plan.recovery.actions.contains_key(action) {
             let problem = Problem::unknown("allowed action", action, plan.recovery.actions.keys().map(String::as_str));
             return Err(Refusal::input("unknown_action", problem.message, problem.hint));
@@ -144,19 +144,24 @@ impl<'a> Pass<'a> {
 }
 
 /// The tasks that `--waive` names and that are gone.
-fn waived(Draft { situation, wish, preview, .. }: &Draft<'_>) -> Vec<String> {
+fn waived(Draft { situation, options, preview, .. }: &Draft<'_>) -> Vec<String> {
     let is_gone = |name: &&String| {
         let was_there = situation.source.plan.tasks.find(name).is_some() && preview.plan.tasks.find(name).is_none();
         was_there || situation.elsewhere.gone.iter().any(|gone| gone.change.name == **name)
     };
-    wish.waive.iter().filter(is_gone).cloned().collect()
+    options.waive.iter().filter(is_gone).cloned().collect()
 }
 
 /// The tasks that `--repeat` names, in order. One that a dropped revision added may be in neither run any more.
-fn repeats(Draft { situation, wish, preview, .. }: &Draft<'_>) -> Vec<TaskId> {
+fn repeats(Draft { situation, options, preview, .. }: &Draft<'_>) -> Vec<TaskId> {
     let tasks = preview.plan.tasks.iter().chain(situation.source.plan.tasks.iter());
-    let present = tasks.filter(|(_, task)| wish.repeats(task)).map(|(_, task)| task.id.clone());
-    let past =
-        situation.history.all().iter().map(|past| &past.task).filter(|id| wish.repeat.contains(id.as_str())).cloned();
+    let present = tasks.filter(|(_, task)| options.repeats(task)).map(|(_, task)| task.id.clone());
+    let past = situation
+        .history
+        .all()
+        .iter()
+        .map(|past| &past.task)
+        .filter(|id| options.repeat.contains(id.as_str()))
+        .cloned();
     present.chain(past).collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -6,31 +6,31 @@ use super::{
     compare::differences,
     draft::Draft,
     estimate::{may_mutate, needs_approval, reaches_out},
+    options::{RepairOptions, Situation},
     pass::Pass,
-    report::{Block, Fate, PlannedTask, RepairPlan, Rule, Savings, label},
+    report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, label},
     revisions,
-    wish::{Situation, Wish},
 };
 use crate::{
     run::{Files, Refusal, Remedy, Revision},
     workflow::{Digest, Problem, Task, TaskId, TaskIx, Work, schema::Data},
 };
 
-/// Plans a repair. A plan that may not run is still a plan, with its blocks; only a wish that makes no sense is refused.
-pub fn plan(situation: &Situation<'_>, wish: &Wish) -> Result<RepairPlan, Refusal> {
-    let mut pass = walk(situation, wish)?;
+/// Plans a repair. A plan that may not run is still a plan, with its blocks; only senseless options are refused.
+pub fn plan(situation: &Situation<'_>, options: &RepairOptions) -> Result<RepairPlan, Refusal> {
+    let mut pass = walk(situation, options)?;
     check_names(&mut pass)?;
-    note_idle_wishes(&mut pass);
+    note_idle_options(&mut pass);
     remove_tasks(&mut pass);
     let restored = check_workspace(&mut pass);
     Ok(summarise(pass, restored))
 }
 
 /// Only a pass can tell whether a revision's trigger stands, so each that drops a revision is made again without it.
-fn walk<'a>(situation: &'a Situation<'a>, wish: &'a Wish) -> Result<Pass<'a>, Refusal> {
+fn walk<'a>(situation: &'a Situation<'a>, options: &'a RepairOptions) -> Result<Pass<'a>, Refusal> {
     let mut kept: Vec<&Revision> = situation.source.revisions.iter().map(|(_, revision)| revision).collect();
     loop {
-        let (mut draft, mut carried, mut misfits) = (Draft::new(situation, wish), Vec::new(), Vec::new());
+        let (mut draft, mut carried, mut misfits) = (Draft::new(situation, options), Vec::new(), Vec::new());
         for revision in &kept {
             match revisions::carry(&mut draft, revision) {
                 Ok(trigger) => carried.push((revision.number, trigger)),
@@ -51,14 +51,14 @@ fn walk<'a>(situation: &'a Situation<'a>, wish: &'a Wish) -> Result<Pass<'a>, Re
 
 /// A root that is not there is a block. Any other name that means nothing is refused.
 fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
-    let Draft { situation, wish, preview, .. } = &pass.draft;
+    let Draft { situation, options, preview, .. } = &pass.draft;
     let tasks = &preview.plan.tasks;
     let known: HashSet<_> = tasks.iter().flat_map(|(_, task)| task.names()).collect();
     let is_unknown = |name: &&String| !known.contains(name.as_str());
     let dropped: HashSet<_> = situation
         .source
         .tasks()
-        .filter(|(_, task, _)| wish.repeats(task))
+        .filter(|(_, task, _)| options.repeats(task))
         .flat_map(|(_, task, _)| task.names())
         .collect();
     let is_past = |name: &String| {
@@ -74,26 +74,27 @@ fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
         problem
     };
     let is_gone = |name: &String| preview.header.waived.contains(name);
-    let named = wish.waive.iter().filter(|name| !is_gone(name)).chain(wish.supply.keys()).chain(wish.actions.keys());
-    if let Some(name) = named.chain(wish.repeat.iter().filter(|name| !is_past(name))).find(is_unknown) {
+    let named =
+        options.waive.iter().filter(|name| !is_gone(name)).chain(options.supply.keys()).chain(options.actions.keys());
+    if let Some(name) = named.chain(options.repeat.iter().filter(|name| !is_past(name))).find(is_unknown) {
         let problem = unknown(name);
         return Err(Refusal::input("unknown_task", problem.message, problem.hint));
     }
-    pass.blocks.extend(wish.from.iter().filter(is_unknown).map(|name| {
+    pass.blocks.extend(options.from.iter().filter(is_unknown).map(|name| {
         let message = unknown(name).to_string();
-        Block::new(&name.into(), Rule::RepairRootMissing, message, vec![Remedy::DropRoot { name: name.clone() }])
+        Block::new(&name.into(), BlockCode::RepairRootMissing, message, vec![Remedy::DropRoot { name: name.clone() }])
     }));
     Ok(())
 }
 
 /// Whoever waives a task expects it not to run, and whoever chooses a root expects it to.
-fn note_idle_wishes(pass: &mut Pass<'_>) {
-    let wish = pass.draft.wish;
+fn note_idle_options(pass: &mut Pass<'_>) {
+    let options = pass.draft.options;
     let tasks = || pass.draft.preview.plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
-    if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Execute && wish.waives(task)) {
+    if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Execute && options.waives(task)) {
         pass.warnings.push(format!("`{}` runs in spite of its waiver, because {}", task.id, planned.reason));
     }
-    let is_named = |task: &Task| wish.from.contains(task.id.as_str());
+    let is_named = |task: &Task| options.from.contains(task.id.as_str());
     if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Skip && is_named(task)) {
         pass.warnings.push(format!("`{}` does not run although it is a root, because {}", task.id, planned.reason));
     }
@@ -151,14 +152,14 @@ fn check_workspace(pass: &mut Pass<'_>) -> Files {
             format!("{path} in the workspace {found}, but the task left {} ({} bytes)", left.digest, left.size);
         // Moving the file loses nothing, whereas running its writer again would write over it.
         let remedies = vec![Remedy::MoveFile { path: path.clone() }, Remedy::AddRoot { task: writer.task_id.clone() }];
-        pass.blocks.push(Block::new(&writer.task_id, Rule::ArtifactIntegrity, message, remedies));
+        pass.blocks.push(Block::new(&writer.task_id, BlockCode::ArtifactIntegrity, message, remedies));
     }
     restored
 }
 
 fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
     let Pass { draft, tasks, mut blocks, mut warnings, roots, .. } = pass;
-    let Draft { situation, wish, mut preview, opening, unstored, .. } = draft;
+    let Draft { situation, options, mut preview, opening, unstored, .. } = draft;
     let (source, plan) = (situation.source, preview.plan.clone());
     suggest_roots(&mut blocks, &roots);
     let ids = |keep: &dyn Fn(&PlannedTask) -> bool| {
@@ -185,9 +186,16 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
         source_run_id: source.header.id.clone(),
         source_workflow_digest: Digest::of(&source.plan),
         target_workflow_digest,
-        plan_digest: Digest::of(&(target_workflow_digest, &tasks, &blocks, &wish.supply, &wish.actions, &unstored)),
+        plan_digest: Digest::of(&(
+            target_workflow_digest,
+            &tasks,
+            &blocks,
+            &options.supply,
+            &options.actions,
+            &unstored,
+        )),
         repair_roots: roots,
-        restart_successful: wish.restart_successful,
+        restart_successful: options.restart_successful,
         reused_tasks: ids(&|task| task.disposition == Fate::Reuse),
         rerun_tasks: ids(&|task| task.disposition == Fate::Execute),
         supplied_tasks: ids(&|task| task.disposition == Fate::Supply),
@@ -206,7 +214,7 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
         collected_artifacts: unstored,
         savings,
         tasks,
-        wish: wish.clone(),
+        options: options.clone(),
         preview,
         opening,
     }

@@ -2,9 +2,9 @@
 
 use crate::{
     run::{
-        Answer, Disposition, Files, Lane, Outcome, Provenance, RunState, Standing, Success, Verdict,
+        Answer, Disposition, EffectOutcome, Files, JournalPart, Outcome, Provenance, RunState, Success, Verdict,
         rules::{
-            job::{Job, resolve},
+            job::{RenderedWork, resolve},
             result::command_output,
         },
     },
@@ -30,7 +30,7 @@ pub fn carried_from(source: &RunState, task: TaskIx, disposition: Disposition) -
 pub fn files_read(state: &RunState, task: TaskIx) -> Option<&Files> {
     let run = state.task(task);
     let surveyed = || {
-        let attempt = state.journal(task).filter(|(_, it)| it.request.lane == Lane::Attempt(run.attempt));
+        let attempt = state.journal(task).filter(|(_, it)| it.request.lane == JournalPart::Attempt(run.attempt));
         let mut first_step = attempt.filter(|(_, it)| it.request.step == 1);
         let Answer::Files(files) = first_step.find_map(|(_, it)| it.answer())? else { return None };
         Some(files)
@@ -39,28 +39,34 @@ pub fn files_read(state: &RunState, task: TaskIx) -> Option<&Files> {
 }
 
 /// A result that a new run could carry over.
-pub struct Carriable {
+pub struct ReusableResult {
     pub success: Success,
     pub provenance: Provenance,
 }
 
 /// The result that a run has for a task: its own, or the one that an `applied` verdict gave it after the run ended.
 /// The artifacts of the second kind have yet to be collected.
-pub fn result_of(source: &RunState, task: TaskIx) -> Option<Carriable> {
+pub fn result_of(source: &RunState, task: TaskIx) -> Option<ReusableResult> {
     let provenance = carried_from(source, task, Disposition::Reused);
     if let Some(success) = source.task(task).success() {
-        return Some(Carriable { success: success.clone(), provenance });
+        return Some(ReusableResult { success: success.clone(), provenance });
     }
-    let (number, effect) = source.effects_of(task).rfind(|(_, it)| matches!(it.request.lane, Lane::Attempt(_)))?;
+    let (number, effect) =
+        source.effects_of(task).rfind(|(_, it)| matches!(it.request.lane, JournalPart::Attempt(_)))?;
     let is_reconciled = effect.verdicts.last().is_some_and(|(_, last)| last.verdict == Verdict::Applied);
     // The run may have been ended between a command's exit and the collection of its artifacts.
     let was_cut_short =
-        source.task(task).outcome() == Some(&Outcome::Cancelled) && effect.standing() == Standing::Applied;
+        source.task(task).outcome() == Some(&Outcome::Cancelled) && effect.standing() == EffectOutcome::Applied;
     (is_reconciled || was_cut_short).then_some(())?;
     let (job, _) = resolve(source, task, &source.task(task).memory).ok()?;
-    let (Job::Command(command, _), Some(Answer::Exited(exited))) = (&job, effect.answer()) else { return None };
+    let (RenderedWork::Command(command, _), Some(Answer::Exited(exited))) = (&job, effect.answer()) else {
+        return None;
+    };
     let output = command_output(command, exited, &*source.blobs).ok()?;
     let mut success = Success::new(output, job.input_digest(source, task), Data::new(), &*source.blobs).ok()?;
     success.proof.files = files_read(source, task).cloned().unwrap_or_default();
-    Some(Carriable { success, provenance: Provenance { reconciled: Some(source.effect_id(number)), ..provenance } })
+    Some(ReusableResult {
+        success,
+        provenance: Provenance { reconciled: Some(source.effect_id(number)), ..provenance },
+    })
 }

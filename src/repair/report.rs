@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::wish::Wish;
+use super::options::RepairOptions;
 use crate::{
     run::{EffectId, Event, Files, Remedy, RunId, RunState, TaskStatus},
     workflow::{Digest, Task, TaskId, schema::choice},
@@ -44,7 +44,7 @@ pub struct RepairPlan {
     pub collected_artifacts: Files,
     pub savings: Savings,
     #[serde(skip)]
-    pub wish: Wish,
+    pub options: RepairOptions,
     /// The new run as it would begin, and the events that make it so.
     #[serde(skip)]
     pub preview: RunState,
@@ -84,7 +84,7 @@ pub struct Savings {
 #[serde(rename_all = "camelCase")]
 pub struct Block {
     pub task_id: TaskId,
-    pub rule: Rule,
+    pub rule: BlockCode,
     pub message: String,
     /// The roots to give with `--from`, if more roots are a way past this.
     pub suggested_repair_roots: Vec<TaskId>,
@@ -103,7 +103,7 @@ choice! {
         Removed,
     }
 
-    pub enum Rule in "snake_case" {
+    pub enum BlockCode in "snake_case" {
         RepairRootMissing,
         SuccessfulRootRequiresAcknowledgement,
         DefinitionFingerprintMismatch,
@@ -134,7 +134,7 @@ impl Fate {
     }
 }
 
-impl Rule {
+impl BlockCode {
     /// Whether this is an ordinary reason to run a task again, so that the planner may make it a root by itself.
     /// Damage and doubt are not: a person should see those.
     pub(super) fn makes_a_root(self) -> bool {
@@ -151,12 +151,12 @@ impl Rule {
 }
 
 impl Block {
-    pub(super) fn new(task: &TaskId, rule: Rule, message: String, remedies: Vec<Remedy>) -> Self {
+    pub(super) fn new(task: &TaskId, rule: BlockCode, message: String, remedies: Vec<Remedy>) -> Self {
         Self { task_id: task.clone(), rule, message, suggested_repair_roots: Vec::new(), remedies }
     }
 
     /// A block that running the task again gets past.
-    pub(super) fn rerun(task: &TaskId, rule: Rule, message: impl Into<String>) -> Self {
+    pub(super) fn rerun(task: &TaskId, rule: BlockCode, message: impl Into<String>) -> Self {
         Self::new(task, rule, message.into(), vec![Remedy::AddRoot { task: task.clone() }])
     }
 

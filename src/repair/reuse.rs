@@ -6,13 +6,13 @@ use super::{
     compare::{Comparison, file_changes, in_words},
     draft::{Draft, Uncollected},
     duplicates::check_certainty,
-    record::{Carriable, files_read},
-    report::{Block, Rule},
+    record::{ReusableResult, files_read},
+    report::{Block, BlockCode},
 };
 use crate::{
     run::{
         Failure, Files, PROOF_VERSION, Proof, Remedy, RunState, Success, Unreadable, Waiver,
-        rules::job::{Job, resolve},
+        rules::job::{RenderedWork, resolve},
     },
     workflow::{Digest, Task, TaskIx, Work, contract, output_contract},
 };
@@ -24,7 +24,7 @@ pub struct Candidate<'d, 'a> {
     task: TaskIx,
     pub old: TaskIx,
     pub comparison: Comparison,
-    job: Result<Job, Failure>,
+    job: Result<RenderedWork, Failure>,
     /// What it would read now, or why that cannot be told.
     files: Result<Files, String>,
 }
@@ -48,15 +48,15 @@ impl<'d, 'a> Candidate<'d, 'a> {
     }
 
     /// Gives the result as the new run is to record it. `Ok` with a waiver means that the operator's was needed.
-    pub fn check(&self, mut result: Carriable) -> Result<(Carriable, Option<Waiver>), Block> {
+    pub fn check(&self, mut result: ReusableResult) -> Result<(ReusableResult, Option<Waiver>), Block> {
         let proof = &result.success.proof;
         self.check_version(proof)?;
-        let files = self.files.clone().map_err(|why| self.block(Rule::DefinitionFingerprintMismatch, why))?;
-        let edited = self.waivable(Rule::DefinitionFingerprintMismatch, in_words(self.comparison.edits()))?;
+        let files = self.files.clone().map_err(|why| self.block(BlockCode::DefinitionFingerprintMismatch, why))?;
+        let edited = self.waivable(BlockCode::DefinitionFingerprintMismatch, in_words(self.comparison.edits()))?;
         self.check_needs()?;
         let input = self.check_input(proof)?;
-        let untyped = self.waivable(Rule::MissingOutputContract, self.untyped(&result))?;
-        let retyped = self.waivable(Rule::OutputContractMismatch, in_words(self.comparison.contract.iter()))?;
+        let untyped = self.waivable(BlockCode::MissingOutputContract, self.untyped(&result))?;
+        let retyped = self.waivable(BlockCode::OutputContractMismatch, in_words(self.comparison.contract.iter()))?;
         self.check_output(&result.success)?;
         self.check_delta(proof)?;
         let artifacts = self.check_artifacts(proof)?;
@@ -91,14 +91,14 @@ impl<'d, 'a> Candidate<'d, 'a> {
         output_contract(&self.draft.preview.plan, self.definition(), self.source().task(self.old).assignee.as_deref())
     }
 
-    fn block(&self, rule: Rule, message: impl Into<String>) -> Block {
+    fn block(&self, rule: BlockCode, message: impl Into<String>) -> Block {
         Block::rerun(&self.definition().id, rule, message)
     }
 
     /// An objection blocks unless the operator waives it. Says whether they did.
-    fn waivable(&self, rule: Rule, objection: Option<String>) -> Result<bool, Block> {
+    fn waivable(&self, rule: BlockCode, objection: Option<String>) -> Result<bool, Block> {
         match objection {
-            Some(message) if !self.draft.wish.waives(self.definition()) => {
+            Some(message) if !self.draft.options.waives(self.definition()) => {
                 Err(self.block(rule, message).or(Remedy::Waive { task: self.definition().id.clone() }))
             }
             objection => Ok(objection.is_some()),
@@ -112,19 +112,19 @@ impl<'d, 'a> Candidate<'d, 'a> {
             None => "missing".to_owned(),
         };
         let message = format!("the version of its record is {version}; the safe root is `{}`", self.definition().id);
-        Err(self.block(Rule::LegacyTaskMetadata, message))
+        Err(self.block(BlockCode::LegacyTaskMetadata, message))
     }
 
     fn check_needs(&self) -> Result<(), Block> {
         let Some(needs) = &self.comparison.needs else { return Ok(()) };
         let [before, after] = [&needs.before, &needs.after].map(|ids| ids.lines().collect::<BTreeSet<_>>());
         let differing: Vec<&str> = before.symmetric_difference(&after).copied().collect();
-        Err(self.block(Rule::DependencySetMismatch, format!("its needs changed ({})", differing.join(", "))))
+        Err(self.block(BlockCode::DependencySetMismatch, format!("its needs changed ({})", differing.join(", "))))
     }
 
     /// Gives the digest of what the task is given now.
     fn check_input(&self, proof: &Proof) -> Result<Digest, Block> {
-        let mismatch = |message: String| self.block(Rule::ResolvedInputDigestMismatch, message);
+        let mismatch = |message: String| self.block(BlockCode::ResolvedInputDigestMismatch, message);
         let job = self.job.as_ref().map_err(|why| mismatch(format!("it no longer renders: {why}")))?;
         let input = job.input_digest(&self.draft.preview, self.task);
         let comparable = if self.comparison.parts.is_empty() { Some(input) } else { self.input_as_it_was_written() };
@@ -162,7 +162,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
     }
 
     /// Someone who has signed for a result, by supplying it or by an earlier waiver, is not asked again.
-    fn untyped(&self, result: &Carriable) -> Option<String> {
+    fn untyped(&self, result: &ReusableResult) -> Option<String> {
         let is_relied_on = !self.draft.preview.plan.tasks.dependents(self.task).is_empty();
         let is_untyped = matches!(self.definition().work, Work::Agent(_)) && self.contract().is_none();
         (is_untyped && is_relied_on && result.provenance.signed.is_none())
@@ -171,21 +171,21 @@ impl<'d, 'a> Candidate<'d, 'a> {
 
     fn check_output(&self, Success { output, proof, .. }: &Success) -> Result<(), Block> {
         let blobs = &*self.source().blobs;
-        let damaged = |why: Unreadable| self.block(Rule::OutputDigestMismatch, why.0);
+        let damaged = |why: Unreadable| self.block(BlockCode::OutputDigestMismatch, why.0);
         if proof.output != Some(output.digest(blobs).map_err(damaged)?) {
-            return Err(self.block(Rule::OutputDigestMismatch, "its stored output does not match its digest"));
+            return Err(self.block(BlockCode::OutputDigestMismatch, "its stored output does not match its digest"));
         }
         let Some(contract) = self.contract() else { return Ok(()) };
         contract::satisfies(&contract, &*output.read(blobs).map_err(damaged)?).map_err(|why| {
-            self.block(Rule::OutputContractMismatch, format!("its stored output breaks its contract: {why}"))
+            self.block(BlockCode::OutputContractMismatch, format!("its stored output breaks its contract: {why}"))
         })
     }
 
     fn check_delta(&self, proof: &Proof) -> Result<(), Block> {
         match &proof.delta {
-            None => Err(self.block(Rule::StateDeltaMissing, "its record does not say what it wrote to memory")),
+            None => Err(self.block(BlockCode::StateDeltaMissing, "its record does not say what it wrote to memory")),
             Some(delta) if Success::digest_of_delta(delta) != proof.delta_digest => {
-                Err(self.block(Rule::StateDeltaInvalid, "what it wrote to memory does not match its digest"))
+                Err(self.block(BlockCode::StateDeltaInvalid, "what it wrote to memory does not match its digest"))
             }
             Some(_) => Ok(()),
         }
@@ -195,7 +195,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
     fn check_artifacts(&self, proof: &Proof) -> Result<Files, Block> {
         if self.source().task(self.old).success().is_none() {
             return self.draft.collect(self.task).map_err(|Uncollected { glob, why }| {
-                let mut block = self.block(Rule::ArtifactIntegrity, why);
+                let mut block = self.block(BlockCode::ArtifactIntegrity, why);
                 block.remedies.insert(0, Remedy::ProvideFile { path: glob });
                 block
             });
@@ -203,7 +203,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
         for (path, file) in &proof.artifacts {
             if let Some(fault) = self.draft.situation.observations.blob_fault(file) {
                 let message = format!("{path} ({}, {} bytes): {fault}", file.digest, file.size);
-                return Err(self.block(Rule::ArtifactIntegrity, message));
+                return Err(self.block(BlockCode::ArtifactIntegrity, message));
             }
         }
         Ok(proof.artifacts.clone())

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::{draft::Draft, estimate::may_mutate};
 use crate::{
     run::{
-        Answer, Call, Disposition, Ending, Event, Lane, Mutation, Provenance, Refusal, Request, Standing, Success,
+        Answer, Call, Disposition, EffectOutcome, Ending, Event, JournalPart, Mutation, Provenance, Refusal, Request,
+        Success,
         rules::{
-            job::{Job, resolve},
+            job::{RenderedWork, resolve},
             result::{exited, supplied_output},
         },
     },
@@ -59,7 +60,7 @@ fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Option<[Event; 3
     let (preview, definition) = (&draft.preview, &draft.preview.plan.tasks[task]);
     // What was done under a business key uses that key up, and its result is there for whoever comes with it next.
     let (business_key, answer) = match resolve(preview, task, &preview.memory) {
-        Ok((Job::Command(command, key @ Some(_)), _)) => {
+        Ok((RenderedWork::Command(command, key @ Some(_)), _)) => {
             (key, exited(&command, result).map_or(Answer::Done, Answer::Exited))
         }
         _ => (None, Answer::Done),
@@ -67,7 +68,8 @@ fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Option<[Event; 3
     let history = draft.situation.history;
     let is_same_key =
         |past: &Mutation| business_key.as_ref().is_none_or(|key| past.business_key.is_none_or(|it| it == key.digest));
-    let is_recorded = history.of_task(definition).any(|past| past.standing == Standing::Applied && is_same_key(past));
+    let is_recorded =
+        history.of_task(definition).any(|past| past.standing == EffectOutcome::Applied && is_same_key(past));
     if !may_mutate(&preview.plan, definition) || is_recorded {
         return None;
     }
@@ -80,7 +82,7 @@ fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Option<[Event; 3
     let request = Request {
         task,
         attempt: 0,
-        lane: Lane::BY_HAND,
+        lane: JournalPart::BY_HAND,
         step: 0,
         call,
         safety,

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::{
     facts::{
-        ApprovalNo, Blocker, EffectId, EffectNo, Ending, Event, Exited, Hint, NextStep, Phase, Proposer,
-        Reconciliation, Refusal, Revision, Ruling, Signed, Standing, StopCause, Subject, Verdict,
+        ApprovalNo, Blocker, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Hint, NextStep, Phase, Proposer,
+        Reconciliation, Refusal, Revision, Ruling, Signed, StopCause, Subject, Verdict,
     },
     guard::History,
     rules::{patch, result::vouched_answer},
@@ -152,10 +152,10 @@ fn reconcile(
     let inspect = NextStep::InspectEffect { effect: id.clone() }.into();
     let standing = effect.standing();
     // `applied` is the safe side, so it may correct a `not-applied`. Nothing corrects it but a compensation.
-    let correctable = standing == Standing::NotApplied && !effect.verdicts.is_empty();
+    let correctable = standing == EffectOutcome::NotApplied && !effect.verdicts.is_empty();
     // An undo step that failed may have done its work, whatever it was taken for when it ran.
     let is_undo = state.header.undoes.contains_key(&state.plan.tasks[effect.request.task].id);
-    let is_open = standing == Standing::Unknown || (is_undo && standing == Standing::Failed);
+    let is_open = standing == EffectOutcome::Unknown || (is_undo && standing == EffectOutcome::Failed);
     let (verdict, answer, compensation) = match finding {
         _ if !effect.is_mutation() => {
             return refuse("changes nothing, so it needs no verdict", NextStep::Inspect { run: run.clone() }.into());
@@ -171,11 +171,13 @@ fn reconcile(
             })?;
             (Verdict::Applied, Some(answer), None)
         }
-        Finding::Compensated { by } if matches!(standing, Standing::Applied | Standing::Failed | Standing::Unknown) => {
+        Finding::Compensated { by }
+            if matches!(standing, EffectOutcome::Applied | EffectOutcome::Failed | EffectOutcome::Unknown) =>
+        {
             let undid_it = history
                 .all()
                 .iter()
-                .any(|undo| undo.effect == *by && undo.undoes.contains(&id) && undo.standing == Standing::Applied);
+                .any(|undo| undo.effect == *by && undo.undoes.contains(&id) && undo.standing == EffectOutcome::Applied);
             if !undid_it {
                 let task = &state.plan.tasks[effect.request.task].id;
                 return refuse(

@@ -12,7 +12,7 @@ mod state;
 
 pub use self::{
     attention::{Attention, Need},
-    decide::{Action, Decided, Input, Inquiry, Machine, Probed, abandon, order},
+    decide::{Decided, Input, Machine, OwnerAction, ProbeOrder, Probed, abandon, order},
     decision::{Decision, Finding, proposed_revision, record},
     facts::*,
     guard::{History, Mutation},

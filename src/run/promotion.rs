@@ -34,7 +34,7 @@ record! {
 
 /// Why a signature cannot be promoted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Obstacle {
+pub enum PromotionObstacle {
     #[error("episode {episode} was altered after it was recorded")]
     Altered { episode: String },
     #[error("the verified episodes disagree on the action: {}", actions.join(", "))]
@@ -55,7 +55,7 @@ impl Evidence {
     }
 }
 
-impl Obstacle {
+impl PromotionObstacle {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Altered { .. } => "episode_altered",
@@ -91,35 +91,35 @@ impl Obstacle {
 }
 
 /// Judges the episodes of one signature. Those that failed validation support nothing.
-pub fn promotion(evidence: &[Evidence], runs: NonZeroUsize) -> Result<Promotion, Obstacle> {
+pub fn promotion(evidence: &[Evidence], runs: NonZeroUsize) -> Result<Promotion, PromotionObstacle> {
     if let Some(altered) = evidence.iter().find(|each| !each.is_intact()) {
-        return Err(Obstacle::Altered { episode: altered.episode.id.clone() });
+        return Err(PromotionObstacle::Altered { episode: altered.episode.id.clone() });
     }
     let needed = runs.get();
     let episodes = || evidence.iter().map(|each| &each.episode);
     let Some(latest) = episodes().max_by_key(|episode| episode.at) else {
-        return Err(Obstacle::TooFew { verified: 0, needed });
+        return Err(PromotionObstacle::TooFew { verified: 0, needed });
     };
     let verified: Vec<_> = episodes().filter(|episode| episode.report.passed).collect();
     let actions: BTreeSet<_> = verified.iter().map(|episode| &episode.action).collect();
     if actions.len() > 1 {
-        return Err(Obstacle::Disagreement { actions: actions.into_iter().cloned().collect() });
+        return Err(PromotionObstacle::Disagreement { actions: actions.into_iter().cloned().collect() });
     }
 
     let action = actions.first().copied().unwrap_or(&latest.action).clone();
     let last_try = episodes().filter(|episode| episode.action == action).max_by_key(|episode| episode.at);
     if let Some(failed) = last_try.filter(|episode| !episode.report.passed) {
-        return Err(Obstacle::FailedValidator { action, episode: failed.id.clone() });
+        return Err(PromotionObstacle::FailedValidator { action, episode: failed.id.clone() });
     }
     if !latest.allowed.contains(&action) {
-        return Err(Obstacle::NotAllowed { action });
+        return Err(PromotionObstacle::NotAllowed { action });
     }
     if verified.len() < needed {
-        return Err(Obstacle::TooFew { verified: verified.len(), needed });
+        return Err(PromotionObstacle::TooFew { verified: verified.len(), needed });
     }
     let lineages = verified.iter().map(|episode| &episode.lineage.0).collect::<BTreeSet<_>>().len();
     if lineages < needed {
-        return Err(Obstacle::NotIndependent { lineages, needed });
+        return Err(PromotionObstacle::NotIndependent { lineages, needed });
     }
     let cite = |episode: &&Episode| Citation { id: episode.id.clone(), digest: Digest::of(episode) };
     Ok(Promotion { signature: latest.signature.clone(), action, evidence: verified.iter().map(cite).collect() })

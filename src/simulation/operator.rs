@@ -5,7 +5,7 @@ use super::{
     sim::{Guard, Sim, signed},
 };
 use crate::{
-    repair::{self, Observations, Situation, Wish},
+    repair::{self, Observations, RepairOptions, Situation},
     run::{Decision, Exited, FileRecord, Files, Finding, RunKind, RunStatus, Survey, guard::Elsewhere, record},
 };
 
@@ -83,8 +83,11 @@ fn repair(sim: &mut Sim) -> Result<bool, String> {
     sim.earlier.push(sim.state().clone());
     let source = &sim.earlier[sim.rng.usize(..sim.earlier.len())];
     let root = sim.rng.choice(sim.plan.tasks.ids().collect::<Vec<_>>()).filter(|_| reckless);
-    let wish =
-        Wish { from: root.map(str::to_owned).into_iter().collect(), restart_successful: reckless, ..Wish::default() };
+    let options = RepairOptions {
+        from: root.map(str::to_owned).into_iter().collect(),
+        restart_successful: reckless,
+        ..RepairOptions::default()
+    };
     let header = source.header.child(RunKind::Retry, sim.rng.u128(..), sim.now, signed());
     let situation = Situation {
         source,
@@ -94,7 +97,7 @@ fn repair(sim: &mut Sim) -> Result<bool, String> {
         header: &header,
         observations: &NoFiles,
     };
-    let plan = repair::plan(&situation, &wish).map_err(|refusal| format!("refused: {refusal}"))?;
+    let plan = repair::plan(&situation, &options).map_err(|refusal| format!("refused: {refusal}"))?;
     if plan.compatible {
         sim.launch(plan.preview.header, plan.opening);
     }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{workflows::random_plan, world::World};
+use super::{workflows::random_plan, world::SimulatedWorld};
 use crate::{
     run::{
-        Action, Answer, Blob, BlobReader, BlobSource, EffectId, Event, Header, History, Input, Machine, Recorded,
+        Answer, Blob, BlobReader, BlobSource, EffectId, Event, Header, History, Input, Machine, OwnerAction, Recorded,
         RunState, RunStatus, Signed, Stage, Time, Unreadable,
         guard::{OtherRuns, Precedent, TaskJob},
     },
@@ -30,7 +30,7 @@ pub enum Guard {
 pub struct Sim {
     pub rng: Rng,
     pub guard: Guard,
-    pub world: World,
+    pub world: SimulatedWorld,
     pub plan: Arc<Plan>,
     /// The finished runs before the latest.
     pub earlier: Vec<RunState>,
@@ -102,7 +102,7 @@ impl Sim {
     }
 
     /// Decides and commits, and gives the actions that are yet to be taken.
-    pub fn commit(&mut self) -> Result<Vec<Action>, String> {
+    pub fn commit(&mut self) -> Result<Vec<OwnerAction>, String> {
         self.commits += 1;
         if self.commits > COMMITS {
             return Err("the run does not end".to_owned());
@@ -114,7 +114,7 @@ impl Sim {
     }
 
     /// Takes the actions, and lets time pass until the owner has something to decide.
-    pub fn act(&mut self, actions: Vec<Action>) -> Result<(), String> {
+    pub fn act(&mut self, actions: Vec<OwnerAction>) -> Result<(), String> {
         for action in actions {
             let (order, state) = (action.order(), self.machine.state());
             let request = &state.effect(order.effect.number).ok_or("an effect started unrecorded")?.request;

@@ -18,7 +18,7 @@ use crate::{
 pub const NOT_APPLIED_EXIT_CODE: i32 = 3;
 
 #[derive(Clone, Default)]
-pub struct World {
+pub struct SimulatedWorld {
     /// The calls that are under way, each with its record.
     pub running: Vec<(Order, Request)>,
     pub applied: BTreeSet<EffectId>,
@@ -39,7 +39,7 @@ impl Deed {
     }
 }
 
-impl World {
+impl SimulatedWorld {
     pub fn start(&mut self, order: Order, request: Request) -> Result<(), String> {
         if let (Call::Command(_), true) = (&order.call, request.lane.is_work())
             && *self.keys.entry(order.task.clone()).or_insert_with(|| order.idempotency_key.clone())

@@ -19,7 +19,7 @@ use super::{
     plan::Plan,
     problem::Problem,
     schema::{Data, TaskSpec, WorkflowSpec},
-    site::Report,
+    site::Problems,
 };
 
 /// The folder of a project that holds its ledger.
@@ -154,7 +154,7 @@ impl Document {
         if spec.name.is_empty() {
             spec.name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
-        let report = Report::after(problems);
+        let report = Problems::after(problems);
         let site = report.at(Place::of(&root));
         let mut workspace = file.parent().unwrap_or(&file).to_owned();
         if let Some(written) = &spec.policy.workspace_root {

@@ -10,22 +10,22 @@ use super::{
 
 /// The problems found so far, each once.
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct Problems {
     errors: RefCell<Vec<Problem>>,
     warnings: RefCell<Vec<Problem>>,
     /// Where decoding left a blank. Whatever else is wrong there follows from that.
     blanks: HashSet<usize>,
 }
 
-impl Report {
+impl Problems {
     pub fn after(decoding: Vec<Problem>) -> Self {
         let (errors, warnings): (Vec<_>, Vec<_>) = decoding.into_iter().partition(Problem::is_error);
         let blanks = errors.iter().filter_map(|problem| Some(problem.span.as_ref()?.start)).collect();
         Self { errors: errors.into(), warnings: warnings.into(), blanks }
     }
 
-    pub fn at<'a>(&'a self, place: Place<'a>) -> Site<'a> {
-        Site { place, report: self }
+    pub fn at<'a>(&'a self, place: Place<'a>) -> ProblemSite<'a> {
+        ProblemSite { place, report: self }
     }
 
     pub fn into_problems(self) -> Vec<Problem> {
@@ -34,12 +34,12 @@ impl Report {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Site<'a> {
+pub struct ProblemSite<'a> {
     place: Place<'a>,
-    report: &'a Report,
+    report: &'a Problems,
 }
 
-impl Site<'_> {
+impl ProblemSite<'_> {
     pub fn key(self, key: &str) -> Self {
         Self { place: self.place.key(key), ..self }
     }

@@ -54,7 +54,7 @@ fn after_a_failure(all: &mut Followed) {
     sandbox.write("other.yaml", "tasks: [{ id: ship, run: 'true', effect: none }]");
     all.step(&sandbox, &format!("repair other.yaml {run}"), "repair_across", &[]).exits(0);
     sandbox.database().execute("DELETE FROM events WHERE seq = 3", []).unwrap();
-    all.step(&sandbox, &format!("inspect {run}"), "doctor", &[]).says(&run);
+    all.step(&sandbox, &format!("inspect {run}"), "doctor", &[]).says("is damaged");
 }
 
 fn while_a_command_runs(all: &mut Followed) {

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use crate::{
     cli::{
         args::ApprovalsCommand,
-        context::Context,
+        context::CommandContext,
         output::Exit,
-        page::Page,
+        page::Printout,
         views::{call::describe_call, next},
     },
     ops::{Result, find_task},
@@ -17,7 +17,7 @@ use crate::{
     workflow::Source,
 };
 
-pub fn execute(cx: &Context, command: ApprovalsCommand) -> Result<Exit> {
+pub fn execute(cx: &CommandContext, command: ApprovalsCommand) -> Result<Exit> {
     match command {
         ApprovalsCommand::List { run } => list(cx, run.as_deref()),
         ApprovalsCommand::Approve(answer) => {
@@ -39,7 +39,7 @@ struct Waiting<'a> {
     stale: Option<String>,
 }
 
-fn list(cx: &Context, run: Option<&str>) -> Result<Exit> {
+fn list(cx: &CommandContext, run: Option<&str>) -> Result<Exit> {
     let runs = run.map_or_else(|| cx.store.runs_awaiting_approval(), |run| cx.run(run).map(|state| vec![state]))?;
     let open = runs
         .iter()
@@ -106,7 +106,7 @@ fn list(cx: &Context, run: Option<&str>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn describe(page: &mut Page, Waiting { state, number, approval, stale }: &Waiting<'_>) {
+fn describe(page: &mut Printout, Waiting { state, number, approval, stale }: &Waiting<'_>) {
     page.heading(format_args!(
         "{}  {}: {}",
         state.approval_id(*number),
@@ -142,7 +142,7 @@ fn describe(page: &mut Page, Waiting { state, number, approval, stale }: &Waitin
     }
 }
 
-fn decided(cx: &Context, state: &RunState, id: &ApprovalId, ruling: Ruling) -> Result<Exit> {
+fn decided(cx: &CommandContext, state: &RunState, id: &ApprovalId, ruling: Ruling) -> Result<Exit> {
     let status = cx.store.status(&id.run, state.status)?;
     cx.out.report(
         "ApprovalDecision",
@@ -155,7 +155,7 @@ fn decided(cx: &Context, state: &RunState, id: &ApprovalId, ruling: Ruling) -> R
     Ok(Exit::Done)
 }
 
-pub fn patch(cx: &Context, run: &str, file: &Path, task: Option<&str>) -> Result<Exit> {
+pub fn patch(cx: &CommandContext, run: &str, file: &Path, task: Option<&str>) -> Result<Exit> {
     let before = cx.run(run)?;
     let trigger = task.map(|name| find_task(&before, name)).transpose()?;
     let state = cx.store.patch(&before.header.id, trigger, Source::read(file)?.value()?)?;

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{args::ArtifactsCommand, context::Context, output::Exit},
+    cli::{args::ArtifactsCommand, context::CommandContext, output::Exit},
     ops::{Artifact, CommandLine, Result, find_task},
     run::RunState,
 };
 
-pub fn execute(cx: &Context, command: ArtifactsCommand) -> Result<Exit> {
+pub fn execute(cx: &CommandContext, command: ArtifactsCommand) -> Result<Exit> {
     match command {
         ArtifactsCommand::List { run } => {
             let state = cx.run(&run)?;
@@ -55,7 +55,7 @@ pub fn execute(cx: &Context, command: ArtifactsCommand) -> Result<Exit> {
     }
 }
 
-fn report(cx: &Context, state: &RunState, artifacts: &[(Artifact, String)], next: CommandLine) {
+fn report(cx: &CommandContext, state: &RunState, artifacts: &[(Artifact, String)], next: CommandLine) {
     let view = |(it, status): &(Artifact, String)| json!({ "taskId": it.task, "path": it.path, "digest": it.file.digest, "size": it.file.size, "status": status });
     let row = |(it, status): &(Artifact, String)| {
         [it.task.to_string(), it.path.clone(), it.file.size.to_string(), it.file.digest.short(), status.clone()]

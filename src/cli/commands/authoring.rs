@@ -8,7 +8,7 @@ use super::run::load;
 use crate::{
     cli::{
         args::{Drawing, WorkflowArgs},
-        context::Context,
+        context::CommandContext,
         output::Exit,
         views::graph,
     },
@@ -16,7 +16,7 @@ use crate::{
     workflow::json_schema,
 };
 
-pub fn init(cx: &Context, file: &Path) -> Result<Exit> {
+pub fn init(cx: &CommandContext, file: &Path) -> Result<Exit> {
     write_workflow(file, STARTER)?;
     cx.out.report(
         "Init",
@@ -29,7 +29,7 @@ pub fn init(cx: &Context, file: &Path) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn graph(cx: &Context, args: &WorkflowArgs, drawing: Drawing, detail: Detail) -> Result<Exit> {
+pub fn graph(cx: &CommandContext, args: &WorkflowArgs, drawing: Drawing, detail: Detail) -> Result<Exit> {
     let plan = load(cx, args)?.plan;
     let outline = Outline::of(&plan, detail);
     let drawn = match drawing {
@@ -46,7 +46,7 @@ pub fn graph(cx: &Context, args: &WorkflowArgs, drawing: Drawing, detail: Detail
     Ok(Exit::Done)
 }
 
-pub fn schema(cx: &Context) -> Exit {
+pub fn schema(cx: &CommandContext) -> Exit {
     cx.out.report("Schema", json_schema, |page| page.line(format_args!("{:#}", json_schema())));
     Exit::Done
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::{
     cli::{
         args::Driving,
-        context::Context,
+        context::CommandContext,
         output::Exit,
         views::{self, event, next},
     },
@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Outcome<'a> {
+struct RunOutcome<'a> {
     run_id: &'a RunId,
     state: RunStatus,
     output: Whole<'a>,
@@ -29,7 +29,7 @@ struct Outcome<'a> {
     compensation_run_id: Option<&'a RunId>,
 }
 
-pub fn report(cx: &Context, run: Owned, driving: Driving) -> Result<Exit> {
+pub fn report(cx: &CommandContext, run: Owned, driving: Driving) -> Result<Exit> {
     if driving.detach {
         let mut state = run.state().clone();
         state.status = RunStatus::Running;
@@ -45,7 +45,7 @@ pub fn report(cx: &Context, run: Owned, driving: Driving) -> Result<Exit> {
 }
 
 /// In the detached copy, whose standard error is the run's `owner.log`.
-pub fn own(cx: &Context, run: &str) -> Result<Exit> {
+pub fn own(cx: &CommandContext, run: &str) -> Result<Exit> {
     let run = Owned::inherit(&cx.store, &run.into())?;
     let Driven { state, compensation } = run.drive(&cx.store, Signals::Cancel, &mut |_, _| {})?;
     compensation.transpose()?;
@@ -53,7 +53,7 @@ pub fn own(cx: &Context, run: &str) -> Result<Exit> {
 }
 
 /// Drives a run in the foreground, with its progress on standard error.
-pub fn watch(cx: &Context, run: Owned) -> Result<Driven> {
+pub fn watch(cx: &CommandContext, run: Owned) -> Result<Driven> {
     let state = run.state();
     announce(cx, state);
     let style =
@@ -64,11 +64,11 @@ pub fn watch(cx: &Context, run: Owned) -> Result<Driven> {
     ended
 }
 
-fn announce(cx: &Context, state: &RunState) {
+fn announce(cx: &CommandContext, state: &RunState) {
     cx.out.note(format_args!("{} {} of {}", state.header.kind, state.header.id, state.plan.name));
 }
 
-fn progress(cx: &Context, bar: &ProgressBar, state: &RunState, Recorded { event, .. }: &Recorded) {
+fn progress(cx: &CommandContext, bar: &ProgressBar, state: &RunState, Recorded { event, .. }: &Recorded) {
     let task = event::concerned(state, event).0.map(|task| &state.plan.tasks[task].id);
     let worth_a_line = match event {
         Event::RunStarted {} => return bar.suspend(|| announce(cx, state)),
@@ -99,13 +99,13 @@ fn progress(cx: &Context, bar: &ProgressBar, state: &RunState, Recorded { event,
     }
 }
 
-pub fn outcome(cx: &Context, state: &RunState, compensation: Option<&RunState>) -> Result<Exit> {
+pub fn outcome(cx: &CommandContext, state: &RunState, compensation: Option<&RunState>) -> Result<Exit> {
     let header = &state.header;
     let tasks = |disposition| {
         let chosen = state.tasks().filter(move |(.., run)| run.disposition() == disposition);
         chosen.filter(|(.., run)| run.attempt > 0 || run.provenance.is_some()).map(|(_, task, _)| &task.id).collect()
     };
-    let data = || Outcome {
+    let data = || RunOutcome {
         run_id: &header.id,
         state: state.status,
         output: Whole(&state.output, &*state.blobs),

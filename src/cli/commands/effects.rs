@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use crate::{
     cli::{
         args::{EffectsCommand, ReconcileArgs, VerdictArg},
-        context::Context,
+        context::CommandContext,
         output::Exit,
-        page::Page,
+        page::Printout,
         views::{call::describe_call, next},
     },
     ops::{Claim, CommandLine, Liveness, ProbeAnswer, Result, find_task},
@@ -15,7 +15,7 @@ use crate::{
     workflow::Source,
 };
 
-pub fn execute(cx: &Context, command: EffectsCommand) -> Result<Exit> {
+pub fn execute(cx: &CommandContext, command: EffectsCommand) -> Result<Exit> {
     match command {
         EffectsCommand::List { run, task } => list(cx, &run, task.as_deref()),
         EffectsCommand::Inspect { id } => inspect(cx, &cx.store.find_effect(&id)?),
@@ -29,15 +29,15 @@ pub fn execute(cx: &Context, command: EffectsCommand) -> Result<Exit> {
 }
 
 /// An effect with its status as an onlooker sees it.
-struct Seen<'a> {
+struct EffectView<'a> {
     state: &'a RunState,
     number: EffectNo,
     effect: &'a Effect,
     status: EffectStatus,
 }
 
-impl<'a> Seen<'a> {
-    fn new(cx: &Context, state: &'a RunState, (number, effect): (EffectNo, &'a Effect)) -> Result<Self> {
+impl<'a> EffectView<'a> {
+    fn new(cx: &CommandContext, state: &'a RunState, (number, effect): (EffectNo, &'a Effect)) -> Result<Self> {
         Ok(Self { state, number, effect, status: cx.store.effect_status(state, effect)? })
     }
 
@@ -77,16 +77,16 @@ impl<'a> Seen<'a> {
     }
 }
 
-fn list(cx: &Context, run: &str, task: Option<&str>) -> Result<Exit> {
+fn list(cx: &CommandContext, run: &str, task: Option<&str>) -> Result<Exit> {
     let state = cx.store.load(&cx.store.find_kept_run(run)?)?;
     let task = task.map(|name| find_task(&state, name)).transpose()?;
     let chosen = state.effects().filter(|(_, effect)| task.is_none_or(|task| task == effect.request.task));
-    let effects = chosen.map(|effect| Seen::new(cx, &state, effect)).collect::<Result<Vec<_>>>()?;
+    let effects = chosen.map(|effect| EffectView::new(cx, &state, effect)).collect::<Result<Vec<_>>>()?;
     let data = || {
-        let verdicts: Value = effects.iter().flat_map(Seen::verdicts).collect();
-        json!({ "runId": state.header.id, "effects": effects.iter().map(Seen::json).collect::<Value>(), "reconciliations": verdicts })
+        let verdicts: Value = effects.iter().flat_map(EffectView::verdicts).collect();
+        json!({ "runId": state.header.id, "effects": effects.iter().map(EffectView::json).collect::<Value>(), "reconciliations": verdicts })
     };
-    let row = |it: &Seen<'_>| {
+    let row = |it: &EffectView<'_>| {
         let (request, verdict) =
             (&it.effect.request, it.effect.verdicts.last().map(|(_, last)| last.verdict.to_string()));
         [
@@ -106,11 +106,11 @@ fn list(cx: &Context, run: &str, task: Option<&str>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn inspect(cx: &Context, id: &EffectId) -> Result<Exit> {
+fn inspect(cx: &CommandContext, id: &EffectId) -> Result<Exit> {
     let state = cx.store.load(&id.run)?;
     let liveness = cx.store.liveness(&state, id.number)?;
     let Some(effect) = state.effect(id.number) else { return Ok(Exit::Storage) };
-    let (seen, status) = (Seen::new(cx, &state, (id.number, effect))?, cx.store.status(&id.run, state.status)?);
+    let (seen, status) = (EffectView::new(cx, &state, (id.number, effect))?, cx.store.status(&id.run, state.status)?);
     let data = || {
         let mut data = seen.json();
         (data["request"], data["result"]) =
@@ -138,7 +138,7 @@ fn inspect(cx: &Context, id: &EffectId) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn describe(page: &mut Page, seen: &Seen<'_>) {
+fn describe(page: &mut Printout, seen: &EffectView<'_>) {
     let (effect, request) = (seen.effect, &seen.effect.request);
     page.heading(format_args!("Effect {} of {} is {}", seen.id(), seen.task(), seen.status));
     page.line(format_args!(
@@ -164,7 +164,7 @@ fn describe(page: &mut Page, seen: &Seen<'_>) {
     }
 }
 
-fn verdict_command(cx: &Context, id: &EffectId, answer: ProbeAnswer) -> CommandLine {
+fn verdict_command(cx: &CommandContext, id: &EffectId, answer: ProbeAnswer) -> CommandLine {
     let (status, reason) = match answer {
         ProbeAnswer::Unknown => ("applied|not-applied".to_owned(), "TEXT"),
         known => (known.to_string(), "the probe says so"),
@@ -172,7 +172,7 @@ fn verdict_command(cx: &Context, id: &EffectId, answer: ProbeAnswer) -> CommandL
     cx.store.command("effects reconcile").arg(id).each("--status", [status]).each("--reason", [reason])
 }
 
-fn probe(cx: &Context, id: &EffectId) -> Result<Exit> {
+fn probe(cx: &CommandContext, id: &EffectId) -> Result<Exit> {
     let probe = cx.store.probe(id)?;
     let data = || json!({ "effectId": id, "status": probe.answer, "detail": probe.detail, "stdout": probe.stdout });
     cx.out.report("Probe", data, |page| {
@@ -183,7 +183,7 @@ fn probe(cx: &Context, id: &EffectId) -> Result<Exit> {
     Ok(if probe.answer == ProbeAnswer::Unknown { Exit::Held } else { Exit::Done })
 }
 
-fn reconcile(cx: &Context, args: ReconcileArgs) -> Result<Exit> {
+fn reconcile(cx: &CommandContext, args: ReconcileArgs) -> Result<Exit> {
     let id = cx.store.find_effect(&args.id)?;
     let claim = match (args.status, &args.result_file, &args.compensation_effect) {
         (VerdictArg::Applied, file, None) => {
@@ -204,7 +204,7 @@ fn reconcile(cx: &Context, args: ReconcileArgs) -> Result<Exit> {
     let evidence = args.evidence_file.as_deref().map(Source::read).transpose()?.map(|source| source.text);
     let state = cx.store.reconcile(&id, &claim, &args.reason, evidence)?;
     let status = cx.store.status(&id.run, state.status)?;
-    let seen = state.effect(id.number).map(|effect| Seen::new(cx, &state, (id.number, effect))).transpose()?;
+    let seen = state.effect(id.number).map(|effect| EffectView::new(cx, &state, (id.number, effect))).transpose()?;
     cx.out.report(
         "Reconciliation",
         || seen.as_ref().and_then(|seen| seen.verdicts().last()),

@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{args::Format, context::Context, output::Exit, page::safe, views::event::EventView},
+    cli::{args::Format, context::CommandContext, output::Exit, page::safe, views::event::EventView},
     ops::{LogSection, Result, find_task},
     run::{RunState, RunStatus},
 };
@@ -32,7 +32,7 @@ impl From<bool> for Until {
 }
 
 /// Waits a moment if more is to be expected, and says whether it is.
-fn expects_more(cx: &Context, state: &RunState, until: Until) -> Result<bool> {
+fn expects_more(cx: &CommandContext, state: &RunState, until: Until) -> Result<bool> {
     let more = until == Until::End && cx.store.status(&state.header.id, state.status)? == RunStatus::Running;
     if more {
         thread::sleep(POLL);
@@ -40,7 +40,7 @@ fn expects_more(cx: &Context, state: &RunState, until: Until) -> Result<bool> {
     Ok(more)
 }
 
-pub fn events(cx: &Context, run: &str, until: Until) -> Result<Exit> {
+pub fn events(cx: &CommandContext, run: &str, until: Until) -> Result<Exit> {
     let mut state = cx.run(run)?;
     let (id, mut views, mut seen) = (state.header.id.clone(), Vec::new(), 0);
     loop {
@@ -61,7 +61,7 @@ pub fn events(cx: &Context, run: &str, until: Until) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn logs(cx: &Context, run: &str, task: &str, until: Until) -> Result<Exit> {
+pub fn logs(cx: &CommandContext, run: &str, task: &str, until: Until) -> Result<Exit> {
     let mut state = cx.run(run)?;
     let task = find_task(&state, task)?;
     let mut printer = Printer::default();
@@ -97,7 +97,7 @@ struct Printer {
 }
 
 impl Printer {
-    fn print(&mut self, cx: &Context, sections: &[LogSection]) -> io::Result<()> {
+    fn print(&mut self, cx: &CommandContext, sections: &[LogSection]) -> io::Result<()> {
         self.offsets.resize(sections.len(), 0);
         let mut stdout = io::stdout().lock();
         let on_terminal = stdout.is_terminal();

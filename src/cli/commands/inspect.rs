@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use crate::{
     cli::{
         args::Format,
-        context::Context,
+        context::CommandContext,
         output::Exit,
-        page::{Page, duration},
+        page::{Printout, duration},
         views::{self, inspection::inspection, next},
     },
     ops::{Result, Summary, now},
@@ -16,7 +16,7 @@ use crate::{
 
 const LISTED_RUNS: usize = 50;
 
-pub fn runs(cx: &Context, limit: Option<usize>) -> Result<Exit> {
+pub fn runs(cx: &CommandContext, limit: Option<usize>) -> Result<Exit> {
     let runs = cx.store.runs(limit.unwrap_or(if cx.out.format == Format::Json { usize::MAX } else { LISTED_RUNS }))?;
     let view = |run: &Summary| {
         json!({
@@ -47,7 +47,7 @@ pub fn runs(cx: &Context, limit: Option<usize>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn inspect(cx: &Context, run: &str) -> Result<Exit> {
+pub fn inspect(cx: &CommandContext, run: &str) -> Result<Exit> {
     let state = cx.run(run)?;
     let status = cx.store.status(&state.header.id, state.status)?;
     let children =
@@ -74,7 +74,7 @@ pub fn inspect(cx: &Context, run: &str) -> Result<Exit> {
 }
 
 /// Revisions, patches that came to nothing, and recoveries.
-fn history(page: &mut Page, state: &RunState) {
+fn history(page: &mut Printout, state: &RunState) {
     for (_, revision) in &state.revisions {
         page.heading(format_args!("Revision {}: {}", revision.number, revision.patch.reason));
         page.quote(format_args!("from the {}, approved by {}", revision.proposer, revision.approver));
@@ -110,7 +110,7 @@ fn in_words(Signed { actor, reason }: &Signed) -> String {
     reason.as_ref().map_or_else(|| actor.clone(), |reason| format!("{actor}: {reason}"))
 }
 
-fn usage(page: &mut Page, state: &RunState) {
+fn usage(page: &mut Printout, state: &RunState) {
     let (spent, usage) = (state.spent, state.spent.usage);
     if spent.provider_requests > 0 {
         let cost = usage.cost_microusd.map(|micro| format!(", ${:.4}", micro as f64 / 1e6)).unwrap_or_default();

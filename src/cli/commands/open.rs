@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::inspect;
 use crate::{
-    cli::{args::Format, context::Context, output::Exit, page::Page, views::next},
+    cli::{args::Format, context::CommandContext, output::Exit, page::Printout, views::next},
     console::{self, Colour, Start},
     ledger::LedgerError,
     ops::{InboxItem, Result},
@@ -19,15 +19,15 @@ use crate::{
 
 const INBOX_ITEMS: usize = 200;
 
-fn has_terminal(cx: &Context) -> bool {
+fn has_terminal(cx: &CommandContext) -> bool {
     cx.out.format == Format::Human && io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-pub fn home(cx: &Context) -> Result<Exit> {
+pub fn home(cx: &CommandContext) -> Result<Exit> {
     if has_terminal(cx) { console(cx, Start::Home) } else { inbox(cx, None) }
 }
 
-pub fn open(cx: &Context, target: &str) -> Result<Exit> {
+pub fn open(cx: &CommandContext, target: &str) -> Result<Exit> {
     let file = Path::new(target);
     if has_terminal(cx) {
         let start =
@@ -45,10 +45,10 @@ pub fn open(cx: &Context, target: &str) -> Result<Exit> {
     inspect::inspect(cx, target)
 }
 
-pub fn demo(cx: &Context, folder: Option<&Path>) -> Result<Exit> {
+pub fn demo(cx: &CommandContext, folder: Option<&Path>) -> Result<Exit> {
     cx.out.note("Running the examples…");
     let demo = cx.store.demo(folder)?;
-    let cx = &Context { store: demo.store, out: cx.out };
+    let cx = &CommandContext { store: demo.store, out: cx.out };
     if has_terminal(cx) {
         std::env::set_current_dir(&demo.folder).map_err(LedgerError::at(&demo.folder))?;
         let exit = console(cx, Start::Inbox(demo.release))?;
@@ -58,7 +58,7 @@ pub fn demo(cx: &Context, folder: Option<&Path>) -> Result<Exit> {
     inbox(cx, Some(&demo.folder))
 }
 
-fn console(cx: &Context, start: Start) -> Result<Exit> {
+fn console(cx: &CommandContext, start: Start) -> Result<Exit> {
     // Only a run starts a ledger. One that is unusable, or was named and is missing, is refused before the screen opens.
     if matches!(start, Start::Workflow(_)) && cx.store.named_database().is_some() {
         cx.store.create()?;
@@ -70,7 +70,7 @@ fn console(cx: &Context, start: Start) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn inbox(cx: &Context, demo: Option<&Path>) -> Result<Exit> {
+fn inbox(cx: &CommandContext, demo: Option<&Path>) -> Result<Exit> {
     let with_command =
         |item: InboxItem| Ok((next::after_run(&cx.store, &cx.store.load(&item.run.id)?, item.run.status), item));
     let items = cx.store.inbox(INBOX_ITEMS)?.into_iter().map(with_command).collect::<Result<Vec<_>>>()?;
@@ -84,7 +84,7 @@ fn inbox(cx: &Context, demo: Option<&Path>) -> Result<Exit> {
         let ledger = cx.store.layout().database().to_string_lossy();
         json!({ "ledger": ledger, "folder": demo.map(Path::to_string_lossy), "inbox": views.collect::<Value>() })
     };
-    cx.out.report("Inbox", data, |page: &mut Page| {
+    cx.out.report("Inbox", data, |page: &mut Printout| {
         if let Some(folder) = &demo {
             page.line(format_args!("The demo is in {}.", folder.display()));
         }

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{args::PolicyCommand, context::Context, output::Exit, page::counted},
-    ops::{Candidate, Result},
-    registry::{Change, ChangeKind},
+    cli::{args::PolicyCommand, context::CommandContext, output::Exit, page::counted},
+    ops::{PromotionCandidate, Result},
+    registry::{Activation, ChangeKind},
     run::{Evidence, RUNS_TO_PROMOTE},
 };
 
-pub fn execute(cx: &Context, command: PolicyCommand) -> Result<Exit> {
+pub fn execute(cx: &CommandContext, command: PolicyCommand) -> Result<Exit> {
     match command {
         PolicyCommand::Show => show(cx)?,
         PolicyCommand::Episodes { signature: None } => episodes(cx, &cx.store.episodes()?),
@@ -23,9 +23,9 @@ pub fn execute(cx: &Context, command: PolicyCommand) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn show(cx: &Context) -> Result<()> {
+fn show(cx: &CommandContext) -> Result<()> {
     let (policy, registry) = (cx.store.policy()?, cx.store.registry());
-    let judge = |candidate: Candidate| (candidate.promotion(RUNS_TO_PROMOTE), candidate);
+    let judge = |candidate: PromotionCandidate| (candidate.promotion(RUNS_TO_PROMOTE), candidate);
     let mut candidates: Vec<_> = cx.store.candidates()?.into_iter().map(judge).collect();
     candidates.retain(|(verdict, candidate)| {
         let active = policy.action(&candidate.signature.id);
@@ -35,7 +35,7 @@ fn show(cx: &Context) -> Result<()> {
         let rules = policy.rules.iter().map(|(id, rule)| {
             json!({ "signature": id, "failure": rule.signature.text, "action": rule.action, "evidence": rule.evidence })
         });
-        let candidates = candidates.iter().map(|(verdict, Candidate { signature, evidence })| {
+        let candidates = candidates.iter().map(|(verdict, PromotionCandidate { signature, evidence })| {
             let obstacle = verdict.as_ref().err();
             json!({
                 "signature": signature.id, "failure": signature.text, "episodes": evidence.len(),
@@ -54,7 +54,7 @@ fn show(cx: &Context) -> Result<()> {
             });
             page.table(["SIGNATURE", "ACTION", "EPISODES", "FAILURE"], rows);
         }
-        for (verdict, Candidate { signature, .. }) in &candidates {
+        for (verdict, PromotionCandidate { signature, .. }) in &candidates {
             page.heading(format_args!("{}  {}", signature.id, signature.text));
             page.quote(match verdict {
                 Ok(it) => format!("can be promoted: {} verified {}", counted(it.evidence.len(), "episode"), it.action),
@@ -69,7 +69,7 @@ fn show(cx: &Context) -> Result<()> {
     Ok(())
 }
 
-fn episodes(cx: &Context, evidence: &[Evidence]) {
+fn episodes(cx: &CommandContext, evidence: &[Evidence]) {
     let view = |each: &Evidence| {
         let it = &each.episode;
         json!({
@@ -103,7 +103,7 @@ fn episodes(cx: &Context, evidence: &[Evidence]) {
     );
 }
 
-fn changed(cx: &Context, change: &Change) {
+fn changed(cx: &CommandContext, change: &Activation) {
     cx.out.report(
         "PolicyChange",
         || change_view(change),
@@ -114,8 +114,8 @@ fn changed(cx: &Context, change: &Change) {
     );
 }
 
-fn history(cx: &Context, changes: &[Change]) {
-    let row = |it: &Change| {
+fn history(cx: &CommandContext, changes: &[Activation]) {
+    let row = |it: &Activation| {
         let reason = it.signed.reason.clone().unwrap_or_default();
         [it.version.to_string(), it.at.to_string(), what(it), it.signed.actor.clone(), reason]
     };
@@ -132,14 +132,14 @@ fn history(cx: &Context, changes: &[Change]) {
     );
 }
 
-fn change_view(it: &Change) -> Value {
+fn change_view(it: &Activation) -> Value {
     json!({
         "kind": it.kind, "version": it.version, "previous": it.previous, "digest": it.digest, "at": it.at.to_string(),
         "signature": it.signature, "action": it.action, "actor": it.signed.actor, "reason": it.signed.reason,
     })
 }
 
-fn what(change: &Change) -> String {
+fn what(change: &Activation) -> String {
     match (change.kind, change.action.as_ref().zip(change.signature.as_ref())) {
         (ChangeKind::Promotion, Some((action, signature))) => format!("promoted {action} for {signature}"),
         _ => format!("rolled back from {}", change.previous),

@@ -8,19 +8,19 @@ use super::drive;
 use crate::{
     cli::{
         args::{CompensateArgs, RepairArgs},
-        context::Context,
+        context::CommandContext,
         output::Exit,
         views,
     },
-    ops::{Found, Inquest, RepairRequest, Result, Target, now},
-    repair::{RepairPlan, Undoing, Wish},
+    ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Result, now},
+    repair::{RepairOptions, RepairPlan, Undoing},
     workflow::{Source, Task, Work},
 };
 
-pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Result<Exit> {
+pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: RepairArgs) -> Result<Exit> {
     let supplied =
         |(task, file): &(String, String)| Ok((task.clone(), Source::read(Path::new(file))?.value::<Value>()?));
-    let wish = Wish {
+    let options = RepairOptions {
         from: args.from.into_iter().collect(),
         restart_successful: args.restart_successful,
         waive: args.waive.into_iter().collect(),
@@ -30,8 +30,8 @@ pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Resu
     };
     let request = RepairRequest {
         source: match &target {
-            Target::File(file) | Target::Unchanged(file) => cx.store.find_run_of(file, run)?,
-            Target::Stored => cx.store.find_run(run)?,
+            RepairTarget::File(file) | RepairTarget::Unchanged(file) => cx.store.find_run_of(file, run)?,
+            RepairTarget::Stored => cx.store.find_run(run)?,
         },
         target,
         inputs: args.inputs.into_iter().collect(),
@@ -39,14 +39,14 @@ pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Resu
         reason: args.meaning.reason,
     };
     let mut repair = cx.store.examine(&request)?;
-    let mut plan = repair.plan(&wish)?;
+    let mut plan = repair.plan(&options)?;
     if !args.plan && !repair.inquests.is_empty() {
         ask_probes(cx, repair.inquests)?;
         repair = cx.store.examine(&request)?;
-        plan = RepairPlan { probes: Vec::new(), ..repair.plan(&wish)? };
+        plan = RepairPlan { probes: Vec::new(), ..repair.plan(&options)? };
     }
     if args.plan || !plan.compatible {
-        let typed = views::plan::Typed { request, wish, supply: args.supply };
+        let typed = views::plan::Typed { request, options, supply: args.supply };
         cx.out.report("RepairPlan", || &plan, |page| views::plan::plan(page, &cx.store, &plan, &typed));
         return Ok(if plan.compatible { Exit::Done } else { Exit::Held });
     }
@@ -56,13 +56,13 @@ pub fn repair(cx: &Context, run: &str, target: Target, args: RepairArgs) -> Resu
     drive::report(cx, repair.commit(&cx.store, plan)?, args.driving)
 }
 
-fn ask_probes(cx: &Context, mut inquests: Vec<Inquest>) -> Result<()> {
+fn ask_probes(cx: &CommandContext, mut inquests: Vec<ProbeRequest>) -> Result<()> {
     while !inquests.is_empty() {
         let mut settled_at = now();
         for inquest in std::mem::take(&mut inquests) {
             let found = cx.store.settle_by_probe(&inquest)?;
             cx.out.note(format_args!("effect {}: {found}", inquest.effect));
-            if let Found::TooEarly(due) = found {
+            if let ProbeOutcome::TooEarly(due) = found {
                 settled_at = settled_at.max(due);
                 inquests.push(inquest);
             }
@@ -72,7 +72,7 @@ fn ask_probes(cx: &Context, mut inquests: Vec<Inquest>) -> Result<()> {
     Ok(())
 }
 
-pub fn plan_fork(cx: &Context, run: &str) -> Result<Exit> {
+pub fn plan_fork(cx: &CommandContext, run: &str) -> Result<Exit> {
     let run = cx.store.find_run(run)?;
     let plan = cx.store.plan_fork(&run)?;
     cx.out.report(
@@ -102,7 +102,7 @@ pub fn plan_fork(cx: &Context, run: &str) -> Result<Exit> {
     Ok(if plan.compatible { Exit::Done } else { Exit::Held })
 }
 
-pub fn compensate(cx: &Context, args: CompensateArgs) -> Result<Exit> {
+pub fn compensate(cx: &CommandContext, args: CompensateArgs) -> Result<Exit> {
     let (run, task) = (cx.store.find_kept_run(&args.run)?, args.task.as_deref());
     let undoing = args.reason.clone().filter(|_| args.manual).map_or(Undoing::Declared, Undoing::Manual);
     let plan = cx.store.plan_compensation(&run, task, &undoing)?;

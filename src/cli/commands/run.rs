@@ -8,17 +8,17 @@ use super::drive;
 use crate::{
     cli::{
         args::{Driving, Format, WorkflowArgs},
-        context::Context,
+        context::CommandContext,
         output::Exit,
         page::counted,
         views::next,
     },
-    ops::{Foregone, Result, Signals, Starting, Stopping, write_workflow},
+    ops::{ForegoneRepair, Result, Signals, Starting, Stopping, write_workflow},
     run::{Refusal, RunStatus},
     workflow::{self, Digest, Given, TaskId, Workflow},
 };
 
-pub fn load(cx: &Context, args: &WorkflowArgs) -> Result<Workflow> {
+pub fn load(cx: &CommandContext, args: &WorkflowArgs) -> Result<Workflow> {
     let given = Given { inputs: args.inputs.iter().cloned().collect(), team: args.team.clone(), ..Given::default() };
     let workflow = workflow::load(&args.file, &given)?;
     if !workflow.warnings.0.is_empty() {
@@ -27,7 +27,7 @@ pub fn load(cx: &Context, args: &WorkflowArgs) -> Result<Workflow> {
     Ok(workflow)
 }
 
-pub fn check(cx: &Context, args: &WorkflowArgs) -> Result<Exit> {
+pub fn check(cx: &CommandContext, args: &WorkflowArgs) -> Result<Exit> {
     let Workflow { plan, warnings, .. } = load(cx, args)?;
     let order = || plan.tasks.ids().collect::<Vec<_>>();
     let data = || json!({ "valid": true, "name": plan.name, "workflowDigest": Digest::of(&plan), "tasks": order(), "diagnostics": warnings });
@@ -38,11 +38,11 @@ pub fn check(cx: &Context, args: &WorkflowArgs) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn run(cx: &Context, args: &WorkflowArgs, starting: Starting, driving: Driving) -> Result<Exit> {
+pub fn run(cx: &CommandContext, args: &WorkflowArgs, starting: Starting, driving: Driving) -> Result<Exit> {
     let workflow = load(cx, args)?;
     let foregone = if starting.again { None } else { cx.store.foregone_repair(&workflow) };
     let run = cx.store.start(workflow, starting)?;
-    if let Some(Foregone { source, reused }) = foregone {
+    if let Some(ForegoneRepair { source, reused }) = foregone {
         let named: Vec<_> = reused.iter().take(5).map(TaskId::as_str).collect();
         let (tasks, more) = (counted(reused.len(), "task"), if reused.len() > named.len() { ", …" } else { "" });
         cx.out.note(format_args!(
@@ -53,7 +53,7 @@ pub fn run(cx: &Context, args: &WorkflowArgs, starting: Starting, driving: Drivi
     drive::report(cx, run, driving)
 }
 
-pub fn resume(cx: &Context, run: &str, driving: Driving) -> Result<Exit> {
+pub fn resume(cx: &CommandContext, run: &str, driving: Driving) -> Result<Exit> {
     let named = cx.store.find_run(run)?;
     let run = cx.store.resume(&named)?;
     if *run.id() == named || driving.detach {
@@ -63,7 +63,7 @@ pub fn resume(cx: &Context, run: &str, driving: Driving) -> Result<Exit> {
     drive::outcome(cx, &cx.store.load(&named)?, Some(&undo))
 }
 
-pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Result<Exit> {
+pub fn plan(cx: &CommandContext, goal: &str, team: &Path, write: Option<&Path>) -> Result<Exit> {
     if let Some(file) = write.filter(|file| file.exists()) {
         return Err(Refusal::input("cannot_write", format!("{} exists", file.display()), "name a new file").into());
     }
@@ -90,7 +90,7 @@ pub fn plan(cx: &Context, goal: &str, team: &Path, write: Option<&Path>) -> Resu
     Ok(Exit::Done)
 }
 
-pub fn cancel(cx: &Context, run: &str, stopping: Stopping, reason: Option<&str>) -> Result<Exit> {
+pub fn cancel(cx: &CommandContext, run: &str, stopping: Stopping, reason: Option<&str>) -> Result<Exit> {
     let (store, run) = (&cx.store, cx.store.find_run(run)?);
     let state = match store.cancel(&run, stopping, reason)? {
         Some(unowned) => unowned.drive(store, Signals::Cancel, &mut |_, _| {})?.state,

@@ -6,17 +6,17 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use crate::{
-    cli::{args::Cli, context::Context, output::Exit, page::counted},
+    cli::{args::Cli, context::CommandContext, output::Exit, page::counted},
     ops::{Collected, CommandLine, DoctorFinding, Result, Selection, now},
     run::Time,
 };
 
-fn selection(cx: &Context, runs: &[String], older_than: Option<u64>) -> Result<Selection> {
+fn selection(cx: &CommandContext, runs: &[String], older_than: Option<u64>) -> Result<Selection> {
     let runs = runs.iter().map(|name| cx.store.find_run(name)).collect::<Result<_>>()?;
     Ok(Selection { runs, ended_before: older_than.map(|age| Time(now().0.saturating_sub_unsigned(age))) })
 }
 
-pub fn plan_gc(cx: &Context, runs: &[String], older_than: Option<u64>) -> Result<Exit> {
+pub fn plan_gc(cx: &CommandContext, runs: &[String], older_than: Option<u64>) -> Result<Exit> {
     let selection = selection(cx, runs, older_than)?;
     let next = cx
         .store
@@ -26,7 +26,7 @@ pub fn plan_gc(cx: &Context, runs: &[String], older_than: Option<u64>) -> Result
     Ok(collected(cx, ("CollectionPlan", "Would delete"), &cx.store.plan_collection(&selection)?, next))
 }
 
-pub fn gc(cx: &Context, runs: &[String], older_than: Option<u64>) -> Result<Exit> {
+pub fn gc(cx: &CommandContext, runs: &[String], older_than: Option<u64>) -> Result<Exit> {
     Ok(collected(
         cx,
         ("Collection", "Deleted"),
@@ -35,7 +35,7 @@ pub fn gc(cx: &Context, runs: &[String], older_than: Option<u64>) -> Result<Exit
     ))
 }
 
-fn collected(cx: &Context, (kind, verb): (&str, &str), collected: &Collected, next: CommandLine) -> Exit {
+fn collected(cx: &CommandContext, (kind, verb): (&str, &str), collected: &Collected, next: CommandLine) -> Exit {
     cx.out.report(
         kind,
         || collected,
@@ -55,7 +55,7 @@ fn collected(cx: &Context, (kind, verb): (&str, &str), collected: &Collected, ne
     Exit::Done
 }
 
-pub fn doctor(cx: &Context) -> Result<Exit> {
+pub fn doctor(cx: &CommandContext) -> Result<Exit> {
     let findings = cx.store.doctor(Path::new("."))?;
     let ledger = cx.store.layout().database().display().to_string();
     cx.out.report(
@@ -82,7 +82,7 @@ pub fn doctor(cx: &Context) -> Result<Exit> {
     })
 }
 
-pub fn completions(cx: &Context, shell: clap_complete::Shell) -> Exit {
+pub fn completions(cx: &CommandContext, shell: clap_complete::Shell) -> Exit {
     // The generator panics on a failed write, so it writes to memory.
     let mut script = Vec::new();
     // It would also offer the hidden commands, which only omatui itself starts.

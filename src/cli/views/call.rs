@@ -1,13 +1,13 @@
 //! Exactly what a call sends, for people.
 
 use crate::{
-    cli::page::Page,
+    cli::page::Printout,
     run::{Call, FileCall, FileOperation},
     workflow::TextOr,
 };
 
 /// `before` is what a write would replace.
-pub fn describe_call(page: &mut Page, call: &Call, before: Option<&str>) {
+pub fn describe_call(page: &mut Printout, call: &Call, before: Option<&str>) {
     page.quote(call);
     match call {
         Call::Command(command) => {

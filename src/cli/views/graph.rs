@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 use renderdag::{Ancestor, GraphRowRenderer, Renderer};
 
-use crate::ops::{Outline, Step};
+use crate::ops::{Outline, OutlineStep};
 
 /// Past this many lanes the rails would hide the text, so each task only lists its needs.
 const LANES: u64 = 24;
 
 pub fn text(outline: &Outline) -> String {
     rails(outline).unwrap_or_else(|| {
-        let line = |step: &Step| {
+        let line = |step: &OutlineStep| {
             let needs: Vec<&str> = outline.needs(step).map(|need| need.label.as_str()).collect();
             let arrow = if needs.is_empty() { "" } else { "  <- " };
             format!("{}{arrow}{}\n", caption(step), needs.join(", "))
@@ -20,7 +20,7 @@ pub fn text(outline: &Outline) -> String {
     })
 }
 
-fn caption(step: &Step) -> String {
+fn caption(step: &OutlineStep) -> String {
     format!("{}  ({})", step.label, step.summary)
 }
 

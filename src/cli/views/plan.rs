@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
-    cli::page::{Page, counted, duration},
+    cli::page::{Printout, counted, duration},
     ops::{CommandLine, RepairRequest, Store, describe_remedy},
-    repair::{Fate, RepairPlan, Wish},
+    repair::{Fate, RepairOptions, RepairPlan},
     run::{Remedy, TaskStatus},
     workflow::{TaskId, TextOr},
 };
@@ -17,20 +17,20 @@ const LISTED_TASKS: usize = 60;
 #[derive(Clone)]
 pub struct Typed {
     pub request: RepairRequest,
-    pub wish: Wish,
-    /// Each `--supply TASK=FILE`. The wish has only what the files hold.
+    pub options: RepairOptions,
+    /// Each `--supply TASK=FILE`. The options have only what the files hold.
     pub supply: Vec<(String, String)>,
 }
 
 impl Typed {
     fn command(mut self, store: &Store) -> CommandLine {
-        self.wish.supply.clear();
+        self.options.supply.clear();
         let supply = self.supply.iter().map(|(task, file)| format!("{task}={file}"));
-        store.repair_command(&self.request, &self.wish).each("--supply", supply)
+        store.repair_command(&self.request, &self.options).each("--supply", supply)
     }
 }
 
-pub fn plan(page: &mut Page, store: &Store, plan: &RepairPlan, typed: &Typed) {
+pub fn plan(page: &mut Printout, store: &Store, plan: &RepairPlan, typed: &Typed) {
     let is_probed = |remedy: &Remedy| matches!(remedy, Remedy::Reconcile { effect } if plan.probes.contains(effect));
     let verdict = match &plan.blocked_reuse[..] {
         [] => "can run",
@@ -119,7 +119,7 @@ fn command(store: &Store, plan: &RepairPlan, typed: &Typed, remedy: &Remedy) -> 
     match remedy {
         Remedy::RepairInstead { run } => {
             let request = RepairRequest { source: run.clone(), ..typed.request.clone() };
-            Some(store.repair_command(&request, &Wish::default()).arg("--plan").to_string())
+            Some(store.repair_command(&request, &RepairOptions::default()).arg("--plan").to_string())
         }
         Remedy::MoveFile { path } => {
             let path = plan.preview.header.workspace.join(path).display().to_string();
@@ -135,13 +135,13 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
     if !plan.probes.is_empty() {
         return amended.command(store).to_string();
     }
-    let (wish, mut new_roots) = (&mut amended.wish, HashSet::new());
+    let (options, mut new_roots) = (&mut amended.options, HashSet::new());
     for (block, remedy) in plan.blocked_reuse.iter().filter_map(|block| Some((block, block.remedies.first()?))) {
         match remedy {
             Remedy::AddRoot { .. } => new_roots.extend(&block.suggested_repair_roots),
-            Remedy::DropRoot { name } => drop(wish.from.remove(name)),
-            Remedy::RestartSuccessful => wish.restart_successful = true,
-            Remedy::Repeat { task } => drop(wish.repeat.insert(task.to_string())),
+            Remedy::DropRoot { name } => drop(options.from.remove(name)),
+            Remedy::RestartSuccessful => options.restart_successful = true,
+            Remedy::Repeat { task } => drop(options.repeat.insert(task.to_string())),
             Remedy::Rename { .. } | Remedy::PutBack { .. } => return describe_remedy(remedy),
             Remedy::Reconcile { effect } => return store.command("effects inspect").arg(effect).to_string(),
             // This one only says that something was undone, so it must never be pasted as a matter of course.
@@ -153,8 +153,8 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
         }
     }
     for task in plan.tasks.iter().filter(|task| new_roots.contains(&task.task_id)) {
-        wish.from.insert(task.task_id.to_string());
-        wish.restart_successful |= task.source_state == Some(TaskStatus::Succeeded);
+        options.from.insert(task.task_id.to_string());
+        options.restart_successful |= task.source_state == Some(TaskStatus::Succeeded);
     }
     amended.command(store).args((!plan.compatible).then_some("--plan")).to_string()
 }

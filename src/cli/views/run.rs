@@ -1,7 +1,7 @@
 //! A run and its tasks, for people.
 
 use crate::{
-    cli::page::{Page, duration},
+    cli::page::{Printout, duration},
     ops::now,
     run::{Disposition, Outcome, RunState, RunStatus, TaskRun, TaskStatus},
     workflow::TaskIx,
@@ -11,7 +11,7 @@ use crate::{
 const LISTED_TASKS: usize = 40;
 const STDERR_LINES: usize = 10;
 
-pub fn headline(page: &mut Page, state: &RunState, status: RunStatus) {
+pub fn headline(page: &mut Printout, state: &RunState, status: RunStatus) {
     let header = &state.header;
     let source = header.source.as_ref().map(|source| format!(" of {source}")).unwrap_or_default();
     let took = duration(state.wall_millis(if status == RunStatus::Running { now() } else { state.updated_at }));
@@ -22,7 +22,7 @@ pub fn headline(page: &mut Page, state: &RunState, status: RunStatus) {
 }
 
 /// The table that ends a run.
-pub fn summary(page: &mut Page, state: &RunState) {
+pub fn summary(page: &mut Printout, state: &RunState) {
     let all = state.plan.tasks.len() <= LISTED_TASKS;
     let notable =
         |run: &TaskRun| all || matches!(run.status(), TaskStatus::Failed | TaskStatus::Waiting | TaskStatus::Cancelled);
@@ -34,7 +34,7 @@ pub fn summary(page: &mut Page, state: &RunState) {
     ending(page, state);
 }
 
-pub fn tasks(page: &mut Page, state: &RunState, tasks: impl IntoIterator<Item = TaskIx>) {
+pub fn tasks(page: &mut Printout, state: &RunState, tasks: impl IntoIterator<Item = TaskIx>) {
     let row = |task: TaskIx| {
         let run = state.task(task);
         let how = match run.disposition() {
@@ -77,7 +77,7 @@ fn detail(state: &RunState, task: TaskIx) -> String {
 }
 
 /// Why it failed, what it waits for, or what it gave.
-pub fn ending(page: &mut Page, state: &RunState) {
+pub fn ending(page: &mut Printout, state: &RunState) {
     if let Some(error) = &state.error {
         page.heading(error);
         let stderr = state.failed.first().and_then(|task| state.task(*task).failure()?.stderr.as_deref());

@@ -3,7 +3,7 @@
 use ratatui::layout::{Margin, Rect};
 
 use crate::console::keys::{Action, Offers};
-use crate::console::look::{Canvas, Focus, Role, Target, Words};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words};
 use crate::console::shell::Notice;
 use crate::console::widget::{Pager, Sheet};
 
@@ -17,11 +17,12 @@ pub fn draw_hints(canvas: &mut Canvas<'_>, row: Rect, offers: &Offers, is_usable
         _ => Words::hint(action, label),
     };
     let hinted = offers.iter().filter(|offer| is_usable(offer.action));
-    let mut hints: Vec<(Words, Target)> =
-        hinted.filter_map(|offer| Some((hint(offer.action, offer.hint?), Target::Do(offer.action)))).collect();
-    let width = |hints: &[(Words, Target)], gap: u16| hints.iter().map(|hint| canvas.width(&hint.0) + gap).sum::<u16>();
+    let mut hints: Vec<(Words, ClickTarget)> =
+        hinted.filter_map(|offer| Some((hint(offer.action, offer.hint?), ClickTarget::Do(offer.action)))).collect();
+    let width =
+        |hints: &[(Words, ClickTarget)], gap: u16| hints.iter().map(|hint| canvas.width(&hint.0) + gap).sum::<u16>();
     while width(&hints, GAP - 1) > row.width + GAP - 1 {
-        let Some(last) = hints.iter().rposition(|hint| hint.1 != Target::Do(Action::Help)) else { break };
+        let Some(last) = hints.iter().rposition(|hint| hint.1 != ClickTarget::Do(Action::Help)) else { break };
         hints.remove(last);
     }
     let gap = if width(&hints, GAP) <= row.width + GAP { GAP } else { GAP - 1 };

@@ -6,5 +6,5 @@ mod model;
 mod palette;
 mod stack;
 
-pub use model::{Message, Model};
+pub use model::{Model, ModelMessage};
 pub use stack::ScreenId;

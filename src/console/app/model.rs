@@ -14,8 +14,8 @@ use super::stack::{ScreenId, Stack};
 use super::{footer, help};
 use crate::console::config::Config;
 use crate::console::keys::{Action, Key, Keymap, Offers};
-use crate::console::look::{Canvas, Focus, Role, Target, Theme, Words, Zone};
-use crate::console::shell::{Command, Commands, Errand, Notice, Reply, Screen, Start};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Theme, Words, Zone};
+use crate::console::shell::{Commands, Errand, JobReply, Notice, Screen, ScreenCommand, Start};
 use crate::console::widget::{Field, Pager};
 use crate::ops::Store;
 
@@ -23,9 +23,9 @@ const SMALLEST: Size = Size::new(50, 12);
 /// How many seconds a notice stays if no key is pressed. One about a failure stays until a key is.
 const NOTICE_SECONDS: u8 = 4;
 
-pub enum Message {
+pub enum ModelMessage {
     Input(Event),
-    Reply(ScreenId, Reply),
+    Reply(ScreenId, JobReply),
     LedgerChanged,
     /// A second has passed.
     Tick,
@@ -48,7 +48,7 @@ pub struct Model {
     typed_ahead: VecDeque<Event>,
     theme: Theme,
     keys: Keymap,
-    targets: Vec<(Rect, Target)>,
+    targets: Vec<(Rect, ClickTarget)>,
     errands: Vec<(ScreenId, Errand)>,
     is_dirty: bool,
 }
@@ -69,14 +69,14 @@ impl Model {
         }
     }
 
-    pub fn update(&mut self, message: Message) -> Vec<(ScreenId, Errand)> {
+    pub fn update(&mut self, message: ModelMessage) -> Vec<(ScreenId, Errand)> {
         match message {
-            Message::Input(event) => self.hear(event),
-            Message::Reply(id, reply) => self.with(id, |screen, commands| reply(screen as &mut dyn Any, commands)),
-            Message::LedgerChanged => self.with_top(|screen, commands| screen.refresh(commands)),
-            Message::Tick => self.tick(),
-            Message::Notice(notice) => self.say(notice),
-            Message::Drawn => {}
+            ModelMessage::Input(event) => self.hear(event),
+            ModelMessage::Reply(id, reply) => self.with(id, |screen, commands| reply(screen as &mut dyn Any, commands)),
+            ModelMessage::LedgerChanged => self.with_top(|screen, commands| screen.refresh(commands)),
+            ModelMessage::Tick => self.tick(),
+            ModelMessage::Notice(notice) => self.say(notice),
+            ModelMessage::Drawn => {}
         }
         while !self.stack.top().screen.is_loading()
             && let Some(event) = self.typed_ahead.pop_front()
@@ -254,8 +254,8 @@ impl Model {
         let place = Position::new(mouse.column, mouse.row);
         let under = self.targets.iter().rev().find(|(area, _)| area.contains(place)).map(|(_, target)| *target);
         let zone = under.and_then(|target| match target {
-            Target::Pick(zone, _) | Target::Pane(zone) => Some(zone),
-            Target::Do(_) => None,
+            ClickTarget::Pick(zone, _) | ClickTarget::Pane(zone) => Some(zone),
+            ClickTarget::Do(_) => None,
         });
         let wheel = match mouse.kind {
             MouseEventKind::Down(MouseButton::Left) => None,
@@ -272,13 +272,13 @@ impl Model {
                 (0..if zone == Some(Zone::Page) && self.field().is_none() { 3 } else { 1 })
                     .for_each(|_| self.act(action));
             }
-            (None, Some(Target::Do(action)))
+            (None, Some(ClickTarget::Do(action)))
                 if matches!(self.overlay, Some(Overlay::Palette(_))) && self.offers().check(action).is_err() =>
             {
                 self.run(action);
             }
-            (None, Some(Target::Do(action))) => self.act(action),
-            (None, Some(Target::Pick(zone, index))) => {
+            (None, Some(ClickTarget::Do(action))) => self.act(action),
+            (None, Some(ClickTarget::Pick(zone, index))) => {
                 self.with_top(|screen, commands| screen.pick(zone, index, commands))
             }
             _ => {}
@@ -318,14 +318,14 @@ impl Model {
 
     fn obey(&mut self, id: ScreenId, commands: Commands) {
         let top = self.stack.top().id;
-        self.is_dirty |= id == top && !commands.0.iter().any(|command| matches!(command, Command::SkipFrame));
+        self.is_dirty |= id == top && !commands.0.iter().any(|command| matches!(command, ScreenCommand::SkipFrame));
         for command in commands.0 {
             match command {
-                Command::Errand(errand) => self.errands.push((id, errand)),
-                Command::Open(route) => self.stack.open(route),
-                Command::Close => self.stack.close(id),
-                Command::Say(notice) => self.say(notice),
-                Command::SkipFrame => {}
+                ScreenCommand::Errand(errand) => self.errands.push((id, errand)),
+                ScreenCommand::Open(route) => self.stack.open(route),
+                ScreenCommand::Close => self.stack.close(id),
+                ScreenCommand::Say(notice) => self.say(notice),
+                ScreenCommand::SkipFrame => {}
             }
         }
         if self.stack.top().id != top {

@@ -4,7 +4,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
 use crate::console::keys::{Action, Group, Offers};
-use crate::console::look::{Canvas, Focus, Role, Target, Words};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words};
 use crate::console::widget::{Cursor, Field};
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Palette {
             let key = if canvas.keys.keys(action).is_empty() { Words::default() } else { Words::key(action) };
             let [_, name, ..] =
                 canvas.put_columns(row, [(Length(1), marker), (Length(14), name), (Length(9), key), (Fill(1), text)]);
-            canvas.target(row, Target::Do(action));
+            canvas.target(row, ClickTarget::Do(action));
             if is_selected {
                 canvas.select(row, name);
             }

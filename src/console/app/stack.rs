@@ -1,7 +1,7 @@
 //! The screens that are open, with home at the bottom.
 
 use crate::console::screens;
-use crate::console::shell::{Route, Screen, Start};
+use crate::console::shell::{Destination, Screen, Start};
 use crate::ops::Store;
 
 /// Tells a screen from one that takes its place, so that a late reply finds nobody.
@@ -10,7 +10,7 @@ pub struct ScreenId(u64);
 
 pub struct Open {
     pub id: ScreenId,
-    route: Route,
+    route: Destination,
     pub screen: Box<dyn Screen>,
 }
 
@@ -24,12 +24,12 @@ pub struct Stack {
 impl Stack {
     pub fn new(start: Start, store: Store) -> Self {
         let (selected, route) = match start {
-            Start::Home => (None, Route::Home),
-            Start::Inbox(run) => (Some(run), Route::Home),
-            Start::Run(run) => (Some(run.clone()), Route::Run(run)),
-            Start::Workflow(file) => (None, Route::Launch(file)),
+            Start::Home => (None, Destination::Home),
+            Start::Inbox(run) => (Some(run), Destination::Home),
+            Start::Run(run) => (Some(run.clone()), Destination::Run(run)),
+            Start::Workflow(file) => (None, Destination::Launch(file)),
         };
-        let home = Open { id: ScreenId(0), route: Route::Home, screen: screens::home(selected) };
+        let home = Open { id: ScreenId(0), route: Destination::Home, screen: screens::home(selected) };
         let mut stack = Self { open: vec![home], opened: 0, store };
         stack.open(route);
         stack
@@ -48,7 +48,7 @@ impl Stack {
     }
 
     /// Goes back to the route's screen if it is open already, so that the stack never holds one twice.
-    pub fn open(&mut self, route: Route) {
+    pub fn open(&mut self, route: Destination) {
         if let Some(at) = self.open.iter().position(|open| open.route == route) {
             return self.open.truncate(at + 1);
         }
@@ -61,6 +61,6 @@ impl Stack {
     }
 
     pub fn close(&mut self, id: ScreenId) {
-        self.open.retain(|open| open.id != id || open.route == Route::Home);
+        self.open.retain(|open| open.id != id || open.route == Destination::Home);
     }
 }

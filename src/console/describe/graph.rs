@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::badges;
-use crate::console::graph::{Layout, Mark, Node, Period, Shape};
+use crate::console::graph::{GraphLayout, GraphNode, NodeMark, Period, Shape};
 use crate::run::{RunState, RunStatus, TaskRun, Wait};
 use crate::workflow::{Task, Tasks};
 
@@ -13,24 +13,26 @@ pub fn name(task: &Task) -> String {
 }
 
 /// Lays out a plan's first `count` tasks, and after them any that a patch would add. It takes time on a large plan.
-pub fn layout(tasks: &Tasks, count: usize, added: &[Task]) -> Arc<Layout> {
-    let node = |task: &Task| Node {
+pub fn layout(tasks: &Tasks, count: usize, added: &[Task]) -> Arc<GraphLayout> {
+    let node = |task: &Task| GraphNode {
         name: name(task),
         needs: task.needs.iter().map(|need| need.position()).collect(),
         parent: (task.origin.as_ref().and_then(|origin| tasks.find(origin.parent.as_str())))
             .map(|parent| parent.position())
             .filter(|parent| *parent < count),
     };
-    Arc::new(Layout::new(Shape::new(tasks.iter().take(count).map(|(_, task)| task).chain(added).map(node).collect())))
+    Arc::new(GraphLayout::new(Shape::new(
+        tasks.iter().take(count).map(|(_, task)| task).chain(added).map(node).collect(),
+    )))
 }
 
-pub fn marks(run: &RunState, status: RunStatus) -> Vec<Mark> {
+pub fn marks(run: &RunState, status: RunStatus) -> Vec<NodeMark> {
     let mark = |task: &TaskRun| {
         let badge = badges::of_task(task, run.header.kind, status);
         let needs_a_person = matches!(task.wait(), Some(Wait::Approval | Wait::Effect | Wait::Patch));
         // In a run that is not going on, a task's clock stopped with the run's last event.
         let end = task.ended_at.or((status != RunStatus::Running).then_some(run.updated_at));
-        Mark {
+        NodeMark {
             badge,
             stands_out: task.is_unrecovered() || needs_a_person || badge == badges::INTERRUPTED,
             period: task.started_at.map(|start| Period { start: start.0, end: end.map(|end| end.0) }),
@@ -46,7 +48,7 @@ pub fn size_at(run: &RunState, revision: usize) -> usize {
 }
 
 /// The marks with what one revision did picked out, and with what later ones did undone.
-pub fn marks_at(run: &RunState, status: RunStatus, revision: usize) -> Vec<Mark> {
+pub fn marks_at(run: &RunState, status: RunStatus, revision: usize) -> Vec<NodeMark> {
     let mut marks = marks(run, status);
     for ((_, _, task), mark) in run.tasks().zip(&mut marks) {
         mark.recovered_by.take_if(|number| *number as usize > revision);

@@ -7,7 +7,7 @@ use ratatui::layout::{Position, Rect};
 use super::layout::{Label, Picture, WORD_WIDTH};
 use super::scene::Scene;
 use super::strokes::{Highlight, Stroke};
-use crate::console::look::{Canvas, Role, Target, Words, Zone};
+use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone};
 
 /// The diagram's cell that is at the pane's top left corner.
 #[derive(Debug, Default)]
@@ -59,7 +59,7 @@ impl Window {
                 let lit = on_screen(name_at.intersection(window));
                 canvas.select(lit, Rect { x: lit.x + 2, width: lit.width.saturating_sub(2), ..lit });
             }
-            canvas.target(on_screen(place.intersection(window)), Target::Pick(Zone::Graph, node));
+            canvas.target(on_screen(place.intersection(window)), ClickTarget::Pick(Zone::Graph, node));
         }
 
         let beyond = [

@@ -140,14 +140,15 @@ fn trace(edge: &LayoutEdge<'_>) -> Vec<(Position, u8)> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::shape::Node;
+    use super::super::shape::GraphNode;
     use super::*;
 
     #[test]
     fn every_edge_is_an_unbroken_line_from_its_need_to_its_task() {
         let mut random = fastrand::Rng::with_seed(11);
         for round in 0..60 {
-            let node = |index: usize| Node { needs: random.choose_multiple(0..index, index % 3), ..Node::default() };
+            let node =
+                |index: usize| GraphNode { needs: random.choose_multiple(0..index, index % 3), ..GraphNode::default() };
             let shape = Shape::new((0..12).map(node).collect());
             let diagram = Diagram::new(&shape, &[Size::new(9, 1 + round % 2); 12]).unwrap();
             for edge in &diagram.edges {

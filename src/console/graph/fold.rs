@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::shape::{Node, Shape};
+use super::shape::{GraphNode, Shape};
 
 /// Up to this many children or siblings are drawn one by one.
 const FEW: usize = 6;
@@ -102,7 +102,11 @@ fn quotient(tasks: &Shape, units: &[Unit]) -> Shape {
         needs.sort_unstable();
         needs.dedup();
         let first = unit.tasks().next().map_or("", |task| &tasks.nodes[task].name);
-        Node { name: if unit.head.is_some() { first.to_owned() } else { format!("{first}…") }, needs, parent: None }
+        GraphNode {
+            name: if unit.head.is_some() { first.to_owned() } else { format!("{first}…") },
+            needs,
+            parent: None,
+        }
     };
     Shape::new(units.iter().enumerate().map(node).collect())
 }
@@ -111,8 +115,8 @@ fn quotient(tasks: &Shape, units: &[Unit]) -> Shape {
 mod tests {
     use super::*;
 
-    fn node(name: impl ToString, needs: impl IntoIterator<Item = usize>) -> Node {
-        Node { name: name.to_string(), needs: needs.into_iter().collect(), parent: None }
+    fn node(name: impl ToString, needs: impl IntoIterator<Item = usize>) -> GraphNode {
+        GraphNode { name: name.to_string(), needs: needs.into_iter().collect(), parent: None }
     }
 
     #[test]
@@ -127,7 +131,8 @@ mod tests {
 
     #[test]
     fn a_long_loop_folds_under_its_parent() {
-        let child = |number: usize| Node { parent: Some(10), ..node(format!("step[{number}]"), number.checked_sub(1)) };
+        let child =
+            |number: usize| GraphNode { parent: Some(10), ..node(format!("step[{number}]"), number.checked_sub(1)) };
         let nodes = (0..10).map(child).chain([node("step", 0..10)]).collect();
         assert_eq!(fold(&Shape::new(nodes)).0, [Unit { head: Some(10), members: (0..10).collect() }]);
     }

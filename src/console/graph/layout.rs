@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::diagram::Diagram;
 use super::fold::{self, Unit};
 use super::rails::{self, Rail};
-use super::shape::{Node, Shape};
+use super::shape::{GraphNode, Shape};
 
 /// Past either of these, the diagram shows only the selection's neighbourhood.
 const MOST_NODES: usize = 150;
@@ -61,7 +61,7 @@ impl Picture {
 }
 
 #[derive(Debug, Default)]
-pub struct Layout {
+pub struct GraphLayout {
     pub(super) tasks: Shape,
     pub(super) units: Vec<Unit>,
     pub(super) unit_of: Vec<usize>,
@@ -73,7 +73,7 @@ pub struct Layout {
     pub(super) whole: Option<Picture>,
 }
 
-impl Layout {
+impl GraphLayout {
     pub fn new(tasks: Shape) -> Self {
         let (units, folded) = fold::fold(&tasks);
         let rails = rails::lay_out(&folded);
@@ -136,21 +136,21 @@ impl Layout {
                 ring = shown[start..].to_vec();
             }
         }
-        let node = |task: &usize| Node {
+        let node = |task: &usize| GraphNode {
             name: self.tasks.nodes[*task].name.clone(),
             needs: (0..shown.len()).filter(|other| needs(*task).contains(&shown[*other])).collect(),
             parent: None,
         };
-        let mut nodes: Vec<Node> = shown.iter().map(node).collect();
+        let mut nodes: Vec<GraphNode> = shown.iter().map(node).collect();
         let mut labels: Vec<Label> = shown.iter().map(|task| Label::Spot(Spot::Task(*task))).collect();
         let hidden = |tasks: &[usize]| tasks.iter().filter(|task| !shown.contains(task)).count();
         if let more @ 1.. = hidden(needs(centre)) {
             nodes[0].needs.push(labels.len());
-            nodes.push(Node::default());
+            nodes.push(GraphNode::default());
             labels.push(Label::More(more));
         }
         if let more @ 1.. = hidden(dependents(centre)) {
-            nodes.push(Node { needs: vec![0], ..Node::default() });
+            nodes.push(GraphNode { needs: vec![0], ..GraphNode::default() });
             labels.push(Label::More(more));
         }
         Picture::new(Shape::new(nodes), labels)

@@ -11,7 +11,7 @@ pub struct Period {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Mark {
+pub struct NodeMark {
     pub badge: Badge,
     /// It stays in view when its fold is closed, and the key for the next problem stops at it.
     pub stands_out: bool,
@@ -20,13 +20,13 @@ pub struct Mark {
     pub recovered_by: Option<u32>,
 }
 
-impl From<Badge> for Mark {
+impl From<Badge> for NodeMark {
     fn from(badge: Badge) -> Self {
         Self { badge, stands_out: false, period: None, recovered_by: None }
     }
 }
 
-impl Mark {
+impl NodeMark {
     pub(super) fn word(&self) -> Words {
         match self.recovered_by {
             Some(revision) => self.badge.word() + Role::Muted.say(format!("→r{revision}")),
@@ -48,7 +48,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(unit: &Unit, marks: &[Mark]) -> Self {
+    pub fn new(unit: &Unit, marks: &[NodeMark]) -> Self {
         let mut tally = Self::default();
         for mark in unit.members.iter().map(|member| &marks[*member]) {
             match tally.counts.iter_mut().find(|count| count.0 == mark.badge) {

@@ -1,6 +1,6 @@
 //! Draws a graph of tasks as a diagram, as rails or as a timeline. It knows tasks only by their indices.
 //!
-//! A [`Layout`] is made once for each revision of a plan, off the drawing thread. A change of state only recolours it.
+//! A [`GraphLayout`] is made once for each revision of a plan, off the drawing thread. A change of state only recolours it.
 
 mod boxes;
 mod diagram;
@@ -15,7 +15,7 @@ mod shape;
 mod strokes;
 mod timeline;
 
-pub use layout::Layout;
-pub use marks::{Mark, Period};
+pub use layout::GraphLayout;
+pub use marks::{NodeMark, Period};
 pub use pane::GraphPane;
-pub use shape::{Node, Shape};
+pub use shape::{GraphNode, Shape};

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::boxes::Window;
-use super::layout::{Label, Layout, Picture, Spot};
-use super::marks::Mark;
+use super::layout::{GraphLayout, Label, Picture, Spot};
+use super::marks::NodeMark;
 use super::rows;
-use super::scene::{Scene, Way};
+use super::scene::{Heading, Scene};
 use super::timeline::Timeline;
 use crate::console::keys::{Action, Offers, require};
-use crate::console::look::{Badge, Canvas, Focus, Role, Target, Words, Zone};
+use crate::console::look::{Badge, Canvas, ClickTarget, Focus, Role, Words, Zone};
 use crate::console::widget::{Scroll, distance};
 
 /// A graph with more units than this opens as rails, even if its diagram is narrow.
@@ -40,12 +40,12 @@ pub struct GraphPane {
 
 impl GraphPane {
     /// The selection stays on its task.
-    pub fn show(&mut self, layout: Arc<Layout>, marks: Vec<Mark>) {
+    pub fn show(&mut self, layout: Arc<GraphLayout>, marks: Vec<NodeMark>) {
         self.scene.show(layout, marks);
         self.derive();
     }
 
-    pub fn mark(&mut self, marks: Vec<Mark>) {
+    pub fn mark(&mut self, marks: Vec<NodeMark>) {
         self.scene.mark(marks);
         self.time();
     }
@@ -76,7 +76,7 @@ impl GraphPane {
     /// Goes to the next task whose name holds the text. It returns whether there is one.
     pub fn search(&mut self, text: &str) -> bool {
         self.search = text.to_lowercase();
-        text.is_empty() || self.next_match(Way::Down)
+        text.is_empty() || self.next_match(Heading::Down)
     }
 
     pub fn is_searching(&self) -> bool {
@@ -102,12 +102,12 @@ impl GraphPane {
                 View::Timeline => View::Diagram,
             }),
             (Action::NextProblem, _) => {
-                if let Some(task) = self.scene.seek(Way::Down, |task| self.scene.marks[task].stands_out) {
+                if let Some(task) = self.scene.seek(Heading::Down, |task| self.scene.marks[task].stands_out) {
                     self.select(task);
                 }
             }
-            (Action::NextMatch, _) => _ = self.next_match(Way::Down),
-            (Action::PreviousMatch, _) => _ = self.next_match(Way::Up),
+            (Action::NextMatch, _) => _ = self.next_match(Heading::Down),
+            (Action::PreviousMatch, _) => _ = self.next_match(Heading::Up),
             (Action::Toggle, _) if is_open.is_some() => self.toggle_fold(),
             (Action::Up | Action::Down | Action::Left | Action::Right, View::Diagram) => self.step(action),
             (Action::Left, _) if is_open == Some(true) => self.toggle_fold(),
@@ -153,7 +153,7 @@ impl GraphPane {
         };
         let title = Words::join([name.into(), subtitle], " · ");
         self.inside = canvas.panel(area, title, focus);
-        canvas.target(area, Target::Pane(Zone::Graph));
+        canvas.target(area, ClickTarget::Pane(Zone::Graph));
         let (inside, scene) = (self.inside, &self.scene);
         let place = || format!("{} of {}", scene.selected_row() + 1, scene.rows.len());
         let note = match (self.view(), self.neighbourhood.as_ref().or(scene.layout.whole.as_ref())) {
@@ -212,8 +212,8 @@ impl GraphPane {
         });
         let way = match (neighbour, action) {
             (Some(node), _) => return self.click(node),
-            (None, Action::Left) => Way::Up,
-            (None, Action::Right) => Way::Down,
+            (None, Action::Left) => Heading::Up,
+            (None, Action::Right) => Heading::Down,
             (None, _) => return,
         };
         if let Some(task) = self.scene.seek(way, |_| true) {
@@ -221,7 +221,7 @@ impl GraphPane {
         }
     }
 
-    fn next_match(&mut self, way: Way) -> bool {
+    fn next_match(&mut self, way: Heading) -> bool {
         let nodes = &self.scene.layout.tasks.nodes;
         let found = self.scene.seek(way, |task| nodes[task].name.to_lowercase().contains(&self.search));
         found.map(|task| self.select(task)).is_some()

@@ -12,7 +12,7 @@ use super::strokes::{DOWN, Highlight, LEFT, Light, RIGHT, Stroke, UP};
 const MOST_LANES: usize = 24;
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Lane {
+struct RailLane {
     /// The units that the lane leads to, as it enters the row and as it leaves.
     above: Option<usize>,
     below: Option<usize>,
@@ -24,7 +24,7 @@ struct Lane {
 pub struct Rail {
     pub unit: usize,
     pub column: usize,
-    lanes: Vec<Lane>,
+    lanes: Vec<RailLane>,
 }
 
 pub fn lay_out(shape: &Shape) -> Vec<Rail> {
@@ -59,9 +59,9 @@ pub fn lay_out(shape: &Shape) -> Vec<Rail> {
                 NodeLine::Node => (!row.is_head).then_some(row.node),
                 NodeLine::Parent | NodeLine::Ancestor => below[if has_moved { row.node_column } else { column }],
             };
-            Lane { above, below: below[column], is_joined: has_moved || row.parent_columns.contains(&column) }
+            RailLane { above, below: below[column], is_joined: has_moved || row.parent_columns.contains(&column) }
         };
-        let lanes: Vec<Lane> = row.node_line.iter().enumerate().map(lane).collect();
+        let lanes: Vec<RailLane> = row.node_line.iter().enumerate().map(lane).collect();
         below = lanes.iter().map(|lane| lane.above).collect();
         Rail { unit: row.node, column: row.node_column, lanes }
     };

@@ -4,9 +4,9 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::layout::{Spot, WORD_WIDTH};
-use super::scene::{Row, Scene};
+use super::scene::{Scene, SceneRow};
 use super::timeline::Timeline;
-use crate::console::look::{Canvas, Role, Target, Words, Zone, format};
+use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone, format};
 use crate::console::widget::Scroll;
 
 const TIME_WIDTH: u16 = 7;
@@ -86,7 +86,7 @@ fn word_width(scene: &Scene) -> u16 {
     WORD_WIDTH + if has_folds(scene) { 4 } else { 0 }
 }
 
-fn title(scene: &Scene, row: Row) -> Words {
+fn title(scene: &Scene, row: SceneRow) -> Words {
     let unit = scene.layout.unit(row.spot);
     match scene.is_open(unit).filter(|_| !row.is_member) {
         None => scene.name(row.spot, &scene.layout.tasks.nodes[scene.layout.task(row.spot)].name),
@@ -100,7 +100,7 @@ fn title(scene: &Scene, row: Row) -> Words {
 }
 
 fn finish_row(canvas: &mut Canvas<'_>, scene: &Scene, index: usize, [row, marker, name]: [Rect; 3]) {
-    canvas.target(row, Target::Pick(Zone::Graph, index));
+    canvas.target(row, ClickTarget::Pick(Zone::Graph, index));
     if Some(scene.rows[index].spot) == scene.selected {
         canvas.put(marker, &Role::Focus.say("▸"));
         canvas.select(row, name);

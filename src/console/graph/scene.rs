@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::layout::{Layout, Spot};
-use super::marks::{Mark, Period, Tally};
+use super::layout::{GraphLayout, Spot};
+use super::marks::{NodeMark, Period, Tally};
 use super::strokes::Highlight;
 use crate::console::look::{Badge, Role, Words};
 
@@ -12,7 +12,7 @@ const UNKNOWN: Badge = Badge::new("○", "", Role::Pending);
 
 /// A row of the rails or of the timeline.
 #[derive(Clone, Copy, Debug)]
-pub struct Row {
+pub struct SceneRow {
     pub spot: Spot,
     pub rail: usize,
     pub is_member: bool,
@@ -27,20 +27,20 @@ pub struct Caption {
 
 #[derive(Default)]
 pub struct Scene {
-    pub layout: Arc<Layout>,
+    pub layout: Arc<GraphLayout>,
     /// At least one for each task of the layout.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<NodeMark>,
     pub tallies: Vec<Tally>,
     /// Nothing only while the layout is empty.
     pub selected: Option<Spot>,
     pub highlight: Highlight,
-    pub rows: Vec<Row>,
+    pub rows: Vec<SceneRow>,
     /// The open folds, each by its first task, which stays the same when the plan is revised.
     open: HashSet<usize>,
 }
 
 impl Scene {
-    pub fn show(&mut self, layout: Arc<Layout>, marks: Vec<Mark>) {
+    pub fn show(&mut self, layout: Arc<GraphLayout>, marks: Vec<NodeMark>) {
         let task = self.selected.map(|spot| self.layout.task(spot)).filter(|task| *task < layout.unit_of.len());
         self.selected = task.map(Spot::Task).or_else(|| Some(layout.spot(layout.rails.first()?.unit)));
         self.layout = layout;
@@ -50,7 +50,7 @@ impl Scene {
         }
     }
 
-    pub fn mark(&mut self, mut marks: Vec<Mark>) {
+    pub fn mark(&mut self, mut marks: Vec<NodeMark>) {
         marks.resize(self.layout.unit_of.len(), UNKNOWN.into());
         self.tallies = self.layout.units.iter().map(|unit| Tally::new(unit, &marks)).collect();
         self.marks = marks;
@@ -83,10 +83,10 @@ impl Scene {
     }
 
     /// The task nearest to the selection, going down the rows or up them and round the end, that passes the test.
-    pub fn seek(&self, way: Way, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
+    pub fn seek(&self, way: Heading, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
         let mut tasks: Vec<usize> =
             self.layout.rails.iter().flat_map(|rail| self.layout.units[rail.unit].tasks()).collect();
-        if way == Way::Up {
+        if way == Heading::Up {
             tasks.reverse();
         }
         let here = self.layout.task(self.selected?);
@@ -122,19 +122,19 @@ impl Scene {
         let mut rows = std::mem::take(&mut self.rows);
         rows.clear();
         for (rail, unit) in self.layout.rails.iter().map(|rail| rail.unit).enumerate() {
-            rows.push(Row { spot: self.layout.spot(unit), rail, is_member: false });
+            rows.push(SceneRow { spot: self.layout.spot(unit), rail, is_member: false });
             let is_open = self.is_open(unit) == Some(true);
             let is_shown =
                 |task: &&usize| is_open || self.marks[**task].stands_out || self.selected == Some(Spot::Task(**task));
             let members = self.layout.units[unit].members.iter().filter(is_shown);
-            rows.extend(members.map(|task| Row { spot: Spot::Task(*task), rail, is_member: true }));
+            rows.extend(members.map(|task| SceneRow { spot: Spot::Task(*task), rail, is_member: true }));
         }
         self.rows = rows;
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Way {
+pub enum Heading {
     Down,
     Up,
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Node {
+pub struct GraphNode {
     pub name: String,
     pub needs: Vec<usize>,
     /// The task that this one was expanded from.
@@ -13,12 +13,12 @@ pub struct Node {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shape {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<GraphNode>,
     pub(super) dependents: Vec<Vec<usize>>,
 }
 
 impl Shape {
-    pub fn new(nodes: Vec<Node>) -> Self {
+    pub fn new(nodes: Vec<GraphNode>) -> Self {
         let mut dependents = vec![Vec::new(); nodes.len()];
         for (index, node) in nodes.iter().enumerate() {
             for need in &node.needs {
@@ -62,7 +62,7 @@ impl Shape {
         Self::new(
             nodes
                 .iter()
-                .map(|(name, needs)| Node { name: (*name).to_owned(), needs: needs.to_vec(), parent: None })
+                .map(|(name, needs)| GraphNode { name: (*name).to_owned(), needs: needs.to_vec(), parent: None })
                 .collect(),
         )
     }

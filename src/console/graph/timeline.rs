@@ -1,6 +1,6 @@
 //! The timeline: a bar for each task, and the chain of tasks that decided how long the run took.
 
-use super::marks::{Mark, Period};
+use super::marks::{NodeMark, Period};
 use super::shape::Shape;
 
 #[derive(Debug, Default)]
@@ -11,7 +11,7 @@ pub struct Timeline {
 
 impl Timeline {
     /// The critical path goes back from the task that ended last, each time through the need that ended last.
-    pub fn new(tasks: &Shape, marks: &[Mark]) -> Self {
+    pub fn new(tasks: &Shape, marks: &[NodeMark]) -> Self {
         let end = |task: usize| Some((marks[task].period?.end.unwrap_or(i64::MAX), task));
         let last = (0..tasks.nodes.len()).filter_map(end).max().map(|(_, task)| task);
         let held_up_by =
@@ -44,7 +44,7 @@ mod tests {
     #[test]
     fn the_critical_path_goes_through_the_slower_branch() {
         let shape = Shape::of(&[("a", &[]), ("slow", &[0]), ("quick", &[0]), ("d", &[1, 2])]);
-        let mark = |(start, end)| Mark {
+        let mark = |(start, end)| NodeMark {
             period: Some(Period { start, end: Some(end) }),
             ..Badge::new("", "", Role::Text).into()
         };

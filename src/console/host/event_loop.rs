@@ -9,13 +9,13 @@ use crossterm::event::Event;
 use rustix::process::{Signal, kill_current_process_group};
 
 use super::editor;
-use super::input::{Heard, Input};
+use super::input::{InputThread, TerminalEvent};
 use super::terminal::Terminal;
 use super::workers::Workers;
-use crate::console::app::{Message, Model, ScreenId};
+use crate::console::app::{Model, ModelMessage, ScreenId};
 use crate::console::config::Config;
 use crate::console::look::{Colour, fit_to_terminal};
-use crate::console::shell::{Errand, Notice, Reply, Start};
+use crate::console::shell::{Errand, JobReply, Notice, Start};
 use crate::ops::Store;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -25,17 +25,17 @@ const WATCH: Duration = Duration::from_millis(80);
 const BATCH: Duration = Duration::from_millis(5);
 
 /// A message for the model, or with none, word to end.
-type Post = Option<Message>;
+type Post = Option<ModelMessage>;
 
 pub fn run(store: Store, start: Start, config: &Config, colour: Colour) -> io::Result<()> {
     let (post, mailbox) = mpsc::channel::<Post>();
-    let input = Input::listen({
+    let input = InputThread::listen({
         let post = post.clone();
         move |heard| {
             _ = post.send(match heard {
-                Heard::Event(event) => Some(Message::Input(event)),
-                Heard::Resized => Some(Message::Input(Event::Resize(0, 0))),
-                Heard::End => None,
+                TerminalEvent::Event(event) => Some(ModelMessage::Input(event)),
+                TerminalEvent::Resized => Some(ModelMessage::Input(Event::Resize(0, 0))),
+                TerminalEvent::End => None,
             });
         }
     })?;
@@ -43,7 +43,7 @@ pub fn run(store: Store, start: Start, config: &Config, colour: Colour) -> io::R
     let model = Model::new(config, start, store.clone());
     let workers = Workers::new(store, {
         let post = post.clone();
-        move |screen, reply| _ = post.send(Some(Message::Reply(screen, reply)))
+        move |screen, reply| _ = post.send(Some(ModelMessage::Reply(screen, reply)))
     });
     let mut host =
         Host { model, terminal: Terminal::take(config.mouse)?, input, workers, post, timers: Vec::new(), config };
@@ -54,12 +54,12 @@ pub fn run(store: Store, start: Start, config: &Config, colour: Colour) -> io::R
         let first = mailbox.recv_timeout(due.saturating_duration_since(Instant::now())).ok();
         let now = Instant::now();
         let fired: Vec<_> = host.timers.extract_if(.., |timer| timer.0 <= now).collect();
-        let fired = fired.into_iter().map(|(_, screen, reply)| Message::Reply(screen, reply));
-        let tick = (next_tick <= now).then(|| next_tick = now + TICK).map(|()| Message::Tick);
+        let fired = fired.into_iter().map(|(_, screen, reply)| ModelMessage::Reply(screen, reply));
+        let tick = (next_tick <= now).then(|| next_tick = now + TICK).map(|()| ModelMessage::Tick);
         let more = std::iter::from_fn(|| (now.elapsed() < BATCH).then(|| mailbox.try_recv().ok())?);
         for post in tick.into_iter().chain(fired).map(Some).chain(first).chain(more) {
-            match post.map_or(Ok(Flow::End), |message| host.update(message)) {
-                Ok(Flow::Continue) => {}
+            match post.map_or(Ok(LoopControl::End), |message| host.update(message)) {
+                Ok(LoopControl::Continue) => {}
                 ended => break 'session ended.map(drop),
             }
         }
@@ -73,7 +73,7 @@ pub fn run(store: Store, start: Start, config: &Config, colour: Colour) -> io::R
     ended.or_else(|error| if rustix::termios::tcgetattr(io::stdout()).is_err() { Ok(()) } else { Err(error) })
 }
 
-enum Flow {
+enum LoopControl {
     Continue,
     End,
 }
@@ -81,34 +81,34 @@ enum Flow {
 struct Host<'a, F> {
     model: Model,
     terminal: Terminal,
-    input: Input,
+    input: InputThread,
     workers: Workers<F>,
     post: Sender<Post>,
-    timers: Vec<(Instant, ScreenId, Reply)>,
+    timers: Vec<(Instant, ScreenId, JobReply)>,
     config: &'a Config,
 }
 
-impl<F: Fn(ScreenId, Reply) + Clone + Send + 'static> Host<'_, F> {
-    fn update(&mut self, message: Message) -> io::Result<Flow> {
+impl<F: Fn(ScreenId, JobReply) + Clone + Send + 'static> Host<'_, F> {
+    fn update(&mut self, message: ModelMessage) -> io::Result<LoopControl> {
         for (screen, errand) in self.model.update(message) {
             match errand {
                 Errand::Job(job) => self.workers.start(screen, job),
                 Errand::After(delay, reply) => self.timers.push((Instant::now() + delay, screen, reply)),
                 Errand::Edit { path, line, then } => {
                     let trouble = self.lend(|| editor::edit(&path, line))?.err();
-                    _ = self.post.send(Some(Message::Reply(screen, then)));
+                    _ = self.post.send(Some(ModelMessage::Reply(screen, then)));
                     if let Some(text) = trouble {
-                        _ = self.post.send(Some(Message::Notice(Notice::Failed(text))));
+                        _ = self.post.send(Some(ModelMessage::Notice(Notice::Failed(text))));
                     }
                 }
                 Errand::Copy(text) => self.terminal.copy(&text)?,
                 Errand::Notify(text) => self.terminal.notify(self.config.notify, &text)?,
                 Errand::Redraw => self.terminal.forget_screen(),
                 Errand::Suspend => self.lend(|| kill_current_process_group(Signal::TSTP))??,
-                Errand::Quit => return Ok(Flow::End),
+                Errand::Quit => return Ok(LoopControl::End),
             }
         }
-        Ok(Flow::Continue)
+        Ok(LoopControl::Continue)
     }
 
     fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
@@ -120,7 +120,7 @@ impl<F: Fn(ScreenId, Reply) + Clone + Send + 'static> Host<'_, F> {
             let mut frame = self.model.view(self.terminal.area()?, jiff::Timestamp::now().as_millisecond());
             fit_to_terminal(&mut frame, colour, self.config.glyphs);
             self.terminal.show(frame)?;
-            _ = self.post.send(Some(Message::Drawn));
+            _ = self.post.send(Some(ModelMessage::Drawn));
         }
         Ok(())
     }
@@ -133,7 +133,7 @@ fn watch_ledger(store: Store, post: Sender<Post>) {
         loop {
             thread::sleep(WATCH);
             if std::mem::replace(&mut seen, store.version().ok()) != seen
-                && post.send(Some(Message::LedgerChanged)).is_err()
+                && post.send(Some(ModelMessage::LedgerChanged)).is_err()
             {
                 return;
             }

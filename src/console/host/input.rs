@@ -9,38 +9,38 @@ use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
-pub enum Heard {
+pub enum TerminalEvent {
     Event(Event),
     Resized,
     /// A signal asked the console to end, or its terminal closed.
     End,
 }
 
-pub struct Input {
+pub struct InputThread {
     /// Held by whoever may read the terminal.
     turn: Arc<Mutex<()>>,
     /// Held while another program has the terminal, when Ctrl-C is meant for that program.
     loan: Arc<Mutex<()>>,
 }
 
-impl Input {
-    pub fn listen(tell: impl Fn(Heard) + Clone + Send + 'static) -> io::Result<Self> {
+impl InputThread {
+    pub fn listen(tell: impl Fn(TerminalEvent) + Clone + Send + 'static) -> io::Result<Self> {
         let input = Self { turn: Arc::default(), loan: Arc::default() };
         let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH])?;
         let (loan, tell_signal) = (Arc::clone(&input.loan), tell.clone());
         thread::spawn(move || {
             for signal in &mut signals {
                 match signal {
-                    SIGWINCH => tell_signal(Heard::Resized),
+                    SIGWINCH => tell_signal(TerminalEvent::Resized),
                     SIGINT | SIGQUIT if matches!(loan.try_lock(), Err(TryLockError::WouldBlock)) => {}
-                    _ => tell_signal(Heard::End),
+                    _ => tell_signal(TerminalEvent::End),
                 }
             }
         });
         let turn = Arc::clone(&input.turn);
         thread::spawn(move || {
             _ = read_until_closed(&turn, &tell);
-            tell(Heard::End);
+            tell(TerminalEvent::End);
         });
         Ok(input)
     }
@@ -53,7 +53,7 @@ impl Input {
 }
 
 /// Waits on the descriptor itself, because crossterm takes a closed terminal for an idle one and spins on it.
-fn read_until_closed(turn: &Mutex<()>, tell: &impl Fn(Heard)) -> io::Result<()> {
+fn read_until_closed(turn: &Mutex<()>, tell: &impl Fn(TerminalEvent)) -> io::Result<()> {
     const END_OF_BURST: Duration = Duration::from_millis(20);
     let stdin = io::stdin();
     loop {
@@ -64,7 +64,7 @@ fn read_until_closed(turn: &Mutex<()>, tell: &impl Fn(Heard)) -> io::Result<()> 
         }
         let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
         while event::poll(END_OF_BURST)? {
-            tell(Heard::Event(event::read()?));
+            tell(TerminalEvent::Event(event::read()?));
         }
     }
 }

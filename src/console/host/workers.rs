@@ -8,27 +8,27 @@ use std::thread::{self, JoinHandle};
 use indexmap::IndexMap;
 
 use crate::console::app::ScreenId;
-use crate::console::shell::{Job, Lane, Reply};
+use crate::console::shell::{BackgroundJob, JobQueue, JobReply};
 use crate::ops::Store;
 
 pub struct Workers<F> {
     store: Store,
     deliver: F,
-    queues: HashMap<Lane, Sender<(ScreenId, Job)>>,
+    queues: HashMap<JobQueue, Sender<(ScreenId, BackgroundJob)>>,
     writers: Vec<JoinHandle<()>>,
 }
 
-impl<F: Fn(ScreenId, Reply) + Clone + Send + 'static> Workers<F> {
+impl<F: Fn(ScreenId, JobReply) + Clone + Send + 'static> Workers<F> {
     pub fn new(store: Store, deliver: F) -> Self {
         Self { store, deliver, queues: HashMap::new(), writers: Vec::new() }
     }
 
-    pub fn start(&mut self, screen: ScreenId, job: Job) {
+    pub fn start(&mut self, screen: ScreenId, job: BackgroundJob) {
         let (store, deliver, lane) = (self.store.clone(), self.deliver.clone(), job.lane);
-        if let Lane::Write | Lane::Outside = lane {
+        if let JobQueue::Write | JobQueue::Outside = lane {
             let thread = thread::spawn(move || deliver(screen, (job.work)(&store)));
             self.writers.retain(|writer| !writer.is_finished());
-            self.writers.extend((lane == Lane::Write).then_some(thread));
+            self.writers.extend((lane == JobQueue::Write).then_some(thread));
             return;
         }
         let queue = self.queues.entry(lane).or_insert_with(|| {
@@ -47,8 +47,8 @@ impl<F: Fn(ScreenId, Reply) + Clone + Send + 'static> Workers<F> {
     }
 }
 
-fn serve(jobs: &Receiver<(ScreenId, Job)>, store: &Store, deliver: impl Fn(ScreenId, Reply)) {
-    let mut queued: IndexMap<(ScreenId, TypeId), Job> = IndexMap::new();
+fn serve(jobs: &Receiver<(ScreenId, BackgroundJob)>, store: &Store, deliver: impl Fn(ScreenId, JobReply)) {
+    let mut queued: IndexMap<(ScreenId, TypeId), BackgroundJob> = IndexMap::new();
     loop {
         let first = if queued.is_empty() { jobs.recv().ok() } else { None };
         queued.extend(first.into_iter().chain(jobs.try_iter()).map(|(screen, job)| ((screen, job.kind), job)));

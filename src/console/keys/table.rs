@@ -37,7 +37,7 @@ impl Group {
     }
 }
 
-pub struct Entry {
+pub struct KeyEntry {
     pub group: Group,
     pub name: &'static str,
     /// Separated by spaces; the first is the one that hints show.
@@ -53,9 +53,9 @@ macro_rules! commands {
         impl Action {
             pub const ALL: &[Self] = &[$($(Self::$action,)*)*];
 
-            pub fn entry(self) -> Entry {
+            pub fn entry(self) -> KeyEntry {
                 match self { $($(
-                    Self::$action => Entry { group: Group::$group, name: $name, keys: $keys, description: $description },
+                    Self::$action => KeyEntry { group: Group::$group, name: $name, keys: $keys, description: $description },
                 )*)* }
             }
         }

@@ -7,13 +7,13 @@ use ratatui::layout::Size;
 use ratatui::text::Span;
 use regex::bytes::Regex;
 
-use super::source::{self, Source};
+use super::source::{self, LogSource};
 use crate::console::look::{Role, Words, coloured, wrap};
 use crate::ops::LogSection;
 
 /// A row of the log. Places are ordered as the rows are.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
-pub struct Place {
+pub struct LogPosition {
     section: usize,
     /// Where the row's line starts.
     offset: u64,
@@ -22,12 +22,12 @@ pub struct Place {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Row {
+pub enum LogRow {
     Title(String),
     Text(Vec<Span<'static>>),
 }
 
-impl Row {
+impl LogRow {
     pub fn words(&self) -> Words {
         match self {
             Self::Title(title) => Role::Muted.say(format!("── {title}")),
@@ -37,15 +37,15 @@ impl Row {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Page {
-    pub rows: Vec<(Place, Row)>,
+pub struct LogPage {
+    pub rows: Vec<(LogPosition, LogRow)>,
     /// How much of the log lies above the page's end, unless the page reaches the end of the log.
     pub percent: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Anchor {
-    At(Place),
+    At(LogPosition),
     End,
 }
 
@@ -55,22 +55,22 @@ pub enum Direction {
     Backward,
 }
 
-pub struct Reader<'a> {
-    sources: Vec<Source<'a>>,
+pub struct LogReader<'a> {
+    sources: Vec<LogSource<'a>>,
     size: Size,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LogReader<'a> {
     pub fn new(sections: &'a [LogSection], size: Size) -> Self {
         Self { sources: source::open(sections), size }
     }
 
     /// The page whose first row is `scroll` rows from the anchor, kept within the log.
-    pub fn page(&self, anchor: Anchor, scroll: isize) -> Page {
+    pub fn page(&self, anchor: Anchor, scroll: isize) -> LogPage {
         let height = usize::from(self.size.height);
         let (from, scroll) = match anchor {
             Anchor::At(place) => (place, scroll),
-            Anchor::End => (Place { section: usize::MAX, offset: 0, row: 0 }, scroll.min(0) - height as isize),
+            Anchor::End => (LogPosition { section: usize::MAX, offset: 0, row: 0 }, scroll.min(0) - height as isize),
         };
         let top = self.before(from).take(scroll.min(0).unsigned_abs()).last().map_or(from, |row| row.0);
         let mut rows = VecDeque::new();
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
         for row in self.before(top).take(height - rows.len()) {
             rows.push_front(row);
         }
-        Page { rows: rows.into(), percent }
+        LogPage { rows: rows.into(), percent }
     }
 
     /// The nearest match from `start` on, or before it, going round the end once. It returns the match's row, and the
@@ -93,11 +93,11 @@ impl<'a> Reader<'a> {
     pub fn find(
         &self,
         pattern: &Regex,
-        start: Place,
+        start: LogPosition,
         direction: Direction,
         is_wanted: impl Fn() -> bool,
-    ) -> Option<Range<Place>> {
-        let split = |source: &Source<'_>| match source.index.cmp(&start.section) {
+    ) -> Option<Range<LogPosition>> {
+        let split = |source: &LogSource<'_>| match source.index.cmp(&start.section) {
             std::cmp::Ordering::Less => source.length,
             std::cmp::Ordering::Equal => start.offset,
             std::cmp::Ordering::Greater => 0,
@@ -114,23 +114,23 @@ impl<'a> Reader<'a> {
         }?;
         let line = source.line_at(offset);
         let row = self.rows(source, line.start..offset + 1).last()?.0;
-        Some(row..Place { section: source.index, offset: line.end, row: 0 })
+        Some(row..LogPosition { section: source.index, offset: line.end, row: 0 })
     }
 
-    fn percent(&self, place: Place) -> u64 {
+    fn percent(&self, place: LogPosition) -> u64 {
         let earlier = self.sources.iter().filter(|source| source.index < place.section);
         let passed = earlier.map(|source| source.length).sum::<u64>() + place.offset;
         passed * 100 / self.sources.iter().map(|source| source.length).sum::<u64>()
     }
 
-    fn rows(&self, source: &Source<'_>, line: Range<u64>) -> Vec<(Place, Row)> {
-        let place = |row| Place { section: source.index, offset: line.start, row };
-        let title = (line.start == 0 && !source.title.is_empty()).then(|| Row::Title(source.title.to_owned()));
-        let text = wrap(&coloured(&source.read(line.clone())), self.size.width.into()).into_iter().map(Row::Text);
+    fn rows(&self, source: &LogSource<'_>, line: Range<u64>) -> Vec<(LogPosition, LogRow)> {
+        let place = |row| LogPosition { section: source.index, offset: line.start, row };
+        let title = (line.start == 0 && !source.title.is_empty()).then(|| LogRow::Title(source.title.to_owned()));
+        let text = wrap(&coloured(&source.read(line.clone())), self.size.width.into()).into_iter().map(LogRow::Text);
         title.into_iter().chain(text).enumerate().map(|(row, content)| (place(row), content)).collect()
     }
 
-    fn from(&self, place: Place) -> impl Iterator<Item = (Place, Row)> {
+    fn from(&self, place: LogPosition) -> impl Iterator<Item = (LogPosition, LogRow)> {
         let sources = self.sources.iter().filter(move |source| source.index >= place.section);
         let rows = sources.flat_map(move |source| {
             let line = |offset| (offset < source.length).then(|| source.line_at(offset));
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
         rows.skip_while(move |row| row.0 < place)
     }
 
-    fn before(&self, place: Place) -> impl Iterator<Item = (Place, Row)> {
+    fn before(&self, place: LogPosition) -> impl Iterator<Item = (LogPosition, LogRow)> {
         let sources = self.sources.iter().rev().filter(move |source| source.index <= place.section);
         let rows = sources.flat_map(move |source| {
             let last = if source.index == place.section { place.offset } else { u64::MAX }.min(source.length - 1);
@@ -155,7 +155,7 @@ impl<'a> Reader<'a> {
 /// The last lines of a log, for a page that quotes it.
 pub fn tail(sections: &[LogSection], lines: u16) -> Vec<Words> {
     const LONGEST: u16 = 400;
-    let page = Reader::new(sections, Size::new(LONGEST, lines)).page(Anchor::End, 0);
+    let page = LogReader::new(sections, Size::new(LONGEST, lines)).page(Anchor::End, 0);
     page.rows.iter().map(|(_, row)| row.words()).collect()
 }
 
@@ -168,10 +168,10 @@ mod tests {
         vec![section("out", "one\ntwo two\nthree\n"), section("nothing", ""), section("err", "four\ntwo")]
     }
 
-    fn text(page: &Page) -> Vec<String> {
-        let row = |(_, row): &(Place, Row)| match row {
-            Row::Title(title) => format!("[{title}]"),
-            Row::Text(spans) => spans.iter().map(|span| span.content.as_ref()).collect(),
+    fn text(page: &LogPage) -> Vec<String> {
+        let row = |(_, row): &(LogPosition, LogRow)| match row {
+            LogRow::Title(title) => format!("[{title}]"),
+            LogRow::Text(spans) => spans.iter().map(|span| span.content.as_ref()).collect(),
         };
         page.rows.iter().map(row).collect()
     }
@@ -179,8 +179,8 @@ mod tests {
     #[test]
     fn scrolling_goes_by_wrapped_rows_across_sections_and_stops_at_both_ends() {
         let sections = sections();
-        let reader = Reader::new(&sections, Size::new(5, 3));
-        let top = Anchor::At(Place::default());
+        let reader = LogReader::new(&sections, Size::new(5, 3));
+        let top = Anchor::At(LogPosition::default());
         assert_eq!(text(&reader.page(top, -9)), ["[out]", "one", "two "]);
         assert_eq!(text(&reader.page(top, 3)), ["two", "three", "[err]"]);
         assert_eq!(text(&reader.page(top, 99)), ["[err]", "four", "two"]);
@@ -192,9 +192,9 @@ mod tests {
     #[test]
     fn a_search_visits_each_matching_line_and_goes_round() {
         let sections = sections();
-        let (reader, pattern) = (Reader::new(&sections, Size::new(20, 3)), Regex::new("two").unwrap());
+        let (reader, pattern) = (LogReader::new(&sections, Size::new(20, 3)), Regex::new("two").unwrap());
         let find = |start, direction| reader.find(&pattern, start, direction, || true).unwrap();
-        let first = find(Place::default(), Direction::Forward);
+        let first = find(LogPosition::default(), Direction::Forward);
         let second = find(first.end, Direction::Forward);
         assert_eq!(
             [(first.start.section, first.start.offset), (second.start.section, second.start.offset)],

@@ -14,7 +14,7 @@ const SEARCH_STEP: u64 = 1 << 20;
 const SEARCH_OVERLAP: u64 = 4096;
 
 /// A section that has something in it, as long as it was when it was opened.
-pub struct Source<'a> {
+pub struct LogSource<'a> {
     /// Its place among all the sections, which holds when an empty one before it starts to fill.
     pub index: usize,
     pub title: &'a str,
@@ -22,15 +22,15 @@ pub struct Source<'a> {
     bytes: LogBytes<'a>,
 }
 
-pub fn open(sections: &[LogSection]) -> Vec<Source<'_>> {
+pub fn open(sections: &[LogSection]) -> Vec<LogSource<'_>> {
     let sources = sections.iter().enumerate().map(|(index, section)| {
         let bytes = section.open();
-        Source { index, title: &section.title, length: bytes.length, bytes }
+        LogSource { index, title: &section.title, length: bytes.length, bytes }
     });
     sources.filter(|source| source.length > 0).collect()
 }
 
-impl Source<'_> {
+impl LogSource<'_> {
     pub fn read(&self, range: Range<u64>) -> Vec<u8> {
         self.bytes.read(range)
     }

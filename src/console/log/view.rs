@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use regex::bytes::{Regex, RegexBuilder};
 use unicode_width::UnicodeWidthStr;
 
-use super::page::{Anchor, Direction, Page, Place, Reader, Row};
+use super::page::{Anchor, Direction, LogPage, LogPosition, LogReader, LogRow};
 use crate::console::keys::Action;
 use crate::console::look::{Canvas, Role, Words};
 use crate::console::widget::distance;
@@ -19,19 +19,19 @@ const LEAD_IN: isize = 2;
 
 pub struct LogView {
     sections: Arc<[LogSection]>,
-    page: Page,
+    page: LogPage,
     anchor: Anchor,
     /// Rows that were asked for and not yet read.
     scroll: isize,
     size: Size,
-    reading: Reading,
+    reading: LogRequest,
     search: Option<Search>,
     /// An errand holds a weak reference to this, and gives up when it is gone or replaced.
     ticket: Arc<()>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Reading {
+enum LogRequest {
     Done,
     Wanted,
     Under,
@@ -42,38 +42,38 @@ enum Reading {
 struct Search {
     text: String,
     pattern: Regex,
-    progress: Progress,
+    progress: SearchProgress,
 }
 
 #[derive(Clone, PartialEq)]
-enum Progress {
-    Wanted(Place, Direction),
+enum SearchProgress {
+    Wanted(LogPosition, Direction),
     Under,
-    Found(Range<Place>),
+    Found(Range<LogPosition>),
     NotFound,
 }
 
 /// What an errand brings back.
 pub struct Delivery {
     ticket: std::sync::Weak<()>,
-    page: Page,
-    outcome: Outcome,
+    page: LogPage,
+    outcome: SearchOutcome,
 }
 
-enum Outcome {
+enum SearchOutcome {
     Read { from: Anchor, scroll: isize },
-    Searched(Option<Range<Place>>),
+    Searched(Option<Range<LogPosition>>),
 }
 
 impl Default for LogView {
     fn default() -> Self {
         Self {
             sections: Arc::new([]),
-            page: Page::default(),
+            page: LogPage::default(),
             anchor: Anchor::End,
             scroll: 0,
             size: Size::ZERO,
-            reading: Reading::Done,
+            reading: LogRequest::Done,
             search: None,
             ticket: Arc::default(),
         }
@@ -91,14 +91,14 @@ impl LogView {
     /// Looks at the files again, which may have grown.
     pub fn reread(&mut self) {
         self.reading = match self.reading {
-            Reading::Done | Reading::Wanted => Reading::Wanted,
-            Reading::Under | Reading::Outdated => Reading::Outdated,
+            LogRequest::Done | LogRequest::Wanted => LogRequest::Wanted,
+            LogRequest::Under | LogRequest::Outdated => LogRequest::Outdated,
         };
     }
 
     pub fn act(&mut self, action: Action) {
         match (action, distance(action, self.size.height)) {
-            (Action::Top, _) => self.jump(Anchor::At(Place::default())),
+            (Action::Top, _) => self.jump(Anchor::At(LogPosition::default())),
             (Action::Bottom, _) => self.jump(Anchor::End),
             (Action::NextMatch, _) => self.seek(Direction::Forward),
             (Action::PreviousMatch, _) => self.seek(Direction::Backward),
@@ -113,7 +113,7 @@ impl LogView {
     /// Searches for the text as it stands, in either case unless it has a capital. No text ends the search.
     pub fn search(&mut self, text: &str) {
         let pattern = RegexBuilder::new(&regex::escape(text)).case_insensitive(text == text.to_lowercase()).build();
-        let search = |pattern| Search { text: text.to_owned(), pattern, progress: Progress::NotFound };
+        let search = |pattern| Search { text: text.to_owned(), pattern, progress: SearchProgress::NotFound };
         self.search = pattern.ok().filter(|_| !text.is_empty()).map(search);
         self.seek(Direction::Forward);
     }
@@ -132,26 +132,26 @@ impl LogView {
 
     /// The reading that is needed now, if there is any.
     pub fn errand(&mut self) -> Option<Box<dyn FnOnce() -> Delivery + Send>> {
-        if self.reading != Reading::Wanted || self.size.height == 0 {
+        if self.reading != LogRequest::Wanted || self.size.height == 0 {
             return None;
         }
-        self.reading = Reading::Under;
+        self.reading = LogRequest::Under;
         let (sections, size, ticket) = (Arc::clone(&self.sections), self.size, Arc::downgrade(&self.ticket));
         let (from, scroll) = (self.anchor, self.scroll);
         if let Some(search) = &mut self.search
-            && let Progress::Wanted(start, direction) = search.progress
+            && let SearchProgress::Wanted(start, direction) = search.progress
         {
-            search.progress = Progress::Under;
+            search.progress = SearchProgress::Under;
             let pattern = search.pattern.clone();
             return Some(Box::new(move || {
-                let reader = Reader::new(&sections, size);
+                let reader = LogReader::new(&sections, size);
                 let found = reader.find(&pattern, start, direction, || ticket.strong_count() > 0);
                 let (anchor, scroll) = found.as_ref().map_or((from, 0), |found| (Anchor::At(found.start), -LEAD_IN));
-                Delivery { page: reader.page(anchor, scroll), ticket, outcome: Outcome::Searched(found) }
+                Delivery { page: reader.page(anchor, scroll), ticket, outcome: SearchOutcome::Searched(found) }
             }));
         }
-        let outcome = Outcome::Read { from, scroll };
-        Some(Box::new(move || Delivery { page: Reader::new(&sections, size).page(from, scroll), ticket, outcome }))
+        let outcome = SearchOutcome::Read { from, scroll };
+        Some(Box::new(move || Delivery { page: LogReader::new(&sections, size).page(from, scroll), ticket, outcome }))
     }
 
     /// Whether the delivery changed what the pane shows.
@@ -159,20 +159,20 @@ impl LogView {
         if !ticket.ptr_eq(&Arc::downgrade(&self.ticket)) {
             return false;
         }
-        self.reading = if self.reading == Reading::Outdated { Reading::Wanted } else { Reading::Done };
+        self.reading = if self.reading == LogRequest::Outdated { LogRequest::Wanted } else { LogRequest::Done };
         let top = page.rows.first().map_or(Anchor::End, |row| Anchor::At(row.0));
-        let was_search = matches!(outcome, Outcome::Searched(_));
+        let was_search = matches!(outcome, SearchOutcome::Searched(_));
         match outcome {
-            Outcome::Read { from, scroll } => {
+            SearchOutcome::Read { from, scroll } => {
                 self.scroll -= scroll;
                 // Scrolling down to the end takes up following again.
                 let follows = page.percent.is_none() && (from == Anchor::End || scroll > 0);
                 self.anchor = if follows { Anchor::End } else { top };
             }
-            Outcome::Searched(found) => {
+            SearchOutcome::Searched(found) => {
                 self.anchor = if found.is_some() { top } else { self.anchor };
                 if let Some(search) = &mut self.search {
-                    search.progress = found.map_or(Progress::NotFound, Progress::Found);
+                    search.progress = found.map_or(SearchProgress::NotFound, SearchProgress::Found);
                 }
             }
         }
@@ -198,9 +198,9 @@ impl LogView {
     /// For the panel's border: the search, and the place in the log.
     pub fn position(&self) -> Words {
         let search = self.search.as_ref().map(|Search { text, progress, .. }| match progress {
-            Progress::Wanted(..) | Progress::Under => Role::Muted.say(format!("searching for {text}…")),
-            Progress::Found(_) => Role::Muted.say(format!("/{text}")),
-            Progress::NotFound => Role::Warning.say(format!("no match for {text}")),
+            SearchProgress::Wanted(..) | SearchProgress::Under => Role::Muted.say(format!("searching for {text}…")),
+            SearchProgress::Found(_) => Role::Muted.say(format!("/{text}")),
+            SearchProgress::NotFound => Role::Warning.say(format!("no match for {text}")),
         });
         let place = self
             .page
@@ -212,30 +212,30 @@ impl LogView {
     fn jump(&mut self, anchor: Anchor) {
         self.anchor = anchor;
         self.abandon_errand();
-        self.search.take_if(|search| search.progress == Progress::Under);
+        self.search.take_if(|search| search.progress == SearchProgress::Under);
     }
 
     fn seek(&mut self, direction: Direction) {
         self.abandon_errand();
         let Some(search) = &mut self.search else { return };
-        let is_in_view = |place: Place| self.page.rows.iter().any(|row| row.0 == place);
+        let is_in_view = |place: LogPosition| self.page.rows.iter().any(|row| row.0 == place);
         let start = match (&search.progress, direction) {
-            (Progress::Found(found), Direction::Forward) if is_in_view(found.start) => found.end,
-            (Progress::Found(found), Direction::Backward) if is_in_view(found.start) => found.start,
-            _ => self.page.rows.first().map_or(Place::default(), |row| row.0),
+            (SearchProgress::Found(found), Direction::Forward) if is_in_view(found.start) => found.end,
+            (SearchProgress::Found(found), Direction::Backward) if is_in_view(found.start) => found.start,
+            _ => self.page.rows.first().map_or(LogPosition::default(), |row| row.0),
         };
-        search.progress = Progress::Wanted(start, direction);
+        search.progress = SearchProgress::Wanted(start, direction);
     }
 
     fn abandon_errand(&mut self) {
-        (self.ticket, self.scroll, self.reading) = (Arc::default(), 0, Reading::Wanted);
+        (self.ticket, self.scroll, self.reading) = (Arc::default(), 0, LogRequest::Wanted);
     }
 }
 
-fn plain(row: &Row) -> String {
+fn plain(row: &LogRow) -> String {
     match row {
-        Row::Title(_) => String::new(),
-        Row::Text(spans) => spans.iter().map(|Span { content, .. }| content.as_ref()).collect(),
+        LogRow::Title(_) => String::new(),
+        LogRow::Text(spans) => spans.iter().map(|Span { content, .. }| content.as_ref()).collect(),
     }
 }
 

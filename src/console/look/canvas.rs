@@ -21,7 +21,7 @@ pub enum Zone {
 
 /// What the mouse finds at a place.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
+pub enum ClickTarget {
     Do(Action),
     Pick(Zone, usize),
     Pane(Zone),
@@ -32,7 +32,7 @@ pub struct Canvas<'a> {
     pub theme: &'a Theme,
     pub keys: &'a Keymap,
     /// Later entries lie on top of earlier ones.
-    pub targets: &'a mut Vec<(Rect, Target)>,
+    pub targets: &'a mut Vec<(Rect, ClickTarget)>,
     /// Milliseconds since the Unix epoch.
     pub now: i64,
 }
@@ -78,7 +78,7 @@ impl Canvas<'_> {
     }
 
     /// Draws things one after another on a row, each of which can be clicked.
-    pub fn put_targets(&mut self, mut area: Rect, gap: u16, items: impl IntoIterator<Item = (Words, Target)>) {
+    pub fn put_targets(&mut self, mut area: Rect, gap: u16, items: impl IntoIterator<Item = (Words, ClickTarget)>) {
         for (words, target) in items {
             let taken = self.put(area, &words);
             self.target(taken, target);
@@ -139,7 +139,7 @@ impl Canvas<'_> {
         self.put(place, &note);
     }
 
-    pub fn target(&mut self, area: Rect, target: Target) {
+    pub fn target(&mut self, area: Rect, target: ClickTarget) {
         self.targets.push((area, target));
     }
 }

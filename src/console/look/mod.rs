@@ -9,7 +9,7 @@ mod theme;
 mod words;
 
 pub use badge::Badge;
-pub use canvas::{Canvas, Target, Zone};
+pub use canvas::{Canvas, ClickTarget, Zone};
 pub use safe::{coloured, visible};
 pub use terminal_limits::{Colour, Glyphs, fit_to_terminal};
 pub use theme::{Ink, Role, Theme, ThemeName};

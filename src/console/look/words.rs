@@ -24,7 +24,7 @@ impl Focus {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Piece {
+enum WordsPiece {
     Text(Option<Role>, String),
     /// A task's output, in the colours that it chose.
     Output(Style, String),
@@ -33,17 +33,17 @@ enum Piece {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Words(Vec<Piece>);
+pub struct Words(Vec<WordsPiece>);
 
 impl Role {
     pub fn say(self, text: impl AsRef<str>) -> Words {
-        Words(vec![Piece::Text(Some(self), visible(text.as_ref()).into_owned())])
+        Words(vec![WordsPiece::Text(Some(self), visible(text.as_ref()).into_owned())])
     }
 }
 
 impl Words {
     pub fn key(action: Action) -> Self {
-        Self(vec![Piece::Key(action)])
+        Self(vec![WordsPiece::Key(action)])
     }
 
     /// A key and what it does: `r repair`.
@@ -60,7 +60,7 @@ impl Words {
     }
 
     pub fn output(spans: &[Span<'_>]) -> Self {
-        Self(spans.iter().map(|span| Piece::Output(span.style, visible(&span.content).into_owned())).collect())
+        Self(spans.iter().map(|span| WordsPiece::Output(span.style, visible(&span.content).into_owned())).collect())
     }
 
     /// Empty parts are left out.
@@ -77,10 +77,12 @@ impl Words {
     }
 
     pub(super) fn spans(&self, theme: &Theme, keys: &Keymap) -> Vec<Span<'static>> {
-        let span = |piece: &Piece| match piece {
-            Piece::Text(role, text) => Span::styled(text.clone(), role.map_or(Style::new(), |role| theme.style(role))),
-            Piece::Output(style, text) => Span::styled(text.clone(), *style),
-            Piece::Key(action) => Span::styled(keys.label(*action), theme.style(Role::Key)),
+        let span = |piece: &WordsPiece| match piece {
+            WordsPiece::Text(role, text) => {
+                Span::styled(text.clone(), role.map_or(Style::new(), |role| theme.style(role)))
+            }
+            WordsPiece::Output(style, text) => Span::styled(text.clone(), *style),
+            WordsPiece::Key(action) => Span::styled(keys.label(*action), theme.style(Role::Key)),
         };
         self.0.iter().map(span).collect()
     }
@@ -88,7 +90,7 @@ impl Words {
 
 impl From<&str> for Words {
     fn from(text: &str) -> Self {
-        Self(vec![Piece::Text(None, visible(text).into_owned())])
+        Self(vec![WordsPiece::Text(None, visible(text).into_owned())])
     }
 }
 

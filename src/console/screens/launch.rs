@@ -8,7 +8,7 @@ use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words, format};
 use crate::console::screens::remedies;
-use crate::console::shell::{self, Afterwards, Commands, Done, Frame, Gate, Lane, Wizard};
+use crate::console::shell::{self, Afterwards, Commands, Done, Frame, JobQueue, StepGate, Wizard};
 use crate::console::widget::{Field, Form, Sheet};
 use crate::ops::{self, CommandLine, Starting, Store, describe_remedy, shown_path};
 use crate::run::{Refusal, Remedy};
@@ -17,14 +17,14 @@ use crate::workflow::{self, Diagnostics, Given, Workflow};
 const REASON: &str = "Reason";
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Step {
+pub enum LaunchStep {
     Inputs,
     /// It comes before the last step, but is reached from there.
     Reason,
     Confirm,
 }
 
-impl shell::Step for Step {
+impl shell::Step for LaunchStep {
     fn name(self) -> &'static str {
         match self {
             Self::Inputs => "Inputs",
@@ -37,7 +37,7 @@ impl shell::Step for Step {
 pub struct LaunchWizard {
     store: Store,
     file: PathBuf,
-    frame: Frame<Step>,
+    frame: Frame<LaunchStep>,
     /// It is made from the file's defaults when the file first loads.
     form: Option<Form>,
     workflow: Option<Result<Workflow, Diagnostics>>,
@@ -55,7 +55,7 @@ impl LaunchWizard {
         Self {
             store,
             file,
-            frame: Frame::at(Step::Confirm),
+            frame: Frame::at(LaunchStep::Confirm),
             form: None,
             workflow: None,
             graph: GraphPane::default(),
@@ -88,7 +88,7 @@ impl LaunchWizard {
         let (Some(workflow), starting) = (self.loaded().cloned(), self.starting()) else { return };
         let asked = (starting.again, starting.waive.clone());
         commands.job(
-            Lane::Think,
+            JobQueue::Think,
             |store| refusal(store, workflow, starting),
             move |wizard: &mut Self, refusal, commands| {
                 let is_current = !wizard.is_loading && asked == (wizard.again.is_some(), wizard.waived.clone());
@@ -101,7 +101,7 @@ impl LaunchWizard {
         match remedy {
             Remedy::Again => {
                 self.again = Some(Form::new([(REASON, "")]));
-                self.frame.go(Step::Reason);
+                self.frame.go(LaunchStep::Reason);
             }
             Remedy::Forget { name } => {
                 self.waived.push(name);
@@ -144,7 +144,7 @@ impl LaunchWizard {
             Ok((layout, refusal(store, loaded.clone(), starting), loaded))
         };
         let asked = self.inputs();
-        commands.job(Lane::Think, load, move |wizard: &mut Self, loaded: Result<_, Diagnostics>, _| {
+        commands.job(JobQueue::Think, load, move |wizard: &mut Self, loaded: Result<_, Diagnostics>, _| {
             if wizard.is_loading && wizard.inputs() != asked {
                 return;
             }
@@ -171,13 +171,13 @@ fn refusal(store: &Store, workflow: Workflow, starting: Starting) -> Option<Refu
 }
 
 impl Wizard for LaunchWizard {
-    type Step = Step;
+    type Step = LaunchStep;
 
-    fn frame(&self) -> &Frame<Step> {
+    fn frame(&self) -> &Frame<LaunchStep> {
         &self.frame
     }
 
-    fn frame_mut(&mut self) -> &mut Frame<Step> {
+    fn frame_mut(&mut self) -> &mut Frame<LaunchStep> {
         &mut self.frame
     }
 
@@ -185,19 +185,20 @@ impl Wizard for LaunchWizard {
         Role::Strong.say("New run") + " of " + shown_path(&self.file)
     }
 
-    fn steps(&self) -> Vec<Step> {
+    fn steps(&self) -> Vec<LaunchStep> {
         let has_inputs = self.form.as_ref().is_some_and(|form| form.len() > 0);
-        let steps = [(Step::Inputs, has_inputs), (Step::Reason, self.again.is_some()), (Step::Confirm, true)];
+        let steps =
+            [(LaunchStep::Inputs, has_inputs), (LaunchStep::Reason, self.again.is_some()), (LaunchStep::Confirm, true)];
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
 
     fn write(&self, sheet: &mut Sheet, _: i64) {
         match (self.frame.step, &self.again, &self.refusal) {
-            (Step::Reason, Some(form), _) => {
+            (LaunchStep::Reason, Some(form), _) => {
                 form.write(sheet);
                 return sheet.note("  Why is this new work? What earlier runs did will be done again.");
             }
-            (Step::Confirm, _, Some(refusal)) => self.write_refusal(refusal, sheet),
+            (LaunchStep::Confirm, _, Some(refusal)) => self.write_refusal(refusal, sheet),
             _ => {}
         }
         if let Some(text) = self.loaded().and_then(|loaded| loaded.plan.description.as_ref()) {
@@ -205,7 +206,7 @@ impl Wizard for LaunchWizard {
         }
         sheet.gap();
         match (&self.workflow, &self.form) {
-            (_, Some(form)) if self.frame.step == Step::Inputs => form.write(sheet),
+            (_, Some(form)) if self.frame.step == LaunchStep::Inputs => form.write(sheet),
             (Some(Ok(Workflow { plan, workspace, warnings, .. })), _) => {
                 sheet.fact(
                     "Runs",
@@ -228,19 +229,20 @@ impl Wizard for LaunchWizard {
         }
     }
 
-    fn gate(&self) -> Gate {
+    fn gate(&self) -> StepGate {
         match &self.workflow {
-            _ if self.frame.step == Step::Reason => {
-                Gate::open_if(self.starting().reason.is_some_and(|reason| !reason.is_empty()), "this needs a reason")
+            _ if self.frame.step == LaunchStep::Reason => StepGate::open_if(
+                self.starting().reason.is_some_and(|reason| !reason.is_empty()),
+                "this needs a reason",
+            ),
+            _ if !self.is_loading && self.frame.step == LaunchStep::Confirm && self.refusal.is_some() => {
+                StepGate::Closed("it could repeat a mutation; the page has the ways on".to_owned())
             }
-            _ if !self.is_loading && self.frame.step == Step::Confirm && self.refusal.is_some() => {
-                Gate::Closed("it could repeat a mutation; the page has the ways on".to_owned())
-            }
-            Some(loaded) if !self.is_loading => Gate::open_if(
-                loaded.is_ok() || self.frame.step == Step::Inputs,
+            Some(loaded) if !self.is_loading => StepGate::open_if(
+                loaded.is_ok() || self.frame.step == LaunchStep::Inputs,
                 "the workflow has errors; edit it first",
             ),
-            _ => Gate::Loading,
+            _ => StepGate::Loading,
         }
     }
 
@@ -264,7 +266,7 @@ impl Wizard for LaunchWizard {
         let Some(workflow) = self.loaded().cloned() else { return };
         let starting = self.starting();
         let start = |store: &Store| Done::watching(store, store.start(workflow, starting)?);
-        commands.attempt(Lane::Write, start, |wizard: &mut Self, result, commands| {
+        commands.attempt(JobQueue::Write, start, |wizard: &mut Self, result, commands| {
             if result.is_err() {
                 wizard.ask_guard(commands);
             }
@@ -277,7 +279,7 @@ impl Wizard for LaunchWizard {
             _ if self.is_loading => {}
             None => self.load(commands),
             // It may be corrected in another window. A workflow that loaded never changes under its reader.
-            Some(Err(_)) if self.frame.step == Step::Confirm => self.read_file(commands),
+            Some(Err(_)) if self.frame.step == LaunchStep::Confirm => self.read_file(commands),
             Some(Ok(_)) if self.refusal.is_some() => self.ask_guard(commands),
             Some(_) => {}
         }
@@ -285,8 +287,8 @@ impl Wizard for LaunchWizard {
 
     fn offer_step(&self, offers: &mut Offers) {
         match (self.frame.step, &self.form) {
-            (Step::Inputs, Some(form)) => form.offer(offers),
-            (Step::Reason, _) => {}
+            (LaunchStep::Inputs, Some(form)) => form.offer(offers),
+            (LaunchStep::Reason, _) => {}
             _ => {
                 self.remedies().filter_map(remedies::key).for_each(|(action, hint)| offers.show(action, hint));
                 offers.show(Action::Edit, "edit the file");
@@ -307,7 +309,7 @@ impl Wizard for LaunchWizard {
         let is_meant = |remedy: &&Remedy| remedies::key(remedy).is_some_and(|(key, _)| key == action);
         let remedy = self.remedies().find(is_meant).cloned();
         match (self.frame.step, remedy, &mut self.form) {
-            (Step::Inputs, _, Some(form)) => form.act(action),
+            (LaunchStep::Inputs, _, Some(form)) => form.act(action),
             (_, Some(remedy), _) => self.take(remedy, commands),
             _ if action == Action::TakeBack => {
                 (self.again, self.waived) = (None, Vec::new());
@@ -324,19 +326,19 @@ impl Wizard for LaunchWizard {
     }
 
     fn graph(&mut self) -> Option<(&mut GraphPane, Words)> {
-        (self.frame.step == Step::Confirm && self.loaded().is_some()).then(|| (&mut self.graph, Words::default()))
+        (self.frame.step == LaunchStep::Confirm && self.loaded().is_some()).then(|| (&mut self.graph, Words::default()))
     }
 
     fn step_field(&mut self) -> Option<&mut Field> {
         match self.frame.step {
-            Step::Inputs => self.form.as_mut()?.field(),
-            Step::Reason => self.again.as_mut()?.field(),
-            Step::Confirm => None,
+            LaunchStep::Inputs => self.form.as_mut()?.field(),
+            LaunchStep::Reason => self.again.as_mut()?.field(),
+            LaunchStep::Confirm => None,
         }
     }
 
     fn arrived(&mut self, commands: &mut Commands) {
-        if self.frame.step == Step::Confirm {
+        if self.frame.step == LaunchStep::Confirm {
             self.load(commands);
         }
     }

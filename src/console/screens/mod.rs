@@ -1,6 +1,6 @@
 //! The screens, and the way from a route to each.
 
-mod brief;
+mod confirm;
 mod home;
 mod launch;
 mod patch;
@@ -11,9 +11,9 @@ mod result_form;
 mod run;
 mod verbs;
 
-use self::brief::{BriefWizard, lifecycle, policy, review, undo};
+use self::confirm::{ConfirmationWizard, lifecycle, policy, review, undo};
 use self::repair::{Mode, RepairWizard};
-use crate::console::shell::{Route, Screen};
+use crate::console::shell::{Destination, Screen};
 use crate::ops::Store;
 use crate::run::RunId;
 
@@ -21,26 +21,34 @@ pub fn home(selected: Option<RunId>) -> Box<dyn Screen> {
     Box::new(home::Home::new(selected))
 }
 
-pub fn at(route: Route, store: Store) -> Box<dyn Screen> {
+pub fn at(route: Destination, store: Store) -> Box<dyn Screen> {
     match route {
-        Route::Home => home(None),
-        Route::Run(run) => Box::new(run::RunScreen::new(store, run)),
-        Route::Launch(file) => Box::new(launch::LaunchWizard::new(store, file)),
-        Route::Repair(run) => Box::new(RepairWizard::new(store, run, Mode::Repair)),
-        Route::Retry(run) => Box::new(RepairWizard::new(store, run, Mode::Retry)),
-        Route::Recover(subject) => Box::new(RepairWizard::new(store, subject.run, Mode::Recover(subject.task))),
-        Route::Reconcile(subject, afterwards) => Box::new(reconcile::ReconcileWizard::new(store, subject, afterwards)),
-        Route::Patch(run, approval) => Box::new(patch::PatchWizard::new(store, run, approval)),
-        Route::Review(subject) => BriefWizard::boxed("Review", move |store| review::review(store, &subject)),
-        Route::Kill(effect) => BriefWizard::boxed("Kill", move |store| lifecycle::kill(store, effect)),
-        Route::Resume(run) => BriefWizard::boxed("Resume", move |store| lifecycle::resume(store, run)),
-        Route::Cancel(run, then) => BriefWizard::boxed("Cancel", move |store| lifecycle::cancel(store, &run, then)),
-        Route::Fork(run) => BriefWizard::boxed("Fork", move |store| lifecycle::fork(store, run)),
-        Route::Replay(run) => BriefWizard::boxed("Replay", move |store| lifecycle::replay(store, run)),
-        Route::Compensate(subject, then) => {
-            BriefWizard::boxed("Compensate", move |store| undo::compensate(store, &subject, then))
+        Destination::Home => home(None),
+        Destination::Run(run) => Box::new(run::RunScreen::new(store, run)),
+        Destination::Launch(file) => Box::new(launch::LaunchWizard::new(store, file)),
+        Destination::Repair(run) => Box::new(RepairWizard::new(store, run, Mode::Repair)),
+        Destination::Retry(run) => Box::new(RepairWizard::new(store, run, Mode::Retry)),
+        Destination::Recover(subject) => Box::new(RepairWizard::new(store, subject.run, Mode::Recover(subject.task))),
+        Destination::Reconcile(subject, afterwards) => {
+            Box::new(reconcile::ReconcileWizard::new(store, subject, afterwards))
         }
-        Route::Promote(signature) => BriefWizard::boxed("Promote", move |store| policy::promote(store, signature)),
-        Route::Rollback => BriefWizard::boxed("Roll back", policy::rollback),
+        Destination::Patch(run, approval) => Box::new(patch::PatchWizard::new(store, run, approval)),
+        Destination::Review(subject) => {
+            ConfirmationWizard::boxed("Review", move |store| review::review(store, &subject))
+        }
+        Destination::Kill(effect) => ConfirmationWizard::boxed("Kill", move |store| lifecycle::kill(store, effect)),
+        Destination::Resume(run) => ConfirmationWizard::boxed("Resume", move |store| lifecycle::resume(store, run)),
+        Destination::Cancel(run, then) => {
+            ConfirmationWizard::boxed("Cancel", move |store| lifecycle::cancel(store, &run, then))
+        }
+        Destination::Fork(run) => ConfirmationWizard::boxed("Fork", move |store| lifecycle::fork(store, run)),
+        Destination::Replay(run) => ConfirmationWizard::boxed("Replay", move |store| lifecycle::replay(store, run)),
+        Destination::Compensate(subject, then) => {
+            ConfirmationWizard::boxed("Compensate", move |store| undo::compensate(store, &subject, then))
+        }
+        Destination::Promote(signature) => {
+            ConfirmationWizard::boxed("Promote", move |store| policy::promote(store, signature))
+        }
+        Destination::Rollback => ConfirmationWizard::boxed("Roll back", policy::rollback),
     }
 }

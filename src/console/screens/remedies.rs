@@ -1,7 +1,7 @@
 //! The key that takes each way past a block or a refusal, and the screen that it leads to.
 
 use crate::console::keys::Action;
-use crate::console::shell::{Afterwards, Route, Subject};
+use crate::console::shell::{Afterwards, Destination, SelectedTask};
 use crate::run::Remedy;
 use crate::workflow::TaskId;
 
@@ -28,16 +28,20 @@ pub fn key(remedy: &Remedy) -> Option<(Action, &'static str)> {
 }
 
 /// Where a remedy for `task` leads that is taken on another screen, and whether the wizard is still wanted after that.
-pub fn route(remedy: &Remedy, task: Option<TaskId>) -> Option<(Route, Afterwards)> {
+pub fn route(remedy: &Remedy, task: Option<TaskId>) -> Option<(Destination, Afterwards)> {
     use Afterwards::{Return, Watch};
     Some(match remedy.clone() {
-        Remedy::Reconcile { effect } => (Route::Reconcile(Subject { run: effect.run, task }, Return), Return),
-        Remedy::Compensate { run, task, .. } => (Route::Compensate(Subject { run, task: Some(task) }, Return), Return),
-        Remedy::Cancel { run } => (Route::Cancel(run, Return), Return),
-        Remedy::Kill { effect } => (Route::Kill(effect), Return),
-        Remedy::Watch { run } => (Route::Run(run), Return),
-        Remedy::Resume { run } => (Route::Resume(run), Watch),
-        Remedy::RepairInstead { run } => (Route::Repair(run), Watch),
+        Remedy::Reconcile { effect } => {
+            (Destination::Reconcile(SelectedTask { run: effect.run, task }, Return), Return)
+        }
+        Remedy::Compensate { run, task, .. } => {
+            (Destination::Compensate(SelectedTask { run, task: Some(task) }, Return), Return)
+        }
+        Remedy::Cancel { run } => (Destination::Cancel(run, Return), Return),
+        Remedy::Kill { effect } => (Destination::Kill(effect), Return),
+        Remedy::Watch { run } => (Destination::Run(run), Return),
+        Remedy::Resume { run } => (Destination::Resume(run), Watch),
+        Remedy::RepairInstead { run } => (Destination::Repair(run), Watch),
         _ => return None,
     })
 }

@@ -2,7 +2,7 @@
 //! the commit; this only spares a person a wizard that could lead nowhere.
 
 use crate::console::keys::{Action, Offers, require};
-use crate::console::shell::{Afterwards, Route, Subject};
+use crate::console::shell::{Afterwards, Destination, SelectedTask};
 use crate::run::{Need, RunStatus};
 
 /// The command that deals with a need, and its name in a hint.
@@ -44,19 +44,19 @@ pub fn offer(offers: &mut Offers, status: RunStatus, needs: &[Need]) {
     offers.allow_if(Action::Replay, has_ended);
 }
 
-pub fn route(action: Action, subject: Subject) -> Option<Route> {
+pub fn route(action: Action, subject: SelectedTask) -> Option<Destination> {
     Some(match action {
-        Action::Repair => Route::Repair(subject.run),
-        Action::Retry => Route::Retry(subject.run),
-        Action::Recover => Route::Recover(subject),
-        Action::Reconcile => Route::Reconcile(subject, Afterwards::Watch),
-        Action::Review => Route::Review(subject),
-        Action::Patch => Route::Patch(subject.run, None),
-        Action::Resume => Route::Resume(subject.run),
-        Action::Cancel => Route::Cancel(subject.run, Afterwards::Watch),
-        Action::Fork => Route::Fork(subject.run),
-        Action::Replay => Route::Replay(subject.run),
-        Action::Compensate => Route::Compensate(Subject { task: None, ..subject }, Afterwards::Watch),
+        Action::Repair => Destination::Repair(subject.run),
+        Action::Retry => Destination::Retry(subject.run),
+        Action::Recover => Destination::Recover(subject),
+        Action::Reconcile => Destination::Reconcile(subject, Afterwards::Watch),
+        Action::Review => Destination::Review(subject),
+        Action::Patch => Destination::Patch(subject.run, None),
+        Action::Resume => Destination::Resume(subject.run),
+        Action::Cancel => Destination::Cancel(subject.run, Afterwards::Watch),
+        Action::Fork => Destination::Fork(subject.run),
+        Action::Replay => Destination::Replay(subject.run),
+        Action::Compensate => Destination::Compensate(SelectedTask { task: None, ..subject }, Afterwards::Watch),
         _ => return None,
     })
 }

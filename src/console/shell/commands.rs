@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::outcome::{Notice, trouble};
-use super::route::Route;
+use super::route::Destination;
 use crate::ops::{self, Store};
 
 /// A job's result on its way back to the screen that asked.
-pub type Reply = Box<dyn FnOnce(&mut dyn Any, &mut Commands) + Send>;
+pub type JobReply = Box<dyn FnOnce(&mut dyn Any, &mut Commands) + Send>;
 
-/// Where a job runs. Work on one lane never holds up another's.
+/// Where a job runs. Work on one queue never holds up another's.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub enum Lane {
+pub enum JobQueue {
     /// Quick reads of the ledger.
     Read,
     /// Planning, layout and looking through folders.
@@ -25,18 +25,18 @@ pub enum Lane {
     Write,
 }
 
-pub struct Job {
-    pub lane: Lane,
+pub struct BackgroundJob {
+    pub lane: JobQueue,
     /// A query that is still queued gives way to a newer one from the same place in the code.
     pub kind: TypeId,
-    pub work: Box<dyn FnOnce(&Store) -> Reply + Send>,
+    pub work: Box<dyn FnOnce(&Store) -> JobReply + Send>,
 }
 
 /// What takes the world outside the model.
 pub enum Errand {
-    Job(Job),
-    After(Duration, Reply),
-    Edit { path: PathBuf, line: usize, then: Reply },
+    Job(BackgroundJob),
+    After(Duration, JobReply),
+    Edit { path: PathBuf, line: usize, then: JobReply },
     Copy(String),
     Notify(String),
     Redraw,
@@ -44,9 +44,9 @@ pub enum Errand {
     Quit,
 }
 
-pub enum Command {
+pub enum ScreenCommand {
     Errand(Errand),
-    Open(Route),
+    Open(Destination),
     Close,
     Say(Notice),
     /// The reply changed nothing that shows.
@@ -54,12 +54,12 @@ pub enum Command {
 }
 
 #[derive(Default)]
-pub struct Commands(pub Vec<Command>);
+pub struct Commands(pub Vec<ScreenCommand>);
 
 impl Commands {
     pub fn job<S: Any, T: Send + 'static, W: FnOnce(&Store) -> T + Send + 'static>(
         &mut self,
-        lane: Lane,
+        lane: JobQueue,
         work: W,
         then: impl FnOnce(&mut S, T, &mut Self) + Send + 'static,
     ) {
@@ -67,13 +67,13 @@ impl Commands {
             let result = work(store);
             reply(move |screen, commands| then(screen, result, commands))
         });
-        self.errand(Errand::Job(Job { lane, kind: TypeId::of::<W>(), work }));
+        self.errand(Errand::Job(BackgroundJob { lane, kind: TypeId::of::<W>(), work }));
     }
 
     /// A job that may fail, in which case `then` is given what to tell the operator.
     pub fn attempt<S: Any, T: Send + 'static>(
         &mut self,
-        lane: Lane,
+        lane: JobQueue,
         work: impl FnOnce(&Store) -> ops::Result<T> + Send + 'static,
         then: impl FnOnce(&mut S, Result<T, String>, &mut Self) + Send + 'static,
     ) {
@@ -93,28 +93,28 @@ impl Commands {
         self.say(Notice::Done(format!("copied {what}")));
     }
 
-    pub fn open(&mut self, route: Route) {
-        self.0.push(Command::Open(route));
+    pub fn open(&mut self, route: Destination) {
+        self.0.push(ScreenCommand::Open(route));
     }
 
     /// Closes the screen that asks.
     pub fn close(&mut self) {
-        self.0.push(Command::Close);
+        self.0.push(ScreenCommand::Close);
     }
 
     pub fn say(&mut self, notice: Notice) {
-        self.0.push(Command::Say(notice));
+        self.0.push(ScreenCommand::Say(notice));
     }
 
     pub fn skip_frame(&mut self) {
-        self.0.push(Command::SkipFrame);
+        self.0.push(ScreenCommand::SkipFrame);
     }
 
     pub fn errand(&mut self, errand: Errand) {
-        self.0.push(Command::Errand(errand));
+        self.0.push(ScreenCommand::Errand(errand));
     }
 }
 
-fn reply<S: Any>(then: impl FnOnce(&mut S, &mut Commands) + Send + 'static) -> Reply {
+fn reply<S: Any>(then: impl FnOnce(&mut S, &mut Commands) + Send + 'static) -> JobReply {
     Box::new(|screen, commands| then(screen.downcast_mut().expect("a reply goes to the screen that asked"), commands))
 }

@@ -6,8 +6,8 @@ mod route;
 mod screen;
 mod wizard;
 
-pub use commands::{Command, Commands, Errand, Job, Lane, Reply};
+pub use commands::{BackgroundJob, Commands, Errand, JobQueue, JobReply, ScreenCommand};
 pub use outcome::{Done, Notice, trouble};
-pub use route::{Afterwards, Route, Start, Subject};
+pub use route::{Afterwards, Destination, SelectedTask, Start};
 pub use screen::Screen;
-pub use wizard::{Frame, Gate, Step, Wizard};
+pub use wizard::{Frame, Step, StepGate, Wizard};

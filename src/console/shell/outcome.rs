@@ -1,6 +1,6 @@
 //! What a person is told of a decision, and where the console goes next.
 
-use super::route::Route;
+use super::route::Destination;
 use crate::ops::{self, Owned, Store};
 use crate::run::RunId;
 
@@ -15,7 +15,7 @@ pub enum Notice {
 pub struct Done {
     pub notice: Notice,
     /// With none, the screen under the wizard comes back.
-    pub next: Option<Route>,
+    pub next: Option<Destination>,
 }
 
 impl Done {
@@ -27,7 +27,7 @@ impl Done {
     pub fn watching(store: &Store, run: Owned) -> ops::Result<Self> {
         let kind = run.state().header.kind;
         let id = run.detach(store)?;
-        Ok(Self { next: Some(Route::Run(id.clone())), ..Self::saying(format!("{kind} {id} is under way")) })
+        Ok(Self { next: Some(Destination::Run(id.clone())), ..Self::saying(format!("{kind} {id} is under way")) })
     }
 
     /// After a decision on a run: has the run go on if it had stopped, and goes to watch it. The decision stands even
@@ -37,7 +37,7 @@ impl Done {
             Ok(_) => Notice::Done(decided.to_owned()),
             Err(error) => Notice::Failed(format!("{decided}, but the run cannot go on: {}", trouble(store, &error))),
         };
-        Self { notice, next: Some(Route::Run(run.clone())) }
+        Self { notice, next: Some(Destination::Run(run.clone())) }
     }
 }
 

@@ -17,15 +17,15 @@ pub enum Start {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Route {
+pub enum Destination {
     Home,
     Run(RunId),
     Launch(PathBuf),
     Repair(RunId),
     Retry(RunId),
-    Recover(Subject),
-    Reconcile(Subject, Afterwards),
-    Review(Subject),
+    Recover(SelectedTask),
+    Reconcile(SelectedTask, Afterwards),
+    Review(SelectedTask),
     /// Reviews the proposal that waits under this approval, or with none composes a patch.
     Patch(RunId, Option<ApprovalNo>),
     Kill(EffectId),
@@ -33,14 +33,14 @@ pub enum Route {
     Cancel(RunId, Afterwards),
     Fork(RunId),
     Replay(RunId),
-    Compensate(Subject, Afterwards),
+    Compensate(SelectedTask, Afterwards),
     Promote(String),
     Rollback,
 }
 
 /// A run, and the task of it that a person had selected.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Subject {
+pub struct SelectedTask {
     pub run: RunId,
     pub task: Option<TaskId>,
 }

@@ -5,12 +5,12 @@ use std::any::Any;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
-use super::commands::{Commands, Lane};
+use super::commands::{Commands, JobQueue};
 use super::outcome::Done;
 use super::screen::Screen;
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers};
-use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
 use crate::console::widget::{Field, Pager, Sheet};
 use crate::ops::{self, CommandLine, Store};
 
@@ -20,13 +20,13 @@ pub trait Step: Copy + Ord {
 
 /// Whether a person may go on from a step, or commit on the last one.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Gate {
+pub enum StepGate {
     Open,
     Loading,
     Closed(String),
 }
 
-impl Gate {
+impl StepGate {
     pub fn open_if(condition: bool, reason: &str) -> Self {
         if condition { Self::Open } else { Self::Closed(reason.to_owned()) }
     }
@@ -65,7 +65,7 @@ pub trait Wizard: Any + Sized {
     fn steps(&self) -> Vec<Self::Step>;
     /// Writes the page of the current step. `now` is in milliseconds since the Unix epoch.
     fn write(&self, sheet: &mut Sheet, now: i64);
-    fn gate(&self) -> Gate;
+    fn gate(&self) -> StepGate;
     /// What the footer calls the commit.
     fn verb(&self) -> &'static str;
     fn command_line(&self) -> Option<CommandLine>;
@@ -102,7 +102,7 @@ pub trait Wizard: Any + Sized {
 
     /// Records the decision off the drawing thread.
     fn record(commands: &mut Commands, deed: impl FnOnce(&Store) -> ops::Result<Done> + Send + 'static) {
-        commands.attempt(Lane::Write, deed, Self::conclude);
+        commands.attempt(JobQueue::Write, deed, Self::conclude);
     }
 
     /// Leaves the wizard, or stays and shows why the decision was refused.
@@ -129,9 +129,9 @@ impl<W: Wizard> Screen for W {
             return offers.allow(Offers::SCROLLING);
         }
         let gate = match self.gate() {
-            Gate::Open => Ok(()),
-            Gate::Loading => Err("still loading".to_owned()),
-            Gate::Closed(reason) => Err(reason),
+            StepGate::Open => Ok(()),
+            StepGate::Loading => Err("still loading".to_owned()),
+            StepGate::Closed(reason) => Err(reason),
         };
         let is_last = self.next_step().is_none();
         let mut own = Offers::default();
@@ -204,13 +204,13 @@ impl<W: Wizard> Screen for W {
         }
         let status = match (self.frame().is_committing, self.gate(), self.next_step()) {
             (true, ..) => Role::Running.say("recording…"),
-            (_, Gate::Loading, _) => Role::Muted.say("loading…"),
-            (_, Gate::Open, None) => Role::Muted.say("nothing changes until ") + Words::key(Action::Commit),
+            (_, StepGate::Loading, _) => Role::Muted.say("loading…"),
+            (_, StepGate::Open, None) => Role::Muted.say("nothing changes until ") + Words::key(Action::Commit),
             _ => Words::default(),
         };
         let frame = self.frame_mut();
         let inside = canvas.panel(body, frame.step.name(), Focus::Here);
-        canvas.target(body, Target::Pane(Zone::Page));
+        canvas.target(body, ClickTarget::Pane(Zone::Page));
         frame.pager.draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
         canvas.footnote(body, Words::join([frame.pager.position(), status], "  "));
     }
@@ -226,7 +226,7 @@ impl<W: Wizard> Screen for W {
     }
 
     fn is_loading(&self) -> bool {
-        !self.frame().is_committing && self.gate() == Gate::Loading
+        !self.frame().is_committing && self.gate() == StepGate::Loading
     }
 
     fn pick(&mut self, zone: Zone, index: usize, commands: &mut Commands) {

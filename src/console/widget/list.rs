@@ -4,7 +4,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Role, Target, Words, Zone};
+use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone};
 
 /// How many rows a movement goes, in a pane of this height.
 pub fn distance(action: Action, height: u16) -> Option<isize> {
@@ -71,7 +71,7 @@ impl Cursor {
             let (lead, name) = row_of(index);
             let [_, _, name] =
                 canvas.put_columns(row, [(Length(1), marker), (Length(canvas.width(&lead)), lead), (Fill(1), name)]);
-            canvas.target(row, Target::Pick(Zone::List, index));
+            canvas.target(row, ClickTarget::Pick(Zone::List, index));
             if index == self.index {
                 canvas.select(row, name);
             }

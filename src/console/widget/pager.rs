@@ -6,7 +6,7 @@ use ratatui::text::Span;
 use super::list::distance;
 use super::sheet::Sheet;
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Role, Target, Words, Zone, wrap};
+use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone, wrap};
 
 #[derive(Default)]
 pub struct Pager {
@@ -37,12 +37,12 @@ impl Pager {
             }
         }
         self.top = self.top.min(self.last_top());
-        canvas.target(area, Target::Pane(Zone::Page));
+        canvas.target(area, ClickTarget::Pane(Zone::Page));
         for ((entry, spans), row) in self.rows[self.top..].iter().zip(area.rows()) {
             let entry = &self.sheet.0[*entry];
             canvas.put_spans(row, spans);
             if let Some(index) = entry.pick {
-                canvas.target(row, Target::Pick(Zone::Page, index));
+                canvas.target(row, ClickTarget::Pick(Zone::Page, index));
             }
             if entry.is_selected {
                 canvas.paint(row, Role::SelectedRow);

@@ -8,7 +8,7 @@ use crate::console::look::{Role, Words};
 const LABELS: usize = 11;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct SheetEntry {
     /// Stands before the first row; the rows that the body wraps onto are indented as far.
     pub lead: Words,
     pub body: Words,
@@ -18,7 +18,7 @@ pub(super) struct Entry {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sheet(pub(super) Vec<Entry>);
+pub struct Sheet(pub(super) Vec<SheetEntry>);
 
 impl Sheet {
     pub fn line(&mut self, words: impl Into<Words>) {
@@ -26,13 +26,13 @@ impl Sheet {
     }
 
     pub fn item(&mut self, lead: impl Into<Words>, body: impl Into<Words>) {
-        self.0.push(Entry { lead: lead.into(), body: body.into(), ..Entry::default() });
+        self.0.push(SheetEntry { lead: lead.into(), body: body.into(), ..SheetEntry::default() });
     }
 
     /// An empty line, but never at the top and never two together.
     pub fn gap(&mut self) {
-        if self.0.last().is_some_and(|last| *last != Entry::default()) {
-            self.0.push(Entry::default());
+        if self.0.last().is_some_and(|last| *last != SheetEntry::default()) {
+            self.0.push(SheetEntry::default());
         }
     }
 
@@ -80,12 +80,12 @@ impl Sheet {
     pub fn choice(&mut self, index: usize, selected: Option<usize>, name: Words, explanation: impl Into<Words>) {
         let is_selected = selected == Some(index);
         let marker = if is_selected { Role::Focus.say("▸ ") } else { "  ".into() };
-        self.0.push(Entry { lead: marker + name + " ", body: explanation.into(), pick: Some(index), is_selected });
+        self.0.push(SheetEntry { lead: marker + name + " ", body: explanation.into(), pick: Some(index), is_selected });
     }
 
     /// A further line of the selected choice, which is kept in view with it.
     pub fn continue_choice(&mut self, lead: Words, body: impl Into<Words>) {
-        self.0.push(Entry { lead, body: body.into(), pick: None, is_selected: true });
+        self.0.push(SheetEntry { lead, body: body.into(), pick: None, is_selected: true });
     }
 
     /// Choices with their names in a column, each with its meaning beside it.

@@ -8,7 +8,7 @@ use tui_tree_widget::{Tree, TreeItem, TreeState};
 
 use super::list::distance;
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Role, Target, Words, Zone, coloured, wrap};
+use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone, coloured, wrap};
 
 /// A result may be of any size; the tree stops after this many rows and says so.
 const MOST_ROWS: usize = 2000;
@@ -45,7 +45,7 @@ impl ValueTree {
         let tree = Tree::new(&self.items).expect("rows are numbered").node_closed_symbol("› ").node_open_symbol("▾ ");
         let selected = canvas.theme.style(Role::SelectedRow).patch(canvas.theme.style(Role::Selected));
         tree.highlight_style(selected).render(area, canvas.frame, &mut self.state);
-        area.rows().enumerate().for_each(|(index, row)| canvas.target(row, Target::Pick(Zone::Page, index)));
+        area.rows().enumerate().for_each(|(index, row)| canvas.target(row, ClickTarget::Pick(Zone::Page, index)));
     }
 }
 

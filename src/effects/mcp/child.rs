@@ -23,18 +23,18 @@ use crate::{
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
 const TAIL_BYTES: usize = 8192;
 
-pub struct Child {
-    process: Process,
+pub struct ServerChild {
+    process: ServerProcess,
     stderr: JoinHandle<String>,
 }
 
 /// Ends its group when dropped. The leader is reaped only then, so the group's id cannot have been reused.
-struct Process {
+struct ServerProcess {
     group: Option<Pid>,
     _leader: tokio::process::Child,
 }
 
-impl Child {
+impl ServerChild {
     pub fn start(
         site: &Site,
         words: Vec<String>,
@@ -49,7 +49,8 @@ impl Child {
             spawned.map_err(|error| unstartable(command.as_std().get_program().as_ref(), &site.workspace, &error))?;
         let pipes = leader.stdout.take().zip(leader.stdin.take()).zip(leader.stderr.take());
         let (transport, stderr) = pipes.expect("all three were piped");
-        let process = Process { group: leader.id().and_then(|id| Pid::from_raw(id.cast_signed())), _leader: leader };
+        let process =
+            ServerProcess { group: leader.id().and_then(|id| Pid::from_raw(id.cast_signed())), _leader: leader };
         Ok((Self { process, stderr: tokio::spawn(tail(stderr, redactor)) }, transport))
     }
 
@@ -65,7 +66,7 @@ impl Child {
     }
 }
 
-impl Drop for Process {
+impl Drop for ServerProcess {
     fn drop(&mut self) {
         let _ = Family { group: self.group, bearing: None }.end();
     }

@@ -15,7 +15,7 @@ use rmcp::{
 };
 use rustix::process::Pid;
 
-use super::{child::Child, outcome};
+use super::{child::ServerChild, outcome};
 use crate::{
     effects::{
         http::{self, Link},
@@ -28,7 +28,7 @@ use crate::{
 
 pub struct Session {
     pub client: Arc<Client>,
-    child: Option<Child>,
+    child: Option<ServerChild>,
 }
 
 /// Shared by the calls under way, so that one that retires it does not cut the others off.
@@ -66,7 +66,7 @@ impl Session {
     async fn spawn(site: &Site, server: &McpServer) -> Result<Self, Failure> {
         let env = site.reveal(&server.env)?;
         let words = server.command.iter().chain(&server.args).cloned().collect();
-        let (child, pipes) = Child::start(site, words, &env.values, env.redactor.clone())?;
+        let (child, pipes) = ServerChild::start(site, words, &env.values, env.redactor.clone())?;
         match Client::greet(pipes, &env.redactor).await {
             Ok(client) => Ok(Self { client, child: Some(child) }),
             Err(error) => {

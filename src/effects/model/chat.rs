@@ -26,13 +26,13 @@ pub struct Chat {
 /// A piece of a streamed reply, or a whole reply.
 #[derive(Deserialize)]
 struct Chunk {
-    choices: Option<Vec<Choice>>,
+    choices: Option<Vec<ChatChoice>>,
     usage: Option<Tokens>,
     error: Option<Complaint>,
 }
 
 #[derive(Deserialize)]
-struct Choice {
+struct ChatChoice {
     delta: Option<Delta>,
     message: Option<Delta>,
     finish_reason: Option<String>,

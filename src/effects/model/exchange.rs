@@ -129,7 +129,7 @@ fn torn(error: sse_stream::Error) -> Failure {
 async fn refusal(response: Response, provider: &Provider, limit: u64) -> Failure {
     #[derive(Deserialize)]
     #[serde(untagged)]
-    enum Body {
+    enum ResponseBody {
         Wrapped { error: Complaint },
         Bare(Complaint),
     }
@@ -146,7 +146,7 @@ async fn refusal(response: Response, provider: &Provider, limit: u64) -> Failure
     };
     let body = text(response, limit).await.unwrap_or_default();
     let said = match serde_json::from_str(&body) {
-        Ok(Body::Wrapped { error } | Body::Bare(error)) => error.message(),
+        Ok(ResponseBody::Wrapped { error } | ResponseBody::Bare(error)) => error.message(),
         Err(_) => body,
     };
     let colon = if said.trim().is_empty() { "" } else { ": " };

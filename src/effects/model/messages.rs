@@ -15,28 +15,28 @@ const API_VERSION: &str = "2023-06-01";
 
 #[derive(Default)]
 pub struct Messages {
-    blocks: BTreeMap<usize, Block>,
+    blocks: BTreeMap<usize, ContentBlock>,
     stop: Option<Stop>,
-    tokens: Tokens,
+    tokens: MessagesTokens,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Event {
+enum MessagesEvent {
     MessageStart {
-        message: Whole,
+        message: MessagesReply,
     },
     ContentBlockStart {
         index: usize,
-        content_block: Block,
+        content_block: ContentBlock,
     },
     ContentBlockDelta {
         index: usize,
-        delta: Delta,
+        delta: MessagesDelta,
     },
     MessageDelta {
-        delta: Whole,
-        usage: Option<Tokens>,
+        delta: MessagesReply,
+        usage: Option<MessagesTokens>,
     },
     MessageStop,
     Error {
@@ -48,16 +48,16 @@ enum Event {
 
 /// A message, or what has changed in one.
 #[derive(Deserialize)]
-struct Whole {
-    content: Option<Vec<Block>>,
+struct MessagesReply {
+    content: Option<Vec<ContentBlock>>,
     stop_reason: Option<String>,
-    usage: Option<Tokens>,
+    usage: Option<MessagesTokens>,
     error: Option<Complaint>,
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Block {
+enum ContentBlock {
     Text {
         text: String,
     },
@@ -83,7 +83,7 @@ enum Block {
 }
 
 #[derive(Deserialize)]
-struct Delta {
+struct MessagesDelta {
     text: Option<String>,
     partial_json: Option<String>,
     thinking: Option<String>,
@@ -92,7 +92,7 @@ struct Delta {
 
 /// Each count is a running total, and `input_tokens` leaves out what was cached.
 #[derive(Clone, Copy, Default, Deserialize)]
-struct Tokens {
+struct MessagesTokens {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
@@ -138,27 +138,27 @@ impl Wire for Messages {
 
     fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure> {
         match wire::parse(data)? {
-            Event::MessageStart { message } => self.update(Whole { stop_reason: None, ..message })?,
-            Event::ContentBlockStart { index, content_block } => drop(self.blocks.insert(index, content_block)),
-            Event::ContentBlockDelta { index, delta } => {
+            MessagesEvent::MessageStart { message } => self.update(MessagesReply { stop_reason: None, ..message })?,
+            MessagesEvent::ContentBlockStart { index, content_block } => drop(self.blocks.insert(index, content_block)),
+            MessagesEvent::ContentBlockDelta { index, delta } => {
                 transcript.say(delta.text.as_deref().unwrap_or_default());
-                match self.blocks.entry(index).or_insert(Block::Text { text: String::new() }) {
-                    Block::Text { text } => text.extend(delta.text),
-                    Block::ToolUse { partial, .. } => partial.extend(delta.partial_json),
-                    Block::Thinking { thinking, signature } => {
+                match self.blocks.entry(index).or_insert(ContentBlock::Text { text: String::new() }) {
+                    ContentBlock::Text { text } => text.extend(delta.text),
+                    ContentBlock::ToolUse { partial, .. } => partial.extend(delta.partial_json),
+                    ContentBlock::Thinking { thinking, signature } => {
                         thinking.extend(delta.thinking);
                         signature.extend(delta.signature);
                     }
-                    Block::RedactedThinking { .. } | Block::Other => {}
+                    ContentBlock::RedactedThinking { .. } | ContentBlock::Other => {}
                 }
             }
-            Event::MessageDelta { delta, usage } => self.update(Whole { usage, ..delta })?,
-            Event::MessageStop => {
+            MessagesEvent::MessageDelta { delta, usage } => self.update(MessagesReply { usage, ..delta })?,
+            MessagesEvent::MessageStop => {
                 self.stop.get_or_insert(Stop::Complete);
                 return Ok(Flow::Done);
             }
-            Event::Error { error } => return Err(error.failure()),
-            Event::Other => {}
+            MessagesEvent::Error { error } => return Err(error.failure()),
+            MessagesEvent::Other => {}
         }
         Ok(Flow::More)
     }
@@ -174,16 +174,16 @@ impl Wire for Messages {
         let (mut items, mut thought) = (Vec::new(), false);
         for mut block in self.blocks.into_values() {
             match &mut block {
-                Block::Text { text } if !text.is_empty() => reply.text.push_str(text),
-                Block::ToolUse { id, name, input, partial } => {
+                ContentBlock::Text { text } if !text.is_empty() => reply.text.push_str(text),
+                ContentBlock::ToolUse { id, name, input, partial } => {
                     let arguments =
                         if partial.is_empty() && input.is_object() { &input.to_string() } else { &*partial };
                     let asked = ToolCall { id: id.clone(), name: name.clone(), arguments: arguments.clone() };
                     *input = wire::arguments(&asked);
                     reply.tool_calls.push(asked);
                 }
-                Block::Thinking { .. } | Block::RedactedThinking { .. } => thought = true,
-                Block::Text { .. } | Block::Other => continue,
+                ContentBlock::Thinking { .. } | ContentBlock::RedactedThinking { .. } => thought = true,
+                ContentBlock::Text { .. } | ContentBlock::Other => continue,
             }
             items.push(json!(block));
         }
@@ -194,7 +194,7 @@ impl Wire for Messages {
 }
 
 impl Messages {
-    fn update(&mut self, message: Whole) -> Result<(), Failure> {
+    fn update(&mut self, message: MessagesReply) -> Result<(), Failure> {
         if let Some(error) = message.error {
             return Err(error.failure());
         }
@@ -210,7 +210,7 @@ impl Messages {
     }
 }
 
-impl Tokens {
+impl MessagesTokens {
     fn or(self, earlier: Self) -> Self {
         Self {
             input_tokens: self.input_tokens.or(earlier.input_tokens),

@@ -20,7 +20,7 @@ pub struct Responses {
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
-enum Event {
+enum ResponsesEvent {
     #[serde(rename = "response.output_text.delta", alias = "response.refusal.delta")]
     Text { delta: String },
     #[serde(rename = "response.output_item.done")]
@@ -51,13 +51,13 @@ struct Incomplete {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Item {
-    Message { content: Vec<Part> },
+    Message { content: Vec<ContentPart> },
     FunctionCall { call_id: String, name: String, arguments: String },
     Reasoning { encrypted_content: Option<String> },
 }
 
 #[derive(Deserialize)]
-struct Part {
+struct ContentPart {
     text: Option<String>,
     refusal: Option<String>,
 }
@@ -96,14 +96,14 @@ impl Wire for Responses {
 
     fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure> {
         match wire::parse(data)? {
-            Event::Text { delta } => {
+            ResponsesEvent::Text { delta } => {
                 transcript.say(&delta);
                 self.streamed.push_str(&delta);
             }
-            Event::Item { item } => self.items.push(item),
-            Event::End { response } => return self.end(*response).map(|()| Flow::Done),
-            Event::Error { error } => return Err(error.map_or_else(|| wire::parse(data), Ok)?.failure()),
-            Event::Other => {}
+            ResponsesEvent::Item { item } => self.items.push(item),
+            ResponsesEvent::End { response } => return self.end(*response).map(|()| Flow::Done),
+            ResponsesEvent::Error { error } => return Err(error.map_or_else(|| wire::parse(data), Ok)?.failure()),
+            ResponsesEvent::Other => {}
         }
         Ok(Flow::More)
     }

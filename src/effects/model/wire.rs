@@ -77,7 +77,7 @@ pub enum Complaint {
     Text(String),
     Object {
         message: String,
-        code: Option<Code>,
+        code: Option<ErrorCode>,
         #[serde(rename = "type")]
         kind: Option<String>,
     },
@@ -85,7 +85,7 @@ pub enum Complaint {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-pub enum Code {
+pub enum ErrorCode {
     Status(u16),
     Name(String),
 }
@@ -94,8 +94,8 @@ impl Complaint {
     /// An error that came after the status line had promised success. One that names no cause may pass.
     pub fn failure(self) -> Failure {
         let (kind, message) = match self {
-            Self::Object { message, code: Some(Code::Status(status)), .. } => (http::status_kind(status), message),
-            Self::Object { message, code: Some(Code::Name(name)), .. }
+            Self::Object { message, code: Some(ErrorCode::Status(status)), .. } => (http::status_kind(status), message),
+            Self::Object { message, code: Some(ErrorCode::Name(name)), .. }
             | Self::Object { message, kind: Some(name), .. } => (named_kind(&name), message),
             Self::Object { message, .. } | Self::Text(message) => (FailureKind::Server, message),
         };
@@ -127,14 +127,14 @@ pub struct Tokens {
     prompt_tokens: Option<u64>,
     output_tokens: Option<u64>,
     completion_tokens: Option<u64>,
-    input_tokens_details: Option<Details>,
-    prompt_tokens_details: Option<Details>,
-    output_tokens_details: Option<Details>,
-    completion_tokens_details: Option<Details>,
+    input_tokens_details: Option<TokenDetails>,
+    prompt_tokens_details: Option<TokenDetails>,
+    output_tokens_details: Option<TokenDetails>,
+    completion_tokens_details: Option<TokenDetails>,
 }
 
 #[derive(Default, Deserialize)]
-struct Details {
+struct TokenDetails {
     cached_tokens: Option<u64>,
     cache_write_tokens: Option<u64>,
     reasoning_tokens: Option<u64>,

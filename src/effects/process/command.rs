@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 
 use super::{
     group::Family,
-    journal::Journal,
+    journal::GroupJournal,
     logs::{LogPaths, Logs},
     open_files,
     table::{EFFECT_VARIABLE, PROBE_VARIABLE},
@@ -29,7 +29,7 @@ use crate::{
 
 /// A command, and the names that it is told.
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct CommandToRun<'a> {
     pub effect: &'a EffectId,
     pub task: &'a TaskId,
     pub idempotency_key: &'a str,
@@ -40,7 +40,7 @@ pub struct Job<'a> {
 #[derive(Clone, Copy)]
 pub enum Custody<'a> {
     /// It is the effect itself, so every process that bears the effect's id is its own.
-    Effect(&'a Journal),
+    Effect(&'a GroupJournal),
     /// The same, on a worker, which keeps no journal because nobody takes over from it.
     #[cfg(feature = "temporal")]
     Worker,
@@ -48,7 +48,7 @@ pub enum Custody<'a> {
     Probe,
 }
 
-impl Job<'_> {
+impl CommandToRun<'_> {
     pub async fn run(self, site: &Site, custody: Custody<'_>, paths: &LogPaths, kill: Kill) -> Ending {
         if kill.is_requested() {
             return Ending::Failed(Failure::new(FailureKind::Cancelled, "cancelled before it started"));

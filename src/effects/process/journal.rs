@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::table;
 use crate::run::EffectNo;
 
-pub struct Journal {
+pub struct GroupJournal {
     path: PathBuf,
     file: OnceLock<Option<File>>,
     /// The owner's, which its commands start in.
@@ -25,7 +25,7 @@ pub struct Journal {
 
 /// One line of the file. Pids are reused, so a group is known by everything else here too.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct GroupEntry {
     effect: EffectNo,
     group: i32,
     session: i32,
@@ -34,7 +34,7 @@ struct Entry {
     scope: String,
 }
 
-impl Journal {
+impl GroupJournal {
     pub fn new(path: PathBuf) -> Self {
         Self { path, file: OnceLock::new(), session: table::session(getpid()) }
     }
@@ -42,7 +42,7 @@ impl Journal {
     /// A failure is not the command's, which is running already. The locks on its logs still show that it lives.
     pub fn record(&self, effect: EffectNo, group: Pid) -> Option<()> {
         let open = || File::options().append(true).create(true).mode(0o600).open(&self.path).ok();
-        let entry = Entry {
+        let entry = GroupEntry {
             effect,
             group: group.as_raw_pid(),
             session: self.session?,
@@ -57,7 +57,7 @@ impl Journal {
 /// The group that the journal at `path` gives for `effect`, if any of it lives.
 pub fn living_group(path: &Path, effect: EffectNo) -> Option<Pid> {
     let text = fs::read_to_string(path).ok()?;
-    let mut entries = text.lines().rev().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+    let mut entries = text.lines().rev().filter_map(|line| serde_json::from_str::<GroupEntry>(line).ok());
     let entry = entries.find(|entry| entry.effect == effect).filter(|entry| entry.scope == table::scope())?;
     let group = Pid::from_raw(entry.group)?;
     let all = table::living().ok()?;
@@ -82,9 +82,9 @@ mod tests {
         let path = dir.path().join("journal");
         let mut child = Command::new("sleep").arg("60").process_group(0).spawn().unwrap();
         let group = Pid::from_child(&child);
-        Journal::new(path.clone()).record(EffectNo(1), group).unwrap();
+        GroupJournal::new(path.clone()).record(EffectNo(1), group).unwrap();
         let line = fs::read_to_string(&path).unwrap();
-        let found_after = |change: fn(&mut Entry)| {
+        let found_after = |change: fn(&mut GroupEntry)| {
             let mut entry = serde_json::from_str(&line).unwrap();
             change(&mut entry);
             fs::write(&path, serde_json::to_string(&entry).unwrap()).unwrap();

@@ -13,11 +13,11 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub(super) use command::{Custody, Job, command_for, unstartable};
+pub(super) use command::{CommandToRun, Custody, command_for, unstartable};
 pub use detach::{detach, leave_terminal};
 pub use filter::{FILTER_COMMAND, filter};
 pub(super) use group::Family;
-pub(super) use journal::Journal;
+pub(super) use journal::GroupJournal;
 pub use logs::LogPaths;
 pub use open_files::room_for;
 pub use survivor::{Survivor, survivor};

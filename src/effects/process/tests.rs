@@ -5,9 +5,9 @@ use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 use rustix::process::Pid;
 
 use super::{
-    command::{Custody, Job},
+    command::{CommandToRun, Custody},
     group::{GRACE, within},
-    journal::Journal,
+    journal::GroupJournal,
     logs::LogPaths,
     survivor::{Survivor, survivor},
     table,
@@ -39,8 +39,9 @@ impl Bench {
 
     async fn run(&self, invocation: Invocation, kill: Kill) -> Ending {
         let site = Site { workspace: self.dir.path().to_owned(), ..Site::default() };
-        let job = Job { effect: &self.effect, task: &"pay".into(), idempotency_key: "key", invocation: &invocation };
-        job.run(&site, Custody::Effect(&Journal::new(self.dir.path().join("journal"))), &self.logs, kill).await
+        let job =
+            CommandToRun { effect: &self.effect, task: &"pay".into(), idempotency_key: "key", invocation: &invocation };
+        job.run(&site, Custody::Effect(&GroupJournal::new(self.dir.path().join("journal"))), &self.logs, kill).await
     }
 
     async fn exited(&self, invocation: Invocation) -> Exited {

@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, sync::Arc};
 use crate::{
     effects::{
         kill::Kill,
-        process::{Job, LogPaths},
+        process::{CommandToRun, LogPaths},
         site::Site,
     },
     run::{EffectId, Ending, Failure},
@@ -18,7 +18,7 @@ const ABSENT: &str = "this omatui was built without remote steps; install it aga
 pub struct Remote {}
 
 impl Remote {
-    pub async fn run(&self, _: Job<'_>, _queue: &str, _: &Site, _: &LogPaths, _: Kill) -> Ending {
+    pub async fn run(&self, _: CommandToRun<'_>, _queue: &str, _: &Site, _: &LogPaths, _: Kill) -> Ending {
         Ending::Failed(absent())
     }
 

@@ -10,7 +10,7 @@ use super::connection::identity;
 use crate::{
     effects::{
         kill::{Kill, KillSwitch},
-        process::{Custody, Job},
+        process::{CommandToRun, Custody},
         site::Site,
     },
     run::{Answer, EffectId, Ending, Invocation},
@@ -34,7 +34,7 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    pub fn new(job: Job<'_>, site: &Site) -> Self {
+    pub fn new(job: CommandToRun<'_>, site: &Site) -> Self {
         let capture_bytes = job.invocation.capture_bytes.unwrap_or(CAPTURE_BYTES).min(CAPTURE_BYTES);
         Self {
             effect: job.effect.clone(),
@@ -46,7 +46,7 @@ impl Assignment {
     }
 }
 
-pub struct Commands {
+pub struct CommandActivities {
     pub workspace: PathBuf,
     /// Ends every command of this worker.
     pub kill: Kill,
@@ -55,7 +55,7 @@ pub struct Commands {
 }
 
 #[activities]
-impl Commands {
+impl CommandActivities {
     /// Never an error: whatever became of the command is a fact for the ledger, not something for Temporal to act on.
     #[activity(name = "omatui.command.v1")]
     pub async fn run(self: Arc<Self>, context: ActivityContext, work: Assignment) -> Result<Ending, ActivityError> {
@@ -83,11 +83,11 @@ impl Commands {
     }
 }
 
-impl Commands {
+impl CommandActivities {
     async fn perform(&self, work: &Assignment, kill: Kill) -> Ending {
         let Assignment { effect, task, idempotency_key, invocation, secret_roots } = work;
         let site = Site { workspace: self.workspace.clone(), secret_roots: secret_roots.clone(), ..Site::default() };
-        let job = Job { effect, task, idempotency_key, invocation };
+        let job = CommandToRun { effect, task, idempotency_key, invocation };
         job.run_unlogged(&site, Custody::Worker, kill).await
     }
 }

@@ -18,13 +18,13 @@ use tokio::{
 };
 
 use super::{
-    activity::{Assignment, Commands, HEARTBEAT},
+    activity::{Assignment, CommandActivities, HEARTBEAT},
     connection::{cause, connect},
 };
 use crate::{
     effects::{
         kill::Kill,
-        process::{Job, LogPaths},
+        process::{CommandToRun, LogPaths},
         site::Site,
     },
     run::{Answer, Captured, EffectId, Ending, Failure},
@@ -46,7 +46,7 @@ const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 pub struct Remote(OnceCell<Client>);
 
 impl Remote {
-    pub async fn run(&self, job: Job<'_>, queue: &str, site: &Site, logs: &LogPaths, kill: Kill) -> Ending {
+    pub async fn run(&self, job: CommandToRun<'_>, queue: &str, site: &Site, logs: &LogPaths, kill: Kill) -> Ending {
         let prepared = async { Ok((silence()?, self.client().await?)) };
         let (silence, client) = match prepared.await {
             Ok(prepared) => prepared,
@@ -106,7 +106,7 @@ async fn submit(
 ) -> Result<(), Ending> {
     let mut outage = Outage::new(logs);
     loop {
-        let reason = match client.start_activity(Commands::run, work.clone(), options.clone()).await {
+        let reason = match client.start_activity(CommandActivities::run, work.clone(), options.clone()).await {
             Ok(_) | Err(StartActivityError::AlreadyStarted { .. }) => return Ok(()),
             Err(StartActivityError::Rpc(status)) if may_pass(&status) => {
                 outage.wait(status.message()).await;
@@ -136,7 +136,7 @@ fn may_pass(status: &Status) -> bool {
 }
 
 /// A command that Temporal may have.
-struct Errand<'a, A: ActivityDefinition> {
+struct RemoteCommand<'a, A: ActivityDefinition> {
     handle: ActivityHandle<Client, A>,
     logs: &'a LogPaths,
 }
@@ -145,11 +145,11 @@ fn errand<'a>(
     client: &Client,
     effect: &EffectId,
     logs: &'a LogPaths,
-) -> Errand<'a, impl ActivityDefinition<Output = Ending> + use<>> {
-    Errand { handle: client.get_activity_handle(Commands::run, effect.to_string(), None), logs }
+) -> RemoteCommand<'a, impl ActivityDefinition<Output = Ending> + use<>> {
+    RemoteCommand { handle: client.get_activity_handle(CommandActivities::run, effect.to_string(), None), logs }
 }
 
-impl<A: ActivityDefinition<Output = Ending>> Errand<'_, A> {
+impl<A: ActivityDefinition<Output = Ending>> RemoteCommand<'_, A> {
     /// Waits for `whole`, or after a kill for the worker's word, and puts what came back in the logs.
     async fn conclude(&self, whole: impl Future<Output = Ending>, mut kill: Kill) -> Ending {
         let ending = tokio::select! {

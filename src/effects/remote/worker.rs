@@ -10,7 +10,7 @@ use temporalio_sdk::{
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
-    activity::{Commands, HEARTBEAT},
+    activity::{CommandActivities, HEARTBEAT},
     connection::{cause, connect, identity},
 };
 use crate::{effects::kill::KillSwitch, run::Failure, workflow::schema::FailureKind};
@@ -27,8 +27,11 @@ pub fn serve(queue: &str, slots: NonZeroUsize, say: Arc<dyn Fn(&str) + Send + Sy
         let retry = RetryOptions::builder().max_interval(HEARTBEAT).max_elapsed_time(Some(PATIENCE)).max_retries(0);
         let client = connect(retry.build()).await?;
         let switch = KillSwitch::default();
-        let commands =
-            Commands { workspace: std::env::current_dir().map_err(broken)?, kill: switch.signal(), say: say.clone() };
+        let commands = CommandActivities {
+            workspace: std::env::current_dir().map_err(broken)?,
+            kill: switch.signal(),
+            say: say.clone(),
+        };
         let options = WorkerOptions::new(queue)
             .register_activities(commands)
             .tuner(tuner(slots))

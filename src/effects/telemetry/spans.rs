@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A span before it has its place in the trace.
-struct Span {
+struct PendingSpan {
     name: &'static str,
     /// The task that it is, or is part of. With none, it is the run or part of the run.
     task: Option<TaskIx>,
@@ -36,11 +36,12 @@ pub fn ended_by(state: &RunState, recorded: &Recorded) -> impl Iterator<Item = S
     spans.into_iter().flatten().map(|span| span.place(state, recorded))
 }
 
-fn span(state: &RunState, event: &Event) -> Option<Span> {
-    let policy = |task: &TaskIx, decision| Span::new("oma.policy", Some(*task)).with("oma.policy.decision", decision);
+fn span(state: &RunState, event: &Event) -> Option<PendingSpan> {
+    let policy =
+        |task: &TaskIx, decision| PendingSpan::new("oma.policy", Some(*task)).with("oma.policy.decision", decision);
     Some(match event {
         Event::RunFinished { status, error, .. } => {
-            Span { start: Some(state.header.created_at), error: error.clone(), ..Span::new(RUN, None) }
+            PendingSpan { start: Some(state.header.created_at), error: error.clone(), ..PendingSpan::new(RUN, None) }
                 .with("oma.workflow.name", &state.plan.name)
                 .with("oma.run.kind", state.header.kind)
                 .with("oma.run.status", status)
@@ -49,43 +50,45 @@ fn span(state: &RunState, event: &Event) -> Option<Span> {
         Event::TaskSettled { task, .. } | Event::TaskCarried { task, .. } => task_span(state, *task),
         Event::EffectEnded { effect, .. } | Event::EffectCancelled { effect } => effect_span(state, *effect)?,
         Event::EffectReconciled { effect, reconciliation } => {
-            Span::new("oma.reconciliation", Some(state.effect(*effect)?.request.task))
+            PendingSpan::new("oma.reconciliation", Some(state.effect(*effect)?.request.task))
                 .with("oma.effect.id", state.effect_id(*effect))
                 .with("oma.effect.verdict", reconciliation.verdict)
                 .with("oma.actor", &reconciliation.actor)
         }
         Event::ApprovalDecided { approval, .. } => approval_span(state, *approval)?,
-        Event::PlanRevised { revision } => Span::new("oma.revision", revision.trigger)
+        Event::PlanRevised { revision } => PendingSpan::new("oma.revision", revision.trigger)
             .count("oma.revision.number", revision.number)
             .with("oma.revision.proposer", revision.proposer)
             .count("oma.revision.added", revision.added.len())
             .count("oma.revision.superseded", revision.superseded.len())
             .with("oma.actor", &revision.approver),
         Event::PatchDropped { trigger, problems } => {
-            Span { error: Some(problems.join("; ")), ..Span::new("oma.revision", Some(*trigger)) }
+            PendingSpan { error: Some(problems.join("; ")), ..PendingSpan::new("oma.revision", Some(*trigger)) }
         }
         Event::RecoveryChosen { task, action, source } => {
             policy(task, "chosen").with("oma.policy.action", action).with("oma.policy.source", source)
         }
         Event::RecoveryValidated { task, episode } if episode.report.passed => policy(task, "verified"),
         Event::RecoveryValidated { task, episode } => {
-            Span { error: Some(episode.report.detail.clone()), ..policy(task, "unverified") }
+            PendingSpan { error: Some(episode.report.detail.clone()), ..policy(task, "unverified") }
         }
-        Event::RecoveryEscalated { task, reason } => Span { error: Some(reason.clone()), ..policy(task, "escalated") },
+        Event::RecoveryEscalated { task, reason } => {
+            PendingSpan { error: Some(reason.clone()), ..policy(task, "escalated") }
+        }
         _ => return None,
     })
 }
 
 /// The workflow's `policy` leaves no event of its own when it refuses a task.
-fn denial(event: &Event) -> Option<Span> {
+fn denial(event: &Event) -> Option<PendingSpan> {
     let Event::TaskSettled { task, outcome } = event else { return None };
     let failure = outcome.failure().filter(|failure| failure.kind == FailureKind::Policy)?;
-    Some(Span::new("oma.policy", Some(*task)).with("oma.policy.decision", "denied").failing(Some(failure)))
+    Some(PendingSpan::new("oma.policy", Some(*task)).with("oma.policy.decision", "denied").failing(Some(failure)))
 }
 
-fn task_span(state: &RunState, ix: TaskIx) -> Span {
+fn task_span(state: &RunState, ix: TaskIx) -> PendingSpan {
     let (task, run) = (&state.plan.tasks[ix], state.task(ix));
-    let mut span = Span { start: run.started_at, ..Span::new(TASK, Some(ix)) }
+    let mut span = PendingSpan { start: run.started_at, ..PendingSpan::new(TASK, Some(ix)) }
         .with("oma.task.status", run.status())
         .with("oma.task.disposition", run.disposition())
         .count("oma.task.attempt", run.attempt)
@@ -98,11 +101,11 @@ fn task_span(state: &RunState, ix: TaskIx) -> Span {
     span
 }
 
-fn effect_span(state: &RunState, number: EffectNo) -> Option<Span> {
+fn effect_span(state: &RunState, number: EffectNo) -> Option<PendingSpan> {
     let effect = state.effect(number)?;
     let span = match &effect.request.call {
         Call::Chore(chore) => checkpoint_span(effect, chore)?,
-        call => Span::new("oma.effect", Some(effect.request.task))
+        call => PendingSpan::new("oma.effect", Some(effect.request.task))
             .with("oma.effect.id", state.effect_id(number))
             .with("oma.effect.operation", call.operation())
             .with("oma.effect.safety", effect.request.safety)
@@ -124,35 +127,36 @@ fn effect_span(state: &RunState, number: EffectNo) -> Option<Span> {
         Some(Answer::Exited(exited)) => span.count("process.exit.code", exited.exit_code),
         Some(Answer::Snapshot(snapshot)) => match &snapshot.iteration {
             Ok(iteration) => span.count("oma.checkpoint.iteration", *iteration),
-            Err(why) => Span { error: Some(why.clone()), ..span },
+            Err(why) => PendingSpan { error: Some(why.clone()), ..span },
         },
         _ => span,
     };
-    Some(Span { start: effect.started_at, ..span }.failing(effect.ending().and_then(|it| it.failure()).as_ref()))
+    Some(PendingSpan { start: effect.started_at, ..span }.failing(effect.ending().and_then(|it| it.failure()).as_ref()))
 }
 
-fn checkpoint_span(effect: &Effect, chore: &Chore) -> Option<Span> {
+fn checkpoint_span(effect: &Effect, chore: &Chore) -> Option<PendingSpan> {
     let (decision, path) = match chore {
         Chore::Snapshot(checkpoint) => ("recorded", &checkpoint.path),
         Chore::Restore { path, .. } => ("restored", path),
         _ => return None,
     };
-    let span = Span::new("oma.checkpoint", Some(effect.request.task));
+    let span = PendingSpan::new("oma.checkpoint", Some(effect.request.task));
     Some(span.with("oma.checkpoint.decision", decision).with("oma.checkpoint.path", path))
 }
 
-fn approval_span(state: &RunState, number: ApprovalNo) -> Option<Span> {
+fn approval_span(state: &RunState, number: ApprovalNo) -> Option<PendingSpan> {
     let approval = state.approval(number)?;
     let (ruling, signed) = approval.decision.as_ref()?;
-    let span = Span { start: Some(approval.requested_at), ..Span::new("oma.approval", approval.subject.task()) }
-        .with("oma.approval.id", state.approval_id(number))
-        .with("oma.approval.kind", approval.subject.kind())
-        .with("oma.approval.ruling", ruling)
-        .with("oma.actor", &signed.actor);
+    let span =
+        PendingSpan { start: Some(approval.requested_at), ..PendingSpan::new("oma.approval", approval.subject.task()) }
+            .with("oma.approval.id", state.approval_id(number))
+            .with("oma.approval.kind", approval.subject.kind())
+            .with("oma.approval.ruling", ruling)
+            .with("oma.actor", &signed.actor);
     Some(span)
 }
 
-impl Span {
+impl PendingSpan {
     fn new(name: &'static str, task: Option<TaskIx>) -> Self {
         Self { name, task, start: None, attributes: Vec::new(), error: None }
     }

@@ -1,6 +1,6 @@
 //! Gives free slots to ready tasks, through the gates that the workflow sets.
 
-use super::step::Step;
+use super::step::Deciding;
 use crate::{
     run::{
         facts::{Blocker, Event, Ruling, Subject},
@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-pub fn admit(step: &mut Step<'_>) {
+pub fn admit(step: &mut Deciding<'_>) {
     while step.state.stop.is_none() && (step.state.counts.running as usize) < step.slots {
         let Some(task) = step.queues.next_ready() else { break };
         let run = step.state.task(task);
@@ -32,13 +32,13 @@ fn is_gated(task: &Task) -> bool {
     !matches!(task.work, Work::Gather | Work::Loop(_) | Work::Bind(_))
 }
 
-fn waits_for_round(step: &Step<'_>, task: TaskIx) -> bool {
+fn waits_for_round(step: &Deciding<'_>, task: TaskIx) -> bool {
     let in_round = step.state.round.as_ref().is_some_and(|round| round.contains(&task));
     step.state.plan.gate == Some(Gate::Round) && !in_round && is_gated(&step.state.plan.tasks[task])
 }
 
 /// Once a round has ended, opens the next: the first one unasked, and each later one when it is approved.
-fn next_round(step: &mut Step<'_>) {
+fn next_round(step: &mut Deciding<'_>) {
     let state = &*step.state;
     let under_way = state.round.as_ref().is_some_and(|round| !round.is_empty());
     if under_way || step.queues.next_round.is_empty() || step.queues.has_agenda() || state.stop.is_some() {
@@ -54,7 +54,7 @@ fn next_round(step: &mut Step<'_>) {
     }
 }
 
-fn start(step: &mut Step<'_>, task: TaskIx) {
+fn start(step: &mut Deciding<'_>, task: TaskIx) {
     if let Some(agent) = choose_agent(step.state, task) {
         step.emit(Event::TaskAssigned { task, agent });
     }

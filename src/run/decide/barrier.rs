@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{
     dispatch::{Progress, drive},
-    step::Step,
+    step::Deciding,
 };
 use crate::{
     run::{
-        facts::{Event, Failure, Lane, Outcome, Proposal, Proposer, Revision, Subject},
+        facts::{Event, Failure, JournalPart, Outcome, Proposal, Proposer, Revision, Subject},
         program::{Conversation, Halt, Intent, Journal, json_in},
         rules::{job::render_command, patch, scope::TaskScope},
         state::{RunState, TaskStatus},
@@ -23,7 +23,7 @@ const TIMEOUT_SECONDS: f64 = 60.0;
 /// The most tasks that a replanner is told of: those nearest to the trigger in plan order.
 const TASKS_TOLD: usize = 500;
 
-pub fn hold(step: &mut Step<'_>, task: TaskIx, outcome: Outcome) {
+pub fn hold(step: &mut Deciding<'_>, task: TaskIx, outcome: Outcome) {
     let (state, run) = (&*step.state, step.state.task(task));
     let asked =
         run.approval.and_then(|number| state.approval(number)).filter(|it| matches!(it.subject, Subject::Patch { .. }));
@@ -48,7 +48,7 @@ pub fn hold(step: &mut Step<'_>, task: TaskIx, outcome: Outcome) {
     }
 }
 
-fn drop_patch(step: &mut Step<'_>, trigger: TaskIx, problems: Vec<String>) {
+fn drop_patch(step: &mut Deciding<'_>, trigger: TaskIx, problems: Vec<String>) {
     step.emit(Event::PatchDropped { trigger, problems });
 }
 
@@ -58,7 +58,7 @@ fn propose(
     outcome: &Outcome,
     replanner: &Replanner,
 ) -> Result<Option<(Patch, Proposer)>, Halt> {
-    let mut journal = Journal::new(state, task, Lane::Replan);
+    let mut journal = Journal::new(state, task, JournalPart::Replan);
     let (text, proposer) = match (&replanner.run, &replanner.agent) {
         (Some(program), _) => (run(&mut journal, program, &situation(state, task, outcome))?, Proposer::Command),
         (_, Some(agent)) => {
@@ -120,9 +120,9 @@ fn timeout_seconds(state: &RunState) -> f64 {
 }
 
 /// Validates a proposal, and takes it as far as its approver allows. With an approval command this runs twice.
-fn consider(step: &mut Step<'_>, task: TaskIx, patch: Patch, proposer: Proposer) {
+fn consider(step: &mut Deciding<'_>, task: TaskIx, patch: Patch, proposer: Proposer) {
     let trigger = Some(task);
-    let is_new = step.state.journal(task).all(|(_, effect)| effect.request.lane != Lane::PatchGate);
+    let is_new = step.state.journal(task).all(|(_, effect)| effect.request.lane != JournalPart::PatchGate);
     if is_new {
         step.emit(Event::PatchProposed { trigger, proposer, patch: Box::new(patch.clone()) });
     }
@@ -142,7 +142,8 @@ fn consider(step: &mut Step<'_>, task: TaskIx, patch: Patch, proposer: Proposer)
         PatchApproval::Auto => commit(step, task, revision, "auto"),
         PatchApproval::Command(program) => {
             let told = json!({ "taskId": plan.tasks[task].id, "kind": revision.outcome, "patch": patch, "superseded": proposal.superseded });
-            match drive(step, task, |state| run(&mut Journal::new(state, task, Lane::PatchGate), program, &told)) {
+            match drive(step, task, |state| run(&mut Journal::new(state, task, JournalPart::PatchGate), program, &told))
+            {
                 Progress::Done(_) => commit(step, task, revision, "command"),
                 Progress::Failed(why) => {
                     drop_patch(step, task, vec![format!("the approval command refused it: {why}")])
@@ -153,12 +154,12 @@ fn consider(step: &mut Step<'_>, task: TaskIx, patch: Patch, proposer: Proposer)
     }
 }
 
-fn ask_operator(step: &mut Step<'_>, trigger: TaskIx, proposal: Proposal) {
+fn ask_operator(step: &mut Deciding<'_>, trigger: TaskIx, proposal: Proposal) {
     let digest = Digest::of(&proposal);
     step.ask(Subject::Patch { trigger, proposal: Some(Box::new(proposal)) }, digest);
 }
 
-fn commit(step: &mut Step<'_>, task: TaskIx, revision: Revision, approver: &str) {
+fn commit(step: &mut Deciding<'_>, task: TaskIx, revision: Revision, approver: &str) {
     match step.unsaveable.clone() {
         Some(why) => drop_patch(step, task, vec![format!("the patch could not be saved: {why}")]),
         None => {

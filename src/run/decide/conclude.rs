@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::step::Step;
+use super::step::Deciding;
 use crate::{
     run::{
         facts::{Ending, Event, Outcome, Output, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause},
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-pub fn conclude(step: &mut Step<'_>) {
+pub fn conclude(step: &mut Deciding<'_>) {
     let state = &*step.state;
     let draining = state.stop.is_some();
     let is_waiting = step.queues.next_timer().is_some() || !step.queues.probing.is_empty();

@@ -3,13 +3,13 @@
 use super::{
     doubt::await_key,
     precedents::{of_key, permit_call},
-    step::{Action, Step},
+    step::{Deciding, OwnerAction},
 };
 use crate::{
     run::{
         facts::{
-            Blocker, Call, Chore, EffectId, EffectNo, Ending, Event, Failure, Ladder, Lane, Order, Phase, Request,
-            Ruling, Standing, StopCause, Subject,
+            Blocker, Call, Chore, EffectId, EffectNo, EffectOutcome, Ending, Event, Failure, JournalPart, Ladder,
+            Order, Phase, Request, Ruling, StopCause, Subject,
         },
         guard::{Obstacle, Permit, Tie},
         program::{Halt, Intent, Next},
@@ -33,7 +33,11 @@ pub enum Progress<T> {
 }
 
 /// Runs a program, and starts the call that it halts for.
-pub fn drive<T>(step: &mut Step<'_>, task: TaskIx, program: impl FnOnce(&RunState) -> Result<T, Halt>) -> Progress<T> {
+pub fn drive<T>(
+    step: &mut Deciding<'_>,
+    task: TaskIx,
+    program: impl FnOnce(&RunState) -> Result<T, Halt>,
+) -> Progress<T> {
     match program(step.state) {
         Ok(result) => Progress::Done(result),
         Err(Halt::Failed(failure)) => Progress::Failed(*failure),
@@ -44,7 +48,7 @@ pub fn drive<T>(step: &mut Step<'_>, task: TaskIx, program: impl FnOnce(&RunStat
     }
 }
 
-fn dispatch(step: &mut Step<'_>, task: TaskIx, next: Next) -> Result<(), Failure> {
+fn dispatch(step: &mut Deciding<'_>, task: TaskIx, next: Next) -> Result<(), Failure> {
     let Intent { call, tool, .. } = &next.intent;
     if step.state.killing && !matches!(call, Call::Chore(_)) {
         return Err(Failure::new(FailureKind::Cancelled, "the run was killed"));
@@ -84,7 +88,7 @@ fn dispatch(step: &mut Step<'_>, task: TaskIx, next: Next) -> Result<(), Failure
     step.emit(Event::EffectStarted { effect });
     step.decided
         .actions
-        .extend(order(step.state, effect).map(|order| Action::Perform(Order { call: next.intent.call, ..order })));
+        .extend(order(step.state, effect).map(|order| OwnerAction::Perform(Order { call: next.intent.call, ..order })));
     Ok(())
 }
 
@@ -108,7 +112,7 @@ fn refused(obstacle: &Obstacle, task: &TaskId) -> Failure {
 }
 
 /// Answers a call with what `made` answered, in the journal's place for that call.
-fn reuse(step: &mut Step<'_>, task: TaskIx, next: Next, made: EffectId) -> Result<(), Failure> {
+fn reuse(step: &mut Deciding<'_>, task: TaskIx, next: Next, made: EffectId) -> Result<(), Failure> {
     let own = step.state.effect(made.number).filter(|_| made.run == step.state.header.id);
     let answer = own.and_then(|it| it.answer().cloned()).or_else(|| step.others.answer(&made)).ok_or_else(|| {
         Failure::new(FailureKind::Guard, format!("effect {made} has done this work, but its result is not on record"))
@@ -133,12 +137,13 @@ pub fn order(state: &RunState, effect: EffectNo) -> Option<Order> {
     })
 }
 
-fn idempotency_key(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> String {
+fn idempotency_key(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest) -> String {
     let (header, definition) = (&step.state.header, &step.state.plan.tasks[task]);
     let digest = match &next.intent.business_key {
         Some(key) => {
             let earlier = of_key(step, key.digest).into_iter().map(|it| it.past);
-            let (undone, others): (Vec<_>, Vec<_>) = earlier.partition(|past| past.standing == Standing::Compensated);
+            let (undone, others): (Vec<_>, Vec<_>) =
+                earlier.partition(|past| past.standing == EffectOutcome::Compensated);
             let is_spent = |sent: &String| undone.iter().any(|past| past.idempotency_key == *sent);
             // The workflow may have been given another name since the key was first sent.
             if let Some(sent) = others.into_iter().map(|past| past.idempotency_key).find(|sent| !is_spent(sent)) {
@@ -148,7 +153,7 @@ fn idempotency_key(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> 
         }
         None => {
             // An agent may make one call twice on purpose, so its calls are told apart by their place too.
-            let place = (!matches!(next.lane, Lane::Attempt(_))).then_some((next.lane, next.step));
+            let place = (!matches!(next.lane, JournalPart::Attempt(_))).then_some((next.lane, next.step));
             let (undone, undoes) = (step.history.compensations(definition), header.undoes.get(&definition.id));
             Digest::of(&(&header.lineage, definition.identity(), call, place, undone, undoes))
         }
@@ -156,7 +161,7 @@ fn idempotency_key(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> 
     digest.hex()[..32].to_owned()
 }
 
-fn request(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Request {
+fn request(step: &Deciding<'_>, task: TaskIx, next: &Next, digest: Digest) -> Request {
     let (state, intent) = (&*step.state, &next.intent);
     let round = state.task(task).ladder.as_deref().and_then(Ladder::open_round);
     Request {
@@ -169,14 +174,14 @@ fn request(step: &Step<'_>, task: TaskIx, next: &Next, digest: Digest) -> Reques
         not_applied_exit_codes: intent.not_applied_exit_codes.clone(),
         probe: intent.probe.clone(),
         tool: intent.tool.clone(),
-        action: round.filter(|_| matches!(next.lane, Lane::Remedy(_))).map(|round| round.action.clone()),
+        action: round.filter(|_| matches!(next.lane, JournalPart::Remedy(_))).map(|round| round.action.clone()),
         idempotency_key: idempotency_key(step, task, next, digest),
         business_key: intent.business_key.clone(),
     }
 }
 
 /// The requested effect that an operator approved for exactly this call. One for any other call is cancelled.
-fn approved(step: &mut Step<'_>, task: TaskIx, digest: Digest) -> Option<EffectNo> {
+fn approved(step: &mut Deciding<'_>, task: TaskIx, digest: Digest) -> Option<EffectNo> {
     let approval = step.state.task(task).approval.and_then(|number| step.state.approval(number));
     if approval.is_some_and(|approval| approval.digest == digest && approval.ruling() == Some(Ruling::Approved)) {
         return unsent(step.state, task);
@@ -189,7 +194,7 @@ fn unsent(state: &RunState, task: TaskIx) -> Option<EffectNo> {
     state.journal(task).next_back().filter(|(_, last)| last.phase == Phase::Requested).map(|(effect, _)| effect)
 }
 
-fn cancel_unsent(step: &mut Step<'_>, task: TaskIx) {
+fn cancel_unsent(step: &mut Deciding<'_>, task: TaskIx) {
     if let Some(effect) = unsent(step.state, task) {
         step.emit(Event::EffectCancelled { effect });
     }
@@ -204,7 +209,7 @@ fn must_ask(state: &RunState, task: TaskIx, Next { intent, lane, .. }: &Next) ->
     let gated = state.task(task).approval.and_then(|number| state.approval(number));
     let shown =
         gated.is_some_and(|it| matches!(it.subject, Subject::Task { .. }) && it.ruling() == Some(Ruling::Approved));
-    if shown && matches!(lane, Lane::Attempt(_)) && !matches!(state.plan.tasks[task].work, Work::Agent(_)) {
+    if shown && matches!(lane, JournalPart::Attempt(_)) && !matches!(state.plan.tasks[task].work, Work::Agent(_)) {
         return Ok(false);
     }
     match policy.non_interactive {

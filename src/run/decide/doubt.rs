@@ -2,7 +2,7 @@
 
 use super::{
     precedents::of_key,
-    step::{Inquiry, Step},
+    step::{Deciding, ProbeOrder},
 };
 use crate::{
     run::{
@@ -26,7 +26,7 @@ pub enum Probed {
 }
 
 /// Has a task wait for the verdict on an effect of its own.
-pub fn await_verdict(step: &mut Step<'_>, task: TaskIx, effect: EffectNo) {
+pub fn await_verdict(step: &mut Deciding<'_>, task: TaskIx, effect: EffectNo) {
     let has_probe = step.state.effect(effect).is_some_and(|it| it.request.probe.is_some());
     if !(has_probe && start_probing(step, task, &step.state.effect_id(effect))) {
         step.block(task, Blocker::Effect(effect));
@@ -34,7 +34,7 @@ pub fn await_verdict(step: &mut Step<'_>, task: TaskIx, effect: EffectNo) {
 }
 
 /// Has a task wait for another effect with its business key.
-pub fn await_key(step: &mut Step<'_>, task: TaskIx, key: Digest) {
+pub fn await_key(step: &mut Deciding<'_>, task: TaskIx, key: Digest) {
     match holder(step, key) {
         Some(Holder { effect, is_running: false, has_probe: true }) if start_probing(step, task, &effect) => {}
         Some(Holder { effect, is_running, .. }) => {
@@ -46,7 +46,7 @@ pub fn await_key(step: &mut Step<'_>, task: TaskIx, key: Digest) {
 }
 
 /// Whether a task may go on. If not, sees to it that it is looked at again.
-pub fn is_cleared(step: &mut Step<'_>, task: TaskIx, blocker: &Blocker) -> bool {
+pub fn is_cleared(step: &mut Deciding<'_>, task: TaskIx, blocker: &Blocker) -> bool {
     match blocker {
         Blocker::Approval(number) => step.state.approval(*number).is_some_and(|asked| asked.lets_through()),
         Blocker::Effect(number) => {
@@ -78,14 +78,14 @@ pub fn is_cleared(step: &mut Step<'_>, task: TaskIx, blocker: &Blocker) -> bool 
         Blocker::Probe { effect, .. } => {
             if step.state.stop.is_none() && step.queues.probing.insert(task) {
                 let settle_seconds = step.state.plan.tasks[task].settle_seconds;
-                step.decided.probes.push(Inquiry { task, effect: effect.clone(), settle_seconds });
+                step.decided.probes.push(ProbeOrder { task, effect: effect.clone(), settle_seconds });
             }
             false
         }
     }
 }
 
-pub fn probed(step: &mut Step<'_>, task: TaskIx, effect: EffectId, finding: Probed) {
+pub fn probed(step: &mut Deciding<'_>, task: TaskIx, effect: EffectId, finding: Probed) {
     step.queues.probing.remove(&task);
     step.queues.look_at(task);
     if !matches!(&step.state.task(task).blocked, Some(Blocker::Probe { effect: awaited, .. }) if *awaited == effect) {
@@ -100,7 +100,7 @@ pub fn probed(step: &mut Step<'_>, task: TaskIx, effect: EffectId, finding: Prob
 }
 
 /// Each owner asks a probe once, and leaves an unclear answer to a person.
-fn start_probing(step: &mut Step<'_>, task: TaskIx, effect: &EffectId) -> bool {
+fn start_probing(step: &mut Deciding<'_>, task: TaskIx, effect: &EffectId) -> bool {
     let is_wanted = step.state.plan.tasks[task].reconcile == Some(Reconciler::Probe) && step.state.stop.is_none();
     let starts = is_wanted && !step.queues.probed.contains(&(task, effect.clone()));
     if starts {
@@ -110,12 +110,12 @@ fn start_probing(step: &mut Step<'_>, task: TaskIx, effect: &EffectId) -> bool {
     starts
 }
 
-fn wake_at(step: &mut Step<'_>, task: TaskIx, due: Time) -> bool {
+fn wake_at(step: &mut Deciding<'_>, task: TaskIx, due: Time) -> bool {
     step.queues.wake_at(task, due);
     false
 }
 
-fn is_own(step: &Step<'_>, effect: &EffectId) -> bool {
+fn is_own(step: &Deciding<'_>, effect: &EffectId) -> bool {
     effect.run == step.state.header.id
 }
 
@@ -126,7 +126,7 @@ struct Holder {
     has_probe: bool,
 }
 
-fn holder(step: &Step<'_>, key: Digest) -> Option<Holder> {
+fn holder(step: &Deciding<'_>, key: Digest) -> Option<Holder> {
     let (past, is_running) = match permit(Question::new(Asker::Attempt, Proposed::Same), of_key(step, key), []) {
         Permit::Wait(past) => (*past, true),
         Permit::Blocked(Obstacle::Effect { precedent, .. }) => (precedent.past, false),

@@ -8,7 +8,7 @@ use super::{
     doubt::{self, Probed},
     queues::Queues,
     recover,
-    step::{Action, Decided, Step},
+    step::{Decided, Deciding, OwnerAction},
     work::work,
 };
 use crate::{
@@ -111,7 +111,7 @@ impl Machine {
     pub fn step(&mut self, now: Time, others: &dyn OtherRuns, inputs: impl IntoIterator<Item = Input>) -> Decided {
         let Self { state, queues, history, orphans, slots } = self;
         let (slots, decided) = (*slots, Decided::default());
-        let mut step = Step { state, queues, history, orphans, others, slots, now, unsaveable: None, decided };
+        let mut step = Deciding { state, queues, history, orphans, others, slots, now, unsaveable: None, decided };
         if step.state.status.is_finished() {
             return step.decided;
         }
@@ -146,13 +146,13 @@ impl Machine {
     }
 }
 
-fn take(step: &mut Step<'_>, input: Input) {
+fn take(step: &mut Deciding<'_>, input: Input) {
     match input {
         Input::Adopted { actor } => {
             step.emit(Event::RunResumed { actor });
             for effect in step.state.in_flight.clone() {
                 match order(step.state, effect).filter(|order| order.call.queue().is_some()) {
-                    Some(remote) => step.decided.actions.push(Action::Reattach(remote)),
+                    Some(remote) => step.decided.actions.push(OwnerAction::Reattach(remote)),
                     None => step.emit(Event::EffectEnded { effect, ending: Box::new(Ending::lost()) }),
                 }
             }
@@ -182,7 +182,7 @@ fn timed_out(request: &Request, ending: &Ending) -> Option<Failure> {
 }
 
 /// Takes one task as far as it can go without a slot. Looking at a task twice does no harm.
-fn advance(step: &mut Step<'_>, task: TaskIx) {
+fn advance(step: &mut Deciding<'_>, task: TaskIx) {
     if let Some(blocker) = step.state.task(task).blocked.clone() {
         match (doubt::is_cleared(step, task, &blocker), &step.state.task(task).stage) {
             (false, _) => {}

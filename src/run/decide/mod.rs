@@ -16,4 +16,4 @@ pub use conclude::abandon;
 pub use dispatch::order;
 pub use doubt::Probed;
 pub use machine::{Input, Machine};
-pub use step::{Action, Decided, Inquiry};
+pub use step::{Decided, OwnerAction, ProbeOrder};

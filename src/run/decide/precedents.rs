@@ -1,9 +1,9 @@
 //! Gathers what bears on a call that a run's owner is about to make, and asks the guard.
 
-use super::step::Step;
+use super::step::Deciding;
 use crate::{
     run::{
-        facts::{Call, Effect, Lane, Phase},
+        facts::{Call, Effect, JournalPart, Phase},
         guard::{Asker, Mutation, Permit, Precedent, Proposed, Question, TaskJob, Tie, permit},
         program::Next,
         state::RunState,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Plans and patches are checked beforehand, but only now is the call known, and only here can no other run slip in.
-pub fn permit_call(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> Permit {
+pub fn permit_call(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest) -> Permit {
     let (state, intent) = (&*step.state, &next.intent);
     if intent.safety == Safety::None {
         return Permit::Run(None);
@@ -38,7 +38,7 @@ pub fn permit_call(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> 
 }
 
 /// Every mutation of the ledger with this business key, oldest first.
-pub fn of_key(step: &Step<'_>, key: Digest) -> Vec<Precedent> {
+pub fn of_key(step: &Deciding<'_>, key: Digest) -> Vec<Precedent> {
     let own = step.state.keyed.get(&key).into_iter().flatten().filter_map(|number| Mutation::of(step.state, *number));
     let own = own.map(|past| Precedent { is_running: past.is_under_way, ..past.tied(Tie::Key) });
     step.others.of_key(key).into_iter().chain(own).collect()
@@ -53,12 +53,12 @@ pub fn own<'a>(
     state.effects_of(task).filter(move |(_, effect)| keep(effect)).filter_map(|(number, _)| Mutation::of(state, number))
 }
 
-fn of_lineage(step: &Step<'_>, task: TaskIx, next: &Next, call: Digest) -> Vec<Mutation> {
+fn of_lineage(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest) -> Vec<Mutation> {
     let (state, history) = (&*step.state, step.history);
     let definition = &state.plan.tasks[task];
     // A verdict may have been corrected to `applied` after this attempt was scheduled.
     let is_same_place = |past: &Effect| {
-        matches!(past.request.lane, Lane::Attempt(_))
+        matches!(past.request.lane, JournalPart::Attempt(_))
             || (past.request.lane, past.request.step) == (next.lane, next.step)
     };
     // An undo step may be the very command that it undoes, as one that toggles something is.

@@ -7,12 +7,12 @@ use super::{
     dispatch::{Progress, drive},
     doubt::await_verdict,
     precedents::own,
-    step::Step,
+    step::Deciding,
 };
 use crate::{
     run::{
         facts::{
-            Answer, Blocker, ChoiceSource, Chore, Effect, Ending, Episode, Event, Failure, Ladder, Lane, Report,
+            Answer, Blocker, ChoiceSource, Chore, Effect, Ending, Episode, Event, Failure, JournalPart, Ladder, Report,
             Signature, Snapshot, Success,
         },
         guard::{Asker, Proposed, Question},
@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Takes a failure that the task's own retries could not mend.
-pub fn fail(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
+pub fn fail(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
     let (state, run) = (&*step.state, step.state.task(task));
     let hopeless = matches!(failure.kind, FailureKind::Budget | FailureKind::Guard | FailureKind::VerificationRejected);
     match &run.ladder {
@@ -45,15 +45,16 @@ pub fn fail(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
 }
 
 /// Chooses an action: by verified memory, then the promoted policy, then the workflow's diagnostics.
-pub fn diagnose(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder) {
+pub fn diagnose(step: &mut Deciding<'_>, task: TaskIx, ladder: &Ladder) {
     let recall = Chore::Recall { signature: ladder.signature.id.clone() };
-    let recalled = match drive(step, task, |state| Journal::new(state, task, Lane::Diagnosis).chore(recall).cloned()) {
-        Progress::Done(Answer::Recalled(recalled)) => recalled,
-        Progress::Failed(why) => {
-            return escalate(step, task, format!("no action was chosen: {why}"), ladder.failure.clone());
-        }
-        _ => return,
-    };
+    let recalled =
+        match drive(step, task, |state| Journal::new(state, task, JournalPart::Diagnosis).chore(recall).cloned()) {
+            Progress::Done(Answer::Recalled(recalled)) => recalled,
+            Progress::Failed(why) => {
+                return escalate(step, task, format!("no action was chosen: {why}"), ladder.failure.clone());
+            }
+            _ => return,
+        };
     let plan = step.state.plan.clone();
     let diagnosed = plan.recovery.diagnostics.iter().find(|rule| fits(rule, &plan.tasks[task], &ladder.failure));
     let choices = [
@@ -71,7 +72,7 @@ pub fn diagnose(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder) {
 }
 
 /// Runs the chosen action, and then has the task run again.
-pub fn remedy(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder) {
+pub fn remedy(step: &mut Deciding<'_>, task: TaskIx, ladder: &Ladder) {
     let plan = step.state.plan.clone();
     let Some(action) = ladder.open_round().and_then(|round| plan.recovery.actions.get(&round.action)) else { return };
     if let Some(objection) = objection(step.state, task, action, ladder).or_else(|| spent(step, task, ladder)) {
@@ -79,7 +80,7 @@ pub fn remedy(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder) {
         return escalate(step, task, objection, ladder.failure.clone());
     }
     let progress = drive(step, task, |state| {
-        let mut journal = Journal::new(state, task, Lane::Remedy(ladder.rounds.len() as u32));
+        let mut journal = Journal::new(state, task, JournalPart::Remedy(ladder.rounds.len() as u32));
         match (&action.run, &plan.tasks[task].checkpoint, &ladder.checkpoint) {
             (Some(program), ..) => {
                 run(&mut journal, action, program, action.effect.unwrap_or_default(), json!(ladder)).map(drop)
@@ -99,11 +100,11 @@ pub fn remedy(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder) {
 }
 
 /// Choosing and running an action prove nothing. Only its validator does.
-pub fn validate(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder, success: Success) {
+pub fn validate(step: &mut Deciding<'_>, task: TaskIx, ladder: &Ladder, success: Success) {
     let plan = step.state.plan.clone();
     let Some(action) = ladder.open_round().and_then(|round| plan.recovery.actions.get(&round.action)) else { return };
     let progress = drive(step, task, |state| {
-        let mut journal = Journal::new(state, task, Lane::Validation(ladder.rounds.len() as u32));
+        let mut journal = Journal::new(state, task, JournalPart::Validation(ladder.rounds.len() as u32));
         let mut findings = Vec::new();
         if action.uses.is_some() {
             findings.push(one_iteration(
@@ -139,7 +140,7 @@ pub fn validate(step: &mut Step<'_>, task: TaskIx, ladder: &Ladder, success: Suc
 }
 
 /// Ends a round that did not pass, and tries again if the action may.
-fn reject(step: &mut Step<'_>, task: TaskIx, detail: String, failure: Failure) {
+fn reject(step: &mut Deciding<'_>, task: TaskIx, detail: String, failure: Failure) {
     record_episode(step, task, Report { passed: false, detail: detail.clone() });
     let rounds = step.state.task(task).ladder.as_ref().map_or(&[][..], |ladder| &ladder.rounds);
     let allowed = |action: &str| step.state.plan.recovery.actions.get(action)?.max_attempts;
@@ -151,7 +152,7 @@ fn reject(step: &mut Step<'_>, task: TaskIx, detail: String, failure: Failure) {
     }
 }
 
-fn record_episode(step: &mut Step<'_>, task: TaskIx, report: Report) {
+fn record_episode(step: &mut Deciding<'_>, task: TaskIx, report: Report) {
     let (state, header) = (&*step.state, &step.state.header);
     let Some((ladder, round)) = state.task(task).ladder.as_deref().and_then(|it| Some((it, it.open_round()?))) else {
         return;
@@ -170,13 +171,13 @@ fn record_episode(step: &mut Step<'_>, task: TaskIx, report: Report) {
     step.emit(Event::RecoveryValidated { task, episode: Box::new(episode) });
 }
 
-fn escalate(step: &mut Step<'_>, task: TaskIx, reason: String, failure: Failure) {
+fn escalate(step: &mut Deciding<'_>, task: TaskIx, reason: String, failure: Failure) {
     step.emit(Event::RecoveryEscalated { task, reason });
     give_up(step, task, failure);
 }
 
 /// The task fails, unless it must first wait for a verdict on what it did.
-fn give_up(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
+fn give_up(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
     // A checkpoint says how far the task got, so there is nothing for a person to find out once it has stopped.
     let has_checkpoint = step.state.plan.tasks[task].checkpoint.is_some();
     let has_stopped = |effect: &Effect| {
@@ -203,8 +204,8 @@ fn objection(state: &RunState, task: TaskIx, action: &RecoveryAction, ladder: &L
     }
     // An agent's calls are replayed rather than repeated, so only what an attempt does afresh is at stake.
     let afresh = own(state, task, |effect| match effect.request.lane {
-        Lane::Attempt(_) => true,
-        lane => lane == Lane::Conversation && effect.request.tool.is_none(),
+        JournalPart::Attempt(_) => true,
+        lane => lane == JournalPart::Conversation && effect.request.tool.is_none(),
     });
     Question::new(Asker::Recovery, Proposed::Same).given(afresh).obstacle().map(|_| {
         "recovery never reruns a command that may have changed something; declare it `effect: none` or `idempotent`"
@@ -213,9 +214,9 @@ fn objection(state: &RunState, task: TaskIx, action: &RecoveryAction, ladder: &L
 }
 
 /// An action that is `effect: once` happens once for a task, however often the task fails in its lineage.
-fn spent(step: &Step<'_>, task: TaskIx, ladder: &Ladder) -> Option<String> {
+fn spent(step: &Deciding<'_>, task: TaskIx, ladder: &Ladder) -> Option<String> {
     let (state, action) = (&*step.state, ladder.open_round()?.action.as_str());
-    let this_round = Lane::Remedy(ladder.rounds.len() as u32);
+    let this_round = JournalPart::Remedy(ladder.rounds.len() as u32);
     let here = own(state, task, |it| it.request.lane != this_round && it.request.action.as_deref() == Some(action));
     let earlier = here.chain(step.history.spent_action(&state.plan.tasks[task], action).cloned());
     let obstacle = Question::new(Asker::Recovery, Proposed::Same).given(earlier).obstacle()?;
@@ -251,7 +252,7 @@ fn run(
 }
 
 fn left_by_step(state: &RunState, task: TaskIx) -> Option<&Snapshot> {
-    let lane = Lane::Attempt(state.task(task).attempt);
+    let lane = JournalPart::Attempt(state.task(task).attempt);
     state.journal(task).rev().filter(|(_, chore)| chore.request.lane == lane).find_map(|(_, chore)| {
         match chore.answer() {
             Some(Answer::Snapshot(snapshot)) => Some(snapshot),

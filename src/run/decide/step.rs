@@ -19,13 +19,13 @@ use crate::{
 
 /// What to do once the events that go with it are committed.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
+pub enum OwnerAction {
     Perform(Order),
     /// Learn how a remote command ended that a dead owner had started.
     Reattach(Order),
 }
 
-impl Action {
+impl OwnerAction {
     pub fn order(&self) -> &Order {
         let (Self::Perform(order) | Self::Reattach(order)) = self;
         order
@@ -34,7 +34,7 @@ impl Action {
 
 /// A probe to ask for a task, about an effect of any run.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Inquiry {
+pub struct ProbeOrder {
     pub task: TaskIx,
     pub effect: EffectId,
     pub settle_seconds: Option<f64>,
@@ -45,11 +45,11 @@ pub struct Decided {
     pub events: Vec<Recorded>,
     /// Verdicts on other runs' effects, which a compensation has undone. They belong in the same commit.
     pub verdicts: Vec<(EffectId, Reconciliation)>,
-    pub actions: Vec<Action>,
-    pub probes: Vec<Inquiry>,
+    pub actions: Vec<OwnerAction>,
+    pub probes: Vec<ProbeOrder>,
 }
 
-pub struct Step<'a> {
+pub struct Deciding<'a> {
     pub state: &'a mut RunState,
     pub queues: &'a mut Queues,
     pub history: &'a History,
@@ -63,7 +63,7 @@ pub struct Step<'a> {
     pub decided: Decided,
 }
 
-impl Step<'_> {
+impl Deciding<'_> {
     pub fn emit(&mut self, event: Event) {
         let recorded = self.state.advance(self.now, event);
         self.queues.note(self.state, &recorded.event);

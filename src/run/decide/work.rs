@@ -7,11 +7,11 @@ use super::{
     doubt::await_verdict,
     precedents::own,
     recover,
-    step::Step,
+    step::Deciding,
 };
 use crate::{
     run::{
-        facts::{EffectNo, Ending, Event, Failure, Ladder, Lane, Outcome, Reconciliation},
+        facts::{EffectNo, Ending, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation},
         guard::{Asker, Proposed, Question},
         program::{attempt, taken_by},
         state::RunState,
@@ -26,7 +26,7 @@ use crate::{
 const LONGEST_BACKOFF_MS: u64 = 30_000;
 const LONGEST_RETRY_AFTER_MS: u64 = 3_600_000;
 
-pub fn work(step: &mut Step<'_>, task: TaskIx) {
+pub fn work(step: &mut Deciding<'_>, task: TaskIx) {
     let bookmarks = RefCell::new(step.queues.bookmarks.remove(&task).unwrap_or_default());
     let progress = drive(step, task, |state| attempt(state, task, &bookmarks));
     // After anything else, a verdict or another attempt may change what the journal answers.
@@ -83,7 +83,7 @@ fn denied_by_probe(state: &RunState, task: TaskIx) -> Option<Failure> {
     Some(Failure { message: format!("{failure}, and its probe says that it did not happen"), ..failure })
 }
 
-fn retry_or_fail(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
+fn retry_or_fail(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
     match backoff(step.state, task, &failure) {
         Some(delay) => {
             step.emit(Event::RetryScheduled { task, at: step.now.after(delay), failure: Some(Box::new(failure)) })
@@ -96,7 +96,7 @@ fn retry_or_fail(step: &mut Step<'_>, task: TaskIx, failure: Failure) {
 fn backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<u64> {
     let (retry, run) = (state.plan.tasks[task].retry?, state.task(task));
     // A failure after the command succeeded, such as a missing artifact, is no reason to do its mutation again.
-    let attempts = own(state, task, |effect| matches!(effect.request.lane, Lane::Attempt(_)));
+    let attempts = own(state, task, |effect| matches!(effect.request.lane, JournalPart::Attempt(_)));
     let mutated = Question::new(Asker::Retry, Proposed::Same).given(attempts).obstacle().is_some();
     if !failure.is_retryable() || run.retries + 1 >= retry.max_attempts.get() || state.stop.is_some() || mutated {
         return None;

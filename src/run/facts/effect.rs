@@ -12,10 +12,10 @@ use crate::workflow::{
     schema::{Program, Safety, choice, record},
 };
 
-/// The strand of a task's life that a call belongs to. Within a lane, calls are numbered steps.
+/// The part of a task's journal that a call belongs to. Within a part, calls are numbered steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Lane {
+pub enum JournalPart {
     /// Done once, before the first attempt.
     Prologue,
     /// Done afresh by each attempt.
@@ -30,7 +30,7 @@ pub enum Lane {
     PatchGate,
 }
 
-impl Lane {
+impl JournalPart {
     /// Work that an operator did in place of any attempt.
     pub const BY_HAND: Self = Self::Attempt(0);
 
@@ -44,7 +44,7 @@ record! {
     pub struct Request {
         pub task: TaskIx,
         pub attempt: u32,
-        pub lane: Lane,
+        pub lane: JournalPart,
         pub step: u32,
         pub call: Call,
         pub safety: Safety,
@@ -97,7 +97,7 @@ choice! {
     }
 
     /// What is known to have happened in the world, verdicts included.
-    pub enum Standing in "snake_case" {
+    pub enum EffectOutcome in "snake_case" {
         NotApplied,
         Applied,
         /// It ran and reported failure, so it may have done part of its work.
@@ -176,11 +176,11 @@ impl Effect {
         }
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn standing(&self) -> EffectOutcome {
         match self.verdicts.last().map(|(_, last)| last.verdict) {
-            Some(Verdict::Applied) => Standing::Applied,
-            Some(Verdict::NotApplied) => Standing::NotApplied,
-            Some(Verdict::Compensated) => Standing::Compensated,
+            Some(Verdict::Applied) => EffectOutcome::Applied,
+            Some(Verdict::NotApplied) => EffectOutcome::NotApplied,
+            Some(Verdict::Compensated) => EffectOutcome::Compensated,
             None => self.recorded_standing(),
         }
     }
@@ -206,29 +206,29 @@ impl Effect {
             (Phase::Requested, _) => EffectStatus::Requested,
             (Phase::Cancelled, _) => EffectStatus::Cancelled,
             (Phase::Started, _) => EffectStatus::Started,
-            (_, Standing::Applied) => EffectStatus::Succeeded,
-            (_, Standing::Unknown) if self.is_mutation() => EffectStatus::Uncertain,
+            (_, EffectOutcome::Applied) => EffectStatus::Succeeded,
+            (_, EffectOutcome::Unknown) if self.is_mutation() => EffectStatus::Uncertain,
             _ => EffectStatus::Failed,
         }
     }
 
     /// The columns of the effect table: succeeded, exited non-zero, or unknown.
-    fn recorded_standing(&self) -> Standing {
+    fn recorded_standing(&self) -> EffectOutcome {
         let standing = match &self.phase {
-            Phase::Requested | Phase::Cancelled | Phase::Ended(Ending::Failed(_)) => Standing::NotApplied,
-            Phase::Started | Phase::Ended(Ending::Unknown(_)) => Standing::Unknown,
+            Phase::Requested | Phase::Cancelled | Phase::Ended(Ending::Failed(_)) => EffectOutcome::NotApplied,
+            Phase::Started | Phase::Ended(Ending::Unknown(_)) => EffectOutcome::Unknown,
             Phase::Ended(Ending::Answered(Answer::Exited(exited))) => match exited.exit_code {
-                0 => Standing::Applied,
-                code if self.request.not_applied_exit_codes.contains(&code) => Standing::NotApplied,
-                code if Exited::BY_SIGNAL.contains(&code) => Standing::Unknown,
-                _ => Standing::Failed,
+                0 => EffectOutcome::Applied,
+                code if self.request.not_applied_exit_codes.contains(&code) => EffectOutcome::NotApplied,
+                code if Exited::BY_SIGNAL.contains(&code) => EffectOutcome::Unknown,
+                _ => EffectOutcome::Failed,
             },
-            Phase::Ended(Ending::Answered(Answer::Tool(Err(_)))) => Standing::Failed,
-            Phase::Ended(Ending::Answered(_)) => Standing::Applied,
+            Phase::Ended(Ending::Answered(Answer::Tool(Err(_)))) => EffectOutcome::Failed,
+            Phase::Ended(Ending::Answered(_)) => EffectOutcome::Applied,
         };
         match (standing, self.request.safety) {
-            (Standing::Failed, Safety::Once) => Standing::Unknown,
-            (Standing::Unknown, Safety::Idempotent) if self.overtaken => Standing::Failed,
+            (EffectOutcome::Failed, Safety::Once) => EffectOutcome::Unknown,
+            (EffectOutcome::Unknown, Safety::Idempotent) if self.overtaken => EffectOutcome::Failed,
             _ => standing,
         }
     }

@@ -141,10 +141,10 @@ impl From<Value> for Output {
 impl Serialize for Output {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        struct Parts<'a>(#[serde(serialize_with = "Output::serialize")] &'a Output);
+        struct StoredParts<'a>(#[serde(serialize_with = "Output::serialize")] &'a Output);
         match self.as_plain().filter(|value| value.get(PARTS).is_none()) {
             Some(value) => value.serialize(serializer),
-            None => serializer.collect_map([(PARTS, Parts(self))]),
+            None => serializer.collect_map([(PARTS, StoredParts(self))]),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::mutation::Mutation;
 use crate::{
     run::{
-        facts::{EffectId, RunId, Standing},
+        facts::{EffectId, EffectOutcome, RunId},
         state::RunState,
     },
     workflow::{Digest, Plan, Task, TaskId, TaskIx, schema::Safety},
@@ -52,7 +52,7 @@ impl History {
     pub fn add(&mut self, mutation: Mutation) {
         // What recovery did is no part of the task's own work, unless it is in doubt.
         if let Some(action) = mutation.action.clone().filter(|_| !mutation.is_in_doubt()) {
-            if (mutation.safety, mutation.standing) == (Safety::Once, Standing::Applied) {
+            if (mutation.safety, mutation.standing) == (Safety::Once, EffectOutcome::Applied) {
                 self.spent_actions.insert((mutation.identity.clone(), action), mutation);
             }
             return;
@@ -70,9 +70,10 @@ impl History {
         self.all.push(mutation);
         // An undo command that is confirmed only after its own run has ended leaves no verdict on what it undid.
         for effect in &affected {
-            let is_undone = self.undoing(effect).any(|undo| undo.standing == Standing::Applied && undo.tool.is_none());
+            let is_undone =
+                self.undoing(effect).any(|undo| undo.standing == EffectOutcome::Applied && undo.tool.is_none());
             if let Some(position) = self.by_effect.get(effect).filter(|_| is_undone) {
-                self.all[*position].standing = Standing::Compensated;
+                self.all[*position].standing = EffectOutcome::Compensated;
             }
         }
     }
@@ -119,18 +120,18 @@ impl History {
             return own;
         }
         // A result that was supplied for the effect of an earlier run rests on that effect.
-        let applied: Vec<_> = past().filter(|it| it.standing == Standing::Applied).collect();
+        let applied: Vec<_> = past().filter(|it| it.standing == EffectOutcome::Applied).collect();
         if applied.is_empty() { past().collect() } else { applied }
     }
 
     /// Whether the work behind a task's outcome has been compensated.
     pub fn was_undone(&self, state: &RunState, task: TaskIx) -> bool {
-        self.behind(state, task).iter().any(|it| it.standing == Standing::Compensated)
+        self.behind(state, task).iter().any(|it| it.standing == EffectOutcome::Compensated)
     }
 
     /// How often a task's work has been undone. Each time gives it a new idempotency key.
     pub fn compensations(&self, task: &Task) -> usize {
-        self.of_task(task).filter(|mutation| mutation.standing == Standing::Compensated).count()
+        self.of_task(task).filter(|mutation| mutation.standing == EffectOutcome::Compensated).count()
     }
 
     fn at<'a>(&'a self, positions: Option<&'a Vec<usize>>) -> impl Iterator<Item = &'a Mutation> + use<'a> {

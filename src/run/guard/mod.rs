@@ -17,7 +17,7 @@ pub use self::{
     gone::{Disappearance, TaskVersion, TaskVersions},
     history::{History, Orphans},
     job::{JobState, JobTerms, TaskJob, holder_of_tool},
-    mutation::{Mutation, Risk},
+    mutation::{Mutation, RepeatRisk},
     obstacle::{Obstacle, Stopped},
     precedent::{OpenRun, OtherRuns, Precedent, Tie},
     rule::{Asker, Caution, Permit, Proposed, Question, permit},

@@ -2,7 +2,7 @@
 
 use crate::{
     run::{
-        facts::{Call, Effect, EffectId, EffectNo, Phase, Standing},
+        facts::{Call, Effect, EffectId, EffectNo, EffectOutcome, Phase},
         state::RunState,
     },
     workflow::{Digest, TaskId, schema::Safety},
@@ -19,7 +19,7 @@ pub struct Mutation {
     pub action: Option<String>,
     /// As it was declared when it ran.
     pub safety: Safety,
-    pub standing: Standing,
+    pub standing: EffectOutcome,
     /// It was started, and no ending is on record.
     pub is_under_way: bool,
     pub call: Digest,
@@ -36,7 +36,7 @@ pub struct Mutation {
 
 /// What stands in the way of making a call again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Risk {
+pub enum RepeatRisk {
     /// It failed, perhaps halfway.
     Partial,
     /// It succeeded. An operator or the corrected workflow may say that twice does no harm.
@@ -93,7 +93,7 @@ impl Mutation {
     }
 
     pub fn is_in_doubt(&self) -> bool {
-        self.risk(self.safety) == Some(Risk::Unreconciled)
+        self.risk(self.safety) == Some(RepeatRisk::Unreconciled)
     }
 
     /// What nobody knows of it, if it is in doubt.
@@ -102,17 +102,17 @@ impl Mutation {
     }
 
     /// The effect table: the risk of doing it again, now that the workflow declares it as `declared`.
-    pub fn risk(&self, declared: Safety) -> Option<Risk> {
-        use {Safety as S, Standing::*};
+    pub fn risk(&self, declared: Safety) -> Option<RepeatRisk> {
+        use {EffectOutcome::*, Safety as S};
         match (self.safety, self.standing, declared) {
             (_, NotApplied | Compensated, _) => None,
-            (S::Once, Applied | Failed, _) | (_, Applied, S::Once) => Some(Risk::Duplicate),
-            (S::None, Unknown, S::Once) => Some(Risk::Partial),
+            (S::Once, Applied | Failed, _) | (_, Applied, S::Once) => Some(RepeatRisk::Duplicate),
+            (S::None, Unknown, S::Once) => Some(RepeatRisk::Partial),
             (S::None, ..) => None,
-            (_, Unknown, _) => Some(Risk::Unreconciled),
+            (_, Unknown, _) => Some(RepeatRisk::Unreconciled),
             (S::Idempotent, ..) | (_, _, S::None | S::Idempotent) => None,
-            (S::Undeclared, Failed, _) => Some(Risk::Partial),
-            (S::Undeclared, Applied, _) => Some(Risk::Repeat),
+            (S::Undeclared, Failed, _) => Some(RepeatRisk::Partial),
+            (S::Undeclared, Applied, _) => Some(RepeatRisk::Repeat),
         }
     }
 }

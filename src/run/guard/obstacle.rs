@@ -1,7 +1,7 @@
 //! Why the guard said no, and the ways on.
 
 use super::{
-    mutation::Risk,
+    mutation::RepeatRisk,
     precedent::{Precedent, Tie},
 };
 use crate::{
@@ -14,7 +14,7 @@ pub enum Obstacle {
     /// Another run of the job has not finished.
     Unfinished { run: RunId, status: RunStatus },
     /// `is_once` if it was declared so then, or is now.
-    Effect { precedent: Box<Precedent>, risk: Risk, is_once: bool },
+    Effect { precedent: Box<Precedent>, risk: RepeatRisk, is_once: bool },
 }
 
 /// A task that may not run, in words.
@@ -42,7 +42,7 @@ impl Obstacle {
         }
     }
 
-    pub fn risk(&self) -> Option<Risk> {
+    pub fn risk(&self) -> Option<RepeatRisk> {
         match self {
             Self::Unfinished { .. } => None,
             Self::Effect { risk, .. } => Some(*risk),
@@ -61,7 +61,7 @@ impl Obstacle {
         match self {
             Self::Unfinished { .. } => "unfinished_run",
             Self::Effect { precedent, .. } if precedent.is_running => "effect_alive",
-            Self::Effect { risk: Risk::Unreconciled, .. } => "unreconciled_effect",
+            Self::Effect { risk: RepeatRisk::Unreconciled, .. } => "unreconciled_effect",
             Self::Effect { .. } => "already_applied",
         }
     }
@@ -85,15 +85,19 @@ impl Obstacle {
         };
         match risk {
             _ if *is_running => format!("`{task}` is still running in {place}, as effect {effect}"),
-            Risk::Unreconciled => format!("nobody knows whether `{task}` happened in {place}, as effect {effect}"),
-            Risk::Duplicate if matches!(tie, Tie::Job { is_later: false, .. }) => {
+            RepeatRisk::Unreconciled => {
+                format!("nobody knows whether `{task}` happened in {place}, as effect {effect}")
+            }
+            RepeatRisk::Duplicate if matches!(tie, Tie::Job { is_later: false, .. }) => {
                 format!("`{task}` is `effect: once`, and {place} applied it as effect {effect} but did not succeed")
             }
-            Risk::Duplicate => format!("`{task}` is `effect: once`, and effect {effect} was applied in {place}"),
-            Risk::Repeat => format!(
+            RepeatRisk::Duplicate => format!("`{task}` is `effect: once`, and effect {effect} was applied in {place}"),
+            RepeatRisk::Repeat => format!(
                 "`{task}` succeeded in {place} and declares no `effect`, so running it again may repeat effect {effect}"
             ),
-            Risk::Partial => format!("`{task}` failed in {place}, and effect {effect} may have done part of its work"),
+            RepeatRisk::Partial => {
+                format!("`{task}` failed in {place}, and effect {effect} may have done part of its work")
+            }
         }
     }
 
@@ -117,12 +121,14 @@ impl Obstacle {
         let mut remedies = match risk {
             _ if *is_running => vec![Remedy::Kill { effect }],
             // A repair asks the probe by itself.
-            Risk::Unreconciled if past.has_probe => repair.into_iter().chain([Remedy::Reconcile { effect }]).collect(),
-            Risk::Unreconciled | Risk::Partial => vec![Remedy::Reconcile { effect }],
-            Risk::Duplicate => repair.into_iter().chain([compensate]).collect(),
-            Risk::Repeat => vec![Remedy::Repeat { task: task.clone() }, compensate],
+            RepeatRisk::Unreconciled if past.has_probe => {
+                repair.into_iter().chain([Remedy::Reconcile { effect }]).collect()
+            }
+            RepeatRisk::Unreconciled | RepeatRisk::Partial => vec![Remedy::Reconcile { effect }],
+            RepeatRisk::Duplicate => repair.into_iter().chain([compensate]).collect(),
+            RepeatRisk::Repeat => vec![Remedy::Repeat { task: task.clone() }, compensate],
         };
-        let is_passable = !is_once || !(*is_running || risk == Risk::Unreconciled);
+        let is_passable = !is_once || !(*is_running || risk == RepeatRisk::Unreconciled);
         remedies.extend((self.is_elsewhere() && is_passable).then_some(Remedy::Again));
         remedies
     }

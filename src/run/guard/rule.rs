@@ -2,12 +2,12 @@
 
 use super::{
     job::JobState,
-    mutation::{Mutation, Risk},
+    mutation::{Mutation, RepeatRisk},
     obstacle::Obstacle,
     precedent::{OpenRun, Precedent, Tie},
 };
 use crate::{
-    run::facts::Standing,
+    run::facts::EffectOutcome,
     workflow::{Plan, Task, Work, schema::Safety},
 };
 
@@ -63,7 +63,7 @@ pub enum Permit {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Caution {
     pub past: Box<Mutation>,
-    pub risk: Risk,
+    pub risk: RepeatRisk,
 }
 
 /// The gravest answer that any precedent, or any unfinished run of the job, calls for.
@@ -84,12 +84,14 @@ fn weigh(question: Question<'_>, precedent: Precedent) -> Permit {
     let (declared, is_keyed) = question.proposed.declared_for(past);
     // What was made under a business key is told from other work by that key alone.
     let key_decides = is_keyed && past.business_key.is_some();
-    let Some(risk) = past.risk(declared).or(is_running.then_some(Risk::Partial)) else { return Permit::Run(None) };
+    let Some(risk) = past.risk(declared).or(is_running.then_some(RepeatRisk::Partial)) else {
+        return Permit::Run(None);
+    };
     let is_once = declared == Safety::Once || past.safety == Safety::Once;
-    let is_accepted = risk == Risk::Partial || (risk == Risk::Repeat && question.may_repeat);
+    let is_accepted = risk == RepeatRisk::Partial || (risk == RepeatRisk::Repeat && question.may_repeat);
     let is_blocked = match (*tie, question.asker) {
         (Tie::Key, _) if *is_running => return Permit::Wait(precedent.past.into()),
-        (Tie::Key | Tie::SameCall, _) if past.standing == Standing::Applied => {
+        (Tie::Key | Tie::SameCall, _) if past.standing == EffectOutcome::Applied => {
             return Permit::Reuse(precedent.past.into());
         }
         (Tie::Redone, _) if key_decides => false,
@@ -99,17 +101,17 @@ fn weigh(question: Question<'_>, precedent: Precedent) -> Permit {
         // The run's owner has seen to it that the processes of an idempotent command are dead.
         (Tie::Lineage, Asker::Retry | Asker::Recovery) if past.safety == Safety::Idempotent => false,
         (Tie::Lineage, Asker::Recovery | Asker::Undo) => true,
-        (Tie::Lineage, _) if key_decides && risk != Risk::Unreconciled => false,
+        (Tie::Lineage, _) if key_decides && risk != RepeatRisk::Unreconciled => false,
         (Tie::Lineage, _) if is_accepted => return Permit::Run(Some(Caution { past: precedent.past.into(), risk })),
         (Tie::Lineage, _) => true,
 
         (Tie::Job { .. }, _) if key_decides || !declared.is_guarded() => false,
         (Tie::Job { state: JobState::Closed, is_later: false, .. }, _) => false,
-        (Tie::Job { .. }, _) if is_once && (risk == Risk::Unreconciled || *is_running) => true,
+        (Tie::Job { .. }, _) if is_once && (risk == RepeatRisk::Unreconciled || *is_running) => true,
         (Tie::Job { is_lifted: true, .. } | Tie::Job { state: JobState::Passed, is_later: false, .. }, _) => false,
         (Tie::Job { is_later: true, .. }, _) => *is_running || !is_accepted,
         // A script that failed is started again. Only what is still at work, or must not happen twice, stops that.
-        (Tie::Job { .. }, _) => *is_running || risk == Risk::Duplicate,
+        (Tie::Job { .. }, _) => *is_running || risk == RepeatRisk::Duplicate,
     };
     if is_blocked {
         Permit::Blocked(Obstacle::Effect { precedent: precedent.into(), risk, is_once })
@@ -167,7 +169,7 @@ impl Permit {
         }
     }
 
-    fn gravity(&self) -> (u8, Option<Risk>) {
+    fn gravity(&self) -> (u8, Option<RepeatRisk>) {
         match self {
             Self::Run(caution) => (0, caution.as_ref().map(|caution| caution.risk)),
             Self::Ask(_) => (1, None),

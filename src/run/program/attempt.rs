@@ -11,10 +11,12 @@ use super::{
 };
 use crate::{
     run::{
-        facts::{Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, Lane, Snapshot, Success},
+        facts::{
+            Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Snapshot, Success,
+        },
         rules::{
             compute::action_output,
-            job::{Job, file_call, resolve},
+            job::{RenderedWork, file_call, resolve},
             policy,
             result::{check_output, command_output},
         },
@@ -30,20 +32,20 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
     let (definition, run) = (&state.plan.tasks[task], state.task(task));
     let (job, _) = resolve(state, task, &run.memory)?;
     checkpoint_at_start(state, task)?;
-    let mut journal = Journal::new(state, task, Lane::Attempt(run.attempt));
+    let mut journal = Journal::new(state, task, JournalPart::Attempt(run.attempt));
     let read = job.survey(definition, &state.header.workspace).map(|survey| files(&mut journal, Chore::Survey(survey)));
     let read = read.transpose()?.unwrap_or_default();
 
     let (mut text, mut delta) = (None, Data::new());
     let output = match &job {
-        Job::Command(command, key) => {
+        RenderedWork::Command(command, key) => {
             let intent = Intent::command(state, command, None, definition.timeout_seconds);
             command_output(command, journal.run(Intent { business_key: key.clone(), ..intent })?, &*state.blobs)?
         }
-        Job::Agent { prompt } => {
+        RenderedWork::Agent { prompt } => {
             let Work::Agent(ask) = &definition.work else { return Err(Journal::mismatch()) };
             let mut conversation = Conversation::new(
-                Journal::new(state, task, Lane::Conversation),
+                Journal::new(state, task, JournalPart::Conversation),
                 definition.timeout_seconds,
                 bookmarks,
             )?;
@@ -52,17 +54,17 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
             let usage = run.usage.as_deref().copied().unwrap_or_default();
             said.structured.unwrap_or_else(|| json!({ "text": said.text, "usage": usage })).into()
         }
-        Job::Read { path } => {
+        RenderedWork::Read { path } => {
             let content = read_file(&mut journal, file_call(&state.plan, FileOperation::Read, path))?;
             let missing = || Failure::new(FailureKind::Io, format!("there is no file {path}"));
             action_output(false, json!({ "content": content.ok_or_else(missing)? })).into()
         }
-        Job::Write { path, content } => write(&mut journal, path, content)?.into(),
-        Job::Manual(reason) => {
+        RenderedWork::Write { path, content } => write(&mut journal, path, content)?.into(),
+        RenderedWork::Manual(reason) => {
             journal.perform(Intent::new(Call::Note(reason.as_str().into()), Safety::None))?;
             json!({ "manual": true, "reason": reason }).into()
         }
-        Job::Computed { output, delta: written } => {
+        RenderedWork::Computed { output, delta: written } => {
             delta = written.clone();
             output.clone()
         }
@@ -85,13 +87,13 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
 
 /// The effect whose result a task's command took, in its current attempt, by having the same business key.
 pub fn taken_by(state: &RunState, task: TaskIx) -> Option<&EffectId> {
-    let lane = Lane::Attempt(state.task(task).attempt);
+    let lane = JournalPart::Attempt(state.task(task).attempt);
     state.journal(task).filter(|(_, it)| it.request.lane == lane).find_map(|(_, it)| it.request.call.stands_in_for())
 }
 
 /// The task's checkpoint as it was before its first attempt, if any recovery action could want it back.
 pub fn checkpoint_at_start(state: &RunState, task: TaskIx) -> Result<Option<&Snapshot>, Halt> {
-    snapshot(&mut Journal::new(state, task, Lane::Prologue))
+    snapshot(&mut Journal::new(state, task, JournalPart::Prologue))
 }
 
 /// The task's checkpoint as it is at this step of the journal.

@@ -66,7 +66,7 @@ pub struct Thread<'a> {
     usage: Usage,
 }
 
-pub struct Said {
+pub struct AgentAnswer {
     pub text: String,
     pub structured: Option<Value>,
 }
@@ -122,10 +122,10 @@ impl<'a> Conversation<'a> {
     }
 
     /// Has an agent answer. A reply that breaks the thread's schema gets exactly one correction.
-    pub fn ask(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<Said, Halt> {
+    pub fn ask(&mut self, thread: &mut Thread<'a>, prompt: String) -> Result<AgentAnswer, Halt> {
         let text = self.exchange(thread, prompt)?;
-        let Some(schema) = thread.schema else { return Ok(Said { text, structured: None }) };
-        let parse = |text: String| shaped(schema, &text).map(|value| Said { text, structured: Some(value) });
+        let Some(schema) = thread.schema else { return Ok(AgentAnswer { text, structured: None }) };
+        let parse = |text: String| shaped(schema, &text).map(|value| AgentAnswer { text, structured: Some(value) });
         parse(text).or_else(|why: String| {
             let correction =
                 format!("That reply was refused: {why}. Reply again with only JSON that satisfies: {schema}");

@@ -1,8 +1,11 @@
-//! Replays a lane of a task's recorded calls, and says which call is to come next.
+//! Replays one part of a task's recorded calls, and says which call is to come next.
 
 use crate::{
     run::{
-        facts::{Answer, BusinessKey, Call, Chore, Effect, EffectNo, Ending, Exited, Failure, Lane, Phase, Standing},
+        facts::{
+            Answer, BusinessKey, Call, Chore, Effect, EffectNo, EffectOutcome, Ending, Exited, Failure, JournalPart,
+            Phase,
+        },
         rules::job::invocation,
         state::RunState,
     },
@@ -63,7 +66,7 @@ impl Intent {
 #[derive(Clone, Debug)]
 pub struct Next {
     pub intent: Intent,
-    pub lane: Lane,
+    pub lane: JournalPart,
     pub step: u32,
 }
 
@@ -107,12 +110,12 @@ pub fn caught<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Halt> {
 pub struct Journal<'a> {
     pub state: &'a RunState,
     pub task: TaskIx,
-    lane: Lane,
+    lane: JournalPart,
     step: u32,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(state: &'a RunState, task: TaskIx, lane: Lane) -> Self {
+    pub fn new(state: &'a RunState, task: TaskIx, lane: JournalPart) -> Self {
         Self { state, task, lane, step: 0 }
     }
 
@@ -195,7 +198,7 @@ impl<'a> Journal<'a> {
 
     fn recorded(&self, step: u32) -> impl Iterator<Item = (EffectNo, &'a Effect)> + use<'a> {
         let lane = self.lane;
-        // A lane's steps never go down, so the search can start from its end, where a program mostly is.
+        // A part's steps never go down, so the search can start from its end, where a program mostly is.
         let in_lane = self.state.journal(self.task).rev().filter(|(_, effect)| effect.request.lane == lane);
         let found = in_lane.take_while(|(_, it)| it.request.step >= step).filter(|(_, it)| it.request.step == step);
         found.collect::<Vec<_>>().into_iter().rev()
@@ -214,7 +217,9 @@ impl<'a> Journal<'a> {
         };
         let lost = matches!(ending, Ending::Unknown(why) if why.kind == FailureKind::Lost);
         let came_to_nothing = match effect.standing() {
-            Standing::Applied | Standing::Compensated => return effect.answer().map(Some).ok_or_else(Self::mismatch),
+            EffectOutcome::Applied | EffectOutcome::Compensated => {
+                return effect.answer().map(Some).ok_or_else(Self::mismatch);
+            }
             _ if effect.is_uncertain() => return Err(Halt::Uncertain(number)),
             // A lost worker is a failure like any other. Only the owner's own death is made good unasked.
             _ => {

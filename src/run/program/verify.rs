@@ -1,7 +1,7 @@
 //! Consensus: judges are asked in turn whether an answer stands.
 
 use super::{
-    conversation::{Conversation, Said, json_in},
+    conversation::{AgentAnswer, Conversation, json_in},
     journal::Halt,
 };
 use crate::{
@@ -20,7 +20,11 @@ const LENSES: [&str; 4] = [
 ];
 
 /// The assignee's answer to a task, once any judges have had their say.
-pub fn verified_answer<'a>(conversation: &mut Conversation<'a>, ask: &'a Ask, prompt: &str) -> Result<Said, Halt> {
+pub fn verified_answer<'a>(
+    conversation: &mut Conversation<'a>,
+    ask: &'a Ask,
+    prompt: &str,
+) -> Result<AgentAnswer, Halt> {
     let (state, task) = (conversation.journal().state, conversation.journal().task);
     let assignee = state.assignee(task).unwrap_or_default();
     let mut thread = conversation.thread(assignee)?;

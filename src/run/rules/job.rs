@@ -23,7 +23,7 @@ const INTERPRETERS: &[&str] = &[
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Job {
+pub enum RenderedWork {
     /// Nothing in it is a template any more.
     Command(Command, Option<BusinessKey>),
     Agent {
@@ -44,10 +44,10 @@ pub enum Job {
 }
 
 /// Renders a task against `memory`, and says which entries of it counted.
-pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Data), Failure> {
+pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(RenderedWork, Data), Failure> {
     let definition = &state.plan.tasks[task];
-    fn computed(output: impl Into<Output>) -> Job {
-        Job::Computed { output: output.into(), delta: Data::new() }
+    fn computed(output: impl Into<Output>) -> RenderedWork {
+        RenderedWork::Computed { output: output.into(), delta: Data::new() }
     }
     // A loop that ended early has no last output for its variables to read.
     if matches!(definition.work, Work::Loop(_))
@@ -59,14 +59,14 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
     let job = match &definition.work {
         Work::Command(command) => {
             let key = |template: &String| business_key(&state.plan.tasks.written(definition).name, template, &scope);
-            Job::Command(render_command(command, &scope)?, definition.once_per.as_ref().map(key).transpose()?)
+            RenderedWork::Command(render_command(command, &scope)?, definition.once_per.as_ref().map(key).transpose()?)
         }
         Work::Agent(ask) => {
             let prompt = match template::render(&ask.prompt, &scope)? {
                 Value::String(text) => text,
                 other => other.to_string(),
             };
-            Job::Agent { prompt: prompt + &payload(state, task, ask)? }
+            RenderedWork::Agent { prompt: prompt + &payload(state, task, ask)? }
         }
         Work::Builtin(action, with) => {
             let with = template::render_map(with, &scope)?;
@@ -74,13 +74,13 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
             match action {
                 Builtin::Assign => computed(compute::assign(&with)),
                 Builtin::Assert => computed(compute::assert(&with)?),
-                Builtin::Read => Job::Read { path: text("path")? },
-                Builtin::Write => Job::Write { path: text("path")?, content: text("content")? },
+                Builtin::Read => RenderedWork::Read { path: text("path")? },
+                Builtin::Write => RenderedWork::Write { path: text("path")?, content: text("content")? },
                 Builtin::MemoryRead => computed(compute::memory_read(&with, &scope)?),
                 Builtin::MemoryWrite => {
                     policy::permit_memory_write(&state.plan.policy)?;
                     let (output, delta) = compute::memory_write(definition, &with, &scope)?;
-                    Job::Computed { output: output.into(), delta }
+                    RenderedWork::Computed { output: output.into(), delta }
                 }
             }
         }
@@ -91,7 +91,7 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Job, Da
             computed(compute::gather_loop(state, &definition.needs))
         }
         Work::Bind(values) => computed(Value::from(template::render_map(values, &scope)?)),
-        Work::Manual(reason) => Job::Manual(reason.clone()),
+        Work::Manual(reason) => RenderedWork::Manual(reason.clone()),
     };
     Ok((job, scope.into_memory_read()))
 }
@@ -141,7 +141,7 @@ pub fn file_call(plan: &Plan, operation: FileOperation, path: &str) -> FileCall 
     FileCall { operation, path: path.to_owned(), fences: vec![writable.unwrap_or_else(|| vec![".".to_owned()])] }
 }
 
-impl Job {
+impl RenderedWork {
     /// The one call that this job amounts to, if it is that simple.
     pub fn call(&self, plan: &Plan, task: &Task) -> Option<Call> {
         match self {

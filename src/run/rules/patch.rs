@@ -79,21 +79,21 @@ pub fn compile(state: &RunState, patch: &Patch, proposer: Proposer, problems: &m
         named
     };
     let superseded = with_stranded(state, patch.supersede_pending.iter().flat_map(|name| pending(name, "superseded")));
-    let wishes = patch.retarget_pending.iter().map(|wish| (wish, pending(&wish.task_id, "retargeted")));
+    let wishes = patch.retarget_pending.iter().map(|options| (options, pending(&options.task_id, "retargeted")));
     let mut retargeted = Vec::new();
-    for (wish, tasks) in wishes.collect::<Vec<_>>() {
+    for (options, tasks) in wishes.collect::<Vec<_>>() {
         let before = retargeted.len();
         for task in tasks.iter().copied() {
             let Work::Agent(ask) = &plan.tasks[task].work else { continue };
-            let eligible = plan.check_assignee(&wish.task_id, Some(&wish.assignee), ask.requires.as_ref());
+            let eligible = plan.check_assignee(&options.task_id, Some(&options.assignee), ask.requires.as_ref());
             problems.extend(eligible.err().map(|problem| problem.to_string()));
             problems.extend(
-                superseded.contains(&task).then(|| format!("`{}` is both superseded and retargeted", wish.task_id)),
+                superseded.contains(&task).then(|| format!("`{}` is both superseded and retargeted", options.task_id)),
             );
-            retargeted.push((task, wish.assignee.clone()));
+            retargeted.push((task, options.assignee.clone()));
         }
         if !tasks.is_empty() && retargeted.len() == before {
-            problems.push(format!("`{}` is not an agent's task, so it has no assignee to change", wish.task_id));
+            problems.push(format!("`{}` is not an agent's task, so it has no assignee to change", options.task_id));
         }
     }
     let added = compile_added(plan, &patch.add_tasks).unwrap_or_else(|found| {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::scope::TaskScope;
 use crate::{
     run::{
-        facts::{Failure, Outcome, Skip, SkipCause, Standing},
+        facts::{EffectOutcome, Failure, Outcome, Skip, SkipCause},
         state::RunState,
     },
     workflow::{
@@ -63,7 +63,9 @@ pub fn yet_to_execute(state: &RunState) -> Vec<TaskIx> {
         left_out[task.position()] =
             is_unwanted || (needs_all && definition.needs.iter().any(|need| left_out[need.position()]));
         let is_applied = matches!(definition.work, Work::Command(_))
-            && state.effects_of(task).any(|(_, it)| it.request.lane.is_work() && it.standing() == Standing::Applied);
+            && state
+                .effects_of(task)
+                .any(|(_, it)| it.request.lane.is_work() && it.standing() == EffectOutcome::Applied);
         executing.extend((!left_out[task.position()] && !is_applied).then_some(task));
     }
     executing

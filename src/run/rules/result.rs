@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::compute::action_output;
 use crate::{
     run::{
-        facts::{Answer, BlobReader, Call, Effect, Exited, Failure, Lane, Output},
+        facts::{Answer, BlobReader, Call, Effect, Exited, Failure, JournalPart, Output},
         state::RunState,
     },
     workflow::{
@@ -83,7 +83,7 @@ pub fn vouched_answer(
     let task = &state.plan.tasks[effect.request.task];
     let captured = Exited { exit_code: 0, ..captured };
     match (&effect.request.call, &task.work, effect.request.lane) {
-        (Call::Command(_), Work::Command(command), Lane::Attempt(_)) => {
+        (Call::Command(_), Work::Command(command), JournalPart::Attempt(_)) => {
             let exited = result.map_or(Ok(captured), |result| exited(command, result))?;
             let output = command_output(command, &exited, &*state.blobs).map_err(|why| why.message)?;
             check_output(task, &output, &*state.blobs).map_err(|why| why.message)?;

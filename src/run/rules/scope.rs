@@ -65,7 +65,8 @@ impl<'a> TaskScope<'a> {
 
     fn inputs(&self, name: Option<&str>) -> Option<Operand> {
         let Some(namespace) = self.namespace() else {
-            let input = |name: &str| Operand::borrowed(Arc::new(Input(Arc::clone(&self.state.plan), name.to_owned())));
+            let input =
+                |name: &str| Operand::borrowed(Arc::new(PlanInput(Arc::clone(&self.state.plan), name.to_owned())));
             let inputs = &self.state.plan.inputs;
             return match name {
                 Some(name) => inputs.contains_key(name).then(|| input(name)),
@@ -109,9 +110,9 @@ impl<'a> TaskScope<'a> {
 }
 
 /// One of a plan's inputs.
-struct Input(Arc<Plan>, String);
+struct PlanInput(Arc<Plan>, String);
 
-impl Lender for Input {
+impl Lender for PlanInput {
     fn lend(&self) -> Option<&Value> {
         self.0.inputs.get(&self.1)
     }

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::task_run::{Counts, Needs, TaskRun};
 use crate::{
     run::facts::{
-        Approval, ApprovalId, ApprovalNo, BlobSource, Effect, EffectId, EffectNo, Header, Lane, Output, Revision,
-        RunKind, RunStatus, StopCause, Time, Usage,
+        Approval, ApprovalId, ApprovalNo, BlobSource, Effect, EffectId, EffectNo, Header, JournalPart, Output,
+        Revision, RunKind, RunStatus, StopCause, Time, Usage,
     },
     workflow::{
         Digest, InputsRead, Plan, Task, TaskIx, Work,
@@ -181,7 +181,7 @@ impl RunState {
     /// Whether some process has driven it before, as opposed to only creating it.
     pub fn has_had_owner(&self) -> bool {
         self.status == RunStatus::Paused
-            || self.effects.values().any(|effect| effect.request.lane != Lane::BY_HAND)
+            || self.effects.values().any(|effect| effect.request.lane != JournalPart::BY_HAND)
             || !self.approvals.is_empty()
     }
 

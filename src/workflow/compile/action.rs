@@ -2,20 +2,20 @@
 
 use serde_json::Value;
 
-use super::{sight::Sight, values};
+use super::{values, visible::VisibleNames};
 use crate::workflow::{
     document::{Node, TextOr, decode},
     limits,
     plan::Plan,
     problem::{Code, Problem, suggest},
     schema::{ActionKind, ActionSpec, Data, Safety},
-    site::Site,
+    site::ProblemSite,
     template::{OPEN, escape},
     work::{Builtin, Command, OutputLimits, Work},
 };
 
 /// Checks a declared action, whether or not a task uses it.
-pub fn check(action: &ActionSpec, site: Site<'_>) {
+pub fn check(action: &ActionSpec, site: ProblemSite<'_>) {
     values::timeout(action.timeout_seconds, site.key("timeoutSeconds"));
     if action.kind != ActionKind::Shell {
         let keys = [
@@ -31,8 +31,14 @@ pub fn check(action: &ActionSpec, site: Site<'_>) {
 }
 
 /// The work that `uses` names, and the timeout that its action sets. `site` is the step that has `uses` and `with`.
-pub fn lower(plan: &Plan, uses: &str, with: &Data, sight: Sight<'_>, site: Site<'_>) -> Option<(Work, Option<f64>)> {
-    sight.data(with, site.key("with"));
+pub fn lower(
+    plan: &Plan,
+    uses: &str,
+    with: &Data,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
+) -> Option<(Work, Option<f64>)> {
+    visible.data(with, site.key("with"));
     let Some(name) = uses.strip_prefix("action:").map(str::trim) else {
         return Some((builtin(undeclared(uses, site.key("uses"))?, with.clone(), site)?, None));
     };
@@ -45,14 +51,14 @@ pub fn lower(plan: &Plan, uses: &str, with: &Data, sight: Sight<'_>, site: Site<
     } else {
         let mut arguments = action.with.clone();
         arguments.retain(|key, _| !with.contains_key(key));
-        arguments.values().for_each(|default| sight.value(default, site.key("uses")));
+        arguments.values().for_each(|default| visible.value(default, site.key("uses")));
         arguments.extend(with.clone());
         builtin(action.kind, arguments, site)?
     };
     Some((work, action.timeout_seconds))
 }
 
-fn undeclared(uses: &str, site: Site<'_>) -> Option<ActionKind> {
+fn undeclared(uses: &str, site: ProblemSite<'_>) -> Option<ActionKind> {
     let mut problems = Vec::new();
     let kind = decode(&Node::from(uses), &mut problems);
     match problems.pop() {
@@ -68,7 +74,7 @@ fn undeclared(uses: &str, site: Site<'_>) -> Option<ActionKind> {
     None
 }
 
-fn builtin(kind: ActionKind, arguments: Data, site: Site<'_>) -> Option<Work> {
+fn builtin(kind: ActionKind, arguments: Data, site: ProblemSite<'_>) -> Option<Work> {
     let (builtin, optional): (_, &[&str]) = match kind {
         ActionKind::Assign => return Some(Work::Builtin(Builtin::Assign, arguments)),
         ActionKind::Assert => (Builtin::Assert, &["message"]),

@@ -4,18 +4,18 @@ use std::{collections::BTreeMap, path::Path};
 
 use indexmap::IndexSet;
 
-use super::{sight::Sight, values};
+use super::{values, visible::VisibleNames};
 use crate::workflow::{
     document::read_text,
     problem::{Code, Problem, suggest},
     schema::{Agent, BackendKind, Provider, ProviderKind, Runtime, ToolPreset},
-    site::Site,
+    site::ProblemSite,
     work::Tools,
 };
 
 const FAKE_OPTIONS: [&str; 5] = ["finalText", "toolInput", "replies", "delayMs", "failFirst"];
 
-pub fn check_provider(provider: &Provider, site: Site<'_>) {
+pub fn check_provider(provider: &Provider, site: ProblemSite<'_>) {
     values::plain_env(&provider.headers, site.key("headers"));
     match &provider.endpoint {
         Some(endpoint) => values::url(endpoint, site.key("endpoint")),
@@ -27,17 +27,17 @@ pub fn check_provider(provider: &Provider, site: Site<'_>) {
 }
 
 /// What an agent's definition may refer to.
-pub struct Context<'a> {
+pub struct AgentContext<'a> {
     pub providers: &'a BTreeMap<String, Provider>,
     pub tools: &'a Tools,
     pub runtime: &'a Runtime,
     pub workspace: &'a Path,
-    pub sight: Sight<'a>,
+    pub visible: VisibleNames<'a>,
 }
 
-impl Context<'_> {
-    pub fn resolve(&self, name: &str, agent: &mut Agent, site: Site<'_>) {
-        self.sight.data(&agent.vars, site.key("vars"));
+impl AgentContext<'_> {
+    pub fn resolve(&self, name: &str, agent: &mut Agent, site: ProblemSite<'_>) {
+        self.visible.data(&agent.vars, site.key("vars"));
         values::schema(agent.structured_output.as_ref(), site.key("structuredOutput"));
         values::timeout(agent.timeout_seconds, site.key("timeoutSeconds"));
         if let Some(cwd) = &agent.cwd {
@@ -60,7 +60,7 @@ impl Context<'_> {
         }
     }
 
-    fn instructions(&self, agent: &mut Agent, site: Site<'_>) {
+    fn instructions(&self, agent: &mut Agent, site: ProblemSite<'_>) {
         let (Some(file), site) = (&agent.instructions_file, site.key("instructionsFile")) else { return };
         if agent.instructions.is_some() {
             return site.invalid("an agent has only one of `instructions` and `instructionsFile`", "keep one");
@@ -72,7 +72,7 @@ impl Context<'_> {
     }
 
     /// A list narrows a preset, and the deny list narrows both. What no preset covers is granted by the list alone.
-    fn grant(&self, agent: &Agent, site: Site<'_>) -> Vec<String> {
+    fn grant(&self, agent: &Agent, site: ProblemSite<'_>) -> Vec<String> {
         for (key, names) in [("tools", agent.grants()), ("disallowedTools", &agent.disallowed_tools)] {
             for (position, name) in names.iter().enumerate().filter(|(_, name)| !self.tools.contains_key(*name)) {
                 site.key(key).item(position).unknown("tool", name, self.tools.keys());
@@ -90,7 +90,7 @@ impl Context<'_> {
         granted.into_iter().map(str::to_owned).filter(|name| !agent.disallowed_tools.contains(name)).collect()
     }
 
-    fn routes(&self, name: &str, agent: &mut Agent, site: Site<'_>) {
+    fn routes(&self, name: &str, agent: &mut Agent, site: ProblemSite<'_>) {
         if agent.provider.is_none() && self.providers.len() == 1 {
             agent.provider = self.providers.keys().next().cloned();
         }
@@ -122,7 +122,7 @@ impl Context<'_> {
     }
 }
 
-fn check_fake(name: &str, agent: &Agent, provider: &str, site: Site<'_>) {
+fn check_fake(name: &str, agent: &Agent, provider: &str, site: ProblemSite<'_>) {
     if agent.reasoning.is_some() {
         let message = format!("the fake provider `{provider}` cannot give agent `{name}` the capability `reasoning`");
         site.key("reasoning").report(Problem::new(Code::UnsupportedCapability, message, "remove `reasoning`"));

@@ -12,9 +12,9 @@ use super::{
     fanout::{self, Child},
     growth::{Full, Growth},
     lower::lower,
-    order::{self, NEEDS, Order},
-    sight::{Names, Sight},
+    order::{self, NEEDS, TaskOrder},
     values,
+    visible::{Names, VisibleNames},
     work::used,
 };
 use crate::workflow::{
@@ -23,14 +23,14 @@ use crate::workflow::{
     limits,
     plan::Plan,
     schema::{Condition, Data, Loop, OnFailure, SubWorkflow, TaskSpec, Trigger},
-    site::Site,
+    site::ProblemSite,
     task::{Namespace, Origin, RoutedBy, Task, TaskId, TaskIx},
     template::escape_value,
     work::Work,
 };
 
 /// The sub-workflow call that a list of tasks is expanded for.
-struct Call {
+struct SubWorkflowCall {
     id: TaskId,
     /// Set if it differs from the id.
     identity: Option<TaskId>,
@@ -43,7 +43,7 @@ pub struct Expander<'a> {
     plan: &'a Plan,
     dialect: Dialect,
     /// Where the file's `subworkflows` are.
-    library: Site<'a>,
+    library: ProblemSite<'a>,
     growth: Growth<'a>,
     /// The sub-workflows that are being expanded, outermost first.
     open: Vec<&'a str>,
@@ -51,22 +51,22 @@ pub struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
-    pub fn new(plan: &'a Plan, dialect: Dialect, library: Site<'a>) -> Self {
+    pub fn new(plan: &'a Plan, dialect: Dialect, library: ProblemSite<'a>) -> Self {
         Self { plan, dialect, library, growth: Growth::after(plan), open: Vec::new(), called: BTreeSet::new() }
     }
 
     /// For tasks that are only checked.
-    pub fn on_trial(plan: &'a Plan, dialect: Dialect, library: Site<'a>) -> Self {
+    pub fn on_trial(plan: &'a Plan, dialect: Dialect, library: ProblemSite<'a>) -> Self {
         Self { growth: Growth::on_trial(plan), ..Self::new(plan, dialect, library) }
     }
 
     /// Expands tasks that may need the plan's own, one another, and `promised` ones that do not exist yet.
-    pub fn add(mut self, specs: &[TaskSpec], promised: &[&str], site: Site<'_>) -> Vec<Task> {
+    pub fn add(mut self, specs: &[TaskSpec], promised: &[&str], site: ProblemSite<'_>) -> Vec<Task> {
         let inputs = Names::of(self.plan.inputs.keys()).into_inputs(self.dialect);
         let outer = self.plan.tasks.ids().chain(promised.iter().copied());
         let tasks = Names::Only(specs.iter().map(|spec| spec.id.as_str()).chain(outer).collect());
-        let sight = Sight { tasks: &tasks, ..Sight::of_any_task(&inputs) };
-        if self.list(specs, None, sight, site).is_ok() && self.plan.tasks.is_empty() {
+        let visible = VisibleNames { tasks: &tasks, ..VisibleNames::of_any_task(&inputs) };
+        if self.list(specs, None, visible, site).is_ok() && self.plan.tasks.is_empty() {
             self.check_uncalled();
         }
         self.growth.into_tasks()
@@ -89,25 +89,25 @@ impl<'a> Expander<'a> {
     fn list(
         &mut self,
         specs: &[TaskSpec],
-        call: Option<&Call>,
-        sight: Sight<'_>,
-        site: Site<'_>,
+        call: Option<&SubWorkflowCall>,
+        visible: VisibleNames<'_>,
+        site: ProblemSite<'_>,
     ) -> Result<Vec<TaskIx>, Full> {
         if specs.len() > limits::TASKS {
             site.report(fanout::too_many_tasks());
             return Err(Full);
         }
-        let order = Order::of(specs, site);
+        let order = TaskOrder::of(specs, site);
         check_renames(specs, site);
         let mut placed: Vec<Option<TaskIx>> = vec![None; specs.len()];
         for &position in &order.sorted {
             let (spec, site) = (&specs[position], site.item(position));
             let needs = Names::of(&spec.needs);
-            let sight = Sight { needs: &needs, ..sight };
-            let mut task = lower(self.plan, spec, sight, site);
+            let visible = VisibleNames { needs: &needs, ..visible };
+            let mut task = lower(self.plan, spec, visible, site);
             let mut resolved = IndexSet::new();
             for (at, name) in spec.needs.iter().enumerate() {
-                if let Some(known) = sight.tasks.lacking(name) {
+                if let Some(known) = visible.tasks.lacking(name) {
                     site.either(NEEDS).item(at).unknown("task", name, known);
                 }
                 let sibling = order.positions.get(name.as_str());
@@ -123,25 +123,31 @@ impl<'a> Expander<'a> {
                 task.origin = origin(&call.id, &spec.id, within(outer, spec.renamed_from.as_ref().unwrap_or(&spec.id)));
                 task.failure = task.failure.or(call.failure);
             }
-            placed[position] = Some(self.expand(task, spec, sight, site)?);
+            placed[position] = Some(self.expand(task, spec, visible, site)?);
         }
         Ok(placed.into_iter().flatten().collect())
     }
 
-    fn expand(&mut self, task: Task, spec: &TaskSpec, sight: Sight<'_>, site: Site<'_>) -> Result<TaskIx, Full> {
+    fn expand(
+        &mut self,
+        task: Task,
+        spec: &TaskSpec,
+        visible: VisibleNames<'_>,
+        site: ProblemSite<'_>,
+    ) -> Result<TaskIx, Full> {
         fanout::check(spec, site);
         let no_vars = Names::Only(IndexSet::new());
-        let sight = Sight { vars: &no_vars, ..sight };
+        let visible = VisibleNames { vars: &no_vars, ..visible };
         let inputs = task.namespace.is_none().then_some(&self.plan.inputs);
         if let Some(repeat) = &spec.repeat {
-            sight.value(&repeat.initial, site.key("loop").key("initial"));
+            visible.value(&repeat.initial, site.key("loop").key("initial"));
             self.repeat(task, repeat, spec, site)
         } else if let Some(foreach) = &spec.foreach
-            && let Some(children) = fanout::foreach(foreach, inputs, sight, site.key("foreach"))
+            && let Some(children) = fanout::foreach(foreach, inputs, visible, site.key("foreach"))
         {
             self.fan_out(task, children.into_iter(), spec, site)
         } else if let Some(matrix) = &spec.matrix
-            && let Some(children) = fanout::matrix(matrix, sight, site.key("matrix"))
+            && let Some(children) = fanout::matrix(matrix, visible, site.key("matrix"))
         {
             self.fan_out(task, children, spec, site)
         } else {
@@ -154,7 +160,7 @@ impl<'a> Expander<'a> {
         pattern: Task,
         children: impl ExactSizeIterator<Item = Child>,
         spec: &TaskSpec,
-        site: Site<'_>,
+        site: ProblemSite<'_>,
     ) -> Result<TaskIx, Full> {
         self.growth.fan_out(children.len(), site)?;
         self.growth.copy(&pattern, children.len(), site)?;
@@ -175,7 +181,13 @@ impl<'a> Expander<'a> {
         self.growth.push(parent, site)
     }
 
-    fn repeat(&mut self, mut pattern: Task, repeat: &Loop, spec: &TaskSpec, site: Site<'_>) -> Result<TaskIx, Full> {
+    fn repeat(
+        &mut self,
+        mut pattern: Task,
+        repeat: &Loop,
+        spec: &TaskSpec,
+        site: ProblemSite<'_>,
+    ) -> Result<TaskIx, Full> {
         let (iterations, condition) = (repeat.max_iterations.get() as usize, Condition::from(&repeat.condition));
         pattern.when = Some(Box::new(condition.clone()));
         self.growth.repeat(iterations, site)?;
@@ -208,7 +220,7 @@ impl<'a> Expander<'a> {
     }
 
     /// Adds one task, or all the tasks of the sub-workflow that it calls.
-    fn place(&mut self, task: Task, spec: &TaskSpec, site: Site<'_>) -> Result<TaskIx, Full> {
+    fn place(&mut self, task: Task, spec: &TaskSpec, site: ProblemSite<'_>) -> Result<TaskIx, Full> {
         let Some(name) = used(spec, "workflow").filter(|_| matches!(task.work, Work::Bind(_))) else {
             return self.growth.push(task, site);
         };
@@ -233,7 +245,7 @@ impl<'a> Expander<'a> {
         self.growth.push(task, site)
     }
 
-    fn call(&mut self, task: Task, name: &'a str, sub: &'a SubWorkflow, site: Site<'_>) -> Result<TaskIx, Full> {
+    fn call(&mut self, task: Task, name: &'a str, sub: &'a SubWorkflow, site: ProblemSite<'_>) -> Result<TaskIx, Full> {
         self.growth.copy(sub, 1, site)?;
         let home = self.library.key(name);
         let (id, identity) = (task.id.clone(), Some(task.identity().clone()).filter(|identity| *identity != task.id));
@@ -263,18 +275,19 @@ impl<'a> Expander<'a> {
                 arguments.entry(key).or_insert(default);
             }
         }
-        let call = Call { failure: entry.failure, inputs: self.growth.push(entry, site)?, id, identity, namespace };
+        let call =
+            SubWorkflowCall { failure: entry.failure, inputs: self.growth.push(entry, site)?, id, identity, namespace };
 
         let (inputs, tasks) =
             (declared_inputs(sub).into_inputs(self.dialect), Names::of(sub.tasks.iter().map(|task| &task.id)));
-        let sight = Sight { tasks: &tasks, ..Sight::of_any_task(&inputs) };
+        let visible = VisibleNames { tasks: &tasks, ..VisibleNames::of_any_task(&inputs) };
         if self.called.insert(name) {
             values::schema(sub.input_schema.as_ref(), home.key("inputSchema"));
             values::schema(sub.output_schema.as_ref(), home.key("outputSchema"));
-            Sight { vars: &Names::Only(IndexSet::new()), ..sight }.data(&sub.outputs, home.key("outputs"));
+            VisibleNames { vars: &Names::Only(IndexSet::new()), ..visible }.data(&sub.outputs, home.key("outputs"));
         }
         self.open.push(name);
-        let children = self.list(&sub.tasks, Some(&call), sight, home.key("tasks"))?;
+        let children = self.list(&sub.tasks, Some(&call), visible, home.key("tasks"))?;
         self.open.pop();
         exit.needs = [call.inputs].into_iter().chain(children).collect();
         self.growth.push(exit, site)
@@ -314,7 +327,7 @@ fn stand_in(task: &Task, work: Work) -> Task {
 }
 
 /// What was done under an id can belong to only one task.
-fn check_renames(specs: &[TaskSpec], site: Site<'_>) {
+fn check_renames(specs: &[TaskSpec], site: ProblemSite<'_>) {
     let mut taken: HashSet<&String> = specs.iter().map(|spec| &spec.id).collect();
     for (position, old) in specs.iter().enumerate().filter_map(|(at, spec)| Some((at, spec.renamed_from.as_ref()?))) {
         let site = site.item(position).key("renamedFrom");
@@ -335,7 +348,7 @@ fn declared_inputs(sub: &SubWorkflow) -> Names<'_> {
     }
 }
 
-fn check_arguments(with: &Data, name: &str, sub: &SubWorkflow, site: Site<'_>) {
+fn check_arguments(with: &Data, name: &str, sub: &SubWorkflow, site: ProblemSite<'_>) {
     let schema = sub.input_schema.as_ref();
     if schema.is_none_or(|schema| schema.get("additionalProperties") == Some(&Value::Bool(false))) {
         let declared = declared_inputs(sub);

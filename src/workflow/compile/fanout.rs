@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::sight::{Names, Sight, holds_template};
+use super::visible::{Names, VisibleNames, holds_template};
 use crate::workflow::{
     digest::Digest,
     limits,
     problem::{Code, Problem},
     schema::{Data, Foreach, Matrix, TaskSpec},
-    site::Site,
+    site::ProblemSite,
     task::{Task, TaskId},
     template::{self, Root, Scope},
 };
@@ -66,7 +66,7 @@ fn label(value: &Value) -> String {
 }
 
 /// Reports ways of expanding that exclude one another.
-pub fn check(spec: &TaskSpec, site: Site<'_>) {
+pub fn check(spec: &TaskSpec, site: ProblemSite<'_>) {
     let expands =
         [("foreach", spec.foreach.is_some()), ("matrix", spec.matrix.is_some()), ("loop", spec.repeat.is_some())];
     if spec.route.is_some() {
@@ -80,14 +80,21 @@ pub fn check(spec: &TaskSpec, site: Site<'_>) {
 }
 
 /// `inputs` is absent inside a sub-workflow, whose inputs only the run knows.
-pub fn foreach(foreach: &Foreach, inputs: Option<&Data>, sight: Sight<'_>, site: Site<'_>) -> Option<Vec<Child>> {
+pub fn foreach(
+    foreach: &Foreach,
+    inputs: Option<&Data>,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
+) -> Option<Vec<Child>> {
     let name = foreach.variable();
     if !TaskId::is_valid(name) || name == "foreachIndex" {
         site.key("as").invalid(format!("`{name}` cannot name the item"), "write a word such as `file`");
     }
     let site_of_items = site.key("items");
     let (items, written) = match &foreach.items {
-        Value::String(text) if holds_template(&foreach.items) => (computed(text, inputs, sight, site_of_items)?, false),
+        Value::String(text) if holds_template(&foreach.items) => {
+            (computed(text, inputs, visible, site_of_items)?, false)
+        }
         Value::Array(items) => (items.clone(), true),
         Value::Null | Value::Object(_) => {
             site_of_items.invalid("`items` must be a list", "write a list, or `${{ inputs.NAME }}`");
@@ -96,7 +103,7 @@ pub fn foreach(foreach: &Foreach, inputs: Option<&Data>, sight: Sight<'_>, site:
         single => (vec![single.clone()], true),
     };
     if written {
-        sight.value(&foreach.items, site_of_items);
+        visible.value(&foreach.items, site_of_items);
     }
     within(items.len(), foreach.max_items, site)?;
     let children = items.into_iter().enumerate().map(|(index, item)| {
@@ -119,14 +126,14 @@ impl Scope for Inputs<'_> {
     }
 }
 
-fn computed(text: &str, inputs: Option<&Data>, sight: Sight<'_>, site: Site<'_>) -> Option<Vec<Value>> {
+fn computed(text: &str, inputs: Option<&Data>, visible: VisibleNames<'_>, site: ProblemSite<'_>) -> Option<Vec<Value>> {
     let reads_only_inputs = template::references(text).iter().flatten().all(|read| read.root == Root::Inputs);
     let Some(inputs) = inputs.filter(|_| reads_only_inputs) else {
         let message = "tasks are expanded before the run, so `items` may read only the workflow's own inputs";
         site.report(Problem::new(Code::InvalidTemplate, message, "write the list out, or pass it with `--input`"));
         return None;
     };
-    Sight { inputs: &Names::Any, ..sight }.expression(text.trim(), "`items`", site);
+    VisibleNames { inputs: &Names::Any, ..visible }.expression(text.trim(), "`items`", site);
     match template::render(&text.trim().into(), &Inputs(inputs)) {
         Ok(Value::Array(items)) => return Some(items),
         Ok(other) => site.invalid(
@@ -141,15 +148,15 @@ fn computed(text: &str, inputs: Option<&Data>, sight: Sight<'_>, site: Site<'_>)
 /// Axes are sorted by name, and the last varies fastest.
 pub fn matrix<'a>(
     matrix: &'a Matrix,
-    sight: Sight<'_>,
-    site: Site<'_>,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
 ) -> Option<impl ExactSizeIterator<Item = Child> + use<'a>> {
     if matrix.axes.is_empty() {
         site.invalid("this matrix has no `axes`", "add one, as in `axes: { os: [linux, macos] }`");
         return None;
     }
     for (name, values) in &matrix.axes {
-        values.iter().enumerate().for_each(|(at, value)| sight.value(value, site.key("axes").key(name).item(at)));
+        values.iter().enumerate().for_each(|(at, value)| visible.value(value, site.key("axes").key(name).item(at)));
     }
     let count = matrix.axes.values().fold(1usize, |count, values| count.saturating_mul(values.len()));
     within(count, matrix.max_items, site)?;
@@ -167,7 +174,7 @@ pub fn matrix<'a>(
     }))
 }
 
-fn within(count: usize, max_items: Option<u32>, site: Site<'_>) -> Option<()> {
+fn within(count: usize, max_items: Option<u32>, site: ProblemSite<'_>) -> Option<()> {
     match max_items {
         Some(most) if count > most as usize => {
             site.past_limit(format!("this has {count} items, and `maxItems` is {most}"), "raise `maxItems`");

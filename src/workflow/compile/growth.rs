@@ -11,7 +11,7 @@ use crate::workflow::{
     plan::Plan,
     problem::{Code, Problem},
     schema::Budgets,
-    site::Site,
+    site::ProblemSite,
     task::{Task, TaskId, TaskIx},
     template::OPEN,
     work::{Builtin, Work},
@@ -67,7 +67,7 @@ impl<'a> Growth<'a> {
         TaskIx::new(self.plan.tasks.len() + self.tasks.len())
     }
 
-    pub fn push(&mut self, task: Task, site: Site<'_>) -> Result<TaskIx, Full> {
+    pub fn push(&mut self, task: Task, site: ProblemSite<'_>) -> Result<TaskIx, Full> {
         let ix = self.next();
         self.edges += task.needs.len();
         if ix.position() >= limits::TASKS {
@@ -92,7 +92,7 @@ impl<'a> Growth<'a> {
     }
 
     /// Accounts for `count` copies of `original` before they are made.
-    pub fn copy(&mut self, original: &impl Serialize, count: usize, site: Site<'_>) -> Result<(), Full> {
+    pub fn copy(&mut self, original: &impl Serialize, count: usize, site: ProblemSite<'_>) -> Result<(), Full> {
         let bytes = serde_json::to_vec(original).map_or(0, |json| json.len());
         self.copied_bytes = self.copied_bytes.saturating_add(bytes.saturating_mul(count));
         if self.copied_bytes <= limits::EXPANDED_BYTES {
@@ -103,12 +103,12 @@ impl<'a> Growth<'a> {
         Err(Full)
     }
 
-    pub fn fan_out(&mut self, items: usize, site: Site<'_>) -> Result<(), Full> {
+    pub fn fan_out(&mut self, items: usize, site: ProblemSite<'_>) -> Result<(), Full> {
         self.items += items as u64;
         within_budget("maxExpansionItems", self.budgets.max_expansion_items, self.items, site)
     }
 
-    pub fn repeat(&mut self, iterations: usize, site: Site<'_>) -> Result<(), Full> {
+    pub fn repeat(&mut self, iterations: usize, site: ProblemSite<'_>) -> Result<(), Full> {
         if iterations > limits::TASKS {
             site.report(too_many_tasks());
             return Err(Full);
@@ -118,7 +118,7 @@ impl<'a> Growth<'a> {
     }
 
     /// Writers of one key must form a chain, or the result would depend on which of them ends last.
-    fn write(&mut self, key: String, writer: TaskIx, site: Site<'_>) {
+    fn write(&mut self, key: String, writer: TaskIx, site: ProblemSite<'_>) {
         let Some(earlier) = self.writers.insert(key.clone(), writer) else { return };
         if self.plan.runtime.concurrency() > 1 && !self.follows(writer, earlier) {
             let (first, second) = (&self.task(earlier).id, &self.task(writer).id);
@@ -140,7 +140,7 @@ impl<'a> Growth<'a> {
     }
 }
 
-fn within_budget(name: &str, budget: Option<u64>, count: u64, site: Site<'_>) -> Result<(), Full> {
+fn within_budget(name: &str, budget: Option<u64>, count: u64, site: ProblemSite<'_>) -> Result<(), Full> {
     let Some(budget) = budget.filter(|budget| count > *budget) else { return Ok(()) };
     let message = format!("this task takes the workflow past its budget `{name}` of {budget}");
     site.past_limit(message, format!("raise `runtime.budgets.{name}`"));

@@ -3,24 +3,24 @@
 use std::sync::Arc;
 
 use super::{
-    metadata,
-    sight::{Names, Sight},
-    values, work,
+    metadata, values,
+    visible::{Names, VisibleNames},
+    work,
 };
 use crate::workflow::{
     limits,
     plan::Plan,
     schema::{Agent, Checkpoint, Condition, Reconciler, TaskSpec},
-    site::Site,
+    site::ProblemSite,
     task::Task,
     work::{Tool, ToolKind, Work},
 };
 
 /// The task without its needs. One whose work is wrong still stands in, so that those who need it can be checked.
-pub fn lower(plan: &Plan, spec: &TaskSpec, outer: Sight<'_>, site: Site<'_>) -> Task {
+pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: ProblemSite<'_>) -> Task {
     let bindings = bindings(spec);
     let before_vars = Names::Only(bindings.iter().copied().collect());
-    let before_vars = Sight { vars: &before_vars, ..outer };
+    let before_vars = VisibleNames { vars: &before_vars, ..outer };
     before_vars.data(&spec.vars, site.key("vars"));
     let agents = candidates(plan, spec);
     if let [only] = agents[..] {
@@ -28,19 +28,19 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: Sight<'_>, site: Site<'_>) -> 
     }
     let vars = spec.vars.keys().chain(agents.iter().flat_map(|agent| agent.vars.keys()));
     let vars = Names::Only(vars.map(String::as_str).chain(bindings).collect());
-    let sight = Sight { vars: &vars, ..outer };
+    let visible = VisibleNames { vars: &vars, ..outer };
 
-    let (work, action_timeout) = work::lower(plan, spec, sight, site).unwrap_or((Work::Gather, None));
+    let (work, action_timeout) = work::lower(plan, spec, visible, site).unwrap_or((Work::Gather, None));
     let when = spec.when.as_ref().map(Condition::from);
     if let Some(when) = &when {
-        sight.expression(&when.template, "`when`", site.key("when"));
+        visible.expression(&when.template, "`when`", site.key("when"));
     }
     if let Some(repeat) = &spec.repeat {
-        sight.expression(&Condition::from(&repeat.condition).template, "`while`", site.key("loop").key("while"));
+        visible.expression(&Condition::from(&repeat.condition).template, "`while`", site.key("loop").key("while"));
     }
     let undo = spec.compensate.as_ref().and_then(|undo| {
         let needs = Names::of(spec.needs.iter().chain([&spec.id]));
-        work::undo(plan, undo, &work, Sight { needs: &needs, ..sight }, site.key("compensate"))
+        work::undo(plan, undo, &work, VisibleNames { needs: &needs, ..visible }, site.key("compensate"))
     });
     settings(spec, site);
     check_probing(plan, spec, &work, site);
@@ -87,7 +87,7 @@ fn candidates<'a>(plan: &'a Plan, spec: &'a TaskSpec) -> Vec<&'a Agent> {
     }
 }
 
-fn settings(spec: &TaskSpec, site: Site<'_>) {
+fn settings(spec: &TaskSpec, site: ProblemSite<'_>) {
     values::schema(spec.output_schema.as_ref(), site.key("outputSchema"));
     values::globs(&spec.reads, site.key("reads"));
     values::globs(&spec.artifacts, site.key("artifacts"));
@@ -102,7 +102,7 @@ fn settings(spec: &TaskSpec, site: Site<'_>) {
 }
 
 /// An agent's task may have its tools' probes asked.
-fn check_probing(plan: &Plan, spec: &TaskSpec, work: &Work, site: Site<'_>) {
+fn check_probing(plan: &Plan, spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
     let is_probed = |tool: &Tool| matches!(&tool.kind, ToolKind::Command(command) if command.probe.is_some());
     if spec.probe.is_none() && !(matches!(work, Work::Agent(_)) && plan.tools.values().any(is_probed)) {
         let keys = [
@@ -117,7 +117,7 @@ fn check_probing(plan: &Plan, spec: &TaskSpec, work: &Work, site: Site<'_>) {
     }
 }
 
-fn check_checkpoint(checkpoint: &Checkpoint, site: Site<'_>) {
+fn check_checkpoint(checkpoint: &Checkpoint, site: ProblemSite<'_>) {
     values::inside_workspace(&checkpoint.path, site.key("path"));
     values::schema(checkpoint.schema.as_ref(), site.key("schema"));
     let pointer = &checkpoint.iteration;

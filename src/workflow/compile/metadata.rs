@@ -5,7 +5,7 @@ use std::{mem::discriminant, sync::LazyLock};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::workflow::{schema::Data, site::Site};
+use crate::workflow::{schema::Data, site::ProblemSite};
 
 const ENTRIES: usize = 16;
 const TEXT_CHARS: usize = 1024;
@@ -29,7 +29,7 @@ static CREDENTIAL_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-pub fn bounded(metadata: &Data, site: Site<'_>) -> Data {
+pub fn bounded(metadata: &Data, site: ProblemSite<'_>) -> Data {
     if metadata.len() > ENTRIES {
         site.past_limit(
             format!("`metadata` may have {ENTRIES} entries"),

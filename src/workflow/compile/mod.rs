@@ -9,16 +9,16 @@ mod lower;
 mod metadata;
 mod order;
 mod recovery;
-mod sight;
 mod tools;
 mod values;
+mod visible;
 mod work;
 
 use std::path::Path;
 
 use self::{
     expand::Expander,
-    sight::{Names, Sight},
+    visible::{Names, VisibleNames},
 };
 use super::{
     dialect::Dialect,
@@ -28,23 +28,24 @@ use super::{
     plan::Plan,
     problem::Problem,
     schema::{TaskSpec, WorkflowSpec},
-    site::{Report, Site},
+    site::{ProblemSite, Problems},
     task::Task,
 };
 
 /// The plan is whole only if no error was reported to `site`.
-pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path, site: Site<'_>) -> Plan {
+pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path, site: ProblemSite<'_>) -> Plan {
     let input_names: Vec<String> = spec.inputs.keys().cloned().collect();
     let inputs = Names::of(&input_names).into_inputs(dialect);
-    let sight = Sight::of_any_task(&inputs);
+    let visible = VisibleNames::of_any_task(&inputs);
     check_declarations(&spec, site);
 
     let mut tools = tools::builtin();
     for (name, tool) in &spec.tools {
-        tools.insert(name.clone(), tools::declared(name, tool, &spec.mcp_servers, sight, site.key("tools").key(name)));
+        tools
+            .insert(name.clone(), tools::declared(name, tool, &spec.mcp_servers, visible, site.key("tools").key(name)));
     }
     let context =
-        agents::Context { providers: &spec.providers, tools: &tools, runtime: &spec.runtime, workspace, sight };
+        agents::AgentContext { providers: &spec.providers, tools: &tools, runtime: &spec.runtime, workspace, visible };
     for (name, agent) in &mut spec.agents {
         context.resolve(name, agent, site.key("agents").key(name));
     }
@@ -81,22 +82,22 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         let tasks = Names::Only(written.chain(plan.tasks.ids()).collect());
         // A patch may add the task that an output reads.
         let tasks = if plan.recovery.is_repairable() { &Names::Any } else { &tasks };
-        Sight { vars: &Names::of([]), tasks, ..sight }.data(outputs, site.key("outputs"));
+        VisibleNames { vars: &Names::of([]), tasks, ..visible }.data(outputs, site.key("outputs"));
     }
-    recovery::check(&plan, sight, site);
+    recovery::check(&plan, visible, site);
     plan
 }
 
 /// The tasks that a patch adds, indexed to follow those of `plan`. They may need the plan's tasks and one another.
 pub fn compile_added(plan: &Plan, specs: &[TaskSpec]) -> Result<Vec<Task>, Vec<Problem>> {
-    let report = Report::default();
+    let report = Problems::default();
     let site = report.at(Place::default());
     let tasks = Expander::new(plan, Dialect::Native, site).add(specs, &[], site);
     let errors: Vec<Problem> = report.into_problems().into_iter().filter(Problem::is_error).collect();
     if errors.is_empty() { Ok(tasks) } else { Err(errors) }
 }
 
-fn check_declarations(spec: &WorkflowSpec, site: Site<'_>) {
+fn check_declarations(spec: &WorkflowSpec, site: ProblemSite<'_>) {
     let runtime = site.key("runtime");
     if spec.runtime.concurrency() > limits::CONCURRENCY as usize {
         let message = format!("at most {} tasks may run at once", limits::CONCURRENCY);

@@ -11,7 +11,7 @@ use crate::workflow::{
     limits,
     problem::{Code, Problem},
     schema::TaskSpec,
-    site::Site,
+    site::ProblemSite,
     task::TaskId,
 };
 
@@ -19,7 +19,7 @@ pub const ID: [&str; 2] = ["id", "key"];
 pub const NEEDS: [&str; 2] = ["needs", "dependsOn"];
 
 /// Tasks are named here by their position in the list as it is written.
-pub struct Order<'a> {
+pub struct TaskOrder<'a> {
     /// Needs first, ties by declaration. Tasks that a cycle holds up come last.
     pub sorted: Vec<usize>,
     pub positions: HashMap<&'a str, usize>,
@@ -27,14 +27,14 @@ pub struct Order<'a> {
     pub routers: HashMap<usize, Vec<usize>>,
 }
 
-impl<'a> Order<'a> {
-    pub fn of(specs: &'a [TaskSpec], site: Site<'_>) -> Self {
+impl<'a> TaskOrder<'a> {
+    pub fn of(specs: &'a [TaskSpec], site: ProblemSite<'_>) -> Self {
         let positions = positions(specs, site);
         Self { sorted: sort(specs, &positions, site), routers: routers(specs, &positions, site), positions }
     }
 }
 
-fn positions<'a>(specs: &'a [TaskSpec], site: Site<'_>) -> HashMap<&'a str, usize> {
+fn positions<'a>(specs: &'a [TaskSpec], site: ProblemSite<'_>) -> HashMap<&'a str, usize> {
     let mut positions = HashMap::with_capacity(specs.len());
     for (position, TaskSpec { id, .. }) in specs.iter().enumerate() {
         let site = site.item(position).either(ID);
@@ -53,7 +53,7 @@ pub fn taken(id: &str) -> Problem {
     Problem::new(Code::DuplicateKey, format!("there is already a task `{id}`"), "give each task an id of its own")
 }
 
-fn sort(specs: &[TaskSpec], positions: &HashMap<&str, usize>, site: Site<'_>) -> Vec<usize> {
+fn sort(specs: &[TaskSpec], positions: &HashMap<&str, usize>, site: ProblemSite<'_>) -> Vec<usize> {
     let needs = |task: usize| specs[task].needs.iter().filter_map(|need| positions.get(need.as_str()).copied());
     let mut dependents = vec![Vec::new(); specs.len()];
     let mut unmet = vec![0usize; specs.len()];
@@ -94,7 +94,7 @@ pub fn cycle(what: &str, names: &[&str], hint: &str) -> Problem {
     Problem::new(Code::Cycle, format!("{what} in a cycle: {}", path.join(" -> ")), hint)
 }
 
-fn routers(specs: &[TaskSpec], positions: &HashMap<&str, usize>, site: Site<'_>) -> HashMap<usize, Vec<usize>> {
+fn routers(specs: &[TaskSpec], positions: &HashMap<&str, usize>, site: ProblemSite<'_>) -> HashMap<usize, Vec<usize>> {
     let mut routers: HashMap<usize, Vec<usize>> = HashMap::new();
     for (router, spec) in specs.iter().enumerate() {
         let Some(route) = &spec.route else { continue };

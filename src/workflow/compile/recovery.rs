@@ -1,17 +1,17 @@
 //! Checks `recovery` now, so that a slip in it does not wait for the failure that it is meant to handle.
 
-use super::{expand::Expander, sight::Sight, values};
+use super::{expand::Expander, values, visible::VisibleNames};
 use crate::workflow::{
     dialect::Dialect,
     document::TextOr,
     plan::Plan,
     problem::suggest,
     schema::{Gate, Patch, RecoveryAction, Replanner},
-    site::Site,
+    site::ProblemSite,
 };
 
 /// `root` is the whole file.
-pub fn check(plan: &Plan, sight: Sight<'_>, root: Site<'_>) {
+pub fn check(plan: &Plan, visible: VisibleNames<'_>, root: ProblemSite<'_>) {
     let (recovery, site) = (&plan.recovery, root.key("recovery"));
     if recovery.is_repairable() && plan.gate == Some(Gate::Round) {
         let hint = "use `gate: dispatch`, or `recovery.mode: fixed`";
@@ -22,12 +22,12 @@ pub fn check(plan: &Plan, sight: Sight<'_>, root: Site<'_>) {
             site.key("approval")
                 .invalid(format!("`{word}` cannot approve patches"), suggest(word, ["operator", "auto"]));
         }
-        Some(TextOr::Other(gate)) => values::program(&gate.run, sight, site.key("approval").key("run")),
+        Some(TextOr::Other(gate)) => values::program(&gate.run, visible, site.key("approval").key("run")),
         _ => {}
     }
     let rules = recovery.replanner.iter().flat_map(|replanner| replanner.rules.iter().flatten());
     let added: Vec<&str> = rules.flat_map(|rule| &rule.patch.add_tasks).map(|task| task.id.as_str()).collect();
-    let checker = Checker { plan, added, sight, root };
+    let checker = Checker { plan, added, visible, root };
     if let Some(replanner) = &recovery.replanner {
         checker.replanner(replanner, site.key("replanner"));
     }
@@ -54,26 +54,26 @@ struct Checker<'a> {
     plan: &'a Plan,
     /// The tasks that some rule may add.
     added: Vec<&'a str>,
-    sight: Sight<'a>,
-    root: Site<'a>,
+    visible: VisibleNames<'a>,
+    root: ProblemSite<'a>,
 }
 
 impl Checker<'_> {
     /// A replanner that is not a list of rules may add tasks of any name.
-    fn task(&self, name: &str, site: Site<'_>) {
+    fn task(&self, name: &str, site: ProblemSite<'_>) {
         let open = self.plan.recovery.replanner.as_ref().is_some_and(|replanner| replanner.rules.is_none());
         if !open && self.plan.tasks.find(name).is_none() && !self.added.contains(&name) {
             site.unknown("task", name, self.plan.tasks.ids().chain(self.added.iter().copied()));
         }
     }
 
-    fn agent(&self, name: &str, site: Site<'_>) {
+    fn agent(&self, name: &str, site: ProblemSite<'_>) {
         if !self.plan.agents.contains_key(name) {
             site.unknown("agent", name, self.plan.agents.keys());
         }
     }
 
-    fn replanner(&self, replanner: &Replanner, site: Site<'_>) {
+    fn replanner(&self, replanner: &Replanner, site: ProblemSite<'_>) {
         let Replanner { rules, run, agent, operator, timeout_seconds } = replanner;
         let given = [rules.is_some(), run.is_some(), agent.is_some(), *operator == Some(true)];
         if given.into_iter().filter(|given| *given).count() != 1 {
@@ -81,7 +81,7 @@ impl Checker<'_> {
         }
         values::timeout(*timeout_seconds, site.key("timeoutSeconds"));
         if let Some(program) = run {
-            values::program(program, self.sight, site.key("run"));
+            values::program(program, self.visible, site.key("run"));
         }
         if let Some(name) = agent {
             self.agent(name, site.key("agent"));
@@ -93,7 +93,7 @@ impl Checker<'_> {
         }
     }
 
-    fn patch(&self, patch: &Patch, site: Site<'_>) {
+    fn patch(&self, patch: &Patch, site: ProblemSite<'_>) {
         for (position, name) in patch.supersede_pending.iter().enumerate() {
             self.task(name, site.key("supersedePending").item(position));
         }
@@ -106,16 +106,16 @@ impl Checker<'_> {
         expander.add(&patch.add_tasks, &self.added, site.key("addTasks"));
     }
 
-    fn action(&self, action: &RecoveryAction, site: Site<'_>) {
+    fn action(&self, action: &RecoveryAction, site: ProblemSite<'_>) {
         if action.run.is_some() == action.uses.is_some() {
             site.invalid("a recovery action has exactly one of `run` and `uses: resume-checkpoint`", "give it one");
         }
         for (key, program) in [("run", &action.run), ("validate", &action.validate)] {
             if let Some(program) = &program {
-                values::program(program, self.sight, site.key(key));
+                values::program(program, self.visible, site.key(key));
             }
         }
-        values::env(&action.env, self.sight, site.key("env"));
+        values::env(&action.env, self.visible, site.key("env"));
         values::timeout(action.timeout_seconds, site.key("timeoutSeconds"));
     }
 }

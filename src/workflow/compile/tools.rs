@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{sight::Sight, values};
+use super::{values, visible::VisibleNames};
 use crate::workflow::{
     schema::{Asking, Data, McpServer, Risk, ToolKindSpec, ToolPreset, ToolSpec},
-    site::Site,
+    site::ProblemSite,
     work::{Command, Tool, ToolKind, Tools},
 };
 
@@ -100,8 +100,8 @@ pub fn declared(
     name: &str,
     spec: &ToolSpec,
     servers: &BTreeMap<String, McpServer>,
-    sight: Sight<'_>,
-    site: Site<'_>,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
 ) -> Tool {
     if !(1..=NAME_CHARS).contains(&name.len())
         || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-')
@@ -112,7 +112,7 @@ pub fn declared(
     values::schema(spec.input_schema.as_ref(), site.key("inputSchema"));
     values::schema(spec.output_schema.as_ref(), site.key("outputSchema"));
     values::timeout(spec.timeout_seconds, site.key("timeoutSeconds"));
-    let tool = with_defaults(kind(name, spec, servers, sight, site).unwrap_or(ToolKind::Echo));
+    let tool = with_defaults(kind(name, spec, servers, visible, site).unwrap_or(ToolKind::Echo));
     Tool {
         description: spec.description.clone().or(tool.description),
         input_schema: spec.input_schema.clone().or(tool.input_schema),
@@ -129,10 +129,10 @@ fn kind(
     name: &str,
     spec: &ToolSpec,
     servers: &BTreeMap<String, McpServer>,
-    sight: Sight<'_>,
-    site: Site<'_>,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
 ) -> Option<ToolKind> {
-    let with_args = Sight { has_args: true, ..sight };
+    let with_args = VisibleNames { has_args: true, ..visible };
     let safety = values::once_per(spec.once_per.as_deref(), spec.effect, with_args, site).unwrap_or_default();
     if spec.run.is_none() {
         let keys = [
@@ -153,9 +153,9 @@ fn kind(
                 probe: spec.probe.clone(),
                 ..Command::new(program.clone(), safety)
             };
-            values::program(program, sight, site.key("run"));
-            values::env(&spec.env, sight, site.key("env"));
-            values::effect(&command, sight, site);
+            values::program(program, visible, site.key("run"));
+            values::env(&spec.env, visible, site.key("env"));
+            values::effect(&command, visible, site);
             return Some(ToolKind::Command(command));
         }
         (None, Some(server), None) if let Some(server) = servers.get(server) => {
@@ -171,7 +171,7 @@ fn kind(
     None
 }
 
-pub fn check_server(server: &McpServer, site: Site<'_>) {
+pub fn check_server(server: &McpServer, site: ProblemSite<'_>) {
     values::timeout(server.timeout_seconds, site.key("timeoutSeconds"));
     values::plain_env(&server.env, site.key("env"));
     values::plain_env(&server.headers, site.key("headers"));

@@ -4,14 +4,14 @@ use std::path::{Component, Path};
 
 use serde_json::Value;
 
-use super::sight::Sight;
+use super::visible::VisibleNames;
 use crate::workflow::{
     contract,
     document::TextOr,
     limits,
     problem::{Code, Problem},
     schema::{Env, Program, Retry, Safety},
-    site::Site,
+    site::ProblemSite,
     template::{OPEN, Piece, Root, pieces},
     work::Command,
 };
@@ -19,26 +19,26 @@ use crate::workflow::{
 /// Variables that a hint must not tell anyone to replace.
 const SHELL_VARIABLES: [&str; 8] = ["PATH", "HOME", "IFS", "ENV", "PWD", "SHELL", "USER", "LANG"];
 
-pub fn timeout(seconds: Option<f64>, site: Site<'_>) {
+pub fn timeout(seconds: Option<f64>, site: ProblemSite<'_>) {
     if seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds <= limits::TIMEOUT_SECONDS)) {
         site.invalid("a timeout is more than 0 seconds and at most ten years", "correct it, or remove it to have none");
     }
 }
 
-pub fn retry(retry: Option<Retry>, site: Site<'_>) {
+pub fn retry(retry: Option<Retry>, site: ProblemSite<'_>) {
     if retry.is_some_and(|retry| !(1.0..=1000.0).contains(&retry.backoff_factor)) {
         site.key("backoffFactor").invalid("`backoffFactor` is from 1 to 1000", "write 1 for a delay that never grows");
     }
 }
 
-pub fn schema(schema: Option<&Value>, site: Site<'_>) {
+pub fn schema(schema: Option<&Value>, site: ProblemSite<'_>) {
     if let Some(Err(why)) = schema.map(contract::check_schema) {
         site.invalid(format!("this is not a valid JSON Schema: {why}"), "correct it; a `$ref` must stay inside it");
     }
 }
 
 /// Text that is taken as it stands, where `${{ }}` would be a silent mistake.
-pub fn plain(text: &str, what: &str, site: Site<'_>) {
+pub fn plain(text: &str, what: &str, site: ProblemSite<'_>) {
     if text.contains(OPEN) {
         let message = format!("`${{{{ }}}}` is not evaluated in {what}");
         site.report(Problem::new(Code::InvalidTemplate, message, "write the value out"));
@@ -46,7 +46,7 @@ pub fn plain(text: &str, what: &str, site: Site<'_>) {
 }
 
 /// A path or a glob that must stay in the workspace.
-pub fn inside_workspace(path: &str, site: Site<'_>) {
+pub fn inside_workspace(path: &str, site: ProblemSite<'_>) {
     plain(path, "a path", site);
     let leaves = Path::new(path).components().any(|part| !matches!(part, Component::Normal(_) | Component::CurDir));
     if leaves || path.is_empty() {
@@ -55,7 +55,7 @@ pub fn inside_workspace(path: &str, site: Site<'_>) {
     }
 }
 
-pub fn globs(globs: &[String], site: Site<'_>) {
+pub fn globs(globs: &[String], site: ProblemSite<'_>) {
     for (position, glob) in globs.iter().enumerate() {
         inside_workspace(glob, site.item(position));
         if let Err(error) = globset::Glob::new(glob) {
@@ -65,7 +65,7 @@ pub fn globs(globs: &[String], site: Site<'_>) {
     }
 }
 
-pub fn url(text: &str, site: Site<'_>) {
+pub fn url(text: &str, site: ProblemSite<'_>) {
     plain(text, "a URL", site);
     match url::Url::parse(text) {
         Ok(url) if url.password().is_some() || !url.username().is_empty() => {
@@ -77,17 +77,17 @@ pub fn url(text: &str, site: Site<'_>) {
 }
 
 /// Variables whose text values are templates.
-pub fn env(env: &Env, sight: Sight<'_>, site: Site<'_>) {
+pub fn env(env: &Env, visible: VisibleNames<'_>, site: ProblemSite<'_>) {
     for (name, value) in env {
         env_name(name, site.key(name));
         if let TextOr::Text(text) = value {
-            sight.text(text, site.key(name));
+            visible.text(text, site.key(name));
         }
     }
 }
 
 /// Variables or headers that are taken as they stand.
-pub fn plain_env(env: &Env, site: Site<'_>) {
+pub fn plain_env(env: &Env, site: ProblemSite<'_>) {
     for (name, value) in env {
         env_name(name, site.key(name));
         if let TextOr::Text(text) = value {
@@ -96,20 +96,20 @@ pub fn plain_env(env: &Env, site: Site<'_>) {
     }
 }
 
-fn env_name(name: &str, site: Site<'_>) {
+fn env_name(name: &str, site: ProblemSite<'_>) {
     if name.is_empty() || name.contains(['=', '\0']) {
         site.invalid(format!("`{name}` cannot be the name of a variable"), "write each one as `NAME: value`");
     }
 }
 
-pub fn program(program: &Program, sight: Sight<'_>, site: Site<'_>) {
+pub fn program(program: &Program, visible: VisibleNames<'_>, site: ProblemSite<'_>) {
     let first = match program {
         TextOr::Text(script) => {
             shell(script, site);
             Some(script)
         }
         TextOr::Other(words) => {
-            words.iter().enumerate().for_each(|(position, word)| sight.text(word, site.item(position)));
+            words.iter().enumerate().for_each(|(position, word)| visible.text(word, site.item(position)));
             if words.first().is_some_and(|name| name.trim().contains(' ') && !name.contains(['/', '$'])) {
                 let hint = "write one word to an item, or write a shell string; `run: |` takes several lines";
                 site.item(0).invalid("a list is one program and its arguments, and no program has this name", hint);
@@ -123,7 +123,7 @@ pub fn program(program: &Program, sight: Sight<'_>, site: Site<'_>) {
 }
 
 /// Data never becomes code, so a shell string takes its values from the environment.
-fn shell(script: &str, site: Site<'_>) {
+fn shell(script: &str, site: ProblemSite<'_>) {
     if !script.contains(OPEN) {
         return;
     }
@@ -140,7 +140,12 @@ fn shell(script: &str, site: Site<'_>) {
 }
 
 /// Checks a business key, and gives the effect that is declared or that the key implies.
-pub fn once_per(key: Option<&str>, effect: Option<Safety>, sight: Sight<'_>, site: Site<'_>) -> Option<Safety> {
+pub fn once_per(
+    key: Option<&str>,
+    effect: Option<Safety>,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
+) -> Option<Safety> {
     let Some(key) = key else { return effect };
     let is_bare_path =
         !key.contains(OPEN) && Root::ALL.iter().any(|root| key.starts_with(&format!("{}.", root.name())));
@@ -150,7 +155,7 @@ pub fn once_per(key: Option<&str>, effect: Option<Safety>, sight: Sight<'_>, sit
         // As plain text it would be one key for every item, and all but the first would be left undone.
         site.key("oncePer").invalid("this key is the same text every time", format!("write `${{{{ {key} }}}}`"));
     }
-    sight.text(key, site.key("oncePer"));
+    visible.text(key, site.key("oncePer"));
     if effect.is_some_and(|effect| effect != Safety::Once) {
         site.key("effect").invalid("`oncePer` implies `effect: once`", "remove `effect`, or remove `oncePer`");
     }
@@ -158,9 +163,9 @@ pub fn once_per(key: Option<&str>, effect: Option<Safety>, sight: Sight<'_>, sit
 }
 
 /// What a command says about its effect.
-pub fn effect(command: &Command, sight: Sight<'_>, site: Site<'_>) {
+pub fn effect(command: &Command, visible: VisibleNames<'_>, site: ProblemSite<'_>) {
     if let Some(probe) = &command.probe {
-        program(probe, sight, site.key("probe"));
+        program(probe, visible, site.key("probe"));
     }
     let (codes, site) = (&command.not_applied_exit_codes, site.key("notAppliedExitCodes"));
     if !codes.is_empty() && command.safety != Safety::Once {
@@ -171,7 +176,7 @@ pub fn effect(command: &Command, sight: Sight<'_>, site: Site<'_>) {
 }
 
 /// The `command` and `args` of a program that belongs to no one task.
-pub fn plain_words(command: &str, args: &[String], site: Site<'_>) {
+pub fn plain_words(command: &str, args: &[String], site: ProblemSite<'_>) {
     plain(command, "`command`", site.key("command"));
     args.iter().enumerate().for_each(|(position, word)| plain(word, "`args`", site.key("args").item(position)));
 }

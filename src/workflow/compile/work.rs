@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{action, sight::Sight, values};
+use super::{action, values, visible::VisibleNames};
 use crate::workflow::{
     plan::Plan,
     schema::{Payload, Router, Safety, TaskSpec, UndoSpec, Verify},
-    site::Site,
+    site::ProblemSite,
     task::Undo,
     template::OPEN,
     work::{Ask, Builtin, Command, Work},
@@ -23,30 +23,35 @@ pub fn used<'a>(spec: &'a TaskSpec, kind: &str) -> Option<&'a str> {
 }
 
 /// The task's work, and the timeout that its action sets. A sub-workflow's call binds its `with`.
-pub fn lower(plan: &Plan, spec: &TaskSpec, sight: Sight<'_>, site: Site<'_>) -> Option<(Work, Option<f64>)> {
+pub fn lower(
+    plan: &Plan,
+    spec: &TaskSpec,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
+) -> Option<(Work, Option<f64>)> {
     let mut timeout = None;
     let mut work = match (&spec.run, &spec.prompt, spec.uses.as_deref()) {
         (Some(program), None, None) => {
-            values::program(program, sight, site.key("run"));
+            values::program(program, visible, site.key("run"));
             Work::Command(Command::new(program.clone(), Safety::Undeclared))
         }
         (None, Some(prompt), None) => {
-            sight.text(prompt, site.either(PROMPT));
+            visible.text(prompt, site.either(PROMPT));
             ask(plan, spec, spec.agent.as_deref(), prompt.as_str().into(), site)
         }
-        (None, None, Some("router")) => Work::Route(router(spec.route.as_deref(), sight, site)?),
+        (None, None, Some("router")) => Work::Route(router(spec.route.as_deref(), visible, site)?),
         (None, None, Some(_)) if let Some(agent) = used(spec, "agent") => {
-            sight.data(&spec.with, site.key("with"));
+            visible.data(&spec.with, site.key("with"));
             let prompt = spec.with.get("prompt").filter(|prompt| prompt.is_string()).cloned();
             ask(plan, spec, Some(agent), prompt.unwrap_or_else(|| spec.with.clone().into()), site)
         }
         (None, None, Some(_)) if used(spec, "workflow").is_some() => {
-            sight.data(&spec.with, site.key("with"));
+            visible.data(&spec.with, site.key("with"));
             Work::Bind(spec.with.clone())
         }
         (None, None, Some(uses)) => {
             let work;
-            (work, timeout) = action::lower(plan, uses, &spec.with, sight, site)?;
+            (work, timeout) = action::lower(plan, uses, &spec.with, visible, site)?;
             work
         }
         (None, None, None) => {
@@ -62,7 +67,7 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, sight: Sight<'_>, site: Site<'_>) -> 
     };
     misfits(spec, &work, site);
     match &mut work {
-        Work::Command(command) => settle_command(command, spec, sight, site),
+        Work::Command(command) => settle_command(command, spec, visible, site),
         Work::Builtin(Builtin::MemoryWrite, with) => memory_key(with.get("key"), spec, site),
         _ => {}
     }
@@ -70,7 +75,7 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, sight: Sight<'_>, site: Site<'_>) -> 
 }
 
 /// Reports the keys that this kind of task would ignore.
-fn misfits(spec: &TaskSpec, work: &Work, site: Site<'_>) {
+fn misfits(spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
     let what = match work {
         Work::Command(_) => "a command",
         Work::Agent(_) => "an agent's task",
@@ -123,9 +128,9 @@ fn misfits(spec: &TaskSpec, work: &Work, site: Site<'_>) {
     site.misplaced(what, &memory_writes, "remove it: it is for `builtin.memory.write`");
 }
 
-fn settle_command(command: &mut Command, spec: &TaskSpec, sight: Sight<'_>, site: Site<'_>) {
+fn settle_command(command: &mut Command, spec: &TaskSpec, visible: VisibleNames<'_>, site: ProblemSite<'_>) {
     let resumable = spec.checkpoint.as_ref().map(|_| Safety::Idempotent);
-    let declared = values::once_per(spec.once_per.as_deref(), spec.effect, sight, site);
+    let declared = values::once_per(spec.once_per.as_deref(), spec.effect, visible, site);
     command.safety = declared.or(resumable).unwrap_or_default();
     command.env.extend(spec.env.clone());
     command.cwd = spec.cwd.clone().or(command.cwd.take());
@@ -133,8 +138,8 @@ fn settle_command(command: &mut Command, spec: &TaskSpec, sight: Sight<'_>, site
     command.probe.clone_from(&spec.probe);
     command.output = spec.output;
     command.runs_on.clone_from(&spec.runs_on);
-    values::env(&spec.env, sight, site.key("env"));
-    values::effect(command, sight, site);
+    values::env(&spec.env, visible, site.key("env"));
+    values::effect(command, visible, site);
     values::plain(spec.cwd.as_deref().unwrap_or_default(), "`cwd`", site.key("cwd"));
     if let Some(queue) = &spec.runs_on {
         values::plain(queue, "`runsOn`", site.key("runsOn"));
@@ -147,7 +152,7 @@ fn settle_command(command: &mut Command, spec: &TaskSpec, sight: Sight<'_>, site
     }
 }
 
-fn memory_key(key: Option<&Value>, spec: &TaskSpec, site: Site<'_>) {
+fn memory_key(key: Option<&Value>, spec: &TaskSpec, site: ProblemSite<'_>) {
     let Some(key) = key.and_then(Value::as_str) else { return };
     let site = site.key("with").key("key");
     if key.contains(OPEN) && spec.memory_writes.is_empty() {
@@ -157,7 +162,7 @@ fn memory_key(key: Option<&Value>, spec: &TaskSpec, site: Site<'_>) {
     }
 }
 
-fn ask(plan: &Plan, spec: &TaskSpec, agent: Option<&str>, prompt: Value, site: Site<'_>) -> Work {
+fn ask(plan: &Plan, spec: &TaskSpec, agent: Option<&str>, prompt: Value, site: ProblemSite<'_>) -> Work {
     let requires = spec.requires.as_deref();
     if let Err(problem) = plan.check_assignee(&spec.id, agent, requires) {
         let named = if spec.uses.is_some() { site.key("uses") } else { site.either(AGENT) };
@@ -177,7 +182,7 @@ fn ask(plan: &Plan, spec: &TaskSpec, agent: Option<&str>, prompt: Value, site: S
     }))
 }
 
-fn judges(plan: &Plan, verify: &Verify, site: Site<'_>) {
+fn judges(plan: &Plan, verify: &Verify, site: ProblemSite<'_>) {
     let mut seen = HashSet::new();
     for (position, judge) in verify.judges.iter().enumerate() {
         let site = site.key("judges").item(position);
@@ -195,14 +200,14 @@ fn judges(plan: &Plan, verify: &Verify, site: Site<'_>) {
     }
 }
 
-fn router(route: Option<&Router>, sight: Sight<'_>, site: Site<'_>) -> Option<Box<Router>> {
+fn router(route: Option<&Router>, visible: VisibleNames<'_>, site: ProblemSite<'_>) -> Option<Box<Router>> {
     let Some(route) = route else {
         site.key("uses").invalid("a router needs `route`", "add `route` with `select` and `cases`");
         return None;
     };
     let site = site.key("route");
     let select = route.select.trim().to_owned();
-    sight.expression(&select, "`select`", site.key("select"));
+    visible.expression(&select, "`select`", site.key("select"));
     if route.cases.is_empty() {
         site.invalid("this router has no `cases`", "add one, as in `{ equals: ship, tasks: [deploy] }`");
     }
@@ -215,12 +220,18 @@ fn router(route: Option<&Router>, sight: Sight<'_>, site: Site<'_>) -> Option<Bo
 }
 
 /// The step that undoes `work`. A command takes on the folder, variables and queue of the one that it undoes.
-pub fn undo(plan: &Plan, spec: &UndoSpec, work: &Work, sight: Sight<'_>, site: Site<'_>) -> Option<Undo> {
+pub fn undo(
+    plan: &Plan,
+    spec: &UndoSpec,
+    work: &Work,
+    visible: VisibleNames<'_>,
+    site: ProblemSite<'_>,
+) -> Option<Undo> {
     values::timeout(spec.timeout_seconds, site.key("timeoutSeconds"));
     values::retry(spec.retry, site.key("retry"));
     let (mut undo, timeout) = match (&spec.run, &spec.uses) {
         (Some(program), None) => {
-            values::program(program, sight, site.key("run"));
+            values::program(program, visible, site.key("run"));
             site.misplaced("a command", &[("with", !spec.with.is_empty())], "use `env` to pass values");
             let mut command = Command::new(program.clone(), Safety::Undeclared);
             if let Work::Command(done) = work {
@@ -230,7 +241,7 @@ pub fn undo(plan: &Plan, spec: &UndoSpec, work: &Work, sight: Sight<'_>, site: S
             (Work::Command(command), None)
         }
         (None, Some(uses)) if uses.starts_with("action:") || uses.starts_with("builtin.") => {
-            action::lower(plan, uses, &spec.with, sight, site)?
+            action::lower(plan, uses, &spec.with, visible, site)?
         }
         _ => {
             site.invalid("`compensate` is one command or one action", "give it either `run` or `uses: action:NAME`");
@@ -244,8 +255,8 @@ pub fn undo(plan: &Plan, spec: &UndoSpec, work: &Work, sight: Sight<'_>, site: S
         command.env.extend(spec.env.clone());
         command.not_applied_exit_codes.clone_from(&spec.not_applied_exit_codes);
         command.probe.clone_from(&spec.probe);
-        values::env(&spec.env, sight, site.key("env"));
-        values::effect(command, sight, site);
+        values::env(&spec.env, visible, site.key("env"));
+        values::effect(command, visible, site);
     } else {
         let keys = [("env", !spec.env.is_empty()), ("effect", spec.effect.is_some()), ("probe", spec.probe.is_some())];
         site.misplaced("this action", &keys, "remove it: it is for a step with `run`");

@@ -35,7 +35,7 @@ pub fn decode<T: DeserializeOwned>(root: &Node, problems: &mut Vec<Problem>) -> 
                 value = Some(decoded);
                 break;
             }
-            Err(Stop { cause, node }) => {
+            Err(DecodeStop { cause, node }) => {
                 let (address, problem) = node.unwrap_or_default();
                 problems.extend(problem);
                 match cause {
@@ -67,27 +67,27 @@ enum Cause {
 }
 
 #[derive(Debug)]
-struct Stop {
+struct DecodeStop {
     cause: Cause,
     /// Set by the innermost reader that the error passes through.
     node: Option<(Address, Option<Problem>)>,
 }
 
-impl From<Problem> for Stop {
+impl From<Problem> for DecodeStop {
     fn from(problem: Problem) -> Self {
         Self { cause: Cause::Invalid(Box::new(problem)), node: None }
     }
 }
 
-impl fmt::Display for Stop {
+impl fmt::Display for DecodeStop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.cause)
     }
 }
 
-impl std::error::Error for Stop {}
+impl std::error::Error for DecodeStop {}
 
-impl de::Error for Stop {
+impl de::Error for DecodeStop {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Problem::invalid(message.to_string(), "correct this value").into()
     }
@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Claims an error that no inner reader has claimed.
-    fn claim<T>(self, result: Result<T, Stop>) -> Result<T, Stop> {
+    fn claim<T>(self, result: Result<T, DecodeStop>) -> Result<T, DecodeStop> {
         result.map_err(|mut stop| {
             stop.node.get_or_insert_with(|| {
                 let problem = match &stop.cause {
@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl<'de> IntoDeserializer<'de, Stop> for Reader<'_> {
+impl<'de> IntoDeserializer<'de, DecodeStop> for Reader<'_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -183,7 +183,7 @@ impl<'de> IntoDeserializer<'de, Stop> for Reader<'_> {
 /// Numbers and booleans, which may also be written in quotes.
 macro_rules! deserialize_literals {
     ($($($method:ident)+ => $blank:ident($least:expr);)*) => {$($(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeStop> {
             let literal = match self.kind() {
                 None => return visitor.$blank($least),
                 Some(Kind::Literal(value, _)) => Some(value.clone()),
@@ -198,7 +198,7 @@ macro_rules! deserialize_literals {
     )+)*};
 }
 
-fn visit_literal<'de, V: Visitor<'de>>(value: &Value, visitor: V) -> Result<V::Value, Stop> {
+fn visit_literal<'de, V: Visitor<'de>>(value: &Value, visitor: V) -> Result<V::Value, DecodeStop> {
     match (value.as_bool(), value.as_u64(), value.as_i64(), value.as_f64()) {
         (Some(flag), ..) => visitor.visit_bool(flag),
         (_, Some(number), ..) => visitor.visit_u64(number),
@@ -209,9 +209,9 @@ fn visit_literal<'de, V: Visitor<'de>>(value: &Value, visitor: V) -> Result<V::V
 }
 
 impl<'de> Deserializer<'de> for Reader<'_> {
-    type Error = Stop;
+    type Error = DecodeStop;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeStop> {
         self.claim(match self.kind() {
             None | Some(Kind::Null) => visitor.visit_unit(),
             Some(Kind::Text(text)) => visitor.visit_str(text),
@@ -230,7 +230,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         deserialize_f64 => visit_f64(1.0);
     }
 
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeStop> {
         match self.kind() {
             None | Some(Kind::Null) => visitor.visit_str(""),
             Some(Kind::Text(text) | Kind::Literal(_, text)) => self.claim(visitor.visit_str(text)),
@@ -238,15 +238,15 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         }
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeStop> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeStop> {
         if matches!(self.kind(), Some(Kind::Null)) { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Stop> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, DecodeStop> {
         match self.kind() {
             _ if name != TEXT_OR => self.claim(visitor.visit_newtype_struct(self)),
             Some(Kind::List(_) | Kind::Map(_)) => visitor.visit_some(self),
@@ -254,7 +254,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         }
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeStop> {
         // One map stands for a list of one, but a map of maps is a list whose items were written under their names.
         if let Some(Kind::Map(entries)) = self.kind()
             && entries.first().is_some_and(|first| !first.value.entries().is_empty())
@@ -266,7 +266,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         self.claim(visitor.visit_seq(SeqDeserializer::new(items.iter().map(|item| self.child(item)))))
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Stop> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeStop> {
         let entries = match self.kind() {
             None | Some(Kind::Null) => &[][..],
             Some(Kind::Map(entries)) => entries,
@@ -282,7 +282,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Stop> {
+    ) -> Result<V::Value, DecodeStop> {
         let entries = match self.kind() {
             None | Some(Kind::Null) => &[][..],
             Some(Kind::Map(entries)) => entries,
@@ -307,7 +307,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Stop> {
+    ) -> Result<V::Value, DecodeStop> {
         let (name, content) = match self.kind() {
             None => (variants.first().copied().unwrap_or_default(), Self { node: None, ..self }),
             // The message must not quote what may be the secret itself.

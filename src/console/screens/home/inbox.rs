@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::console::describe::badges;
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone, format};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone, format};
 use crate::console::screens::verbs;
 use crate::console::widget::Cursor;
 use crate::ops::InboxItem;
@@ -66,7 +66,7 @@ impl Inbox {
 
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, focus: Focus) {
         let inside = canvas.panel(area, "Needs you", focus);
-        canvas.target(area, Target::Pane(Zone::Inbox));
+        canvas.target(area, ClickTarget::Pane(Zone::Inbox));
         if self.shown.is_empty() {
             canvas.put(
                 inside,
@@ -89,7 +89,7 @@ impl Inbox {
                 (Length(12), Words::hint(action, hint)),
             ];
             let [_, _, name, ..] = canvas.put_columns(row, columns);
-            canvas.target(row, Target::Pick(Zone::Inbox, index));
+            canvas.target(row, ClickTarget::Pick(Zone::Inbox, index));
             if is_selected {
                 canvas.select(row, name);
             }

@@ -9,25 +9,25 @@ use crate::console::look::{Badge, Canvas, Focus, Role, Words};
 use crate::console::widget::{Cursor, Pager, Sheet};
 use crate::ops::{self, Store};
 use crate::registry::Version;
-use crate::run::{Evidence, Obstacle, Promotion, RUNS_TO_PROMOTE, Signature};
+use crate::run::{Evidence, Promotion, PromotionObstacle, RUNS_TO_PROMOTE, Signature};
 
-pub struct Reading {
+pub struct PoliciesReading {
     version: Version,
     has_history: bool,
-    rows: Vec<Row>,
+    rows: Vec<PolicyRow>,
 }
 
-struct Row {
+struct PolicyRow {
     signature: Signature,
     /// Empty for a rule that was promoted from another ledger.
     evidence: Vec<Evidence>,
     /// The action that the active policy gives it.
     active: Option<String>,
     /// With the next step, if it cannot be promoted.
-    promotion: Option<Result<Promotion, (Obstacle, String)>>,
+    promotion: Option<Result<Promotion, (PromotionObstacle, String)>>,
 }
 
-impl Row {
+impl PolicyRow {
     fn promotable(&self) -> Result<&Promotion, String> {
         match &self.promotion {
             Some(Ok(promotion)) if self.active.as_ref() != Some(&promotion.action) => Ok(promotion),
@@ -64,7 +64,7 @@ impl Row {
 
 #[derive(Default)]
 pub struct Policies {
-    reading: Option<Result<Reading, String>>,
+    reading: Option<Result<PoliciesReading, String>>,
     /// The places of the rows that pass the filter.
     shown: Vec<usize>,
     pub cursor: Cursor,
@@ -72,7 +72,7 @@ pub struct Policies {
 }
 
 impl Policies {
-    pub fn read(store: &Store) -> ops::Result<Reading> {
+    pub fn read(store: &Store) -> ops::Result<PoliciesReading> {
         let mut policy = store.policy()?;
         let mut rows = Vec::new();
         for candidate in store.candidates()? {
@@ -81,29 +81,30 @@ impl Policies {
                 let hint = store.spell(&obstacle.hint());
                 (obstacle, hint)
             }));
-            rows.push(Row { signature: candidate.signature, evidence: candidate.evidence, active, promotion });
+            rows.push(PolicyRow { signature: candidate.signature, evidence: candidate.evidence, active, promotion });
         }
-        let foreign = |rule: Promotion| Row {
+        let foreign = |rule: Promotion| PolicyRow {
             signature: rule.signature,
             evidence: Vec::new(),
             active: Some(rule.action),
             promotion: None,
         };
         rows.extend(policy.rules.into_values().map(foreign));
-        Ok(Reading { version: policy.version, has_history: !store.policy_history()?.is_empty(), rows })
+        Ok(PoliciesReading { version: policy.version, has_history: !store.policy_history()?.is_empty(), rows })
     }
 
     pub fn is_known(&self) -> bool {
         self.reading.is_some()
     }
 
-    pub fn show(&mut self, reading: Result<Reading, String>, filter: &str) {
+    pub fn show(&mut self, reading: Result<PoliciesReading, String>, filter: &str) {
         self.reading = Some(reading);
         self.sift(filter);
     }
 
     pub fn sift(&mut self, filter: &str) {
-        let passes = |row: &Row| format!("{} {}", row.signature.id, row.signature.text).to_lowercase().contains(filter);
+        let passes =
+            |row: &PolicyRow| format!("{} {}", row.signature.id, row.signature.text).to_lowercase().contains(filter);
         self.shown = (0..self.rows().len()).filter(|index| passes(&self.rows()[*index])).collect();
         self.cursor.keep_within(self.shown.len());
     }
@@ -160,11 +161,11 @@ impl Policies {
         canvas.footnote(page.0, self.page.position());
     }
 
-    fn rows(&self) -> &[Row] {
+    fn rows(&self) -> &[PolicyRow] {
         self.reading.iter().flatten().next().map_or(&[], |reading| &reading.rows)
     }
 
-    fn row(&self) -> Option<&Row> {
+    fn row(&self) -> Option<&PolicyRow> {
         self.shown.get(self.cursor.index).map(|index| &self.rows()[*index])
     }
 }

@@ -9,7 +9,7 @@ use tui_tree_widget::{Tree, TreeItem, TreeState};
 
 use crate::console::describe::badges;
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone, format};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone, format};
 use crate::console::widget::distance;
 use crate::ops::Summary;
 use crate::run::{RunId, RunKind, RunStatus};
@@ -117,7 +117,7 @@ impl Runs {
 
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, focus: Focus) {
         self.area = canvas.panel(area, "Runs", focus);
-        canvas.target(area, Target::Pane(Zone::List));
+        canvas.target(area, ClickTarget::Pane(Zone::List));
         let tree = Tree::new(&self.items).expect("ids are unique").highlight_symbol("  ");
         tree.node_open_symbol("▾ ").node_closed_symbol("› ").render(self.area, canvas.frame, &mut self.state);
         if self.items.is_empty() {
@@ -132,7 +132,7 @@ impl Runs {
             let Some(path) = self.state.rendered_at(row.as_position()) else { break };
             let Some(run) = path.last().and_then(|id| self.place.get(id)).map(|place| &self.all[*place]) else { break };
             let name = draw_row(canvas, row, run, path.len() as u16 - 1);
-            canvas.target(row, Target::Pick(Zone::List, index));
+            canvas.target(row, ClickTarget::Pick(Zone::List, index));
             if path == self.state.selected() && focus == Focus::Here {
                 canvas.put(row, &Role::Focus.say("▸"));
                 canvas.select(row, name);

@@ -10,9 +10,9 @@ use super::policies::Policies;
 use super::runs::Runs;
 use super::workflows::{self, Workflows};
 use crate::console::keys::{Action, Offers, require};
-use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
 use crate::console::screens::verbs;
-use crate::console::shell::{Commands, Errand, Lane, Notice, Route, Screen, Subject};
+use crate::console::shell::{Commands, Destination, Errand, JobQueue, Notice, Screen, SelectedTask};
 use crate::console::widget::{Pager, Sheet};
 use crate::ops::{self, InboxItem, Store, Summary, shown_path};
 use crate::run::{Need, RunId};
@@ -71,7 +71,7 @@ impl Home {
     fn read_runs(&mut self, commands: &mut Commands) {
         let limit = self.limit;
         let read = move |store: &Store| Ok((store.inbox(INBOX_LIMIT)?, store.runs(limit)?));
-        commands.attempt(Lane::Read, read, |home: &mut Self, read, commands| {
+        commands.attempt(JobQueue::Read, read, |home: &mut Self, read, commands| {
             home.reading = Some(read.map(|(items, runs)| {
                 home.runs.show(runs, &home.filter);
                 home.take_inbox(items, commands);
@@ -97,16 +97,16 @@ impl Home {
         self.filter("");
         if tab == Pane::Workflows {
             let find = |_: &Store| ops::find_workflows(&env::current_dir().unwrap_or_default());
-            commands.job(Lane::Think, find, |home: &mut Self, files, _| home.workflows.show(files, &home.filter));
+            commands.job(JobQueue::Think, find, |home: &mut Self, files, _| home.workflows.show(files, &home.filter));
         }
         self.refresh(commands);
     }
 
     fn open_selected(&self, commands: &mut Commands) {
         let route = match self.focus {
-            Pane::Workflows => self.workflows.selected().cloned().map(Route::Launch),
-            Pane::Policies => self.policies.selected().map(Route::Promote),
-            Pane::Inbox | Pane::Runs => self.selected_run().map(|run| Route::Run(run.id.clone())),
+            Pane::Workflows => self.workflows.selected().cloned().map(Destination::Launch),
+            Pane::Policies => self.policies.selected().map(Destination::Promote),
+            Pane::Inbox | Pane::Runs => self.selected_run().map(|run| Destination::Run(run.id.clone())),
         };
         if let Some(route) = route {
             commands.open(route);
@@ -132,7 +132,7 @@ impl Home {
 
     fn dismiss(run: RunId, commands: &mut Commands) {
         commands.attempt(
-            Lane::Write,
+            JobQueue::Write,
             move |store| store.dismiss(&run),
             |_: &mut Self, result, commands| {
                 commands.say(result.map_or_else(Notice::Failed, |()| Notice::Done("dismissed".to_owned())));
@@ -149,9 +149,9 @@ impl Home {
             let name = count.map_or(name.to_owned(), |count| {
                 format!("{name} ({count}{})", if count >= INBOX_LIMIT { "+" } else { "" })
             });
-            (Words::key(action) + Words::tab(&name, Focus::on(tab, self.tab)), Target::Do(action))
+            (Words::key(action) + Words::tab(&name, Focus::on(tab, self.tab)), ClickTarget::Do(action))
         };
-        let title = (row.width >= 60).then(|| (Role::Strong.say("omatui "), Target::Do(Action::Inbox)));
+        let title = (row.width >= 60).then(|| (Role::Strong.say("omatui "), ClickTarget::Do(Action::Inbox)));
         canvas.put_targets(row, 1 + u16::from(row.width >= 60), title.into_iter().chain(TABS.map(tab)));
     }
 
@@ -210,8 +210,10 @@ impl Screen for Home {
 
     fn act(&mut self, action: Action, commands: &mut Commands) {
         let run = self.selected_run();
-        let subject =
-            run.map(|run| Subject { run: run.id.clone(), task: run.attention.as_ref().and_then(|it| it.task.clone()) });
+        let subject = run.map(|run| SelectedTask {
+            run: run.id.clone(),
+            task: run.attention.as_ref().and_then(|it| it.task.clone()),
+        });
         if let Some(route) = subject.clone().and_then(|subject| verbs::route(action, subject)) {
             return commands.open(route);
         }
@@ -220,7 +222,7 @@ impl Screen for Home {
         }
         match (action, self.tab, self.focus) {
             (Action::Accept | Action::Promote, ..) => self.open_selected(commands),
-            (Action::Rollback, ..) => commands.open(Route::Rollback),
+            (Action::Rollback, ..) => commands.open(Destination::Rollback),
             (Action::NewRun, ..) => self.turn_to(Pane::Workflows, commands),
             (Action::Dismiss, ..) => {
                 if let Some(subject) = subject {
@@ -282,7 +284,7 @@ impl Screen for Home {
     fn refresh(&mut self, commands: &mut Commands) {
         self.read_runs(commands);
         if self.tab == Pane::Policies {
-            commands.attempt(Lane::Think, Policies::read, |home: &mut Self, read, _| {
+            commands.attempt(JobQueue::Think, Policies::read, |home: &mut Self, read, _| {
                 home.policies.show(read, &home.filter)
             });
         }
@@ -324,7 +326,7 @@ impl Screen for Home {
         let Some(file) = self.workflows.selected().filter(is_new).cloned() else { return };
         self.workflows.summary = Some((file.clone(), Sheet::default()));
         commands.job(
-            Lane::Think,
+            JobQueue::Think,
             move |_| (workflows::summary(&file), file),
             |home: &mut Self, (sheet, file), _| {
                 home.workflows

@@ -44,7 +44,7 @@ pub fn candidates(run: &RunState, task: TaskIx) -> Vec<&str> {
 /// Gives the task to the next candidate, and after the last one back to its own agent.
 pub fn retarget(patch: &mut Patch, run: &RunState, task: TaskIx) {
     let (id, candidates) = (run.plan.tasks[task].id.as_str(), candidates(run, task));
-    let current = patch.retarget_pending.extract_if(.., |wish| wish.task_id == id).last();
+    let current = patch.retarget_pending.extract_if(.., |options| options.task_id == id).last();
     let next =
         current.and_then(|current| candidates.iter().position(|name| *name == current.assignee)).map_or(0, |at| at + 1);
     patch

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::console::describe::{badges, call, graph, task};
-use crate::console::graph::{Layout, Mark};
+use crate::console::graph::{GraphLayout, NodeMark};
 use crate::console::log;
 use crate::console::look::{Badge, Role, Words, format};
 use crate::console::widget::Sheet;
@@ -31,7 +31,7 @@ pub struct Preview {
     pub revision: Revision,
     pub problems: Vec<String>,
     /// Before and after.
-    pictures: [(Arc<Layout>, Vec<Mark>); 2],
+    pictures: [(Arc<GraphLayout>, Vec<NodeMark>); 2],
     log: Vec<Words>,
 }
 
@@ -53,7 +53,7 @@ impl Preview {
         };
 
         let before = graph::marks(&run, store.status(id, run.status)?);
-        let changed = |badge: Badge| Mark { stands_out: true, ..badge.into() };
+        let changed = |badge: Badge| NodeMark { stands_out: true, ..badge.into() };
         let mut after = before.clone();
         for task in &revision.superseded {
             after[task.position()] = changed(badges::SUPERSEDED);
@@ -72,7 +72,7 @@ impl Preview {
         self.proposal.as_ref().is_none_or(|proposal| proposal.patch != self.patch)
     }
 
-    pub fn picture(&self, side: Side) -> (Arc<Layout>, Vec<Mark>) {
+    pub fn picture(&self, side: Side) -> (Arc<GraphLayout>, Vec<NodeMark>) {
         self.pictures[side as usize].clone()
     }
 

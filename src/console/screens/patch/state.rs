@@ -5,7 +5,7 @@ use tempfile::NamedTempFile;
 use super::draft;
 use super::preview::{Preview, Side};
 use crate::console::graph::GraphPane;
-use crate::console::shell::{self, Commands, Frame, Lane, Notice};
+use crate::console::shell::{self, Commands, Frame, JobQueue, Notice};
 use crate::console::widget::{Cursor, Form};
 use crate::ops::Store;
 use crate::run::{ApprovalNo, RunId, Stage};
@@ -15,7 +15,7 @@ use crate::workflow::{Source, TaskIx};
 pub const REASON: &str = "Reason";
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Step {
+pub enum PatchStep {
     Trigger,
     Graph,
     /// A side step of the graph.
@@ -26,7 +26,7 @@ pub enum Step {
     Confirm,
 }
 
-impl shell::Step for Step {
+impl shell::Step for PatchStep {
     fn name(self) -> &'static str {
         match self {
             Self::Trigger => "Trigger",
@@ -41,7 +41,7 @@ impl shell::Step for Step {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Decision {
+pub enum PatchDecision {
     Apply,
     Edit,
     Reject,
@@ -51,7 +51,7 @@ pub struct PatchWizard {
     pub(super) store: Store,
     pub(super) run: RunId,
     pub(super) approval: Option<ApprovalNo>,
-    pub(super) frame: Frame<Step>,
+    pub(super) frame: Frame<PatchStep>,
     pub(super) preview: Option<Result<Preview, String>>,
     pub(super) is_loading: bool,
     pub(super) graph: GraphPane,
@@ -69,7 +69,7 @@ impl PatchWizard {
             store,
             run,
             approval,
-            frame: Frame::at(if approval.is_some() { Step::Trigger } else { Step::Graph }),
+            frame: Frame::at(if approval.is_some() { PatchStep::Trigger } else { PatchStep::Graph }),
             preview: None,
             is_loading: false,
             graph: GraphPane::default(),
@@ -86,11 +86,11 @@ impl PatchWizard {
     }
 
     /// Only what was asked can be rejected.
-    pub(super) fn decisions(&self) -> &'static [Decision] {
-        &[Decision::Apply, Decision::Edit, Decision::Reject][..2 + usize::from(self.approval.is_some())]
+    pub(super) fn decisions(&self) -> &'static [PatchDecision] {
+        &[PatchDecision::Apply, PatchDecision::Edit, PatchDecision::Reject][..2 + usize::from(self.approval.is_some())]
     }
 
-    pub(super) fn decision(&self) -> Decision {
+    pub(super) fn decision(&self) -> PatchDecision {
         self.decisions()[self.cursor.index]
     }
 
@@ -107,7 +107,7 @@ impl PatchWizard {
         let (run, approval) = (self.run.clone(), self.approval);
         self.is_loading = true;
         commands.attempt(
-            Lane::Think,
+            JobQueue::Think,
             move |store| Preview::new(store, &run, approval, draft),
             |wizard: &mut Self, preview, _| {
                 let is_first = wizard.preview.replace(preview).is_none();
@@ -141,7 +141,7 @@ impl PatchWizard {
         let kept = self.file.take();
         self.is_loading = true;
         commands.job(
-            Lane::Think,
+            JobQueue::Think,
             move |_| kept.map_or_else(|| draft::write_file(&patch), Ok),
             |wizard: &mut Self, file, commands| {
                 wizard.is_loading = file.is_ok();
@@ -160,14 +160,14 @@ impl PatchWizard {
     fn read_back(&mut self, commands: &mut Commands) {
         let Some(path) = self.file.as_ref().map(|file| file.path().to_owned()) else { return };
         commands.job(
-            Lane::Think,
+            JobQueue::Think,
             move |_| Source::read(&path)?.value::<Patch>(),
             |wizard: &mut Self, read, commands| {
                 wizard.is_loading = false;
                 wizard.cursor = Cursor::default();
                 match read {
                     Ok(edited) => {
-                        wizard.frame.go(Step::Graph);
+                        wizard.frame.go(PatchStep::Graph);
                         wizard.change(commands, |patch, _| *patch = edited);
                     }
                     Err(diagnostics) => {

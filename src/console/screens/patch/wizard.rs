@@ -2,25 +2,25 @@
 
 use super::draft;
 use super::preview::{Preview, Side};
-use super::state::{Decision, PatchWizard, REASON, Step};
+use super::state::{PatchDecision, PatchStep, PatchWizard, REASON};
 use crate::console::describe::task;
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
-use crate::console::shell::{Commands, Done, Frame, Gate, Wizard};
+use crate::console::shell::{Commands, Done, Frame, StepGate, Wizard};
 use crate::console::widget::{Field, Sheet};
 use crate::ops::CommandLine;
 use crate::run::ApprovalId;
 use crate::workflow::schema::Patch;
 
 impl PatchWizard {
-    fn wording(&self, decision: Decision) -> (&'static str, &'static str) {
+    fn wording(&self, decision: PatchDecision) -> (&'static str, &'static str) {
         let is_own = self.preview().is_some_and(Preview::is_own);
         match decision {
-            Decision::Apply if is_own => ("apply", "The plan is revised by your patch, and the run goes on."),
-            Decision::Apply => ("approve", "The plan is revised as proposed, and the run goes on."),
-            Decision::Edit => ("edit", "Change the patch in your editor, and check it again."),
-            Decision::Reject => ("reject", "The plan stays as it is, and the task's outcome stands."),
+            PatchDecision::Apply if is_own => ("apply", "The plan is revised by your patch, and the run goes on."),
+            PatchDecision::Apply => ("approve", "The plan is revised as proposed, and the run goes on."),
+            PatchDecision::Edit => ("edit", "Change the patch in your editor, and check it again."),
+            PatchDecision::Reject => ("reject", "The plan stays as it is, and the task's outcome stands."),
         }
     }
 
@@ -29,7 +29,7 @@ impl PatchWizard {
     }
 
     fn given_reason(&self) -> Option<&str> {
-        Some(self.reason.value(REASON)).filter(|reason| !reason.is_empty() && self.steps().contains(&Step::Reason))
+        Some(self.reason.value(REASON)).filter(|reason| !reason.is_empty() && self.steps().contains(&PatchStep::Reason))
     }
 
     fn selected_id(&self) -> Option<String> {
@@ -53,13 +53,13 @@ impl PatchWizard {
 }
 
 impl Wizard for PatchWizard {
-    type Step = Step;
+    type Step = PatchStep;
 
-    fn frame(&self) -> &Frame<Step> {
+    fn frame(&self) -> &Frame<PatchStep> {
         &self.frame
     }
 
-    fn frame_mut(&mut self) -> &mut Frame<Step> {
+    fn frame_mut(&mut self) -> &mut Frame<PatchStep> {
         &mut self.frame
     }
 
@@ -73,16 +73,16 @@ impl Wizard for PatchWizard {
             + edited.unwrap_or_default()
     }
 
-    fn steps(&self) -> Vec<Step> {
+    fn steps(&self) -> Vec<PatchStep> {
         let lacks_reason =
             self.preview().is_some_and(|preview| preview.is_own() && preview.patch.reason.trim().is_empty());
         let steps = [
-            (Step::Trigger, self.approval.is_some()),
-            (Step::Graph, true),
-            (Step::Commands, self.preview().is_some_and(|preview| !preview.revision.added.is_empty())),
-            (Step::Decision, true),
-            (Step::Reason, lacks_reason || self.decision() == Decision::Reject),
-            (Step::Confirm, true),
+            (PatchStep::Trigger, self.approval.is_some()),
+            (PatchStep::Graph, true),
+            (PatchStep::Commands, self.preview().is_some_and(|preview| !preview.revision.added.is_empty())),
+            (PatchStep::Decision, true),
+            (PatchStep::Reason, lacks_reason || self.decision() == PatchDecision::Reject),
+            (PatchStep::Confirm, true),
         ];
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
@@ -94,31 +94,31 @@ impl Wizard for PatchWizard {
             None => return,
         };
         match self.frame.step {
-            Step::Trigger => preview.write_trigger(sheet),
-            Step::Graph => self.write_graph_page(preview, sheet),
-            Step::Add => {
+            PatchStep::Trigger => preview.write_trigger(sheet),
+            PatchStep::Graph => self.write_graph_page(preview, sheet),
+            PatchStep::Add => {
                 self.new_task.write(sheet);
                 sheet.gap();
                 sheet.note("The effect is none, idempotent or once; left empty, the command is taken for a mutation. For any other kind of task, edit the patch.");
             }
-            Step::Commands => preview.write_added(sheet),
-            Step::Decision => {
+            PatchStep::Commands => preview.write_added(sheet),
+            PatchStep::Decision => {
                 preview.write_checks(sheet);
                 sheet.gap();
                 sheet.choices(Some(self.cursor.index), self.decisions().iter().map(|decision| self.wording(*decision)));
             }
-            Step::Reason => {
+            PatchStep::Reason => {
                 self.reason.write(sheet);
-                sheet.note(if self.decision() == Decision::Reject {
+                sheet.note(if self.decision() == PatchDecision::Reject {
                     "  It may stay empty."
                 } else {
                     "  Why does the plan change?"
                 });
             }
-            Step::Confirm => {
+            PatchStep::Confirm => {
                 sheet.line(self.wording(self.decision()).1);
                 sheet.gap();
-                if self.decision() == Decision::Apply {
+                if self.decision() == PatchDecision::Apply {
                     preview.write_changes(sheet);
                     preview.write_problems(sheet);
                 }
@@ -129,17 +129,17 @@ impl Wizard for PatchWizard {
         }
     }
 
-    fn gate(&self) -> Gate {
+    fn gate(&self) -> StepGate {
         match (self.preview(), self.frame.step, self.decision()) {
-            _ if self.is_loading || self.preview.is_none() => Gate::Loading,
-            (None, ..) => Gate::Closed("the run cannot be read".to_owned()),
-            (_, Step::Reason, Decision::Apply) => {
-                Gate::open_if(self.given_reason().is_some(), "a patch needs a reason")
+            _ if self.is_loading || self.preview.is_none() => StepGate::Loading,
+            (None, ..) => StepGate::Closed("the run cannot be read".to_owned()),
+            (_, PatchStep::Reason, PatchDecision::Apply) => {
+                StepGate::open_if(self.given_reason().is_some(), "a patch needs a reason")
             }
-            (Some(preview), Step::Decision | Step::Confirm, Decision::Apply) => {
-                Gate::open_if(preview.problems.is_empty(), "the patch does not pass its checks")
+            (Some(preview), PatchStep::Decision | PatchStep::Confirm, PatchDecision::Apply) => {
+                StepGate::open_if(preview.problems.is_empty(), "the patch does not pass its checks")
             }
-            _ => Gate::Open,
+            _ => StepGate::Open,
         }
     }
 
@@ -151,7 +151,7 @@ impl Wizard for PatchWizard {
         let preview = self.preview()?;
         let trigger = preview.trigger.map(|task| &preview.run.plan.tasks[task].id);
         Some(match self.decision() {
-            Decision::Reject => {
+            PatchDecision::Reject => {
                 self.store.command("approvals reject").arg(self.approval_id()?).each("--reason", self.given_reason())
             }
             _ if preview.is_own() => self.store.command("patch").arg(&self.run).arg("FILE").each("--task", trigger),
@@ -166,7 +166,7 @@ impl Wizard for PatchWizard {
         let asked = self.approval_id();
         Self::record(commands, move |store| {
             let (state, said) = match (decision, asked, own) {
-                (Decision::Reject, Some(asked), _) => {
+                (PatchDecision::Reject, Some(asked), _) => {
                     (store.reject(&asked, reason.as_deref())?, "the patch is rejected")
                 }
                 (_, Some(asked), None) => (store.approve(&asked, None)?, "the patch is approved"),
@@ -191,7 +191,7 @@ impl Wizard for PatchWizard {
     fn offer_step(&self, offers: &mut Offers) {
         let Some(preview) = self.preview() else { return };
         match self.frame.step {
-            Step::Graph => {
+            PatchStep::Graph => {
                 let (action, hint) = if self.side == Side::After {
                     (Action::OlderRevision, "before")
                 } else {
@@ -217,33 +217,33 @@ impl Wizard for PatchWizard {
                 offers.allow([Action::OlderRevision, Action::NewerRevision, Action::Toggle, Action::TakeBack]);
                 self.graph.offer(offers);
             }
-            Step::Add => {
+            PatchStep::Add => {
                 offers.show_if(Action::Accept, "add it", draft::task_from(&self.new_task).map(drop));
                 self.new_task.offer(offers);
             }
-            Step::Decision => {
-                if self.decision() == Decision::Edit {
+            PatchStep::Decision => {
+                if self.decision() == PatchDecision::Edit {
                     offers.show(Action::Accept, "edit");
                 }
                 offers.choosing();
                 offers.allow([Action::Edit]);
             }
-            Step::Trigger | Step::Commands => offers.show(Action::Edit, "edit the patch"),
-            Step::Reason | Step::Confirm => {}
+            PatchStep::Trigger | PatchStep::Commands => offers.show(Action::Edit, "edit the patch"),
+            PatchStep::Reason | PatchStep::Confirm => {}
         }
     }
 
     fn act_step(&mut self, action: Action, commands: &mut Commands) {
         let (id, pending) = (self.selected_id().unwrap_or_default(), self.pending());
         match (self.frame.step, action) {
-            (_, Action::Edit) | (Step::Decision, Action::Accept) => self.edit(commands),
-            (Step::Decision, _) => self.cursor.act(action, self.decisions().len()),
-            (Step::Add, Action::Accept) => {
+            (_, Action::Edit) | (PatchStep::Decision, Action::Accept) => self.edit(commands),
+            (PatchStep::Decision, _) => self.cursor.act(action, self.decisions().len()),
+            (PatchStep::Add, Action::Accept) => {
                 let task = draft::task_from(&self.new_task);
-                self.frame.go(Step::Graph);
+                self.frame.go(PatchStep::Graph);
                 self.change(commands, |patch, _| patch.add_tasks.extend(task));
             }
-            (Step::Add, _) => self.new_task.act(action),
+            (PatchStep::Add, _) => self.new_task.act(action),
             (_, Action::OlderRevision) => self.turn_to(Side::Before),
             (_, Action::NewerRevision) => self.turn_to(Side::After),
             (_, Action::TakeBack) => self.check(None, commands),
@@ -258,7 +258,7 @@ impl Wizard for PatchWizard {
             (_, Action::AddTask) => {
                 let needs = self.preview().zip(self.graph.selected()).map(|(preview, task)| preview.needs_after(task));
                 self.new_task = draft::task_form(&needs.unwrap_or_default().join(", "));
-                self.frame.go(Step::Add);
+                self.frame.go(PatchStep::Add);
             }
             _ => self.graph.act(action),
         }
@@ -266,27 +266,27 @@ impl Wizard for PatchWizard {
 
     fn choose(&mut self, index: usize, _: &mut Commands) {
         match self.frame.step {
-            Step::Decision => self.cursor.index = index.min(self.decisions().len() - 1),
+            PatchStep::Decision => self.cursor.index = index.min(self.decisions().len() - 1),
             _ => self.new_task.focus(index),
         }
     }
 
     fn graph(&mut self) -> Option<(&mut GraphPane, Words)> {
         let side = if self.side == Side::After { "after" } else { "before" };
-        (self.frame.step == Step::Graph).then(|| (&mut self.graph, side.into()))
+        (self.frame.step == PatchStep::Graph).then(|| (&mut self.graph, side.into()))
     }
 
     fn step_field(&mut self) -> Option<&mut Field> {
         match self.frame.step {
-            Step::Add => self.new_task.field(),
-            Step::Reason => self.reason.field(),
+            PatchStep::Add => self.new_task.field(),
+            PatchStep::Reason => self.reason.field(),
             _ => None,
         }
     }
 
     /// The decision is taken on the run as it is by then.
     fn arrived(&mut self, commands: &mut Commands) {
-        if self.frame.step == Step::Decision {
+        if self.frame.step == PatchStep::Decision {
             self.check(self.preview().map(|preview| preview.patch.clone()), commands);
         }
     }

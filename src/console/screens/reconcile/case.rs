@@ -8,16 +8,16 @@ use crate::console::keys::Action;
 use crate::console::log;
 use crate::console::look::{Role, Words, format};
 use crate::console::screens::result_form::ResultFields;
-use crate::console::shell::Subject;
+use crate::console::shell::SelectedTask;
 use crate::console::widget::{Form, Sheet};
 use crate::ops::{self, Claim, Liveness, Probe, ProbeAnswer, Store, shown_path};
-use crate::run::{Effect, EffectId, Lane, Refusal, RunState, Verdict};
+use crate::run::{Effect, EffectId, JournalPart, Refusal, RunState, Verdict};
 
 pub const REASON: &str = "Reason";
 pub const VERDICTS: [Verdict; 2] = [Verdict::Applied, Verdict::NotApplied];
 const OUTPUT_LINES: u16 = 8;
 
-pub struct Case {
+pub struct UncertainEffect {
     pub run: Arc<RunState>,
     pub id: EffectId,
     pub effect: Effect,
@@ -25,7 +25,7 @@ pub struct Case {
     pub more: usize,
     /// The run could go on, but by a workflow file that has changed since.
     pub is_outdated: bool,
-    pub vitals: Vitals,
+    pub vitals: EffectProgress,
     pub probe: Option<Result<Probe, String>>,
     /// A file and its text.
     pub attachment: Option<(PathBuf, String)>,
@@ -35,12 +35,12 @@ pub struct Case {
 }
 
 /// What may change while the wizard is open.
-pub struct Vitals {
+pub struct EffectProgress {
     pub liveness: Liveness,
     output: Vec<Words>,
 }
 
-impl Vitals {
+impl EffectProgress {
     pub fn read(store: &Store, run: &RunState, id: &EffectId) -> ops::Result<Self> {
         let sections = run.effect(id.number).map(|effect| store.log(run, effect.request.task));
         Ok(Self {
@@ -50,14 +50,14 @@ impl Vitals {
     }
 }
 
-impl Case {
+impl UncertainEffect {
     /// The selected task's uncertain effect, or else the oldest.
-    pub fn open(store: &Store, subject: &Subject) -> ops::Result<Self> {
+    pub fn open(store: &Store, subject: &SelectedTask) -> ops::Result<Self> {
         let run = store.load(&subject.run)?;
         let uncertain = store.uncertain_effects(&run)?;
         let awaited = run.awaited_elsewhere().find(|(_, effect)| uncertain.is_empty() && store.is_in_doubt(effect));
         if let Some((task, effect)) = awaited {
-            let theirs = Subject { run: effect.run.clone(), task: Some(run.plan.tasks[task].id.clone()) };
+            let theirs = SelectedTask { run: effect.run.clone(), task: Some(run.plan.tasks[task].id.clone()) };
             return Ok(Self { is_outdated: store.is_outdated(&run), ..Self::open(store, &theirs)? });
         }
         let effects = uncertain.iter().filter_map(|number| Some((*number, run.effect(*number)?)));
@@ -68,9 +68,9 @@ impl Case {
         let (id, effect) =
             chosen.map(|(number, effect)| (run.effect_id(number), effect.clone())).ok_or_else(nothing)?;
         // Only the task's own command answers to the task's contract; a tool call's result is plain text.
-        let is_own = matches!(effect.request.lane, Lane::Attempt(_));
+        let is_own = matches!(effect.request.lane, JournalPart::Attempt(_));
         let fields = if is_own { ResultFields::of(&run.plan, effect.request.task) } else { ResultFields::default() };
-        let (vitals, more) = (Vitals::read(store, &run, &id)?, uncertain.len() - 1);
+        let (vitals, more) = (EffectProgress::read(store, &run, &id)?, uncertain.len() - 1);
         let (probe, attachment, verdict, form) = Default::default();
         let is_outdated = store.is_outdated(&run);
         Ok(Self { run: Arc::new(run), id, effect, more, is_outdated, vitals, probe, attachment, verdict, form, fields })

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::case::{Case, REASON, VERDICTS, Vitals, consequence};
+use super::case::{EffectProgress, REASON, UncertainEffect, VERDICTS, consequence};
 use crate::console::describe::{call, task};
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words, format};
 use crate::console::shell::{
-    self, Afterwards, Commands, Done, Frame, Gate, Lane, Notice, Route, Subject, Wizard, trouble,
+    self, Afterwards, Commands, Destination, Done, Frame, JobQueue, Notice, SelectedTask, StepGate, Wizard, trouble,
 };
 use crate::console::widget::{Field, Form, Sheet};
 use crate::ops::{self, Claim, CommandLine, Liveness, Store, shown_path};
@@ -18,7 +18,7 @@ use crate::workflow::read_text;
 const FILE: &str = "File";
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Step {
+pub enum ReconcileStep {
     Effect,
     Evidence,
     /// A side step of the evidence.
@@ -28,7 +28,7 @@ pub enum Step {
     Confirm,
 }
 
-impl shell::Step for Step {
+impl shell::Step for ReconcileStep {
     fn name(self) -> &'static str {
         match self {
             Self::Effect => "Effect",
@@ -43,10 +43,10 @@ impl shell::Step for Step {
 
 pub struct ReconcileWizard {
     store: Store,
-    subject: Subject,
+    subject: SelectedTask,
     afterwards: Afterwards,
-    frame: Frame<Step>,
-    case: Option<Result<Case, String>>,
+    frame: Frame<ReconcileStep>,
+    case: Option<Result<UncertainEffect, String>>,
     path: Form,
     /// What is wrong with the result as it is typed.
     objection: Option<String>,
@@ -55,16 +55,16 @@ pub struct ReconcileWizard {
 }
 
 impl ReconcileWizard {
-    pub fn new(store: Store, subject: Subject, afterwards: Afterwards) -> Self {
-        let (frame, path) = (Frame::at(Step::Effect), Form::new([(FILE, "")]));
+    pub fn new(store: Store, subject: SelectedTask, afterwards: Afterwards) -> Self {
+        let (frame, path) = (Frame::at(ReconcileStep::Effect), Form::new([(FILE, "")]));
         Self { store, subject, afterwards, frame, case: None, path, objection: None, is_busy: false }
     }
 
-    fn case(&self) -> Option<&Case> {
+    fn case(&self) -> Option<&UncertainEffect> {
         self.case.as_ref()?.as_ref().ok()
     }
 
-    fn case_mut(&mut self) -> Option<&mut Case> {
+    fn case_mut(&mut self) -> Option<&mut UncertainEffect> {
         self.case.as_mut()?.as_mut().ok()
     }
 
@@ -72,7 +72,7 @@ impl ReconcileWizard {
     fn inquire<T: Send + 'static>(
         &mut self,
         commands: &mut Commands,
-        lane: Lane,
+        lane: JobQueue,
         work: impl FnOnce(&Store) -> T + Send + 'static,
         then: fn(&mut Self, T),
     ) {
@@ -90,21 +90,21 @@ impl ReconcileWizard {
         let path = PathBuf::from(self.path.value(FILE));
         self.inquire(
             commands,
-            Lane::Think,
+            JobQueue::Think,
             move |_| read_text(&path).map(|text| (path, text)),
             |wizard, read| match read {
                 Ok(attachment) => {
                     if let Some(case) = wizard.case_mut() {
                         case.attachment = Some(attachment.clone());
                     }
-                    wizard.frame.go(Step::Evidence);
+                    wizard.frame.go(ReconcileStep::Evidence);
                 }
                 Err(problem) => wizard.frame.refuse(problem.to_string()),
             },
         );
     }
 
-    fn write_verdicts(case: &Case, sheet: &mut Sheet) {
+    fn write_verdicts(case: &UncertainEffect, sheet: &mut Sheet) {
         let names = VERDICTS.map(|verdict| verdict.to_string());
         let choices = names.iter().zip(VERDICTS).map(|(name, verdict)| (name.as_str(), consequence(verdict)));
         sheet.choices(VERDICTS.iter().position(|verdict| Some(*verdict) == case.verdict), choices);
@@ -114,7 +114,7 @@ impl ReconcileWizard {
         sheet.note("If you cannot tell, close the wizard: the task waits, and nothing is repeated. If it happened and must be undone, say applied, and then compensate it.");
     }
 
-    fn write_confirmation(&self, case: &Case, verdict: Verdict, sheet: &mut Sheet) {
+    fn write_confirmation(&self, case: &UncertainEffect, verdict: Verdict, sheet: &mut Sheet) {
         sheet.line(Role::Strong.say(format!("{}: {verdict}. ", case.task_name())) + consequence(verdict));
         sheet.gap();
         if let Claim::Applied(result) = case.claim() {
@@ -143,13 +143,13 @@ impl ReconcileWizard {
 const OWN_OUTPUT: &str = "what the probe printed, or else the command's own output";
 
 impl Wizard for ReconcileWizard {
-    type Step = Step;
+    type Step = ReconcileStep;
 
-    fn frame(&self) -> &Frame<Step> {
+    fn frame(&self) -> &Frame<ReconcileStep> {
         &self.frame
     }
 
-    fn frame_mut(&mut self) -> &mut Frame<Step> {
+    fn frame_mut(&mut self) -> &mut Frame<ReconcileStep> {
         &mut self.frame
     }
 
@@ -163,19 +163,25 @@ impl Wizard for ReconcileWizard {
         Role::Strong.say("Reconcile") + about.unwrap_or_default() + more.unwrap_or_default()
     }
 
-    fn steps(&self) -> Vec<Step> {
-        vec![Step::Effect, Step::Evidence, Step::Verdict, Step::Reason, Step::Confirm]
+    fn steps(&self) -> Vec<ReconcileStep> {
+        vec![
+            ReconcileStep::Effect,
+            ReconcileStep::Evidence,
+            ReconcileStep::Verdict,
+            ReconcileStep::Reason,
+            ReconcileStep::Confirm,
+        ]
     }
 
     fn write(&self, sheet: &mut Sheet, now: i64) {
         match (&self.case, self.frame.step) {
             (None, _) => {}
             (Some(Err(trouble)), _) => sheet.error(trouble),
-            (Some(Ok(case)), Step::Effect) => case.write_effect(sheet, now),
-            (Some(Ok(case)), Step::Evidence) => case.write_evidence(sheet),
-            (Some(Ok(_)), Step::Attach) => self.path.write(sheet),
-            (Some(Ok(case)), Step::Verdict) => Self::write_verdicts(case, sheet),
-            (Some(Ok(case)), Step::Reason) => {
+            (Some(Ok(case)), ReconcileStep::Effect) => case.write_effect(sheet, now),
+            (Some(Ok(case)), ReconcileStep::Evidence) => case.write_evidence(sheet),
+            (Some(Ok(_)), ReconcileStep::Attach) => self.path.write(sheet),
+            (Some(Ok(case)), ReconcileStep::Verdict) => Self::write_verdicts(case, sheet),
+            (Some(Ok(case)), ReconcileStep::Reason) => {
                 case.form.write(sheet);
                 sheet.gap();
                 sheet.note("The reason says how you know. It is kept with your name.");
@@ -190,7 +196,7 @@ impl Wizard for ReconcileWizard {
                     None => {}
                 }
             }
-            (Some(Ok(case)), Step::Confirm) => {
+            (Some(Ok(case)), ReconcileStep::Confirm) => {
                 if let Some(it) = case.verdict {
                     self.write_confirmation(case, it, sheet);
                 }
@@ -198,23 +204,26 @@ impl Wizard for ReconcileWizard {
         }
     }
 
-    fn gate(&self) -> Gate {
+    fn gate(&self) -> StepGate {
         let Some(case) = self.case() else {
             return if self.case.is_none() {
-                Gate::Loading
+                StepGate::Loading
             } else {
-                Gate::Closed("there is nothing to reconcile".to_owned())
+                StepGate::Closed("there is nothing to reconcile".to_owned())
             };
         };
         match (self.frame.step, case.obstacle(), &self.objection) {
-            _ if self.is_busy => Gate::Loading,
-            (_, Some(obstacle), _) => Gate::Closed(obstacle.to_owned()),
-            (Step::Verdict, ..) => {
-                Gate::open_if(case.verdict.is_some(), "choose a verdict; none is suggested without a probe's answer")
+            _ if self.is_busy => StepGate::Loading,
+            (_, Some(obstacle), _) => StepGate::Closed(obstacle.to_owned()),
+            (ReconcileStep::Verdict, ..) => StepGate::open_if(
+                case.verdict.is_some(),
+                "choose a verdict; none is suggested without a probe's answer",
+            ),
+            (ReconcileStep::Reason, _, Some(objection)) => StepGate::Closed(objection.clone()),
+            (ReconcileStep::Reason, ..) => {
+                StepGate::open_if(!case.form.value(REASON).is_empty(), "a verdict needs a reason")
             }
-            (Step::Reason, _, Some(objection)) => Gate::Closed(objection.clone()),
-            (Step::Reason, ..) => Gate::open_if(!case.form.value(REASON).is_empty(), "a verdict needs a reason"),
-            _ => Gate::Open,
+            _ => StepGate::Open,
         }
     }
 
@@ -238,17 +247,21 @@ impl Wizard for ReconcileWizard {
         let record = move |store: &Store| -> ops::Result<Option<Done>> {
             let state = store.reconcile(&id, &claim, &reason, evidence)?;
             Ok(store.uncertain_effects(&state)?.is_empty().then(|| match afterwards {
-                Afterwards::Watch if wants_repair => Done { next: Some(Route::Repair(run)), ..Done::saying(said) },
+                Afterwards::Watch if wants_repair => {
+                    Done { next: Some(Destination::Repair(run)), ..Done::saying(said) }
+                }
                 Afterwards::Watch => Done::going_on(store, &run, &said),
                 Afterwards::Return => Done::saying(said),
             }))
         };
-        commands.attempt(Lane::Write, record, move |wizard: &mut Self, result, commands| match result.transpose() {
-            Some(ended) => wizard.conclude(ended, commands),
-            None => {
-                *wizard = Self::new(wizard.store.clone(), wizard.subject.clone(), afterwards);
-                wizard.reload(commands);
-                commands.say(Notice::Done(format!("{told}; this is the next")));
+        commands.attempt(JobQueue::Write, record, move |wizard: &mut Self, result, commands| {
+            match result.transpose() {
+                Some(ended) => wizard.conclude(ended, commands),
+                None => {
+                    *wizard = Self::new(wizard.store.clone(), wizard.subject.clone(), afterwards);
+                    wizard.reload(commands);
+                    commands.say(Notice::Done(format!("{told}; this is the next")));
+                }
             }
         });
     }
@@ -257,8 +270,8 @@ impl Wizard for ReconcileWizard {
         if let Some(case) = self.case().filter(|case| case.obstacle().is_some()) {
             let (run, id) = (Arc::clone(&case.run), case.id.clone());
             commands.job(
-                Lane::Read,
-                move |store| Vitals::read(store, &run, &id),
+                JobQueue::Read,
+                move |store| EffectProgress::read(store, &run, &id),
                 |wizard: &mut Self, vitals, _| {
                     if let (Some(case), Ok(vitals)) = (wizard.case_mut(), vitals) {
                         case.vitals = vitals;
@@ -267,8 +280,9 @@ impl Wizard for ReconcileWizard {
             );
         } else if self.case.is_none() && !self.is_busy {
             let subject = self.subject.clone();
-            let open = move |store: &Store| Case::open(store, &subject).map_err(|error| trouble(store, &error));
-            self.inquire(commands, Lane::Think, open, |wizard, case| wizard.case = Some(case));
+            let open =
+                move |store: &Store| UncertainEffect::open(store, &subject).map_err(|error| trouble(store, &error));
+            self.inquire(commands, JobQueue::Think, open, |wizard, case| wizard.case = Some(case));
         }
     }
 
@@ -277,16 +291,16 @@ impl Wizard for ReconcileWizard {
         match (self.frame.step, case.vitals.liveness) {
             (_, Liveness::Surviving { .. }) => offers.show(Action::Kill, "kill it"),
             (_, Liveness::Remote) => offers.show(Action::Resume, "resume"),
-            (step @ (Step::Effect | Step::Evidence), _) => {
+            (step @ (ReconcileStep::Effect | ReconcileStep::Evidence), _) => {
                 let has_probe = require(case.effect.request.probe.is_some(), "this task has none");
                 offers.show_if(Action::Probe, "run the probe", has_probe);
-                if step == Step::Evidence {
+                if step == ReconcileStep::Evidence {
                     offers.show(Action::PickFile, "attach a file");
                 }
             }
-            (Step::Attach, _) => offers.show(Action::Accept, "attach"),
-            (Step::Verdict, _) => offers.choosing(),
-            (Step::Reason, _) => case.form.offer(offers),
+            (ReconcileStep::Attach, _) => offers.show(Action::Accept, "attach"),
+            (ReconcileStep::Verdict, _) => offers.choosing(),
+            (ReconcileStep::Reason, _) => case.form.offer(offers),
             _ => {}
         }
     }
@@ -296,20 +310,20 @@ impl Wizard for ReconcileWizard {
         let Some(case) = self.case_mut() else { return };
         let id = case.id.clone();
         match (action, step) {
-            (Action::Kill, _) => commands.open(Route::Kill(id)),
-            (Action::Resume, _) => commands.open(Route::Resume(id.run)),
+            (Action::Kill, _) => commands.open(Destination::Kill(id)),
+            (Action::Resume, _) => commands.open(Destination::Resume(id.run)),
             (Action::Probe, _) => {
-                self.frame.go(Step::Evidence);
+                self.frame.go(ReconcileStep::Evidence);
                 let probe = move |store: &Store| store.probe(&id).map_err(|error| trouble(store, &error));
-                self.inquire(commands, Lane::Outside, probe, |wizard, probe| {
+                self.inquire(commands, JobQueue::Outside, probe, |wizard, probe| {
                     if let Some(case) = wizard.case_mut() {
                         case.take_probe(probe);
                     }
                 });
             }
-            (Action::PickFile, _) => self.frame.go(Step::Attach),
-            (_, Step::Attach) => self.attach(commands),
-            (_, Step::Verdict) => {
+            (Action::PickFile, _) => self.frame.go(ReconcileStep::Attach),
+            (_, ReconcileStep::Attach) => self.attach(commands),
+            (_, ReconcileStep::Verdict) => {
                 case.verdict = Some(VERDICTS[usize::from(action == Action::Down && case.verdict.is_some())])
             }
             _ => case.form.act(action),
@@ -318,7 +332,7 @@ impl Wizard for ReconcileWizard {
 
     fn choose(&mut self, index: usize, _: &mut Commands) {
         match (self.frame.step, self.case_mut()) {
-            (Step::Verdict, Some(case)) => case.verdict = VERDICTS.get(index).copied(),
+            (ReconcileStep::Verdict, Some(case)) => case.verdict = VERDICTS.get(index).copied(),
             (_, case) => {
                 if let Some(case) = case {
                     case.form.focus(index);
@@ -329,22 +343,22 @@ impl Wizard for ReconcileWizard {
 
     fn step_field(&mut self) -> Option<&mut Field> {
         match self.frame.step {
-            Step::Attach => self.path.field(),
-            Step::Reason => self.case_mut()?.form.field(),
+            ReconcileStep::Attach => self.path.field(),
+            ReconcileStep::Reason => self.case_mut()?.form.field(),
             _ => None,
         }
     }
 
     fn step_typed(&mut self, commands: &mut Commands) {
-        let Some(case) = self.case().filter(|_| self.frame.step == Step::Reason) else { return };
+        let Some(case) = self.case().filter(|_| self.frame.step == ReconcileStep::Reason) else { return };
         let (run, number, claim) = (Arc::clone(&case.run), case.id.number, case.claim());
         let check = move |store: &Store| store.check_claim(&run, number, &claim).err().map(|error| error.to_string());
-        self.inquire(commands, Lane::Think, check, |wizard, objection| wizard.objection = objection);
+        self.inquire(commands, JobQueue::Think, check, |wizard, objection| wizard.objection = objection);
     }
 
     fn arrived(&mut self, commands: &mut Commands) {
         if let Some(it) = self.case_mut() {
-            Case::fit_form(it);
+            UncertainEffect::fit_form(it);
         }
         self.step_typed(commands);
     }

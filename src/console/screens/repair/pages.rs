@@ -27,7 +27,7 @@ pub fn write_changes(sheet: &mut Sheet, planned: &Planned) {
 }
 
 pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: Option<usize>) {
-    let whose = if choices.wish.from.is_empty() { "Suggested" } else { "Chosen" };
+    let whose = if choices.options.from.is_empty() { "Suggested" } else { "Chosen" };
     sheet.line(Words::from(format!("{whose} roots: ")) + Role::Fresh.say(names(&plan.repair_roots)));
     sheet.note("A root runs again, with all that follows it. The rest is reused.");
     sheet.gap();
@@ -96,18 +96,18 @@ pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sel
     }
 }
 
-pub fn write_remedies(sheet: &mut Sheet, Choices { wish, request }: &Choices) {
+pub fn write_remedies(sheet: &mut Sheet, Choices { options, request }: &Choices) {
     if request.again {
         sheet.fact("Again", "this is new work, whatever other runs of the job have done");
     }
-    if wish.restart_successful {
+    if options.restart_successful {
         sheet.fact("Confirmed", "roots that succeeded run again");
     }
     let taken = [
-        ("Waived", format::some_of(&wish.waive)),
-        ("Supplied", format::some_of(wish.supply.keys())),
-        ("Repeated", format::some_of(&wish.repeat)),
-        ("Action", format::some_of(wish.actions.iter().map(|(task, action)| format!("{action}, before {task}")))),
+        ("Waived", format::some_of(&options.waive)),
+        ("Supplied", format::some_of(options.supply.keys())),
+        ("Repeated", format::some_of(&options.repeat)),
+        ("Action", format::some_of(options.actions.iter().map(|(task, action)| format!("{action}, before {task}")))),
     ];
     taken.into_iter().filter(|taken| !taken.1.is_empty()).for_each(|(label, names)| sheet.fact(label, names));
 }

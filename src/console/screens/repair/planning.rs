@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use crate::console::describe::{badges, changes, graph, task};
-use crate::console::graph::{Layout, Mark};
+use crate::console::graph::{GraphLayout, NodeMark};
 use crate::console::log;
 use crate::console::look::{Badge, Role, Words, format};
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
-use crate::ops::{self, Inquest, Repair, RepairRequest, Store};
-use crate::repair::{Fate, RepairPlan, Wish};
+use crate::ops::{self, ProbeRequest, Repair, RepairRequest, Store};
+use crate::repair::{Fate, RepairOptions, RepairPlan};
 use crate::run::{Ending, Ground, Outcome, RunId, RunState, RunStatus, SkipCause};
 use crate::workflow::{self, TaskId, TaskIx};
 
@@ -22,7 +22,7 @@ const MOST_DIFFS: usize = 50;
 const REST: u32 = 50;
 
 /// The run that is to be repaired.
-pub struct Source {
+pub struct SourceRun {
     pub name: Words,
     pub file: PathBuf,
     /// Only then is it past repairing.
@@ -34,7 +34,7 @@ pub struct Source {
     pub actions: Vec<(String, String)>,
 }
 
-impl Source {
+impl SourceRun {
     /// `preferred` is the task that a person had selected.
     pub fn read(store: &Store, run: &RunId, preferred: Option<&TaskId>) -> ops::Result<Self> {
         let state = store.load(run)?;
@@ -104,8 +104,8 @@ fn failures(store: &Store, run: &RunState, status: RunStatus, failed: &[TaskIx])
 
 pub struct Planned {
     pub plan: RepairPlan,
-    pub inquests: Vec<Inquest>,
-    pub layout: Arc<Layout>,
+    pub inquests: Vec<ProbeRequest>,
+    pub layout: Arc<GraphLayout>,
     /// Everything that differs from the source run.
     pub changes: Sheet,
 }
@@ -142,30 +142,35 @@ struct Examined {
 }
 
 impl Planner {
-    pub fn plan(&self, store: &Store, request: RepairRequest, wish: &Wish) -> Result<Planned, Unplanned> {
+    pub fn plan(&self, store: &Store, request: RepairRequest, options: &RepairOptions) -> Result<Planned, Unplanned> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let began = Instant::now();
         let facts = match kept.take().filter(|kept| kept.request == request) {
             Some(kept) => kept.facts,
             None => store.examine(&request).map_err(|error| Unplanned::new(store, error))?,
         };
-        let planned = facts.plan(wish).map(|plan| Planned::new(plan, facts.inquests.clone()));
+        let planned = facts.plan(options).map(|plan| Planned::new(plan, facts.inquests.clone()));
         *kept = Some(Examined { request, facts, rests_until: Instant::now() + began.elapsed() * REST });
         planned.map_err(|error| Unplanned::new(store, error))
     }
 
     /// Reads the files and the ledger afresh, unless that was done too lately for what it costs.
-    pub fn look_again(&self, store: &Store, request: RepairRequest, wish: &Wish) -> Option<Result<Planned, Unplanned>> {
+    pub fn look_again(
+        &self,
+        store: &Store,
+        request: RepairRequest,
+        options: &RepairOptions,
+    ) -> Option<Result<Planned, Unplanned>> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         kept.take_if(|kept| kept.rests_until <= Instant::now());
         let is_due = kept.is_none();
         drop(kept);
-        is_due.then(|| self.plan(store, request, wish))
+        is_due.then(|| self.plan(store, request, options))
     }
 }
 
 impl Planned {
-    fn new(plan: RepairPlan, inquests: Vec<Inquest>) -> Self {
+    fn new(plan: RepairPlan, inquests: Vec<ProbeRequest>) -> Self {
         let mut sheet = Sheet::default();
         if !plan.changed_inputs.is_empty() {
             sheet.heading("Inputs");
@@ -186,7 +191,7 @@ impl Planned {
         Self { layout: graph::layout(tasks, tasks.len(), &[]), changes: sheet, plan, inquests }
     }
 
-    pub fn marks(&self) -> Vec<Mark> {
+    pub fn marks(&self) -> Vec<NodeMark> {
         let tasks = &self.plan.preview.plan.tasks;
         let badge = |(fate, outcome): (Fate, Option<&Outcome>)| match fate {
             Fate::Reuse if outcome.and_then(Outcome::failure).is_some() => badges::FAILED,
@@ -203,10 +208,10 @@ impl Planned {
             .iter()
             .zip(self.plan.preview.tasks())
             .map(|(planned, (.., it))| (planned.disposition, it.outcome()));
-        let mut marks: Vec<Mark> = fates.map(badge).map(Mark::from).collect();
+        let mut marks: Vec<NodeMark> = fates.map(badge).map(NodeMark::from).collect();
         let mut single_out = |task: &TaskId, badge: Badge| {
             if let Some(ix) = tasks.find(task.as_str()) {
-                marks[ix.position()] = Mark { stands_out: true, ..badge.into() };
+                marks[ix.position()] = NodeMark { stands_out: true, ..badge.into() };
             }
         };
         for root in &self.plan.repair_roots {

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::state::RepairWizard;
-use crate::console::shell::{Commands, Lane};
+use crate::console::shell::{Commands, JobQueue};
 use crate::console::widget::Sheet;
-use crate::ops::{Found, Inquest, Store, now};
+use crate::ops::{ProbeOutcome, ProbeRequest, Store, now};
 use crate::run::EffectId;
 
 #[derive(Default)]
 pub struct Probes {
     pub is_asking: bool,
-    found: BTreeMap<EffectId, Found>,
+    found: BTreeMap<EffectId, ProbeOutcome>,
 }
 
 impl Probes {
@@ -31,15 +31,17 @@ impl RepairWizard {
             return;
         }
         let ask = move |store: &Store| {
-            let hold = |inquest: Inquest| {
-                let found = store.settle_by_probe(&inquest).unwrap_or_else(|error| Found::Unclear(error.to_string()));
+            let hold = |inquest: ProbeRequest| {
+                let found =
+                    store.settle_by_probe(&inquest).unwrap_or_else(|error| ProbeOutcome::Unclear(error.to_string()));
                 (inquest.effect, found)
             };
             inquests.into_iter().map(hold).collect::<Vec<_>>()
         };
-        commands.job(Lane::Write, ask, |wizard: &mut Self, found, commands| {
-            let due =
-                found.iter().filter_map(|(_, found)| if let Found::TooEarly(due) = found { Some(*due) } else { None });
+        commands.job(JobQueue::Write, ask, |wizard: &mut Self, found, commands| {
+            let due = found
+                .iter()
+                .filter_map(|(_, found)| if let ProbeOutcome::TooEarly(due) = found { Some(*due) } else { None });
             if let Some(due) = due.max() {
                 commands.after(Duration::from_millis(due.millis_since(now())), Self::ask_probes);
             }

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::choices::Choices;
-use super::planning::{Planned, Planner, Source, Unplanned};
+use super::planning::{Planned, Planner, SourceRun, Unplanned};
 use super::probes::Probes;
-use super::steps::{Mode, Step};
+use super::steps::{Mode, RepairStep};
 use crate::console::describe::call;
 use crate::console::graph::GraphPane;
 use crate::console::screens::remedies;
 use crate::console::screens::result_form::ResultFields;
-use crate::console::shell::{Afterwards, Commands, Frame, Lane, Route};
+use crate::console::shell::{Afterwards, Commands, Destination, Frame, JobQueue};
 use crate::console::widget::{Cursor, Form};
-use crate::ops::{RepairRequest, Store, Target, shown_path};
-use crate::repair::{Block, RepairPlan, Wish};
+use crate::ops::{RepairRequest, RepairTarget, Store, shown_path};
+use crate::repair::{Block, RepairOptions, RepairPlan};
 use crate::run::{Remedy, RunId};
 use crate::workflow::{self, TaskId, TaskIx};
 
@@ -24,8 +24,8 @@ pub const REASON: &str = "Reason";
 pub struct RepairWizard {
     pub(super) store: Store,
     pub(super) mode: Mode,
-    pub(super) frame: Frame<Step>,
-    pub(super) source: Option<Result<Source, String>>,
+    pub(super) frame: Frame<RepairStep>,
+    pub(super) source: Option<Result<SourceRun, String>>,
     pub(super) choices: Choices,
     planner: Planner,
     pub(super) planned: Option<Result<Planned, Unplanned>>,
@@ -44,13 +44,13 @@ pub struct RepairWizard {
 impl RepairWizard {
     pub fn new(store: Store, source: RunId, mode: Mode) -> Self {
         let request =
-            RepairRequest { source, target: Target::Stored, inputs: BTreeMap::new(), again: false, reason: None };
+            RepairRequest { source, target: RepairTarget::Stored, inputs: BTreeMap::new(), again: false, reason: None };
         Self {
             store,
             mode,
-            frame: Frame::at(Step::Failure),
+            frame: Frame::at(RepairStep::Failure),
             source: None,
-            choices: Choices { request, wish: Wish::default() },
+            choices: Choices { request, options: RepairOptions::default() },
             planner: Planner::default(),
             planned: None,
             is_planning: false,
@@ -63,7 +63,7 @@ impl RepairWizard {
         }
     }
 
-    pub(super) fn source(&self) -> Option<&Source> {
+    pub(super) fn source(&self) -> Option<&SourceRun> {
         self.source.as_ref()?.as_ref().ok()
     }
 
@@ -81,8 +81,8 @@ impl RepairWizard {
 
     pub(super) fn file(&self) -> Option<&PathBuf> {
         match &self.choices.request.target {
-            Target::File(file) => Some(file),
-            Target::Stored | Target::Unchanged(_) => None,
+            RepairTarget::File(file) => Some(file),
+            RepairTarget::Stored | RepairTarget::Unchanged(_) => None,
         }
     }
 
@@ -98,10 +98,10 @@ impl RepairWizard {
     pub(super) fn read_source(&mut self, commands: &mut Commands) {
         let run = self.choices.request.source.clone();
         let preferred = if let Mode::Recover(task) = &self.mode { task.clone() } else { None };
-        let read = move |store: &_| Source::read(store, &run, preferred.as_ref());
-        commands.attempt(Lane::Think, read, |wizard: &mut Self, source, commands| {
+        let read = move |store: &_| SourceRun::read(store, &run, preferred.as_ref());
+        commands.attempt(JobQueue::Think, read, |wizard: &mut Self, source, commands| {
             if let (Ok(source), Mode::Repair, None) = (&source, &wizard.mode, wizard.file()) {
-                wizard.choices.request.target = Target::File(source.file.clone());
+                wizard.choices.request.target = RepairTarget::File(source.file.clone());
             }
             wizard.source = Some(source);
             if wizard.source().is_some_and(|source| !source.is_running) {
@@ -115,8 +115,8 @@ impl RepairWizard {
         let (planner, asked, choices) = (self.planner.clone(), self.choices.clone(), self.choices.clone());
         self.is_planning = true;
         commands.job(
-            Lane::Think,
-            move |store| planner.plan(store, choices.request, &choices.wish),
+            JobQueue::Think,
+            move |store| planner.plan(store, choices.request, &choices.options),
             move |wizard: &mut Self, planned, commands| match planned {
                 _ if wizard.choices != asked => {}
                 // The plan is shown first, and the reason itself is asked for on its own step.
@@ -142,9 +142,11 @@ impl RepairWizard {
     /// the reader: the commit refuses it if it no longer holds.
     pub(super) fn look_again(&mut self, commands: &mut Commands) {
         let (planner, asked, choices) = (self.planner.clone(), self.choices.clone(), self.choices.clone());
-        let look = move |store: &_| planner.look_again(store, choices.request, &choices.wish);
-        commands.job(Lane::Think, look, move |wizard: &mut Self, planned, commands| match planned {
-            Some(planned) if wizard.choices == asked && wizard.frame.step != Step::Confirm => wizard.show(planned),
+        let look = move |store: &_| planner.look_again(store, choices.request, &choices.options);
+        commands.job(JobQueue::Think, look, move |wizard: &mut Self, planned, commands| match planned {
+            Some(planned) if wizard.choices == asked && wizard.frame.step != RepairStep::Confirm => {
+                wizard.show(planned)
+            }
             _ => commands.skip_frame(),
         });
     }
@@ -161,7 +163,7 @@ impl RepairWizard {
                     self.graph.select(task.position());
                 }
             }
-            if self.frame.step != Step::Action {
+            if self.frame.step != RepairStep::Action {
                 self.cursor.keep_within(plan.blocked_reuse.len());
             }
         }
@@ -174,19 +176,19 @@ impl RepairWizard {
         let error = self.planned.as_ref().and_then(|planned| planned.as_ref().err()?.line);
         let culprit = self.source().and_then(|source| source.culprit.clone());
         let find = move |_: &_| (error.or_else(|| workflow::line_of(&file, culprit?.as_str())).unwrap_or(1), file);
-        commands.job(Lane::Think, find, |_: &mut Self, (line, file), commands| {
+        commands.job(JobQueue::Think, find, |_: &mut Self, (line, file), commands| {
             commands.edit(file, line, Self::start_afresh)
         });
     }
 
     pub(super) fn open_inputs(&mut self) {
         self.form = self.plan().map(|plan| call::input_form(&plan.preview.plan.inputs)).unwrap_or_default();
-        self.frame.go(Step::Inputs);
+        self.frame.go(RepairStep::Inputs);
     }
 
     pub(super) fn open_file(&mut self) {
         self.form = Form::new(self.file().map(|file| (FILE, shown_path(file))));
-        self.frame.go(Step::File);
+        self.frame.go(RepairStep::File);
     }
 
     pub(super) fn open_supply(&mut self, task: TaskId) {
@@ -194,20 +196,20 @@ impl RepairWizard {
         let fields = plan.tasks.find(task.as_str()).map(|ix: TaskIx| ResultFields::of(plan, ix)).unwrap_or_default();
         self.form = Form::new(fields.labels().into_iter().map(|label| (label, "")));
         self.supplying = Some((task, fields));
-        self.frame.go(Step::Supply);
+        self.frame.go(RepairStep::Supply);
     }
 
     /// Takes what was typed on a side step, and goes back to the step that it belongs to.
     pub(super) fn accept_form(&mut self, commands: &mut Commands) {
         match self.frame.step {
-            Step::Supply => return self.supply(commands),
-            Step::File => {
+            RepairStep::Supply => return self.supply(commands),
+            RepairStep::File => {
                 (self.choices.request.target, self.choices.request.reason) =
-                    (Target::File(self.form.value(FILE).into()), None);
+                    (RepairTarget::File(self.form.value(FILE).into()), None);
             }
             _ => self.choices.request.inputs.extend(self.form.edited()),
         }
-        self.frame.go(Step::Fix);
+        self.frame.go(RepairStep::Fix);
         self.replan(commands);
     }
 
@@ -215,17 +217,17 @@ impl RepairWizard {
     fn supply(&mut self, commands: &mut Commands) {
         let Some((task, fields)) = &self.supplying else { return };
         let (planner, mut choices) = (self.planner.clone(), self.choices.clone());
-        choices.wish.supply.insert(task.to_string(), fields.value(&self.form).unwrap_or_default());
+        choices.options.supply.insert(task.to_string(), fields.value(&self.form).unwrap_or_default());
         self.is_planning = true;
-        let plan = move |store: &_| (planner.plan(store, choices.request.clone(), &choices.wish), choices);
-        commands.job(Lane::Think, plan, |wizard: &mut Self, (planned, choices), _| {
+        let plan = move |store: &_| (planner.plan(store, choices.request.clone(), &choices.options), choices);
+        commands.job(JobQueue::Think, plan, |wizard: &mut Self, (planned, choices), _| {
             wizard.is_planning = false;
             match planned {
-                _ if wizard.frame.step != Step::Supply => {}
+                _ if wizard.frame.step != RepairStep::Supply => {}
                 Err(unplanned) => wizard.frame.refuse(unplanned.trouble),
                 Ok(_) => {
                     wizard.choices = choices;
-                    wizard.frame.go(Step::Checks);
+                    wizard.frame.go(RepairStep::Checks);
                     wizard.show(planned);
                 }
             }
@@ -238,7 +240,7 @@ impl RepairWizard {
             Remedy::Rename { .. } | Remedy::PutBack { .. } => self.edit(commands),
             Remedy::RepairInstead { run } if self.mode != Mode::Repair => {
                 commands.close();
-                commands.open(Route::Retry(run));
+                commands.open(Destination::Retry(run));
             }
             _ if let Some((route, then)) = remedies::route(&remedy, self.block().map(|it| it.task_id.clone())) => {
                 if then == Afterwards::Watch {
@@ -267,7 +269,7 @@ impl RepairWizard {
     pub(super) fn choose_action(&mut self, commands: &mut Commands) {
         let chosen =
             self.source().and_then(|source| source.culprit.as_ref().zip(source.actions.get(self.cursor.index)));
-        self.choices.wish.actions =
+        self.choices.options.actions =
             chosen.map(|(task, (action, _))| (task.to_string(), action.clone())).into_iter().collect();
         self.replan(commands);
     }

@@ -15,7 +15,7 @@ pub enum Mode {
 
 /// A side step comes right after the step that it is reached from, so that going back from it leads there.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Step {
+pub enum RepairStep {
     Failure,
     Action,
     Fix,
@@ -28,7 +28,7 @@ pub enum Step {
     Confirm,
 }
 
-impl shell::Step for Step {
+impl shell::Step for RepairStep {
     fn name(self) -> &'static str {
         match self {
             Self::Failure => "Failure",

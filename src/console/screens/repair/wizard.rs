@@ -2,23 +2,23 @@
 
 use super::pages;
 use super::state::RepairWizard;
-use super::steps::{Mode, Step};
+use super::steps::{Mode, RepairStep};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
 use crate::console::screens::remedies;
-use crate::console::shell::{Afterwards, Commands, Done, Frame, Gate, Lane, Route, Wizard};
+use crate::console::shell::{Afterwards, Commands, Destination, Done, Frame, JobQueue, StepGate, Wizard};
 use crate::console::widget::{Cursor, Field, Sheet};
 use crate::ops::{CommandLine, Store, shown_path};
 
 impl Wizard for RepairWizard {
-    type Step = Step;
+    type Step = RepairStep;
 
-    fn frame(&self) -> &Frame<Step> {
+    fn frame(&self) -> &Frame<RepairStep> {
         &self.frame
     }
 
-    fn frame_mut(&mut self) -> &mut Frame<Step> {
+    fn frame_mut(&mut self) -> &mut Frame<RepairStep> {
         &mut self.frame
     }
 
@@ -31,16 +31,16 @@ impl Wizard for RepairWizard {
         Role::Strong.say(name) + " " + self.source().map(|source| source.name.clone()).unwrap_or_default()
     }
 
-    fn steps(&self) -> Vec<Step> {
+    fn steps(&self) -> Vec<RepairStep> {
         let is_recovery = matches!(self.mode, Mode::Recover(_));
         let steps = [
-            (Step::Failure, true),
-            (Step::Action, is_recovery),
-            (Step::Fix, !is_recovery),
-            (Step::Roots, true),
-            (Step::Checks, self.plan().is_some_and(|plan| !plan.compatible) || self.choices.has_remedies()),
-            (Step::Reason, self.choices.needs_reason()),
-            (Step::Confirm, true),
+            (RepairStep::Failure, true),
+            (RepairStep::Action, is_recovery),
+            (RepairStep::Fix, !is_recovery),
+            (RepairStep::Roots, true),
+            (RepairStep::Checks, self.plan().is_some_and(|plan| !plan.compatible) || self.choices.has_remedies()),
+            (RepairStep::Reason, self.choices.needs_reason()),
+            (RepairStep::Confirm, true),
         ];
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
@@ -52,13 +52,13 @@ impl Wizard for RepairWizard {
             None => return,
         };
         match self.frame.step {
-            Step::Failure if !source.is_running => return sheet.append(&source.failures),
-            Step::Failure => {
+            RepairStep::Failure if !source.is_running => return sheet.append(&source.failures),
+            RepairStep::Failure => {
                 sheet.line("This run is still running, and only one that has stopped can be repaired.");
                 sheet.line(Words::hint(Action::Cancel, "cancels it first; what it has done is kept for the repair."));
                 return;
             }
-            Step::Action => {
+            RepairStep::Action => {
                 sheet.line("Take one of the actions that the workflow allows, and then run the task again:");
                 sheet.gap();
                 sheet.choices(
@@ -66,56 +66,58 @@ impl Wizard for RepairWizard {
                     source.actions.iter().map(|(name, what)| (name.as_str(), what.as_str())),
                 );
             }
-            Step::Fix => match self.file() {
+            RepairStep::Fix => match self.file() {
                 Some(file) => sheet.fact("File", shown_path(file)),
                 None => sheet.note("A retry uses the workflow as the run stored it."),
             },
-            Step::Inputs | Step::File => return self.form.write(sheet),
-            Step::Supply => {
+            RepairStep::Inputs | RepairStep::File => return self.form.write(sheet),
+            RepairStep::Supply => {
                 if let Some((task, _)) = &self.supplying {
                     sheet.line(format!("You did {task} by hand. Its dependents get this result:"))
                 }
                 sheet.gap();
                 return self.form.write(sheet);
             }
-            Step::Reason => {
+            RepairStep::Reason => {
                 self.reason.write(sheet);
                 sheet.note("  Why is this safe? It is kept with your name.");
                 sheet.gap();
                 return pages::write_remedies(sheet, &self.choices);
             }
-            Step::Roots | Step::Checks | Step::Confirm => self.probes.write(sheet),
+            RepairStep::Roots | RepairStep::Checks | RepairStep::Confirm => self.probes.write(sheet),
         }
         sheet.gap();
         match (&self.planned, self.frame.step) {
             (Some(Err(unplanned)), _) => sheet.error(&unplanned.trouble),
-            (Some(Ok(planned)), Step::Fix) => pages::write_changes(sheet, planned),
-            (Some(Ok(planned)), Step::Roots) => {
+            (Some(Ok(planned)), RepairStep::Fix) => pages::write_changes(sheet, planned),
+            (Some(Ok(planned)), RepairStep::Roots) => {
                 pages::write_roots(sheet, &planned.plan, &self.choices, self.graph.selected())
             }
-            (Some(Ok(planned)), Step::Checks) => {
+            (Some(Ok(planned)), RepairStep::Checks) => {
                 pages::write_checks(sheet, &planned.plan, &self.choices, self.cursor.index)
             }
-            (Some(Ok(planned)), Step::Confirm) => {
+            (Some(Ok(planned)), RepairStep::Confirm) => {
                 pages::write_confirmation(sheet, &planned.plan, &self.choices, self.given_reason())
             }
             _ => {}
         }
     }
 
-    fn gate(&self) -> Gate {
+    fn gate(&self) -> StepGate {
         match (self.source(), self.plan(), self.frame.step) {
-            _ if self.source.is_none() || self.is_planning || self.probes.is_asking => Gate::Loading,
-            (Some(source), _, Step::Failure) => {
-                Gate::open_if(!source.is_running, "the run is still running; cancel it first")
+            _ if self.source.is_none() || self.is_planning || self.probes.is_asking => StepGate::Loading,
+            (Some(source), _, RepairStep::Failure) => {
+                StepGate::open_if(!source.is_running, "the run is still running; cancel it first")
             }
-            (_, None, _) => Gate::Closed("there is no plan; the page says why".to_owned()),
-            (Some(source), _, Step::Action) => {
-                Gate::open_if(!source.actions.is_empty(), "the workflow allows no action")
+            (_, None, _) => StepGate::Closed("there is no plan; the page says why".to_owned()),
+            (Some(source), _, RepairStep::Action) => {
+                StepGate::open_if(!source.actions.is_empty(), "the workflow allows no action")
             }
-            (_, Some(plan), Step::Checks | Step::Confirm) => Gate::open_if(plan.compatible, "the plan is blocked"),
-            (.., Step::Reason) => Gate::open_if(self.given_reason().is_some(), "this needs a reason"),
-            _ => Gate::Open,
+            (_, Some(plan), RepairStep::Checks | RepairStep::Confirm) => {
+                StepGate::open_if(plan.compatible, "the plan is blocked")
+            }
+            (.., RepairStep::Reason) => StepGate::open_if(self.given_reason().is_some(), "this needs a reason"),
+            _ => StepGate::Open,
         }
     }
 
@@ -124,14 +126,14 @@ impl Wizard for RepairWizard {
     }
 
     fn command_line(&self) -> Option<CommandLine> {
-        Some(self.store.repair_command(&self.signed_request(), &self.choices.wish))
+        Some(self.store.repair_command(&self.signed_request(), &self.choices.options))
     }
 
     fn commit(&mut self, commands: &mut Commands) {
         let Some(seen) = self.plan().map(|plan| plan.plan_digest) else { return };
-        let (request, wish) = (self.signed_request(), self.choices.wish.clone());
-        let start = move |store: &Store| Done::watching(store, store.commit_repair(&request, &wish, seen)?);
-        commands.attempt(Lane::Write, start, |wizard: &mut Self, result, commands| {
+        let (request, options) = (self.signed_request(), self.choices.options.clone());
+        let start = move |store: &Store| Done::watching(store, store.commit_repair(&request, &options, seen)?);
+        commands.attempt(JobQueue::Write, start, |wizard: &mut Self, result, commands| {
             if result.is_err() {
                 wizard.start_afresh(commands);
             }
@@ -141,7 +143,7 @@ impl Wizard for RepairWizard {
 
     fn reload(&mut self, commands: &mut Commands) {
         match self.source() {
-            _ if self.is_planning || self.frame.step == Step::Confirm => {}
+            _ if self.is_planning || self.frame.step == RepairStep::Confirm => {}
             Some(source) if !source.is_running => self.look_again(commands),
             _ => self.read_source(commands),
         }
@@ -156,11 +158,11 @@ impl Wizard for RepairWizard {
     fn offer_step(&self, offers: &mut Offers) {
         let has_file = require(self.file().is_some(), "a retry uses the stored workflow; repair the run to change it");
         match self.frame.step {
-            Step::Failure if self.source().is_some_and(|source| source.is_running) => {
+            RepairStep::Failure if self.source().is_some_and(|source| source.is_running) => {
                 offers.show(Action::Cancel, "cancel it first")
             }
-            Step::Action => offers.choosing(),
-            Step::Fix => {
+            RepairStep::Action => offers.choosing(),
+            RepairStep::Fix => {
                 offers.show_if(Action::Edit, "edit", has_file);
                 let has_inputs = self.plan().is_some_and(|plan| !plan.preview.plan.inputs.is_empty());
                 offers.show_if(
@@ -170,11 +172,11 @@ impl Wizard for RepairWizard {
                 );
                 offers.show_if(Action::PickFile, "other file", has_file);
             }
-            Step::Inputs | Step::File | Step::Supply => {
+            RepairStep::Inputs | RepairStep::File | RepairStep::Supply => {
                 offers.show(Action::Accept, "take it");
                 self.form.offer(offers);
             }
-            Step::Roots => {
+            RepairStep::Roots => {
                 offers.show(Action::Toggle, "toggle root");
                 offers.show(Action::Down, "move");
                 offers.show_if(
@@ -185,11 +187,11 @@ impl Wizard for RepairWizard {
                 offers.show_if(
                     Action::TakeBack,
                     "suggested",
-                    require(!self.choices.wish.from.is_empty(), "no root was chosen"),
+                    require(!self.choices.options.from.is_empty(), "no root was chosen"),
                 );
                 self.graph.offer(offers);
             }
-            Step::Checks => {
+            RepairStep::Checks => {
                 let keys: Vec<_> =
                     self.block().iter().flat_map(|block| &block.remedies).filter_map(remedies::key).collect();
                 if let Some((_, suggested)) = keys.first() {
@@ -204,39 +206,41 @@ impl Wizard for RepairWizard {
                 }
                 offers.allow_if(Action::TakeBack, require(self.choices.has_remedies(), "no remedy was taken"));
             }
-            Step::Failure | Step::Reason | Step::Confirm => {}
+            RepairStep::Failure | RepairStep::Reason | RepairStep::Confirm => {}
         }
     }
 
     fn act_step(&mut self, action: Action, commands: &mut Commands) {
         match (self.frame.step, action) {
-            (Step::Failure, _) => commands.open(Route::Cancel(self.choices.request.source.clone(), Afterwards::Return)),
-            (Step::Action, _) => {
+            (RepairStep::Failure, _) => {
+                commands.open(Destination::Cancel(self.choices.request.source.clone(), Afterwards::Return))
+            }
+            (RepairStep::Action, _) => {
                 self.cursor.act(action, self.source().map_or(0, |source| source.actions.len()));
                 self.choose_action(commands);
             }
             (_, Action::Edit) => self.edit(commands),
             (_, Action::Inputs) => self.open_inputs(),
             (_, Action::PickFile) => self.open_file(),
-            (Step::Roots, Action::Toggle) if self.selected_task().is_some() => self.toggle_root(commands),
-            (Step::Roots, Action::Supply) => {
+            (RepairStep::Roots, Action::Toggle) if self.selected_task().is_some() => self.toggle_root(commands),
+            (RepairStep::Roots, Action::Supply) => {
                 if let Some(task) = self.selected_task().cloned() {
                     self.open_supply(task);
                 }
             }
-            (Step::Roots, Action::TakeBack) => {
-                self.choices.wish.from.clear();
+            (RepairStep::Roots, Action::TakeBack) => {
+                self.choices.options.from.clear();
                 self.replan(commands);
             }
-            (Step::Roots, _) => self.graph.act(action),
-            (Step::Checks, Action::TakeBack) => {
+            (RepairStep::Roots, _) => self.graph.act(action),
+            (RepairStep::Checks, Action::TakeBack) => {
                 self.choices.take_back_remedies();
                 self.replan(commands);
             }
-            (Step::Checks, Action::Up | Action::Down) => {
+            (RepairStep::Checks, Action::Up | Action::Down) => {
                 self.cursor.act(action, self.plan().map_or(0, |plan| plan.blocked_reuse.len()))
             }
-            (Step::Checks, _) => {
+            (RepairStep::Checks, _) => {
                 let is_meant = |remedy: &&_| {
                     remedies::key(remedy).is_some_and(|(key, _)| key == action || action == Action::Accept)
                 };
@@ -252,23 +256,23 @@ impl Wizard for RepairWizard {
 
     fn choose(&mut self, index: usize, commands: &mut Commands) {
         match self.frame.step {
-            Step::Action => {
+            RepairStep::Action => {
                 self.cursor.index = index;
                 self.choose_action(commands);
             }
-            Step::Checks => self.cursor.index = index,
+            RepairStep::Checks => self.cursor.index = index,
             _ => self.form.focus(index),
         }
     }
 
     fn graph(&mut self) -> Option<(&mut GraphPane, Words)> {
-        (self.frame.step == Step::Roots).then(|| (&mut self.graph, Words::default()))
+        (self.frame.step == RepairStep::Roots).then(|| (&mut self.graph, Words::default()))
     }
 
     fn step_field(&mut self) -> Option<&mut Field> {
         match self.frame.step {
-            Step::Inputs | Step::File | Step::Supply => self.form.field(),
-            Step::Reason => self.reason.field(),
+            RepairStep::Inputs | RepairStep::File | RepairStep::Supply => self.form.field(),
+            RepairStep::Reason => self.reason.field(),
             _ => None,
         }
     }
@@ -276,10 +280,10 @@ impl Wizard for RepairWizard {
     fn arrived(&mut self, commands: &mut Commands) {
         self.cursor = Cursor::default();
         match self.frame.step {
-            Step::Action => self.choose_action(commands),
-            Step::Roots => self.ask_probes(commands),
+            RepairStep::Action => self.choose_action(commands),
+            RepairStep::Roots => self.ask_probes(commands),
             // What is confirmed is what the files hold now.
-            Step::Confirm => self.start_afresh(commands),
+            RepairStep::Confirm => self.start_afresh(commands),
             _ => {}
         }
     }

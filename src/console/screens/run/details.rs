@@ -9,7 +9,7 @@ use super::watched::Watched;
 use crate::console::describe::{call, effects, graph, task};
 use crate::console::keys::{Action, Offers, require};
 use crate::console::log::LogView;
-use crate::console::look::{Canvas, Focus, Role, Target, Words, Zone};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
 use crate::console::shell::Commands;
 use crate::console::widget::{Pager, Sheet, ValueTree};
 use crate::run::{Output, RunState, TaskStatus};
@@ -98,7 +98,7 @@ impl Details {
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, watched: &Watched, tab: Tab, focus: Focus) {
         let (run, status) = (&watched.state, watched.status);
         let inside = canvas.panel(area, graph::name(&run.plan.tasks[self.task]), focus).inner(Margin::new(1, 0));
-        canvas.target(area, Target::Pane(Zone::Page));
+        canvas.target(area, ClickTarget::Pane(Zone::Page));
         let [tabs, _, rest] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(inside);
         let label = |each: Tab| {
             let name = match each {
@@ -108,7 +108,7 @@ impl Details {
                 Tab::Effects => "Effects",
                 Tab::Why => "Why",
             };
-            (Words::tab(name, Focus::on(each, tab)), Target::Pick(Zone::Tabs, each as usize))
+            (Words::tab(name, Focus::on(each, tab)), ClickTarget::Pick(Zone::Tabs, each as usize))
         };
         canvas.put_targets(tabs, 1, Tab::ALL.map(label));
 

@@ -14,7 +14,7 @@ use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Canvas, Focus, Role, Words, Zone};
 use crate::console::screens::verbs;
-use crate::console::shell::{Commands, Lane, Notice, Route, Screen, Subject};
+use crate::console::shell::{Commands, Destination, JobQueue, Notice, Screen, SelectedTask};
 use crate::console::widget::{Pager, Sheet};
 use crate::ops::Store;
 use crate::run::rules::patch::unpatchable;
@@ -80,7 +80,7 @@ impl RunScreen {
             Ok((graph::layout(tasks, tasks.len(), &[]), watched))
         };
         self.is_opening = true;
-        commands.job(Lane::Think, load, |screen: &mut Self, loaded: Result<_, String>, commands| {
+        commands.job(JobQueue::Think, load, |screen: &mut Self, loaded: Result<_, String>, commands| {
             screen.is_opening = false;
             screen.failure = loaded.as_ref().err().cloned();
             let Ok((layout, watched)) = loaded else { return };
@@ -119,7 +119,7 @@ impl RunScreen {
         if std::mem::replace(&mut self.laid_out, size) != size {
             let plan = Arc::clone(&state.plan);
             commands.job(
-                Lane::Think,
+                JobQueue::Think,
                 move |_| graph::layout(&plan.tasks, size, &[]),
                 |screen: &mut Self, layout, commands| {
                     screen.graph.show(layout, Vec::new());
@@ -245,7 +245,7 @@ impl Screen for RunScreen {
     fn act(&mut self, action: Action, commands: &mut Commands) {
         let Some(Watched { state, .. }) = &self.run else { return commands.close() };
         let task = self.selected().map(|task| state.plan.tasks[task].id.clone());
-        if let Some(route) = verbs::route(action, Subject { run: self.id.clone(), task }) {
+        if let Some(route) = verbs::route(action, SelectedTask { run: self.id.clone(), task }) {
             return commands.open(route);
         }
         match (action, self.details.as_mut().filter(|_| self.focus != Zone::Graph)) {
@@ -259,7 +259,7 @@ impl Screen for RunScreen {
             (Action::OlderRevision | Action::NewerRevision, _) => self.step_revision(action, commands),
             (Action::OpenSource, _) => {
                 if let Some(run) = &state.header.source {
-                    commands.open(Route::Run(run.clone()));
+                    commands.open(Destination::Run(run.clone()));
                 }
             }
             (Action::Copy, Some(details)) => details.copy(state, self.tab, commands),
@@ -318,7 +318,7 @@ impl Screen for RunScreen {
         match self.run.as_ref().map(|watched| watched.state.seq) {
             Some(seq) => {
                 let id = self.id.clone();
-                commands.job(Lane::Read, move |store| News::read(store, &id, seq), Self::hear);
+                commands.job(JobQueue::Read, move |store| News::read(store, &id, seq), Self::hear);
             }
             None if self.is_opening => {}
             None => self.open(commands),
@@ -356,7 +356,7 @@ impl Screen for RunScreen {
         let (state, task) = (&watched.state, details.task);
         if let Some(errand) = details.log.errand() {
             commands.job(
-                Lane::Log,
+                JobQueue::Log,
                 |_| errand(),
                 |screen: &mut Self, delivery, commands| {
                     if !screen.details.as_mut().is_some_and(|details| details.log.receive(delivery)) {
@@ -373,7 +373,7 @@ impl Screen for RunScreen {
             details.changes = Some(Sheet::default());
             let id = self.id.clone();
             commands.job(
-                Lane::Think,
+                JobQueue::Think,
                 move |store| Some(changes_since_source(store, &id, task).unwrap_or_default()),
                 move |screen: &mut Self, changes, _| {
                     screen

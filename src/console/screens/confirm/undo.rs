@@ -1,11 +1,11 @@
-//! The brief of a compensation: the undo steps that the workflow declares, or an undo that was done by hand.
+//! What to confirm for a compensation: the undo steps that the workflow declares, or an undo that was done by hand.
 
 use super::outline::{Choice, Opening, Reason};
 use crate::console::describe::{call, task};
 use crate::console::look::format;
-use crate::console::shell::{Afterwards, Done, Subject};
+use crate::console::shell::{Afterwards, Done, SelectedTask};
 use crate::ops::{self, Store};
-use crate::repair::{Compensation, Undoing};
+use crate::repair::{CompensationPlan, Undoing};
 use crate::run::RunId;
 use crate::workflow::TaskId;
 
@@ -14,10 +14,10 @@ const MOST_MANUAL: usize = 50;
 
 pub fn compensate(
     store: &Store,
-    Subject { run, task: only }: &Subject,
+    SelectedTask { run, task: only }: &SelectedTask,
     afterwards: Afterwards,
 ) -> ops::Result<Opening> {
-    let Compensation { plan, undeclared, .. } =
+    let CompensationPlan { plan, undeclared, .. } =
         store.plan_compensation(run, only.as_ref().map(TaskId::as_str), &Undoing::Declared)?;
     let meaning = "The workflow's undo steps run, the latest first, as a linked run.";
     let mut declared = choice(store, run, only.clone(), meaning, afterwards, |_| Undoing::Declared);

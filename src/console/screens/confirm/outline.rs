@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use crate::console::look::Words;
-use crate::console::shell::{Done, Route};
+use crate::console::shell::{Destination, Done};
 use crate::console::widget::Sheet;
 use crate::ops::{self, CommandLine, Store};
 
 /// It is handed the reason that the person gave.
-type Deed = Arc<dyn Fn(&Store, Option<&str>) -> ops::Result<Done> + Send + Sync>;
+type ChoiceAction = Arc<dyn Fn(&Store, Option<&str>) -> ops::Result<Done> + Send + Sync>;
 
 pub enum Opening {
-    Brief(Brief),
+    Brief(Confirmation),
     /// It is another wizard's business.
-    Elsewhere(Route),
+    Elsewhere(Destination),
 }
 
-pub struct Brief {
+pub struct Confirmation {
     pub subject: Words,
     /// A page to read before the choice, if it is not empty.
     pub request: Sheet,
@@ -43,7 +43,7 @@ pub struct Choice {
     /// Why it cannot be taken.
     pub obstacle: Option<String>,
     pub line: CommandLine,
-    pub deed: Deed,
+    pub deed: ChoiceAction,
 }
 
 impl Choice {
@@ -60,6 +60,6 @@ impl Choice {
 
 impl Opening {
     pub fn choose(subject: Words, choices: Vec<Choice>) -> ops::Result<Self> {
-        Ok(Self::Brief(Brief { subject, request: Sheet::default(), choices }))
+        Ok(Self::Brief(Confirmation { subject, request: Sheet::default(), choices }))
     }
 }

@@ -1,23 +1,23 @@
-//! Walks through a brief: the request, the choice, the reason and the confirmation, as far as the brief has them.
+//! Walks through the request, the choice, the reason and the last page, as far as a verb has them.
 
-use super::outline::{Brief, Choice, Opening, Reason};
+use super::outline::{Choice, Confirmation, Opening, Reason};
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Role, Words};
-use crate::console::shell::{self, Commands, Frame, Gate, Lane, Screen, Wizard};
+use crate::console::shell::{self, Commands, Frame, JobQueue, Screen, StepGate, Wizard};
 use crate::console::widget::{Cursor, Field, Form, Sheet};
 use crate::ops::{self, CommandLine, Store};
 
 const REASON: &str = "Reason";
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Step {
+pub enum ConfirmationStep {
     Request,
     Choice,
     Reason,
     Confirm,
 }
 
-impl shell::Step for Step {
+impl shell::Step for ConfirmationStep {
     fn name(self) -> &'static str {
         match self {
             Self::Request => "Request",
@@ -30,26 +30,26 @@ impl shell::Step for Step {
 
 type Author = Box<dyn FnOnce(&Store) -> ops::Result<Opening> + Send>;
 
-pub struct BriefWizard {
+pub struct ConfirmationWizard {
     name: &'static str,
-    frame: Frame<Step>,
-    /// The brief is written once, so it cannot change under the reader. The commit checks that it still holds.
+    frame: Frame<ConfirmationStep>,
+    /// It is written once, so it cannot change under the reader. The commit checks that it still holds.
     author: Option<Author>,
-    brief: Option<Result<Brief, String>>,
+    brief: Option<Result<Confirmation, String>>,
     cursor: Cursor,
     form: Form,
 }
 
-impl BriefWizard {
+impl ConfirmationWizard {
     pub fn boxed(
         name: &'static str,
         author: impl FnOnce(&Store) -> ops::Result<Opening> + Send + 'static,
     ) -> Box<dyn Screen> {
-        let (frame, form) = (Frame::at(Step::Confirm), Form::new([(REASON, "")]));
+        let (frame, form) = (Frame::at(ConfirmationStep::Confirm), Form::new([(REASON, "")]));
         Box::new(Self { name, frame, author: Some(Box::new(author)), brief: None, cursor: Cursor::default(), form })
     }
 
-    fn brief(&self) -> Option<&Brief> {
+    fn brief(&self) -> Option<&Confirmation> {
         self.brief.as_ref()?.as_ref().ok()
     }
 
@@ -75,14 +75,14 @@ impl BriefWizard {
     }
 }
 
-impl Wizard for BriefWizard {
-    type Step = Step;
+impl Wizard for ConfirmationWizard {
+    type Step = ConfirmationStep;
 
-    fn frame(&self) -> &Frame<Step> {
+    fn frame(&self) -> &Frame<ConfirmationStep> {
         &self.frame
     }
 
-    fn frame_mut(&mut self) -> &mut Frame<Step> {
+    fn frame_mut(&mut self) -> &mut Frame<ConfirmationStep> {
         &mut self.frame
     }
 
@@ -90,15 +90,15 @@ impl Wizard for BriefWizard {
         Role::Strong.say(self.name) + " " + self.brief().map(|brief| brief.subject.clone()).unwrap_or_default()
     }
 
-    fn steps(&self) -> Vec<Step> {
+    fn steps(&self) -> Vec<ConfirmationStep> {
         let steps = [
-            (Step::Request, self.brief().is_some_and(|brief| !brief.request.is_empty())),
-            (Step::Choice, self.brief().is_some_and(|brief| brief.choices.len() > 1)),
+            (ConfirmationStep::Request, self.brief().is_some_and(|brief| !brief.request.is_empty())),
+            (ConfirmationStep::Choice, self.brief().is_some_and(|brief| brief.choices.len() > 1)),
             (
-                Step::Reason,
+                ConfirmationStep::Reason,
                 self.choice().is_some_and(|choice| choice.reason != Reason::NotAsked && choice.obstacle.is_none()),
             ),
-            (Step::Confirm, true),
+            (ConfirmationStep::Confirm, true),
         ];
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
@@ -109,12 +109,12 @@ impl Wizard for BriefWizard {
         }
         let Some((brief, choice)) = self.brief().zip(self.choice()) else { return };
         match self.frame.step {
-            Step::Request => return sheet.append(&brief.request),
-            Step::Choice => {
+            ConfirmationStep::Request => return sheet.append(&brief.request),
+            ConfirmationStep::Choice => {
                 let choices = brief.choices.iter().map(|choice| (choice.name.as_str(), choice.meaning.as_str()));
                 sheet.choices(Some(self.cursor.index), choices);
             }
-            Step::Reason => {
+            ConfirmationStep::Reason => {
                 self.form.write(sheet);
                 sheet.note(if choice.reason == Reason::Required {
                     "  It is kept with your name."
@@ -124,7 +124,7 @@ impl Wizard for BriefWizard {
                 sheet.gap();
                 sheet.line(choice.meaning.as_str());
             }
-            Step::Confirm => {
+            ConfirmationStep::Confirm => {
                 sheet.line(choice.meaning.as_str());
                 sheet.gap();
                 if let Some(reason) = self.reason() {
@@ -140,16 +140,16 @@ impl Wizard for BriefWizard {
         }
     }
 
-    fn gate(&self) -> Gate {
+    fn gate(&self) -> StepGate {
         match (&self.brief, self.choice(), self.frame.step) {
-            (None, ..) => Gate::Loading,
-            (_, None, _) => Gate::Closed("it cannot be done; the page says why".to_owned()),
-            (.., Step::Request) => Gate::Open,
-            (_, Some(Choice { obstacle: Some(obstacle), .. }), _) => Gate::Closed(obstacle.clone()),
-            (_, Some(choice), Step::Reason) => {
-                Gate::open_if(choice.reason != Reason::Required || self.reason().is_some(), "this needs a reason")
+            (None, ..) => StepGate::Loading,
+            (_, None, _) => StepGate::Closed("it cannot be done; the page says why".to_owned()),
+            (.., ConfirmationStep::Request) => StepGate::Open,
+            (_, Some(Choice { obstacle: Some(obstacle), .. }), _) => StepGate::Closed(obstacle.clone()),
+            (_, Some(choice), ConfirmationStep::Reason) => {
+                StepGate::open_if(choice.reason != Reason::Required || self.reason().is_some(), "this needs a reason")
             }
-            _ => Gate::Open,
+            _ => StepGate::Open,
         }
     }
 
@@ -170,12 +170,12 @@ impl Wizard for BriefWizard {
 
     fn reload(&mut self, commands: &mut Commands) {
         if let Some(author) = self.author.take() {
-            commands.attempt(Lane::Think, author, Self::opened);
+            commands.attempt(JobQueue::Think, author, Self::opened);
         }
     }
 
     fn offer_step(&self, offers: &mut Offers) {
-        if self.frame.step == Step::Choice {
+        if self.frame.step == ConfirmationStep::Choice {
             offers.choosing();
         }
     }
@@ -185,12 +185,12 @@ impl Wizard for BriefWizard {
     }
 
     fn choose(&mut self, index: usize, _: &mut Commands) {
-        if self.frame.step == Step::Choice {
+        if self.frame.step == ConfirmationStep::Choice {
             self.cursor.index = index;
         }
     }
 
     fn step_field(&mut self) -> Option<&mut Field> {
-        self.form.field().filter(|_| self.frame.step == Step::Reason)
+        self.form.field().filter(|_| self.frame.step == ConfirmationStep::Reason)
     }
 }

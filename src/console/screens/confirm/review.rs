@@ -1,16 +1,16 @@
-//! The brief of an approval for a task, an effect or a round: exactly what will run.
+//! What to confirm for an approval for a task, an effect or a round: exactly what will run.
 
-use super::outline::{Brief, Choice, Opening, Reason};
+use super::outline::{Choice, Confirmation, Opening, Reason};
 use crate::console::describe::{call, graph, task};
 use crate::console::look::{Role, format};
-use crate::console::shell::{self, Done, Route};
+use crate::console::shell::{self, Destination, Done};
 use crate::console::widget::{Sheet, diff};
 use crate::ops::{self, Store};
 use crate::run::{ApprovalNo, Call, FileOperation, Refusal, RunState, Shown, Subject};
 use crate::workflow::{TaskIx, Work};
 
 /// The approval of the selected task, or else the oldest.
-pub fn review(store: &Store, selected: &shell::Subject) -> ops::Result<Opening> {
+pub fn review(store: &Store, selected: &shell::SelectedTask) -> ops::Result<Opening> {
     let state = store.load(&selected.run)?;
     let own = selected.task.as_ref().and_then(|task| state.task(state.plan.tasks.find(task.as_str())?).approval);
     let number: Option<ApprovalNo> =
@@ -21,7 +21,7 @@ pub fn review(store: &Store, selected: &shell::Subject) -> ops::Result<Opening> 
 
     let mut request = Sheet::default();
     match &asked.subject {
-        Subject::Patch { .. } => return Ok(Opening::Elsewhere(Route::Patch(selected.run.clone(), Some(number)))),
+        Subject::Patch { .. } => return Ok(Opening::Elsewhere(Destination::Patch(selected.run.clone(), Some(number)))),
         Subject::Task { task, shown } => write_task(&mut request, &state, *task, shown),
         Subject::Effect { task, effect, before, redoes } => {
             request.heading(format!("{} asks to go on with this", graph::name(&state.plan.tasks[*task])));
@@ -63,7 +63,7 @@ pub fn review(store: &Store, selected: &shell::Subject) -> ops::Result<Opening> 
     for choice in &mut choices {
         choice.detail.fact_text("Question", Role::Text, &question);
     }
-    Ok(Opening::Brief(Brief { subject: task::run_name(&state), request, choices }))
+    Ok(Opening::Brief(Confirmation { subject: task::run_name(&state), request, choices }))
 }
 
 fn write_task(sheet: &mut Sheet, run: &RunState, task: TaskIx, shown: &Shown) {

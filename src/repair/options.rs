@@ -14,7 +14,7 @@ use crate::{
 
 /// What the operator asks for. Tasks are named as they were typed.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Wish {
+pub struct RepairOptions {
     /// Empty lets the planner find the roots.
     pub from: BTreeSet<String>,
     pub restart_successful: bool,
@@ -47,7 +47,7 @@ pub struct Situation<'a> {
     pub observations: &'a dyn Observations,
 }
 
-impl Wish {
+impl RepairOptions {
     pub(super) fn has_root(&self, task: &Task) -> bool {
         is_among(&self.from, task)
     }

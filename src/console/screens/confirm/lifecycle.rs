@@ -3,7 +3,7 @@
 use super::outline::{Choice, Opening, Reason};
 use crate::console::describe::{effects, task};
 use crate::console::look::{Role, format};
-use crate::console::shell::{Afterwards, Done, Route};
+use crate::console::shell::{Afterwards, Destination, Done};
 use crate::console::widget::Sheet;
 use crate::ops::{self, Stopping, Store};
 use crate::run::{EffectId, RunId, RunState, TaskStatus};
@@ -29,7 +29,7 @@ pub fn cancel(store: &Store, run: &RunId, afterwards: Afterwards) -> ops::Result
         let run = run.clone();
         let mut choice = Choice::new(verb, meaning, line, move |store, _| {
             store.cancel(&run, stopping, None)?.map(|idle| idle.detach(store)).transpose()?;
-            let next = (afterwards == Afterwards::Watch).then(|| Route::Run(run.clone()));
+            let next = (afterwards == Afterwards::Watch).then(|| Destination::Run(run.clone()));
             Ok(Done { next, ..Done::saying("the run is stopping") })
         });
         write_tasks(&mut choice.detail, &state);
@@ -85,7 +85,7 @@ pub fn replay(store: &Store, run: RunId) -> ops::Result<Opening> {
     let meaning = "A new run gets the same outcomes from the record. Nothing runs, and no file is written.";
     let choice = Choice::new("replay", meaning, store.command("replay").arg(&run), move |store, _| {
         let id = store.replay(&run)?.header.id;
-        Ok(Done { next: Some(Route::Run(id.clone())), ..Done::saying(format!("replayed as {id}")) })
+        Ok(Done { next: Some(Destination::Run(id.clone())), ..Done::saying(format!("replayed as {id}")) })
     });
     Opening::choose(subject, vec![choice])
 }

@@ -7,7 +7,7 @@ use crate::workflow::{
     dialect::Dialect,
     problem::{Code, Problem, nearest},
     schema::Data,
-    site::Site,
+    site::ProblemSite,
     template::{self, OPEN, Piece, Reference, Root},
 };
 
@@ -40,7 +40,7 @@ impl<'a> Names<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Sight<'a> {
+pub struct VisibleNames<'a> {
     pub inputs: &'a Names<'a>,
     pub vars: &'a Names<'a>,
     /// The tasks that have surely ended.
@@ -51,13 +51,13 @@ pub struct Sight<'a> {
     pub has_args: bool,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> VisibleNames<'a> {
     /// For templates that are rendered for whichever task comes to use them.
     pub fn of_any_task(inputs: &'a Names<'a>) -> Self {
         Self { inputs, vars: &Names::Any, needs: &Names::Any, tasks: &Names::Any, has_args: false }
     }
 
-    pub fn text(self, text: &str, site: Site<'_>) {
+    pub fn text(self, text: &str, site: ProblemSite<'_>) {
         match template::references(text) {
             Ok(references) => {
                 for reference in &references {
@@ -81,7 +81,7 @@ impl<'a> Sight<'a> {
     }
 
     /// Text that must be exactly one expression, so that its value keeps its type.
-    pub fn expression(self, text: &str, what: &str, site: Site<'_>) {
+    pub fn expression(self, text: &str, what: &str, site: ProblemSite<'_>) {
         if template::pieces(text).is_none_or(|pieces| matches!(pieces[..], [Piece::Expression(_)])) {
             return self.text(text, site);
         }
@@ -89,7 +89,7 @@ impl<'a> Sight<'a> {
         site.report(Problem::new(Code::InvalidTemplate, format!("{what} must be one whole expression"), hint));
     }
 
-    pub fn value(self, value: &Value, site: Site<'_>) {
+    pub fn value(self, value: &Value, site: ProblemSite<'_>) {
         match value {
             Value::String(text) => self.text(text, site),
             Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| self.value(item, site.item(at))),
@@ -98,13 +98,13 @@ impl<'a> Sight<'a> {
         }
     }
 
-    pub fn data(self, data: &Data, site: Site<'_>) {
+    pub fn data(self, data: &Data, site: ProblemSite<'_>) {
         for (key, value) in data.iter().filter(|(_, value)| holds_template(value)) {
             self.value(value, site.key(key));
         }
     }
 
-    fn reference(self, reference: &Reference, site: Site<'_>) {
+    fn reference(self, reference: &Reference, site: ProblemSite<'_>) {
         if reference.root == Root::Args && !self.has_args {
             let hint = "a tool's command gets its arguments as JSON on standard input; a workflow has `inputs`";
             site.report(Problem::new(Code::UnknownReference, "only a tool's `oncePer` can read `args`", hint));
