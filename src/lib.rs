@@ -14,6 +14,7 @@ mod repair;
 mod run;
 #[cfg(test)]
 mod simulation;
+mod view;
 mod workflow;
 
 pub use cli::main;

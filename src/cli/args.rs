@@ -8,7 +8,7 @@ use std::{
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    effects::FILTER_COMMAND,
+    effects::KEEPER_COMMAND,
     ops::{OWN_COMMAND, REGISTRY_VARIABLE},
     registry::Version,
     run::RUNS_TO_PROMOTE,
@@ -238,8 +238,8 @@ pub enum Verb {
     Completions { shell: clap_complete::Shell },
     #[command(name = OWN_COMMAND, hide = true)]
     Own { run: String },
-    #[command(name = FILTER_COMMAND, hide = true)]
-    Filter,
+    #[command(name = KEEPER_COMMAND, hide = true)]
+    KeepLogs,
 }
 
 impl Verb {

@@ -2,7 +2,6 @@
 
 mod args;
 mod commands;
-mod context;
 mod output;
 mod page;
 #[cfg(test)]
@@ -16,12 +15,11 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::{
     args::{Cli, Format, Verb},
-    context::CommandContext,
-    output::{Exit, Reporter},
+    output::{CommandContext, Exit, Reporter},
 };
 use crate::{
     ops::{Error, Store},
-    run::Refusal,
+    run::{Hint, NextStep, Refusal},
 };
 
 /// Runs the command that this process was given.
@@ -72,7 +70,7 @@ fn usage(error: &clap::Error) -> Exit {
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
     let (store, tip) =
         (Store::locate(None, None, None), text.lines().find_map(|line| line.trim_start().strip_prefix("tip: ")));
-    let hint = tip.map_or_else(|| store.command("help").to_string(), str::to_owned);
+    let hint = tip.map_or_else(|| NextStep::Help.into(), Hint::from);
     Reporter { format: Format::Json, color: anstream::ColorChoice::Never }
         .error(&Refusal::input("usage", message, hint).into(), &store)
 }

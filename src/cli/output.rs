@@ -1,9 +1,6 @@
 //! How a command ends: one JSON object or one page, and an exit code. A closed pipe is never an error.
 
-use std::{
-    io::{self, Write},
-    sync::OnceLock,
-};
+use std::{io, io::Write, sync::OnceLock};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
@@ -15,8 +12,9 @@ use super::{
     page::{Printout, safe},
 };
 use crate::{
-    ops::{Error, Store, describe_remedy},
-    run::{Ground, RunStatus, Way},
+    ops,
+    ops::{Error, Store},
+    run::{Ground, RunState, RunStatus, Way},
 };
 
 const API_VERSION: &str = "omatui/v1";
@@ -53,46 +51,48 @@ impl From<RunStatus> for Exit {
     }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Envelope<'a, T> {
-    api_version: &'a str,
-    kind: &'a str,
-    ok: bool,
-    #[serde(flatten)]
-    body: EnvelopeBody<T>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case")]
-enum EnvelopeBody<T> {
-    Data(T),
-    Error(T),
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Reporter {
     pub format: Format,
     pub color: ColorChoice,
 }
 
-impl Reporter {
-    /// Prints a result in the chosen form. The other form is never built.
-    pub fn report<T: Serialize>(self, kind: &str, data: impl FnOnce() -> T, human: impl FnOnce(&mut Printout)) {
-        match self.format {
-            Format::Json => Self::json(kind, EnvelopeBody::Data(data())),
-            Format::Human => drop(self.page(human)),
+/// What every command works with.
+pub struct CommandContext {
+    pub store: Store,
+    pub out: Reporter,
+}
+
+impl CommandContext {
+    /// A run as the operator named it.
+    pub fn run(&self, name: &str) -> ops::Result<RunState> {
+        self.store.load(&self.store.find_run(name)?)
+    }
+
+    pub fn wants_json(&self) -> bool {
+        self.out.format == Format::Json
+    }
+
+    /// Prints a result in the chosen form.
+    pub fn report(&self, kind: &str, data: impl Serialize, human: impl FnOnce(&mut Printout<'_>)) -> ops::Result<Exit> {
+        if self.wants_json() {
+            envelope(kind, "data", data)
+        } else {
+            drop(self.page(human))
         }
+        Ok(Exit::Done)
     }
 
     /// Fails if nobody reads any more.
-    pub fn page(self, write: impl FnOnce(&mut Printout)) -> io::Result<()> {
-        let mut page = Printout::default();
+    pub fn page(&self, write: impl FnOnce(&mut Printout<'_>)) -> io::Result<()> {
+        let mut page = Printout { store: &self.store, text: String::new() };
         write(&mut page);
-        let mut stdout = AutoStream::new(io::stdout().lock(), self.color);
-        stdout.write_all(page.into_text().as_bytes()).and_then(|()| stdout.flush()).inspect_err(note_if_unwritten)
+        let mut stdout = AutoStream::new(io::stdout().lock(), self.out.color);
+        stdout.write_all(page.text.as_bytes()).and_then(|()| stdout.flush()).inspect_err(note_if_unwritten)
     }
+}
 
+impl Reporter {
     /// A command whose output was lost has not succeeded.
     pub fn finish(self, exit: Exit) -> Exit {
         let Some(why) = UNWRITTEN.get() else { return exit };
@@ -127,7 +127,7 @@ impl Reporter {
                 if !error.ways().is_empty() {
                     body["remedies"] = json!(error.ways());
                 }
-                Self::json("Error", EnvelopeBody::Error(body));
+                envelope("Error", "error", body);
             }
             (Format::Human, Error::Invalid(diagnostics)) => self.note_styled(&diagnostics.styled()),
             (Format::Human, _) => {
@@ -138,7 +138,7 @@ impl Reporter {
                 ));
                 for Way { remedy, command } in error.ways().iter().skip(1) {
                     let command = command.as_ref().map(|command| format!(": {command}")).unwrap_or_default();
-                    self.note_styled(&format!("   {cyan}or{cyan:#}: {}", safe(&(describe_remedy(remedy) + &command))));
+                    self.note_styled(&format!("   {cyan}or{cyan:#}: {}", safe(&format!("{remedy}{command}"))));
                 }
             }
         }
@@ -148,13 +148,12 @@ impl Reporter {
             Some(Ground::Unknown) | None => Exit::Storage,
         }
     }
+}
 
-    fn json(kind: &str, body: EnvelopeBody<impl Serialize>) {
-        let envelope = Envelope { api_version: API_VERSION, kind, ok: matches!(body, EnvelopeBody::Data(_)), body };
-        let mut stdout = io::BufWriter::new(io::stdout().lock());
-        let written = serde_json::to_writer(&mut stdout, &envelope).map_err(io::Error::from);
-        if let Err(error) = written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()) {
-            note_if_unwritten(&error);
-        }
-    }
+/// `key` is `data` or `error`.
+fn envelope(kind: &str, key: &str, body: impl Serialize) {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    let written = write!(stdout, r#"{{"apiVersion":"{API_VERSION}","kind":"{kind}","ok":{},"{key}":"#, key == "data")
+        .and_then(|()| Ok(serde_json::to_writer(&mut stdout, &body)?));
+    let _ = written.and_then(|()| writeln!(stdout, "}}")).and_then(|()| stdout.flush()).inspect_err(note_if_unwritten);
 }

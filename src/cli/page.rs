@@ -5,6 +5,12 @@ use std::fmt::{Display, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
+use crate::{
+    ops::Store,
+    run::Hint,
+    view::{Description, Phrase, RunView, Statement},
+};
+
 /// Characters of a table's cell.
 const CELL_CHARS: usize = 100;
 
@@ -35,30 +41,12 @@ fn style_of(word: &str) -> Style {
     }
 }
 
-/// A duration in its two largest units.
-pub fn duration(millis: u64) -> String {
-    match millis / 1000 {
-        0 => format!("{millis}ms"),
-        1..60 => format!("{:.1}s", millis as f64 / 1000.0),
-        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds @ 3600..86400 => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
-        seconds => format!("{}d {}h", seconds / 86400, seconds / 3600 % 24),
-    }
+pub struct Printout<'a> {
+    pub store: &'a Store,
+    pub text: String,
 }
 
-/// `count` and `noun`, which takes an `s` unless there is one.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-#[derive(Debug, Default)]
-pub struct Printout(String);
-
-impl Printout {
-    pub fn into_text(self) -> String {
-        self.0
-    }
-
+impl Printout<'_> {
     pub fn line(&mut self, text: impl Display) {
         self.styled(Style::new(), text);
     }
@@ -73,7 +61,31 @@ impl Printout {
         text.to_string().lines().for_each(|line| self.line(format_args!("    {line}")));
     }
 
-    pub fn diff(&mut self, before: &str, after: &str) {
+    pub fn describe(&mut self, description: &Description) {
+        let words = |phrase: &Phrase| match phrase {
+            Phrase::Text(_, text) => text.clone(),
+            Phrase::Moment(at) => at.to_string(),
+            Phrase::Key(..) => String::new(),
+        };
+        for statement in &description.0 {
+            match statement {
+                Statement::Heading(text) if text.is_empty() => self.gap(),
+                Statement::Heading(text) => self.heading(text),
+                Statement::Fact(label, phrases) => {
+                    let label = label.as_ref().map(|label| format!("{label:<10} ")).unwrap_or_default();
+                    let text = String::from_iter(phrases.iter().map(words));
+                    self.quote(format_args!(
+                        "{label}{}",
+                        text.trim_end().replace('\n', &format!("\n{:1$}", "", label.width()))
+                    ));
+                }
+                Statement::Warning(text) | Statement::Error(text) => self.quote(text),
+                Statement::Change(before, after) => self.diff(before, after),
+            }
+        }
+    }
+
+    fn diff(&mut self, before: &str, after: &str) {
         let diff = similar::TextDiff::from_lines(format!("{before}\n"), format!("{after}\n"));
         for change in diff.grouped_ops(2).iter().flatten().flat_map(|op| diff.iter_changes(op)) {
             let style = match change.tag() {
@@ -104,35 +116,35 @@ impl Printout {
     }
 
     /// Ends the page with what to type next.
-    pub fn next(&mut self, command: impl Display) {
+    pub fn next(&mut self, hint: impl Into<Hint>) {
         self.gap();
-        self.styled(AnsiColor::Cyan.on_default(), format_args!("Next: {command}"));
+        self.styled(AnsiColor::Cyan.on_default(), format_args!("Next: {}", self.store.spell(&hint.into())));
     }
 
-    /// Text that omatui has styled itself.
-    pub fn verbatim(&mut self, text: &str) {
-        self.0.push_str(text);
+    /// The same, after a run.
+    pub fn next_for(&mut self, run: RunView<'_>) {
+        self.next(run.next_step(self.store));
     }
 
     fn row<'a>(&mut self, cells: impl Iterator<Item = (&'a str, Style)>, widths: &[usize]) {
         let mut owed = 0;
         for ((text, style), width) in cells.zip(widths) {
             if !text.is_empty() {
-                let _ = write!(self.0, "{:owed$}{style}{text}{style:#}", "");
+                let _ = write!(self.text, "{:owed$}{style}{text}{style:#}", "");
                 owed = 0;
             }
             owed += width + 2 - text.width();
         }
-        self.0.push('\n');
+        self.text.push('\n');
     }
 
     fn styled(&mut self, style: Style, text: impl Display) {
-        let _ = writeln!(self.0, "{style}{}{style:#}", safe(&text.to_string()));
+        let _ = writeln!(self.text, "{style}{}{style:#}", safe(&text.to_string()));
     }
 
     fn gap(&mut self) {
-        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
-            self.0.push('\n');
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
         }
     }
 }

@@ -4,7 +4,7 @@
 //!
 //! - `host` owns the terminal and the threads, and runs the errands that the model returns.
 //! - `app` is the model: a stack of screens, with help, the palette and the footer over them.
-//! - `screens` are home, a run and the wizards. They stand on `shell`, and get their wording from `describe`.
+//! - `screens` are home, a run and the wizards. They stand on `shell`, and lay out views with `describe`.
 //! - `graph`, `log` and `widget` are parts that know nothing of runs.
 //! - `look` has the themes and safe text, and `keys` the one table of commands.
 
@@ -26,17 +26,14 @@ pub use look::Colour;
 pub use shell::Start;
 
 use crate::ops::Store;
-use crate::run::Refusal;
+use crate::run::{Hint, NextStep, Refusal};
 
 /// Runs the console, on the terminal that standard input and output are, until a person quits it or the terminal closes.
 pub fn open(store: Store, start: Start, colour: Colour) -> Result<(), Refusal> {
     let config = config::Config::load()
         .map_err(|error| Refusal::input("invalid_config", error.to_string(), "correct the file, or move it away"))?;
     host::run(store, start, &config, colour).map_err(|error| {
-        Refusal::input(
-            "no_terminal",
-            format!("cannot use the terminal: {error}"),
-            "`omatui --help` lists commands that need none",
-        )
+        let hint = Hint::new("{} lists the commands that need none", [NextStep::Help]);
+        Refusal::input("no_terminal", format!("cannot use the terminal: {error}"), hint)
     })
 }

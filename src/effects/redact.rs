@@ -26,10 +26,6 @@ impl Redactor {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.needles.is_empty()
-    }
-
     pub fn text(&self, text: &str) -> String {
         let mut clean = Vec::with_capacity(text.len());
         self.mask(text.as_bytes(), 0..text.len(), &mut clean);
@@ -49,8 +45,8 @@ impl Redactor {
     }
 
     /// A writer that redacts on the way to `sink`, wherever the writes happen to be cut.
-    pub fn stream<W: io::Write>(&self, sink: W) -> Redacting<'_, W> {
-        Redacting { redactor: self, sink, held: Vec::new(), written: 0 }
+    pub fn stream<W: io::Write>(&self, sink: W) -> Redacting<W> {
+        Redacting { redactor: self.clone(), sink, held: Vec::new(), written: 0 }
     }
 
     /// Appends `bytes[part]` with each secret that starts before its end masked, overlapping ones as one.
@@ -88,19 +84,15 @@ fn occurrences<'a>(bytes: &'a [u8], needle: &'a str) -> impl Iterator<Item = Ran
 }
 
 /// Passes bytes on as soon as they cannot be the start of a secret, so a live log does not lag.
-pub struct Redacting<'a, W> {
-    redactor: &'a Redactor,
-    sink: W,
+pub struct Redacting<W> {
+    redactor: Redactor,
+    pub sink: W,
     held: Vec<u8>,
     /// How many of the held bytes the sink has had already, as they are or as a mask.
     written: usize,
 }
 
-impl<W: io::Write> Redacting<'_, W> {
-    pub fn into_sink(self) -> W {
-        self.sink
-    }
-
+impl<W: io::Write> Redacting<W> {
     fn release(&mut self, until: usize) -> io::Result<()> {
         let mut clean = Vec::with_capacity(until);
         self.written = self.redactor.mask(&self.held, self.written..until, &mut clean);
@@ -108,7 +100,7 @@ impl<W: io::Write> Redacting<'_, W> {
     }
 }
 
-impl<W: io::Write> io::Write for Redacting<'_, W> {
+impl<W: io::Write> io::Write for Redacting<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.held.extend_from_slice(bytes);
         let decided = self.redactor.undecided_from(&self.held);

@@ -1,7 +1,7 @@
 //! Decides what a run does next, and commits that. Deciding may take long, so it holds no lock: the short transaction
 //! that follows checks that nothing which the decision rested on has changed.
 
-use std::{thread, time::Duration};
+use std::{sync::mpsc::Receiver, thread, time::Duration};
 
 use super::{
     clock::now,
@@ -18,6 +18,8 @@ const TRIES: u32 = 20;
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 /// After being overtaken this often, the owner takes the lock before it decides, so that it cannot starve.
 const MOST_CONFLICTS: u32 = 2;
+/// A decision that has waited longer for the lock is made again, with the signals and the time of that moment.
+const STALE_MILLIS: u64 = 250;
 
 /// Something for the owner to decide about.
 #[derive(Clone)]
@@ -42,18 +44,23 @@ impl<'a> Committer<'a> {
     pub fn new(ledger: &'a Ledger, state: RunState, actor: &str) -> Result<Self, LedgerError> {
         let (Header { id, lineage, .. }, plan) = (&state.header, &state.plan);
         let (others, history) = (ledger.stamp_of_others(lineage, Some(id))?, ledger.history(lineage, id)?);
-        let slots = effects::room_for(plan.runtime.concurrency().min(plan.tasks.len()), !plan.secrets().is_empty());
+        let slots = effects::room_for(plan.runtime.concurrency().min(plan.tasks.len()));
         let (told, fence) = (state.seq, ledger.fence(id));
         let machine = Machine::new(state, history).with_slots(slots);
         Ok(Self { ledger, actor: actor.to_owned(), machine, told, others, fence, duty: None })
     }
 
     /// Gives what was committed, after any events that others have added to the run.
-    pub fn commit(&mut self, mut occurrences: Vec<Occurrence>) -> Result<Decided, LedgerError> {
+    pub fn commit(
+        &mut self,
+        mut occurrences: Vec<Occurrence>,
+        later: &Receiver<Occurrence>,
+    ) -> Result<Decided, LedgerError> {
         let (mut failures, mut conflicts) = (0, 0);
         loop {
             let mut decided = Decided::default();
             let lock = (conflicts >= MOST_CONFLICTS).then(|| self.lock()).transpose()?;
+            occurrences.extend(later.try_iter());
             match self.try_commit(&occurrences, &mut decided, lock) {
                 Ok(true) => return Ok(decided),
                 Ok(false) => conflicts += 1,
@@ -68,7 +75,7 @@ impl<'a> Committer<'a> {
                 }
             }
             // What was decided never happened, so the state goes back to what the ledger holds.
-            self.machine.rewind(self.ledger.load(&self.machine.state().header.id)?);
+            self.machine.rewind(self.ledger.load(&self.machine.state().header.id)?, &decided.probes);
         }
     }
 
@@ -106,17 +113,18 @@ impl<'a> Committer<'a> {
         let others = ledger.lookup_for_owner(&self.machine.state().header);
         let mut stepped = self.machine.step(now, &others, inputs);
         decided.events.append(&mut stepped.events);
+        (decided.actions, decided.probes) = (stepped.actions, stepped.probes);
         let claims = others.finish()?;
 
         if !decided.events.is_empty() {
-            let writer = lock.map_or_else(|| self.lock(), Ok)?;
+            let (asked, writer) = (super::now(), lock.map_or_else(|| self.lock(), Ok)?);
             let latest = ledger.check_fence(&self.fence, seen)?;
             // So an operator's decision can never slip in between the owner's last look and its pause.
             let is_overtaken = ledger.data_version()? != version
                 && (latest != seen
                     || self.catch_up_on_lineage()?
                     || !claims.still_hold(ledger, self.machine.state())?);
-            if is_overtaken {
+            if is_overtaken || super::now().millis_since(asked) > STALE_MILLIS {
                 tracing::debug!("another commit came first, so the owner decides again");
                 return Ok(false);
             }
@@ -130,7 +138,6 @@ impl<'a> Committer<'a> {
         }
         self.told = self.machine.state().seq;
         decided.events.splice(..0, foreign);
-        (decided.actions, decided.probes) = (stepped.actions, stepped.probes);
         Ok(true)
     }
 

@@ -108,7 +108,7 @@ impl<'a> Owner<'a> {
         let mut occurrences = Vec::from_iter(first.map(Occurrence::Input));
         loop {
             let version = self.ledger.data_version()?;
-            let decided = self.committer.commit(occurrences)?;
+            let decided = self.committer.commit(occurrences, &self.receiver)?;
             if self.state().killing {
                 self.switch.trip();
             }
@@ -140,7 +140,7 @@ impl<'a> Owner<'a> {
         loop {
             let until_alarm = alarm.map(|due| Duration::from_millis(due.millis_since(now())));
             if let Ok(first) = self.receiver.recv_timeout(until_alarm.map_or(POLL, |left| left.min(POLL))) {
-                return Ok([first].into_iter().chain(self.receiver.try_iter()).collect());
+                return Ok(vec![first]);
             }
             let (state, latest) = (self.state(), self.ledger.data_version()?);
             let changed = std::mem::replace(&mut version, latest) != latest;

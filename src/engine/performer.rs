@@ -6,9 +6,10 @@ use super::chores;
 use crate::{
     effects::{Kill, LogPaths, Site, World},
     ledger::{Layout, Ledger, create_private_folder},
-    registry::{self, Location},
+    registry,
+    registry::Location,
     run::{Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Order, OwnerAction, Recalled, RunState},
-    workflow::{TextOr, schema::FailureKind},
+    workflow::schema::FailureKind,
 };
 
 pub fn site(state: &RunState) -> Site {
@@ -94,10 +95,7 @@ impl Performer {
     /// Nothing is cached, so a promotion or a rollback counts from the next failure on.
     fn recall(&self, signature: &str) -> Result<Recalled, String> {
         let policy = registry::open(&self.registry).and_then(|registry| registry.active());
-        let policy = policy.map_err(|error| {
-            let registry = TextOr::Other(vec![self.registry.to_type()]);
-            format!("{error} (`omatui policy show --registry {registry}` gives the next step)")
-        })?;
+        let policy = policy.map_err(|error| error.to_string())?;
         let episodes = Ledger::open(&self.layout).and_then(|ledger| ledger.episodes(Some(signature)));
         let latest = episodes.map_err(|error| error.to_string())?.pop();
         Ok(Recalled {

@@ -12,7 +12,7 @@ use crate::{
     ledger::{Layout, Ledger, LedgerError, RunLock},
     run::{
         Answer, Call, Decision, EffectId, EffectNo, Ending, Event, Exited, Finding, History, Order, Phase,
-        Reconciliation, RunState, Signed, Time, order, record,
+        Reconciliation, RunState, Signed, Time, Verdict, order, record,
     },
     workflow::schema::{Env, Program, choice, record},
 };
@@ -175,5 +175,15 @@ impl ProbeRequest {
             state.in_flight.contains(&effect).then(|| Event::EffectEnded { effect, ending: Box::new(Ending::lost()) });
         writer.record(state, now(), lost)?;
         writer.commit().map(|()| None)
+    }
+}
+
+impl ProbeAnswer {
+    pub fn verdict(self) -> Option<Verdict> {
+        match self {
+            Self::Applied => Some(Verdict::Applied),
+            Self::NotApplied => Some(Verdict::NotApplied),
+            Self::Unknown => None,
+        }
     }
 }

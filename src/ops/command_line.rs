@@ -12,7 +12,7 @@ use super::{
 use crate::{
     registry::Location,
     repair::RepairOptions,
-    run::{Hint, NextStep, Remedy, RunId},
+    run::{Hint, NextStep, RunId},
     workflow::TextOr,
 };
 
@@ -40,6 +40,7 @@ impl Store {
         let file = |file: &Option<PathBuf>| file.as_deref().map_or("FILE".to_owned(), shown_path);
         match step {
             NextStep::Run { file: path } => self.command("run").arg(file(path)),
+            NextStep::Open { run } => self.command(if run.is_some() { "open" } else { "" }).args(run),
             NextStep::ListRuns => self.command("runs"),
             NextStep::Inspect { run } => self.command("inspect").arg(run),
             NextStep::Resume { run } => self.command("resume").arg(run.as_ref().map_or("RUN", RunId::as_str)),
@@ -59,12 +60,22 @@ impl Store {
             NextStep::ListEffects { run } => self.command("effects list").arg(run),
             NextStep::InspectEffect { effect } => self.command("effects inspect").arg(effect),
             NextStep::KillEffect { effect } => self.command("effects kill").arg(effect),
-            NextStep::Reconcile { effect } => {
-                self.command("effects reconcile").arg(effect).args(["--status", "applied|not-applied"]).args(REASON)
+            NextStep::Probe { effect } => self.command("effects probe").arg(effect),
+            NextStep::Reconcile { effect, probed } => {
+                self.command("effects reconcile").arg(effect).args(match probed {
+                    Some(verdict) => {
+                        ["--status", &verdict.to_string(), "--reason", "the probe says so"].map(str::to_owned)
+                    }
+                    None => ["--status", "applied|not-applied", "--reason", "TEXT"].map(str::to_owned),
+                })
             }
+            NextStep::Approve { approval } => self.command("approvals approve").arg(approval),
             NextStep::ListApprovals { run } => self.command("approvals list").arg(run),
             NextStep::Reject { approval } => self.command("approvals reject").arg(approval),
             NextStep::Patch { run, task } => self.command("patch").arg(run).arg("FILE").each("--task", task),
+            NextStep::ExportArtifacts { run } => self.command("artifacts export").arg(run).arg("DIR"),
+            NextStep::Help => self.command("help"),
+            NextStep::Promote { signature } => self.command("policy promote").arg(signature),
             NextStep::Delete => self.command("gc --run RUN"),
             NextStep::Doctor => self.command("doctor"),
             NextStep::ShowPolicy => self.command("policy show"),
@@ -101,22 +112,6 @@ impl Store {
             .each("--action", options.actions.iter().map(|(task, action)| format!("{task}={action}")))
             .args(request.again.then_some("--again"))
             .each("--reason", &request.reason)
-    }
-
-    /// The command of a remedy that is not just another flag of the repair.
-    pub fn remedy_command(&self, remedy: &Remedy) -> Option<CommandLine> {
-        let step = match remedy.clone() {
-            Remedy::Reconcile { effect } => NextStep::Reconcile { effect },
-            Remedy::Compensate { run, task, manual: true } => NextStep::CompensateByHand { run, task },
-            Remedy::Compensate { run, task, .. } => NextStep::Compensate { run, task: Some(task) },
-            Remedy::RepairInstead { run } => NextStep::Inspect { run },
-            Remedy::Resume { run } => NextStep::Resume { run: Some(run) },
-            Remedy::Watch { run } => return Some(self.command("open").arg(run)),
-            Remedy::Cancel { run } => NextStep::Cancel { run },
-            Remedy::Kill { effect } => NextStep::KillEffect { effect },
-            _ => return None,
-        };
-        Some(self.command_for(&step))
     }
 }
 
@@ -156,28 +151,8 @@ pub fn shown_path(path: &Path) -> String {
     }
 }
 
-/// A remedy in a few words.
-pub fn describe_remedy(remedy: &Remedy) -> String {
-    match remedy {
-        Remedy::AddRoot { task } => format!("run {task} again, as a root"),
-        Remedy::DropRoot { name } => format!("leave {name} out of the roots"),
-        Remedy::RestartSuccessful => "run it again, though it succeeded".to_owned(),
-        Remedy::Waive { task } => format!("reuse {task} all the same"),
-        Remedy::Supply { task } => format!("give the result of {task} by hand"),
-        Remedy::Repeat { task } => format!("say that {task} is safe to run twice"),
-        Remedy::Reconcile { effect } => format!("settle effect {effect}"),
-        Remedy::Compensate { task, manual: false, .. } => format!("undo {task} first"),
-        Remedy::Compensate { task, manual: true, .. } => format!("undo {task} by hand, and record that"),
-        Remedy::RepairInstead { run } => format!("repair run {run} instead"),
-        Remedy::Resume { run } => format!("go on with run {run}"),
-        Remedy::Watch { run } => format!("watch run {run} to its end"),
-        Remedy::Cancel { run } => format!("cancel run {run}"),
-        Remedy::Kill { effect } => format!("wait for the command of effect {effect}, or end it"),
-        Remedy::Again => "say that this is new work, to be done again".to_owned(),
-        Remedy::Rename { task, from } => format!("if it is the same task, give {task} the key `renamedFrom: {from}`"),
-        Remedy::PutBack { name } => format!("put {name} back as it was"),
-        Remedy::Forget { name } => format!("say that nothing here repeats what {name} has done"),
-        Remedy::ProvideFile { path } => format!("put {path} in the workspace, and plan again"),
-        Remedy::MoveFile { path } => format!("move {path} away, so that the stored copy is put back"),
+impl From<CommandLine> for Hint {
+    fn from(command: CommandLine) -> Self {
+        command.to_string().into()
     }
 }

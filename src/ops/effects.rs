@@ -10,8 +10,7 @@ use crate::{
     engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor},
     ledger::{LedgerError, RunLock},
     run::{
-        Decision, Effect, EffectId, EffectNo, EffectOutcome, EffectStatus, Finding, Hint, NextStep, Phase, Refusal,
-        RunState, RunStatus, record,
+        Decision, Effect, EffectId, EffectNo, EffectOutcome, Finding, Hint, NextStep, Phase, Refusal, RunState, record,
     },
     workflow::schema::Env,
 };
@@ -60,21 +59,9 @@ fn effect_in(state: &RunState, number: EffectNo) -> Result<&Effect> {
 }
 
 impl Store {
-    /// An effect's status as an onlooker sees it: a mutation that a dead owner started is uncertain.
-    pub fn effect_status(&self, state: &RunState, effect: &Effect) -> Result<EffectStatus> {
-        let abandoned = effect.phase == Phase::Started && effect.is_mutation() && effect.request.call.queue().is_none();
-        let interrupted = abandoned && self.status(&state.header.id, state.status)? == RunStatus::Interrupted;
-        Ok(if interrupted { EffectStatus::Uncertain } else { effect.status() })
-    }
-
     /// The effects that await a verdict, oldest first.
     pub fn uncertain_effects(&self, state: &RunState) -> Result<Vec<EffectNo>> {
-        let mut found = Vec::new();
-        for number in state.uncertain.union(&state.in_flight) {
-            let status = state.effect(*number).map(|effect| self.effect_status(state, effect)).transpose()?;
-            found.extend((status == Some(EffectStatus::Uncertain)).then_some(*number));
-        }
-        Ok(found)
+        Ok(state.in_doubt(self.status(&state.header.id, state.status)?).map(|(number, _)| number).collect())
     }
 
     /// Whether the ledger has this effect, and nobody knows whether it happened.
@@ -137,7 +124,8 @@ impl Store {
         let Some(mut probe) =
             effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program, &Env::new()))
         else {
-            let hint = Hint::new("look for yourself, then {}", [NextStep::Reconcile { effect: id.clone() }]);
+            let hint =
+                Hint::new("look for yourself, then {}", [NextStep::Reconcile { effect: id.clone(), probed: None }]);
             return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
         };
         // Nobody saw the end of a command whose owner died, so it may have ended just now.

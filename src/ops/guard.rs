@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    command_line::{CommandLine, describe_remedy},
-    error::Result,
-    store::Store,
-};
+use super::{command_line::CommandLine, error::Result, store::Store};
 use crate::{
     engine::left_of,
     ledger::Loss,
@@ -106,11 +102,11 @@ impl Store {
                         header.given.iter().filter(|(name, it)| theirs.get(*name) != Some(it) && !is_list(name));
                     Some(self.command("repair").path(&header.file).arg(run).each("--input", changed.map(typed_input)))
                 }
-                other => self.remedy_command(other),
+                other => other.step().map(|step| self.command_for(&step)),
             };
             ways.push(Way { command: command.map(|command| command.to_string()), remedy });
         }
-        let hint = ways.first().map(|way| way.command.clone().unwrap_or_else(|| describe_remedy(&way.remedy)));
+        let hint = ways.first().map(|way| way.command.clone().unwrap_or_else(|| way.remedy.to_string()));
         Ok(Refusal { ways, ..Refusal::safety(stopped.code, stopped.cause, hint.unwrap_or_default()) })
     }
 

@@ -31,12 +31,12 @@ mod workflows;
 
 pub use self::{
     artifacts::Artifact,
-    command_line::{CommandLine, describe_remedy, shown_path},
+    command_line::{CommandLine, shown_path},
     doctor::DoctorFinding,
     effects::{Claim, Liveness},
     error::{Error, Result},
     foregone::ForegoneRepair,
-    gc::{Collected, Selection},
+    gc::Selection,
     inbox::InboxItem,
     lifecycle::{Exactness, Starting, Stopping},
     logs::{LogBytes, LogSection},

@@ -1,24 +1,18 @@
 //! A run whose lock this process holds, and the two things that can be done with it.
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    io::{self, Write},
-    os::fd::AsFd,
-    process::Child,
-    thread,
-};
+use std::{ffi::OsString, fs::File, io, io::Write, os::fd::AsFd, process::Child, thread};
 
 use super::{
     error::Result,
     store::{REGISTRY_VARIABLE, Store},
 };
 use crate::{
-    effects::{self, Telemetry},
+    effects,
+    effects::Telemetry,
     engine::{AutomaticCompensation, Observer, Owner, Signals},
     ledger::{LedgerError, RunLock, create_private_folder},
     registry::Location,
-    run::{Event, Input, Recorded, Refusal, RunId, RunKind, RunState},
+    run::{Event, Input, NextStep, Recorded, Refusal, RunId, RunKind, RunState},
 };
 
 /// The hidden command by which a detached copy of this program takes a run over.
@@ -54,7 +48,11 @@ impl Owned {
         let lock =
             RunLock::inherited(store.layout(), run, lock.map_err(LedgerError::at(store.layout().run(run)))?.into())?;
         let lock = lock.ok_or_else(|| {
-            Refusal::input("not_for_operators", "only omatui itself can hand a run over", "omatui resume RUN")
+            Refusal::input(
+                "not_for_operators",
+                "only omatui itself can hand a run over",
+                NextStep::Resume { run: Some(run.clone()) },
+            )
         })?;
         Ok(Self { state: store.load(run)?, lock })
     }

@@ -90,7 +90,7 @@ impl Store {
     pub(super) fn check_is_ledger_of(&self, file: &Path) -> Result<()> {
         let Some(own) = self.of_workflow(file) else { return Ok(()) };
         let message = format!("the runs of {} are in {}", file.display(), own.layout.database().display());
-        Err(Refusal::safety("other_ledger", message, own.command("open").path(file).to_string()).into())
+        Err(Refusal::safety("other_ledger", message, own.command("open").path(file)).into())
     }
 
     pub(super) fn remember_ledger_of(&self, file: &Path) {

@@ -100,7 +100,7 @@ fn check_certain(
         Some((undo, RepeatRisk::Partial)) => Refusal::safety(
             "unreconciled_effect",
             format!("effect {undo} failed, and nobody knows whether it undid `{task}`"),
-            NextStep::Reconcile { effect: undo.clone() },
+            NextStep::Reconcile { effect: undo.clone(), probed: None },
         ),
         // What an agent's tool did to undo it is for a person to confirm.
         Some(_) if *undoing != Undoing::Declared => return Ok(()),

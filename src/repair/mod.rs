@@ -24,4 +24,4 @@ pub use compensation::{CompensationPlan, Undoing, plan_compensation};
 pub use options::{Observations, RepairOptions, Situation};
 pub use planner::plan;
 pub use replay::replay;
-pub use report::{Block, Change, Fate, RepairPlan};
+pub use report::{Block, Change, Fate, PlannedTask, RepairPlan, Savings};

@@ -1,7 +1,8 @@
 //! What a run needs of a person, in one line.
 
 use super::{
-    facts::{Blocker, EffectId, RunKind, RunStatus, Subject},
+    EffectNo, EffectStatus,
+    facts::{Blocker, Effect, EffectId, RunKind, RunStatus, Subject},
     state::{RunState, Wait},
 };
 use crate::workflow::{
@@ -39,7 +40,7 @@ impl RunState {
             let task = effect.request.task;
             // An idempotent effect is in doubt for a moment while recovery looks at it.
             if self.status != RunStatus::Running || self.task(task).wait() == Some(Wait::Effect) {
-                return Some(self.in_doubt(task));
+                return Some(self.doubt_about(task));
             }
         }
         if let Some(asked) = self.open_approvals.first().and_then(|number| self.approval(*number)) {
@@ -57,11 +58,7 @@ impl RunState {
             }),
             (RunStatus::Failed, Some(task)) => {
                 let (id, run) = (&self.plan.tasks[*task].id, self.task(*task));
-                let need = if run.ladder.as_ref().is_some_and(|it| it.escalation.is_some()) {
-                    Need::Escalation
-                } else {
-                    Need::Repair
-                };
+                let need = if run.is_escalated() { Need::Escalation } else { Need::Repair };
                 let why = run.failure()?;
                 let text = if why.exit_code.is_some() { format!("{id} {why}") } else { format!("{id}: {why}") };
                 Some(self.about(need, Some(*task), text))
@@ -83,14 +80,16 @@ impl RunState {
 
     /// What it would need if its owner died at this moment.
     pub fn attention_if_interrupted(&self) -> Attention {
-        let in_doubt = self.uncertain.iter().chain(&self.in_flight).filter_map(|number| self.effect(*number));
-        match in_doubt
-            .into_iter()
-            .find(|it| it.is_mutation() && (it.is_uncertain() || it.request.call.queue().is_none()))
-        {
-            Some(effect) => self.in_doubt(effect.request.task),
+        match self.in_doubt(RunStatus::Interrupted).next() {
+            Some((_, effect)) => self.doubt_about(effect.request.task),
             None => self.about(Need::Resume, None, "its owner died; nothing is in doubt".to_owned()),
         }
+    }
+
+    /// The effects that await a verdict, oldest first, if the run is seen to have this status.
+    pub fn in_doubt(&self, status: RunStatus) -> impl Iterator<Item = (EffectNo, &Effect)> {
+        let open = self.uncertain.union(&self.in_flight).filter_map(|number| Some((*number, self.effect(*number)?)));
+        open.filter(move |(_, effect)| effect.status_in(status) == EffectStatus::Uncertain)
     }
 
     /// An approval as a question.
@@ -125,7 +124,7 @@ impl RunState {
         }
     }
 
-    fn in_doubt(&self, task: TaskIx) -> Attention {
+    fn doubt_about(&self, task: TaskIx) -> Attention {
         self.about(Need::Reconcile, Some(task), format!("{} may or may not have happened", self.plan.tasks[task].id))
     }
 

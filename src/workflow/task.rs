@@ -197,6 +197,13 @@ impl Task {
         Some(Digest::of(&(&command.program, &command.env, &command.cwd, &self.vars, self.item())))
     }
 
+    /// For people. A child of an expansion goes by its item, which says more than its id.
+    pub fn name(&self) -> String {
+        self.origin
+            .as_ref()
+            .map_or_else(|| self.id.to_string(), |origin| format!("{}[{}]", origin.parent, origin.label))
+    }
+
     /// Its bindings, less its place in its fan-out.
     pub fn item(&self) -> Data {
         let mut item = self.bindings.clone();
@@ -213,7 +220,7 @@ impl Task {
     pub fn own_names(&self) -> impl Iterator<Item = Cow<'_, str>> {
         let id = self.id.as_str();
         let numbered = id.rsplit_once('-').filter(|_| self.as_item().is_some());
-        let labelled = self.origin.iter().map(|origin| format!("{}[{}]", origin.parent, origin.label).into());
+        let labelled = self.origin.iter().map(|_| self.name().into());
         [id].into_iter().chain(numbered.map(|(head, _)| head)).map(Cow::from).chain(labelled)
     }
 

@@ -100,3 +100,9 @@ fn a_loop_that_wraps_its_last_output_fails_at_a_stated_depth() {
     sandbox.json("run flow.yaml").exits(4).says("nested more than 256 levels");
     sandbox.human("inspect last").exits(0);
 }
+
+#[test]
+fn a_command_that_prints_no_json_is_shown_with_the_end_of_a_long_standard_error() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, output: json, run: 'seq 20000 >&2; echo the cause >&2; echo no' }]");
+    sandbox.human("run flow.yaml").exits(4).says("the cause");
+}

@@ -1,8 +1,15 @@
 //! The ledger under bad conditions: missing, foreign, damaged, out of space, and locked by someone else.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Stdio, thread, time::Duration};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    process::Stdio,
+    thread,
+    time::{Duration, Instant},
+};
 
 use rusqlite::Connection;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{
     operator::HOLD,
@@ -161,4 +168,23 @@ tasks:
     followers.into_iter().for_each(|follower| drop(Reply::of(follower).says("succeeded")));
     assert_eq!((sandbox.count("firsts"), sandbox.count("seconds")), (RUNS, RUNS));
     sandbox.assert_sound();
+}
+
+#[test]
+fn a_cancel_that_comes_while_the_owner_waits_for_the_ledger_starts_nothing_more() {
+    let sandbox = Sandbox::with(&format!(
+        "tasks: [{{ id: a, run: '{HOLD}; touch ended' }}, {{ id: b, needs: [a], run: touch ran }}]"
+    ));
+    let owner = sandbox.run_until_held();
+    let outsider = sandbox.database();
+    outsider.execute_batch("BEGIN IMMEDIATE").unwrap();
+    sandbox.release();
+    sandbox.wait_for_file("ended");
+    let blocked = Instant::now();
+    wait_until("the owner's decision is stale", || blocked.elapsed() > Duration::from_secs(1));
+    kill_process(Pid::from_child(&owner), Signal::INT).unwrap();
+    wait_until("the signal is old", || blocked.elapsed() > Duration::from_secs(2));
+    outsider.execute_batch("ROLLBACK").unwrap();
+    Reply::of(owner).exits(130);
+    assert!(!sandbox.path("ran").exists());
 }

@@ -22,6 +22,16 @@ impl Followed {
         self.0.insert(kind.to_owned());
         sandbox.shell(&blanks.iter().fold(command.to_owned(), |line, (blank, value)| line.replace(blank, value)))
     }
+
+    /// Types `line`, and then the step that its page ends with, which must start with `words`.
+    #[track_caller]
+    fn next(&mut self, sandbox: &Sandbox, line: &str, kind: &str, words: &str) -> Reply {
+        let page = sandbox.human(line).stdout;
+        let command = page.lines().find_map(|line| line.strip_prefix("Next: ")).unwrap_or_else(|| panic!("{page}"));
+        assert!(command.starts_with(words), "{page}");
+        self.0.insert(kind.to_owned());
+        sandbox.shell(command)
+    }
 }
 
 const PAY_THEN_SHIP: &str = "tasks:
@@ -98,11 +108,31 @@ tasks: [{ id: a, run: test -e mended, effect: none }]",
     let alter = "UPDATE episodes SET body = json_set(body, '$.report.detail', 'x') WHERE run = 1";
     sandbox.database().execute(alter, []).unwrap();
     all.step(&sandbox, &promote, "delete", &[("RUN", &runs[0])]).exits(0);
-    sandbox.json(&promote).exits(0);
+    all.next(&sandbox, "policy show", "promote", "omatui policy promote").exits(0);
     all.step(&sandbox, &promote, "show_policy", &[]).exits(0);
     sandbox.write(".omatui/ledger.db.files/policies/active_policy.json", "{");
     all.step(&sandbox, "policy show", "roll_back_policy", &[("VERSION", "1")]).exits(0);
     sandbox.json("policy show").exits(0);
+}
+
+fn at_the_foot_of_a_page(all: &mut Followed) {
+    let sandbox = Sandbox::with(&format!(
+        "tasks:
+  - {{ id: make, run: echo x > made, artifacts: [made], effect: idempotent, approval: always }}
+  - {{ id: pay, needs: [make], run: '{HOLD}', effect: once, probe: 'true' }}"
+    ));
+    all.step(&sandbox, "nonesuch", "help", &[]).exits(0).says("Usage");
+    sandbox.json("run flow.yaml").exits(3);
+    all.next(&sandbox, "approvals list", "approve", "omatui approvals approve").exits(0);
+    let owner = sandbox.spawn("resume last");
+    sandbox.wait_for_file("held");
+    crash(owner);
+    sandbox.json("effects kill last").exits(0);
+    all.next(&sandbox, "effects inspect last", "probe", "omatui effects probe").exits(0);
+    sandbox.json("effects reconcile last --status applied --reason seen").exits(0);
+    all.next(&sandbox, "resume last", "open", "omatui open").exits(0).says("succeeded");
+    all.next(&sandbox, "artifacts list last", "export_artifacts", "omatui artifacts export").exits(0);
+    assert_eq!(sandbox.shell("find DIR -name made -exec cat {} +").stdout, "x\n");
 }
 
 fn from_the_doctor(all: &mut Followed) {
@@ -118,7 +148,14 @@ fn from_the_doctor(all: &mut Followed) {
 #[test]
 fn every_kind_of_next_step_is_followed_to_its_end() {
     let mut followed = Followed::default();
-    for scene in [after_a_failure, while_a_command_runs, while_a_patch_is_awaited, about_policies, from_the_doctor] {
+    for scene in [
+        after_a_failure,
+        while_a_command_runs,
+        while_a_patch_is_awaited,
+        about_policies,
+        at_the_foot_of_a_page,
+        from_the_doctor,
+    ] {
         scene(&mut followed);
     }
     let source = include_str!("../../src/run/facts/next_step.rs");

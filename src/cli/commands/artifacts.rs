@@ -5,68 +5,55 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{args::ArtifactsCommand, context::CommandContext, output::Exit},
-    ops::{Artifact, CommandLine, Result, find_task},
-    run::RunState,
+    cli::{
+        args::ArtifactsCommand,
+        output::{CommandContext, Exit},
+    },
+    ops::{Artifact, Result, find_task},
+    run::{Hint, NextStep},
 };
 
 pub fn execute(cx: &CommandContext, command: ArtifactsCommand) -> Result<Exit> {
-    match command {
-        ArtifactsCommand::List { run } => {
-            let state = cx.run(&run)?;
-            let listed: Vec<_> = Artifact::all_of(&state).into_iter().map(|it| (it, "stored".to_owned())).collect();
-            report(cx, &state, &listed, cx.store.command("artifacts export").arg(&state.header.id).arg("DIR"));
-            Ok(Exit::Done)
+    let (ArtifactsCommand::List { run } | ArtifactsCommand::Verify { run } | ArtifactsCommand::Export { run, .. }) =
+        &command;
+    let state = cx.run(run)?;
+    let (run, mut artifacts) = (state.header.id.clone(), Artifact::all_of(&state));
+    let (mut exit, mut next) = (Exit::Done, Hint::from(NextStep::Inspect { run: run.clone() }));
+    let statuses: Vec<String> = match command {
+        ArtifactsCommand::List { .. } => {
+            next = if artifacts.is_empty() { next } else { NextStep::ExportArtifacts { run: run.clone() }.into() };
+            vec!["stored".to_owned(); artifacts.len()]
         }
-        ArtifactsCommand::Verify { run } => {
-            let state = cx.run(&run)?;
-            let checked: Vec<_> =
-                Artifact::all_of(&state).into_iter().map(|it| (cx.store.verify_artifact(&it), it)).collect();
-            let (exit, next) = match checked.iter().find(|(fault, _)| fault.is_some()) {
-                Some((_, bad)) => (
-                    Exit::Storage,
-                    cx.store
-                        .command("retry")
-                        .arg(&state.header.id)
-                        .each("--from", [&bad.task])
-                        .args(["--restart-successful", "--plan"]),
-                ),
-                None => (Exit::Done, cx.store.command("inspect").arg(&state.header.id)),
-            };
-            let listed: Vec<_> = checked
-                .into_iter()
-                .map(|(fault, it)| (it, fault.map_or("ok".to_owned(), |it| it.to_string())))
-                .collect();
-            report(cx, &state, &listed, next);
-            Ok(exit)
+        ArtifactsCommand::Verify { .. } => {
+            let faults: Vec<_> = artifacts.iter().map(|it| cx.store.verify_artifact(it)).collect();
+            if let Some(bad) = faults.iter().position(Option::is_some) {
+                let retry = NextStep::RetryFrom { run: run.clone(), task: artifacts[bad].task.clone() };
+                (exit, next) = (Exit::Storage, cx.store.command_for(&retry).arg("--plan").into());
+            }
+            faults.iter().map(|fault| fault.map_or("ok".to_owned(), |it| it.to_string())).collect()
         }
-        ArtifactsCommand::Export { run, dir, task } => {
-            let state = cx.run(&run)?;
+        ArtifactsCommand::Export { dir, task, .. } => {
             let task = task.map(|name| find_task(&state, &name)).transpose()?.map(|task| &state.plan.tasks[task].id);
-            let chosen = Artifact::all_of(&state).into_iter().filter(|it| task.is_none_or(|task| *task == it.task));
-            let last_of_each: BTreeMap<_, _> = chosen.map(|it| (it.path.clone(), it)).collect();
-            let export = |it: Artifact| {
-                cx.store.export_artifact(&it, &dir).map(|path| (it, format!("written to {}", path.display())))
-            };
-            let listed = last_of_each.into_values().map(export).collect::<Result<Vec<_>>>()?;
-            report(cx, &state, &listed, cx.store.command("inspect").arg(&state.header.id));
-            Ok(Exit::Done)
+            artifacts.retain(|it| task.is_none_or(|task| *task == it.task));
+            let last_of_each: BTreeMap<_, _> = artifacts.drain(..).map(|it| (it.path.clone(), it)).collect();
+            artifacts.extend(last_of_each.into_values());
+            let export = |it| Ok(format!("written to {}", cx.store.export_artifact(it, &dir)?.display()));
+            artifacts.iter().map(export).collect::<Result<_>>()?
         }
-    }
-}
-
-fn report(cx: &CommandContext, state: &RunState, artifacts: &[(Artifact, String)], next: CommandLine) {
-    let view = |(it, status): &(Artifact, String)| json!({ "taskId": it.task, "path": it.path, "digest": it.file.digest, "size": it.file.size, "status": status });
-    let row = |(it, status): &(Artifact, String)| {
-        [it.task.to_string(), it.path.clone(), it.file.size.to_string(), it.file.digest.short(), status.clone()]
     };
-    let data = || json!({ "runId": state.header.id, "artifacts": artifacts.iter().map(view).collect::<Value>() });
-    cx.out.report("ArtifactList", data, |page| {
-        if artifacts.is_empty() {
-            page.line("No artifacts: a task keeps the files that its `artifacts` names, once it succeeds.");
-            return page.next(cx.store.command("inspect").arg(&state.header.id));
-        }
-        page.table(["TASK", "PATH", "BYTES", "SHA-256", "STATUS"], artifacts.iter().map(row));
-        page.next(next);
+    let listed = || artifacts.iter().zip(&statuses);
+    let views = listed().map(|(Artifact { task, path, file }, status)| {
+        json!({ "taskId": task, "path": path, "digest": file.digest, "size": file.size, "status": status })
     });
+    let rows = listed().map(|(Artifact { task, path, file }, status)| {
+        [task.to_string(), path.clone(), file.size.to_string(), file.digest.short(), status.clone()]
+    });
+    cx.report("ArtifactList", json!({ "runId": run, "artifacts": views.collect::<Value>() }), |page| {
+        match artifacts.is_empty() {
+            true => page.line("No artifacts: a task keeps the files that its `artifacts` names, once it succeeds."),
+            false => page.table(["TASK", "PATH", "BYTES", "SHA-256", "STATUS"], rows),
+        }
+        page.next(next);
+    })?;
+    Ok(exit)
 }

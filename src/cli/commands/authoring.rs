@@ -1,4 +1,4 @@
-//! `init`, `graph` and `schema`: help with writing a workflow. None of them touches the ledger.
+//! `init` and `graph`: help with writing a workflow. Neither touches the ledger.
 
 use std::path::Path;
 
@@ -8,25 +8,19 @@ use super::run::load;
 use crate::{
     cli::{
         args::{Drawing, WorkflowArgs},
-        context::CommandContext,
-        output::Exit,
+        output::{CommandContext, Exit},
         views::graph,
     },
     ops::{Detail, Outline, Result, STARTER, write_workflow},
-    workflow::json_schema,
+    run::NextStep,
 };
 
 pub fn init(cx: &CommandContext, file: &Path) -> Result<Exit> {
     write_workflow(file, STARTER)?;
-    cx.out.report(
-        "Init",
-        || json!({ "file": file.to_string_lossy() }),
-        |page| {
-            page.line(format_args!("Wrote {}.", file.display()));
-            page.next(cx.store.command("run").path(file));
-        },
-    );
-    Ok(Exit::Done)
+    cx.report("Init", json!({ "file": file.to_string_lossy() }), |page| {
+        page.line(format_args!("Wrote {}.", file.display()));
+        page.next(NextStep::Run { file: Some(file.to_owned()) });
+    })
 }
 
 pub fn graph(cx: &CommandContext, args: &WorkflowArgs, drawing: Drawing, detail: Detail) -> Result<Exit> {
@@ -41,12 +35,6 @@ pub fn graph(cx: &CommandContext, args: &WorkflowArgs, drawing: Drawing, detail:
         task["needs"] = outline.needs(step).map(|need| need.task_id.as_str()).collect();
         task
     });
-    let data = || json!({ "name": plan.name, "tasks": tasks.collect::<Value>(), "drawing": drawn });
-    cx.out.report("Graph", data, |page| page.line(drawn.trim_end()));
-    Ok(Exit::Done)
-}
-
-pub fn schema(cx: &CommandContext) -> Exit {
-    cx.out.report("Schema", json_schema, |page| page.line(format_args!("{:#}", json_schema())));
-    Exit::Done
+    let data = json!({ "name": plan.name, "tasks": tasks.collect::<Value>(), "drawing": drawn });
+    cx.report("Graph", data, |page| page.line(drawn.trim_end()))
 }

@@ -6,12 +6,12 @@ use serde::Serialize;
 use crate::{
     cli::{
         args::Driving,
-        context::CommandContext,
-        output::Exit,
-        views::{self, event, next},
+        output::{CommandContext, Exit},
+        views,
     },
     ops::{Driven, Owned, Result, Signals},
-    run::{Disposition, Event, Recorded, RunId, RunState, RunStatus, Whole},
+    run::{Disposition, Event, NextStep, Recorded, RunId, RunState, RunStatus, Whole},
+    view::{RunView, concerned, message},
     workflow::TaskId,
 };
 
@@ -38,7 +38,7 @@ pub fn report(cx: &CommandContext, run: Owned, driving: Driving) -> Result<Exit>
     }
     let Driven { state, compensation } = watch(cx, run)?;
     let undone = compensation.transpose().inspect_err(|error| {
-        let resume = cx.store.command("resume").arg(&state.header.id);
+        let resume = cx.store.command_for(&NextStep::Resume { run: Some(state.header.id.clone()) });
         cx.out.note(format_args!("not compensated: {error} ({}, and then `{resume}`)", cx.store.spell(&error.hint())));
     });
     outcome(cx, &state, undone.ok().flatten().as_ref())
@@ -69,7 +69,7 @@ fn announce(cx: &CommandContext, state: &RunState) {
 }
 
 fn progress(cx: &CommandContext, bar: &ProgressBar, state: &RunState, Recorded { event, .. }: &Recorded) {
-    let task = event::concerned(state, event).0.map(|task| &state.plan.tasks[task].id);
+    let task = concerned(state, event).0.map(|task| &state.plan.tasks[task].id);
     let worth_a_line = match event {
         Event::RunStarted {} => return bar.suspend(|| announce(cx, state)),
         // On a terminal the bar says as much.
@@ -95,7 +95,7 @@ fn progress(cx: &CommandContext, bar: &ProgressBar, state: &RunState, Recorded {
     bar.set_position(state.counts.settled().into());
     if worth_a_line {
         let whose = task.map(|task| format!("{task}: ")).unwrap_or_default();
-        bar.suspend(|| cx.out.note(format_args!("{whose}{}", event::message(state, event))));
+        bar.suspend(|| cx.out.note(format_args!("{whose}{}", message(state, event))));
     }
 }
 
@@ -105,7 +105,7 @@ pub fn outcome(cx: &CommandContext, state: &RunState, compensation: Option<&RunS
         let chosen = state.tasks().filter(move |(.., run)| run.disposition() == disposition);
         chosen.filter(|(.., run)| run.attempt > 0 || run.provenance.is_some()).map(|(_, task, _)| &task.id).collect()
     };
-    let data = || RunOutcome {
+    let data = RunOutcome {
         run_id: &header.id,
         state: state.status,
         output: Whole(&state.output, &*state.blobs),
@@ -116,15 +116,15 @@ pub fn outcome(cx: &CommandContext, state: &RunState, compensation: Option<&RunS
         executed_tasks: tasks(Disposition::Executed),
         compensation_run_id: compensation.map(|undo| &undo.header.id),
     };
-    cx.out.report(if header.kind.mends() { "RepairOutcome" } else { "RunOutcome" }, data, |page| {
+    cx.report(if header.kind.mends() { "RepairOutcome" } else { "RunOutcome" }, data, |page| {
         for state in [state].into_iter().chain(compensation) {
-            views::run::headline(page, state, state.status);
+            views::run::headline(page, RunView { state, status: state.status });
             if state.status != RunStatus::Running {
-                views::run::summary(page, state);
+                views::run::summary(page, RunView { state, status: state.status });
             }
         }
         let last = compensation.filter(|undo| undo.status != RunStatus::Succeeded).unwrap_or(state);
-        page.next(next::after_run(&cx.store, last, last.status));
-    });
+        page.next_for(RunView { state: last, status: last.status });
+    })?;
     Ok(state.status.into())
 }

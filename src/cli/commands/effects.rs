@@ -5,13 +5,11 @@ use serde_json::{Value, json};
 use crate::{
     cli::{
         args::{EffectsCommand, ReconcileArgs, VerdictArg},
-        context::CommandContext,
-        output::Exit,
-        page::Printout,
-        views::{call::describe_call, next},
+        output::{CommandContext, Exit},
     },
-    ops::{Claim, CommandLine, Liveness, ProbeAnswer, Result, find_task},
-    run::{Effect, EffectId, EffectNo, EffectStatus, Ending, Hint, NextStep, Refusal, RunState},
+    ops::{Claim, Liveness, ProbeAnswer, Result, find_task},
+    run::{Effect, EffectId, Hint, NextStep, Refusal},
+    view::{EffectView, RunView},
     workflow::Source,
 };
 
@@ -28,158 +26,61 @@ pub fn execute(cx: &CommandContext, command: EffectsCommand) -> Result<Exit> {
     }
 }
 
-/// An effect with its status as an onlooker sees it.
-struct EffectView<'a> {
-    state: &'a RunState,
-    number: EffectNo,
-    effect: &'a Effect,
-    status: EffectStatus,
-}
-
-impl<'a> EffectView<'a> {
-    fn new(cx: &CommandContext, state: &'a RunState, (number, effect): (EffectNo, &'a Effect)) -> Result<Self> {
-        Ok(Self { state, number, effect, status: cx.store.effect_status(state, effect)? })
-    }
-
-    fn id(&self) -> EffectId {
-        self.state.effect_id(self.number)
-    }
-
-    fn task(&self) -> &str {
-        self.state.plan.tasks[self.effect.request.task].id.as_str()
-    }
-
-    fn awaits_verdict(&self) -> bool {
-        self.status == EffectStatus::Uncertain && self.effect.verdicts.is_empty()
-    }
-
-    fn json(&self) -> Value {
-        let (effect, request) = (self.effect, &self.effect.request);
-        let failure = effect.ending().and_then(Ending::failure);
-        json!({
-            "id": self.id(), "runId": self.state.header.id, "taskId": self.task(), "status": self.status, "standing": effect.standing(),
-            "attempt": request.attempt, "operation": request.call.operation(), "summary": request.call.to_string(), "tool": request.tool,
-            "effect": request.safety, "idempotencyKey": request.idempotency_key, "inputDigest": request.call.digest(),
-            "businessKey": request.business_key.as_ref().map(|key| &key.text),
-            "queue": request.call.queue(), "worker": effect.worker(),
-            "error": failure.as_ref().map(|it| &it.message), "exitCode": failure.and_then(|it| it.exit_code),
-            "startedAt": effect.started_at.map(|at| at.to_string()), "endedAt": effect.ended_at.map(|at| at.to_string()),
-        })
-    }
-
-    fn verdicts(&self) -> impl Iterator<Item = Value> {
-        self.effect.verdicts.iter().map(|(at, it)| {
-            json!({
-                "effectId": self.id(), "status": it.verdict, "actor": it.actor, "reason": it.reason, "at": at.to_string(),
-                "evidence": it.evidence, "result": it.answer, "compensationEffectId": it.compensation,
-            })
-        })
-    }
-}
-
 fn list(cx: &CommandContext, run: &str, task: Option<&str>) -> Result<Exit> {
     let state = cx.store.load(&cx.store.find_kept_run(run)?)?;
-    let task = task.map(|name| find_task(&state, name)).transpose()?;
+    let (run, task) = (RunView::of(&cx.store, &state)?, task.map(|name| find_task(&state, name)).transpose()?);
     let chosen = state.effects().filter(|(_, effect)| task.is_none_or(|task| task == effect.request.task));
-    let effects = chosen.map(|effect| EffectView::new(cx, &state, effect)).collect::<Result<Vec<_>>>()?;
-    let data = || {
-        let verdicts: Value = effects.iter().flat_map(EffectView::verdicts).collect();
-        json!({ "runId": state.header.id, "effects": effects.iter().map(EffectView::json).collect::<Value>(), "reconciliations": verdicts })
+    let effects: Vec<_> = chosen.map(|effect| run.effect(effect)).collect();
+    let views: Value = effects.iter().map(EffectView::json).collect();
+    let verdicts: Value = effects.iter().flat_map(EffectView::verdicts).collect();
+    let row = |it @ EffectView { effect: Effect { request, verdicts, .. }, .. }: &EffectView<'_>| {
+        let verdict = verdicts.last().map(|(_, last)| last.verdict.to_string()).unwrap_or_default();
+        [&it.id as &dyn ToString, it.task(), &request.safety, &it.status, &verdict, &request.call]
+            .map(ToString::to_string)
     };
-    let row = |it: &EffectView<'_>| {
-        let (request, verdict) =
-            (&it.effect.request, it.effect.verdicts.last().map(|(_, last)| last.verdict.to_string()));
-        [
-            it.id().to_string(),
-            it.task().to_owned(),
-            request.safety.to_string(),
-            it.status.to_string(),
-            verdict.unwrap_or_default(),
-            request.call.to_string(),
-        ]
-    };
-    let status = cx.store.status(&state.header.id, state.status)?;
-    cx.out.report("EffectList", data, |page| {
-        page.table(["ID", "TASK", "EFFECT", "STATUS", "VERDICT", "SENT"], effects.iter().map(row));
-        page.next(next::after_run(&cx.store, &state, status));
-    });
-    Ok(Exit::Done)
+    cx.report(
+        "EffectList",
+        json!({ "runId": state.header.id, "effects": views, "reconciliations": verdicts }),
+        |page| {
+            page.table(["ID", "TASK", "EFFECT", "STATUS", "VERDICT", "SENT"], effects.iter().map(row));
+            page.next_for(run);
+        },
+    )
 }
 
 fn inspect(cx: &CommandContext, id: &EffectId) -> Result<Exit> {
     let state = cx.store.load(&id.run)?;
     let liveness = cx.store.liveness(&state, id.number)?;
     let Some(effect) = state.effect(id.number) else { return Ok(Exit::Storage) };
-    let (seen, status) = (EffectView::new(cx, &state, (id.number, effect))?, cx.store.status(&id.run, state.status)?);
-    let data = || {
-        let mut data = seen.json();
-        (data["request"], data["result"]) =
-            (json!(effect.request.call), json!(effect.answer().map(|answer| answer.whole(&*state.blobs))));
-        (data["reconciliations"], data["alive"]) = (seen.verdicts().collect(), (liveness != Liveness::Dead).into());
-        data
-    };
-    cx.out.report("Effect", data, |page| {
-        describe(page, &seen);
+    let (it, request) = (RunView::of(&cx.store, &state)?.effect((id.number, effect)), &effect.request);
+    let mut data = it.json();
+    (data["request"], data["result"]) = (json!(request.call), json!(effect.answer().map(|it| it.whole(&*state.blobs))));
+    (data["reconciliations"], data["alive"]) = (it.verdicts().collect(), (liveness != Liveness::Dead).into());
+    cx.report("Effect", data, |page| {
+        page.heading(format_args!("Effect {id} of {}, attempt {}, is {}", it.task(), request.attempt, it.status));
+        page.describe(&it.describe());
+        let effect = id.clone();
         match liveness {
             Liveness::Surviving { group } => {
-                page.heading(format_args!(
-                    "Its command is still running{}.",
-                    group.map(|id| format!(", in process group {id}")).unwrap_or_default()
-                ));
-                page.next(format_args!("wait for it to end, or {}", cx.store.command("effects kill").arg(id)));
+                let place = group.map(|id| format!(", in process group {id}")).unwrap_or_default();
+                page.heading(format_args!("Its command is still running{place}."));
+                page.next(format!("wait for it to end, or {}", cx.store.command_for(&NextStep::KillEffect { effect })));
             }
-            Liveness::Dead if seen.awaits_verdict() && effect.request.probe.is_some() => {
-                page.next(cx.store.command("effects probe").arg(id))
-            }
-            Liveness::Dead if seen.awaits_verdict() => page.next(verdict_command(cx, id, ProbeAnswer::Unknown)),
-            _ => page.next(next::after_run(&cx.store, &state, status)),
+            Liveness::Dead if it.awaits_verdict() && request.probe.is_some() => page.next(NextStep::Probe { effect }),
+            Liveness::Dead if it.awaits_verdict() => page.next(NextStep::Reconcile { effect, probed: None }),
+            _ => page.next_for(it.run),
         }
-    });
-    Ok(Exit::Done)
-}
-
-fn describe(page: &mut Printout, seen: &EffectView<'_>) {
-    let (effect, request) = (seen.effect, &seen.effect.request);
-    page.heading(format_args!("Effect {} of {} is {}", seen.id(), seen.task(), seen.status));
-    page.line(format_args!(
-        "attempt {}, effect: {}, idempotency key {}",
-        request.attempt, request.safety, request.idempotency_key
-    ));
-    if let Some(key) = &request.business_key {
-        page.line(format_args!("once per {}", key.text));
-    }
-    page.heading(effect.started_at.map_or("Not sent".to_owned(), |at| format!("Sent at {at}")));
-    describe_call(page, &request.call, None);
-    if let Some(worker) = effect.worker() {
-        page.line(format_args!("run by worker {worker}"));
-    }
-    if let Some(failure) = effect.ending().and_then(Ending::failure) {
-        page.heading(failure);
-    }
-    for (at, it) in &effect.verdicts {
-        page.heading(format_args!("{} said {} at {at}: {}", it.actor, it.verdict, it.reason));
-        if let Some(evidence) = &it.evidence {
-            page.quote(evidence);
-        }
-    }
-}
-
-fn verdict_command(cx: &CommandContext, id: &EffectId, answer: ProbeAnswer) -> CommandLine {
-    let (status, reason) = match answer {
-        ProbeAnswer::Unknown => ("applied|not-applied".to_owned(), "TEXT"),
-        known => (known.to_string(), "the probe says so"),
-    };
-    cx.store.command("effects reconcile").arg(id).each("--status", [status]).each("--reason", [reason])
+    })
 }
 
 fn probe(cx: &CommandContext, id: &EffectId) -> Result<Exit> {
     let probe = cx.store.probe(id)?;
-    let data = || json!({ "effectId": id, "status": probe.answer, "detail": probe.detail, "stdout": probe.stdout });
-    cx.out.report("Probe", data, |page| {
+    let data = json!({ "effectId": id, "status": probe.answer, "detail": probe.detail, "stdout": probe.stdout });
+    cx.report("Probe", data, |page| {
         page.heading(format_args!("{}: {}", probe.answer, probe.detail));
         page.quote(&probe.stdout);
-        page.next(verdict_command(cx, id, probe.answer));
-    });
+        page.next(NextStep::Reconcile { effect: id.clone(), probed: probe.answer.verdict() });
+    })?;
     Ok(if probe.answer == ProbeAnswer::Unknown { Exit::Held } else { Exit::Done })
 }
 
@@ -193,29 +94,21 @@ fn reconcile(cx: &CommandContext, args: ReconcileArgs) -> Result<Exit> {
         (VerdictArg::Compensated, None, Some(by)) => Claim::Compensated(cx.store.find_effect(by)?),
         _ => {
             let message = "only `applied` takes --result-file, and `compensated` alone needs --compensation-effect";
-            return Err(Refusal::input(
-                "usage",
-                message,
-                Hint::new("{} undoes and records in one step", [NextStep::Compensate { run: id.run, task: None }]),
-            )
-            .into());
+            let hint =
+                Hint::new("{} undoes and records in one step", [NextStep::Compensate { run: id.run, task: None }]);
+            return Err(Refusal::input("usage", message, hint).into());
         }
     };
     let evidence = args.evidence_file.as_deref().map(Source::read).transpose()?.map(|source| source.text);
     let state = cx.store.reconcile(&id, &claim, &args.reason, evidence)?;
-    let status = cx.store.status(&id.run, state.status)?;
-    let seen = state.effect(id.number).map(|effect| EffectView::new(cx, &state, (id.number, effect))).transpose()?;
-    cx.out.report(
-        "Reconciliation",
-        || seen.as_ref().and_then(|seen| seen.verdicts().last()),
-        |page| {
-            page.line(format_args!("Recorded the verdict on effect {id}."));
-            if claim == Claim::NotApplied && state.uncertain.is_empty() && cx.store.is_outdated(&state) {
-                page.line("The workflow file has changed since, and resuming would run the old command again.");
-                return page.next(cx.store.command("repair").path(&state.header.file).arg(&id.run));
-            }
-            page.next(next::after_run(&cx.store, &state, status));
-        },
-    );
-    Ok(Exit::Done)
+    let run = RunView::of(&cx.store, &state)?;
+    let verdict = state.effect(id.number).and_then(|effect| run.effect((id.number, effect)).verdicts().last());
+    cx.report("Reconciliation", verdict, |page| {
+        page.line(format_args!("Recorded the verdict on effect {id}."));
+        if claim == Claim::NotApplied && state.uncertain.is_empty() && cx.store.is_outdated(&state) {
+            page.line("The workflow file has changed since, and resuming would run the old command again.");
+            return page.next(NextStep::Repair { file: Some(state.header.file.clone()), run: id.run });
+        }
+        page.next_for(run);
+    })
 }

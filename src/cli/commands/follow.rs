@@ -1,7 +1,8 @@
 //! `logs` and `events`, which can follow a live run.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io,
+    io::{IsTerminal, Write},
     thread,
     time::Duration,
 };
@@ -9,9 +10,13 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{args::Format, context::CommandContext, output::Exit, page::safe, views::event::EventView},
+    cli::{
+        output::{CommandContext, Exit},
+        page::safe,
+    },
     ops::{LogSection, Result, find_task},
     run::{RunState, RunStatus},
+    view::EventView,
 };
 
 const POLL: Duration = Duration::from_millis(100);
@@ -19,28 +24,16 @@ const CHUNK_BYTES: u64 = 1 << 16;
 /// Bytes from the end of each stream that JSON holds.
 const JSON_BYTES: u64 = 8 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Until {
-    Now,
-    End,
-}
-
-impl From<bool> for Until {
-    fn from(follow: bool) -> Self {
-        if follow { Self::End } else { Self::Now }
-    }
-}
-
 /// Waits a moment if more is to be expected, and says whether it is.
-fn expects_more(cx: &CommandContext, state: &RunState, until: Until) -> Result<bool> {
-    let more = until == Until::End && cx.store.status(&state.header.id, state.status)? == RunStatus::Running;
+fn expects_more(cx: &CommandContext, state: &RunState, follow: bool) -> Result<bool> {
+    let more = follow && cx.store.status(&state.header.id, state.status)? == RunStatus::Running;
     if more {
         thread::sleep(POLL);
     }
     Ok(more)
 }
 
-pub fn events(cx: &CommandContext, run: &str, until: Until) -> Result<Exit> {
+pub fn events(cx: &CommandContext, run: &str, follow: bool) -> Result<Exit> {
     let mut state = cx.run(run)?;
     let (id, mut views, mut seen) = (state.header.id.clone(), Vec::new(), 0);
     loop {
@@ -51,24 +44,22 @@ pub fn events(cx: &CommandContext, run: &str, until: Until) -> Result<Exit> {
             let task = it.task_id.map(|task| format!("{task}: ")).unwrap_or_default();
             format!("{:>5}  {:<24}  {:<18}  {task}{}", it.seq, it.at, it.kind, it.message.replace('\n', " "))
         };
-        let unread = cx.out.format == Format::Human
-            && cx.out.page(|page| views.drain(..).for_each(|it| page.line(line(it)))).is_err();
-        if unread || !expects_more(cx, &state, until)? {
+        let unread = !cx.wants_json() && cx.page(|page| views.drain(..).for_each(|it| page.line(line(it)))).is_err();
+        if unread || !expects_more(cx, &state, follow)? {
             break;
         }
     }
-    cx.out.report("EventList", || json!({ "runId": id, "events": views }), |_| {});
-    Ok(Exit::Done)
+    cx.report("EventList", json!({ "runId": id, "events": views }), |_| {})
 }
 
-pub fn logs(cx: &CommandContext, run: &str, task: &str, until: Until) -> Result<Exit> {
+pub fn logs(cx: &CommandContext, run: &str, task: &str, follow: bool) -> Result<Exit> {
     let mut state = cx.run(run)?;
     let task = find_task(&state, task)?;
     let mut printer = Printer::default();
     let sections = loop {
         let sections = cx.store.log(&state, task);
-        let unread = cx.out.format == Format::Human && printer.print(cx, &sections).is_err();
-        if unread || state.task(task).outcome().is_some() || !expects_more(cx, &state, until)? {
+        let unread = !cx.wants_json() && printer.print(cx, &sections).is_err();
+        if unread || state.task(task).outcome().is_some() || !expects_more(cx, &state, follow)? {
             break sections;
         }
         cx.store.catch_up(&mut state)?;
@@ -80,13 +71,13 @@ pub fn logs(cx: &CommandContext, run: &str, task: &str, until: Until) -> Result<
         let text = String::from_utf8_lossy(&bytes.read(size.saturating_sub(JSON_BYTES)..size)).into_owned();
         json!({ "title": section.title, "text": text, "bytes": size, "cut": size > JSON_BYTES })
     };
-    let data = || json!({ "runId": state.header.id, "taskId": id, "state": run.status(), "logs": sections.iter().map(view).collect::<Value>() });
-    cx.out.report("Log", data, |_| {
+    let logs: Value = sections.iter().filter(|_| cx.wants_json()).map(view).collect();
+    let data = json!({ "runId": state.header.id, "taskId": id, "state": run.status(), "logs": logs });
+    cx.report("Log", data, |_| {
         if printer.last.is_none() {
             cx.out.note(format_args!("{id} is {}, and has printed nothing", run.status()));
         }
-    });
-    Ok(Exit::Done)
+    })
 }
 
 /// Prints what is new in each section. Titles go to standard error, so that a pipe gets the raw bytes alone.

@@ -12,14 +12,16 @@ mod policy;
 mod repair;
 mod run;
 mod upkeep;
-mod worker;
 
 use super::{
     args::{AgainArgs, Verb},
-    context::CommandContext,
-    output::Exit,
+    output::{CommandContext, Exit},
 };
-use crate::ops::{Detail, Exactness, RepairTarget, Result, Starting, Stopping};
+use crate::{
+    ops,
+    ops::{Detail, Exactness, RepairTarget, Result, Starting, Stopping},
+    workflow::json_schema,
+};
 
 pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
     let Some(command) = command else { return open::home(cx) };
@@ -31,7 +33,7 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
         Verb::Graph { workflow, format, expand } => {
             authoring::graph(cx, &workflow, format, if expand { Detail::Expanded } else { Detail::AsWritten })
         }
-        Verb::Schema => Ok(authoring::schema(cx)),
+        Verb::Schema => cx.report("Schema", json_schema(), |page| page.line(format_args!("{:#}", json_schema()))),
         Verb::Run { workflow, exact, waive, meaning: AgainArgs { again, reason }, driving } => {
             let exactness = if exact { Exactness::Exact } else { Exactness::AsWritten };
             run::run(cx, &workflow, Starting { team: workflow.team.clone(), exactness, again, reason, waive }, driving)
@@ -44,8 +46,8 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
         Verb::Own { run } => drive::own(cx, &run),
         Verb::Runs { limit } => inspect::runs(cx, limit),
         Verb::Inspect { run } => inspect::inspect(cx, &run),
-        Verb::Logs { run, task, follow } => follow::logs(cx, &run, &task, follow.into()),
-        Verb::Events { run, follow } => follow::events(cx, &run, follow.into()),
+        Verb::Logs { run, task, follow } => follow::logs(cx, &run, &task, follow),
+        Verb::Events { run, follow } => follow::events(cx, &run, follow),
         Verb::Repair { file, run, repair } => repair::repair(cx, &run, RepairTarget::File(file), repair),
         Verb::Retry { file, run, repair, failed: _ } => {
             repair::repair(cx, &run, file.map_or(RepairTarget::Stored, RepairTarget::Unchanged), repair)
@@ -61,11 +63,13 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
         Verb::Patch { run, file, task } => approvals::patch(cx, &run, &file, task.as_deref()),
         Verb::Policy(command) => policy::execute(cx, command),
         Verb::Artifacts(command) => artifacts::execute(cx, command),
-        Verb::Gc { runs, older_than, plan: true } => upkeep::plan_gc(cx, &runs, older_than),
-        Verb::Gc { runs, older_than, .. } => upkeep::gc(cx, &runs, older_than),
-        Verb::Worker { queue, slots } => worker::worker(cx, &queue, slots),
+        Verb::Gc { runs, older_than, plan } => upkeep::gc(cx, &runs, older_than, plan),
+        Verb::Worker { queue, slots } => {
+            let out = cx.out;
+            ops::work(&queue, slots, move |line| out.note(line)).map(|()| Exit::Done)
+        }
         Verb::Doctor => upkeep::doctor(cx),
-        Verb::Completions { shell } => Ok(upkeep::completions(cx, shell)),
-        Verb::Filter => Ok(crate::effects::filter().map_or(Exit::Storage, |()| Exit::Done)),
+        Verb::Completions { shell } => upkeep::completions(cx, shell),
+        Verb::KeepLogs => Ok(crate::effects::keep_logs().map_or(Exit::Storage, |()| Exit::Done)),
     }
 }

@@ -1,26 +1,25 @@
 //! The commands that open the console. With no terminal they print the inbox, and the commands to go on with.
 
-use std::{
-    io::{self, IsTerminal},
-    path::Path,
-};
+use std::{io, io::IsTerminal, path::Path};
 
 use anstream::ColorChoice;
 use serde_json::{Value, json};
 
 use super::inspect;
 use crate::{
-    cli::{args::Format, context::CommandContext, output::Exit, page::Printout, views::next},
-    console::{self, Colour, Start},
+    cli::output::{CommandContext, Exit},
+    console,
+    console::{Colour, Start},
     ledger::LedgerError,
     ops::{InboxItem, Result},
     run::{NextStep, Refusal},
+    view::RunView,
 };
 
 const INBOX_ITEMS: usize = 200;
 
 fn has_terminal(cx: &CommandContext) -> bool {
-    cx.out.format == Format::Human && io::stdin().is_terminal() && io::stdout().is_terminal()
+    !cx.wants_json() && io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 pub fn home(cx: &CommandContext) -> Result<Exit> {
@@ -35,12 +34,8 @@ pub fn open(cx: &CommandContext, target: &str) -> Result<Exit> {
         return console(cx, start);
     }
     if file.is_file() {
-        return Err(Refusal::input(
-            "no_terminal",
-            "the console needs a terminal",
-            NextStep::Run { file: Some(file.to_owned()) },
-        )
-        .into());
+        let run = NextStep::Run { file: Some(file.to_owned()) };
+        return Err(Refusal::input("no_terminal", "the console needs a terminal", run).into());
     }
     inspect::inspect(cx, target)
 }
@@ -71,20 +66,21 @@ fn console(cx: &CommandContext, start: Start) -> Result<Exit> {
 }
 
 fn inbox(cx: &CommandContext, demo: Option<&Path>) -> Result<Exit> {
-    let with_command =
-        |item: InboxItem| Ok((next::after_run(&cx.store, &cx.store.load(&item.run.id)?, item.run.status), item));
-    let items = cx.store.inbox(INBOX_ITEMS)?.into_iter().map(with_command).collect::<Result<Vec<_>>>()?;
-    let data = || {
-        let views = items.iter().map(|(next, InboxItem { run, attention })| {
-            json!({
-                "runId": run.id, "name": run.name, "state": run.status, "need": attention.need, "taskId": attention.task,
-                "message": attention.text, "next": next.to_string(),
-            })
-        });
-        let ledger = cx.store.layout().database().to_string_lossy();
-        json!({ "ledger": ledger, "folder": demo.map(Path::to_string_lossy), "inbox": views.collect::<Value>() })
+    let with_command = |item: InboxItem| {
+        let step = RunView { state: &cx.store.load(&item.run.id)?, status: item.run.status }.next_step(&cx.store);
+        Ok((cx.store.command_for(&step), item))
     };
-    cx.out.report("Inbox", data, |page: &mut Printout| {
+    let items = cx.store.inbox(INBOX_ITEMS)?.into_iter().map(with_command).collect::<Result<Vec<_>>>()?;
+    let views = items.iter().map(|(next, InboxItem { run, attention })| {
+        json!({
+            "runId": run.id, "name": run.name, "state": run.status, "need": attention.need, "taskId": attention.task,
+            "message": attention.text, "next": next.to_string(),
+        })
+    });
+    let ledger = cx.store.layout().database().to_string_lossy();
+    let data =
+        json!({ "ledger": ledger, "folder": demo.map(Path::to_string_lossy), "inbox": views.collect::<Value>() });
+    cx.report("Inbox", data, |page| {
         if let Some(folder) = &demo {
             page.line(format_args!("The demo is in {}.", folder.display()));
         }
@@ -95,7 +91,6 @@ fn inbox(cx: &CommandContext, demo: Option<&Path>) -> Result<Exit> {
         if items.is_empty() {
             page.line("Nothing needs you.");
         }
-        page.next(cx.store.command(if items.is_empty() { "runs" } else { "" }));
-    });
-    Ok(Exit::Done)
+        page.next(if items.is_empty() { NextStep::ListRuns } else { NextStep::Open { run: None } });
+    })
 }

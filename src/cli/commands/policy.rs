@@ -3,27 +3,30 @@
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{args::PolicyCommand, context::CommandContext, output::Exit, page::counted},
+    cli::{
+        args::PolicyCommand,
+        output::{CommandContext, Exit},
+    },
     ops::{PromotionCandidate, Result},
     registry::{Activation, ChangeKind},
-    run::{Evidence, RUNS_TO_PROMOTE},
+    run::{Evidence, NextStep, RUNS_TO_PROMOTE},
+    view::count,
 };
 
 pub fn execute(cx: &CommandContext, command: PolicyCommand) -> Result<Exit> {
     match command {
-        PolicyCommand::Show => show(cx)?,
+        PolicyCommand::Show => show(cx),
         PolicyCommand::Episodes { signature: None } => episodes(cx, &cx.store.episodes()?),
         PolicyCommand::Episodes { signature: Some(name) } => episodes(cx, &cx.store.find_candidate(&name)?.evidence),
         PolicyCommand::Promote { signature, runs, reason } => {
-            changed(cx, &cx.store.promote(&signature, runs, reason.as_deref())?);
+            changed(cx, &cx.store.promote(&signature, runs, reason.as_deref())?)
         }
         PolicyCommand::Rollback { version, reason } => changed(cx, &cx.store.roll_back(version, &reason)?),
         PolicyCommand::History => history(cx, &cx.store.policy_history()?),
     }
-    Ok(Exit::Done)
 }
 
-fn show(cx: &CommandContext) -> Result<()> {
+fn show(cx: &CommandContext) -> Result<Exit> {
     let (policy, registry) = (cx.store.policy()?, cx.store.registry());
     let judge = |candidate: PromotionCandidate| (candidate.promotion(RUNS_TO_PROMOTE), candidate);
     let mut candidates: Vec<_> = cx.store.candidates()?.into_iter().map(judge).collect();
@@ -31,7 +34,7 @@ fn show(cx: &CommandContext) -> Result<()> {
         let active = policy.action(&candidate.signature.id);
         active.is_none_or(|active| verdict.as_ref().is_ok_and(|promotion| promotion.action != active))
     });
-    let data = || {
+    let data = {
         let rules = policy.rules.iter().map(|(id, rule)| {
             json!({ "signature": id, "failure": rule.signature.text, "action": rule.action, "evidence": rule.evidence })
         });
@@ -46,8 +49,8 @@ fn show(cx: &CommandContext) -> Result<()> {
         let (rules, candidates): (Value, Value) = (rules.collect(), candidates.collect());
         json!({ "registry": registry.to_string(), "version": policy.version, "rules": rules, "candidates": candidates })
     };
-    cx.out.report("Policy", data, |page| {
-        page.heading(format_args!("Policy {} at {registry}: {}", policy.version, counted(policy.rules.len(), "rule")));
+    cx.report("Policy", data, |page| {
+        page.heading(format_args!("Policy {} at {registry}: {}", policy.version, count(policy.rules.len(), "rule")));
         if !policy.rules.is_empty() {
             let rows = policy.rules.iter().map(|(id, rule)| {
                 [id.clone(), rule.action.clone(), rule.evidence.len().to_string(), rule.signature.text.clone()]
@@ -57,19 +60,18 @@ fn show(cx: &CommandContext) -> Result<()> {
         for (verdict, PromotionCandidate { signature, .. }) in &candidates {
             page.heading(format_args!("{}  {}", signature.id, signature.text));
             page.quote(match verdict {
-                Ok(it) => format!("can be promoted: {} verified {}", counted(it.evidence.len(), "episode"), it.action),
+                Ok(it) => format!("can be promoted: {} verified {}", count(it.evidence.len(), "episode"), it.action),
                 Err(obstacle) => format!("cannot be promoted: {obstacle}\n{}", cx.store.spell(&obstacle.hint())),
             });
         }
         match candidates.iter().find(|(verdict, _)| verdict.is_ok()) {
-            Some((_, ready)) => page.next(cx.store.command("policy promote").arg(&ready.signature.id)),
-            None => page.next(cx.store.command("policy episodes")),
+            Some((_, ready)) => page.next(NextStep::Promote { signature: ready.signature.id.clone() }),
+            None => page.next(NextStep::ListEpisodes),
         }
-    });
-    Ok(())
+    })
 }
 
-fn episodes(cx: &CommandContext, evidence: &[Evidence]) {
+fn episodes(cx: &CommandContext, evidence: &[Evidence]) -> Result<Exit> {
     let view = |each: &Evidence| {
         let it = &each.episode;
         json!({
@@ -88,48 +90,34 @@ fn episodes(cx: &CommandContext, evidence: &[Evidence]) {
         let source = it.source.to_string();
         [it.id.as_str(), &it.signature.id, &it.action, &source, result, &it.report.detail].map(str::to_owned)
     };
-    cx.out.report(
-        "EpisodeList",
-        || json!({ "episodes": evidence.iter().map(view).collect::<Value>() }),
-        |page| {
-            match evidence {
-                [] => page.line("No recovery action has been tried in this ledger."),
-                all => {
-                    page.table(["EPISODE", "SIGNATURE", "ACTION", "SOURCE", "RESULT", "REPORT"], all.iter().map(row))
-                }
-            }
-            page.next(cx.store.command("policy show"));
-        },
-    );
+    cx.report("EpisodeList", json!({ "episodes": evidence.iter().map(view).collect::<Value>() }), |page| {
+        match evidence {
+            [] => page.line("No recovery action has been tried in this ledger."),
+            all => page.table(["EPISODE", "SIGNATURE", "ACTION", "SOURCE", "RESULT", "REPORT"], all.iter().map(row)),
+        }
+        page.next(NextStep::ShowPolicy);
+    })
 }
 
-fn changed(cx: &CommandContext, change: &Activation) {
-    cx.out.report(
-        "PolicyChange",
-        || change_view(change),
-        |page| {
-            page.line(format_args!("The policy is now {}: {}.", change.version, what(change)));
-            page.next(cx.store.command("policy show"));
-        },
-    );
+fn changed(cx: &CommandContext, change: &Activation) -> Result<Exit> {
+    cx.report("PolicyChange", change_view(change), |page| {
+        page.line(format_args!("The policy is now {}: {}.", change.version, what(change)));
+        page.next(NextStep::ShowPolicy);
+    })
 }
 
-fn history(cx: &CommandContext, changes: &[Activation]) {
+fn history(cx: &CommandContext, changes: &[Activation]) -> Result<Exit> {
     let row = |it: &Activation| {
         let reason = it.signed.reason.clone().unwrap_or_default();
         [it.version.to_string(), it.at.to_string(), what(it), it.signed.actor.clone(), reason]
     };
-    cx.out.report(
-        "PolicyHistory",
-        || json!({ "history": changes.iter().map(change_view).collect::<Value>() }),
-        |page| {
-            match changes {
-                [] => page.line("Nothing has been promoted: the policy is the empty v0."),
-                all => page.table(["VERSION", "WHEN", "CHANGE", "BY", "REASON"], all.iter().map(row)),
-            }
-            page.next(cx.store.command("policy show"));
-        },
-    );
+    cx.report("PolicyHistory", json!({ "history": changes.iter().map(change_view).collect::<Value>() }), |page| {
+        match changes {
+            [] => page.line("Nothing has been promoted: the policy is the empty v0."),
+            all => page.table(["VERSION", "WHEN", "CHANGE", "BY", "REASON"], all.iter().map(row)),
+        }
+        page.next(NextStep::ShowPolicy);
+    })
 }
 
 fn change_view(it: &Activation) -> Value {

@@ -8,12 +8,13 @@ use super::drive;
 use crate::{
     cli::{
         args::{CompensateArgs, RepairArgs},
-        context::CommandContext,
-        output::Exit,
+        output::{CommandContext, Exit},
         views,
     },
     ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Result, now},
     repair::{RepairOptions, RepairPlan, Undoing},
+    run::NextStep,
+    view::PlanView,
     workflow::{Source, Task, Work},
 };
 
@@ -47,7 +48,7 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
     }
     if args.plan || !plan.compatible {
         let typed = views::plan::Typed { request, options, supply: args.supply };
-        cx.out.report("RepairPlan", || &plan, |page| views::plan::plan(page, &cx.store, &plan, &typed));
+        cx.report("RepairPlan", PlanView(&plan), |page| views::plan::plan(page, PlanView(&plan), &typed))?;
         return Ok(if plan.compatible { Exit::Done } else { Exit::Held });
     }
     for warning in &plan.warnings {
@@ -75,30 +76,22 @@ fn ask_probes(cx: &CommandContext, mut inquests: Vec<ProbeRequest>) -> Result<()
 pub fn plan_fork(cx: &CommandContext, run: &str) -> Result<Exit> {
     let run = cx.store.find_run(run)?;
     let plan = cx.store.plan_fork(&run)?;
-    cx.out.report(
-        "ForkPlan",
-        || &plan,
-        |page| {
-            let repeated: HashSet<_> = plan.repeated_tasks.iter().collect();
-            let why = |task| if repeated.contains(task) { "repeats a mutation" } else { "" };
-            page.table(
-                ["TASK", "PLAN", "NOTE"],
-                plan.rerun_tasks.iter().map(|task| [task.to_string(), "execute".to_owned(), why(task).to_owned()]),
-            );
-            match plan.uncertain_effects.first() {
-                Some(effect) => {
-                    page.heading(format_args!("It is blocked while effect {effect} is in doubt."));
-                    page.next(cx.store.command("effects inspect").arg(effect));
-                }
-                None => page.next(
-                    cx.store
-                        .command("fork")
-                        .arg(&run)
-                        .each("--reason", (!plan.repeated_tasks.is_empty()).then_some("TEXT")),
-                ),
+    cx.report("ForkPlan", &plan, |page| {
+        let repeated: HashSet<_> = plan.repeated_tasks.iter().collect();
+        let why = |task| if repeated.contains(task) { "repeats a mutation" } else { "" };
+        page.table(
+            ["TASK", "PLAN", "NOTE"],
+            plan.rerun_tasks.iter().map(|task| [task.to_string(), "execute".to_owned(), why(task).to_owned()]),
+        );
+        match plan.uncertain_effects.first() {
+            Some(effect) => {
+                page.heading(format_args!("It is blocked while effect {effect} is in doubt."));
+                page.next(NextStep::InspectEffect { effect: effect.clone() });
             }
-        },
-    );
+            None if plan.repeated_tasks.is_empty() => page.next(cx.store.command("fork").arg(&run)),
+            None => page.next(NextStep::Fork { run }),
+        }
+    })?;
     Ok(if plan.compatible { Exit::Done } else { Exit::Held })
 }
 
@@ -114,23 +107,16 @@ pub fn compensate(cx: &CommandContext, args: CompensateArgs) -> Result<Exit> {
     }
     let steps = || plan.plan.tasks.iter().map(|(_, step)| step);
     let view = |step: &Task| json!({ "taskId": step.id, "does": does(step), "undoes": plan.undoes.get(&step.id) });
-    let data = || {
+    let data = {
         let order: Vec<_> = steps().map(|step| &step.id).collect();
         json!({ "compatible": true, "sourceRunId": run, "rerunTasks": order, "tasks": steps().map(view).collect::<Value>(), "warnings": left().collect::<Value>() })
     };
-    cx.out.report("CompensationPlan", data, |page| {
+    cx.report("CompensationPlan", data, |page| {
         page.table(["STEP", "DOES"], steps().map(|step| [step.id.to_string(), does(step)]));
         left().for_each(|warning| page.line(warning));
-        page.next(
-            cx.store
-                .command("compensate")
-                .arg(&run)
-                .each("--task", task)
-                .args(args.manual.then_some("--manual"))
-                .each("--reason", &args.reason),
-        );
-    });
-    Ok(Exit::Done)
+        let undo = cx.store.command_for(&NextStep::Compensate { run: run.clone(), task: task.map(Into::into) });
+        page.next(undo.args(args.manual.then_some("--manual")).each("--reason", &args.reason));
+    })
 }
 
 fn does(step: &Task) -> String {

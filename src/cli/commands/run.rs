@@ -8,14 +8,13 @@ use super::drive;
 use crate::{
     cli::{
         args::{Driving, Format, WorkflowArgs},
-        context::CommandContext,
-        output::Exit,
-        page::counted,
-        views::next,
+        output::{CommandContext, Exit},
     },
     ops::{ForegoneRepair, Result, Signals, Starting, Stopping, write_workflow},
-    run::{Refusal, RunStatus},
-    workflow::{self, Digest, Given, TaskId, Workflow},
+    run::{NextStep, Refusal, RunStatus},
+    view::{RunView, count, some_of},
+    workflow,
+    workflow::{Digest, Given, Workflow},
 };
 
 pub fn load(cx: &CommandContext, args: &WorkflowArgs) -> Result<Workflow> {
@@ -30,12 +29,11 @@ pub fn load(cx: &CommandContext, args: &WorkflowArgs) -> Result<Workflow> {
 pub fn check(cx: &CommandContext, args: &WorkflowArgs) -> Result<Exit> {
     let Workflow { plan, warnings, .. } = load(cx, args)?;
     let order = || plan.tasks.ids().collect::<Vec<_>>();
-    let data = || json!({ "valid": true, "name": plan.name, "workflowDigest": Digest::of(&plan), "tasks": order(), "diagnostics": warnings });
-    cx.out.report("Check", data, |page| {
-        page.line(format_args!("{} is valid: {}", plan.name, counted(plan.tasks.len(), "task")));
-        page.next(cx.store.command("run").path(&args.file));
-    });
-    Ok(Exit::Done)
+    let data = json!({ "valid": true, "name": plan.name, "workflowDigest": Digest::of(&plan), "tasks": order(), "diagnostics": warnings });
+    cx.report("Check", data, |page| {
+        page.line(format_args!("{} is valid: {}", plan.name, count(plan.tasks.len(), "task")));
+        page.next(NextStep::Run { file: Some(args.file.clone()) });
+    })
 }
 
 pub fn run(cx: &CommandContext, args: &WorkflowArgs, starting: Starting, driving: Driving) -> Result<Exit> {
@@ -43,11 +41,9 @@ pub fn run(cx: &CommandContext, args: &WorkflowArgs, starting: Starting, driving
     let foregone = if starting.again { None } else { cx.store.foregone_repair(&workflow) };
     let run = cx.store.start(workflow, starting)?;
     if let Some(ForegoneRepair { source, reused }) = foregone {
-        let named: Vec<_> = reused.iter().take(5).map(TaskId::as_str).collect();
-        let (tasks, more) = (counted(reused.len(), "task"), if reused.len() > named.len() { ", …" } else { "" });
+        let (tasks, named) = (count(reused.len(), "task"), some_of(&reused));
         cx.out.note(format_args!(
-            "note: this starts afresh; a repair of run {source} would have reused {tasks} ({}{more})",
-            named.join(", ")
+            "note: this starts afresh; a repair of run {source} would have reused {tasks} ({named})"
         ));
     }
     drive::report(cx, run, driving)
@@ -79,15 +75,14 @@ pub fn plan(cx: &CommandContext, goal: &str, team: &Path, write: Option<&Path>) 
     if let Some(file) = write {
         write_workflow(file, &text)?;
     }
-    let data = || json!({ "runId": state.header.id, "workflow": text, "file": write.map(Path::to_string_lossy), "warnings": warnings });
-    cx.out.report("Plan", data, |page| match write {
+    let data = json!({ "runId": state.header.id, "workflow": text, "file": write.map(Path::to_string_lossy), "warnings": warnings });
+    cx.report("Plan", data, |page| match write {
         Some(file) => {
             page.line(format_args!("Wrote {}. Read it, and edit it as you like.", file.display()));
-            page.next(cx.store.command("run").path(file).arg("--exact"));
+            page.next(cx.store.command_for(&NextStep::Run { file: Some(file.to_owned()) }).arg("--exact"));
         }
         None => page.line(text.trim_end()),
-    });
-    Ok(Exit::Done)
+    })
 }
 
 pub fn cancel(cx: &CommandContext, run: &str, stopping: Stopping, reason: Option<&str>) -> Result<Exit> {
@@ -98,11 +93,11 @@ pub fn cancel(cx: &CommandContext, run: &str, stopping: Stopping, reason: Option
     };
     let survivors = if state.status.is_finished() { store.survivors(&state) } else { Vec::new() };
     if let (Some((effect, _)), Format::Human) = (survivors.first(), cx.out.format) {
-        let kill = store.command("cancel").arg(&run).arg("--kill");
+        let kill = store.command_for(&NextStep::Kill { run: run.clone() });
         cx.out.note(format_args!("the command of effect {effect} is still running; `{kill}` ends it"));
     }
-    let data = || json!({ "runId": run, "state": state.status, "survivors": survivors.iter().map(|(id, _)| id).collect::<Vec<_>>() });
-    cx.out.report("Cancellation", data, |page| {
+    let data = json!({ "runId": run, "state": state.status, "survivors": survivors.iter().map(|(id, _)| id).collect::<Vec<_>>() });
+    cx.report("Cancellation", data, |page| {
         match (state.status.is_finished(), stopping) {
             (true, _) => page.line(format_args!("Run {run} is {}.", state.status)),
             (false, Stopping::Drain) => {
@@ -110,7 +105,6 @@ pub fn cancel(cx: &CommandContext, run: &str, stopping: Stopping, reason: Option
             }
             (false, Stopping::Kill) => page.line(format_args!("Run {run} is ending its running commands.")),
         }
-        page.next(next::after_run(store, &state, state.status));
-    });
-    Ok(Exit::Done)
+        page.next_for(RunView { state: &state, status: state.status });
+    })
 }

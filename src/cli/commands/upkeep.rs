@@ -6,75 +6,52 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use crate::{
-    cli::{args::Cli, context::CommandContext, output::Exit, page::counted},
-    ops::{Collected, CommandLine, DoctorFinding, Result, Selection, now},
-    run::Time,
+    cli::{
+        args::Cli,
+        output::{CommandContext, Exit},
+    },
+    ops::{DoctorFinding, Result, Selection, now},
+    run::{Hint, NextStep, Time},
+    view::count,
 };
 
-fn selection(cx: &CommandContext, runs: &[String], older_than: Option<u64>) -> Result<Selection> {
+pub fn gc(cx: &CommandContext, runs: &[String], older_than: Option<u64>, is_plan: bool) -> Result<Exit> {
     let runs = runs.iter().map(|name| cx.store.find_run(name)).collect::<Result<_>>()?;
-    Ok(Selection { runs, ended_before: older_than.map(|age| Time(now().0.saturating_sub_unsigned(age))) })
-}
-
-pub fn plan_gc(cx: &CommandContext, runs: &[String], older_than: Option<u64>) -> Result<Exit> {
-    let selection = selection(cx, runs, older_than)?;
-    let next = cx
-        .store
-        .command("gc")
-        .each("--run", &selection.runs)
-        .each("--older-than", older_than.map(|age| format!("{}s", age / 1000)));
-    Ok(collected(cx, ("CollectionPlan", "Would delete"), &cx.store.plan_collection(&selection)?, next))
-}
-
-pub fn gc(cx: &CommandContext, runs: &[String], older_than: Option<u64>) -> Result<Exit> {
-    Ok(collected(
-        cx,
-        ("Collection", "Deleted"),
-        &cx.store.collect(&selection(cx, runs, older_than)?)?,
-        cx.store.command("runs"),
-    ))
-}
-
-fn collected(cx: &CommandContext, (kind, verb): (&str, &str), collected: &Collected, next: CommandLine) -> Exit {
-    cx.out.report(
-        kind,
-        || collected,
-        |page| {
-            let (runs, blobs) =
-                (counted(collected.deleted_runs.len(), "run"), counted(collected.deleted_blobs.len(), "blob"));
-            page.line(format_args!("{verb} {runs}, and {blobs} of {} bytes in all.", collected.blob_bytes));
-            for run in &collected.deleted_runs {
-                page.quote(run);
-            }
-            for run in &collected.kept_runs {
-                page.line(format_args!("Run {run} stays, because one of its effects is in doubt."));
-            }
-            page.next(next);
-        },
-    );
-    Exit::Done
+    let selection = Selection { runs, ended_before: older_than.map(|age| Time(now().0.saturating_sub_unsigned(age))) };
+    let (kind, verb, collected, next) = if is_plan {
+        let age = older_than.map(|age| format!("{}s", age / 1000));
+        let typed = cx.store.command("gc").each("--run", &selection.runs).each("--older-than", age);
+        ("CollectionPlan", "Would delete", cx.store.plan_collection(&selection)?, Hint::from(typed))
+    } else {
+        ("Collection", "Deleted", cx.store.collect(&selection)?, NextStep::ListRuns.into())
+    };
+    cx.report(kind, &collected, |page| {
+        let (runs, blobs) = (count(collected.deleted_runs.len(), "run"), count(collected.deleted_blobs.len(), "blob"));
+        page.line(format_args!("{verb} {runs}, and {blobs} of {} bytes in all.", collected.blob_bytes));
+        collected.deleted_runs.iter().for_each(|run| page.quote(run));
+        for run in &collected.kept_runs {
+            page.line(format_args!("Run {run} stays, because one of its effects is in doubt."));
+        }
+        page.next(next);
+    })
 }
 
 pub fn doctor(cx: &CommandContext) -> Result<Exit> {
     let findings = cx.store.doctor(Path::new("."))?;
     let ledger = cx.store.layout().database().display().to_string();
-    cx.out.report(
+    cx.report(
         "Diagnosis",
-        || json!({ "healthy": findings.is_empty(), "ledger": ledger, "findings": findings }),
+        json!({ "healthy": findings.is_empty(), "ledger": ledger, "findings": findings }),
         |page| {
-            page.line(format_args!(
-                "Checked {ledger}, its blobs, its runs and the workflows here: {}.",
-                counted(findings.len(), "finding")
-            ));
+            let found = count(findings.len(), "finding");
+            page.line(format_args!("Checked {ledger}, its blobs, its runs and the workflows here: {found}."));
             for finding in &findings {
                 page.heading(format_args!("{}: {}", finding.check, finding.message));
                 page.quote(&finding.hint);
             }
-            page.next(
-                findings.first().map_or_else(|| cx.store.command("runs").to_string(), |first| first.hint.clone()),
-            );
+            page.next(findings.first().map_or(NextStep::ListRuns.into(), |first| Hint::from(first.hint.as_str())));
         },
-    );
+    )?;
     Ok(match findings.iter().any(DoctorFinding::is_damage) {
         true => Exit::Storage,
         false if findings.is_empty() => Exit::Done,
@@ -82,7 +59,7 @@ pub fn doctor(cx: &CommandContext) -> Result<Exit> {
     })
 }
 
-pub fn completions(cx: &CommandContext, shell: clap_complete::Shell) -> Exit {
+pub fn completions(cx: &CommandContext, shell: clap_complete::Shell) -> Result<Exit> {
     // The generator panics on a failed write, so it writes to memory.
     let mut script = Vec::new();
     // It would also offer the hidden commands, which only omatui itself starts.
@@ -94,6 +71,5 @@ pub fn completions(cx: &CommandContext, shell: clap_complete::Shell) -> Exit {
         .subcommands(visible);
     clap_complete::generate(shell, &mut offered, "omatui", &mut script);
     let script = String::from_utf8_lossy(&script);
-    cx.out.report("Completions", || json!({ "script": script }), |page| page.verbatim(&script));
-    Exit::Done
+    cx.report("Completions", json!({ "script": script }), |page| page.text.push_str(&script))
 }

@@ -1,12 +1,13 @@
 //! A repair plan, for people.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::{
-    cli::page::{Printout, counted, duration},
-    ops::{CommandLine, RepairRequest, Store, describe_remedy},
-    repair::{Fate, RepairOptions, RepairPlan},
-    run::{Remedy, TaskStatus},
+    cli::page::Printout,
+    ops::{CommandLine, RepairRequest, Store},
+    repair::{Fate, PlannedTask, RepairOptions, RepairPlan},
+    run::{NextStep, Remedy, TaskStatus},
+    view::{PlanView, count},
     workflow::{TaskId, TextOr},
 };
 
@@ -30,66 +31,30 @@ impl Typed {
     }
 }
 
-pub fn plan(page: &mut Printout, store: &Store, plan: &RepairPlan, typed: &Typed) {
-    let is_probed = |remedy: &Remedy| matches!(remedy, Remedy::Reconcile { effect } if plan.probes.contains(effect));
-    let verdict = match &plan.blocked_reuse[..] {
-        [] => "can run",
-        blocks if blocks.iter().all(|block| block.remedies.iter().any(is_probed)) => "depends on what a probe says",
-        _ => "is blocked",
-    };
-    page.heading(format_args!("The {} of run {} {verdict}", plan.preview.header.kind, plan.source_run_id));
-    let tokens = Some(plan.savings.tokens).filter(|tokens| *tokens > 0).map(|tokens| format!(" and {tokens} tokens"));
-    let (reused, fresh) = (counted(plan.reused_tasks.len(), "task"), plan.rerun_tasks.len());
-    page.line(format_args!(
-        "{reused} reused, saving {}{}; {fresh} to run",
-        duration(plan.savings.millis),
-        tokens.unwrap_or_default()
-    ));
-    let labels: HashMap<_, _> = plan.tasks.iter().filter_map(|it| Some((&it.task_id, it.label.as_ref()?))).collect();
-    let named = |id: &TaskId| labels.get(id).map_or_else(|| id.to_string(), |label| format!("{id} [{label}]"));
+pub fn plan(page: &mut Printout<'_>, view @ PlanView(plan): PlanView<'_>, typed: &Typed) {
+    let (store, reused, savings) = (page.store, count(plan.reused_tasks.len(), "task"), view.savings());
+    let saving = if savings.is_empty() { savings } else { format!(", saving {savings}") };
+    page.heading(view.headline());
+    page.line(format_args!("{reused} reused{saving}; {} to run", plan.rerun_tasks.len()));
     let short = plan.tasks.len() <= LISTED_TASKS;
     let roots: HashSet<_> = plan.repair_roots.iter().collect();
-    let listed = plan
-        .tasks
-        .iter()
-        .filter(|it| short || matches!(it.disposition, Fate::Blocked | Fate::Supply) || roots.contains(&it.task_id));
-    page.table(
-        ["TASK", "PLAN", "WHY"],
-        listed.take(LISTED_TASKS).map(|it| [named(&it.task_id), it.disposition.to_string(), it.reason.clone()]),
-    );
-
-    for change in &plan.changed_inputs {
-        page.heading(format_args!("input {}", change.part));
-        page.diff(&change.before, &change.after);
-    }
-    for (task, change) in
-        plan.tasks.iter().flat_map(|task| task.changes.iter().map(move |it| (task, it))).take(LISTED_TASKS)
-    {
-        page.heading(format_args!("{}: {}", named(&task.task_id), change.part));
-        page.diff(&change.before, &change.after);
-    }
-    let restored = plan.restored_artifacts.keys().map(|path| format!("{path} is missing, and will be put back"));
-    let probes = plan
-        .probes
-        .iter()
-        .map(|effect| format!("the probe of effect {effect} is asked first, and a clear answer settles it"));
-    let notes: Vec<String> = probes.chain(plan.warnings.iter().cloned()).chain(restored).collect();
+    let is_listed = |it: &&PlannedTask| {
+        short || matches!(it.disposition, Fate::Blocked | Fate::Supply) || roots.contains(&it.task_id)
+    };
+    let row = |it: &PlannedTask| [view.name(&it.task_id), it.disposition.to_string(), it.reason.clone()];
+    page.table(["TASK", "PLAN", "WHY"], plan.tasks.iter().filter(is_listed).take(LISTED_TASKS).map(row));
+    page.describe(&view.changes());
+    let notes = Vec::from_iter(view.notes());
     if !notes.is_empty() {
         page.heading("Take note");
-        for note in &notes {
-            page.quote(note);
-        }
+        page.quote(notes.join("\n"));
     }
     for block in plan.blocked_reuse.iter().take(LISTED_TASKS) {
-        page.heading(format_args!("{} is blocked ({})", named(&block.task_id), block.rule));
+        page.heading(format_args!("{} is blocked ({})", view.name(&block.task_id), block.rule));
         page.quote(&block.message);
         for remedy in &block.remedies {
             let how = flag(plan, remedy).or_else(|| command(store, plan, typed, remedy));
-            page.quote(format_args!(
-                "- {}{}",
-                describe_remedy(remedy),
-                how.map(|how| format!(": {how}")).unwrap_or_default()
-            ));
+            page.quote(format_args!("- {remedy}{}", how.map(|how| format!(": {how}")).unwrap_or_default()));
         }
     }
     page.next(next(store, plan, typed));
@@ -125,7 +90,7 @@ fn command(store: &Store, plan: &RepairPlan, typed: &Typed, remedy: &Remedy) -> 
             let path = plan.preview.header.workspace.join(path).display().to_string();
             Some(TextOr::Other(vec!["mv".to_owned(), "-i".to_owned(), path.clone(), path + ".mine"]).to_string())
         }
-        other => store.remedy_command(other).map(|command| command.to_string()),
+        other => other.step().map(|step| store.command_for(&step).to_string()),
     }
 }
 
@@ -142,11 +107,16 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
             Remedy::DropRoot { name } => drop(options.from.remove(name)),
             Remedy::RestartSuccessful => options.restart_successful = true,
             Remedy::Repeat { task } => drop(options.repeat.insert(task.to_string())),
-            Remedy::Rename { .. } | Remedy::PutBack { .. } => return describe_remedy(remedy),
-            Remedy::Reconcile { effect } => return store.command("effects inspect").arg(effect).to_string(),
+            Remedy::Rename { .. } | Remedy::PutBack { .. } => return remedy.to_string(),
+            Remedy::Reconcile { effect } => {
+                return store.command_for(&NextStep::InspectEffect { effect: effect.clone() }).to_string();
+            }
             // This one only says that something was undone, so it must never be pasted as a matter of course.
             Remedy::Compensate { run, task, manual: true } => {
-                return store.command("effects list").arg(run).each("--task", [task]).to_string();
+                return store
+                    .command_for(&NextStep::ListEffects { run: run.clone() })
+                    .each("--task", [task])
+                    .to_string();
             }
             other if let Some(command) = command(store, plan, typed, other) => return command,
             _ => {}

@@ -1,83 +1,49 @@
 //! A run and its tasks, for people.
 
 use crate::{
-    cli::page::{Printout, duration},
-    ops::now,
-    run::{Disposition, Outcome, RunState, RunStatus, TaskRun, TaskStatus},
-    workflow::TaskIx,
+    cli::page::Printout,
+    run::{Counts, Disposition, RunState, TaskStatus},
+    view::{RunView, TaskView, duration},
+    workflow::template::as_text,
 };
 
 /// Past this many tasks, the table that ends a run lists only those that went wrong.
 const LISTED_TASKS: usize = 40;
 const STDERR_LINES: usize = 10;
 
-pub fn headline(page: &mut Printout, state: &RunState, status: RunStatus) {
-    let header = &state.header;
-    let source = header.source.as_ref().map(|source| format!(" of {source}")).unwrap_or_default();
-    let took = duration(state.wall_millis(if status == RunStatus::Running { now() } else { state.updated_at }));
-    let counts = state.counts;
-    let reused = if counts.reused > 0 { format!(", {} of them carried over", counts.reused) } else { String::new() };
-    page.heading(format_args!("{}: {} {}{source} {status}", state.plan.name, header.kind, header.id));
-    page.line(format_args!("{} of {} tasks succeeded{reused}, in {took}", counts.succeeded, counts.total));
+pub fn headline(page: &mut Printout<'_>, run @ RunView { state, status }: RunView<'_>) {
+    let ((title, source), Counts { succeeded, total, reused, .. }) = (run.title(), state.counts);
+    let reused = if reused > 0 { format!(", {reused} of them carried over") } else { String::new() };
+    page.heading(format_args!("{}: {title}{source} {status}", state.plan.name));
+    page.line(format_args!("{succeeded} of {total} tasks succeeded{reused}, in {}", duration(run.millis())));
 }
 
 /// The table that ends a run.
-pub fn summary(page: &mut Printout, state: &RunState) {
-    let all = state.plan.tasks.len() <= LISTED_TASKS;
-    let notable =
-        |run: &TaskRun| all || matches!(run.status(), TaskStatus::Failed | TaskStatus::Waiting | TaskStatus::Cancelled);
-    let listed: Vec<TaskIx> =
-        state.tasks().filter(|(.., run)| notable(run)).map(|(task, ..)| task).take(LISTED_TASKS).collect();
-    if !listed.is_empty() {
-        tasks(page, state, listed);
+pub fn summary(page: &mut Printout<'_>, run: RunView<'_>) {
+    let all = run.state.plan.tasks.len() <= LISTED_TASKS;
+    let is_notable = |status| all || matches!(status, TaskStatus::Failed | TaskStatus::Waiting | TaskStatus::Cancelled);
+    let mut listed = run.tasks().filter(|task| is_notable(task.state.status())).take(LISTED_TASKS).peekable();
+    if listed.peek().is_some() {
+        tasks(page, listed);
     }
-    ending(page, state);
+    ending(page, run.state);
 }
 
-pub fn tasks(page: &mut Printout, state: &RunState, tasks: impl IntoIterator<Item = TaskIx>) {
-    let row = |task: TaskIx| {
-        let run = state.task(task);
-        let how = match run.disposition() {
-            Disposition::Executed if run.attempt == 0 => String::new(),
+pub fn tasks<'a>(page: &mut Printout<'_>, tasks: impl Iterator<Item = TaskView<'a>>) {
+    let row = |task @ TaskView { definition, state, .. }: TaskView<'_>| {
+        let how = match state.disposition() {
+            Disposition::Executed if state.attempt == 0 => String::new(),
             Disposition::Executed => "fresh".to_owned(),
             other => other.to_string(),
         };
-        let took = run.started_at.zip(run.ended_at).map(|(start, end)| duration(end.millis_since(start)));
-        [
-            state.plan.tasks[task].id.to_string(),
-            run.status().to_string(),
-            how,
-            took.unwrap_or_default(),
-            detail(state, task),
-        ]
+        let took = state.ended_at.and(task.millis()).map(duration).unwrap_or_default();
+        [definition.id.to_string(), state.status().to_string(), how, took, task.in_brief()]
     };
-    page.table(["TASK", "STATE", "HOW", "TIME", "DETAIL"], tasks.into_iter().map(row));
-}
-
-fn detail(state: &RunState, task: TaskIx) -> String {
-    let run = state.task(task);
-    let notes = [
-        state.plan.tasks[task].origin.as_ref().map(|origin| origin.label.clone()),
-        run.wait().map(|wait| format!("for {wait}")),
-        state
-            .effects_of(task)
-            .find(|(_, it)| it.is_uncertain())
-            .and_then(|(_, it)| Some(it.ending()?.failure()?.message)),
-        run.recovered_by.map(|number| format!("recovered by revision {number}")),
-        run.failure().map(ToString::to_string),
-        run.superseded_by
-            .map(|number| format!("superseded by revision {number}"))
-            .or_else(|| run.outcome().and_then(Outcome::skip_cause).map(|cause| cause.to_string().replace('_', " "))),
-        run.added_by.map(|number| format!("added by revision {number}")),
-        run.provenance.as_ref().filter(|it| it.run != state.header.id).map(|it| format!("from {}", it.run)),
-        state.assignee(task).map(|agent| format!("agent {agent}")),
-        (run.attempt > 1).then(|| format!("attempt {}", run.attempt)),
-    ];
-    notes.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    page.table(["TASK", "STATE", "HOW", "TIME", "DETAIL"], tasks.map(row));
 }
 
 /// Why it failed, what it waits for, or what it gave.
-pub fn ending(page: &mut Printout, state: &RunState) {
+pub fn ending(page: &mut Printout<'_>, state: &RunState) {
     if let Some(error) = &state.error {
         page.heading(error);
         let stderr = state.failed.first().and_then(|task| state.task(*task).failure()?.stderr.as_deref());
@@ -88,15 +54,11 @@ pub fn ending(page: &mut Printout, state: &RunState) {
     } else if let Some(attention) = state.attention() {
         page.heading(attention.text);
     }
-    if let Some(outputs) = state
-        .output
-        .as_plain()
-        .and_then(|output| output.as_object())
-        .filter(|outputs| state.plan.outputs.is_some() && !outputs.is_empty())
-    {
+    let declared = state.plan.outputs.as_ref().and(state.output.as_plain());
+    if let Some(outputs) = declared.and_then(|output| output.as_object()).filter(|outputs| !outputs.is_empty()) {
         page.heading("Outputs");
         for (name, value) in outputs {
-            page.quote(format_args!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+            page.quote(format_args!("{name}: {}", as_text(&value)));
         }
     }
 }

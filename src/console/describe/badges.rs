@@ -1,7 +1,9 @@
 //! The glyph, word and role of every state.
 
+use crate::console::keys::Action;
 use crate::console::look::{Badge, Role};
-use crate::run::{Disposition, Need, Outcome, RunKind, RunStatus, SkipCause, TaskRun, TaskStatus, Wait};
+use crate::run::{Disposition, EffectStatus, Need, Outcome, RunStatus, SkipCause, TaskStatus, Wait};
+use crate::view::{EffectView, TaskView};
 
 pub const PENDING: Badge = Badge::new("○", "pending", Role::Pending);
 pub const RUNNING: Badge = Badge::new("●", "running", Role::Running);
@@ -57,16 +59,11 @@ pub fn of_need(need: Need) -> Badge {
     }
 }
 
-/// Whether a run of this kind mixes results from its source with work of its own, which is then called fresh.
-pub fn reuses(kind: RunKind) -> bool {
-    matches!(kind, RunKind::Repair | RunKind::Retry)
-}
-
-pub fn of_task(task: &TaskRun, kind: RunKind, run: RunStatus) -> Badge {
-    let own = |badge: Badge| if reuses(kind) { Badge { glyph: badge.glyph, ..FRESH } } else { badge };
+pub fn of_task(TaskView { run, state: task, .. }: TaskView<'_>) -> Badge {
+    let own = |badge: Badge| if run.state.header.kind.mends() { Badge { glyph: badge.glyph, ..FRESH } } else { badge };
     match (task.status(), task.wait()) {
         (TaskStatus::Pending, _) => own(PENDING),
-        (TaskStatus::Running, _) if run == RunStatus::Interrupted => INTERRUPTED,
+        (TaskStatus::Running, _) if run.status == RunStatus::Interrupted => INTERRUPTED,
         (TaskStatus::Running, _) => own(RUNNING),
         (TaskStatus::Waiting, Some(Wait::Effect)) => UNCERTAIN,
         (TaskStatus::Waiting, _) => WAITING,
@@ -82,5 +79,30 @@ pub fn of_task(task: &TaskRun, kind: RunKind, run: RunStatus) -> Badge {
         }
         (TaskStatus::Skipped, _) => SKIPPED,
         (TaskStatus::Cancelled, _) => CANCELLED,
+    }
+}
+
+pub fn of_effect(effect: &EffectView<'_>) -> Badge {
+    match effect.status {
+        EffectStatus::Requested => Badge { word: "requested", ..WAITING },
+        EffectStatus::Started => Badge { word: "started", ..RUNNING },
+        EffectStatus::Succeeded => Badge { word: "succeeded", ..DONE },
+        EffectStatus::Failed => FAILED,
+        EffectStatus::Cancelled => CANCELLED,
+        EffectStatus::Uncertain if effect.awaits_verdict() => UNCERTAIN,
+        EffectStatus::Uncertain => Badge { word: "reconciled", role: Role::Supplied, ..UNCERTAIN },
+    }
+}
+
+/// The command that deals with a need, and its name in a hint.
+pub fn remedy(need: Need, status: RunStatus) -> (Action, &'static str) {
+    match need {
+        Need::Reconcile => (Action::Reconcile, "reconcile"),
+        Need::Review => (Action::Review, "review"),
+        Need::Resume => (Action::Resume, "resume"),
+        Need::Escalation => (Action::Recover, "recover"),
+        Need::Repair => (Action::Repair, "repair"),
+        Need::Overtaken if status.is_finished() => (Action::Dismiss, "dismiss"),
+        Need::Overtaken => (Action::Cancel, "cancel"),
     }
 }

@@ -4,18 +4,14 @@ use std::sync::Arc;
 
 use super::badges;
 use crate::console::graph::{GraphLayout, GraphNode, NodeMark, Period, Shape};
-use crate::run::{RunState, RunStatus, TaskRun, Wait};
+use crate::run::{RunState, RunStatus, Wait};
+use crate::view::{RunView, TaskView};
 use crate::workflow::{Task, Tasks};
-
-/// A child of an expansion goes by its item, which says more than its id.
-pub fn name(task: &Task) -> String {
-    task.origin.as_ref().map_or_else(|| task.id.to_string(), |origin| format!("{}[{}]", origin.parent, origin.label))
-}
 
 /// Lays out a plan's first `count` tasks, and after them any that a patch would add. It takes time on a large plan.
 pub fn layout(tasks: &Tasks, count: usize, added: &[Task]) -> Arc<GraphLayout> {
     let node = |task: &Task| GraphNode {
-        name: name(task),
+        name: task.name(),
         needs: task.needs.iter().map(|need| need.position()).collect(),
         parent: (task.origin.as_ref().and_then(|origin| tasks.find(origin.parent.as_str())))
             .map(|parent| parent.position())
@@ -26,12 +22,12 @@ pub fn layout(tasks: &Tasks, count: usize, added: &[Task]) -> Arc<GraphLayout> {
     )))
 }
 
-pub fn marks(run: &RunState, status: RunStatus) -> Vec<NodeMark> {
-    let mark = |task: &TaskRun| {
-        let badge = badges::of_task(task, run.header.kind, status);
+pub fn marks(run: RunView<'_>) -> Vec<NodeMark> {
+    let mark = |view @ TaskView { state: task, .. }: TaskView<'_>| {
+        let badge = badges::of_task(view);
         let needs_a_person = matches!(task.wait(), Some(Wait::Approval | Wait::Effect | Wait::Patch));
         // In a run that is not going on, a task's clock stopped with the run's last event.
-        let end = task.ended_at.or((status != RunStatus::Running).then_some(run.updated_at));
+        let end = task.ended_at.or((run.status != RunStatus::Running).then_some(run.state.updated_at));
         NodeMark {
             badge,
             stands_out: task.is_unrecovered() || needs_a_person || badge == badges::INTERRUPTED,
@@ -39,7 +35,7 @@ pub fn marks(run: &RunState, status: RunStatus) -> Vec<NodeMark> {
             recovered_by: task.recovered_by,
         }
     };
-    run.tasks().map(|(_, _, task)| mark(task)).collect()
+    run.tasks().map(mark).collect()
 }
 
 /// How many tasks the plan had at a revision.
@@ -48,8 +44,8 @@ pub fn size_at(run: &RunState, revision: usize) -> usize {
 }
 
 /// The marks with what one revision did picked out, and with what later ones did undone.
-pub fn marks_at(run: &RunState, status: RunStatus, revision: usize) -> Vec<NodeMark> {
-    let mut marks = marks(run, status);
+pub fn marks_at(view @ RunView { state: run, .. }: RunView<'_>, revision: usize) -> Vec<NodeMark> {
+    let mut marks = marks(view);
     for ((_, _, task), mark) in run.tasks().zip(&mut marks) {
         mark.recovered_by.take_if(|number| *number as usize > revision);
         if task.superseded_by.is_some_and(|number| number as usize > revision) {

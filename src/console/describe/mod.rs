@@ -1,10 +1,5 @@
-//! Puts the facts of a run into words. Several screens show the same facts, and they all get their wording here.
+//! Lays out views: their states as badges, their tasks as a graph, and their descriptions as sheets.
 
 pub mod badges;
-pub mod call;
-pub mod changes;
-pub mod effects;
 pub mod graph;
-pub mod policy;
-pub mod spending;
-pub mod task;
+pub mod sheets;

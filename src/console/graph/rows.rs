@@ -6,8 +6,9 @@ use ratatui::layout::{Layout, Rect};
 use super::layout::{Spot, WORD_WIDTH};
 use super::scene::{Scene, SceneRow};
 use super::timeline::Timeline;
-use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone, format};
+use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone};
 use crate::console::widget::Scroll;
+use crate::view::duration;
 
 const TIME_WIDTH: u16 = 7;
 /// A fold adds its marker and its size to a name.
@@ -39,7 +40,10 @@ pub fn draw_rails(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, scroll: &m
         let name = canvas.put(name, &(glyph + title(scene, row)));
         canvas.put(word, &caption.word);
         if let Some(period) = caption.period {
-            canvas.put_right(time, &Role::Muted.say(format::duration(period.end.unwrap_or(canvas.now) - period.start)));
+            canvas.put_right(
+                time,
+                &Role::Muted.say(duration((period.end.unwrap_or(canvas.now) - period.start).max(0).unsigned_abs())),
+            );
         }
         finish_row(canvas, scene, index, [place, marker, name]);
     }
@@ -50,7 +54,7 @@ pub fn draw_timeline(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, timelin
     let columns = Layout::horizontal([Length(1), Length(name), Length(1), Fill(1), Length(TIME_WIDTH)]);
     let [scale, area] = Layout::vertical([Length(1), Fill(1)]).areas(area);
     let [_, _, _, scale, _] = columns.areas(scale);
-    let rest = canvas.put_right(scale, &Role::Muted.say(format::duration(timeline.length(canvas.now))));
+    let rest = canvas.put_right(scale, &Role::Muted.say(duration((timeline.length(canvas.now)).max(0).unsigned_abs())));
     canvas.put(rest, &Role::Muted.say("0"));
     for (index, place) in scroll.rows(area, scene.rows.len(), scene.selected_row()) {
         let (row, [marker, name, _, bars, time]) = (scene.rows[index], columns.areas(place));
@@ -66,7 +70,10 @@ pub fn draw_timeline(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, timelin
             let (start, length) = timeline.bar(period, bars.width, canvas.now);
             let bar = caption.badge.role.say(if is_critical { "█" } else { "░" }.repeat(length.into()));
             canvas.put(Rect { x: bars.x + start, width: length, ..bars }.intersection(bars), &bar);
-            canvas.put_right(time, &Role::Muted.say(format::duration(period.end.unwrap_or(canvas.now) - period.start)));
+            canvas.put_right(
+                time,
+                &Role::Muted.say(duration((period.end.unwrap_or(canvas.now) - period.start).max(0).unsigned_abs())),
+            );
         } else {
             canvas.put(bars, &caption.word);
         }

@@ -1,6 +1,6 @@
 //! A state as the screen shows it: a glyph, a word and a role, so that nothing depends on colour.
 
-use super::theme::Role;
+use super::Role;
 use super::words::Words;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

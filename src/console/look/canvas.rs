@@ -5,7 +5,8 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Span;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::theme::{Role, Theme};
+use super::Role;
+use super::theme::Theme;
 use super::words::{Focus, Words};
 use crate::console::keys::{Action, Keymap};
 

@@ -12,5 +12,7 @@ pub use badge::Badge;
 pub use canvas::{Canvas, ClickTarget, Zone};
 pub use safe::{coloured, visible};
 pub use terminal_limits::{Colour, Glyphs, fit_to_terminal};
-pub use theme::{Ink, Role, Theme, ThemeName};
+pub use theme::{Ink, Theme, ThemeName};
+
+pub use crate::view::Role;
 pub use words::{Focus, Words, wrap};

@@ -1,40 +1,10 @@
 //! Themes: a style for each named role, read from the YAML files in `themes/` and patched by the user's own.
 
+use crate::view::Role;
 use std::collections::HashMap;
 
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
-
-/// What a piece of text is. Views name roles and never colours.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Text,
-    Muted,
-    Strong,
-    Border,
-    Focus,
-    Key,
-    Selected,
-    SelectedRow,
-    Cursor,
-    Match,
-    Edge,
-    EdgeLit,
-    Command,
-    Warning,
-    Added,
-    Removed,
-    Pending,
-    Running,
-    Succeeded,
-    Failed,
-    Waiting,
-    Reused,
-    Fresh,
-    Supplied,
-    Superseded,
-}
 
 const ROLES: usize = Role::Superseded as usize + 1;
 

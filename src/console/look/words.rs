@@ -7,8 +7,9 @@ use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use super::Role;
 use super::safe::visible;
-use super::theme::{Role, Theme};
+use super::theme::Theme;
 use crate::console::keys::{Action, Keymap};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::console::describe::{badges, call, graph};
+use super::remedies;
+use crate::console::describe::{badges, graph, sheets};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
-use crate::console::look::{Role, Words, format};
-use crate::console::screens::remedies;
-use crate::console::shell::{self, Afterwards, Commands, Done, Frame, JobQueue, StepGate, Wizard};
+use crate::console::look::{Role, Words};
+use crate::console::shell;
+use crate::console::shell::{Commands, Done, Frame, JobQueue, StepGate, Wizard};
 use crate::console::widget::{Field, Form, Sheet};
-use crate::ops::{self, CommandLine, Starting, Store, describe_remedy, shown_path};
+use crate::ops::{CommandLine, Starting, Store, shown_path};
 use crate::run::{Refusal, Remedy};
-use crate::workflow::{self, Diagnostics, Given, Workflow};
+use crate::view::count;
+use crate::workflow::{Diagnostics, Given, Workflow};
+use crate::{ops, workflow};
 
 const REASON: &str = "Reason";
 
@@ -107,13 +110,7 @@ impl LaunchWizard {
                 self.waived.push(name);
                 self.load(commands);
             }
-            _ => {
-                let Some((route, then)) = remedies::route(&remedy, None) else { return };
-                if then == Afterwards::Watch {
-                    commands.close();
-                }
-                commands.open(route);
-            }
+            _ => _ = commands.follow(remedy.step(), None),
         }
     }
 
@@ -122,7 +119,7 @@ impl LaunchWizard {
         sheet.gap();
         for remedy in self.remedies() {
             let key = remedies::key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
-            sheet.item(Words::from("  ") + key + "  ", describe_remedy(remedy));
+            sheet.item(Words::from("  ") + key + "  ", remedy.to_string());
         }
         if refusal.ways.is_empty() {
             sheet.note(format!("→ {}", self.store.spell(&refusal.hint)));
@@ -155,7 +152,7 @@ impl LaunchWizard {
                 workflow
             }));
             if let Some(workflow) = wizard.loaded().filter(|_| wizard.form.is_none()) {
-                wizard.form = Some(call::input_form(&workflow.plan.inputs));
+                wizard.form = Some(sheets::input_form(&workflow.plan.inputs));
                 wizard.frame.go(wizard.steps()[0]);
             }
         });
@@ -192,7 +189,7 @@ impl Wizard for LaunchWizard {
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
 
-    fn write(&self, sheet: &mut Sheet, _: i64) {
+    fn write(&self, sheet: &mut Sheet) {
         match (self.frame.step, &self.again, &self.refusal) {
             (LaunchStep::Reason, Some(form), _) => {
                 form.write(sheet);
@@ -210,15 +207,11 @@ impl Wizard for LaunchWizard {
             (Some(Ok(Workflow { plan, workspace, warnings, .. })), _) => {
                 sheet.fact(
                     "Runs",
-                    format!(
-                        "{}, up to {} at a time",
-                        format::count(plan.tasks.len(), "task"),
-                        plan.runtime.concurrency()
-                    ),
+                    format!("{}, up to {} at a time", count(plan.tasks.len(), "task"), plan.runtime.concurrency()),
                 );
                 let folder = shown_path(workspace);
                 sheet.fact("In", if folder == "." { "this folder" } else { &folder });
-                call::write_inputs(sheet, &plan.inputs);
+                sheet.tell(|it| it.inputs(&plan.inputs));
                 sheet.gap();
                 for warning in &warnings.0 {
                     sheet.warning(&warning.message);
@@ -265,13 +258,11 @@ impl Wizard for LaunchWizard {
     fn commit(&mut self, commands: &mut Commands) {
         let Some(workflow) = self.loaded().cloned() else { return };
         let starting = self.starting();
-        let start = |store: &Store| Done::watching(store, store.start(workflow, starting)?);
-        commands.attempt(JobQueue::Write, start, |wizard: &mut Self, result, commands| {
-            if result.is_err() {
-                wizard.ask_guard(commands);
-            }
-            wizard.conclude(result, commands);
-        });
+        Self::record(commands, |store| Done::watching(store, store.start(workflow, starting)?));
+    }
+
+    fn refused(&mut self, commands: &mut Commands) {
+        self.ask_guard(commands);
     }
 
     fn reload(&mut self, commands: &mut Commands) {

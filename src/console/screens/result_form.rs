@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::console::describe::call;
 use crate::console::widget::Form;
+use crate::workflow::template::as_text;
 use crate::workflow::{Plan, TaskIx, output_contract};
 
 const WHOLE: &str = "Result";
@@ -26,7 +26,7 @@ impl ResultFields {
     pub fn labels(&self) -> Vec<String> {
         let label = |(name, schema): &(String, Value)| match &schema["type"] {
             Value::Null => format!("{name} (any)"),
-            kind => format!("{name} ({})", call::text(kind)),
+            kind => format!("{name} ({})", as_text(kind)),
         };
         if self.properties.is_empty() { vec![WHOLE.to_owned()] } else { self.properties.iter().map(label).collect() }
     }

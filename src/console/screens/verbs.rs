@@ -1,28 +1,16 @@
 //! The verbs that act on a run, as home and the run screen both offer them. What is allowed is for `ops` to say at
 //! the commit; this only spares a person a wizard that could lead nowhere.
 
+use crate::console::describe::badges;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::shell::{Afterwards, Destination, SelectedTask};
 use crate::run::{Need, RunStatus};
-
-/// The command that deals with a need, and its name in a hint.
-pub fn remedy(need: Need, status: RunStatus) -> (Action, &'static str) {
-    match need {
-        Need::Reconcile => (Action::Reconcile, "reconcile"),
-        Need::Review => (Action::Review, "review"),
-        Need::Resume => (Action::Resume, "resume"),
-        Need::Escalation => (Action::Recover, "recover"),
-        Need::Repair => (Action::Repair, "repair"),
-        Need::Overtaken if status.is_finished() => (Action::Dismiss, "dismiss"),
-        Need::Overtaken => (Action::Cancel, "cancel"),
-    }
-}
 
 /// `needs` are all that the run is known to need, the most pressing first.
 pub fn offer(offers: &mut Offers, status: RunStatus, needs: &[Need]) {
     let has_ended = require(status.is_finished(), "the run has not ended");
     let goes_on = require(!status.is_finished(), "the run has ended");
-    for (action, hint) in needs.iter().map(|need| remedy(*need, status)) {
+    for (action, hint) in needs.iter().map(|need| badges::remedy(*need, status)) {
         offers.show(action, hint);
     }
     if status == RunStatus::Running {

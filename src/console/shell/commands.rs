@@ -4,9 +4,13 @@ use std::any::{Any, TypeId};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Afterwards;
 use super::outcome::{Notice, trouble};
 use super::route::Destination;
-use crate::ops::{self, Store};
+use crate::ops;
+use crate::ops::Store;
+use crate::run::NextStep;
+use crate::workflow::TaskId;
 
 /// A job's result on its way back to the screen that asked.
 pub type JobReply = Box<dyn FnOnce(&mut dyn Any, &mut Commands) + Send>;
@@ -95,6 +99,18 @@ impl Commands {
 
     pub fn open(&mut self, route: Destination) {
         self.0.push(ScreenCommand::Open(route));
+    }
+
+    /// Opens the screen that takes a step, if there is one. A step that carries the work on takes the asker's place.
+    pub fn follow(&mut self, step: Option<NextStep>, task: Option<TaskId>) -> bool {
+        let Some((route, ..)) = step.and_then(|step| Destination::of(step, task, Afterwards::Return)) else {
+            return false;
+        };
+        if matches!(route, Destination::Resume(_) | Destination::Repair(_) | Destination::Retry(_)) {
+            self.close();
+        }
+        self.open(route);
+        true
     }
 
     /// Closes the screen that asks.

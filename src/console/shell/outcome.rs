@@ -1,8 +1,9 @@
 //! What a person is told of a decision, and where the console goes next.
 
 use super::route::Destination;
-use crate::ops::{self, Owned, Store};
-use crate::run::RunId;
+use crate::ops;
+use crate::ops::{Owned, Store};
+use crate::run::{NextStep, RunId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
@@ -18,7 +19,14 @@ pub struct Done {
     pub next: Option<Destination>,
 }
 
+/// What to tell the operator, and the step that goes on from there.
+pub type Refused = (String, Option<NextStep>);
+
 impl Done {
+    pub fn or_refused<T>(store: &Store, result: ops::Result<T>) -> Result<T, Refused> {
+        result.map_err(|error| (trouble(store, &error), error.hint().steps().first().cloned()))
+    }
+
     pub fn saying(text: impl Into<String>) -> Self {
         Self { notice: Notice::Done(text.into()), next: None }
     }

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::run::{ApprovalNo, EffectId, RunId};
+use crate::console::keys::Action;
+use crate::run::{ApprovalNo, EffectId, NextStep, RunId};
 use crate::workflow::TaskId;
 
 /// What the console opens on.
@@ -52,4 +53,32 @@ pub enum Afterwards {
     Watch,
     /// Back to the wizard that needed it done.
     Return,
+}
+
+impl Destination {
+    /// Where the console takes a step, with the key that leads there and what the footer calls that.
+    pub fn of(step: NextStep, task: Option<TaskId>, then: Afterwards) -> Option<(Self, Action, &'static str)> {
+        use NextStep as Step;
+        Some(match step {
+            Step::Open { run: Some(run) } | Step::Inspect { run } | Step::ListEffects { run } => {
+                (Self::Run(run), Action::OpenSource, "open that run")
+            }
+            Step::Resume { run } => (Self::Resume(run?), Action::Resume, "resume that run"),
+            Step::Cancel { run } | Step::Kill { run } => (Self::Cancel(run, then), Action::Cancel, "cancel that run"),
+            Step::Retry { run } | Step::RetryFrom { run, .. } => (Self::Retry(run), Action::Retry, "retry that run"),
+            Step::Repair { run, .. } => (Self::Repair(run), Action::Repair, "repair that run"),
+            Step::Compensate { run, task } => {
+                (Self::Compensate(SelectedTask { run, task }, then), Action::Compensate, "compensate")
+            }
+            Step::CompensateByHand { run, task } => {
+                return Self::of(Step::Compensate { run, task: Some(task) }, None, then);
+            }
+            Step::InspectEffect { effect } | Step::Probe { effect } | Step::Reconcile { effect, .. } => {
+                (Self::Reconcile(SelectedTask { run: effect.run, task }, then), Action::Reconcile, "reconcile")
+            }
+            Step::KillEffect { effect } => (Self::Kill(effect), Action::Kill, "kill it"),
+            Step::ListApprovals { run } => (Self::Review(SelectedTask { run, task }), Action::Review, "review"),
+            _ => return None,
+        })
+    }
 }

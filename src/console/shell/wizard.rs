@@ -6,13 +6,16 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
 use super::commands::{Commands, JobQueue};
-use super::outcome::Done;
+use super::outcome::{Done, Refused};
 use super::screen::Screen;
+use super::{Afterwards, Destination};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
 use crate::console::widget::{Field, Pager, Sheet};
-use crate::ops::{self, CommandLine, Store};
+use crate::ops;
+use crate::ops::{CommandLine, Store};
+use crate::run::NextStep;
 
 pub trait Step: Copy + Ord {
     fn name(self) -> &'static str;
@@ -38,11 +41,13 @@ pub struct Frame<S> {
     is_committing: bool,
     /// Why the last commit did not go through. It stays at the top of the page until the step changes.
     refusal: Option<String>,
+    /// The step that its refusal suggests.
+    way_on: Option<NextStep>,
 }
 
 impl<S> Frame<S> {
     pub fn at(step: S) -> Self {
-        Self { step, pager: Pager::default(), is_committing: false, refusal: None }
+        Self { step, pager: Pager::default(), is_committing: false, refusal: None, way_on: None }
     }
 
     pub fn go(&mut self, step: S) {
@@ -63,8 +68,8 @@ pub trait Wizard: Any + Sized {
     fn title(&self) -> Words;
     /// The steps that apply just now, in order.
     fn steps(&self) -> Vec<Self::Step>;
-    /// Writes the page of the current step. `now` is in milliseconds since the Unix epoch.
-    fn write(&self, sheet: &mut Sheet, now: i64);
+    /// Writes the page of the current step.
+    fn write(&self, sheet: &mut Sheet);
     fn gate(&self) -> StepGate;
     /// What the footer calls the commit.
     fn verb(&self) -> &'static str;
@@ -88,6 +93,9 @@ pub trait Wizard: Any + Sized {
     fn step_typed(&mut self, _commands: &mut Commands) {}
     /// See [`Screen::came_to_top`].
     fn uncovered(&mut self, _commands: &mut Commands) {}
+    /// Its commit was refused.
+    fn refused(&mut self, _commands: &mut Commands) {}
+
     /// The frame has moved to another step.
     fn arrived(&mut self, _commands: &mut Commands) {}
 
@@ -102,11 +110,11 @@ pub trait Wizard: Any + Sized {
 
     /// Records the decision off the drawing thread.
     fn record(commands: &mut Commands, deed: impl FnOnce(&Store) -> ops::Result<Done> + Send + 'static) {
-        commands.attempt(JobQueue::Write, deed, Self::conclude);
+        commands.job(JobQueue::Write, |store| Done::or_refused(store, deed(store)), Self::conclude);
     }
 
     /// Leaves the wizard, or stays and shows why the decision was refused.
-    fn conclude(&mut self, result: Result<Done, String>, commands: &mut Commands) {
+    fn conclude(&mut self, result: Result<Done, Refused>, commands: &mut Commands) {
         match result {
             Ok(Done { notice, next }) => {
                 commands.close();
@@ -115,7 +123,11 @@ pub trait Wizard: Any + Sized {
                 }
                 commands.say(notice);
             }
-            Err(trouble) => self.frame_mut().refuse(trouble),
+            Err((trouble, way_on)) => {
+                self.frame_mut().refuse(trouble);
+                self.frame_mut().way_on = way_on;
+                self.refused(commands);
+            }
         }
     }
 }
@@ -143,6 +155,11 @@ impl<W: Wizard> Screen for W {
             offers.insist(Action::Accept, "next", gate.clone());
         }
         self.offer_step(offers);
+        if let Some((_, key, hint)) =
+            self.frame().way_on.clone().and_then(|step| Destination::of(step, None, Afterwards::Return))
+        {
+            offers.show(key, hint);
+        }
         if is_last {
             offers.refuse(
                 Action::Accept,
@@ -179,7 +196,8 @@ impl<W: Wizard> Screen for W {
                     commands.copy("the command line", line.to_string());
                 }
             }
-            _ => self.frame_mut().pager.act(action),
+            _ if Offers::SCROLLING.contains(&action) => self.frame_mut().pager.act(action),
+            _ => _ = commands.follow(self.frame_mut().way_on.take(), None),
         }
     }
 
@@ -198,7 +216,7 @@ impl<W: Wizard> Screen for W {
             sheet.error(refusal);
             sheet.gap();
         }
-        self.write(&mut sheet, canvas.now);
+        self.write(&mut sheet);
         if let Some(line) = self.command_line().filter(|_| self.next_step().is_none()) {
             sheet.command_line(&line.to_string());
         }

@@ -79,7 +79,7 @@ async fn tail(mut stderr: ChildStderr, redactor: Redactor) -> String {
         let _ = clean.write_all(&chunk[..count]);
     }
     let _ = clean.flush();
-    String::from_utf8_lossy(&clean.into_sink().0).into_owned()
+    String::from_utf8_lossy(&clean.sink.0).into_owned()
 }
 
 /// Keeps the end of what is written to it.

@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    transcript::Transcript,
-    wire::{self, Complaint, Flow, Tokens, Wire},
-};
+use super::wire::{self, Complaint, Flow, Tokens, Transcript, Wire};
 use crate::run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage};
 
 #[derive(Default)]
@@ -88,7 +85,7 @@ impl Wire for Chat {
         })
     }
 
-    fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure> {
+    fn event(&mut self, data: &str, transcript: &mut Transcript) -> Result<Flow, Failure> {
         if data.trim() == "[DONE]" {
             self.stop.get_or_insert(Stop::Complete);
             return Ok(Flow::Done);

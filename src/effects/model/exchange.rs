@@ -9,8 +9,7 @@ use sse_stream::SseStream;
 
 use super::{
     options,
-    transcript::Transcript,
-    wire::{self, Complaint, Flow, Wire},
+    wire::{self, Complaint, Flow, Transcript, Wire},
 };
 use crate::{
     effects::http::{self, Link},
@@ -37,7 +36,7 @@ impl Clients {
         call: &ModelCall,
         headers: BTreeMap<String, String>,
         key: Option<&str>,
-        transcript: &mut Transcript<'_>,
+        transcript: &mut Transcript,
     ) -> Result<Reply, Failure> {
         let url = address(&call.provider, W::PATH)?;
         let own_headers = W::headers(call, key).into_iter().map(|(name, value)| (name.to_owned(), value));

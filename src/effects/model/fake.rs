@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Mutex, time::Duration};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{transcript::Transcript, wire};
+use super::{wire, wire::Transcript};
 use crate::{
     run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage},
     workflow::{TextOr, schema::FailureKind},
@@ -45,7 +45,7 @@ struct ScriptedCall {
 }
 
 impl Fake {
-    pub async fn reply(&self, call: &ModelCall, transcript: &mut Transcript<'_>) -> Result<Reply, Failure> {
+    pub async fn reply(&self, call: &ModelCall, transcript: &mut Transcript) -> Result<Reply, Failure> {
         let script = Script::deserialize(&call.options).map_err(|error| {
             Failure::new(FailureKind::Validation, format!("the agent's `providerOptions` are not a script: {error}"))
         })?;

@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    transcript::Transcript,
-    wire::{self, Complaint, Flow, Wire},
-};
+use super::wire::{self, Complaint, Flow, Transcript, Wire};
 use crate::run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage};
 
 const API_VERSION: &str = "2023-06-01";
@@ -136,7 +133,7 @@ impl Wire for Messages {
         })
     }
 
-    fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure> {
+    fn event(&mut self, data: &str, transcript: &mut Transcript) -> Result<Flow, Failure> {
         match wire::parse(data)? {
             MessagesEvent::MessageStart { message } => self.update(MessagesReply { stop_reason: None, ..message })?,
             MessagesEvent::ContentBlockStart { index, content_block } => drop(self.blocks.insert(index, content_block)),

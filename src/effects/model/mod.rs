@@ -6,15 +6,12 @@ mod fake;
 mod messages;
 mod options;
 mod responses;
-mod transcript;
 mod wire;
 
-use std::{path::Path, time::Duration};
+use std::{io::Write, path::Path, time::Duration};
 
-use self::{
-    chat::Chat, exchange::Clients, fake::Fake, messages::Messages, responses::Responses, transcript::Transcript,
-};
-use super::{http, kill::Kill, redact::Redactor, site::Site};
+use self::{chat::Chat, exchange::Clients, fake::Fake, messages::Messages, responses::Responses, wire::Transcript};
+use super::{http, kill::Kill, process::Log, redact::Redactor, site::Site};
 use crate::{
     run::{Answer, Ending, Failure, ModelCall, Reply},
     workflow::schema::{FailureKind, ProviderKind},
@@ -47,7 +44,7 @@ impl Models {
         let key = call.provider.credential().map(|secret| site.secret(&secret)).transpose()?;
         let key = key.as_deref().map(str::trim).filter(|key| !key.is_empty()).inspect(|key| redactor.hide(key));
 
-        let mut transcript = Transcript::new(log, &redactor);
+        let mut transcript = Transcript(redactor.stream(Log::at(log)));
         let conversation = async {
             let out = &mut transcript;
             match call.provider.kind {
@@ -63,7 +60,7 @@ impl Models {
                 format!("no whole reply in {} s; raise the `timeoutSeconds` that sets this", call.timeout_seconds);
             Err(Failure::new(FailureKind::Timeout, message))
         });
-        transcript.finish();
+        let _ = transcript.0.flush();
         result.map(|reply| redact_reply(reply, &redactor)).map_err(|failure| redact_failure(failure, &redactor))
     }
 }

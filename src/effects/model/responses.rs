@@ -3,10 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    transcript::Transcript,
-    wire::{self, Complaint, Flow, Tokens, Wire},
-};
+use super::wire::{self, Complaint, Flow, Tokens, Transcript, Wire};
 use crate::run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage};
 
 #[derive(Default)]
@@ -94,7 +91,7 @@ impl Wire for Responses {
         request
     }
 
-    fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure> {
+    fn event(&mut self, data: &str, transcript: &mut Transcript) -> Result<Flow, Failure> {
         match wire::parse(data)? {
             ResponsesEvent::Text { delta } => {
                 transcript.say(&delta);

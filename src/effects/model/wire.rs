@@ -1,9 +1,10 @@
 //! What each vendor's format must provide, and what the formats have in common.
 
+use crate::effects::{process::Log, redact::Redacting};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
+use std::io::Write;
 
-use super::transcript::Transcript;
 use crate::{
     effects::http,
     run::{Continuation, Failure, Message, ModelCall, Reply, ToolCall, Usage},
@@ -23,7 +24,7 @@ pub trait Wire: Default + Send {
     fn request(call: &ModelCall) -> Value;
 
     /// Takes the data of one server-sent event.
-    fn event(&mut self, data: &str, transcript: &mut Transcript<'_>) -> Result<Flow, Failure>;
+    fn event(&mut self, data: &str, transcript: &mut Transcript) -> Result<Flow, Failure>;
 
     /// Takes a reply that came in one piece.
     fn whole(&mut self, json: &str) -> Result<(), Failure>;
@@ -152,5 +153,14 @@ impl From<Tokens> for Usage {
             cache_write_tokens: input.cache_write_tokens.unwrap_or(0),
             cost_microusd: None,
         }
+    }
+}
+
+/// The live copy of a reply's text. The ledger holds the reply itself, so a log that cannot be written fails nothing.
+pub struct Transcript(pub Redacting<Log>);
+
+impl Transcript {
+    pub fn say(&mut self, text: &str) {
+        let _ = self.0.write_all(text.as_bytes());
     }
 }

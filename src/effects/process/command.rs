@@ -14,7 +14,8 @@ use tokio::process::{Child, Command};
 use super::{
     group::Family,
     journal::GroupJournal,
-    logs::{LogPaths, Logs},
+    keeper::KeptLogs,
+    logs::{LogPaths, capture},
     open_files,
     table::{EFFECT_VARIABLE, PROBE_VARIABLE},
 };
@@ -68,7 +69,7 @@ impl CommandToRun<'_> {
             Custody::Probe => Family { group: Some(group), bearing: None },
         };
         let exit = self.watch(child, family, kill).await;
-        let streams = logs.capture(self.invocation.capture_limit()).await;
+        let streams = logs.catch_up().await.and_then(|files| capture(files, self.invocation.capture_limit()));
         match (exit, streams) {
             (Ok(exit_code), Ok((stdout, stderr))) => {
                 Ending::Answered(Answer::Exited(Exited { exit_code, stdout, stderr, worker: None }))
@@ -90,7 +91,7 @@ impl CommandToRun<'_> {
         }
     }
 
-    fn start<'p>(self, site: &Site, custody: Custody<'_>, paths: &'p LogPaths) -> Result<(Child, Logs<'p>), Failure> {
+    fn start(self, site: &Site, custody: Custody<'_>, paths: &LogPaths) -> Result<(Child, KeptLogs), Failure> {
         let Invocation { program, env, cwd, inherit, stdin, .. } = self.invocation;
         let env = site.reveal(env)?;
         let cwd = cwd.as_ref().map_or_else(|| site.workspace.clone(), |cwd| site.workspace.join(cwd));
@@ -108,20 +109,13 @@ impl CommandToRun<'_> {
             command.env(PROBE_VARIABLE, self.effect.to_string());
         }
 
-        let unprepared = |error: io::Error| {
-            let folder = paths.stdout.parent().unwrap_or(&paths.stdout).display();
-            Failure::new(FailureKind::Io, format!("cannot set up its logs in {folder}: {error}; check the disk"))
-        };
+        let unprepared = |error| Failure::new(FailureKind::Io, format!("cannot set up its input and output: {error}"));
         let stdin = stdin.as_deref().map_or(Ok(Stdio::null()), input).map_err(unprepared)?;
-        let (logs, [stdout, stderr]) = Logs::create(paths, &env.redactor).map_err(unprepared)?;
+        let (logs, [stdout, stderr]) = KeptLogs::start(paths, env.redactor).map_err(unprepared)?;
         command.current_dir(&cwd).process_group(0).stdin(stdin).stdout(stdout).stderr(stderr);
-        match command.spawn() {
-            Ok(child) => Ok((child, logs)),
-            Err(error) => {
-                paths.remove();
-                Err(unstartable(command.as_std().get_program().as_ref(), &cwd, &error))
-            }
-        }
+        let child =
+            command.spawn().map_err(|error| unstartable(command.as_std().get_program().as_ref(), &cwd, &error))?;
+        Ok((child, logs))
     }
 
     /// Waits for an exit code. After a timeout, a kill or a signal no process is left, so that a retry cannot

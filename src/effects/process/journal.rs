@@ -29,7 +29,7 @@ struct GroupEntry {
     effect: EffectNo,
     group: i32,
     session: i32,
-    /// When its leader had started, by `table::started_by`.
+    /// A moment by which its leader had started, and no later holder of that pid will have.
     started: u64,
     scope: String,
 }
@@ -46,7 +46,7 @@ impl GroupJournal {
             effect,
             group: group.as_raw_pid(),
             session: self.session?,
-            started: table::started_by(group)?,
+            started: table::clock()?,
             scope: table::scope().to_owned(),
         };
         let line = serde_json::to_string(&entry).ok()? + "\n";
@@ -90,7 +90,7 @@ mod tests {
             fs::write(&path, serde_json::to_string(&entry).unwrap()).unwrap();
             living_group(&path, EffectNo(1))
         };
-        let found = [found_after(|_| ()), found_after(|it| it.started -= 10), found_after(|it| it.scope.push('x'))];
+        let found = [found_after(|_| ()), found_after(|it| it.started = 0), found_after(|it| it.scope.push('x'))];
         child.kill().unwrap();
         child.wait().unwrap();
         assert_eq!(found, [Some(group), None, None]);

@@ -3,9 +3,9 @@
 
 mod command;
 mod detach;
-mod filter;
 mod group;
 mod journal;
+mod keeper;
 mod logs;
 mod open_files;
 mod survivor;
@@ -15,9 +15,9 @@ mod tests;
 
 pub(super) use command::{CommandToRun, Custody, command_for, unstartable};
 pub use detach::{detach, leave_terminal};
-pub use filter::{FILTER_COMMAND, filter};
 pub(super) use group::Family;
 pub(super) use journal::GroupJournal;
-pub use logs::LogPaths;
+pub use keeper::{KEEPER_COMMAND, keep_logs};
+pub use logs::{Log, LogPaths};
 pub use open_files::room_for;
 pub use survivor::{Survivor, survivor};

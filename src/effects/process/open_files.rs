@@ -7,24 +7,27 @@ use tokio::process::Command;
 
 /// For the ledger, the runtime, probes, and looking at the table of processes.
 const RESERVED: u64 = 64;
-/// A task's two logs, its process and what starting it takes for a moment, and as much again for filters of secrets.
-const PER_TASK: u64 = 4;
-const PER_TASK_WITH_SECRETS: u64 = 10;
+/// The keeper needs the most: a task's two pipes, its two logs and the line to its owner.
+const PER_TASK: u64 = 5;
 
 /// Set once the limit has been raised.
 static GIVEN: OnceLock<Rlimit> = OnceLock::new();
 
 /// How many of `wanted` tasks can run at once, after raising the soft limit as far as they need or the hard one allows.
-pub fn room_for(wanted: usize, has_secrets: bool) -> usize {
-    let per_task = if has_secrets { PER_TASK_WITH_SECRETS } else { PER_TASK };
-    let (given, needed) = (getrlimit(Resource::Nofile), RESERVED + per_task * wanted as u64);
-    let mut soft = given.current.unwrap_or(u64::MAX);
-    let raised = needed.min(given.maximum.unwrap_or(u64::MAX));
-    if raised > soft && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..given }).is_ok() {
-        GIVEN.get_or_init(|| given);
-        soft = raised;
+pub fn room_for(wanted: usize) -> usize {
+    let soft = raise_to(RESERVED + PER_TASK * wanted as u64);
+    usize::try_from(soft.saturating_sub(RESERVED) / PER_TASK).unwrap_or(usize::MAX).max(1)
+}
+
+/// Raises the soft limit toward `needed`, and returns it.
+pub fn raise_to(needed: u64) -> u64 {
+    let given = getrlimit(Resource::Nofile);
+    let (soft, raised) = (given.current.unwrap_or(u64::MAX), needed.min(given.maximum.unwrap_or(u64::MAX)));
+    if raised <= soft || setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..given }).is_err() {
+        return soft;
     }
-    usize::try_from(soft.saturating_sub(RESERVED) / per_task).unwrap_or(usize::MAX).max(1)
+    GIVEN.get_or_init(|| given);
+    raised
 }
 
 /// Programs that use `select` break above 1,024 files, so a command gets the limit back. That costs std's `posix_spawn`

@@ -3,6 +3,7 @@
 //! The activity's id is the effect's, and Temporal is told to refuse a second one and never to retry. So asking again
 //! is always safe, and while the server is away the owner waits rather than guess.
 
+use crate::effects::process::Log;
 use std::{fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
 
 use temporalio_client::{
@@ -206,7 +207,7 @@ impl<A: ActivityDefinition<Output = Ending>> RemoteCommand<'_, A> {
     async fn mention_a_long_queue(&self) -> Ending {
         sleep(QUEUE_PATIENCE).await;
         if self.taker().await == Some(None) {
-            append(&self.logs.stderr, "omatui: waiting for a free worker; `omatui worker --queue NAME` starts one\n");
+            append(&self.logs.stderr, "omatui: waiting for a free worker to take it from its queue\n");
         }
         std::future::pending().await
     }
@@ -250,8 +251,5 @@ fn cut_note(part: &str, stream: &Captured) -> String {
 
 /// The result holds the same text, so a log that cannot be written loses nothing.
 fn append(log: &Path, text: &str) {
-    if !text.is_empty() {
-        let file = File::options().append(true).create(true).mode(0o600).open(log);
-        let _ = file.and_then(|mut file| file.write_all(text.as_bytes()));
-    }
+    let _ = Log::at(log).write_all(text.as_bytes());
 }

@@ -131,7 +131,7 @@ fn effect_span(state: &RunState, number: EffectNo) -> Option<PendingSpan> {
         },
         _ => span,
     };
-    Some(PendingSpan { start: effect.started_at, ..span }.failing(effect.ending().and_then(|it| it.failure()).as_ref()))
+    Some(PendingSpan { start: effect.started_at, ..span }.failing(effect.failure().as_ref()))
 }
 
 fn checkpoint_span(effect: &Effect, chore: &Chore) -> Option<PendingSpan> {

@@ -39,7 +39,7 @@ pub fn conclude(step: &mut Deciding<'_>) {
 
 /// The events that end a run with no owner, so that a repair can take its place.
 pub fn abandon(state: &RunState, signed: Signed) -> Vec<Event> {
-    let error = Some(format!("cancelled {}", by(&signed)));
+    let error = Some(format!("cancelled by {signed}"));
     let lost =
         state.in_flight.iter().map(|effect| Event::EffectEnded { effect: *effect, ending: Box::new(Ending::lost()) });
     let (withdrawn, outcomes) = loose_ends(state);
@@ -70,26 +70,15 @@ fn loose_ends(state: &RunState) -> (Vec<Event>, Vec<(TaskIx, Outcome)>) {
     (withdrawn.chain(unsent.map(|(effect, _)| Event::EffectCancelled { effect })).collect(), unsettled.collect())
 }
 
-fn by(signed: &Signed) -> String {
-    match &signed.reason {
-        Some(reason) => format!("by {}: {reason}", signed.actor),
-        None => format!("by {}", signed.actor),
-    }
-}
-
 /// The run's output, or why it has none. A run succeeds when its active graph does.
 fn verdict(state: &RunState) -> Result<Output, String> {
     match &state.stop {
-        Some(StopCause::Cancel(signed)) => return Err(format!("cancelled {}", by(signed))),
+        Some(StopCause::Cancel(signed)) => return Err(format!("cancelled by {signed}")),
         Some(StopCause::Budget(overrun)) => return Err(overrun.clone()),
         Some(StopCause::Rejection(approval)) => {
-            let signed =
-                state.approval(*approval).and_then(|asked| asked.decision.as_ref()).map(|(_, signed)| by(signed));
-            return Err(format!(
-                "approval {} was rejected {}",
-                state.approval_id(*approval),
-                signed.unwrap_or_default()
-            ));
+            let decision = state.approval(*approval).and_then(|asked| asked.decision.as_ref());
+            let by = decision.map(|(_, signed)| format!(" by {signed}")).unwrap_or_default();
+            return Err(format!("approval {} was rejected{by}", state.approval_id(*approval)));
         }
         Some(StopCause::Failure(_)) | None => {}
     }

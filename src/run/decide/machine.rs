@@ -5,10 +5,11 @@ use super::{
     barrier,
     conclude::conclude,
     dispatch::order,
-    doubt::{self, Probed},
+    doubt,
+    doubt::Probed,
     queues::Queues,
     recover,
-    step::{Decided, Deciding, OwnerAction},
+    step::{Decided, Deciding, OwnerAction, ProbeOrder},
     work::work,
 };
 use crate::{
@@ -76,11 +77,11 @@ impl Machine {
         self.history = history;
     }
 
-    /// Forgets what was decided and could not be committed.
-    pub fn rewind(&mut self, state: RunState) {
-        let probed = std::mem::take(&mut self.queues.probed);
-        self.queues = Queues::new(&state);
-        (self.queues.probed, self.state) = (probed, state);
+    /// Forgets what was decided and could not be committed. Probes go on, but for those that were yet to be asked.
+    pub fn rewind(&mut self, state: RunState, unasked: &[ProbeOrder]) {
+        let Queues { probed, mut probing, .. } = std::mem::replace(&mut self.queues, Queues::new(&state));
+        probing.retain(|task| unasked.iter().all(|probe| probe.task != *task));
+        (self.queues.probed, self.queues.probing, self.state) = (probed, probing, state);
     }
 
     pub fn state(&self) -> &RunState {

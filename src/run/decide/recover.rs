@@ -12,7 +12,7 @@ use super::{
 use crate::{
     run::{
         facts::{
-            Answer, Blocker, ChoiceSource, Chore, Effect, Ending, Episode, Event, Failure, JournalPart, Ladder, Report,
+            Answer, Blocker, ChoiceSource, Chore, Effect, Episode, Event, Failure, JournalPart, Ladder, Report,
             Signature, Snapshot, Success,
         },
         guard::{Asker, Proposed, Question},
@@ -181,7 +181,7 @@ fn give_up(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
     // A checkpoint says how far the task got, so there is nothing for a person to find out once it has stopped.
     let has_checkpoint = step.state.plan.tasks[task].checkpoint.is_some();
     let has_stopped = |effect: &Effect| {
-        let is_dead = effect.ending().and_then(Ending::failure).is_some_and(|why| why.kind != FailureKind::Lost);
+        let is_dead = effect.failure().is_some_and(|why| why.kind != FailureKind::Lost);
         has_checkpoint && is_dead && effect.request.safety == Safety::Idempotent
     };
     let doubtful = step.state.effects_of(task).filter(|(_, effect)| effect.is_uncertain());

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     run::{
-        facts::{EffectNo, Ending, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation},
+        facts::{EffectNo, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation},
         guard::{Asker, Proposed, Question},
         program::{attempt, taken_by},
         state::RunState,
@@ -70,7 +70,7 @@ pub fn work(step: &mut Deciding<'_>, task: TaskIx) {
 fn harmless_to_repeat(state: &RunState, effect: EffectNo) -> Option<Failure> {
     let effect =
         state.effect(effect).filter(|effect| effect.request.safety == Safety::Idempotent && state.stop.is_none())?;
-    let failure = effect.ending().and_then(Ending::failure)?;
+    let failure = effect.failure()?;
     (failure.kind != FailureKind::Lost || effect.request.call.queue().is_none()).then_some(failure)
 }
 
@@ -79,7 +79,7 @@ fn denied_by_probe(state: &RunState, task: TaskIx) -> Option<Failure> {
     let (_, effect) = state.effects_of(task).next_back()?;
     let (_, verdict) = effect.verdicts.last()?;
     let is_unattended = state.plan.tasks[task].reconcile == Some(Reconciler::Probe);
-    let failure = effect.ending()?.failure().filter(|_| is_unattended && verdict.actor == Reconciliation::PROBE)?;
+    let failure = effect.failure().filter(|_| is_unattended && verdict.actor == Reconciliation::PROBE)?;
     Some(Failure { message: format!("{failure}, and its probe says that it did not happen"), ..failure })
 }
 

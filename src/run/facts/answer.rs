@@ -1,5 +1,6 @@
 //! What comes back from the outside world.
 
+use crate::workflow::template::as_text;
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
@@ -100,6 +101,12 @@ impl Captured {
         self.stored.as_deref().copied()
     }
 
+    /// With its text read back in.
+    pub fn read(&self, blobs: &dyn BlobReader) -> Self {
+        let text = self.as_output().read(blobs).map_or_else(|why| why.0, |it| as_text(&it));
+        Self { text, stored: None, ..self.clone() }
+    }
+
     pub fn as_output(&self) -> Output {
         self.blob().map_or_else(|| Value::from(self.text.as_str()).into(), Output::Text)
     }
@@ -153,15 +160,8 @@ impl Answer {
 
     /// With its text read back in, for showing.
     pub fn whole(&self, blobs: &dyn BlobReader) -> Self {
-        let Self::Exited(exited) = self else { return self.clone() };
-        let [stdout, stderr] = [&exited.stdout, &exited.stderr].map(|stream| {
-            let text = stream
-                .as_output()
-                .read(blobs)
-                .map_or_else(|why| why.0, |it| it.as_str().unwrap_or_default().to_owned());
-            Captured { text, stored: None, cut_from: stream.cut_from }
-        });
-        Self::Exited(Exited { stdout, stderr, ..exited.clone() })
+        let Self::Exited(it) = self else { return self.clone() };
+        Self::Exited(Exited { stdout: it.stdout.read(blobs), stderr: it.stderr.read(blobs), ..it.clone() })
     }
 
     /// The failure that this answer reports, if it is one.

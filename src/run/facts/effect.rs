@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Failure, RunStatus,
     answer::{Answer, Ending, Exited},
     call::Call,
     ids::{EffectId, Time},
@@ -160,6 +161,10 @@ impl Effect {
         }
     }
 
+    pub fn failure(&self) -> Option<Failure> {
+        self.ending()?.failure()
+    }
+
     /// What it answered: by the latest `applied` verdict, or else by its own record.
     pub fn answer(&self) -> Option<&Answer> {
         self.verdicts.iter().rev().find_map(|(_, verdict)| verdict.answer.as_ref()).or(match self.ending() {
@@ -199,6 +204,13 @@ impl Effect {
         };
         let millis = (settle_seconds.unwrap_or(SETTLE_SECONDS) * 1000.0) as u64;
         Some(self.ended_at.max(last_seen)?.after(millis)).filter(|_| is_cut_off)
+    }
+
+    /// As an onlooker sees it, in a run of this status: a mutation that a dead owner started is uncertain.
+    pub fn status_in(&self, run: RunStatus) -> EffectStatus {
+        let is_abandoned =
+            run == RunStatus::Interrupted && self.phase == Phase::Started && self.request.call.queue().is_none();
+        if is_abandoned && self.is_mutation() { EffectStatus::Uncertain } else { self.status() }
     }
 
     pub fn status(&self) -> EffectStatus {

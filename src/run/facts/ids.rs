@@ -120,3 +120,10 @@ record! {
         pub reason: Option<String>,
     }
 }
+
+/// `ana`, or `ana: the bank has no such charge`.
+impl fmt::Display for Signed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.actor, self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default())
+    }
+}

@@ -4,84 +4,48 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::ids::{ApprovalId, EffectId, RunId};
+use super::{
+    Verdict,
+    ids::{ApprovalId, EffectId, RunId},
+};
 use crate::workflow::TaskId;
 
-/// A part that is `None` is for the operator to fill in.
+/// A part that is `None` is for the operator to fill in. `RetryFrom` runs a task again although it succeeded, and
+/// `RepairAcross` takes a reason, since the file is another workflow's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum NextStep {
-    Run {
-        file: Option<PathBuf>,
-    },
+    Run { file: Option<PathBuf> },
+    Open { run: Option<RunId> },
     ListRuns,
-    Inspect {
-        run: RunId,
-    },
-    Resume {
-        run: Option<RunId>,
-    },
-    Cancel {
-        run: RunId,
-    },
-    Kill {
-        run: RunId,
-    },
-    Retry {
-        run: RunId,
-    },
-    /// Run a task again although it succeeded.
-    RetryFrom {
-        run: RunId,
-        task: TaskId,
-    },
-    Repair {
-        file: Option<PathBuf>,
-        run: RunId,
-    },
-    /// With a reason, since the file is another workflow's.
-    RepairAcross {
-        file: PathBuf,
-        run: RunId,
-    },
-    Fork {
-        run: RunId,
-    },
-    Compensate {
-        run: RunId,
-        task: Option<TaskId>,
-    },
-    CompensateByHand {
-        run: RunId,
-        task: TaskId,
-    },
-    ListEffects {
-        run: RunId,
-    },
-    InspectEffect {
-        effect: EffectId,
-    },
-    KillEffect {
-        effect: EffectId,
-    },
-    Reconcile {
-        effect: EffectId,
-    },
-    ListApprovals {
-        run: RunId,
-    },
-    Reject {
-        approval: ApprovalId,
-    },
-    Patch {
-        run: RunId,
-        task: Option<TaskId>,
-    },
+    Inspect { run: RunId },
+    Resume { run: Option<RunId> },
+    Cancel { run: RunId },
+    Kill { run: RunId },
+    Retry { run: RunId },
+    RetryFrom { run: RunId, task: TaskId },
+    Repair { file: Option<PathBuf>, run: RunId },
+    RepairAcross { file: PathBuf, run: RunId },
+    Fork { run: RunId },
+    Compensate { run: RunId, task: Option<TaskId> },
+    CompensateByHand { run: RunId, task: TaskId },
+    ListEffects { run: RunId },
+    InspectEffect { effect: EffectId },
+    Probe { effect: EffectId },
+    KillEffect { effect: EffectId },
+    Reconcile { effect: EffectId, probed: Option<Verdict> },
+    ListApprovals { run: RunId },
+    Approve { approval: ApprovalId },
+    Reject { approval: ApprovalId },
+    Patch { run: RunId, task: Option<TaskId> },
+    ExportArtifacts { run: RunId },
     Delete,
     Doctor,
+    Help,
     ShowPolicy,
     ListEpisodes,
     ListPolicyVersions,
+    Promote { signature: String },
     RollBackPolicy,
 }
 

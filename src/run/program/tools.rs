@@ -14,6 +14,7 @@ use crate::{
     workflow::{
         Command, Digest, TextOr, Tool, ToolKind, contract,
         schema::{Agent, Safety},
+        template::as_text,
     },
 };
 
@@ -118,7 +119,7 @@ pub fn result(agent: &Agent, tool: &Tool, arguments: &Value, answer: &Answer) ->
         contract::satisfies(schema, &value)
             .map_err(|why| format!("the tool ran, but its result breaks its schema: {why}"))?;
     }
-    Ok(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    Ok(as_text(&value))
 }
 
 /// What the model is told of a call that went wrong.

@@ -11,6 +11,7 @@ use crate::{
     workflow::{
         Command, Task, Work, contract,
         schema::{FailureKind, OutputFormat},
+        template::as_text,
     },
 };
 
@@ -25,7 +26,8 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
                 .map(Output::from)
                 .map_err(not_json),
         };
-        return parsed.map_err(|message| Failure::new(FailureKind::Validation, message).with_stderr(&stderr.text));
+        return parsed
+            .map_err(|message| Failure::new(FailureKind::Validation, message).with_stderr(&stderr.read(blobs).text));
     }
     let mut fields = json!({ "exitCode": exit_code });
     for (key, size) in [("stdoutCutFromBytes", stdout.cut_from), ("stderrCutFromBytes", stderr.cut_from)] {
@@ -90,7 +92,7 @@ pub fn vouched_answer(
             Ok(Answer::Exited(exited))
         }
         (Call::Command(_), ..) => {
-            let printed = |result: &Value| result.as_str().map_or_else(|| result.to_string(), str::to_owned);
+            let printed = |result: &Value| as_text(&result);
             let said = result.map(|result| Exited { stdout: printed(result).into(), ..Exited::default() });
             Ok(Answer::Exited(said.unwrap_or(captured)))
         }

@@ -144,6 +144,11 @@ impl TaskRun {
         self.status() == TaskStatus::Failed && self.recovered_by.is_none()
     }
 
+    /// Whether recovery handed its failure on.
+    pub fn is_escalated(&self) -> bool {
+        self.ladder.as_ref().is_some_and(|ladder| ladder.escalation.is_some())
+    }
+
     pub fn status(&self) -> TaskStatus {
         match self.outcome() {
             Some(outcome) => TaskStatus::of(outcome),

@@ -10,7 +10,8 @@ use crate::workflow::{
     schema::{Data, Foreach, Matrix, TaskSpec},
     site::ProblemSite,
     task::{Task, TaskId},
-    template::{self, Root, Scope},
+    template,
+    template::{Root, Scope, as_text},
 };
 
 const LABEL_CHARS: usize = 60;
@@ -59,7 +60,7 @@ fn one(name: &str, value: Value) -> Data {
 }
 
 fn label(value: &Value) -> String {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = as_text(&value);
     let mut label: String = text.chars().take(LABEL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
     label.extend(text.chars().nth(LABEL_CHARS).map(|_| '…'));
     label

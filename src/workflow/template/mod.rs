@@ -11,5 +11,5 @@ mod scan;
 pub use evaluate::{Scope, TemplateError, evaluate, whole};
 pub use operand::{Lender, Operand};
 pub use paths::{Reference, Root};
-pub use render::{each_text, escape_value, references, render, render_map, render_text, truthy};
+pub use render::{as_text, each_text, escape_value, references, render, render_map, render_text, truthy};
 pub use scan::{OPEN, Piece, escape, pieces};

@@ -28,7 +28,7 @@ fn a_dispatch_gate_asks_before_every_task_once_it_has_an_assignee() {
     let sandbox = gated("dispatch");
     sandbox.json("run flow.yaml").exits(3);
     assert_eq!(requests(&sandbox), 0);
-    sandbox.human("approvals list").says("to writer:").says("Draft it.");
+    sandbox.human("approvals list").says("Agent      writer").says("Prompt     Draft it.");
     answer(&sandbox, "approve");
     sandbox.json("resume last").exits(3);
     assert_eq!(answer(&sandbox, "approve")["taskId"], "b");

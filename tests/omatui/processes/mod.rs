@@ -2,4 +2,5 @@
 
 mod groups;
 mod in_a_container;
+mod logs;
 pub mod secrets;

@@ -98,7 +98,9 @@ fn a_secret_shows_in_no_argument_list() {
     let owner = sandbox.run_until_held();
     let listing = std::process::Command::new("ps").args(["-Aww", "-o", "args"]).output().unwrap().stdout;
     let listing = String::from_utf8_lossy(&listing);
-    assert!(listing.contains("omatui redact") && !listing.contains("hunter2-\\\"8c1f") && !listing.contains(SECRET));
+    assert!(
+        listing.contains("log-keeper keep-logs") && !listing.contains("hunter2-\\\"8c1f") && !listing.contains(SECRET)
+    );
     sandbox.release();
     Reply::of(owner).exits(0);
 }

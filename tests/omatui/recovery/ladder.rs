@@ -55,7 +55,8 @@ fn a_signature_ignores_numbers_and_paths_but_not_the_exit_code() {
 fn inspect_shows_the_failure_the_choice_its_source_and_the_report() {
     let sandbox = Sandbox::with(BATCH);
     sandbox.recover("", 0);
-    sandbox.human("inspect last").says("failure: exited 3: node").says("reindex, by diagnostic; passed: true, compact");
+    let shown = sandbox.human("inspect last").says("Failure    exited 3: node");
+    shown.says("reindex: from the workflow's diagnostics").says("Passed     compact");
 }
 
 #[test]

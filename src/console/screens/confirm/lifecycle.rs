@@ -1,13 +1,14 @@
 //! The briefs of the verbs that take a run whole: resume, cancel, fork and replay, and killing what outlived one.
 
 use super::outline::{Choice, Opening, Reason};
-use crate::console::describe::{effects, task};
-use crate::console::look::{Role, format};
+use crate::console::describe::sheets;
+use crate::console::look::Role;
 use crate::console::shell::{Afterwards, Destination, Done};
 use crate::console::widget::Sheet;
-use crate::ops::{self, Stopping, Store};
+use crate::ops;
+use crate::ops::{Stopping, Store};
 use crate::run::{EffectId, RunId, RunState, TaskStatus};
-use crate::workflow::TaskId;
+use crate::view::{RunView, names, some_of};
 
 pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
     let state = store.load(&run)?;
@@ -19,7 +20,7 @@ pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
         choice.detail.gap();
         choice.detail.warning("A task whose effect is uncertain goes on waiting until it is reconciled.");
     }
-    Opening::choose(task::run_name(&state), vec![choice])
+    Opening::choose(sheets::run_name(&state), vec![choice])
 }
 
 pub fn cancel(store: &Store, run: &RunId, afterwards: Afterwards) -> ops::Result<Opening> {
@@ -44,33 +45,31 @@ pub fn cancel(store: &Store, run: &RunId, afterwards: Afterwards) -> ops::Result
             Stopping::Kill,
         ));
     }
-    Opening::choose(task::run_name(&state), choices)
+    Opening::choose(sheets::run_name(&state), choices)
 }
 
 pub fn kill(store: &Store, id: EffectId) -> ops::Result<Opening> {
     let state = store.load(&id.run)?;
-    let mut detail = Sheet::default();
-    if let Some(effect) = state.effect(id.number) {
-        effects::write(&mut detail, effect, ops::now().0);
-    }
+    let run = RunView::of(store, &state)?;
+    let detail = state.effect(id.number).map(|it| run.effect((id.number, it)).describe()).unwrap_or_default().into();
     let meaning = "The command and all its processes are ended. What it has done so far stays done.";
     let choice = Choice::new("kill", meaning, store.command("effects kill").arg(&id), move |store, _| {
         store.kill_effect(&id).map(|()| Done::saying("the command is gone"))
     });
-    Opening::choose(task::run_name(&state), vec![Choice { detail, ..choice }])
+    Opening::choose(sheets::run_name(&state), vec![Choice { detail, ..choice }])
 }
 
 pub fn fork(store: &Store, run: RunId) -> ops::Result<Opening> {
-    let (plan, subject) = (store.plan_fork(&run)?, task::run_name(&store.load(&run)?));
+    let (plan, subject) = (store.plan_fork(&run)?, sheets::run_name(&store.load(&run)?));
     let meaning = "Everything runs again, on purpose, as a new lineage. Nothing is reused.";
     let line = store.command("fork").arg(&run);
     let mut choice =
         Choice::new("fork", meaning, line, move |store, reason| Done::watching(store, store.fork(&run, reason)?));
-    choice.detail.fact("Runs", Role::Fresh.say(format::some_of(plan.rerun_tasks.iter().map(TaskId::as_str))));
+    choice.detail.fact("Runs", Role::Fresh.say(some_of(&plan.rerun_tasks)));
     if !plan.repeated_tasks.is_empty() {
         choice.reason = Reason::Required;
         choice.detail.gap();
-        let repeated = format::some_of(plan.repeated_tasks.iter().map(TaskId::as_str));
+        let repeated = some_of(&plan.repeated_tasks);
         choice.detail.warning(format!("It repeats the mutations of {repeated}."));
     }
     choice.obstacle = plan
@@ -81,7 +80,7 @@ pub fn fork(store: &Store, run: RunId) -> ops::Result<Opening> {
 }
 
 pub fn replay(store: &Store, run: RunId) -> ops::Result<Opening> {
-    let subject = task::run_name(&store.load(&run)?);
+    let subject = sheets::run_name(&store.load(&run)?);
     let meaning = "A new run gets the same outcomes from the record. Nothing runs, and no file is written.";
     let choice = Choice::new("replay", meaning, store.command("replay").arg(&run), move |store, _| {
         let id = store.replay(&run)?.header.id;
@@ -94,7 +93,7 @@ fn write_tasks(sheet: &mut Sheet, run: &RunState) {
     for (label, status) in
         [("Under way", TaskStatus::Running), ("Waiting", TaskStatus::Waiting), ("To start", TaskStatus::Pending)]
     {
-        let names = task::names(run, run.tasks().filter(|(.., task)| task.status() == status).map(|(ix, ..)| ix));
+        let names = names(run, run.tasks().filter(|(.., task)| task.status() == status).map(|(ix, ..)| ix));
         if !names.is_empty() {
             sheet.fact(label, names);
         }

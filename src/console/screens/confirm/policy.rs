@@ -1,10 +1,10 @@
 //! The briefs of promoting an action into the recovery policy, and of rolling the policy back.
 
 use super::outline::{Choice, Opening, Reason};
-use crate::console::describe::policy;
 use crate::console::look::format;
 use crate::console::shell::Done;
-use crate::ops::{self, Store, shown_path};
+use crate::ops;
+use crate::ops::{Store, shown_path};
 use crate::registry::{ChangeKind, Location, Version};
 use crate::run::RUNS_TO_PROMOTE;
 
@@ -19,13 +19,13 @@ pub fn promote(store: &Store, signature: String) -> ops::Result<Opening> {
         let change = store.promote(&signature, RUNS_TO_PROMOTE, None)?;
         Ok(Done::saying(format!("the policy is now {}", change.version)))
     });
-    policy::write_signature(&mut choice.detail, &candidate.signature);
+    choice.detail.tell(|it| it.signature(&candidate.signature));
     let registry = match store.registry() {
         Location::Folder(folder) => shown_path(&folder),
         server => server.to_string(),
     };
     choice.detail.fact("Registry", registry);
-    policy::write_evidence(&mut choice.detail, &candidate.evidence, ops::now().0);
+    choice.detail.tell(|it| it.evidence(&candidate.evidence));
     choice.obstacle = promotion.err().map(|obstacle| obstacle.to_string());
     Opening::choose(subject, vec![choice])
 }

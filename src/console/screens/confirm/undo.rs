@@ -1,12 +1,13 @@
 //! What to confirm for a compensation: the undo steps that the workflow declares, or an undo that was done by hand.
 
 use super::outline::{Choice, Opening, Reason};
-use crate::console::describe::{call, task};
-use crate::console::look::format;
+use crate::console::describe::sheets;
 use crate::console::shell::{Afterwards, Done, SelectedTask};
-use crate::ops::{self, Store};
+use crate::ops;
+use crate::ops::Store;
 use crate::repair::{CompensationPlan, Undoing};
 use crate::run::RunId;
+use crate::view::some_of;
 use crate::workflow::TaskId;
 
 /// A longer list of tasks to undo by hand is cut; the next visit shows the rest.
@@ -23,14 +24,11 @@ pub fn compensate(
     let mut declared = choice(store, run, only.clone(), meaning, afterwards, |_| Undoing::Declared);
     for (_, step) in plan.tasks.iter() {
         declared.detail.heading(step.id.as_str());
-        call::write_work(&mut declared.detail, step);
+        declared.detail.tell(|it| it.work(step));
     }
     if !undeclared.is_empty() {
         declared.detail.gap();
-        declared.detail.warning(format!(
-            "No undo step is declared for {}.",
-            format::some_of(undeclared.iter().map(TaskId::as_str))
-        ));
+        declared.detail.warning(format!("No undo step is declared for {}.", some_of(&undeclared)));
     }
     let by_hand = only.clone().map_or(undeclared, |task| vec![task]);
     let mut choices = Vec::new();
@@ -46,7 +44,7 @@ pub fn compensate(
         let manual = choice(store, run, Some(task), &meaning, afterwards, |reason| Undoing::Manual(reason.to_owned()));
         choices.push(Choice { name, reason: Reason::Required, line: manual.line.clone().arg("--manual"), ..manual });
     }
-    Opening::choose(task::run_name(&store.load(run)?), choices)
+    Opening::choose(sheets::run_name(&store.load(run)?), choices)
 }
 
 fn choice(

@@ -103,7 +103,7 @@ impl Wizard for ConfirmationWizard {
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
 
-    fn write(&self, sheet: &mut Sheet, _: i64) {
+    fn write(&self, sheet: &mut Sheet) {
         if let Some(Err(trouble)) = &self.brief {
             sheet.error(trouble);
         }

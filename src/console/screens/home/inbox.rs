@@ -7,7 +7,6 @@ use unicode_width::UnicodeWidthStr;
 use crate::console::describe::badges;
 use crate::console::keys::Action;
 use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone, format};
-use crate::console::screens::verbs;
 use crate::console::widget::Cursor;
 use crate::ops::InboxItem;
 use crate::run::RunId;
@@ -79,7 +78,7 @@ impl Inbox {
         for (index, row) in self.cursor.rows(inside, self.shown.len()) {
             let InboxItem { run, attention } = &self.all[self.shown[index]];
             let is_selected = index == self.cursor.index && focus == Focus::Here;
-            let (action, hint) = verbs::remedy(attention.need, run.status);
+            let (action, hint) = badges::remedy(attention.need, run.status);
             let columns = [
                 (Length(1), Role::Focus.say(if is_selected { "▸" } else { "" })),
                 (Length(1), badges::of_need(attention.need).glyph()),

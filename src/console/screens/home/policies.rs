@@ -3,11 +3,12 @@
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
-use crate::console::describe::{badges, policy};
+use crate::console::describe::badges;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Badge, Canvas, Focus, Role, Words};
 use crate::console::widget::{Cursor, Pager, Sheet};
-use crate::ops::{self, Store};
+use crate::ops;
+use crate::ops::Store;
 use crate::registry::Version;
 use crate::run::{Evidence, Promotion, PromotionObstacle, RUNS_TO_PROMOTE, Signature};
 
@@ -44,8 +45,8 @@ impl PolicyRow {
         }
     }
 
-    fn write(&self, sheet: &mut Sheet, now: i64) {
-        policy::write_signature(sheet, &self.signature);
+    fn write(&self, sheet: &mut Sheet) {
+        sheet.tell(|it| it.signature(&self.signature));
         if let Some(action) = &self.active {
             sheet.fact("Policy", Role::Command.say(action));
         }
@@ -58,7 +59,7 @@ impl PolicyRow {
             }
             _ => {}
         }
-        policy::write_evidence(sheet, &self.evidence, now);
+        sheet.tell(|it| it.evidence(&self.evidence));
     }
 }
 
@@ -138,7 +139,7 @@ impl Policies {
         let version = self.reading.iter().flatten().map(|reading| format!(" {}", reading.version)).collect::<String>();
         let mut sheet = Sheet::default();
         let page = if let Some(row) = self.row() {
-            row.write(&mut sheet, canvas.now);
+            row.write(&mut sheet);
             let height = self.shown.len().min(usize::from(area.height / 3)) as u16 + 2;
             let [list, page] = Layout::vertical([Length(height), Fill(1)]).areas(area);
             let inside = canvas.panel(list, format!("Recovery policy{version}"), Focus::Here);

@@ -12,7 +12,8 @@ use crate::console::keys::Action;
 use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone, format};
 use crate::console::widget::distance;
 use crate::ops::Summary;
-use crate::run::{RunId, RunKind, RunStatus};
+use crate::run::{RunId, RunKind, RunStatus, Time};
+use crate::view::duration;
 
 const BAR: u32 = 10;
 /// Past this depth a line of repairs is listed flat, so that it leaves room for the columns.
@@ -169,9 +170,9 @@ fn draw_row(canvas: &mut Canvas<'_>, row: Rect, run: &Summary, depth: u16) -> Re
     let time = Role::Muted.say(format!(
         "{:6} {:>7}",
         format::clock(run.created_at.0, canvas.now),
-        format::duration(until - run.created_at.0)
+        duration(Time(until).millis_since(run.created_at))
     ));
-    let reuse = badges::reuses(run.kind).then(|| {
+    let reuse = run.kind.mends().then(|| {
         Role::Reused.say(format!("{} reused", counts.reused))
             + ", "
             + Role::Fresh.say(format!("{} fresh", counts.fresh))

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
-use crate::console::describe::{call, graph};
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Focus, Role, Words, format};
+use crate::console::look::{Canvas, Focus, Role, Words};
 use crate::console::widget::{Cursor, Pager, Sheet};
 use crate::ops::shown_path;
-use crate::workflow::{self, Given};
+use crate::view::{count, some_of};
+use crate::workflow;
+use crate::workflow::Given;
 
 #[derive(Default)]
 pub struct Workflows {
@@ -78,14 +79,11 @@ pub fn summary(file: &Path) -> Sheet {
                 sheet.text(Role::Text, text);
             }
             sheet.gap();
-            sheet.fact(
-                &format::count(plan.tasks.len(), "task"),
-                format::some_of(plan.tasks.iter().map(|(_, task)| graph::name(task))),
-            );
+            sheet.fact(&count(plan.tasks.len(), "task"), some_of(plan.tasks.iter().map(|(_, task)| task.name())));
             if !plan.agents.is_empty() {
-                sheet.fact("Agents", format::some_of(plan.agents.keys()));
+                sheet.fact("Agents", some_of(plan.agents.keys()));
             }
-            call::write_inputs(&mut sheet, &plan.inputs);
+            sheet.tell(|it| it.inputs(&plan.inputs));
         }
         Err(diagnostics) => {
             sheet.line(Words::hint(Action::Accept, "opens it, to be edited."));

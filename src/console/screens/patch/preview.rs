@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::console::describe::{badges, call, graph, task};
+use crate::console::describe::{badges, graph};
 use crate::console::graph::{GraphLayout, NodeMark};
 use crate::console::log;
-use crate::console::look::{Badge, Role, Words, format};
+use crate::console::look::{Badge, Role, Words};
 use crate::console::widget::Sheet;
-use crate::ops::{self, Store};
+use crate::ops;
+use crate::ops::Store;
 use crate::run::rules::patch;
 use crate::run::{ApprovalNo, Proposal, Proposer, Revision, RunId, RunState, Subject};
+use crate::view::{RunView, names, some_of};
 use crate::workflow::schema::Patch;
 use crate::workflow::{Task, TaskIx};
 
@@ -52,7 +54,7 @@ impl Preview {
             Err(problems) => (patch::compile(&run, &patch, Proposer::Operator, &mut Vec::new()), problems),
         };
 
-        let before = graph::marks(&run, store.status(id, run.status)?);
+        let before = graph::marks(RunView::of(store, &run)?);
         let changed = |badge: Badge| NodeMark { stands_out: true, ..badge.into() };
         let mut after = before.clone();
         for task in &revision.superseded {
@@ -103,7 +105,7 @@ impl Preview {
 
     pub fn write_trigger(&self, sheet: &mut Sheet) {
         let Some(trigger) = self.trigger else { return };
-        let name = Role::Strong.say(task::names(&self.run, [trigger])) + " ";
+        let name = Role::Strong.say(names(&self.run, [trigger])) + " ";
         match self.run.task(trigger).failure() {
             Some(failure) => sheet.item(badges::FAILED.glyph() + " ", name + Role::Failed.say(&failure.message)),
             None => sheet.item(badges::DONE.glyph() + " ", name + "succeeded"),
@@ -131,15 +133,15 @@ impl Preview {
     }
 
     pub fn write_changes(&self, sheet: &mut Sheet) {
-        let name = |task: &TaskIx| task::names(&self.run, [*task]);
+        let name = |task: &TaskIx| names(&self.run, [*task]);
         for task in &self.revision.added {
-            sheet.item(badges::ADDED.glyph() + " ", Words::from(graph::name(task)) + " " + badges::ADDED.word());
+            sheet.item(badges::ADDED.glyph() + " ", Words::from(task.name()) + " " + badges::ADDED.word());
         }
         for (task, agent) in &self.revision.retargeted {
             sheet.item(badges::RETARGETED.glyph() + " ", format!("{} goes to {agent}", name(task)));
         }
         if !self.revision.superseded.is_empty() {
-            let names = task::names(&self.run, self.revision.superseded.iter().copied());
+            let names = names(&self.run, self.revision.superseded.iter().copied());
             sheet.item(Role::Muted.say("⊘ "), Words::from(names) + Role::Muted.say(" superseded"));
         }
     }
@@ -154,12 +156,12 @@ impl Preview {
     pub fn write_added(&self, sheet: &mut Sheet) {
         for task in &self.revision.added {
             sheet.gap();
-            sheet.line(badges::ADDED.glyph() + " " + Role::Strong.say(graph::name(task)));
-            call::write_work(sheet, task);
+            sheet.line(badges::ADDED.glyph() + " " + Role::Strong.say(task.name()));
+            sheet.tell(|it| it.work(task));
             if !task.needs.is_empty() {
                 sheet.fact(
                     "Needs",
-                    format::some_of(task.needs.iter().filter_map(|need| self.task(need.position())).map(graph::name)),
+                    some_of(task.needs.iter().filter_map(|need| self.task(need.position())).map(Task::name)),
                 );
             }
         }

@@ -3,7 +3,7 @@
 use super::draft;
 use super::preview::{Preview, Side};
 use super::state::{PatchDecision, PatchStep, PatchWizard, REASON};
-use crate::console::describe::task;
+use crate::console::describe::sheets;
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
@@ -69,7 +69,7 @@ impl Wizard for PatchWizard {
             .preview()
             .filter(|preview| preview.proposal.is_some() && preview.is_own())
             .map(|_| Role::Warning.say("  edited"));
-        name + self.preview().map(|preview| Words::from(" to ") + task::run_name(&preview.run)).unwrap_or_default()
+        name + self.preview().map(|preview| Words::from(" to ") + sheets::run_name(&preview.run)).unwrap_or_default()
             + edited.unwrap_or_default()
     }
 
@@ -87,7 +87,7 @@ impl Wizard for PatchWizard {
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
 
-    fn write(&self, sheet: &mut Sheet, _: i64) {
+    fn write(&self, sheet: &mut Sheet) {
         let preview = match &self.preview {
             Some(Ok(preview)) => preview,
             Some(Err(trouble)) => return sheet.error(trouble),

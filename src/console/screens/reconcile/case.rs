@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::console::describe::{effects, graph};
 use crate::console::keys::Action;
 use crate::console::log;
-use crate::console::look::{Role, Words, format};
+use crate::console::look::{Role, Words};
 use crate::console::screens::result_form::ResultFields;
 use crate::console::shell::SelectedTask;
 use crate::console::widget::{Form, Sheet};
-use crate::ops::{self, Claim, Liveness, Probe, ProbeAnswer, Store, shown_path};
+use crate::ops;
+use crate::ops::{Claim, Liveness, Probe, ProbeAnswer, Store, shown_path};
 use crate::run::{Effect, EffectId, JournalPart, Refusal, RunState, Verdict};
+use crate::view::{RunView, count};
 
 pub const REASON: &str = "Reason";
 pub const VERDICTS: [Verdict; 2] = [Verdict::Applied, Verdict::NotApplied];
@@ -82,15 +83,11 @@ impl UncertainEffect {
     }
 
     pub fn task_name(&self) -> String {
-        graph::name(&self.run.plan.tasks[self.effect.request.task])
+        self.run.plan.tasks[self.effect.request.task].name()
     }
 
     pub fn take_probe(&mut self, probe: Result<Probe, String>) {
-        self.verdict = probe.as_ref().ok().and_then(|probe| match probe.answer {
-            ProbeAnswer::Applied => Some(Verdict::Applied),
-            ProbeAnswer::NotApplied => Some(Verdict::NotApplied),
-            ProbeAnswer::Unknown => None,
-        });
+        self.verdict = probe.as_ref().ok().and_then(|probe| probe.answer.verdict());
         self.probe = Some(probe);
     }
 
@@ -125,10 +122,11 @@ impl UncertainEffect {
         }
     }
 
-    pub fn write_effect(&self, sheet: &mut Sheet, now: i64) {
+    pub fn write_effect(&self, sheet: &mut Sheet) {
         sheet.line(Role::Waiting.say("? ") + Role::Strong.say(self.task_name()) + " may or may not have happened.");
         sheet.gap();
-        effects::write(sheet, &self.effect, now);
+        let run = RunView { state: &self.run, status: self.run.status };
+        sheet.describe(&run.effect((self.id.number, &self.effect)).describe());
         sheet.fact(
             "Now",
             self.obstacle().map_or("none of its processes is running".into(), |why| Role::Warning.say(why)),
@@ -171,7 +169,7 @@ impl UncertainEffect {
             None => {}
         }
         if let Some((path, text)) = &self.attachment {
-            sheet.fact("Attached", format!("{} ({})", shown_path(path), format::count(text.len(), "byte")));
+            sheet.fact("Attached", format!("{} ({})", shown_path(path), count(text.len(), "byte")));
         }
     }
 }

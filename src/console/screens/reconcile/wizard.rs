@@ -4,16 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::case::{EffectProgress, REASON, UncertainEffect, VERDICTS, consequence};
-use crate::console::describe::{call, task};
+use crate::console::describe::sheets;
 use crate::console::keys::{Action, Offers, require};
-use crate::console::look::{Role, Words, format};
+use crate::console::look::{Role, Words};
+use crate::console::shell;
 use crate::console::shell::{
-    self, Afterwards, Commands, Destination, Done, Frame, JobQueue, Notice, SelectedTask, StepGate, Wizard, trouble,
+    Afterwards, Commands, Destination, Done, Frame, JobQueue, Notice, SelectedTask, StepGate, Wizard, trouble,
 };
 use crate::console::widget::{Field, Form, Sheet};
-use crate::ops::{self, Claim, CommandLine, Liveness, Store, shown_path};
+use crate::ops;
+use crate::ops::{Claim, CommandLine, Liveness, Store, shown_path};
 use crate::run::Verdict;
+use crate::view::count;
 use crate::workflow::read_text;
+use crate::workflow::template::as_text;
 
 const FILE: &str = "File";
 
@@ -118,14 +122,14 @@ impl ReconcileWizard {
         sheet.line(Role::Strong.say(format!("{}: {verdict}. ", case.task_name())) + consequence(verdict));
         sheet.gap();
         if let Claim::Applied(result) = case.claim() {
-            sheet.fact("Result", result.map_or(Role::Muted.say(OWN_OUTPUT), |result| call::text(&result).into()));
+            sheet.fact("Result", result.map_or(Role::Muted.say(OWN_OUTPUT), |result| as_text(&result).into()));
         }
         sheet.fact(REASON, case.form.value(REASON));
         case.write_findings(sheet);
         sheet.fact(
             "Then",
             match (case.more, self.afterwards) {
-                (1.., _) => format!("{} to reconcile", format::count(case.more, "more effect")),
+                (1.., _) => format!("{} to reconcile", count(case.more, "more effect")),
                 (0, Afterwards::Return) => "back to the repair".to_owned(),
                 (0, Afterwards::Watch) if case.wants_repair() => {
                     "the workflow file has changed, so the repair opens, and the old command is not run again"
@@ -155,7 +159,7 @@ impl Wizard for ReconcileWizard {
 
     fn title(&self) -> Words {
         let about =
-            self.case().map(|case| Words::from(format!(" {} of ", case.task_name())) + task::run_name(&case.run));
+            self.case().map(|case| Words::from(format!(" {} of ", case.task_name())) + sheets::run_name(&case.run));
         let more = self
             .case()
             .filter(|case| case.more > 0)
@@ -173,11 +177,11 @@ impl Wizard for ReconcileWizard {
         ]
     }
 
-    fn write(&self, sheet: &mut Sheet, now: i64) {
+    fn write(&self, sheet: &mut Sheet) {
         match (&self.case, self.frame.step) {
             (None, _) => {}
             (Some(Err(trouble)), _) => sheet.error(trouble),
-            (Some(Ok(case)), ReconcileStep::Effect) => case.write_effect(sheet, now),
+            (Some(Ok(case)), ReconcileStep::Effect) => case.write_effect(sheet),
             (Some(Ok(case)), ReconcileStep::Evidence) => case.write_evidence(sheet),
             (Some(Ok(_)), ReconcileStep::Attach) => self.path.write(sheet),
             (Some(Ok(case)), ReconcileStep::Verdict) => Self::write_verdicts(case, sheet),
@@ -254,14 +258,13 @@ impl Wizard for ReconcileWizard {
                 Afterwards::Return => Done::saying(said),
             }))
         };
-        commands.attempt(JobQueue::Write, record, move |wizard: &mut Self, result, commands| {
-            match result.transpose() {
-                Some(ended) => wizard.conclude(ended, commands),
-                None => {
-                    *wizard = Self::new(wizard.store.clone(), wizard.subject.clone(), afterwards);
-                    wizard.reload(commands);
-                    commands.say(Notice::Done(format!("{told}; this is the next")));
-                }
+        let record = |store: &Store| Done::or_refused(store, record(store));
+        commands.job(JobQueue::Write, record, move |wizard: &mut Self, result, commands| match result.transpose() {
+            Some(ended) => wizard.conclude(ended, commands),
+            None => {
+                *wizard = Self::new(wizard.store.clone(), wizard.subject.clone(), afterwards);
+                wizard.reload(commands);
+                commands.say(Notice::Done(format!("{told}; this is the next")));
             }
         });
     }

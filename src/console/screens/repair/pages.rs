@@ -2,15 +2,15 @@
 
 use super::choices::{Choices, repeatable};
 use super::planning::Planned;
-use crate::console::describe::{badges, graph};
+use crate::console::describe::badges;
 use crate::console::keys::Action;
-use crate::console::look::{Role, Words, format};
+use crate::console::look::{Role, Words};
 use crate::console::screens::remedies;
 use crate::console::widget::Sheet;
-use crate::ops::describe_remedy;
 use crate::repair::{Fate, RepairPlan};
 use crate::run::Remedy;
-use crate::workflow::{TaskId, TaskIx};
+use crate::view::{PlanView, count, some_of};
+use crate::workflow::TaskIx;
 
 /// Blocks listed on either side of the selected one.
 const NEARBY_BLOCKS: usize = 20;
@@ -28,7 +28,14 @@ pub fn write_changes(sheet: &mut Sheet, planned: &Planned) {
 
 pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: Option<usize>) {
     let whose = if choices.options.from.is_empty() { "Suggested" } else { "Chosen" };
-    sheet.line(Words::from(format!("{whose} roots: ")) + Role::Fresh.say(names(&plan.repair_roots)));
+    sheet.line(
+        Words::from(format!("{whose} roots: "))
+            + Role::Fresh.say(if plan.repair_roots.is_empty() {
+                "none".to_owned()
+            } else {
+                some_of(&plan.repair_roots)
+            }),
+    );
     sheet.note("A root runs again, with all that follows it. The rest is reused.");
     sheet.gap();
     sheet.line(Words::join(totals(plan), "  "));
@@ -40,7 +47,7 @@ pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sele
             Fate::Skip | Fate::Removed => (Role::Muted, "skipped"),
             Fate::Blocked => (Role::Failed, "blocked"),
         };
-        sheet.heading(graph::name(&plan.preview.plan.tasks[TaskIx::new(index)]));
+        sheet.heading(plan.preview.plan.tasks[TaskIx::new(index)].name());
         sheet.line(role.say(fate) + ": " + planned.reason.as_str());
         let block =
             plan.blocked_reuse.iter().find(|block| block.task_id == planned.task_id && block.message != planned.reason);
@@ -66,9 +73,9 @@ fn totals(plan: &RepairPlan) -> impl Iterator<Item = Words> {
 pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: usize) {
     match plan.blocked_reuse.len() {
         0 => sheet.line(Role::Succeeded.say("✓ Nothing blocks this repair.")),
-        blocks => sheet.line(format!("This repair is not safe as it stands: {}.", format::count(blocks, "block"))),
+        blocks => sheet.line(format!("This repair is not safe as it stands: {}.", count(blocks, "block"))),
     }
-    let repeats = format::some_of(repeatable(plan).map(TaskId::as_str));
+    let repeats = some_of(repeatable(plan));
     let nearby =
         plan.blocked_reuse.iter().enumerate().skip(selected.saturating_sub(NEARBY_BLOCKS)).take(2 * NEARBY_BLOCKS);
     for (index, block) in nearby {
@@ -82,7 +89,7 @@ pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sel
                     Remedy::Repeat { .. } if repeatable(plan).nth(1).is_some() => {
                         format!("say that all of these are safe to run twice: {repeats}")
                     }
-                    _ => describe_remedy(remedy),
+                    _ => remedy.to_string(),
                 };
                 sheet.continue_choice(Words::from("    ") + key + "  ", meaning);
             }
@@ -104,10 +111,10 @@ pub fn write_remedies(sheet: &mut Sheet, Choices { options, request }: &Choices)
         sheet.fact("Confirmed", "roots that succeeded run again");
     }
     let taken = [
-        ("Waived", format::some_of(&options.waive)),
-        ("Supplied", format::some_of(options.supply.keys())),
-        ("Repeated", format::some_of(&options.repeat)),
-        ("Action", format::some_of(options.actions.iter().map(|(task, action)| format!("{action}, before {task}")))),
+        ("Waived", some_of(&options.waive)),
+        ("Supplied", some_of(options.supply.keys())),
+        ("Repeated", some_of(&options.repeat)),
+        ("Action", some_of(options.actions.iter().map(|(task, action)| format!("{action}, before {task}")))),
     ];
     taken.into_iter().filter(|taken| !taken.1.is_empty()).for_each(|(label, names)| sheet.fact(label, names));
 }
@@ -115,31 +122,12 @@ pub fn write_remedies(sheet: &mut Sheet, Choices { options, request }: &Choices)
 pub fn write_confirmation(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, reason: Option<&str>) {
     sheet.line(Words::join(totals(plan), "  "));
     sheet.gap();
-    sheet.fact("Reuses", Role::Reused.say(names(&plan.reused_tasks)));
-    sheet.fact("Runs", Role::Fresh.say(names(&plan.rerun_tasks)));
-    sheet.fact("Mutations", names(&plan.mutating_tasks));
-    let saved = [
-        (plan.savings.millis > 0).then(|| format!("{} of work", format::duration(plan.savings.millis as i64))),
-        (plan.savings.tokens > 0).then(|| format!("{} tokens", plan.savings.tokens)),
-    ];
-    let counted = |count: usize, noun| if count > 0 { format::count(count, noun) } else { String::new() };
-    let facts = [
-        ("Saves", saved.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
-        ("Asks", counted(plan.estimated_approvals, "approval")),
-        ("Models", counted(plan.estimated_provider_tasks, "task")),
-        ("Restores", format::some_of(plan.restored_artifacts.keys())),
-        ("Removes", format::some_of(plan.removed_tasks.iter().map(TaskId::as_str))),
-        ("Reason", reason.unwrap_or_default().to_owned()),
-    ];
+    sheet.describe(&PlanView(plan).work());
     write_remedies(sheet, choices);
-    facts.into_iter().filter(|fact| !fact.1.is_empty()).for_each(|(label, text)| sheet.fact(label, text));
+    sheet.tell(|it| it.detail("Reason", Role::Text, reason));
     sheet.gap();
     for warning in &plan.warnings {
         sheet.warning(warning);
     }
     plan.blocked_reuse.iter().take(1).for_each(|block| sheet.error(format!("{}: {}", block.task_id, block.message)));
-}
-
-fn names(tasks: &[TaskId]) -> String {
-    if tasks.is_empty() { "none".to_owned() } else { format::some_of(tasks.iter().map(TaskId::as_str)) }
 }

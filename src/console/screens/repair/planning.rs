@@ -5,19 +5,21 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use crate::console::describe::{badges, changes, graph, task};
+use crate::console::describe::{badges, graph, sheets};
 use crate::console::graph::{GraphLayout, NodeMark};
 use crate::console::log;
-use crate::console::look::{Badge, Role, Words, format};
+use crate::console::look::{Badge, Role, Words};
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
-use crate::ops::{self, ProbeRequest, Repair, RepairRequest, Store};
+use crate::ops::{ProbeRequest, Repair, RepairRequest, Store};
 use crate::repair::{Fate, RepairOptions, RepairPlan};
-use crate::run::{Ending, Ground, Outcome, RunId, RunState, RunStatus, SkipCause};
-use crate::workflow::{self, TaskId, TaskIx};
+use crate::run::{Ground, Outcome, RunId, RunState, RunStatus, SkipCause};
+use crate::view::{PlanView, names};
+use crate::workflow::{TaskId, TaskIx};
+use crate::{ops, workflow};
 
 const MOST_FAILURES: usize = 5;
-const MOST_DIFFS: usize = 50;
+
 /// Files are looked at again unasked only so often that it takes one part in this many of the time.
 const REST: u32 = 50;
 
@@ -50,7 +52,7 @@ impl SourceRun {
             (name.clone(), action.description.clone().or(program).unwrap_or_default())
         };
         Ok(Self {
-            name: task::run_name(&state),
+            name: sheets::run_name(&state),
             file: state.header.file.clone(),
             is_running: status == RunStatus::Running,
             failures: failures(store, &state, status, &failed),
@@ -68,22 +70,21 @@ fn failures(store: &Store, run: &RunState, status: RunStatus, failed: &[TaskIx])
         let (badge, message) = match state.failure() {
             Some(failure) => (badges::FAILED, failure.message.clone()),
             None => {
-                let ended =
-                    run.effects_of(task).next_back().and_then(|(_, effect)| effect.ending().and_then(Ending::failure));
+                let ended = run.effects_of(task).next_back().and_then(|(_, effect)| effect.failure());
                 let how = ended.map(|why| format!(": {why}")).unwrap_or_default();
                 (badges::UNCERTAIN, format!("may or may not have happened{how}"))
             }
         };
-        sheet.item(badge.glyph() + " ", Role::Strong.say(task::names(run, [task])) + " " + badge.role.say(message));
+        sheet.item(badge.glyph() + " ", Role::Strong.say(names(run, [task])) + " " + badge.role.say(message));
         sheet.gap();
         sheet.quote(&log::tail(&store.log(run, task), if failed.len() == 1 { 12 } else { 5 }));
         if let Some(ladder) = &state.ladder {
-            task::write_ladder(&mut sheet, ladder);
+            sheet.tell(|it| it.ladder("Recovery", ladder));
         }
     }
     sheet.gap();
     if failed.len() > MOST_FAILURES {
-        sheet.fact("Also", Role::Failed.say(task::names(run, failed[MOST_FAILURES..].iter().copied())));
+        sheet.fact("Also", Role::Failed.say(names(run, failed[MOST_FAILURES..].iter().copied())));
     } else if failed.is_empty() {
         sheet.line(format!("No task failed. The run's state: {status}."));
         if let Some(error) = &run.error {
@@ -91,8 +92,7 @@ fn failures(store: &Store, run: &RunState, status: RunStatus, failed: &[TaskIx])
         }
     }
     let is_undone = |outcome: &Outcome| outcome.is_broken() && outcome.failure().is_none();
-    let undone =
-        task::names(run, run.tasks().filter(|(.., it)| it.outcome().is_some_and(is_undone)).map(|(ix, ..)| ix));
+    let undone = names(run, run.tasks().filter(|(.., it)| it.outcome().is_some_and(is_undone)).map(|(ix, ..)| ix));
     if !undone.is_empty() {
         sheet.fact("Never ran", undone);
     }
@@ -171,24 +171,13 @@ impl Planner {
 
 impl Planned {
     fn new(plan: RepairPlan, inquests: Vec<ProbeRequest>) -> Self {
-        let mut sheet = Sheet::default();
-        if !plan.changed_inputs.is_empty() {
-            sheet.heading("Inputs");
-            sheet.append(&changes::sheet(&plan.changed_inputs));
-        }
-        for task in plan.tasks.iter().filter(|task| !task.changes.is_empty()).take(MOST_DIFFS) {
-            sheet.heading(task.task_id.as_str());
-            sheet.append(&changes::sheet(&task.changes));
-        }
-        sheet.gap();
-        let unshown = plan.changed_tasks.get(MOST_DIFFS..).unwrap_or_default();
-        for (label, tasks) in [("Changed too", unshown), ("New", &plan.new_tasks), ("Removed", &plan.removed_tasks)] {
-            if !tasks.is_empty() {
-                sheet.fact(label, format::some_of(tasks.iter().map(TaskId::as_str)));
-            }
-        }
         let tasks = &plan.preview.plan.tasks;
-        Self { layout: graph::layout(tasks, tasks.len(), &[]), changes: sheet, plan, inquests }
+        Self {
+            layout: graph::layout(tasks, tasks.len(), &[]),
+            changes: PlanView(&plan).changes().into(),
+            plan,
+            inquests,
+        }
     }
 
     pub fn marks(&self) -> Vec<NodeMark> {

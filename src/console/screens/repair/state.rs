@@ -7,16 +7,16 @@ use super::choices::Choices;
 use super::planning::{Planned, Planner, SourceRun, Unplanned};
 use super::probes::Probes;
 use super::steps::{Mode, RepairStep};
-use crate::console::describe::call;
+use crate::console::describe::sheets;
 use crate::console::graph::GraphPane;
-use crate::console::screens::remedies;
 use crate::console::screens::result_form::ResultFields;
-use crate::console::shell::{Afterwards, Commands, Destination, Frame, JobQueue};
+use crate::console::shell::{Commands, Frame, JobQueue};
 use crate::console::widget::{Cursor, Form};
 use crate::ops::{RepairRequest, RepairTarget, Store, shown_path};
 use crate::repair::{Block, RepairOptions, RepairPlan};
-use crate::run::{Remedy, RunId};
-use crate::workflow::{self, TaskId, TaskIx};
+use crate::run::{NextStep, Remedy, RunId};
+use crate::workflow;
+use crate::workflow::{TaskId, TaskIx};
 
 pub const FILE: &str = "File";
 pub const REASON: &str = "Reason";
@@ -182,7 +182,7 @@ impl RepairWizard {
     }
 
     pub(super) fn open_inputs(&mut self) {
-        self.form = self.plan().map(|plan| call::input_form(&plan.preview.plan.inputs)).unwrap_or_default();
+        self.form = self.plan().map(|plan| sheets::input_form(&plan.preview.plan.inputs)).unwrap_or_default();
         self.frame.go(RepairStep::Inputs);
     }
 
@@ -239,15 +239,9 @@ impl RepairWizard {
             Remedy::Supply { task } => self.open_supply(task),
             Remedy::Rename { .. } | Remedy::PutBack { .. } => self.edit(commands),
             Remedy::RepairInstead { run } if self.mode != Mode::Repair => {
-                commands.close();
-                commands.open(Destination::Retry(run));
+                _ = commands.follow(Some(NextStep::Retry { run }), None)
             }
-            _ if let Some((route, then)) = remedies::route(&remedy, self.block().map(|it| it.task_id.clone())) => {
-                if then == Afterwards::Watch {
-                    commands.close();
-                }
-                commands.open(route);
-            }
+            _ if commands.follow(remedy.step(), self.block().map(|it| it.task_id.clone())) => {}
             _ => {
                 if let Some(Ok(planned)) = &self.planned {
                     self.choices.take(&planned.plan, &remedy);

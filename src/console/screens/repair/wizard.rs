@@ -7,9 +7,9 @@ use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
 use crate::console::screens::remedies;
-use crate::console::shell::{Afterwards, Commands, Destination, Done, Frame, JobQueue, StepGate, Wizard};
+use crate::console::shell::{Afterwards, Commands, Destination, Done, Frame, StepGate, Wizard};
 use crate::console::widget::{Cursor, Field, Sheet};
-use crate::ops::{CommandLine, Store, shown_path};
+use crate::ops::{CommandLine, shown_path};
 
 impl Wizard for RepairWizard {
     type Step = RepairStep;
@@ -45,7 +45,7 @@ impl Wizard for RepairWizard {
         steps.into_iter().filter_map(|(step, applies)| applies.then_some(step)).collect()
     }
 
-    fn write(&self, sheet: &mut Sheet, _: i64) {
+    fn write(&self, sheet: &mut Sheet) {
         let source = match &self.source {
             Some(Ok(source)) => source,
             Some(Err(trouble)) => return sheet.error(trouble),
@@ -132,13 +132,11 @@ impl Wizard for RepairWizard {
     fn commit(&mut self, commands: &mut Commands) {
         let Some(seen) = self.plan().map(|plan| plan.plan_digest) else { return };
         let (request, options) = (self.signed_request(), self.choices.options.clone());
-        let start = move |store: &Store| Done::watching(store, store.commit_repair(&request, &options, seen)?);
-        commands.attempt(JobQueue::Write, start, |wizard: &mut Self, result, commands| {
-            if result.is_err() {
-                wizard.start_afresh(commands);
-            }
-            wizard.conclude(result, commands);
-        });
+        Self::record(commands, move |store| Done::watching(store, store.commit_repair(&request, &options, seen)?));
+    }
+
+    fn refused(&mut self, commands: &mut Commands) {
+        self.start_afresh(commands);
     }
 
     fn reload(&mut self, commands: &mut Commands) {

@@ -6,7 +6,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
 use super::watched::Watched;
-use crate::console::describe::{call, effects, graph, task};
+use crate::console::describe::sheets;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::log::LogView;
 use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
@@ -14,6 +14,7 @@ use crate::console::shell::Commands;
 use crate::console::widget::{Pager, Sheet, ValueTree};
 use crate::run::{Output, RunState, TaskStatus};
 use crate::workflow::TaskIx;
+use crate::workflow::template::as_text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Tab {
@@ -87,7 +88,7 @@ impl Details {
     pub fn copy(&self, run: &RunState, tab: Tab, commands: &mut Commands) {
         match (tab, run.task(self.task).output(), run.effects_of(self.task).next_back()) {
             (Tab::Log, ..) => commands.copy("the visible log", self.log.visible_text()),
-            (Tab::Result, Some(output), _) => commands.copy("the result", call::text(&run.shown(output))),
+            (Tab::Result, Some(output), _) => commands.copy("the result", as_text(&run.shown(output))),
             (Tab::Effects, _, Some((last, _))) => {
                 commands.copy("the last effect's id", run.effect_id(last).to_string())
             }
@@ -96,8 +97,8 @@ impl Details {
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, watched: &Watched, tab: Tab, focus: Focus) {
-        let (run, status) = (&watched.state, watched.status);
-        let inside = canvas.panel(area, graph::name(&run.plan.tasks[self.task]), focus).inner(Margin::new(1, 0));
+        let (run, task) = (&watched.state, watched.view().task(self.task));
+        let inside = canvas.panel(area, run.plan.tasks[self.task].name(), focus).inner(Margin::new(1, 0));
         canvas.target(area, ClickTarget::Pane(Zone::Page));
         let [tabs, _, rest] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(inside);
         let label = |each: Tab| {
@@ -112,8 +113,7 @@ impl Details {
         };
         canvas.put_targets(tabs, 1, Tab::ALL.map(label));
 
-        let mut sheet = Sheet::default();
-        task::write_summary(&mut sheet, run, status, self.task, canvas.now);
+        let mut sheet = Sheet::from(task.summary());
         sheet.gap();
         let position = match tab {
             Tab::Log | Tab::Result => {
@@ -123,9 +123,12 @@ impl Details {
             }
             Tab::Effects | Tab::Why => {
                 if tab == Tab::Why {
-                    task::write_why(&mut sheet, run, self.task, self.changes.as_ref(), canvas.now);
+                    task.state.provenance.iter().for_each(|origin| sheet.tell(|it| it.provenance(origin)));
+                    sheet.gap();
+                    self.changes.iter().for_each(|changes| sheet.append(changes));
+                    sheet.describe(&task.background());
                 } else {
-                    sheet = effects::all(run, self.task, canvas.now);
+                    sheet = sheets::effects(task);
                 }
                 self.page.draw(canvas, rest, sheet);
                 self.page.position()

@@ -2,34 +2,31 @@
 
 use ratatui::layout::{Margin, Rect};
 
-use crate::console::describe::{badges, spending};
+use crate::console::describe::badges;
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Role, Words, format};
-use crate::console::screens::verbs;
-use crate::run::{Attention, RunState, RunStatus, Time};
+use crate::console::look::{Canvas, Role, Words};
+use crate::run::{Attention, RunState, RunStatus};
+use crate::view::{RunView, duration, spending};
 
 /// `release › repair 9d1x8m of 7f3k2q      ● running 12s    2 reused  3 fresh`
-pub fn draw(canvas: &mut Canvas<'_>, row: Rect, run: &RunState, status: RunStatus) {
+pub fn draw(canvas: &mut Canvas<'_>, row: Rect, view @ RunView { state: run, status }: RunView<'_>) {
     let (header, counts) = (&run.header, &run.counts);
     let row = row.inner(Margin::new(1, 0));
-    let source = header.source.as_ref().map(|source| format!(" of {source}")).unwrap_or_default();
-    let name = Role::Strong.say(&run.plan.name)
-        + Role::Muted.say(" › ")
-        + format!("{} {}", header.kind, header.id)
-        + Role::Muted.say(source);
-    let until = if status == RunStatus::Running { Time(canvas.now) } else { run.updated_at };
+    let (title, source) = view.title();
+    let name = Role::Strong.say(&run.plan.name) + Role::Muted.say(" › ") + title + Role::Muted.say(source);
+
     let mut badge = badges::of_run(status);
     if run.stop.is_some() && status == RunStatus::Running {
         badge.word = "stopping";
     }
-    let standing = badge.full() + " " + format::duration(run.wall_millis(until) as i64);
+    let standing = badge.full() + " " + duration(view.millis());
     let count = |number: u32, word: &str, role: Role| {
         if number > 0 { role.say(format!("{number} {word}")) } else { Words::default() }
     };
     let superseded = run.revisions.iter().map(|(_, revision)| revision.superseded.len() as u32).sum();
     let unrecovered = run.failed.len() as u32;
     let mut parts = vec![standing, count(unrecovered, "failed", Role::Failed)];
-    if badges::reuses(header.kind) {
+    if header.kind.mends() {
         parts.push(count(counts.reused, "reused", Role::Reused));
         parts.push(count(counts.fresh, "fresh", Role::Fresh));
     } else {
@@ -38,7 +35,7 @@ pub fn draw(canvas: &mut Canvas<'_>, row: Rect, run: &RunState, status: RunStatu
     parts.push(count(counts.failed.saturating_sub(unrecovered), "recovered", Role::Muted));
     parts.push(count(superseded, "superseded", Role::Muted));
     if run.spent.usage.total_tokens() > 0 {
-        parts.push(Role::Muted.say(spending::usage(&run.spent.usage)));
+        parts.push(Role::Muted.say(spending(&run.spent.usage)));
     }
     // The last parts matter least, and give way to the name.
     let room = row.width.saturating_sub(canvas.width(&name).min(row.width / 2) + 2);
@@ -53,7 +50,7 @@ pub fn draw(canvas: &mut Canvas<'_>, row: Rect, run: &RunState, status: RunStatu
 pub fn banner(run: &RunState, attention: Option<&Attention>) -> Option<Words> {
     match attention {
         Some(Attention { task: None, need, text }) => {
-            let (action, hint) = verbs::remedy(*need, run.status);
+            let (action, hint) = badges::remedy(*need, run.status);
             Some(badges::of_need(*need).glyph() + " " + text.as_str() + "  " + Words::hint(action, hint))
         }
         _ => run.error.as_ref().filter(|_| run.failed.is_empty()).map(|error| Role::Failed.say(error)),

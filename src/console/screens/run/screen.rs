@@ -19,6 +19,7 @@ use crate::console::widget::{Pager, Sheet};
 use crate::ops::Store;
 use crate::run::rules::patch::unpatchable;
 use crate::run::{RunId, TaskStatus};
+use crate::view::RunView;
 use crate::workflow::TaskIx;
 
 /// How often the log of a running task is looked at.
@@ -84,7 +85,7 @@ impl RunScreen {
             screen.is_opening = false;
             screen.failure = loaded.as_ref().err().cloned();
             let Ok((layout, watched)) = loaded else { return };
-            screen.graph.show(layout, graph::marks(&watched.state, watched.status));
+            screen.graph.show(layout, graph::marks(watched.view()));
             if let Some(task) = watched.opening() {
                 screen.graph.select(task.position());
             }
@@ -110,10 +111,10 @@ impl RunScreen {
 
     /// Brings the graph's marks up to date, and its layout too if the plan to show has other tasks.
     fn recolour(&mut self, commands: &mut Commands) {
-        let Some(Watched { state, status, .. }) = &self.run else { return };
+        let Some(run @ RunView { state, .. }) = self.run.as_ref().map(Watched::view) else { return };
         let (size, marks) = match self.revision {
-            Some(revision) => (graph::size_at(state, revision), graph::marks_at(state, *status, revision)),
-            None => (state.plan.tasks.len(), graph::marks(state, *status)),
+            Some(revision) => (graph::size_at(state, revision), graph::marks_at(run, revision)),
+            None => (state.plan.tasks.len(), graph::marks(run)),
         };
         self.graph.mark(marks);
         if std::mem::replace(&mut self.laid_out, size) != size {
@@ -289,7 +290,7 @@ impl Screen for RunScreen {
             .or_else(|| self.revision.map(|revision| header::revision(state, revision)))
             .or_else(|| header::banner(state, watched.attention.as_ref()));
         let [top, note, body] = Layout::vertical([Length(1), Length(banner.is_some().into()), Fill(1)]).areas(area);
-        header::draw(canvas, top, state, watched.status);
+        header::draw(canvas, top, watched.view());
         if let Some(banner) = banner {
             _ = canvas.put(note.inner(Margin::new(1, 0)), &banner);
         }

@@ -1,10 +1,10 @@
 //! A run as an onlooker knows it: the fold of its events so far, and whether anybody owns it.
 
-use crate::console::describe::changes;
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
 use crate::ops::Store;
 use crate::run::{Attention, Need, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus};
+use crate::view::RunView;
 use crate::workflow::TaskIx;
 
 pub struct Watched {
@@ -49,10 +49,14 @@ impl Watched {
         Ok(before != (self.state.seq, self.status))
     }
 
+    pub fn view(&self) -> RunView<'_> {
+        RunView { state: &self.state, status: self.status }
+    }
+
     /// All that it needs, the most pressing first.
     pub fn needs(&self) -> Vec<Need> {
         let state = &self.state;
-        let is_escalated = |task: &TaskIx| state.task(*task).ladder.as_ref().is_some_and(|it| it.escalation.is_some());
+        let is_escalated = |task: &TaskIx| state.task(*task).is_escalated();
         let others = [
             (
                 Need::Reconcile,
@@ -93,5 +97,7 @@ impl Watched {
 pub fn changes_since_source(store: &Store, run: &RunId, task: TaskIx) -> Option<Sheet> {
     let run = store.load(run).ok()?;
     let source = store.load(run.header.source.as_ref()?).ok()?;
-    Some(changes::sheet(&crate::repair::changes(&source, &run, task)))
+    let mut sheet = Sheet::default();
+    sheet.tell(|it| it.changes("Changed since the source run", &crate::repair::changes(&source, &run, task)));
+    Some(sheet)
 }

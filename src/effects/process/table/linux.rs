@@ -1,11 +1,6 @@
 //! The table of processes as `/proc` gives it: proc_pid_stat(5) and proc_pid_environ(5).
 
-use std::{
-    fs::{self, File},
-    io::{self, Read},
-    path::PathBuf,
-    sync::LazyLock,
-};
+use std::{fs, fs::File, io, io::Read, path::PathBuf, sync::LazyLock, time::Duration};
 
 use rustix::{
     io::Errno,
@@ -36,9 +31,10 @@ pub fn session(pid: Pid) -> Option<i32> {
     Some(stat(pid)?.session)
 }
 
-/// A moment by which this child had started, and no later holder of its pid will have.
-pub fn started_by(child: Pid) -> Option<u64> {
-    Some(stat(child)?.started)
+/// The time now, in the unit of [`Process::started`].
+pub fn clock() -> Option<u64> {
+    let since_boot = Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?;
+    (since_boot.as_millis() * u128::from(rustix::param::clock_ticks_per_second()) / 1000).try_into().ok()
 }
 
 /// Where pids mean what they mean here: this boot, and this PID namespace.
@@ -47,7 +43,7 @@ pub fn scope() -> &'static str {
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
         // A later namespace may be given the same name, but its init has started later.
-        let began = started_by(Pid::INIT).unwrap_or_default();
+        let began = stat(Pid::INIT).map_or(0, |init| init.started);
         format!("{} {} {began}", boot.trim(), namespace.display())
     });
     &ID

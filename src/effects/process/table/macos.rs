@@ -34,8 +34,8 @@ pub fn session(pid: Pid) -> Option<i32> {
     rustix::process::getsid(Some(pid)).ok().map(Pid::as_raw_pid)
 }
 
-/// A moment by which this child had started, and no later holder of its pid will have. The clock is cheaper than `ps`.
-pub fn started_by(_child: Pid) -> Option<u64> {
+/// The time now, in the unit of [`Process::started`].
+pub fn clock() -> Option<u64> {
     Timestamp::now().as_second().try_into().ok()
 }
 
@@ -70,6 +70,6 @@ mod tests {
         child.wait().unwrap();
         let row = row.unwrap();
         assert_eq!(row.group, pid);
-        assert!(row.started.abs_diff(started_by(pid).unwrap()) < 3600);
+        assert!(row.started.abs_diff(clock().unwrap()) < 3600);
     }
 }

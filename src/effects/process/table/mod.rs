@@ -18,7 +18,7 @@ use linux as system;
 #[cfg(not(target_os = "linux"))]
 use macos as system;
 pub use row::{EFFECT_VARIABLE, PROBE_VARIABLE, Process};
-pub use system::{own_group, own_program, scope, session, started_by};
+pub use system::{clock, own_group, own_program, scope, session};
 
 /// The table as it was at some moment after this call. Those who ask at once share one reading, so that hundreds of
 /// commands that time out together take no more time, and no more file descriptors, than one.

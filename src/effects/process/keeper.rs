@@ -1,0 +1,233 @@
+//! The keeper: one small process that copies what this process's commands print to their logs, and masks secrets.
+//!
+//! It is this same binary, in a process group of its own, and it lives until the last command has closed its pipes. So
+//! a command does not notice its owner's death. A log is created when something is printed, or when the owner stops
+//! watching, and it is locked for as long as anything can still print to it.
+
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    process::{Command, Stdio},
+    sync::{Mutex, PoisonError},
+};
+
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::{FdFlags, retry_on_intr},
+    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    logs::{Log, LogPaths},
+    open_files, table,
+};
+use crate::effects::redact::{Redacting, Redactor};
+
+/// The hidden subcommand that runs [`keep_logs`].
+pub const KEEPER_COMMAND: &str = "keep-logs";
+/// As many open files as macOS allows, which is room for twice the tasks that may run at once.
+const MOST_FILES: u64 = 10_240;
+const CHUNK_BYTES: usize = 64 << 10;
+const ROOM_FOR_FILES: usize = rustix::cmsg_space!(ScmRights(3));
+
+/// What the keeper is sent with a command's two pipes and its end of [`KeptLogs`].
+type Entrusted = ([OsString; 2], Redactor);
+/// Which streams have a file, each of which is sent along, or why something could not be written.
+type Receipt = Result<[bool; 2], String>;
+
+/// The owner's line to the keeper about one command.
+pub struct KeptLogs(UnixStream);
+
+impl KeptLogs {
+    /// Also returns the pipes for the command to print to.
+    pub fn start(paths: &LogPaths, redactor: Redactor) -> io::Result<(Self, [PipeWriter; 2])> {
+        static KEEPER: Mutex<Option<UnixStream>> = Mutex::new(None);
+        let ((stdout, to_stdout), (stderr, to_stderr), (ours, theirs)) =
+            (io::pipe()?, io::pipe()?, UnixStream::pair()?);
+        let entrusted: Entrusted = ([&paths.stdout, &paths.stderr].map(Into::into), redactor);
+        let entrust = |keeper: &UnixStream| send(keeper, &entrusted, &[stdout.as_fd(), stderr.as_fd(), theirs.as_fd()]);
+        let mut keeper = KEEPER.lock().unwrap_or_else(PoisonError::into_inner);
+        if keeper.as_ref().is_none_or(|keeper| entrust(keeper).is_err()) {
+            entrust(keeper.insert(start_keeper()?))?;
+        }
+        Ok((Self(ours), [to_stdout, to_stderr]))
+    }
+
+    /// The logs, once they hold all that has been printed. What a command left in the background is not waited for.
+    pub async fn catch_up(mut self) -> io::Result<[Option<File>; 2]> {
+        if readiness(&self.0)?.is_empty() {
+            // This fails if the keeper has answered in the meantime.
+            let _ = (&self.0).write_all(b"?");
+            self.0.set_nonblocking(true)?;
+            let line = tokio::net::UnixStream::from_std(self.0)?;
+            line.readable().await?;
+            self.0 = line.into_std()?;
+            self.0.set_nonblocking(false)?;
+        }
+        let (receipt, files) = receive::<Receipt>(&self.0).map_err(|_| io::Error::other("its keeper was killed"))?;
+        let mut files = files.into_iter().map(File::from);
+        Ok(receipt.map_err(io::Error::other)?.map(|has_file| has_file.then(|| files.next()).flatten()))
+    }
+}
+
+fn start_keeper() -> io::Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    if cfg!(test) {
+        std::thread::spawn(move || serve(theirs));
+        return Ok(ours);
+    }
+    // Under another name, so that whoever kills omatui by its name does not cut its commands off.
+    let mut keeper = Command::new(table::own_program()?);
+    keeper.arg0("log-keeper").arg(KEEPER_COMMAND).process_group(0).current_dir("/");
+    keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(|_| ours)
+}
+
+/// The keeper's own `main`. It outlasts a TERM, after which commands may still have something to say.
+pub fn keep_logs() -> io::Result<()> {
+    signal_hook::flag::register(
+        signal_hook::consts::SIGTERM,
+        std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
+    )?;
+    open_files::raise_to(MOST_FILES);
+    serve(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+fn serve(owner: UnixStream) -> io::Result<()> {
+    let (mut owner, mut commands, mut chunk) = (Some(owner), Vec::<Printing>::new(), vec![0; CHUNK_BYTES]);
+    while owner.is_some() || !commands.is_empty() {
+        let watched = commands.iter().flat_map(Printing::watched).chain(owner.as_ref().map(AsFd::as_fd));
+        let mut watched: Vec<_> = watched.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN)).collect();
+        retry_on_intr(|| poll(&mut watched, None))?;
+        let mut ready = Vec::from_iter(watched.iter().map(|file| !file.revents().is_empty())).into_iter();
+        let mut is_ready = || ready.next() == Some(true);
+        commands.retain_mut(|command| command.advance(&mut is_ready, &mut chunk));
+        match owner.as_ref().filter(|_| is_ready()).map(receive) {
+            Some(Ok((entrusted, files))) => commands.extend(Printing::new(entrusted, files)),
+            Some(Err(_)) => owner = None,
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// A command that may still print.
+struct Printing {
+    owner: Option<UnixStream>,
+    streams: [Stream; 2],
+}
+
+struct Stream {
+    pipe: Option<File>,
+    log: Redacting<Log>,
+    /// After one, the pipe is still emptied, so that the command is not held up.
+    error: Option<io::Error>,
+}
+
+impl Printing {
+    fn new(([out, err], redactor): Entrusted, files: Vec<OwnedFd>) -> Option<Self> {
+        let [stdout, stderr, owner] = files.try_into().ok()?;
+        let stream = |(pipe, path): (OwnedFd, OsString)| Stream {
+            pipe: Some(pipe.into()),
+            log: redactor.stream(Log::at(path)),
+            error: None,
+        };
+        Some(Self { owner: Some(owner.into()), streams: [(stdout, out), (stderr, err)].map(stream) })
+    }
+
+    fn watched(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.streams.iter().flat_map(|stream| &stream.pipe).map(AsFd::as_fd).chain(self.owner.as_ref().map(AsFd::as_fd))
+    }
+
+    /// `is_ready` answers for each of [`Self::watched`] in turn. Says whether there may be more to come.
+    fn advance(&mut self, is_ready: &mut impl FnMut() -> bool, chunk: &mut [u8]) -> bool {
+        for stream in self.streams.iter_mut().filter(|stream| stream.pipe.is_some() && is_ready()) {
+            stream.copy(chunk);
+        }
+        let (is_called, has_ended) = (self.owner.is_some() && is_ready(), self.has_ended());
+        if let Some(mut owner) = self.owner.take_if(|_| is_called || has_ended) {
+            // The owner asks when the command has exited, or says nothing because it died.
+            let is_asked = !has_ended && owner.read_exact(&mut [0]).is_ok();
+            self.streams.iter_mut().for_each(|stream| stream.catch_up(is_asked, chunk));
+            let files = self.streams.each_ref().map(|stream| stream.log.sink.file.as_ref().map(AsFd::as_fd));
+            let error = self.streams.iter().find_map(|stream| stream.error.as_ref());
+            let receipt: Receipt = error.map_or(Ok(files.map(|file| file.is_some())), |error| Err(error.to_string()));
+            let _ = send(&owner, &receipt, &Vec::from_iter(files.into_iter().flatten()));
+        }
+        !self.has_ended()
+    }
+
+    fn has_ended(&self) -> bool {
+        self.streams.iter().all(|stream| stream.pipe.is_none())
+    }
+}
+
+impl Stream {
+    /// Reads once, from a pipe that is ready, and says how much.
+    fn copy(&mut self, chunk: &mut [u8]) -> usize {
+        let count = self.pipe.as_ref().and_then(|pipe| retry_on_intr(|| rustix::io::read(pipe, &mut *chunk)).ok());
+        let written = match count {
+            Some(count @ 1..) => self.log.write_all(&chunk[..count]),
+            _ => {
+                self.pipe = None;
+                self.log.flush().and_then(|()| self.log.sink.release())
+            }
+        };
+        self.error = self.error.take().or(written.err());
+        count.unwrap_or(0)
+    }
+
+    /// Copies what has been printed so far. If more may come, the log's lock says so from here on.
+    fn catch_up(&mut self, has_exited: bool, chunk: &mut [u8]) {
+        let Some(mut left) = self.pipe.as_ref().map(|pipe| rustix::io::ioctl_fionread(pipe).unwrap_or(0)) else {
+            return;
+        };
+        let is_due = |pipe: &File, left| left > 0 || readiness(pipe).is_ok_and(|it| it.contains(PollFlags::HUP));
+        while self.pipe.as_ref().is_some_and(|pipe| is_due(pipe, left)) {
+            left = left.saturating_sub(self.copy(chunk) as u64);
+        }
+        if self.pipe.is_some() {
+            let held = self.log.sink.open().map(drop).and_then(|()| if has_exited { self.log.flush() } else { Ok(()) });
+            self.error = self.error.take().or(held.err());
+        }
+    }
+}
+
+fn readiness(file: &impl AsFd) -> io::Result<PollFlags> {
+    let mut watched = [PollFd::new(file, PollFlags::IN)];
+    retry_on_intr(|| poll(&mut watched, Some(&Timespec::default())))?;
+    Ok(watched[0].revents())
+}
+
+/// A message is its length, which carries the files, and then its JSON.
+fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let json = serde_json::to_vec(message)?;
+    let bytes = [&json.len().to_ne_bytes(), &json[..]].concat();
+    let mut room = [MaybeUninit::uninit(); ROOM_FOR_FILES];
+    let mut attached = SendAncillaryBuffer::new(&mut room);
+    _ = !files.is_empty() && attached.push(SendAncillaryMessage::ScmRights(files));
+    let sent =
+        retry_on_intr(|| rustix::net::sendmsg(socket, &[IoSlice::new(&bytes)], &mut attached, SendFlags::empty()))?;
+    socket.write_all(&bytes[sent..])
+}
+
+fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+    let (mut length, mut room) = (0_usize.to_ne_bytes(), [MaybeUninit::uninit(); ROOM_FOR_FILES]);
+    let mut attached = RecvAncillaryBuffer::new(&mut room);
+    let flags = cfg_select! { target_os = "linux" => RecvFlags::CMSG_CLOEXEC, _ => RecvFlags::empty() };
+    retry_on_intr(|| rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut attached, flags))?;
+    let mut files = Vec::new();
+    if let Some(RecvAncillaryMessage::ScmRights(sent)) = attached.drain().next() {
+        files
+            .extend(sent.inspect(|file| _ = flags.is_empty().then(|| rustix::io::fcntl_setfd(file, FdFlags::CLOEXEC))));
+    }
+    let mut json = vec![0; usize::from_ne_bytes(length)];
+    socket.read_exact(&mut json)?;
+    Ok((serde_json::from_slice(&json)?, files))
+}

@@ -1,0 +1,85 @@
+//! A question that a run is asking, with exactly what a yes would allow.
+
+use serde_json::{Value, json};
+
+use super::{description::*, run::RunView};
+use crate::{
+    run::{Approval, ApprovalId, Shown, Subject},
+    workflow::{TaskIx, Work, template::as_text},
+};
+
+pub struct ApprovalView<'a> {
+    pub run: RunView<'a>,
+    pub id: ApprovalId,
+    pub approval: &'a Approval,
+}
+
+impl ApprovalView<'_> {
+    pub fn question(&self) -> String {
+        self.run.state.question(&self.approval.subject)
+    }
+
+    pub fn describe(&self) -> Description {
+        let (mut it, state) = (Description::default(), self.run.state);
+        match &self.approval.subject {
+            Subject::Task { task, shown } => {
+                let task = &state.plan.tasks[*task];
+                it.heading(format!("{} asks to start", task.name()));
+                match shown {
+                    Shown::Call(call) => it.call(call, Some("")),
+                    Shown::Prompt { agent, prompt } => {
+                        let tools = state.plan.agents.get(agent).map(|agent| agent.grants().join(", "));
+                        it.fact("Agent", Role::Text, agent).detail("Tools", Role::Text, tools);
+                        it.fact("Prompt", Role::Text, prompt);
+                    }
+                    Shown::Value(value) => _ = it.fact("Output", Role::Text, as_text(value)),
+                }
+                if let Work::Command(command) = &task.work {
+                    it.safety(command.safety);
+                }
+            }
+            Subject::Effect { task, effect, before, redoes } => {
+                it.heading(format!("{} asks to go on with this", state.plan.tasks[*task].name()));
+                let used = |made| {
+                    format!("This tool is `effect: once`, and effect {made} has already used it with other arguments.")
+                };
+                it.0.extend(redoes.as_ref().map(used).map(Statement::Warning));
+                if let Some(effect) = state.effect(*effect) {
+                    it.call(&effect.request.call, Some(before.as_deref().unwrap_or_default()));
+                }
+            }
+            Subject::Round { tasks } => {
+                it.heading(format!("The next round has {}", count(tasks.len(), "task")));
+                for task in tasks.iter().map(|task| &state.plan.tasks[*task]) {
+                    it.heading(task.name());
+                    it.work(task);
+                }
+            }
+            Subject::Patch { proposal: Some(proposal), .. } => {
+                it.line(Role::Text, serde_yaml::to_string(&proposal.patch).unwrap_or_default());
+                proposal.superseded.iter().for_each(|task| _ = it.line(Role::Text, format!("{task} will not run")));
+            }
+            Subject::Patch { proposal: None, .. } => {}
+        }
+        it
+    }
+
+    /// `stale` is why a proposal can no longer be approved.
+    pub fn json(&self, stale: Option<&str>) -> Value {
+        let (state, subject) = (self.run.state, &self.approval.subject);
+        let id = |task: TaskIx| &state.plan.tasks[task].id;
+        let shown = match subject {
+            Subject::Task { shown, .. } => json!(shown),
+            Subject::Effect { effect, before, .. } => {
+                json!({ "call": state.effect(*effect).map(|it| &it.request.call), "before": before })
+            }
+            Subject::Round { tasks } => json!({ "tasks": Vec::from_iter(tasks.iter().copied().map(id)) }),
+            Subject::Patch { proposal, .. } => json!(proposal),
+        };
+        json!({
+            "id": self.id, "runId": self.id.run, "kind": subject.kind(), "question": self.question(),
+            "taskId": subject.task().map(id), "digest": self.approval.digest, "shown": shown, "stale": stale,
+            "requestedAt": self.approval.requested_at.to_string(),
+        })
+    }
+}
