@@ -1,15 +1,11 @@
 //! The console, measured from outside through a pseudo-terminal. Memory and processor time are read from `/proc`.
 
-use std::{
-    fs, thread,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
-use crate::{
-    graph::{Graph, Shape},
-    measure::{OMATUI, Scratch, quantile},
-    terminal::{Shown, Terminal},
-};
+use crate::graph::{Graph, Shape};
+use crate::measure::{OMATUI, Scratch, quantile};
+use crate::terminal::{Shown, Terminal};
 
 const SIZE: (u16, u16) = (160, 45);
 

@@ -2,10 +2,8 @@
 
 use std::process::Command;
 
-use crate::{
-    graph::{AT_ONCE, Graph, Shape},
-    measure::{Cost, OMATUI, Scratch, quantile},
-};
+use crate::graph::{AT_ONCE, Graph, Shape};
+use crate::measure::{Cost, OMATUI, Scratch, quantile};
 
 const ROUNDS: usize = 5;
 const RUN: &str = "run flow.yaml --output json";

@@ -1,13 +1,11 @@
 //! A scratch folder, and what a process costs.
 
-use std::{
-    ffi::OsStr,
-    fs,
-    os::unix::fs::MetadataExt,
-    path::Path,
-    process::{Command, Stdio},
-    time::Instant,
-};
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use tempfile::TempDir;
 use wait4::Wait4;

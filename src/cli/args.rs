@@ -1,18 +1,14 @@
 //! The command line's grammar. Its doc comments are the help, and the command reference is generated from it.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
-use crate::{
-    effects::KEEPER_COMMAND,
-    ops::{OWN_COMMAND, REGISTRY_VARIABLE},
-    registry::Version,
-    run::RUNS_TO_PROMOTE,
-};
+use crate::effects::KEEPER_COMMAND;
+use crate::ops::{OWN_COMMAND, REGISTRY_VARIABLE};
+use crate::registry::Version;
+use crate::run::RUNS_TO_PROMOTE;
 
 /// A terminal console and durable orchestrator for workflows of shell commands and AI agents.
 ///
@@ -100,7 +96,7 @@ pub enum Verb {
         /// Refuse a workflow whose plan could be patched
         #[arg(long)]
         exact: bool,
-        /// This `once` task is gone, and no new task does its work
+        /// This task is gone, and no new task does its work
         #[arg(long, value_name = "TASK")]
         waive: Vec<String>,
         #[command(flatten)]
@@ -296,7 +292,7 @@ pub struct RepairArgs {
     /// Change an input; only its readers run again
     #[arg(long = "input", value_name = "K=V", value_parser = pair)]
     pub inputs: Vec<(String, String)>,
-    /// Reuse this task despite this one change to it, or let go of a `once` task that is gone
+    /// Reuse this task despite this one change to it, or let go of a task that is gone
     #[arg(long, value_name = "TASK")]
     pub waive: Vec<String>,
     /// The task was done by hand, and this file holds its result

@@ -11,16 +11,13 @@ mod views;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::{filter::Targets, prelude::*};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
-use self::{
-    args::{Cli, Format, Verb},
-    output::{CommandContext, Exit, Reporter},
-};
-use crate::{
-    ops::{Error, Store},
-    run::{Hint, NextStep, Refusal},
-};
+use self::args::{Cli, Format, Verb};
+use self::output::{CommandContext, Exit, Reporter};
+use crate::ops::{Error, Store};
+use crate::run::{Hint, NextStep, Refusal};
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {

@@ -1,21 +1,19 @@
 //! How a command ends: one JSON object or one page, and an exit code. A closed pipe is never an error.
 
-use std::{io, io::Write, sync::OnceLock};
+use std::io;
+use std::io::Write;
+use std::sync::OnceLock;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    args::Format,
-    page::{Printout, safe},
-};
-use crate::{
-    ops,
-    ops::{Error, Store},
-    run::{Ground, RunState, RunStatus, Way},
-};
+use super::args::Format;
+use super::page::{Printout, safe};
+use crate::ops;
+use crate::ops::{Error, Store};
+use crate::run::{Ground, RunState, RunStatus, Way};
 
 const API_VERSION: &str = "omatui/v1";
 

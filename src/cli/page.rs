@@ -5,11 +5,9 @@ use std::fmt::{Display, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use crate::{
-    ops::Store,
-    run::Hint,
-    view::{Description, Phrase, RunView, Statement},
-};
+use crate::ops::Store;
+use crate::run::Hint;
+use crate::view::{Description, Phrase, RunView, Statement};
 
 /// Characters of a table's cell.
 const CELL_CHARS: usize = 100;

@@ -1,6 +1,7 @@
 //! Generates the command reference from the grammar, and fails when the manual has drifted from it.
 
-use std::{env, fmt::Write, fs};
+use std::fmt::Write;
+use std::{env, fs};
 
 use clap::{Arg, Command, CommandFactory};
 

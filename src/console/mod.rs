@@ -26,14 +26,14 @@ pub use look::Colour;
 pub use shell::Start;
 
 use crate::ops::Store;
-use crate::run::{Hint, NextStep, Refusal};
+use crate::run::{NextStep, Refusal};
 
 /// Runs the console, on the terminal that standard input and output are, until a person quits it or the terminal closes.
 pub fn open(store: Store, start: Start, colour: Colour) -> Result<(), Refusal> {
     let config = config::Config::load()
         .map_err(|error| Refusal::input("invalid_config", error.to_string(), "correct the file, or move it away"))?;
     host::run(store, start, &config, colour).map_err(|error| {
-        let hint = Hint::new("{} lists the commands that need none", [NextStep::Help]);
+        let hint = NextStep::Help.within("{} lists the commands that need none");
         Refusal::input("no_terminal", format!("cannot use the terminal: {error}"), hint)
     })
 }

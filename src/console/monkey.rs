@@ -1,21 +1,19 @@
 //! Seeded random keys, clicks and resizes, on runs in every state. `OMATUI_MONKEY=N` plays N episodes.
 
-use std::{collections::VecDeque, env, fs, path::Path};
+use std::collections::VecDeque;
+use std::path::Path;
+use std::{env, fs};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use fastrand::Rng;
 use ratatui::layout::Rect;
 
-use super::{
-    app::{Model, ModelMessage},
-    config::Config,
-    shell::{Errand, JobQueue, Start},
-};
-use crate::{
-    ledger::Layout,
-    ops::{Signals, Starting, Store, now},
-    workflow::{self, Given},
-};
+use super::app::{Model, ModelMessage};
+use super::config::Config;
+use super::shell::{Errand, JobQueue, Start};
+use crate::ledger::Layout;
+use crate::ops::{Signals, Starting, Store, now};
+use crate::workflow::{self, Given};
 
 const EPISODES: u64 = 24;
 const STEPS: usize = 120;
@@ -83,7 +81,7 @@ fn deliver(model: &mut Model, store: &Store, message: ModelMessage) -> bool {
     while let Some(message) = messages.pop_front() {
         for (screen, errand) in model.update(message) {
             match errand {
-                Errand::Job(job) if job.lane == JobQueue::Write => return false,
+                Errand::Job(job) if job.queue == JobQueue::Write => return false,
                 Errand::Job(job) => messages.push_back(ModelMessage::Reply(screen, (job.work)(store))),
                 Errand::Edit { then, .. } => messages.push_back(ModelMessage::Reply(screen, then)),
                 _ => {}

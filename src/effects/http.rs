@@ -1,27 +1,20 @@
 //! HTTP as effects need it: a client that never sends twice, and the meaning of what goes wrong.
 
-use std::{
-    collections::BTreeMap,
-    error::Error,
-    iter,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::iter;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use reqwest::{
-    Client, Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
-};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Url};
 use rustls::crypto::CryptoProvider;
 
-use super::{redact::Redactor, site::Site};
-use crate::{
-    run::Failure,
-    workflow::{
-        TextOr,
-        schema::{Env, FailureKind, Network},
-    },
-};
+use super::redact::Redactor;
+use super::site::Site;
+use crate::run::Failure;
+use crate::workflow::TextOr;
+use crate::workflow::schema::{Env, FailureKind, Network};
 
 const CONNECT_SECONDS: u64 = 10;
 

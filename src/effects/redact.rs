@@ -1,6 +1,8 @@
 //! Takes secrets out of text, JSON and byte streams.
 
-use std::{collections::BTreeSet, io, ops::Range};
+use std::collections::BTreeSet;
+use std::io;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

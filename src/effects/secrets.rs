@@ -4,17 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{
-    redact::{Redactor, TELLING_BYTES},
-    site::Site,
-};
-use crate::{
-    run::Failure,
-    workflow::{
-        Source, TextOr, read_text,
-        schema::{Env, FailureKind, Secret},
-    },
-};
+use super::redact::{Redactor, TELLING_BYTES};
+use super::site::Site;
+use crate::run::Failure;
+use crate::workflow::schema::{Env, FailureKind, Secret};
+use crate::workflow::{Source, TextOr, read_text};
 
 /// An `env` or a set of headers, with its secrets filled in. It has no `Debug`, so that it cannot be logged.
 pub struct Revealed {
@@ -88,7 +82,8 @@ impl Site {
 
 #[cfg(test)]
 mod tests {
-    use std::{fs, os::unix::fs::symlink};
+    use std::fs;
+    use std::os::unix::fs::symlink;
 
     use super::*;
 

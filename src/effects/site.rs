@@ -1,12 +1,11 @@
 //! Where effects happen, and what it means for a path to lie inside a folder there.
 
-use std::{
-    collections::BTreeSet,
-    fs, io,
-    path::{Component, Path, PathBuf},
-};
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
 
-use crate::workflow::{Plan, schema::Secret};
+use crate::workflow::Plan;
+use crate::workflow::schema::Secret;
 
 #[derive(Clone, Debug, Default)]
 pub struct Site {

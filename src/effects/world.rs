@@ -2,19 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::{
-    files,
-    kill::Kill,
-    mcp::Servers,
-    model::Models,
-    process::{CommandToRun, Custody, GroupJournal, LogPaths},
-    remote::Remote,
-    site::Site,
-};
-use crate::{
-    run::{Answer, Call, Ending, Failure, Invocation, Order},
-    workflow::schema::{FailureKind, McpServer},
-};
+use super::files;
+use super::kill::Kill;
+use super::mcp::Servers;
+use super::model::Models;
+use super::process::{CommandToRun, Custody, GroupJournal, LogPaths};
+use super::remote::Remote;
+use super::site::Site;
+use crate::run::{Answer, Call, Ending, Failure, Invocation, Order};
+use crate::workflow::schema::{FailureKind, McpServer};
 
 /// The outside world, as one run sees it. Dropping it ends the MCP servers that it started.
 pub struct World {
@@ -28,13 +24,8 @@ pub struct World {
 impl World {
     /// `journal` is the file in which the run's process groups are noted, for [`survivor`](super::survivor).
     pub fn new(site: Site, journal: PathBuf) -> Self {
-        Self {
-            site,
-            journal: GroupJournal::new(journal),
-            remote: Remote::default(),
-            models: Models::default(),
-            servers: Servers::default(),
-        }
+        let (remote, models, servers) = Default::default();
+        Self { site, journal: GroupJournal::new(journal), remote, models, servers }
     }
 
     pub async fn perform(&self, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {

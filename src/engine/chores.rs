@@ -1,30 +1,20 @@
 //! The chores that move files between the workspace and the store of blobs. Each blocks.
 
-use std::{
-    fs::{self, File},
-    io,
-    path::Path,
-};
+use std::fs::File;
+use std::path::Path;
+use std::{fs, io};
 
 use serde_json::Value;
 
-use crate::{
-    effects,
-    ledger::Blobs,
-    run::{Answer, Ending, Failure, FileRecord, Files, Snapshot, Survey},
-    workflow::{
-        contract, limits,
-        schema::{Checkpoint, FailureKind},
-    },
-};
+use crate::effects;
+use crate::ledger::Blobs;
+use crate::run::{Failure, FileRecord, Files, Snapshot};
+use crate::workflow::schema::{Checkpoint, FailureKind};
+use crate::workflow::{contract, limits};
 
-pub fn survey(workspace: &Path, survey: &Survey) -> Ending {
-    ending(effects::survey(workspace, survey).map(Answer::Files))
-}
-
-pub fn collect(workspace: &Path, blobs: &Blobs, globs: &[String]) -> Ending {
+pub fn collect(workspace: &Path, blobs: &Blobs, globs: &[String]) -> Result<Files, Failure> {
     let mut files = Files::new();
-    let collected = globs.iter().try_for_each(|glob| {
+    for glob in globs {
         let paths = effects::matching(workspace, glob)?;
         if paths.is_empty() {
             let message = format!("it left no artifact that matches `{glob}`; correct the command or `artifacts`");
@@ -35,29 +25,26 @@ pub fn collect(workspace: &Path, blobs: &Blobs, globs: &[String]) -> Ending {
             let record = blobs.put(&workspace.join(path)).map_err(|error| cannot("store", &name, error))?;
             files.insert(name, record);
         }
-        Ok(())
-    });
-    ending(collected.map(|()| Answer::Files(files)))
+    }
+    Ok(files)
 }
 
-pub fn snapshot(workspace: &Path, blobs: &Blobs, checkpoint: &Checkpoint) -> Ending {
+pub fn snapshot(workspace: &Path, blobs: &Blobs, checkpoint: &Checkpoint) -> Result<Snapshot, Failure> {
     let path = workspace.join(&checkpoint.path);
-    let snapshot = match blobs.put(&path) {
+    match blobs.put(&path) {
         Ok(file) => Ok(Snapshot { file: Some(file), iteration: iteration(&path, &file, checkpoint) }),
         Err(_) if !path.exists() => Ok(Snapshot { file: None, iteration: Ok(0) }),
         Err(error) => Err(cannot("store", &checkpoint.path, error)),
-    };
-    ending(snapshot.map(Answer::Snapshot))
+    }
 }
 
-pub fn restore(workspace: &Path, blobs: &Blobs, path: &str, file: Option<&FileRecord>) -> Ending {
+pub fn restore(workspace: &Path, blobs: &Blobs, path: &str, file: Option<&FileRecord>) -> Result<(), Failure> {
     let place = workspace.join(path);
-    let restored = match file {
+    match file {
         Some(file) => blobs.restore(file, &place).map_err(|error| cannot("restore", path, error)),
         None if place.exists() => fs::remove_file(place).map_err(|error| cannot("remove", path, error)),
         None => Ok(()),
-    };
-    ending(restored.map(|()| Answer::Done))
+    }
 }
 
 fn iteration(path: &Path, file: &FileRecord, checkpoint: &Checkpoint) -> Result<i64, String> {
@@ -77,10 +64,6 @@ fn cannot(verb: &str, path: &str, error: impl std::error::Error) -> Failure {
     Failure::new(FailureKind::Io, format!("cannot {verb} {path}: {error}"))
 }
 
-fn ending(answer: Result<Answer, Failure>) -> Ending {
-    answer.map_or_else(Ending::Failed, Ending::Answered)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -93,10 +76,7 @@ mod tests {
         let (work, blobs) = (dir.path(), Blobs::new(dir.path().join("blobs")));
         let checkpoint =
             Checkpoint { path: "state".into(), iteration: "/n".into(), schema: Some(json!({"required": ["best"]})) };
-        let take = || match snapshot(work, &blobs, &checkpoint) {
-            Ending::Answered(Answer::Snapshot(snapshot)) => snapshot,
-            other => panic!("{other:?}"),
-        };
+        let take = || snapshot(work, &blobs, &checkpoint).unwrap();
         let after_writing = |text: &str| fs::write(work.join("state"), text).map(|()| take()).unwrap();
 
         let (absent, sound) = (take(), after_writing(r#"{"n": 3, "best": 1}"#));
@@ -104,7 +84,7 @@ mod tests {
         assert!(after_writing(r#"{"n": 4, "be"#).iteration.unwrap_err().contains("does not load"));
         assert!(after_writing(r#"{"n": 4}"#).iteration.unwrap_err().contains("best"));
         for earlier in [sound, absent] {
-            assert_eq!(restore(work, &blobs, "state", earlier.file.as_ref()), Ending::Answered(Answer::Done));
+            assert_eq!(restore(work, &blobs, "state", earlier.file.as_ref()), Ok(()));
             assert_eq!(take(), earlier);
         }
     }
@@ -112,7 +92,7 @@ mod tests {
     #[test]
     fn an_artifact_that_was_not_made_fails_by_name() {
         let dir = tempfile::tempdir().unwrap();
-        let failure = collect(dir.path(), &Blobs::new(dir.path().join("blobs")), &["dist/*".into()]).failure().unwrap();
+        let failure = collect(dir.path(), &Blobs::new(dir.path().join("blobs")), &["dist/*".into()]).unwrap_err();
         assert!(failure.message.contains("`dist/*`"));
     }
 }

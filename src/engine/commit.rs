@@ -1,16 +1,19 @@
 //! Decides what a run does next, and commits that. Deciding may take long, so it holds no lock: the short transaction
 //! that follows checks that nothing which the decision rested on has changed.
 
-use std::{sync::mpsc::Receiver, thread, time::Duration};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::thread;
+use std::time::Duration;
 
-use super::{
-    clock::now,
-    undo::{self, AutomaticCompensation},
-};
-use crate::{
-    effects,
-    ledger::{Fence, Ledger, LedgerError, Stamp, Writer},
-    run::{Decided, Decision, Event, Header, History, Input, Machine, Recorded, RunState, Signed, Time, record},
+use super::clock::now;
+use super::commit;
+use crate::effects;
+use crate::ledger::{Fence, Ledger, LedgerError, RunLock, Stamp, Writer};
+use crate::repair::{CompensationPlan, Undoing, plan_compensation};
+use crate::run::{
+    Decided, Decision, Event, Header, History, Input, Machine, Recorded, Refusal, RunKind, RunState, Signed, Time,
+    record,
 };
 
 /// A commit that fails is tried this often, at this interval, since a full disk is often full only for a moment.
@@ -131,7 +134,7 @@ impl<'a> Committer<'a> {
             let state = self.machine.state();
             writer.append(state, &decided.events)?;
             stepped.verdicts.iter().try_for_each(|(effect, verdict)| writer.append_verdict(effect, verdict, now))?;
-            let duty = undo::take_up(ledger, &writer, state, &self.actor)?;
+            let duty = commit::take_up(ledger, &writer, state, &self.actor)?;
             writer.commit()?;
             self.duty = duty;
             tracing::debug!(events = decided.events.len(), seq = state.seq, "committed");
@@ -162,4 +165,40 @@ impl<'a> Committer<'a> {
         recorded.iter().try_for_each(|recorded| self.machine.absorb(recorded))?;
         Ok(recorded)
     }
+}
+
+pub const AUTOMATIC_REASON: &str = "the run failed, and its workflow compensates automatically";
+
+/// What became of a failed run's duty to undo its work.
+#[derive(Debug)]
+pub enum AutomaticCompensation {
+    Started(Box<RunState>, RunLock),
+    /// It is owed still, and `resume` takes it up once this is out of the way.
+    Refused(Refusal),
+}
+
+/// `None` if nothing is to be undone.
+pub fn take_up(
+    ledger: &Ledger,
+    writer: &Writer<'_>,
+    failed: &RunState,
+    actor: &str,
+) -> Result<Option<AutomaticCompensation>, LedgerError> {
+    if !failed.owes_compensation() {
+        return Ok(None);
+    }
+    let mut history = ledger.history(&failed.header.lineage, &failed.header.id)?;
+    history.add_run(failed);
+    let (plan, undoes) = match plan_compensation(failed, &history, None, &Undoing::Declared) {
+        Ok(CompensationPlan { plan, .. }) if plan.tasks.is_empty() => return Ok(None),
+        Ok(CompensationPlan { plan, undoes, .. }) => (Arc::new(plan), undoes),
+        Err(refusal) => return Ok(Some(AutomaticCompensation::Refused(refusal))),
+    };
+    let signed = Signed { actor: actor.to_owned(), reason: Some(AUTOMATIC_REASON.to_owned()) };
+    let header = Header { undoes, ..failed.header.child(RunKind::Compensation, fastrand::u128(..), now(), signed) };
+    let lock = RunLock::take(ledger.layout(), &header.id)?.ok_or(LedgerError::Busy)?;
+    let mut undo = RunState::new(header, Arc::clone(&plan), failed.blobs.clone());
+    let started = undo.advance(now(), Event::RunStarted {});
+    writer.create(&plan, &undo, &[started])?;
+    Ok(Some(AutomaticCompensation::Started(Box::new(undo), lock)))
 }

@@ -6,12 +6,11 @@ mod commit;
 mod owner;
 mod performer;
 mod probe;
-mod survivors;
-mod undo;
 
 pub use clock::now;
+pub use commit::{AUTOMATIC_REASON, AutomaticCompensation};
+#[cfg(test)]
+pub use commit::{Committer, Occurrence};
 pub use owner::{Observer, Owner, Signals};
 pub use performer::{log_paths, site};
-pub use probe::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, captured};
-pub use survivors::{left_of, survivor};
-pub use undo::{AUTOMATIC_REASON, AutomaticCompensation};
+pub use probe::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, captured, left_of, survivor};

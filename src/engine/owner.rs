@@ -1,39 +1,27 @@
 //! The owner's loop. Whatever is waiting is decided and committed together, and only then acted on.
 
-use std::{
-    panic::AssertUnwindSafe,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-        mpsc::{self, Receiver, Sender},
-    },
-    thread,
-    time::Duration,
-};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::{
-    runtime::Runtime,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
 
-use super::{
-    clock::now,
-    commit::{Committer, Occurrence},
-    performer::{Performer, log_paths},
-    probe::{ProbeOutcome, ProbeRequest},
-    undo::AutomaticCompensation,
+use super::clock::now;
+use super::commit::{AutomaticCompensation, Committer, Occurrence};
+use super::performer::{Performer, log_paths};
+use super::probe::{ProbeOutcome, ProbeRequest};
+use crate::effects::KillSwitch;
+use crate::ledger::{Ledger, LedgerError};
+use crate::registry::Location;
+use crate::run::{
+    Answer, Ending, Event, Failure, Input, JournalPart, OwnerAction, ProbeOrder, Probed, Recorded, RunState, RunStatus,
 };
-use crate::{
-    effects::KillSwitch,
-    ledger::{Ledger, LedgerError},
-    registry::Location,
-    run::{
-        Answer, Ending, Event, Failure, Input, JournalPart, OwnerAction, ProbeOrder, Probed, Recorded, RunState,
-        RunStatus,
-    },
-    workflow::schema::{Env, FailureKind},
-};
+use crate::workflow::schema::{Env, FailureKind};
 
 /// How often an idle owner looks for operators' decisions.
 const POLL: Duration = Duration::from_millis(100);
@@ -163,11 +151,11 @@ impl<'a> Owner<'a> {
     /// On a thread of its own, which a run that is cancelled meanwhile does not wait for.
     fn inquire(&self, ProbeOrder { task, effect, settle_seconds }: ProbeOrder) {
         let (layout, sender) = (self.ledger.layout().clone(), self.sender.clone());
-        let mut inquest = ProbeRequest { effect, probe: None, env: Env::new(), settle_seconds, last_seen: None };
+        let mut probe_request = ProbeRequest { effect, probe: None, env: Env::new(), settle_seconds, last_seen: None };
         thread::spawn(move || {
             let finding = loop {
-                match Ledger::open(&layout).and_then(|ledger| inquest.hold(&ledger)) {
-                    Ok(ProbeOutcome::StillRunning) => inquest.last_seen = Some(now()),
+                match Ledger::open(&layout).and_then(|ledger| probe_request.hold(&ledger)) {
+                    Ok(ProbeOutcome::StillRunning) => probe_request.last_seen = Some(now()),
                     Ok(ProbeOutcome::Settled(_)) => break Probed::Settled,
                     Ok(ProbeOutcome::TooEarly(due)) => break Probed::TooEarly(due),
                     Ok(ProbeOutcome::Unclear(why)) => break Probed::Unclear(why),
@@ -175,7 +163,7 @@ impl<'a> Owner<'a> {
                 }
                 thread::sleep(SURVIVOR_POLL);
             };
-            _ = sender.send(Occurrence::Input(Input::Probed { task, effect: inquest.effect, finding }));
+            _ = sender.send(Occurrence::Input(Input::Probed { task, effect: probe_request.effect, finding }));
         });
     }
 
@@ -183,7 +171,7 @@ impl<'a> Owner<'a> {
         let (effect, sender) = (action.order().effect.number, self.sender.clone());
         tracing::debug!(effect = %action.order().effect, task = %action.order().task, "starting");
         let is_output =
-            self.state().effect(effect).is_some_and(|it| matches!(it.request.lane, JournalPart::Attempt(_)));
+            self.state().effect(effect).is_some_and(|it| matches!(it.request.part, JournalPart::Attempt(_)));
         let (performer, kill) = (Arc::clone(&self.performer), self.switch.signal());
         let performing = async move {
             let ending = Arc::clone(&performer).perform(action, kill).await;

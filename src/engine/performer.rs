@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::chores;
-use crate::{
-    effects::{Kill, LogPaths, Site, World},
-    ledger::{Layout, Ledger, create_private_folder},
-    registry,
-    registry::Location,
-    run::{Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Order, OwnerAction, Recalled, RunState},
-    workflow::schema::FailureKind,
+use crate::effects::{Kill, LogPaths, Site, World};
+use crate::ledger::{Layout, Ledger, create_private_folder};
+use crate::registry::Location;
+use crate::run::{
+    Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Order, OwnerAction, Recalled, RunState,
 };
+use crate::workflow::schema::FailureKind;
+use crate::{effects, registry};
 
 pub fn site(state: &RunState) -> Site {
     Site::of(&state.plan, state.header.workspace.clone())
@@ -47,23 +47,26 @@ impl Performer {
         match *chore {
             Chore::Look(call) => self.world.perform(&Order { call: Call::File(call), ..order }, &logs, kill).await,
             Chore::Describe { server, name } => self.world.describe(&server, &name, kill).await,
-            Chore::Survey(survey) => self.blocking(move |it| chores::survey(&it.site.workspace, &survey)).await,
-            Chore::Collect { globs } => {
-                self.blocking(move |it| chores::collect(&it.site.workspace, &it.layout.blobs(), &globs)).await
-            }
-            Chore::Snapshot(of) => {
-                self.blocking(move |it| chores::snapshot(&it.site.workspace, &it.layout.blobs(), &of)).await
-            }
-            Chore::Restore { path, file } => {
-                self.blocking(move |it| chores::restore(&it.site.workspace, &it.layout.blobs(), &path, file.as_ref()))
-                    .await
-            }
-            Chore::Reuse { effect } => failed(format!("the answer of effect {effect} is for the run's owner to give")),
-            Chore::Recall { signature } => {
-                self.blocking(move |it| {
-                    it.recall(&signature).map_or_else(failed, |it| Ending::Answered(Answer::Recalled(it)))
-                })
+            other => tokio::task::spawn_blocking(move || self.chore(other))
                 .await
+                .unwrap_or_else(|error| Err(failure(error)))
+                .map_or_else(Ending::Failed, Ending::Answered),
+        }
+    }
+
+    /// Blocks.
+    fn chore(&self, chore: Chore) -> Result<Answer, Failure> {
+        let (workspace, blobs) = (&self.site.workspace, &self.layout.blobs());
+        match chore {
+            Chore::Survey(survey) => effects::survey(workspace, &survey).map(Answer::Files),
+            Chore::Collect { globs } => chores::collect(workspace, blobs, &globs).map(Answer::Files),
+            Chore::Snapshot(of) => chores::snapshot(workspace, blobs, &of).map(Answer::Snapshot),
+            Chore::Restore { path, file } => {
+                chores::restore(workspace, blobs, &path, file.as_ref()).map(|()| Answer::Done)
+            }
+            Chore::Recall { signature } => self.recall(&signature).map(Answer::Recalled),
+            Chore::Look(_) | Chore::Describe { .. } | Chore::Reuse { .. } => {
+                Err(failure("this chore is not done here"))
             }
         }
     }
@@ -88,16 +91,11 @@ impl Performer {
         }
     }
 
-    async fn blocking(self: Arc<Self>, chore: impl FnOnce(&Self) -> Ending + Send + 'static) -> Ending {
-        tokio::task::spawn_blocking(move || chore(&self)).await.unwrap_or_else(|error| failed(error.to_string()))
-    }
-
     /// Nothing is cached, so a promotion or a rollback counts from the next failure on.
-    fn recall(&self, signature: &str) -> Result<Recalled, String> {
-        let policy = registry::open(&self.registry).and_then(|registry| registry.active());
-        let policy = policy.map_err(|error| error.to_string())?;
+    fn recall(&self, signature: &str) -> Result<Recalled, Failure> {
+        let policy = registry::open(&self.registry).and_then(|registry| registry.active()).map_err(failure)?;
         let episodes = Ledger::open(&self.layout).and_then(|ledger| ledger.episodes(Some(signature)));
-        let latest = episodes.map_err(|error| error.to_string())?.pop();
+        let latest = episodes.map_err(failure)?.pop();
         Ok(Recalled {
             memory: latest.filter(|it| it.is_intact() && it.episode.report.passed).map(|it| it.episode.action),
             policy: policy.action(signature).map(str::to_owned),
@@ -105,6 +103,6 @@ impl Performer {
     }
 }
 
-fn failed(message: String) -> Ending {
-    Ending::Failed(Failure::new(FailureKind::Io, message))
+fn failure(why: impl ToString) -> Failure {
+    Failure::new(FailureKind::Io, why.to_string())
 }

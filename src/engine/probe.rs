@@ -1,21 +1,17 @@
-//! Asks the outside world whether an effect happened, and records a clear answer as its verdict.
+//! Finds out whether an effect in doubt still runs, asks its probe, and records a clear answer as its verdict.
 
-use std::fmt;
+use derive_more::Display;
 
-use super::{
-    clock::now,
-    performer::{log_paths, site},
-    survivors::survivor,
+use super::clock::now;
+use super::performer::{log_paths, site};
+use crate::effects;
+use crate::effects::Survivor;
+use crate::ledger::{Layout, Ledger, LedgerError, RunLock};
+use crate::run::{
+    Answer, Call, Decision, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Finding, History, Order, Phase,
+    Reconciliation, RunState, Signed, Time, Verdict, order, record,
 };
-use crate::{
-    effects,
-    ledger::{Layout, Ledger, LedgerError, RunLock},
-    run::{
-        Answer, Call, Decision, EffectId, EffectNo, Ending, Event, Exited, Finding, History, Order, Phase,
-        Reconciliation, RunState, Signed, Time, Verdict, order, record,
-    },
-    workflow::schema::{Env, Program, choice, record},
-};
+use crate::workflow::schema::{Env, Program, choice, record};
 
 /// A probe's exit code for "it did not happen". A crash must not be mistaken for that, so it is not 1.
 const NOT_APPLIED_EXIT_CODE: i32 = 10;
@@ -51,30 +47,18 @@ pub struct ProbeRequest {
     pub last_seen: Option<Time>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Display)]
 pub enum ProbeOutcome {
     /// It has a verdict now. With none here, someone else gave it.
+    #[display("{}", _0.as_ref().map_or("it has a verdict already".into(), |it| format!("{}, since {}", it.answer, it.detail)))]
     Settled(Option<Probe>),
     /// The probe says that it was not applied, but its request could still land until then.
+    #[display("its probe finds nothing yet, but the request could still land; asking again in {} s", _0.millis_since(now()).div_ceil(1000))]
     TooEarly(Time),
+    #[display("its command is still running")]
     StillRunning,
+    #[display("no clear answer: {_0}")]
     Unclear(String),
-}
-
-impl fmt::Display for ProbeOutcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Settled(Some(probe)) => write!(f, "{}, since {}", probe.answer, probe.detail),
-            Self::Settled(None) => f.write_str("it has a verdict already"),
-            Self::TooEarly(due) => write!(
-                f,
-                "its probe finds nothing yet, but the request could still land; asking again in {} s",
-                due.millis_since(now()).div_ceil(1000)
-            ),
-            Self::StillRunning => f.write_str("its command is still running"),
-            Self::Unclear(why) => write!(f, "no clear answer: {why}"),
-        }
-    }
 }
 
 impl Probe {
@@ -186,4 +170,25 @@ impl ProbeAnswer {
             Self::Unknown => None,
         }
     }
+}
+
+/// What still runs of a command whose outcome is open. The caller knows that no owner is seeing it through.
+pub fn survivor(layout: &Layout, state: &RunState, number: EffectNo) -> Option<Survivor> {
+    let effect = state.effect(number).filter(|effect| effect.verdicts.is_empty())?;
+    let unattended = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
+    let may_live = match effect.request.call {
+        // A command that ended in doubt may have left its work to something in the background.
+        Call::Command(_) => unattended || effect.is_uncertain(),
+        Call::Mcp(_) => unattended,
+        _ => false,
+    };
+    may_live.then(|| left_of(layout, &state.effect_id(number), EffectOutcome::Unknown))?
+}
+
+/// What still runs of a command that stands so. What one leaves behind when it exits 0 is meant to be there, and so is
+/// whatever a failed one has cut loose from its logs.
+pub fn left_of(layout: &Layout, effect: &EffectId, outcome: EffectOutcome) -> Option<Survivor> {
+    let logs = log_paths(layout, effect);
+    let may_live = outcome == EffectOutcome::Unknown || (outcome == EffectOutcome::Failed && logs.in_use());
+    may_live.then(|| effects::survivor(&layout.processes(&effect.run), effect, &logs))?
 }

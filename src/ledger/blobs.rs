@@ -1,18 +1,19 @@
 //! Keeps copies of artifacts, checkpoints and large outputs, each under the SHA-256 of its content.
 
-use std::{
-    fs::{self, DirBuilder, File, Permissions},
-    io::{self, Seek},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::{Path, PathBuf},
-};
+use std::collections::VecDeque;
+use std::fs::{DirBuilder, File, Permissions};
+use std::io::Seek;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
+use parking_lot::Mutex;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::{
-    run::{Blob, FileRecord},
-    workflow::Digest,
-};
+use crate::run::{Blob, BlobReader, FileRecord, Unreadable};
+use crate::workflow::Digest;
 
 /// How the name of a copy starts until it is whole.
 const UNFINISHED: &str = "unfinished-";
@@ -132,6 +133,56 @@ fn settle(copy: NamedTempFile, path: &Path) -> io::Result<()> {
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Bytes of blobs to keep in memory, beyond the two latest.
+const KEPT_BYTES: u64 = 4 << 20;
+
+#[derive(Debug)]
+pub struct OutputBlobs {
+    blobs: Blobs,
+    /// The newest first.
+    latest: Mutex<VecDeque<(Blob, BlobForm, Arc<Value>)>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum BlobForm {
+    Text,
+    Json,
+}
+
+impl OutputBlobs {
+    pub fn new(blobs: Blobs) -> Self {
+        Self { blobs, latest: Mutex::default() }
+    }
+
+    fn read(&self, blob: Blob, reading: BlobForm) -> Result<Arc<Value>, Unreadable> {
+        let mut latest = self.latest.lock();
+        if let Some((.., value)) = latest.iter().find(|it| (it.0, it.1) == (blob, reading)) {
+            return Ok(Arc::clone(value));
+        }
+        let text =
+            self.blobs.text(blob.digest).map_err(|fault| Unreadable(format!("the output {}: {fault}", blob.digest)))?;
+        let value = Arc::new(match reading {
+            BlobForm::Text => Value::String(text),
+            BlobForm::Json => serde_json::from_str(text.trim_start_matches('\u{feff}'))?,
+        });
+        latest.push_front((blob, reading, Arc::clone(&value)));
+        while latest.iter().skip(2).map(|(blob, ..)| blob.size).sum::<u64>() > KEPT_BYTES {
+            latest.pop_back();
+        }
+        Ok(value)
+    }
+}
+
+impl BlobReader for OutputBlobs {
+    fn text(&self, blob: Blob) -> Result<Arc<Value>, Unreadable> {
+        self.read(blob, BlobForm::Text)
+    }
+
+    fn json(&self, blob: Blob) -> Result<Arc<Value>, Unreadable> {
+        self.read(blob, BlobForm::Json)
+    }
 }
 
 #[cfg(test)]

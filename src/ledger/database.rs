@@ -1,19 +1,19 @@
 //! Opening a ledger, and reading runs from it.
 
-use std::{fs::File, io, os::unix::fs::OpenOptionsExt, sync::Arc, time::Duration};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::Arc;
+use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Params, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::{
-    error::{LedgerError, Result},
-    folder::create_private_folder,
-    layout::Layout,
-};
-use crate::{
-    run::{Header, Recorded, RunId, RunState, Time},
-    workflow::Plan,
-};
+use super::error::{LedgerError, Result};
+use super::folder::create_private_folder;
+use super::layout::Layout;
+use crate::run::{Header, Recorded, RunId, RunState, Time};
+use crate::workflow::Plan;
 
 /// How long an operator's command waits for another writer.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -117,8 +117,21 @@ impl Ledger {
         self.connection.prepare_cached(query)?.query_and_then(params, read)?.collect()
     }
 
+    pub(super) fn row<T>(
+        &self,
+        query: &str,
+        params: impl Params,
+        read: impl Fn(&Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.rows(query, params, read)?.pop())
+    }
+
+    pub(super) fn has_row(&self, query: &str, params: impl Params) -> Result<bool> {
+        Ok(self.connection.prepare_cached(query)?.exists(params)?)
+    }
+
     fn json<T: DeserializeOwned>(&self, query: &str, run: &RunId) -> Result<T> {
-        let found = self.rows(query, [run.as_str()], |row| json(row, 0))?.pop();
+        let found = self.row(query, [run.as_str()], |row| json(row, 0))?;
         found.ok_or_else(|| LedgerError::Damaged(format!("run {run} is gone")))
     }
 

@@ -1,6 +1,7 @@
 //! What can go wrong with storage, and what to do about it.
 
-use std::{io, path::PathBuf};
+use std::io;
+use std::path::PathBuf;
 
 use rusqlite::ErrorCode;
 
@@ -59,25 +60,22 @@ impl LedgerError {
     }
 
     pub fn hint(&self) -> Hint {
-        let (text, step) = match self {
-            Self::Missing(_) => ("check --db or OMATUI_DB; {} starts a ledger", Some(NextStep::Run { file: None })),
-            Self::Foreign(_) => ("it was left as it is; name another path with --db", None),
-            Self::Newer { .. } => ("it was left as it is; upgrade omatui to open it", None),
-            Self::OlderOwner(_) => ("it was left as it is; let that run end or pause, and try again", None),
+        match self {
+            Self::Missing(_) => NextStep::Run { file: None }.within("check --db or OMATUI_DB; {} starts a ledger"),
+            Self::Foreign(_) => "it was left as it is; name another path with --db".into(),
+            Self::Newer { .. } => "it was left as it is; upgrade omatui to open it".into(),
+            Self::OlderOwner(_) => "it was left as it is; let that run end or pause, and try again".into(),
             Self::Replaced(_) => {
-                ("look at what the run's commands have done; {} says what is left on record", Some(NextStep::Doctor))
+                NextStep::Doctor.within("look at what the run's commands have done; {} says what is left on record")
             }
-            Self::Full => (
-                "free some space and try again; all that was recorded is safe, and {} goes on with a run",
-                Some(NextStep::Resume { run: None }),
-            ),
-            Self::Busy => ("end that program's transaction, and try again", None),
-            Self::Damaged(_) => ("run {}, and restore the ledger and its files from a backup", Some(NextStep::Doctor)),
+            Self::Full => NextStep::Resume { run: None }
+                .within("free some space and try again; all that was recorded is safe, and {} goes on with a run"),
+            Self::Busy => "end that program's transaction, and try again".into(),
+            Self::Damaged(_) => NextStep::Doctor.within("run {}, and restore the ledger and its files from a backup"),
             Self::Sqlite(_) | Self::Io { .. } => {
-                ("check the disk's free space and the path's permissions; all that was recorded is safe", None)
+                "check the disk's free space and the path's permissions; all that was recorded is safe".into()
             }
-        };
-        Hint::new(text, Vec::from_iter(step))
+        }
     }
 }
 

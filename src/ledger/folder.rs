@@ -1,6 +1,8 @@
 //! Folders that only their user may enter.
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 
 use super::error::{LedgerError, Result};
 

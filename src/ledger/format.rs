@@ -4,13 +4,11 @@ use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode, params};
 
-use super::{
-    database::{Ledger, run_id},
-    error::{LedgerError, Result},
-    lock::is_locked,
-    workflows::Identity,
-    writer::{RunKeys, Writer},
-};
+use super::database::{Ledger, run_id};
+use super::error::{LedgerError, Result};
+use super::lock::is_locked;
+use super::workflows::Identity;
+use super::writer::{RunKeys, Writer};
 
 /// "OMAT", in the header of every ledger.
 const APPLICATION_ID: i64 = 0x4f4d_4154;
@@ -105,7 +103,6 @@ fn use_wal(connection: &Connection) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
     use crate::ledger::Layout;
 
     fn ledger_with_a_plan(folder: &Path) -> Ledger {

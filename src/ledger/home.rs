@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::{database::Ledger, error::Result, layout::Layout};
+use super::database::Ledger;
+use super::error::Result;
+use super::layout::Layout;
 use crate::run::{Header, RunId};
 
 /// The folder that was moved, and where it is now.
@@ -51,7 +53,7 @@ impl Ledger {
 
     fn former_home(&self, run: &RunId) -> Result<Option<PathBuf>> {
         let query = "SELECT home FROM runs JOIN workflows ON workflow = workflows.key WHERE id = ?";
-        let home = self.rows(query, [run.as_str()], |row| Ok(PathBuf::from(row.get::<_, String>(0)?)))?.pop();
+        let home = self.row(query, [run.as_str()], |row| Ok(PathBuf::from(row.get::<_, String>(0)?)))?;
         Ok(home.filter(|home| home != self.layout().home()))
     }
 

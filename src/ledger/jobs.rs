@@ -4,17 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::params;
 
-use super::{
-    error::Result,
-    writer::{RunKeys, Writer},
-};
-use crate::{
-    run::{
-        Event, Recorded, RunId, RunKind, RunState, RunStatus,
-        guard::{JobTerms, TaskJob, holder_of_tool},
-    },
-    workflow::{Plan, Task, Work, schema::Safety},
-};
+use super::error::Result;
+use super::writer::{RunKeys, Writer};
+use crate::run::guard::{JobTerms, TaskJob, holder_of_tool};
+use crate::run::{Event, Recorded, RunId, RunKind, RunState, RunStatus};
+use crate::workflow::schema::Safety;
+use crate::workflow::{Plan, Task, Work};
 
 impl Writer<'_> {
     /// Brings what the guard looks up to `state`, which `events` have led to.
@@ -41,10 +36,10 @@ impl Writer<'_> {
         for (task, definition, _) in
             state.tasks().filter(|(_, it, run)| run.added_by == revision && leaves_a_row(plan, it))
         {
-            let (job, is_once) =
-                (TaskJob::of(state, task), revision.is_none() && plan.safety_of(definition) == Safety::Once);
+            let (job, is_guarded) =
+                (TaskJob::of(state, task), revision.is_none() && plan.safety_of(definition).is_guarded());
             let terms = job.terms();
-            tasks.insert((job.written.name, terms), is_once);
+            tasks.insert((job.written.name, terms), is_guarded);
         }
         for (name, tool) in plan.tools.iter().filter(|_| revision.is_none()) {
             let terms = JobTerms { once_per: tool.once_per.clone(), ..JobTerms::default() };
@@ -52,9 +47,9 @@ impl Writer<'_> {
         }
         let upsert = "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, iif(?5, ?4, NULL), NULL)
                       ON CONFLICT DO UPDATE SET last_run = ?4 WHERE ?5 OR (last_run IS NOT NULL AND ?6)";
-        for ((name, terms), is_once) in tasks {
+        for ((name, terms), is_guarded) in tasks {
             let terms = serde_json::to_string(&terms)?;
-            self.execute(upsert, params![place.workflow, name, terms, place.run, is_once, revision.is_none()])?;
+            self.execute(upsert, params![place.workflow, name, terms, place.run, is_guarded, revision.is_none()])?;
         }
         for name in state.header.waived.iter().filter(|_| revision.is_none()) {
             let update = "UPDATE tasks SET waived = ?1
@@ -74,10 +69,13 @@ impl Writer<'_> {
             return Ok(());
         }
         self.is_marked.set(true);
+        // What another run did after this lineage's own effect is still in the way.
         let others = "UPDATE mutations INDEXED BY holding_by_job SET released = 1
-                      WHERE holds AND business_key IS NULL AND run < ?2 AND workflow IN (SELECT value FROM json_each(?3))
-                        AND job IN (SELECT m.job FROM runs JOIN mutations m ON run = key WHERE lineage = ?1 AND kind = 1)";
-        self.execute(others, params![lineage, place.run, self.ledger.kin_of(&state.header.id)?.as_json()])
+                      FROM (SELECT m.job AS done, max(m.run) AS done_in FROM runs JOIN mutations m ON run = key
+                            WHERE lineage = ? AND kind = 1 GROUP BY m.job)
+                      WHERE holds AND business_key IS NULL AND job = done AND run < done_in
+                        AND workflow IN (SELECT value FROM json_each(?))";
+        self.execute(others, params![lineage, self.ledger.kin_of(&state.header.id)?.as_json()])
     }
 
     /// After `--again`: the finished runs of these runs' lineages hold nothing more, but for what is in doubt.

@@ -1,15 +1,12 @@
 //! Where a ledger's files are. They lie in folders beside the database, private to its user.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{blobs::Blobs, state_folder::StateFolder, values::OutputBlobs};
-use crate::{
-    run::{BlobSource, EffectId, RunId},
-    workflow::OWN_FOLDER,
-};
+use super::blobs::{Blobs, OutputBlobs};
+use super::state_folder::StateFolder;
+use crate::run::{BlobSource, EffectId, RunId};
+use crate::workflow::OWN_FOLDER;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {

@@ -1,18 +1,14 @@
 //! A run has one owner: the process that holds its lock. The system frees the lock when that process dies.
 
-use std::{
-    fs::{File, Metadata, TryLockError},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::Path,
-    thread,
-    time::Duration,
-};
+use std::fs::{File, Metadata, TryLockError};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
-use super::{
-    error::{LedgerError, Result},
-    folder::create_private_folder,
-    layout::Layout,
-};
+use super::error::{LedgerError, Result};
+use super::folder::create_private_folder;
+use super::layout::Layout;
 use crate::run::RunId;
 
 #[derive(Debug)]
@@ -23,13 +19,8 @@ impl RunLock {
     pub fn take(layout: &Layout, run: &RunId) -> Result<Option<Self>> {
         let path = layout.lock(run);
         path.parent().map_or(Ok(()), create_private_folder)?;
-        let file = File::options()
-            .append(true)
-            .read(true)
-            .create(true)
-            .mode(0o600)
-            .open(&path)
-            .map_err(LedgerError::at(&path))?;
+        let file = File::options().append(true).read(true).create(true).mode(0o600).open(&path);
+        let file = file.map_err(LedgerError::at(&path))?;
         // Onlookers hold the lock for an instant, and so does an owner that has just paused its run.
         for _ in 0..25 {
             match file.try_lock() {

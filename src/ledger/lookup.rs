@@ -1,29 +1,22 @@
 //! What the workflow's other runs hold against one run. No lookup grows with the ledger's history.
 
-use std::{
-    cell::{OnceCell, RefCell},
-    collections::{BTreeSet, HashMap},
-    ops::RangeInclusive,
-};
+use crate::workflow::schema::Safety;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 
 use rusqlite::{Row, params};
 
-use super::{
-    database::{Ledger, json, run_id},
-    error::{LedgerError, Result},
-    lock::RunLock,
-    mutations::{COLUMNS, mutation, word},
-    workflows::Identity,
+use super::database::{Ledger, json, run_id};
+use super::error::{LedgerError, Result};
+use super::lock::RunLock;
+use super::mutations::{COLUMNS, mutation, word};
+use super::workflows::Identity;
+use crate::run::guard::{
+    Disappearance, Elsewhere, JobState, OpenRun, OtherRuns, Precedent, TaskJob, TaskVersion, TaskVersions, Tie,
 };
-use crate::{
-    run::{
-        Answer, EffectId, Ending, Event, Header, Lineage, Mutation, RunId, RunState, RunStatus,
-        guard::{
-            Disappearance, Elsewhere, JobState, OpenRun, OtherRuns, Precedent, TaskJob, TaskVersion, TaskVersions, Tie,
-        },
-    },
-    workflow::{Digest, TaskIx},
-};
+use crate::run::{Answer, EffectId, Ending, Event, Header, Lineage, Mutation, RunId, RunState, RunStatus};
+use crate::workflow::{Digest, Plan, TaskIx};
 
 /// The ledger as one run sees it, whether or not that run is in it yet.
 pub struct Lookup<'a> {
@@ -100,14 +93,16 @@ impl Lookup<'_> {
             let found = self.job(&TaskJob::of(state, task), &versions)?;
             precedents.extend((!found.is_empty()).then(|| (state.plan.tasks[task].identity().clone(), found)));
         }
-        let mut gone = Vec::new();
-        for change in Disappearance::all(&versions, &state.plan) {
+        let (mut gone, changes) = (Vec::new(), Disappearance::all(&versions, &state.plan));
+        let unfinished = self.unfinished(&state.plan, &changes)?;
+        for change in changes {
             let is_keyed = change.former_key.as_ref().map(|_| true);
-            gone.extend(
-                self.holding(&change.name, &change.runs, is_keyed)?.map(|(past, ..)| change.hiding(past, &versions)),
-            );
+            let holding = self.holding(&change.name, &change.runs, is_keyed)?.map(|(past, ..)| past);
+            let past =
+                if holding.is_some() || is_keyed.is_some() { holding } else { self.since_first(&change, &state.plan)? };
+            gone.extend(past.map(|past| change.hiding(past, &versions)));
         }
-        Ok(Elsewhere { precedents, unfinished: self.unfinished()?, gone, undone: BTreeSet::new() })
+        Ok(Elsewhere { precedents, unfinished, gone, undone: BTreeSet::new() })
     }
 
     fn standpoint(&self) -> Result<&Standpoint> {
@@ -116,16 +111,13 @@ impl Lookup<'_> {
         }
         let query = "SELECT min(key), max(iif(again, key, 0)), max(id = ?2) FROM runs WHERE lineage = ?1";
         let read = |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?, row.get(2)?));
-        let (first, again, is_recorded): (Option<i64>, Option<i64>, Option<bool>) = self
-            .ledger
-            .connection
-            .prepare_cached(query)?
-            .query_row([self.lineage.0.as_str(), self.run.as_str()], read)?;
+        let (first, again, is_recorded): (Option<i64>, Option<i64>, Option<bool>) =
+            self.ledger.row(query, [self.lineage.0.as_str(), self.run.as_str()], read)?.unwrap_or_default();
         let again = if self.is_again && is_recorded != Some(true) { i64::MAX } else { again.unwrap_or(0) };
         let kin =
             self.workflow.as_ref().map_or_else(|| self.ledger.kin_of(&self.run), |it| self.ledger.kin(it))?.as_json();
         let others = "SELECT 1 FROM json_each(?) CROSS JOIN runs ON workflow = value WHERE lineage != ? LIMIT 1";
-        let is_alone = self.ledger.rows(others, [&kin, &self.lineage.0], |_| Ok(()))?.is_empty();
+        let is_alone = !self.ledger.has_row(others, [&kin, &self.lineage.0])?;
         Ok(self.standpoint.get_or_init(|| Standpoint { kin, first: first.unwrap_or(i64::MAX), again, is_alone }))
     }
 
@@ -181,6 +173,8 @@ impl Lookup<'_> {
             }
         }
         let closed = found.iter().filter(|(_, state, ..)| *state == JobState::Closed).map(|(run, ..)| *run).max();
+        #[cfg(test)]
+        let closed = closed.map(|run| run - i64::from(crate::run::guard::faults::is_set()));
         for (run, state, kind, digest) in found.into_iter().filter(|(run, ..)| Some(*run) > closed || run > first) {
             let whole = format!(
                 "SELECT {COLUMNS} FROM runs CROSS JOIN mutations m INDEXED BY mutations_by_job
@@ -207,10 +201,21 @@ impl Lookup<'_> {
              ORDER BY run DESC LIMIT 1"
         );
         let params = params![self.standpoint()?.kin, name, runs.start(), runs.end(), is_keyed];
-        Ok(self
-            .ledger
-            .rows(&query, params, |row| Ok((mutation(row)?, row.get("run")?, Lineage(row.get("lineage")?))))?
-            .pop())
+        self.ledger.row(&query, params, |row| Ok((mutation(row)?, row.get("run")?, Lineage(row.get("lineage")?))))
+    }
+
+    /// An effect of the task in this lineage or a later run, which stands in the way whatever became of its job. An
+    /// undeclared one does not if the task is still there, and has since been declared harmless.
+    fn since_first(&self, Disappearance { name, runs, .. }: &Disappearance, plan: &Plan) -> Result<Option<Mutation>> {
+        let query = format!(
+            "SELECT {COLUMNS} FROM mutations m NOT INDEXED CROSS JOIN runs ON key = run WHERE run BETWEEN ? AND ?
+             AND m.workflow IN (SELECT value FROM json_each(?)) AND name = ?
+             AND (kind IN (1, 3) OR (kind = 0 AND safety = 'undeclared')) ORDER BY kind DESC LIMIT 1"
+        );
+        let Standpoint { kin, first, .. } = self.standpoint()?;
+        let past = self.ledger.row(&query, params![first.max(runs.start()), runs.end(), kin, name], mutation)?;
+        let is_gone = || plan.tasks.iter().all(|(_, task)| plan.tasks.written(task).name != *name);
+        Ok(past.filter(|past| past.safety == Safety::Once || is_gone()))
     }
 
     fn key(&self, key: Digest) -> Result<Vec<Precedent>> {
@@ -234,7 +239,7 @@ impl Lookup<'_> {
     fn recorded_answer(&self, effect: &EffectId) -> Result<Option<Answer>> {
         let query = "SELECT body FROM runs JOIN mutations m ON m.run = key JOIN events ON events.run = key AND events.seq = answer
                      WHERE id = ? AND effect = ?";
-        Ok(match self.ledger.rows(query, params![effect.run.as_str(), effect.number.0], |row| json(row, 0))?.pop() {
+        Ok(match self.ledger.row(query, params![effect.run.as_str(), effect.number.0], |row| json(row, 0))? {
             Some(Event::EffectReconciled { reconciliation, .. }) => reconciliation.answer,
             Some(Event::EffectEnded { ending, .. }) => match *ending {
                 Ending::Answered(answer) => Some(answer),
@@ -244,15 +249,19 @@ impl Lookup<'_> {
         })
     }
 
-    fn unfinished(&self) -> Result<Vec<OpenRun>> {
+    fn unfinished(&self, ours: &Plan, changes: &[Disappearance]) -> Result<Vec<OpenRun>> {
         let Standpoint { kin, again, .. } = self.standpoint()?;
-        let query = "SELECT runs.id, summary ->> '$.status', inputs FROM json_each(?) kin
+        let query = "SELECT runs.id, summary ->> '$.status', inputs, runs.key FROM json_each(?) kin
                      CROSS JOIN runs INDEXED BY unfinished_runs ON workflow = kin.value AND NOT finished
                      WHERE lineage != ? AND runs.key >= ? ORDER BY runs.key DESC";
         self.ledger.rows(query, params![kin, self.lineage.0, again], |row| {
-            let (id, recorded) = (run_id(row)?, word(row, 1)?);
+            let (id, recorded, key) = (run_id(row)?, word(row, 1)?, row.get(3)?);
             let is_interrupted = recorded == RunStatus::Running && !RunLock::is_held(self.ledger.layout(), &id);
+            let theirs = (!ours.listed_from.is_empty()).then(|| self.ledger.plan(&id)).transpose()?;
+            let tasks = theirs.iter().flat_map(|plan| plan.tasks.iter().map(|(_, task)| plan.tasks.written(task)));
             Ok(OpenRun {
+                has_other_keys: changes.iter().any(|it| it.was_keyed && it.runs.contains(&key)),
+                items: tasks.map(|task| task.item).collect(),
                 id,
                 status: if is_interrupted { RunStatus::Interrupted } else { recorded },
                 inputs: json(row, 2)?,

@@ -1,20 +1,24 @@
 //! Noticing that a ledger has lost records: to `git clean`, a lost write-ahead log, or an old backup.
 
-use std::{fmt, fs::Metadata, os::unix::fs::MetadataExt, path::PathBuf};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
-use super::{
-    database::Ledger,
-    error::{LedgerError, Result},
-    layout::Layout,
-    state_folder::LedgerMark,
-};
+use derive_more::Display;
+
+use super::database::Ledger;
+use super::error::{LedgerError, Result};
+use super::layout::Layout;
+use super::state_folder::LedgerMark;
 use crate::run::RunId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum Loss {
     /// It is gone, or another has taken its place.
+    #[display("was deleted or replaced, and it held `once` effects that must not be repeated")]
     Missing,
     /// It lacks this many of its latest `once` effects.
+    #[display("is older than it was, and has lost its latest {}", if *_0 == 1 { "`once` effect".into() } else { format!("{_0} `once` effects") })]
     Older(i64),
 }
 
@@ -44,18 +48,6 @@ impl Loss {
     }
 }
 
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Missing => {
-                f.write_str("was deleted or replaced, and it held `once` effects that must not be repeated")
-            }
-            Self::Older(1) => f.write_str("is older than it was, and has lost its latest `once` effect"),
-            Self::Older(count) => write!(f, "is older than it was, and has lost its latest {count} `once` effects"),
-        }
-    }
-}
-
 impl Ledger {
     /// Takes the ledger as it is to be the right one from here on.
     pub fn accept_loss(&self) {
@@ -76,9 +68,8 @@ impl Ledger {
     fn mark(&self) -> Result<LedgerMark> {
         let query =
             "SELECT id, once, EXISTS (SELECT 1 FROM mutations INDEXED BY holding_by_name WHERE holds) FROM ledger";
-        let mark = self
-            .rows(query, [], |row| Ok(LedgerMark { id: row.get(0)?, once: row.get(1)?, holds: row.get(2)? }))?
-            .pop();
+        let mark =
+            self.row(query, [], |row| Ok(LedgerMark { id: row.get(0)?, once: row.get(1)?, holds: row.get(2)? }))?;
         mark.ok_or_else(|| LedgerError::Damaged("it has no id".to_owned()))
     }
 
@@ -97,12 +88,9 @@ impl Ledger {
         if let Some((path, _)) = files.iter().find(|(path, then)| inode(path.metadata().ok()) != *then) {
             return Err(LedgerError::Replaced(path.clone()));
         }
-        let latest =
-            self.rows("SELECT seq FROM runs WHERE id = ?", [run.as_str()], |row| Ok(row.get::<_, i64>(0)? as u64))?;
-        latest
-            .into_iter()
-            .find(|latest| *latest >= seen)
-            .ok_or_else(|| LedgerError::Replaced(self.layout().database().to_owned()))
+        let query = "SELECT seq FROM runs WHERE id = ? AND seq >= ?";
+        let latest = self.row(query, (run.as_str(), seen as i64), |row| Ok(row.get::<_, i64>(0)? as u64))?;
+        latest.ok_or_else(|| LedgerError::Replaced(self.layout().database().to_owned()))
     }
 }
 

@@ -15,8 +15,6 @@ mod mutations;
 mod queries;
 mod retention;
 mod state_folder;
-mod summary;
-mod values;
 mod workflows;
 mod writer;
 
@@ -27,8 +25,7 @@ pub use folder::create_private_folder;
 pub use layout::Layout;
 pub use lock::RunLock;
 pub use loss::{Fence, Loss};
-pub use queries::Stamp;
+pub use queries::{Stamp, Summary};
 pub use state_folder::StateFolder;
-pub use summary::Summary;
 pub use workflows::Identity;
 pub use writer::Writer;

@@ -3,20 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::{Row, named_params, params};
-use serde::de::{DeserializeOwned, IntoDeserializer, value::Error as WordError};
+use serde::de::value::Error as WordError;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use super::{
-    database::{Ledger, json},
-    error::{LedgerError, Result},
-    writer::{RunKeys, Writer},
+use super::database::{Ledger, json};
+use super::error::{LedgerError, Result};
+use super::writer::{RunKeys, Writer};
+use crate::run::guard::{TaskJob, holder_of_tool};
+use crate::run::{
+    EffectId, EffectNo, EffectOutcome, Event, History, Lineage, Mutation, Phase, Recorded, RunId, RunState,
 };
-use crate::{
-    run::{
-        EffectId, EffectNo, EffectOutcome, Event, History, Lineage, Mutation, Phase, Recorded, RunId, RunState,
-        guard::{TaskJob, holder_of_tool},
-    },
-    workflow::{Digest, TaskId, schema::Safety},
-};
+use crate::workflow::schema::Safety;
+use crate::workflow::{Digest, TaskId};
 
 /// What [`mutation`] reads, from `mutations m` joined with `runs`.
 pub const COLUMNS: &str = "runs.id, m.effect, m.task, m.identity, m.tool, m.action, m.safety, m.standing, m.under_way,
@@ -43,12 +41,12 @@ impl Ledger {
     pub fn undone_since_taken(&self, state: &RunState) -> Result<BTreeSet<EffectId>> {
         let taken = state.tasks().filter_map(|(.., run)| run.provenance.as_ref()?.taken.as_ref());
         let found = taken.filter_map(|effect| self.mutation(effect).transpose()).collect::<Result<Vec<_>>>()?;
-        Ok(found.into_iter().filter(|it| it.standing == EffectOutcome::Compensated).map(|it| it.effect).collect())
+        Ok(found.into_iter().filter(|it| it.outcome == EffectOutcome::Compensated).map(|it| it.effect).collect())
     }
 
     pub fn mutation(&self, effect: &EffectId) -> Result<Option<Mutation>> {
         let query = format!("SELECT {COLUMNS} FROM runs JOIN mutations m ON run = key WHERE id = ? AND effect = ?");
-        Ok(self.rows(&query, params![effect.run.as_str(), effect.number.0], mutation)?.pop())
+        self.row(&query, params![effect.run.as_str(), effect.number.0], mutation)
     }
 }
 
@@ -86,10 +84,10 @@ impl Writer<'_> {
         if !Mutation::is_made_of(effect) {
             return self.execute("DELETE FROM mutations WHERE run = ? AND effect = ?", params![place.run, number.0]);
         }
-        let (request, standing) = (&effect.request, effect.standing());
+        let (request, outcome) = (&effect.request, effect.outcome());
         let answer = answer.filter(|_| request.business_key.is_some()).map(|seq| seq as i64);
         let update = "UPDATE mutations SET standing = ?, under_way = ?, answer = coalesce(?, answer) WHERE run = ? AND effect = ?";
-        let changes = params![standing.to_string(), effect.phase == Phase::Started, answer, place.run, number.0];
+        let changes = params![outcome.to_string(), effect.phase == Phase::Started, answer, place.run, number.0];
         if self.transaction.prepare_cached(update)?.execute(changes)? == 0 {
             self.insert_mutation(place, state, number, answer)?;
         }
@@ -99,10 +97,10 @@ impl Writer<'_> {
         let undone = state.header.undoes.get(&state.plan.tasks[request.task].id).into_iter().flatten();
         for undone in undone.filter(|_| request.tool.is_none()) {
             // An undo command that is confirmed only after its own run has ended leaves no verdict on what it undid.
-            if standing == EffectOutcome::Applied {
-                self.set_standing(undone, EffectOutcome::Compensated)?;
+            if outcome == EffectOutcome::Applied {
+                self.set_outcome(undone, EffectOutcome::Compensated)?;
             }
-            let undo = (standing == EffectOutcome::Unknown).then(|| state.effect_id(number).to_string());
+            let undo = (outcome == EffectOutcome::Unknown).then(|| state.effect_id(number).to_string());
             let update = "UPDATE mutations SET undo = ? WHERE run = (SELECT key FROM runs WHERE id = ?) AND effect = ?";
             self.execute(update, params![undo, undone.run.as_str(), undone.number.0])?;
         }
@@ -112,7 +110,7 @@ impl Writer<'_> {
     fn insert_mutation(&self, place: RunKeys, state: &RunState, number: EffectNo, answer: Option<i64>) -> Result<()> {
         let Some((effect, it)) = state.effect(number).zip(Mutation::of(state, number)) else { return Ok(()) };
         let job = TaskJob::of(state, effect.request.task);
-        let is_work = effect.request.lane.is_work() && it.undoes.is_empty();
+        let is_work = effect.request.part.is_work() && it.undoes.is_empty();
         let holder = it.tool.as_deref().filter(|_| it.business_key.is_some()).map(holder_of_tool);
         let insert = "INSERT INTO mutations (run, effect, workflow, task, identity, name, tool, action, safety, standing,
                           under_way, call, shape, job, business_key, idempotency_key, has_undo, has_probe, undoes, answer)
@@ -128,7 +126,7 @@ impl Writer<'_> {
             ":tool": it.tool,
             ":action": it.action,
             ":safety": it.safety.to_string(),
-            ":standing": it.standing.to_string(),
+            ":standing": it.outcome.to_string(),
             ":under_way": it.is_under_way,
             ":call": it.call.bytes(),
             ":shape": it.shape.map(Digest::bytes),
@@ -146,10 +144,10 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(super) fn set_standing(&self, effect: &EffectId, standing: EffectOutcome) -> Result<()> {
+    pub(super) fn set_outcome(&self, effect: &EffectId, outcome: EffectOutcome) -> Result<()> {
         self.is_marked.set(true);
         let update = "UPDATE mutations SET standing = ? WHERE run = (SELECT key FROM runs WHERE id = ?) AND effect = ?";
-        self.execute(update, params![standing.to_string(), effect.run.as_str(), effect.number.0])
+        self.execute(update, params![outcome.to_string(), effect.run.as_str(), effect.number.0])
     }
 }
 
@@ -165,7 +163,7 @@ pub fn mutation(row: &Row<'_>) -> Result<Mutation> {
         tool: row.get(4)?,
         action: row.get(5)?,
         safety: word(row, 6)?,
-        standing: word(row, 7)?,
+        outcome: word(row, 7)?,
         is_under_way: row.get(8)?,
         call: row.get::<_, [u8; 32]>(9)?.into(),
         shape: digest(10)?,

@@ -2,12 +2,10 @@
 
 use rusqlite::params;
 
-use super::{
-    database::{Ledger, json, run_id},
-    error::{LedgerError, Result},
-    summary::Summary,
-};
-use crate::run::{Event, Evidence, Lineage, RunId};
+use super::database::{Ledger, json, run_id};
+use super::error::{LedgerError, Result};
+use crate::run::{Attention, Counts, Event, Evidence, Lineage, RunId, RunKind, RunState, RunStatus, Time};
+use crate::workflow::schema::record;
 
 /// Changes whenever anything is added to a lineage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +32,7 @@ impl Ledger {
     }
 
     pub fn summary(&self, run: &RunId) -> Result<Option<Summary>> {
-        Ok(self
-            .rows("SELECT summary FROM runs WHERE id = ? AND NOT deleted", [run.as_str()], |row| json(row, 0))?
-            .pop())
+        self.row("SELECT summary FROM runs WHERE id = ? AND NOT deleted", [run.as_str()], |row| json(row, 0))
     }
 
     /// A few of the runs whose ids start with `prefix`.
@@ -46,7 +42,7 @@ impl Ledger {
 
     /// Whether the run is here, if only as the record of its mutations.
     pub fn remembers(&self, run: &RunId) -> Result<bool> {
-        Ok(!self.rows("SELECT id FROM runs WHERE id = ?", [run.as_str()], run_id)?.is_empty())
+        self.has_row("SELECT id FROM runs WHERE id = ?", [run.as_str()])
     }
 
     pub fn unfinished(&self, lineage: &Lineage) -> Result<Vec<RunId>> {
@@ -57,7 +53,7 @@ impl Ledger {
     pub fn latest_in_lineage_of(&self, run: &RunId) -> Result<Option<RunId>> {
         let query = "SELECT id FROM runs WHERE lineage = (SELECT lineage FROM runs WHERE id = ?) AND NOT deleted
                        AND summary ->> '$.kind' NOT IN ('replay', 'compensation') ORDER BY key DESC LIMIT 1";
-        Ok(self.rows(query, [run.as_str()], run_id)?.pop())
+        self.row(query, [run.as_str()], run_id)
     }
 
     pub fn stamp(&self, lineage: &Lineage) -> Result<Stamp> {
@@ -83,5 +79,43 @@ impl Ledger {
                 matches!(json(row, 2), Ok(Event::RecoveryValidated { episode: told, .. }) if *told == episode);
             Ok(Evidence { episode, recorded, authentic })
         })
+    }
+}
+
+record! {
+    pub struct Summary {
+        pub id: RunId,
+        pub name: String,
+        pub kind: RunKind,
+        pub source: Option<RunId>,
+        pub lineage: Lineage,
+        pub status: RunStatus,
+        pub counts: Counts,
+        pub created_at: Time,
+        pub updated_at: Time,
+        pub ended_at: Option<Time>,
+        pub attention: Option<Attention>,
+        /// While it runs: what it would need if its owner died.
+        pub if_interrupted: Option<Attention>,
+    }
+}
+
+impl Summary {
+    pub fn of(state: &RunState) -> Self {
+        let header = &state.header;
+        Self {
+            id: header.id.clone(),
+            name: state.plan.name.clone(),
+            kind: header.kind,
+            source: header.source.clone(),
+            lineage: header.lineage.clone(),
+            status: state.status,
+            counts: state.counts,
+            created_at: header.created_at,
+            updated_at: state.updated_at,
+            ended_at: state.ended_at,
+            attention: state.attention(),
+            if_interrupted: (state.status == RunStatus::Running).then(|| state.attention_if_interrupted()),
+        }
     }
 }

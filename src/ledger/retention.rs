@@ -2,11 +2,9 @@
 
 use rusqlite::params;
 
-use super::{
-    database::{Ledger, run_id},
-    error::Result,
-    writer::Writer,
-};
+use super::database::{Ledger, run_id};
+use super::error::Result;
+use super::writer::Writer;
 use crate::run::{Answer, Ending, Event, Exited, Mutation, Output, Recorded, RunId, RunState};
 
 impl Writer<'_> {

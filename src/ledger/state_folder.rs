@@ -2,16 +2,15 @@
 //!
 //! omatui works without this folder, so nothing here fails. What cannot be read or written is simply not known.
 
-use std::{
-    env,
-    fs::{self, File},
-    io::{self, Read, Seek, Write},
-    os::unix::fs::OpenOptionsExt,
-    path::{Path, PathBuf},
-};
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 
 use super::folder::create_private_folder;
-use crate::workflow::{Digest, schema::record};
+use crate::workflow::Digest;
+use crate::workflow::schema::record;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StateFolder(PathBuf);
@@ -60,13 +59,9 @@ impl StateFolder {
     {
         let update = || -> io::Result<()> {
             create_private_folder(&self.0.join(kind)).map_err(io::Error::other)?;
-            let mut file = File::options()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .mode(0o600)
-                .open(self.entry(kind, of))?;
+            let path = self.entry(kind, of);
+            let mut file =
+                File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
             file.lock()?;
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;

@@ -1,22 +1,16 @@
 //! Which runs are of one workflow. It is known by its file, or by its name in its workspace, wherever the project is.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use rusqlite::{Params, params};
 
-use super::{
-    database::{Ledger, run_id},
-    error::Result,
-    home::Move,
-    writer::Writer,
-};
-use crate::{
-    run::{Header, RunId, RunState},
-    workflow::{Digest, Plan, Task, Work, Workflow},
-};
+use super::database::{Ledger, run_id};
+use super::error::Result;
+use super::home::Move;
+use super::writer::Writer;
+use crate::run::{Header, RunId, RunState};
+use crate::workflow::{Digest, Plan, Task, Work, Workflow};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
@@ -137,17 +131,17 @@ impl Ledger {
                                        AND summary ->> '$.kind' NOT IN ('replay', 'compensation')
                                      ORDER BY key DESC LIMIT 1))
                          FROM json_each(?))";
-        Ok(self.rows(query, [self.kin(workflow)?.as_json()], run_id)?.pop())
+        self.row(query, [self.kin(workflow)?.as_json()], run_id)
     }
 
     pub fn is_run_of(&self, run: &RunId, workflow: &Identity) -> Result<bool> {
         let query = "SELECT id FROM runs WHERE id = ? AND workflow IN (SELECT value FROM json_each(?))";
-        Ok(!self.rows(query, params![run.as_str(), self.kin(workflow)?.as_json()], run_id)?.is_empty())
+        self.has_row(query, params![run.as_str(), self.kin(workflow)?.as_json()])
     }
 
     pub fn has_had_task(&self, workflow: &Identity, name: &str) -> Result<bool> {
         let query = "SELECT 1 FROM json_each(?) CROSS JOIN tasks ON workflow = value AND name = ?";
-        Ok(!self.rows(query, params![self.kin(workflow)?.as_json(), name], |_| Ok(()))?.is_empty())
+        self.has_row(query, params![self.kin(workflow)?.as_json(), name])
     }
 
     /// The workflow that this file held when it was last given a new name or place, if any run was started from it.
@@ -167,7 +161,7 @@ impl Ledger {
                      WHERE job = 'closed' OR EXISTS (
                          SELECT 1 FROM mutations WHERE run = key AND kind IN (0, 1) AND safety IN ('once', 'undeclared'))
                      ORDER BY key DESC LIMIT 1";
-        Ok(self.rows(query, params![run.as_str(), self.kin_of(run)?.as_json()], run_id)?.pop())
+        self.row(query, params![run.as_str(), self.kin_of(run)?.as_json()], run_id)
     }
 }
 

@@ -4,16 +4,12 @@ use std::cell::Cell;
 
 use rusqlite::{Transaction, TransactionBehavior, params};
 
-use super::{
-    database::Ledger,
-    error::{LedgerError, Result},
-    summary::Summary,
-    workflows::Identity,
-};
-use crate::{
-    run::{EffectId, EffectOutcome, Event, Reconciliation, Recorded, RunId, RunKind, RunState, RunStatus, Time},
-    workflow::{Digest, Plan},
-};
+use super::database::Ledger;
+use super::error::{LedgerError, Result};
+use super::queries::Summary;
+use super::workflows::Identity;
+use crate::run::{EffectId, EffectOutcome, Event, Reconciliation, Recorded, RunId, RunKind, RunState, RunStatus, Time};
+use crate::workflow::{Digest, Plan};
 
 /// Holds the write lock, so what is read through the ledger meanwhile stays true. Dropping it changes nothing.
 pub struct Writer<'a> {
@@ -106,7 +102,7 @@ impl Writer<'_> {
             self.transaction.query_row(update, [effect.run.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let event = Event::EffectReconciled { effect: effect.number, reconciliation: Box::new(verdict.clone()) };
         self.insert(key, &Recorded { seq: seq as u64, at, event })?;
-        self.set_standing(effect, EffectOutcome::Compensated)
+        self.set_outcome(effect, EffectOutcome::Compensated)
     }
 
     /// Takes a failure out of the inbox.

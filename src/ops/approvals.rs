@@ -1,11 +1,15 @@
-//! Answering what a run asks, and patching its plan.
+//! Records an operator's decisions on a run. The ledger is the only channel: a live owner finds them there.
 
-use super::{error::Result, store::Store};
+use super::error::Result;
+use super::store::Store;
+use crate::engine::now;
+use crate::run::rules::patch;
 use crate::run::{
-    ApprovalId, ApprovalNo, Decision, NextStep, Proposer, Refusal, Revision, RunId, RunState, Subject,
-    proposed_revision, rules::patch,
+    ApprovalId, ApprovalNo, Decision, History, NextStep, Proposer, Refusal, Revision, RunId, RunState, Subject,
+    proposed_revision, record,
 };
-use crate::workflow::{TaskIx, schema::Patch};
+use crate::workflow::TaskIx;
+use crate::workflow::schema::Patch;
 
 impl Store {
     /// The runs that have an approval waiting, newest first.
@@ -67,5 +71,34 @@ impl Store {
         let mut state = self.load(run)?;
         self.decide(&mut state, decision, reason)?;
         Ok(state)
+    }
+}
+
+impl Store {
+    /// Checks a decision against the run as it stands in the recording transaction, and brings `state` up to date.
+    pub(super) fn decide(&self, state: &mut RunState, decision: &Decision, reason: Option<&str>) -> Result<()> {
+        let ledger = self.ledger()?;
+        let history = if matches!(decision, Decision::Cancel | Decision::Kill) {
+            History::default()
+        } else {
+            self.others(state)?
+        };
+        let writer = ledger.write()?;
+        ledger.catch_up(state)?;
+        let events = record(state, &history, decision, &self.signed(reason))?;
+        writer.record(state, now(), events)?;
+        Ok(writer.commit()?)
+    }
+
+    /// The mutations of the other runs of a run's lineage.
+    pub(super) fn others(&self, state: &RunState) -> Result<History> {
+        Ok(self.ledger()?.history(&state.header.lineage, &state.header.id)?)
+    }
+
+    /// The mutations of a run's whole lineage.
+    pub(super) fn lineage(&self, state: &RunState) -> Result<History> {
+        let mut history = self.others(state)?;
+        history.add_run(state);
+        Ok(history)
     }
 }

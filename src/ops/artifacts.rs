@@ -1,17 +1,14 @@
 //! The files that a run's tasks produced, as the store keeps them.
 
-use std::{
-    io,
-    path::{Component, Path, PathBuf},
-};
+use std::io;
+use std::path::{Component, Path, PathBuf};
 
-use super::{error::Result, store::Store};
-use crate::{
-    effects::file_record,
-    ledger::{BlobFault, LedgerError, RestoreError},
-    run::{FileRecord, Refusal, RunState},
-    workflow::TaskId,
-};
+use super::error::Result;
+use super::store::Store;
+use crate::effects::file_record;
+use crate::ledger::{BlobFault, LedgerError, RestoreError};
+use crate::run::{FileRecord, Refusal, RunState};
+use crate::workflow::TaskId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Artifact {
@@ -39,12 +36,9 @@ impl Store {
         let inside = Path::new(&artifact.path).components().filter(|part| matches!(part, Component::Normal(_)));
         let path = folder.join(inside.collect::<PathBuf>());
         if occupant(&path).map_err(LedgerError::at(&path))?.is_some_and(|there| there.digest != artifact.file.digest) {
-            return Err(Refusal::safety(
-                "would_overwrite",
-                format!("{} exists and differs", path.display()),
-                "export to an empty folder",
-            )
-            .into());
+            let message = format!("{} exists and differs", path.display());
+            let hint = "export to an empty folder";
+            return Err(Refusal::safety("would_overwrite", message, hint).into());
         }
         match self.layout().blobs().restore(&artifact.file, &path) {
             Ok(()) => Ok(path),

@@ -1,22 +1,19 @@
 //! The command that would do what is about to be done, or what should be done next, ready to be typed.
 
-use std::{
-    env, fmt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
-use super::{
-    repair::{RepairRequest, RepairTarget},
-    store::{REGISTRY_VARIABLE, Store},
-};
-use crate::{
-    registry::Location,
-    repair::RepairOptions,
-    run::{Hint, NextStep, RunId},
-    workflow::TextOr,
-};
+use derive_more::Display;
 
-#[derive(Clone, Debug)]
+use super::repair::{RepairRequest, RepairTarget};
+use super::store::{REGISTRY_VARIABLE, Store};
+use crate::registry::Location;
+use crate::repair::RepairOptions;
+use crate::run::{Hint, NextStep, RunId};
+use crate::workflow::TextOr;
+
+#[derive(Clone, Debug, Display)]
+#[display("{}", TextOr::Other([&words[..], globals].concat()))]
 pub struct CommandLine {
     words: Vec<String>,
     /// The global flags that it needs, which go last.
@@ -74,6 +71,9 @@ impl Store {
             NextStep::Reject { approval } => self.command("approvals reject").arg(approval),
             NextStep::Patch { run, task } => self.command("patch").arg(run).arg("FILE").each("--task", task),
             NextStep::ExportArtifacts { run } => self.command("artifacts export").arg(run).arg("DIR"),
+            // These two have no use for this ledger.
+            NextStep::Init => CommandLine { globals: Vec::new(), ..self.command("init") },
+            NextStep::Demo => CommandLine { globals: Vec::new(), ..self.command("demo") },
             NextStep::Help => self.command("help"),
             NextStep::Promote { signature } => self.command("policy promote").arg(signature),
             NextStep::Delete => self.command("gc --run RUN"),
@@ -132,12 +132,6 @@ impl CommandLine {
     /// `flag` once for each value.
     pub fn each(self, flag: &str, values: impl IntoIterator<Item = impl fmt::Display>) -> Self {
         self.args(values.into_iter().flat_map(|value| [flag.to_owned(), value.to_string()]))
-    }
-}
-
-impl fmt::Display for CommandLine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        TextOr::Other([&self.words[..], &self.globals].concat()).fmt(f)
     }
 }
 

@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{
-    error::Result,
-    launch::{Launch, has_owner, unfinished_run},
-    owned::Owned,
-    store::Store,
-};
-use crate::{
-    engine::AUTOMATIC_REASON,
-    repair::{CompensationPlan, Undoing, plan_compensation},
-    run::{Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus},
-};
+use super::error::Result;
+use super::launch::{Launch, has_owner, unfinished_run};
+use super::owned::Owned;
+use super::store::Store;
+use crate::engine::AUTOMATIC_REASON;
+use crate::repair::{CompensationPlan, Undoing, plan_compensation};
+use crate::run::{Header, NextStep, Refusal, RunId, RunKind, RunState, RunStatus};
 
 impl Store {
     pub fn plan_compensation(&self, run: &RunId, task: Option<&str>, undoing: &Undoing) -> Result<CompensationPlan> {
@@ -34,6 +30,9 @@ impl Store {
         again: bool,
     ) -> Result<Owned> {
         let source = self.header(run)?;
+        // A paused run that someone has just resumed has an owner, though it does not say so yet.
+        let is_paused = self.summary(run)?.is_some_and(|it| it.status == RunStatus::Paused);
+        let _lock = is_paused.then(|| self.take_lock(run)).transpose()?;
         let stamp = self.ledger()?.stamp(&source.lineage)?;
         let CompensationPlan { plan, undoes, undeclared } = self.plan_compensation(run, task, undoing)?;
         if plan.tasks.is_empty() {
@@ -41,10 +40,8 @@ impl Store {
                 Some(task) => Refusal::safety(
                     "no_undo_step",
                     format!("`{task}` declares no `compensate`"),
-                    Hint::new(
-                        "undo it by hand, then {}",
-                        [NextStep::CompensateByHand { run: run.clone(), task: task.clone() }],
-                    ),
+                    NextStep::CompensateByHand { run: run.clone(), task: task.clone() }
+                        .within("undo it by hand, then {}"),
                 ),
                 None => Refusal::safety(
                     "nothing_to_undo",

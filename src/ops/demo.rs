@@ -1,20 +1,18 @@
 //! The demo: the examples in `workflows/`, really run, and left at the moments where they need an operator.
 //! Those that need Python are only written, to be launched from the console.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    thread,
-    time::{Duration, Instant},
-};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
-use super::{error::Result, lifecycle::Starting, owned::Owned, store::Store};
-use crate::{
-    engine::Signals,
-    ledger::{Layout, LedgerError},
-    run::{Refusal, RunId},
-    workflow::{self, Given},
-};
+use super::error::Result;
+use super::lifecycle::Starting;
+use super::owned::Owned;
+use super::store::Store;
+use crate::engine::Signals;
+use crate::ledger::{Layout, LedgerError};
+use crate::run::{Refusal, RunId};
+use crate::workflow::{self, Given};
 
 macro_rules! examples {
     ($($path:literal,)*) => { &[$(($path, include_str!(concat!("../../workflows/", $path))),)*] };

@@ -1,16 +1,19 @@
 //! Looks for what would trip an operator up later.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::{artifacts::Artifact, error::Result, store::Store, workflows::find_workflows};
-use crate::{
-    effects::Site,
-    engine::site,
-    run::{Hint, NextStep, Output, RunStatus},
-    workflow::{self, Given, TaskId, schema::choice},
-};
+use super::artifacts::Artifact;
+use super::error::Result;
+use super::store::Store;
+use super::workflows::find_workflows;
+use crate::effects::Site;
+use crate::engine::site;
+use crate::run::{Hint, NextStep, Output, RunStatus};
+use crate::workflow::schema::choice;
+use crate::workflow::{self, Given, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct DoctorFinding {
@@ -59,7 +62,7 @@ impl Store {
                 }
             };
             let rerun = |task: &TaskId| {
-                Hint::new(format!("{RESTORE}, or {{}}"), [NextStep::RetryFrom { run: id.clone(), task: task.clone() }])
+                NextStep::RetryFrom { run: id.clone(), task: task.clone() }.within(format!("{RESTORE}, or {{}}"))
             };
             for artifact in Artifact::all_of(&state).iter().filter(|artifact| verified.insert(artifact.file.digest)) {
                 let hint = rerun(&artifact.task);
@@ -78,18 +81,12 @@ impl Store {
                 );
             }
             if run.status == RunStatus::Interrupted {
-                findings.push(finding(
-                    Check::Interrupted,
-                    format!("run {id} of {} is interrupted", run.name),
-                    NextStep::Resume { run: Some(id.clone()) }.into(),
-                ));
+                let message = format!("run {id} of {} is interrupted", run.name);
+                findings.push(finding(Check::Interrupted, message, NextStep::Resume { run: Some(id.clone()) }.into()));
             }
             for effect in state.uncertain.iter().map(|number| state.effect_id(*number)) {
-                findings.push(finding(
-                    Check::Uncertain,
-                    format!("nobody knows whether effect {effect} happened"),
-                    NextStep::InspectEffect { effect }.into(),
-                ));
+                let message = format!("nobody knows whether effect {effect} happened");
+                findings.push(finding(Check::Uncertain, message, NextStep::InspectEffect { effect }.into()));
             }
             if !run.status.is_finished() {
                 findings.extend(missing_credentials(&site(&state), &format!("run {id}")));

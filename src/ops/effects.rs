@@ -1,19 +1,20 @@
 //! Settling effects whose outcome is unknown: who is still alive, what a probe says, and the verdict.
 
-use std::{fs, path::PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{error::Result, launch::has_owner, store::Store};
-use crate::{
-    effects::Survivor,
-    engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor},
-    ledger::{LedgerError, RunLock},
-    run::{
-        Decision, Effect, EffectId, EffectNo, EffectOutcome, Finding, Hint, NextStep, Phase, Refusal, RunState, record,
-    },
-    workflow::schema::Env,
+use super::error::Result;
+use super::launch::has_owner;
+use super::store::Store;
+use crate::effects::Survivor;
+use crate::engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor};
+use crate::ledger::{LedgerError, RunLock};
+use crate::run::{
+    Decision, Effect, EffectId, EffectNo, EffectOutcome, Finding, NextStep, Phase, Refusal, RunState, record,
 };
+use crate::workflow::schema::Env;
 
 /// What an operator says happened.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,24 +28,20 @@ pub enum Claim {
 /// What stands in the way of a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
+    /// Nothing is left of its command.
     Dead,
     /// Its owner is still seeing it through.
     Owned,
     /// Its command has outlived the owner.
-    Surviving {
-        group: Option<i32>,
-    },
+    Surviving { group: Option<i32> },
     /// It runs on a worker, and `resume` will learn how it ended.
     Remote,
 }
 
 pub fn still_running(effect: &EffectId) -> Refusal {
-    let hint = Hint::new("wait for it to end, or end it with {}", [NextStep::KillEffect { effect: effect.clone() }]);
-    Refusal::safety(
-        "effect_alive",
-        format!("the command of effect {effect} is still running, with nobody to see how it ends"),
-        hint,
-    )
+    let hint = NextStep::KillEffect { effect: effect.clone() }.within("wait for it to end, or end it with {}");
+    let message = format!("the command of effect {effect} is still running, with nobody to see how it ends");
+    Refusal::safety("effect_alive", message, hint)
 }
 
 pub fn on_a_worker(effect: &EffectId) -> Refusal {
@@ -82,7 +79,7 @@ impl Store {
 
     /// As [`survivor`], or what a command that failed has left printing to its logs.
     fn left_running(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Option<Survivor> {
-        let has_failed = effect.standing() == EffectOutcome::Failed;
+        let has_failed = effect.outcome() == EffectOutcome::Failed;
         survivor(self.layout(), state, number)
             .or_else(|| has_failed.then(|| left_of(self.layout(), &state.effect_id(number), EffectOutcome::Failed))?)
     }
@@ -124,8 +121,7 @@ impl Store {
         let Some(mut probe) =
             effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program, &Env::new()))
         else {
-            let hint =
-                Hint::new("look for yourself, then {}", [NextStep::Reconcile { effect: id.clone(), probed: None }]);
+            let hint = NextStep::Reconcile { effect: id.clone(), probed: None }.within("look for yourself, then {}");
             return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
         };
         // Nobody saw the end of a command whose owner died, so it may have ended just now.
@@ -159,7 +155,7 @@ impl Store {
         let effect = effect_in(&state, id.number)?;
         // `compensate` appends this verdict itself, so saying it again is no mistake.
         let undone_by = effect.verdicts.last().and_then(|(_, last)| last.compensation.clone());
-        if effect.standing() == EffectOutcome::Compensated
+        if effect.outcome() == EffectOutcome::Compensated
             && undone_by.is_some_and(|by| *claim == Claim::Compensated(by))
         {
             return Ok(state);

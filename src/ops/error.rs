@@ -1,11 +1,9 @@
 //! Every way that a verb can fail. Each has a code for programs and a next step for people.
 
-use crate::{
-    ledger::LedgerError,
-    registry::RegistryError,
-    run::{Ground, Hint, Refusal, Way},
-    workflow::Diagnostics,
-};
+use crate::ledger::LedgerError;
+use crate::registry::RegistryError;
+use crate::run::{Ground, Hint, Refusal, Way};
+use crate::workflow::Diagnostics;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -1,15 +1,17 @@
 //! Deletes runs, and the blobs that no remaining run needs.
 
-use std::{collections::BTreeSet, fs, io};
+use std::collections::BTreeSet;
+use std::{fs, io};
 
 use serde::Serialize;
 
-use super::{artifacts::Artifact, error::Result, launch::unfinished_run, store::Store};
-use crate::{
-    ledger::{LedgerError, Summary},
-    run::{Answer, Need, NextStep, Output, Refusal, RunId, RunState, RunStatus, Time},
-    workflow::Digest,
-};
+use super::artifacts::Artifact;
+use super::error::Result;
+use super::launch::unfinished_run;
+use super::store::Store;
+use crate::ledger::{LedgerError, Summary};
+use crate::run::{Answer, Need, NextStep, Output, Refusal, RunId, RunState, RunStatus, Time};
+use crate::workflow::Digest;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -77,10 +79,11 @@ impl Store {
             let _ = fs::remove_file(self.layout().lock(run));
         }
         for folder in deleted_runs.iter().map(|run| self.layout().run(run)) {
-            let removed = fs::remove_dir_all(&folder);
-            removed.or_else(|error| {
-                if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(LedgerError::at(folder)(error)) }
-            })?;
+            if let Some(error) =
+                fs::remove_dir_all(&folder).err().filter(|error| error.kind() != io::ErrorKind::NotFound)
+            {
+                return Err(LedgerError::at(folder)(error).into());
+            }
         }
         // Blobs go only after the runs that named them, and under the write lock, so that no run takes one up meanwhile.
         let writer = ledger.write()?;
@@ -107,11 +110,9 @@ fn obstacle(run: &Summary) -> Option<Refusal> {
         return Some(unfinished_run(&run.id));
     }
     run.attention.as_ref().filter(|attention| attention.need == Need::Reconcile).map(|attention| {
-        Refusal::safety(
-            "unreconciled_effect",
-            format!("in run {}, {}", run.id, attention.text),
-            NextStep::ListEffects { run: run.id.clone() },
-        )
+        let message = format!("in run {}, {}", run.id, attention.text);
+        let hint = NextStep::ListEffects { run: run.id.clone() };
+        Refusal::safety("unreconciled_effect", message, hint)
     })
 }
 

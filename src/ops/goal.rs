@@ -1,23 +1,20 @@
 //! Turns a goal into a workflow file. The coordinator's work is a run like any other, with its transcript and budget.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{error::Result, launch::Launch, owned::Owned, store::Store};
-use crate::{
-    run::{Refusal, RunState},
-    workflow::{
-        self, Ask, Given, Plan, Slugs, Source, Task, Tasks, Work,
-        schema::{Agent, MemoryScope, Payload, Recovery, Requires, TaskSpec},
-        template,
-    },
-};
+use super::error::Result;
+use super::launch::Launch;
+use super::owned::Owned;
+use super::store::Store;
+use crate::run::{Refusal, RunState};
+use crate::workflow;
+use crate::workflow::schema::{Agent, MemoryScope, Payload, Requires, TaskSpec};
+use crate::workflow::{Ask, Given, Plan, Slugs, Source, Task, Work, template};
 
 /// The agent that plans, if the team has one of this name. Otherwise the first agent's model does.
 const COORDINATOR: &str = "coordinator";
@@ -60,35 +57,16 @@ impl Store {
             .map(|(name, agent)| json!({ "name": name, "description": agent.description, "capabilities": agent.capabilities, "tools": agent.tools }))
             .collect();
         let prompt = template::escape(&format!("## Goal\n{goal}\n\n## Team\n{roster}")).into();
-        let agent = Some(COORDINATOR.to_owned());
-        let ask = Ask {
-            agent,
-            prompt,
-            requires: None,
-            payload: Payload::None,
-            memory_scope: MemoryScope::default(),
-            verify: None,
-        };
+        let (agent, memory_scope) = (Some(COORDINATOR.to_owned()), MemoryScope::default());
+        let ask = Ask { agent, prompt, requires: None, payload: Payload::None, memory_scope, verify: None };
         let strict = loaded.plan.scheduling.strict_assignees != Some(false);
         let coordination = Coordination { team: team.to_owned(), roster: agents.keys().cloned().collect(), strict };
 
-        let name = format!("plan for {}", loaded.plan.name);
-        let mut plan = Plan {
-            name,
-            outputs: None,
-            gate: None,
-            recovery: Recovery::default(),
-            tasks: Tasks::default(),
-            ..loaded.plan
-        };
+        let mut plan = Plan { name: format!("plan for {}", loaded.plan.name), ..loaded.plan.without_tasks() };
         plan.agents.insert(COORDINATOR.to_owned(), coordinator);
         plan.tasks.push(Task::new("coordinate".into(), Work::Agent(Box::new(ask))));
-        let owned = self.launch(Launch::afresh(
-            self.command("plan"),
-            self.new_header(loaded.file, loaded.workspace),
-            Arc::new(plan),
-        ))?;
-        Ok((owned, coordination))
+        let header = self.new_header(loaded.file, loaded.workspace);
+        Ok((self.launch(Launch::afresh(self.command("plan"), header, Arc::new(plan)))?, coordination))
     }
 }
 

@@ -2,17 +2,15 @@
 
 use serde_json::Value;
 
-use super::{command_line::CommandLine, error::Result, store::Store};
-use crate::{
-    engine::left_of,
-    ledger::Loss,
-    run::{
-        EffectNo, Header, Refusal, Remedy, RunId, RunKind, RunState, Way,
-        guard::{Elsewhere, JobState, Stopped, Tie},
-        rules::readiness::yet_to_execute,
-    },
-    workflow::TaskIx,
-};
+use super::command_line::CommandLine;
+use super::error::Result;
+use super::store::Store;
+use crate::engine::left_of;
+use crate::ledger::Loss;
+use crate::run::guard::{Elsewhere, JobState, Stopped, Tie};
+use crate::run::rules::readiness::yet_to_execute;
+use crate::run::{EffectNo, Header, Refusal, Remedy, RunId, RunKind, RunState, Way};
+use crate::workflow::TaskIx;
 
 impl Store {
     /// What the workflow's other lineages hold against these tasks, with the commands that outlived their runs.
@@ -21,7 +19,7 @@ impl Store {
         for precedent in elsewhere.precedents.values_mut().flatten() {
             let (past, is_open) = (&precedent.past, !matches!(precedent.tie, Tie::Job { state: JobState::Closed, .. }));
             precedent.is_running |=
-                is_open && past.safety.is_guarded() && left_of(self.layout(), &past.effect, past.standing).is_some();
+                is_open && past.safety.is_guarded() && left_of(self.layout(), &past.effect, past.outcome).is_some();
         }
         Ok(elsewhere)
     }

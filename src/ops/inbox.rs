@@ -1,10 +1,9 @@
 //! What needs a person, across all runs.
 
-use super::{error::Result, store::Store};
-use crate::{
-    ledger::Summary,
-    run::{Attention, Need, Refusal, RunId, RunKind, RunStatus},
-};
+use super::error::Result;
+use super::store::Store;
+use crate::ledger::Summary;
+use crate::run::{Attention, Need, Refusal, RunId, RunKind, RunStatus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InboxItem {
@@ -44,17 +43,11 @@ impl Store {
     /// Takes a failure out of the inbox. Nothing else can be dismissed, only dealt with.
     pub fn dismiss(&self, run: &RunId) -> Result<()> {
         let writer = self.ledger()?.write()?;
-        if self
-            .summary(run)?
-            .and_then(|summary| summary.attention)
-            .is_none_or(|attention| attention.need < Need::Escalation)
-        {
-            return Err(Refusal::safety(
-                "not_dismissable",
-                "only a failure can be dismissed",
-                "deal with it, or cancel the run",
-            )
-            .into());
+        let attention = self.summary(run)?.and_then(|summary| summary.attention);
+        if attention.is_none_or(|attention| attention.need < Need::Escalation) {
+            let message = "only a failure can be dismissed";
+            let hint = "deal with it, or cancel the run";
+            return Err(Refusal::safety("not_dismissable", message, hint).into());
         }
         writer.dismiss(run)?;
         Ok(writer.commit()?)

@@ -1,15 +1,19 @@
 //! Creates runs. A lineage has at most one unfinished run, and the transaction that creates one sees to it.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{command_line::CommandLine, error::Result, owned::Owned, remote::check_runnable, store::Store};
-use crate::{
-    engine::now,
-    ledger::{RunLock, Stamp},
-    registry::Location,
-    run::{Event, Header, Hint, NextStep, Recorded, Refusal, RunId, RunKind, RunState},
-    workflow::Plan,
-};
+use super::command_line::CommandLine;
+use super::error::Result;
+use super::owned::Owned;
+use super::remote::check_runnable;
+use super::store::Store;
+use crate::engine::now;
+use crate::ledger::{RunLock, Stamp};
+use crate::registry::Location;
+use crate::run::{Event, Header, Hint, NextStep, Recorded, Refusal, RunId, RunKind, RunState};
+use crate::workflow::Plan;
 
 /// A run that is about to be created.
 pub(super) struct Launch {
@@ -60,13 +64,10 @@ impl Store {
         let mut state = RunState::new(Header { created_at: now, ..header }, plan.clone(), self.layout().values());
         let events: Vec<_> = opening.into_iter().map(|event| state.advance(now, event)).collect();
         let header = &state.header;
-        if header.again && header.signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
-            return Err(Refusal::input(
-                "reason_required",
-                "`--again` needs a reason",
-                "say why this is new work, with --reason",
-            )
-            .into());
+        if header.again && header.signed.stated_reason().is_none() {
+            let message = "`--again` needs a reason";
+            let hint = "say why this is new work, with --reason";
+            return Err(Refusal::input("reason_required", message, hint).into());
         }
         self.check_records(&state, &asked)?;
         self.create()?;
@@ -122,10 +123,8 @@ fn check_workspace(header: &Header) -> Result<()> {
         return Ok(());
     }
     let message = format!("the folder of run {source}, {}, is gone", header.workspace.display());
-    let hint = Hint::new(
-        "put it back, or give the workflow where it is now: {}",
-        [NextStep::Repair { file: None, run: source.clone() }],
-    );
+    let hint = NextStep::Repair { file: None, run: source.clone() }
+        .within("put it back, or give the workflow where it is now: {}");
     Err(Refusal::input("workspace_missing", message, hint).into())
 }
 
@@ -138,17 +137,12 @@ pub fn unfinished_run(run: &RunId) -> Refusal {
 }
 
 pub fn has_owner(run: &RunId) -> Refusal {
-    Refusal::safety(
-        "owner_alive",
-        format!("the owner of run {run} is alive"),
-        Hint::new("wait for it, or {}", [NextStep::Kill { run: run.clone() }]),
-    )
+    let message = format!("the owner of run {run} is alive");
+    let hint = NextStep::Kill { run: run.clone() }.within("wait for it, or {}");
+    Refusal::safety("owner_alive", message, hint)
 }
 
 pub fn stale_plan() -> Refusal {
-    Refusal::safety(
-        "plan_stale",
-        "something has changed since this plan was made, so nothing was started",
-        "plan again",
-    )
+    let message = "something has changed since this plan was made, so nothing was started";
+    Refusal::safety("plan_stale", message, "plan again")
 }

@@ -1,20 +1,20 @@
 //! Starting, resuming and cancelling a run.
 
-use std::{path::PathBuf, sync::Arc};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{
-    effects::still_running,
-    error::{Error, Result},
-    launch::{Launch, unfinished_run},
-    owned::Owned,
-    remote::check_runnable,
-    store::Store,
-};
-use crate::{
-    ledger::{Identity, RunLock},
-    run::{Decision, Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus},
-    workflow::{Plan, Workflow},
-};
+use super::effects::still_running;
+use super::error::{Error, Result};
+use super::launch::{Launch, unfinished_run};
+use super::owned::Owned;
+use super::remote::check_runnable;
+use super::repair::{RepairRequest, RepairTarget};
+use super::store::Store;
+use crate::ledger::{Identity, RunLock};
+use crate::repair::RepairOptions;
+use crate::run::{Decision, Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus};
+use crate::workflow::{Plan, TaskId, Workflow};
 
 /// What an operator says of a run, beside its workflow and inputs.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +25,7 @@ pub struct Starting {
     /// This is new work, whatever other runs of its job have done. It takes a reason.
     pub again: bool,
     pub reason: Option<String>,
-    /// The `once` tasks that are gone, and that no new task repeats.
+    /// The tasks that are gone, and that no new task repeats.
     pub waive: Vec<String>,
 }
 
@@ -87,7 +87,7 @@ impl Store {
             let workflow = Identity::new(plan, header);
             if !self.ledger_if_any()?.map_or(Ok(false), |ledger| ledger.has_had_task(&workflow, name))? {
                 let message = format!("no run of `{}` has had a task `{name}`", plan.name);
-                return Err(Refusal::input("unknown_task", message, "--waive takes a `once` task that is gone").into());
+                return Err(Refusal::input("unknown_task", message, "--waive takes a task that is gone").into());
             }
         }
         Ok(())
@@ -175,5 +175,25 @@ impl Store {
             return Ok(None);
         }
         RunLock::take(self.layout(), run)?.map(|lock| Ok(Owned { state: self.load(run)?, lock })).transpose()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForegoneRepair {
+    pub source: RunId,
+    pub reused: Vec<TaskId>,
+}
+
+impl Store {
+    /// What a repair would reuse, if the workflow's newest run had these inputs and did not succeed. This is only ever
+    /// a remark, so whatever keeps that repair from being planned is no error.
+    pub fn foregone_repair(&self, workflow: &Workflow) -> Option<ForegoneRepair> {
+        let source = self.ledger_if_any().ok()??.newest_of(&Identity::from(workflow)).ok()??;
+        let has_failed = matches!(self.summary(&source).ok()??.status, RunStatus::Failed | RunStatus::Cancelled);
+        (has_failed && self.header(&source).ok()?.given == workflow.given).then_some(())?;
+        let target = RepairTarget::File(workflow.file.clone());
+        let request = RepairRequest { source, target, inputs: BTreeMap::new(), again: false, reason: None };
+        let reused = self.examine(&request).ok()?.plan(&RepairOptions::default()).ok()?.reused_tasks;
+        (!reused.is_empty()).then_some(ForegoneRepair { source: request.source, reused })
     }
 }

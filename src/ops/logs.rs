@@ -1,12 +1,13 @@
 //! A task's log: what each of its effects printed or said, in order.
 
-use std::{fs::File, ops::Range, os::unix::fs::FileExt, path::PathBuf};
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 
 use super::store::Store;
-use crate::{
-    run::{Answer, Call, Effect, EffectId, JournalPart, Message, RunState},
-    workflow::TaskIx,
-};
+use crate::run::{Answer, Call, Effect, EffectId, JournalPart, Message, RunState};
+use crate::workflow::TaskIx;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LogSection {
@@ -62,7 +63,7 @@ impl Store {
         }
         for (number, effect) in state.journal(task) {
             match effect.request.call.stands_in_for() {
-                Some(made) if effect.request.lane == JournalPart::Conversation => sections.push(taken(effect, made)),
+                Some(made) if effect.request.part == JournalPart::Conversation => sections.push(taken(effect, made)),
                 None if effect.started_at.is_some() && !effect.is_chore() => {
                     sections.extend(sections_of(effect, self.layout().logs(&state.effect_id(number))));
                 }
@@ -117,7 +118,7 @@ fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSectio
 
 fn prefix(effect: &Effect) -> Option<String> {
     let request = &effect.request;
-    request.tool.clone().or(match request.lane {
+    request.tool.clone().or(match request.part {
         JournalPart::Remedy(_) => Some("recovery action".to_owned()),
         JournalPart::Validation(_) => Some("validator".to_owned()),
         JournalPart::Replan => Some("replanner".to_owned()),

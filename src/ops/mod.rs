@@ -6,12 +6,10 @@ mod approvals;
 mod artifacts;
 mod command_line;
 mod compensate;
-mod decide;
 mod demo;
 mod doctor;
 mod effects;
 mod error;
-mod foregone;
 mod gc;
 mod goal;
 mod guard;
@@ -22,33 +20,27 @@ mod logs;
 mod outline;
 mod owned;
 mod policy;
-mod probes;
 mod remote;
 mod repair;
 mod rerun;
 mod store;
 mod workflows;
 
-pub use self::{
-    artifacts::Artifact,
-    command_line::{CommandLine, shown_path},
-    doctor::DoctorFinding,
-    effects::{Claim, Liveness},
-    error::{Error, Result},
-    foregone::ForegoneRepair,
-    gc::Selection,
-    inbox::InboxItem,
-    lifecycle::{Exactness, Starting, Stopping},
-    logs::{LogBytes, LogSection},
-    outline::{Detail, Outline, OutlineStep},
-    owned::{Driven, OWN_COMMAND, Owned},
-    policy::PromotionCandidate,
-    remote::work,
-    repair::{Repair, RepairRequest, RepairTarget},
-    store::{REGISTRY_VARIABLE, Store, find_task},
-    workflows::{STARTER, find_workflows, write_workflow},
-};
-pub use crate::{
-    engine::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, Signals, now},
-    ledger::Summary,
-};
+pub use self::artifacts::Artifact;
+pub use self::command_line::{CommandLine, shown_path};
+pub use self::doctor::DoctorFinding;
+pub use self::effects::{Claim, Liveness};
+pub use self::error::{Error, Result};
+pub use self::gc::Selection;
+pub use self::inbox::InboxItem;
+pub use self::lifecycle::{Exactness, ForegoneRepair, Starting, Stopping};
+pub use self::logs::{LogBytes, LogSection};
+pub use self::outline::{Detail, Outline, OutlineStep};
+pub use self::owned::{Driven, OWN_COMMAND, Owned};
+pub use self::policy::PromotionCandidate;
+pub use self::remote::work;
+pub use self::repair::{Repair, RepairRequest, RepairTarget};
+pub use self::store::{REGISTRY_VARIABLE, Store, find_task};
+pub use self::workflows::{STARTER, find_workflows, write_workflow};
+pub use crate::engine::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, Signals, now};
+pub use crate::ledger::Summary;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::workflow::{Plan, Task, TaskId, TaskIx, Work, schema::Safety};
+use crate::workflow::schema::Safety;
+use crate::workflow::{Plan, Task, TaskId, TaskIx, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {

@@ -1,19 +1,20 @@
 //! A run whose lock this process holds, and the two things that can be done with it.
 
-use std::{ffi::OsString, fs::File, io, io::Write, os::fd::AsFd, process::Child, thread};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::process::Child;
+use std::{io, thread};
 
-use super::{
-    error::Result,
-    store::{REGISTRY_VARIABLE, Store},
-};
-use crate::{
-    effects,
-    effects::Telemetry,
-    engine::{AutomaticCompensation, Observer, Owner, Signals},
-    ledger::{LedgerError, RunLock, create_private_folder},
-    registry::Location,
-    run::{Event, Input, NextStep, Recorded, Refusal, RunId, RunKind, RunState},
-};
+use super::error::Result;
+use super::store::{REGISTRY_VARIABLE, Store};
+use crate::effects;
+use crate::effects::Telemetry;
+use crate::engine::{AutomaticCompensation, Observer, Owner, Signals};
+use crate::ledger::{LedgerError, RunLock, create_private_folder};
+use crate::registry::Location;
+use crate::run::{Event, Input, NextStep, Recorded, Refusal, RunId, RunKind, RunState};
 
 /// The hidden command by which a detached copy of this program takes a run over.
 pub const OWN_COMMAND: &str = "own";
@@ -42,17 +43,21 @@ impl Owned {
         &self.state
     }
 
+    /// For the simulation, which takes the owner's steps one at a time.
+    #[cfg(test)]
+    pub fn into_parts(self) -> (RunState, RunLock) {
+        (self.state, self.lock)
+    }
+
     /// In the copy that [`Self::detach`] started, which has the lock as its standard input.
     pub fn inherit(store: &Store, run: &RunId) -> Result<Self> {
         let lock = effects::leave_terminal().and_then(|()| io::stdin().as_fd().try_clone_to_owned());
         let lock =
             RunLock::inherited(store.layout(), run, lock.map_err(LedgerError::at(store.layout().run(run)))?.into())?;
         let lock = lock.ok_or_else(|| {
-            Refusal::input(
-                "not_for_operators",
-                "only omatui itself can hand a run over",
-                NextStep::Resume { run: Some(run.clone()) },
-            )
+            let message = "only omatui itself can hand a run over";
+            let hint = NextStep::Resume { run: Some(run.clone()) };
+            Refusal::input("not_for_operators", message, hint)
         })?;
         Ok(Self { state: store.load(run)?, lock })
     }

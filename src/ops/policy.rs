@@ -4,12 +4,11 @@ use std::num::NonZeroUsize;
 
 use indexmap::IndexMap;
 
-use super::{error::Result, store::Store};
-use crate::{
-    engine::now,
-    registry::{self, Activation, RecoveryPolicy, Registry, RegistryError, Version},
-    run::{Evidence, NextStep, Promotion, PromotionObstacle, Refusal, Signature, promotion},
-};
+use super::error::Result;
+use super::store::Store;
+use crate::engine::now;
+use crate::registry::{self, Activation, RecoveryPolicy, Registry, RegistryError, Version};
+use crate::run::{Evidence, NextStep, Promotion, PromotionObstacle, Refusal, Signature, promotion};
 
 /// A signature that the ledger has episodes of.
 #[derive(Clone, Debug, PartialEq)]

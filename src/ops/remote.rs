@@ -1,13 +1,12 @@
 //! Remote steps: being a worker, and refusing them in a build that has none.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use super::error::Result;
-use crate::{
-    effects,
-    run::Refusal,
-    workflow::{Plan, Work},
-};
+use crate::effects;
+use crate::run::Refusal;
+use crate::workflow::{Plan, Work};
 
 /// Takes commands from a queue until it is told to stop.
 pub fn work(queue: &str, slots: NonZeroUsize, say: impl Fn(&str) + Send + Sync + 'static) -> Result<()> {

@@ -1,31 +1,29 @@
 //! Gathers the facts that the repair planner needs, and commits a plan that still holds.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{
-    artifacts::occupant,
-    effects::on_a_worker,
-    error::Result,
-    launch::{Launch, has_owner, stale_plan},
-    owned::Owned,
-    store::Store,
+use super::artifacts::occupant;
+use super::effects::on_a_worker;
+use super::error::Result;
+use super::launch::{Launch, has_owner, stale_plan};
+use super::owned::Owned;
+use super::store::Store;
+use crate::effects;
+use crate::engine::{ProbeOutcome, ProbeRequest, now};
+use crate::ledger::{Blobs, Identity, LedgerError, Stamp};
+use crate::repair::{self, Observations, RepairOptions, RepairPlan, Situation};
+use crate::run::guard::Elsewhere;
+use crate::run::rules::job::render_command;
+use crate::run::rules::scope::TaskScope;
+use crate::run::{
+    Call, EffectId, FileRecord, Files, Header, Hint, History, JournalPart, Mutation, NextStep, Recorded, Refusal,
+    Remedy, RunId, RunKind, RunState, RunStatus, Survey, abandon,
 };
-use crate::{
-    effects,
-    engine::{ProbeRequest, now},
-    ledger::{Blobs, Identity, LedgerError, Stamp},
-    repair::{self, Observations, RepairOptions, RepairPlan, Situation},
-    run::{
-        FileRecord, Files, Header, Hint, History, NextStep, Recorded, Refusal, Remedy, RunId, RunKind, RunState,
-        RunStatus, Survey, abandon, guard::Elsewhere,
-    },
-    workflow::{self, Digest, Given, Plan, Work, schema::Safety},
-};
+use crate::workflow::schema::{Env, Safety};
+use crate::workflow::{self, Digest, Given, Plan, Work};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RepairTarget {
@@ -52,7 +50,7 @@ pub struct RepairRequest {
 pub struct Repair {
     pub source: RunState,
     /// The probes to ask before it starts, after which it is examined again.
-    pub inquests: Vec<ProbeRequest>,
+    pub probe_requests: Vec<ProbeRequest>,
     /// The events that `source` has been given to end it, if it was unfinished.
     ending: Vec<Recorded>,
     request: RepairRequest,
@@ -74,10 +72,8 @@ impl Store {
         // The stamp comes first, so that whatever is added while the rest is read shows at the commit.
         let stamp = ledger.stamp(&before.lineage)?;
         if let (RunKind::Compensation, Some(undone)) = (before.kind, &before.source) {
-            let hint = Hint::new(
-                format!("{{}} undoes what is left; to do the work again, name run {undone}"),
-                [NextStep::Compensate { run: undone.clone(), task: None }],
-            );
+            let hint = NextStep::Compensate { run: undone.clone(), task: None }
+                .within(format!("{{}} undoes what is left; to do the work again, name run {undone}"));
             return Err(Refusal::input("not_repairable", format!("run {run} is a compensation"), hint).into());
         }
         let kind = if matches!(request.target, RepairTarget::File(_)) { RunKind::Repair } else { RunKind::Retry };
@@ -100,13 +96,14 @@ impl Store {
             deleted.extend(ledger.summary(run)?.is_none().then(|| run.clone()));
         }
         let beside = beside.filter(|it| !it.is_running && it.past.safety == Safety::Once).map(|it| &it.past);
-        let inquests = self.inquests(history.all().iter().chain(beside).filter(|past| past.is_in_doubt()), &target)?;
+        let probe_requests =
+            self.probe_requests(history.all().iter().chain(beside).filter(|past| past.is_in_doubt()), &target)?;
         let workspace =
             Workspace { root: header.workspace.clone(), blobs: self.layout().blobs(), seen: RefCell::default() };
         Ok(Repair {
             request: request.clone(),
             source,
-            inquests,
+            probe_requests,
             ending,
             history,
             elsewhere,
@@ -132,7 +129,7 @@ impl Store {
             ..Refusal::unknown(
                 "run",
                 name,
-                Hint::new("{} lists the runs; name one by its id to repair it with this file", [NextStep::ListRuns]),
+                NextStep::ListRuns.within("{} lists the runs; name one by its id to repair it with this file"),
             )
         };
         Ok(self.ledger()?.newest_of(&workflow)?.ok_or_else(none)?)
@@ -150,16 +147,12 @@ impl Store {
                 Refusal::input("other_workflow", message, format!("its own file is {}", theirs.display())).into()
             );
         }
-        if header.signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
+        if header.signed.stated_reason().is_none() {
             let message = format!("run {run} is of another workflow, {}", theirs.display());
             let own = NextStep::Repair { file: Some(theirs.clone()), run: run.clone() };
             let meant = NextStep::RepairAcross { file: header.file.clone(), run: run.clone() };
-            return Err(Refusal::safety(
-                "other_workflow",
-                message,
-                Hint::new("{}, or if this is meant, {}", [own, meant]),
-            )
-            .into());
+            let hint = Hint::new("{}, or if this is meant, {}", [own, meant]);
+            return Err(Refusal::safety("other_workflow", message, hint).into());
         }
         Ok(())
     }
@@ -236,7 +229,7 @@ impl Repair {
         let target = self.target.clone();
         let mut plan =
             repair::plan(&Situation { source, history, elsewhere, target, header, observations: workspace }, options)?;
-        plan.probes = self.inquests.iter().map(|inquest| inquest.effect.clone()).collect();
+        plan.probes = self.probe_requests.iter().map(|probe_request| probe_request.effect.clone()).collect();
         for block in &mut plan.blocked_reuse {
             block.remedies.retain(|it| !matches!(it, Remedy::RepairInstead { run } if self.deleted.contains(run)));
         }
@@ -246,20 +239,14 @@ impl Repair {
     /// Puts missing artifacts back, stores those that nobody collected, and creates the run.
     pub fn commit(self, store: &Store, plan: RepairPlan) -> Result<Owned> {
         if let Some(block) = plan.blocked_reuse.first() {
-            return Err(Refusal::safety(
-                "blocked",
-                format!("`{}`: {}", block.task_id, block.message),
-                "follow one of its remedies",
-            )
-            .into());
+            let message = format!("`{}`: {}", block.task_id, block.message);
+            let hint = "follow one of its remedies";
+            return Err(Refusal::safety("blocked", message, hint).into());
         }
         for (path, file) in &plan.restored_artifacts {
             self.workspace.blobs.restore(file, &self.workspace.root.join(path)).map_err(|error| {
-                Refusal::safety(
-                    "artifact_integrity",
-                    format!("{path} ({}) cannot be put back: {error}", file.digest),
-                    "plan again",
-                )
+                let message = format!("{path} ({}) cannot be put back: {error}", file.digest);
+                Refusal::safety("artifact_integrity", message, "plan again")
             })?;
         }
         for (path, file) in &plan.collected_artifacts {
@@ -307,4 +294,46 @@ impl Observations for Workspace {
         let look = || self.blobs.verify(file).err().map(|fault| fault.to_string());
         self.seen.borrow_mut().faults.entry(file.digest).or_insert_with(look).clone()
     }
+}
+
+impl Store {
+    /// Blocks for as long as the probe runs.
+    pub fn settle_by_probe(&self, probe_request: &ProbeRequest) -> Result<ProbeOutcome> {
+        Ok(probe_request.hold(self.ledger()?)?)
+    }
+
+    /// A request for each of these that has a probe: in the corrected plan, or else as it was recorded.
+    pub(super) fn probe_requests<'a>(
+        &self,
+        in_doubt: impl Iterator<Item = &'a Mutation>,
+        corrected: &Plan,
+    ) -> Result<Vec<ProbeRequest>> {
+        let mut by_run: BTreeMap<&RunId, Vec<&EffectId>> = BTreeMap::new();
+        in_doubt.for_each(|past| by_run.entry(&past.effect.run).or_default().push(&past.effect));
+        let mut probe_requests = Vec::new();
+        for (run, effects) in by_run {
+            let state = self.load(run)?;
+            probe_requests.extend(effects.into_iter().filter_map(|effect| probe_request(&state, effect, corrected)));
+        }
+        Ok(probe_requests)
+    }
+}
+
+fn probe_request(state: &RunState, effect: &EffectId, corrected: &Plan) -> Option<ProbeRequest> {
+    let request = &state.effect(effect.number)?.request;
+    let then = &state.plan.tasks[request.task];
+    let now = corrected.tasks.counterpart(then.identity()).map_or(then, |task| &corrected.tasks[task]);
+    // The question is about what was sent then, so the corrected probe is filled in with the values of then. One that
+    // would look in another folder could miss what the command did in its own.
+    let scope = TaskScope::new(state, request.task, &state.task(request.task).memory).ok();
+    let rendered = match (&now.work, request.part, &request.call) {
+        (Work::Command(command), JournalPart::Attempt(_), Call::Command(sent)) if command.cwd == sent.cwd => {
+            scope.and_then(|scope| render_command(command, &scope).ok())
+        }
+        _ => None,
+    };
+    let corrected = rendered.and_then(|command| Some((command.probe?, command.env)));
+    let (probe, env) = corrected.or_else(|| Some((request.probe.clone()?, Env::new())))?;
+    let (effect, settle_seconds) = (effect.clone(), now.settle_seconds);
+    Some(ProbeRequest { effect, probe: Some(probe), env, settle_seconds, last_seen: None })
 }

@@ -4,20 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{
-    error::Result,
-    launch::{Launch, unfinished_run},
-    owned::Owned,
-    store::Store,
-};
-use crate::{
-    repair,
-    run::{
-        EffectId, Header, Hint, Mutation, NextStep, Refusal, RunId, RunKind, RunState,
-        guard::{Asker, Proposed, Question},
-    },
-    workflow::TaskId,
-};
+use super::error::Result;
+use super::launch::{Launch, unfinished_run};
+use super::owned::Owned;
+use super::store::Store;
+use crate::repair;
+use crate::run::guard::{Asker, Proposed, Question};
+use crate::run::{EffectId, Header, Mutation, NextStep, Refusal, RunId, RunKind, RunState};
+use crate::workflow::TaskId;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,21 +35,18 @@ impl Store {
         // Another run of the lineage may have done a task's work under another name, so its tasks count too.
         let is_repeated =
             |past: &&Mutation| Question::new(Asker::Plan, Proposed::Same).given([(*past).clone()]).obstacle().is_some();
-        let standing = history.all().iter().filter(|past| past.undoes.is_empty()).filter(is_repeated);
+        let applied = history.all().iter().filter(|past| past.undoes.is_empty()).filter(is_repeated);
         let tasks = &source.plan.tasks;
-        let repeated: BTreeSet<_> = standing
+        let repeated: BTreeSet<_> = applied
             .map(|past| tasks.counterpart(&past.identity).map_or((None, &past.task), |it| (Some(it), &tasks[it].id)))
             .collect();
         let uncertain_effects: Vec<_> =
             history.all().iter().filter(|it| it.is_in_doubt()).map(|it| it.effect.clone()).collect();
+        let written = source.tasks().filter(|(.., run)| run.added_by.is_none());
         Ok(ForkPlan {
             compatible: uncertain_effects.is_empty(),
             source_run_id: run.clone(),
-            rerun_tasks: source
-                .tasks()
-                .filter(|(.., run)| run.added_by.is_none())
-                .map(|(_, task, _)| task.id.clone())
-                .collect(),
+            rerun_tasks: written.map(|(_, task, _)| task.id.clone()).collect(),
             repeated_tasks: repeated.into_iter().map(|(_, id)| id.clone()).collect(),
             uncertain_effects,
         })
@@ -66,25 +57,17 @@ impl Store {
         let plan = self.plan_fork(run)?;
         if let Some(effect) = plan.uncertain_effects.first() {
             let message = format!("nobody knows whether effect {effect} happened");
-            return Err(Refusal::safety(
-                "unreconciled_effect",
-                message,
-                NextStep::InspectEffect { effect: effect.clone() },
-            )
-            .into());
+            let hint = NextStep::InspectEffect { effect: effect.clone() };
+            return Err(Refusal::safety("unreconciled_effect", message, hint).into());
         }
-        if let Some(task) = plan.repeated_tasks.first().filter(|_| reason.is_none_or(|reason| reason.trim().is_empty()))
-        {
+        let again = self.signed(reason).stated_reason().is_some();
+        if let Some(task) = plan.repeated_tasks.first().filter(|_| !again) {
             let message =
                 format!("a fork would repeat what `{task}` did ({} such tasks in all)", plan.repeated_tasks.len());
-            return Err(Refusal::safety(
-                "reason_required",
-                message,
-                Hint::new("say why that is wanted: {}", [NextStep::Fork { run: run.clone() }]),
-            )
-            .into());
+            let hint = NextStep::Fork { run: run.clone() }.within("say why that is wanted: {}");
+            return Err(Refusal::safety("reason_required", message, hint).into());
         }
-        let again = reason.is_some_and(|reason| !reason.trim().is_empty());
+
         let header = Header { again, ..self.child_header(&self.header(run)?, RunKind::Fork, reason) };
         self.launch(Launch::afresh(self.command("fork").arg(run), header, self.ledger()?.plan(run)?))
     }
@@ -94,23 +77,16 @@ impl Store {
         let source = self.finished(run)?;
         let header = self.child_header(&source.header, RunKind::Replay, None);
         let opening = repair::replay(&source);
-        Ok(self
-            .launch(Launch {
-                opening,
-                ..Launch::afresh(self.command("replay").arg(run), header, self.ledger()?.plan(run)?)
-            })?
-            .state)
+        let afresh = Launch::afresh(self.command("replay").arg(run), header, self.ledger()?.plan(run)?);
+        Ok(self.launch(Launch { opening, ..afresh })?.state)
     }
 
     fn finished(&self, run: &RunId) -> Result<RunState> {
         let state = self.load(run)?;
         if state.header.kind == RunKind::Compensation {
-            return Err(Refusal::input(
-                "not_repeatable",
-                format!("run {run} is a compensation"),
-                "name the run that it undid",
-            )
-            .into());
+            let message = format!("run {run} is a compensation");
+            let hint = "name the run that it undid";
+            return Err(Refusal::input("not_repeatable", message, hint).into());
         }
         if state.status.is_finished() { Ok(state) } else { Err(unfinished_run(run).into()) }
     }

@@ -1,18 +1,14 @@
 //! The ledger that an operator works on, and how the things in it are named.
 
-use std::{
-    cell::OnceCell,
-    env, fs,
-    path::{Path, PathBuf},
-};
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::error::Result;
-use crate::{
-    ledger::{Layout, Ledger, LedgerError, RunLock, StateFolder, Summary},
-    registry::Location,
-    run::{ApprovalId, EffectId, Header, NextStep, Recorded, Refusal, RunId, RunState, RunStatus, Signed},
-    workflow::{self, OWN_FOLDER, Problem, TaskIx},
-};
+use crate::ledger::{Layout, Ledger, LedgerError, RunLock, StateFolder, Summary};
+use crate::registry::Location;
+use crate::run::{ApprovalId, EffectId, Header, NextStep, Recorded, Refusal, RunId, RunState, RunStatus, Signed};
+use crate::workflow::{self, OWN_FOLDER, Problem, TaskIx};
 
 /// Stands in for `--registry`.
 pub const REGISTRY_VARIABLE: &str = "OMATUI_REGISTRY";
@@ -39,13 +35,8 @@ enum LedgerChoice {
 
 impl Clone for Store {
     fn clone(&self) -> Self {
-        Self {
-            layout: self.layout.clone(),
-            found: self.found,
-            registry: self.registry.clone(),
-            actor: self.actor.clone(),
-            ledger: OnceCell::new(),
-        }
+        let (layout, registry, actor) = (self.layout.clone(), self.registry.clone(), self.actor.clone());
+        Self { layout, registry, actor, ledger: OnceCell::new(), ..*self }
     }
 }
 
@@ -132,11 +123,7 @@ impl Store {
 
     /// `None` where nothing has been run yet, which to a listing is no error.
     pub(super) fn ledger_if_any(&self) -> Result<Option<&Ledger>> {
-        if self.found == LedgerChoice::Named || self.layout.database().exists() {
-            self.ledger().map(Some)
-        } else {
-            Ok(None)
-        }
+        (self.found == LedgerChoice::Named || self.layout.database().exists()).then(|| self.ledger()).transpose()
     }
 
     /// Starts the ledger if there is none.
@@ -174,12 +161,8 @@ impl Store {
             [] => Err(Refusal::unknown("run", name, NextStep::ListRuns).into()),
             several => {
                 let several: Vec<&str> = several.iter().map(RunId::as_str).collect();
-                Err(Refusal::input(
-                    "ambiguous_id",
-                    format!("`{name}` could be {}", several.join(" or ")),
-                    "type more of the id",
-                )
-                .into())
+                let message = format!("`{name}` could be {}", several.join(" or "));
+                Err(Refusal::input("ambiguous_id", message, "type more of the id").into())
             }
         }
     }

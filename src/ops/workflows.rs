@@ -1,15 +1,14 @@
 //! Finds the workflows under a folder, and writes new ones.
 
-use std::{
-    fs::File,
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use super::error::Result;
-use crate::{run::Refusal, workflow::looks_like_workflow};
+use crate::run::Refusal;
+use crate::workflow::looks_like_workflow;
 
 /// What `init` writes.
 pub const STARTER: &str = include_str!("starter.yaml");

@@ -2,14 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    error::RegistryError,
-    policy::{Activation, ChangeKind, RecoveryPolicy, Version},
-};
-use crate::{
-    run::{Promotion, Signed, Time},
-    workflow::Digest,
-};
+use super::error::RegistryError;
+use super::policy::{Activation, ChangeKind, RecoveryPolicy, Version};
+use crate::run::{Promotion, Signed, Time};
+use crate::workflow::Digest;
 
 /// Every call blocks, and reads the registry afresh.
 pub trait Registry: Send + Sync {
@@ -144,7 +140,7 @@ impl<S: ArchiveStore> Registry for S {
     }
 
     fn rollback(&self, version: Version, signed: &Signed, now: Time) -> Result<Activation, RegistryError> {
-        if signed.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
+        if signed.stated_reason().is_none() {
             return Err(RegistryError::NoReason);
         }
         self.amend(&|archive| Ok(archive.activate(ChangeKind::Rollback, archive.version(version)?, signed, now)))

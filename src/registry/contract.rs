@@ -1,21 +1,18 @@
 //! One suite that every registry must pass. `.ci/postgres` runs the PostgreSQL half against a real server.
 
-use std::{env, fs, net::TcpListener, thread};
+use std::net::TcpListener;
+use std::{env, fs, thread};
 
 use tempfile::TempDir;
 use tokio_postgres::NoTls;
 
-use super::{
-    archive::Registry,
-    error::RegistryError,
-    folder::Folder,
-    policy::{ChangeKind, RecoveryPolicy, Version},
-    postgres::Postgres,
-};
-use crate::{
-    run::{Citation, Promotion, Signature, Signed, Time},
-    workflow::Digest,
-};
+use super::archive::Registry;
+use super::error::RegistryError;
+use super::folder::Folder;
+use super::policy::{ChangeKind, RecoveryPolicy, Version};
+use super::postgres::Postgres;
+use crate::run::{Citation, Promotion, Signature, Signed, Time};
+use crate::workflow::Digest;
 
 /// An empty place for a registry.
 trait EmptyPlace: Sync {

@@ -32,19 +32,17 @@ impl RegistryError {
     }
 
     pub fn hint(&self) -> Hint {
-        let (text, step) = match self {
-            Self::Address(_) => ("give a folder, or postgres://USER@HOST:PORT/DATABASE", None),
-            Self::Unreachable { .. } => (
-                "check --registry or OMATUI_REGISTRY; for a private certificate, add sslrootcert=FILE to the URL",
-                None,
-            ),
-            Self::Corrupt { .. } => {
-                ("restore it from a backup, or activate a sound version with {}", Some(NextStep::RollBackPolicy))
+        match self {
+            Self::Address(_) => "give a folder, or postgres://USER@HOST:PORT/DATABASE".into(),
+            Self::Unreachable { .. } => {
+                "check --registry or OMATUI_REGISTRY; for a private certificate, add sslrootcert=FILE to the URL".into()
             }
-            Self::UnknownVersion(_) => ("{} lists the versions", Some(NextStep::ListPolicyVersions)),
-            Self::AlreadyPromoted { .. } => ("{} lists the active rules", Some(NextStep::ShowPolicy)),
-            Self::NoReason => ("say why with --reason", None),
-        };
-        Hint::new(text, Vec::from_iter(step))
+            Self::Corrupt { .. } => {
+                NextStep::RollBackPolicy.within("restore it from a backup, or activate a sound version with {}")
+            }
+            Self::UnknownVersion(_) => NextStep::ListPolicyVersions.within("{} lists the versions"),
+            Self::AlreadyPromoted { .. } => NextStep::ShowPolicy.within("{} lists the active rules"),
+            Self::NoReason => "say why with --reason".into(),
+        }
     }
 }

@@ -3,20 +3,16 @@
 //! Each file is replaced by a rename, in that order, under a lock on the folder. The history's rename is the commit:
 //! a crash before it leaves an unused version, and a crash after it leaves `active_policy.json` one change behind.
 
-use std::{
-    collections::BTreeMap,
-    fs::{self, File},
-    io::{self, Write},
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{
-    archive::{Amendment, Archive, ArchiveStore, Decide},
-    error::RegistryError,
-    policy::{Activation, ChangeKind, RecoveryPolicy, Version},
-};
+use super::archive::{Amendment, Archive, ArchiveStore, Decide};
+use super::error::RegistryError;
+use super::policy::{Activation, ChangeKind, RecoveryPolicy, Version};
 use crate::workflow::Digest;
 
 const ACTIVE: &str = "active_policy.json";

@@ -1,6 +1,8 @@
 //! Where a registry is. A URL's password is never shown.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
 
 use url::{Position, Url};
 

@@ -13,12 +13,10 @@ mod location;
 mod policy;
 mod postgres;
 
-pub use self::{
-    archive::Registry,
-    error::RegistryError,
-    location::Location,
-    policy::{Activation, ChangeKind, RecoveryPolicy, Version},
-};
+pub use self::archive::Registry;
+pub use self::error::RegistryError;
+pub use self::location::Location;
+pub use self::policy::{Activation, ChangeKind, RecoveryPolicy, Version};
 
 /// Creates nothing and connects to nothing: that waits for the first call that needs it.
 pub fn open(location: &Location) -> Result<Box<dyn Registry>, RegistryError> {

@@ -1,16 +1,15 @@
 //! A policy, and an entry in a registry's history. Both are stored as they are written here.
 
-use std::{collections::BTreeMap, fmt, num::ParseIntError, str::FromStr};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::ParseIntError;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    run::{Promotion, Signed, Time},
-    workflow::{
-        Digest,
-        schema::{choice, record},
-    },
-};
+use crate::run::{Promotion, Signed, Time};
+use crate::workflow::Digest;
+use crate::workflow::schema::{choice, record};
 
 /// Written `v3`. The default, `v0`, is the empty policy that every registry has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

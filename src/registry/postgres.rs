@@ -1,22 +1,22 @@
 //! The registry as two PostgreSQL tables. Each call is one connection and one transaction.
 
-use std::{env, error::Error, iter, panic, thread, time::Duration};
+use std::error::Error;
+use std::time::Duration;
+use std::{env, iter, panic, thread};
 
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
-use tokio_postgres::{Client, Config, IsolationLevel, NoTls, Transaction, config::SslMode};
+use tokio_postgres::config::SslMode;
+use tokio_postgres::{Client, Config, IsolationLevel, NoTls, Transaction};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
-use super::{
-    archive::{Amendment, Archive, ArchiveStore, Decide},
-    error::RegistryError,
-    location::Location,
-    policy::{Activation, ChangeKind, Version},
-};
+use super::archive::{Amendment, Archive, ArchiveStore, Decide};
+use super::error::RegistryError;
+use super::location::Location;
+use super::policy::{Activation, ChangeKind, Version};
 use crate::effects::tls_provider;
 
 /// For a whole call, so that a silent server is an error and not a hang.

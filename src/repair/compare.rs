@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{record::files_read, report::Change};
-use crate::{
-    run::{Files, RunState},
-    workflow::{Digest, Part, Plan, Task, TaskIx, output_contract, parts},
-};
+use super::record::files_read;
+use super::report::Change;
+use crate::run::{Files, RunState};
+use crate::workflow::{Digest, Part, Plan, Task, TaskIx, output_contract, parts};
 
 /// The most parts that one sentence names.
 const NAMED_PARTS: usize = 5;

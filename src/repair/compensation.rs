@@ -1,25 +1,17 @@
 //! Plans the undoing of what a run did: each task's undo step, latest first, as a linked run of its own.
 
-use std::{collections::BTreeMap, convert::Infallible};
-
-use serde_json::Value;
+use crate::run::guard::Obstacle;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
 
 use super::options::means;
-use crate::{
-    run::{
-        EffectId, EffectOutcome, Hint, History, Mutation, NextStep, Refusal, RunState,
-        guard::{Asker, Proposed, Question, RepeatRisk},
-        rules::{
-            job::{map_templates, render_command},
-            scope::TaskScope,
-        },
-    },
-    workflow::{
-        Ask, Command, Plan, Problem, Task, TaskId, TaskIx, Tasks, Work,
-        schema::{ApprovalMode, Asking, OnRunFailure, Recovery, Safety},
-        template::{self, TemplateError},
-    },
-};
+use crate::run::guard::{Asker, Proposed, Question, RepeatRisk};
+use crate::run::rules::job::{map_templates, render_command};
+use crate::run::rules::scope::TaskScope;
+use crate::run::{EffectId, EffectOutcome, History, Mutation, NextStep, Refusal, RunState};
+use crate::workflow::schema::{ApprovalMode, Asking, OnRunFailure, Safety};
+use crate::workflow::template::TemplateError;
+use crate::workflow::{Ask, Command, Plan, Problem, Task, TaskId, TaskIx, Work, template};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Undoing {
@@ -62,7 +54,7 @@ pub fn plan_compensation(
         // A command that was declared harmless is undone only if it is asked for by name.
         mutations.retain(|it| it.safety != Safety::None || only.is_some());
         let applied: Vec<EffectId> =
-            mutations.iter().filter(|it| it.standing == EffectOutcome::Applied).map(|it| it.effect.clone()).collect();
+            mutations.iter().filter(|it| it.outcome == EffectOutcome::Applied).map(|it| it.effect.clone()).collect();
         if task.undo.is_none() && *undoing == Undoing::Declared {
             compensation.undeclared.extend((!applied.is_empty()).then(|| task.id.clone()));
             continue;
@@ -86,15 +78,14 @@ fn check_certain(
     applied: &[EffectId],
     undoing: &Undoing,
 ) -> Result<(), Refusal> {
-    let attempts: Vec<&Mutation> = applied.iter().flat_map(|effect| history.undoing(effect)).collect();
-    if let Some((message, effect)) = mutations.iter().chain(&attempts).find_map(|it| Some((it.doubt()?, &it.effect))) {
-        return Err(Refusal::safety(
-            "unreconciled_effect",
-            message,
-            NextStep::InspectEffect { effect: effect.clone() },
-        ));
+    let attempts = applied.iter().flat_map(|effect| history.undoing(effect)).cloned();
+    let obstacle = Question::new(Asker::Undo, Proposed::Same).given(attempts).obstacle();
+    let mut related = mutations.iter().copied().chain(obstacle.as_ref().and_then(Obstacle::past));
+    if let Some((message, effect)) = related.find_map(|it| Some((it.doubt()?, &it.effect))) {
+        let hint = NextStep::InspectEffect { effect: effect.clone() };
+        return Err(Refusal::safety("unreconciled_effect", message, hint));
     }
-    let obstacle = Question::new(Asker::Undo, Proposed::Same).given(attempts.into_iter().cloned()).obstacle();
+
     let Some((obstacle, effect)) = obstacle.as_ref().zip(applied.first()) else { return Ok(()) };
     Err(match obstacle.effect().zip(obstacle.risk()) {
         Some((undo, RepeatRisk::Partial)) => Refusal::safety(
@@ -107,18 +98,14 @@ fn check_certain(
         Some((undo, _)) => Refusal::safety(
             "already_undone",
             format!("effect {undo} has already undone `{task}`"),
-            Hint::new(
-                "record that with {}",
-                [NextStep::CompensateByHand { run: effect.run.clone(), task: task.clone() }],
-            ),
+            NextStep::CompensateByHand { run: effect.run.clone(), task: task.clone() }.within("record that with {}"),
         ),
         None => return Ok(()),
     })
 }
 
 fn empty_plan(source: &Plan) -> Plan {
-    let mut plan =
-        Plan { outputs: None, gate: None, recovery: Recovery::default(), tasks: Tasks::default(), ..source.clone() };
+    let mut plan = source.clone().without_tasks();
     plan.compensation.on_failure = OnRunFailure::Manual;
     if plan.compensation.approval == Asking::Never {
         plan.policy.approval = ApprovalMode::Never;
@@ -137,7 +124,7 @@ fn undo_step(source: &RunState, ix: TaskIx, undoing: &Undoing) -> Result<Task, R
     let memory = source.memory.clone().into_iter().chain(source.task(ix).memory.clone()).collect();
     let work = TaskScope::new(source, ix, &memory).and_then(|scope| freeze(&undo.work, &scope)).map_err(|error| {
         let by_hand = NextStep::CompensateByHand { run: source.header.id.clone(), task: task.id.clone() };
-        let hint = Hint::new("undo it by hand, then {}", [by_hand]);
+        let hint = by_hand.within("undo it by hand, then {}");
         Refusal::safety("undo_does_not_render", format!("the undo step of `{}`: {error}", task.id), hint)
     })?;
     let approval = Some(source.plan.compensation.approval).filter(|asking| *asking == Asking::Always);
@@ -159,22 +146,14 @@ fn freeze(work: &Work, scope: &TaskScope<'_>) -> Result<Work, TemplateError> {
             let safety = if frozen.safety == Safety::Undeclared { Safety::Once } else { frozen.safety };
             Work::Command(Command { safety, ..frozen })
         }
-        Work::Builtin(action, with) => Work::Builtin(
-            *action,
-            template::render_map(with, scope)?.into_iter().map(|(key, it)| (key, escaped(it))).collect(),
-        ),
-        Work::Agent(ask) => {
-            Work::Agent(Box::new(Ask { prompt: escaped(template::render(&ask.prompt, scope)?), ..(**ask).clone() }))
+        Work::Builtin(action, with) => {
+            let with = template::render_map(with, scope)?;
+            Work::Builtin(*action, with.into_iter().map(|(key, it)| (key, template::escape_value(&it))).collect())
         }
+        Work::Agent(ask) => Work::Agent(Box::new(Ask {
+            prompt: template::escape_value(&template::render(&ask.prompt, scope)?),
+            ..(**ask).clone()
+        })),
         other => other.clone(),
     })
-}
-
-fn escaped(value: Value) -> Value {
-    match value {
-        Value::String(text) => template::escape(&text).into(),
-        Value::Array(items) => items.into_iter().map(escaped).collect(),
-        Value::Object(map) => map.into_iter().map(|(key, value)| (key, escaped(value))).collect(),
-        other => other,
-    }
 }

@@ -1,17 +1,11 @@
 //! The effect guard at planning time: what running a task again would repeat.
 
-use super::{
-    options::Situation,
-    report::{Block, BlockCode},
-};
-use crate::{
-    run::{
-        EffectOutcome, History, Mutation, Remedy, RunState,
-        guard::{Asker, Caution, Obstacle, Orphans, Permit, Proposed, Question, RepeatRisk, Stopped},
-        rules::job::resolve,
-    },
-    workflow::{Task, TaskId, TaskIx},
-};
+use super::options::Situation;
+use super::report::{Block, BlockCode};
+use crate::run::guard::{Asker, Caution, Obstacle, Orphans, Permit, Proposed, Question, RepeatRisk, Stopped};
+use crate::run::rules::job::resolve;
+use crate::run::{EffectOutcome, History, Mutation, Remedy, RunState};
+use crate::workflow::{Task, TaskId, TaskIx};
 
 pub enum Objection {
     Block(Block),
@@ -50,28 +44,19 @@ impl<'a> RepairGuard<'a> {
         self.objection(&task.id, self.repeating(task, may_repeat))
     }
 
-    /// A task that is no longer in the workflow. `newcomer` is a new task that may mutate, and so may be the same one,
-    /// both renamed and edited. What is `once` and was applied is for [`Self::of_renamed`] to block.
-    pub fn of_removed(&self, task: &Task, newcomer: Option<&TaskId>, is_said: bool) -> Option<Objection> {
+    /// A task that is no longer in the workflow, with an effect in doubt. `newcomer` is a new task that may mutate, and
+    /// so may be the same one, both renamed and edited. What was applied is for [`Self::of_renamed`] to block.
+    pub fn of_removed(&self, task: &Task, newcomer: Option<&TaskId>) -> Option<Objection> {
         let obstacle = self.repeating(task, false).obstacle()?;
-        let effect = obstacle.effect()?;
+        let effect = obstacle.effect().filter(|_| obstacle.risk() == Some(RepeatRisk::Unreconciled))?;
         let in_doubt = format!("`{}` is gone, but effect {effect} is still in doubt", task.id);
-        match (obstacle.risk()?, newcomer) {
-            (RepeatRisk::Unreconciled, None) => Some(Objection::Warning(in_doubt)),
-            (RepeatRisk::Unreconciled, Some(new)) => {
-                let message = format!("{in_doubt}, and the new `{new}` may do the same");
-                let remedies = vec![Remedy::Reconcile { effect: effect.clone() }];
-                Some(Objection::Block(Block::new(&task.id, BlockCode::UnreconciledEffect, message, remedies)))
-            }
-            (RepeatRisk::Repeat | RepeatRisk::Duplicate, Some(new)) if !is_said => Some(Objection::Warning(format!(
-                "`{}` is gone, and its effect {effect} stands; make sure that the new `{new}` does not do the same",
-                task.id
-            ))),
-            _ => None,
-        }
+        let Some(new) = newcomer else { return Some(Objection::Warning(in_doubt)) };
+        let message = format!("{in_doubt}, and the new `{new}` may do the same");
+        let remedies = vec![Remedy::Reconcile { effect: effect.clone() }];
+        Some(Objection::Block(Block::new(&task.id, BlockCode::UnreconciledEffect, message, remedies)))
     }
 
-    /// The new tasks among `executing` that may be a `once` task that is gone.
+    /// The new tasks among `executing` that may be a mutation that is gone.
     pub fn of_renamed(&self, preview: &RunState, executing: &[TaskIx]) -> Vec<Block> {
         let block =
             |Stopped { task, cause, remedies, .. }| Block::new(&task, BlockCode::UnreconciledEffect, cause, remedies);
@@ -128,7 +113,7 @@ pub fn check_certainty(history: &History, task: &Task) -> Result<(), Block> {
 
 fn warning(id: &TaskId, Caution { past, risk }: &Caution) -> String {
     let (effect, run) = (&past.effect, &past.effect.run);
-    match (risk, past.standing) {
+    match (risk, past.outcome) {
         (RepeatRisk::Partial, EffectOutcome::Unknown) => {
             format!(
                 "`{id}` was cut off in run {run}, when it was declared to change nothing; it may have done its work"

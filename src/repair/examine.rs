@@ -1,26 +1,18 @@
 //! Decides what becomes of one task, given what became of those before it.
 
-use super::{
-    compare::in_words,
-    draft::Draft,
-    duplicates::check_certainty,
-    options::Situation,
-    record::{ReusableResult, carried_from, result_of},
-    report::{Block, BlockCode, Fate, PlannedTask},
-    reuse::Candidate,
-    supply::supply,
-};
-use crate::{
-    run::{
-        Disposition, Event, Outcome, Provenance, Refusal, Remedy, Skip, SkipCause,
-        rules::readiness::{Readiness, readiness},
-    },
-    workflow::{
-        Task, TaskIx,
-        schema::Trigger,
-        template::{self, Root},
-    },
-};
+use super::compare::in_words;
+use super::draft::Draft;
+use super::duplicates::check_certainty;
+use super::options::Situation;
+use super::record::{ReusableResult, carried_from, result_of};
+use super::report::{Block, BlockCode, Fate, PlannedTask};
+use super::reuse::Candidate;
+use super::supply::supply;
+use crate::run::rules::readiness::{Readiness, readiness};
+use crate::run::{Disposition, Event, Outcome, Provenance, Refusal, Remedy, Skip, SkipCause};
+use crate::workflow::schema::Trigger;
+use crate::workflow::template::{self, Root};
+use crate::workflow::{Task, TaskIx};
 
 pub enum TaskDecision {
     /// It executes because an earlier task does.

@@ -1,16 +1,13 @@
 //! What the planner is given.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{
-    run::{FileRecord, Files, Header, History, RunState, Survey, guard::Elsewhere},
-    workflow::{Plan, Task},
-};
+use crate::run::guard::Elsewhere;
+use crate::run::{FileRecord, Files, Header, History, RunState, Survey};
+use crate::workflow::{Plan, Task};
 
 /// What the operator asks for. Tasks are named as they were typed.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,17 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    draft::Draft,
-    duplicates::{Objection, RepairGuard},
-    examine::{Examination, TaskDecision},
-    report::{Block, Fate, PlannedTask, label},
-    reuse::Candidate,
-};
-use crate::{
-    run::{ChoiceSource, Event, Ladder, Refusal, Signature},
-    workflow::{Builtin, Digest, Problem, TaskId, TaskIx, Work, parts},
-};
+use super::draft::Draft;
+use super::duplicates::{Objection, RepairGuard};
+use super::examine::{Examination, TaskDecision};
+use super::report::{Block, Fate, PlannedTask, label};
+use super::reuse::Candidate;
+use crate::run::{ChoiceSource, Event, Ladder, Refusal, Signature};
+use crate::workflow::{Builtin, Digest, Problem, TaskId, TaskIx, Work, parts};
 
 pub struct Pass<'a> {
     pub draft: Draft<'a>,

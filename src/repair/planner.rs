@@ -2,19 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{
-    compare::differences,
-    draft::Draft,
-    estimate::{may_mutate, needs_approval, reaches_out},
-    options::{RepairOptions, Situation},
-    pass::Pass,
-    report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, label},
-    revisions,
-};
-use crate::{
-    run::{Files, Refusal, Remedy, Revision},
-    workflow::{Digest, Problem, Task, TaskId, TaskIx, Work, schema::Data},
-};
+use super::compare::differences;
+use super::draft::{Draft, carry};
+use super::options::{RepairOptions, Situation};
+use super::pass::Pass;
+use super::report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, label};
+use crate::run::{Files, Refusal, Remedy, Revision};
+use crate::workflow::schema::{ApprovalMode, Asking, Data, Gate, Safety};
+use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Work};
 
 /// Plans a repair. A plan that may not run is still a plan, with its blocks; only senseless options are refused.
 pub fn plan(situation: &Situation<'_>, options: &RepairOptions) -> Result<RepairPlan, Refusal> {
@@ -32,7 +27,7 @@ fn walk<'a>(situation: &'a Situation<'a>, options: &'a RepairOptions) -> Result<
     loop {
         let (mut draft, mut carried, mut misfits) = (Draft::new(situation, options), Vec::new(), Vec::new());
         for revision in &kept {
-            match revisions::carry(&mut draft, revision) {
+            match carry(&mut draft, revision) {
                 Ok(trigger) => carried.push((revision.number, trigger)),
                 Err(why) => misfits.push(format!("revision {} no longer fits, and is dropped: {why}", revision.number)),
             }
@@ -108,14 +103,10 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     let executing =
         plan.tasks.iter().map(|(task, _)| task).filter(|it| pass.tasks[it.position()].disposition == Fate::Execute);
     let renamed = pass.guard.of_renamed(&pass.draft.preview, &executing.collect::<Vec<_>>());
-    // A block says all that a warning would, and so does the operator's waiver.
-    let is_said = !renamed.is_empty() || !pass.draft.preview.header.waived.is_empty();
     for (_, task, run) in source.tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none()) {
-        // An item that has left its list is not one that was renamed.
-        let is_item = task.as_item().is_some_and(|origin| plan.tasks.find(origin.parent.as_str()).is_some());
         pass.object(match run.added_by {
             Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
-            None => pass.guard.of_removed(task, newcomer, is_said || is_item),
+            None => pass.guard.of_removed(task, newcomer),
         });
         pass.tasks.push(PlannedTask {
             task_id: task.id.clone(),
@@ -181,19 +172,14 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
     preview.header.reasons = executing.map(|task| (task.task_id.clone(), task.reason.clone())).collect();
     preview.header.roots.clone_from(&roots);
     let target_workflow_digest = Digest::of(&plan);
+    let plan_digest =
+        Digest::of(&(target_workflow_digest, &tasks, &blocks, &options.supply, &options.actions, &unstored));
     RepairPlan {
         compatible: blocks.is_empty(),
         source_run_id: source.header.id.clone(),
         source_workflow_digest: Digest::of(&source.plan),
         target_workflow_digest,
-        plan_digest: Digest::of(&(
-            target_workflow_digest,
-            &tasks,
-            &blocks,
-            &options.supply,
-            &options.actions,
-            &unstored,
-        )),
+        plan_digest,
         repair_roots: roots,
         restart_successful: options.restart_successful,
         reused_tasks: ids(&|task| task.disposition == Fate::Reuse),
@@ -233,4 +219,22 @@ fn suggest_roots(blocks: &mut [Block], roots: &[TaskId]) {
         let others = all.iter().filter(|root| is_short && **root != block.task_id);
         block.suggested_repair_roots = [&block.task_id].into_iter().chain(others).cloned().collect();
     }
+}
+
+pub fn reaches_out(task: &Task) -> bool {
+    matches!(task.work, Work::Command(_) | Work::Agent(_) | Work::Builtin(Builtin::Read | Builtin::Write, _))
+}
+
+pub fn may_mutate(plan: &Plan, task: &Task) -> bool {
+    plan.safety_of(task) != Safety::None
+}
+
+pub fn needs_approval(plan: &Plan, task: &Task) -> bool {
+    let by_policy = match plan.policy.approval {
+        ApprovalMode::Never => false,
+        ApprovalMode::Mutations => may_mutate(plan, task),
+        ApprovalMode::HighRisk => matches!(task.work, Work::Command(_)),
+        ApprovalMode::Always => reaches_out(task),
+    };
+    by_policy || task.approval == Some(Asking::Always) || plan.gate == Some(Gate::Dispatch)
 }

@@ -1,15 +1,12 @@
-//! What a finished run has on record for a task, and where that first came from.
+//! What a finished run has on record for its tasks: to be reused by a repair, or replayed.
 
-use crate::{
-    run::{
-        Answer, Disposition, EffectOutcome, Files, JournalPart, Outcome, Provenance, RunState, Success, Verdict,
-        rules::{
-            job::{RenderedWork, resolve},
-            result::command_output,
-        },
-    },
-    workflow::{TaskIx, schema::Data},
+use crate::run::rules::job::{RenderedWork, resolve};
+use crate::run::rules::result::command_output;
+use crate::run::{
+    Answer, Disposition, EffectOutcome, Event, Files, JournalPart, Outcome, Provenance, RunState, Success, Verdict,
 };
+use crate::workflow::TaskIx;
+use crate::workflow::schema::Data;
 
 /// The provenance of a task that is carried out of `source`. It cites the run that executed the task, however many
 /// times the result has been handed on since.
@@ -30,7 +27,7 @@ pub fn carried_from(source: &RunState, task: TaskIx, disposition: Disposition) -
 pub fn files_read(state: &RunState, task: TaskIx) -> Option<&Files> {
     let run = state.task(task);
     let surveyed = || {
-        let attempt = state.journal(task).filter(|(_, it)| it.request.lane == JournalPart::Attempt(run.attempt));
+        let attempt = state.journal(task).filter(|(_, it)| it.request.part == JournalPart::Attempt(run.attempt));
         let mut first_step = attempt.filter(|(_, it)| it.request.step == 1);
         let Answer::Files(files) = first_step.find_map(|(_, it)| it.answer())? else { return None };
         Some(files)
@@ -52,11 +49,11 @@ pub fn result_of(source: &RunState, task: TaskIx) -> Option<ReusableResult> {
         return Some(ReusableResult { success: success.clone(), provenance });
     }
     let (number, effect) =
-        source.effects_of(task).rfind(|(_, it)| matches!(it.request.lane, JournalPart::Attempt(_)))?;
+        source.effects_of(task).rfind(|(_, it)| matches!(it.request.part, JournalPart::Attempt(_)))?;
     let is_reconciled = effect.verdicts.last().is_some_and(|(_, last)| last.verdict == Verdict::Applied);
     // The run may have been ended between a command's exit and the collection of its artifacts.
     let was_cut_short =
-        source.task(task).outcome() == Some(&Outcome::Cancelled) && effect.standing() == EffectOutcome::Applied;
+        source.task(task).outcome() == Some(&Outcome::Cancelled) && effect.outcome() == EffectOutcome::Applied;
     (is_reconciled || was_cut_short).then_some(())?;
     let (job, _) = resolve(source, task, &source.task(task).memory).ok()?;
     let (RenderedWork::Command(command, _), Some(Answer::Exited(exited))) = (&job, effect.answer()) else {
@@ -69,4 +66,23 @@ pub fn result_of(source: &RunState, task: TaskIx) -> Option<ReusableResult> {
         success,
         provenance: Provenance { reconciled: Some(source.effect_id(number)), ..provenance },
     })
+}
+
+/// Every event of the replay of a finished run, which starts from the same stored plan.
+pub fn replay(source: &RunState) -> Vec<Event> {
+    let mut events = vec![Event::RunStarted {}];
+    events.extend(
+        source.revisions.iter().map(|(_, revision)| Event::PlanRevised { revision: Box::new(revision.clone()) }),
+    );
+    events.extend(source.tasks().filter(|(.., run)| run.superseded_by.is_none()).filter_map(|(task, _, run)| {
+        let provenance = Box::new(carried_from(source, task, Disposition::Replayed));
+        let (outcome, assignee, memory) = (run.outcome()?.clone(), run.assignee.clone(), run.memory.clone());
+        Some(Event::TaskCarried { task, outcome, assignee, provenance, memory })
+    }));
+    events.push(Event::RunFinished {
+        status: source.status,
+        output: source.output.clone(),
+        error: source.error.clone(),
+    });
+    events
 }

@@ -3,10 +3,9 @@
 use serde::Serialize;
 
 use super::options::RepairOptions;
-use crate::{
-    run::{EffectId, Event, Files, Remedy, RunId, RunState, TaskStatus},
-    workflow::{Digest, Task, TaskId, schema::choice},
-};
+use crate::run::{EffectId, Event, Files, Remedy, RunId, RunState, TaskStatus};
+use crate::workflow::schema::choice;
+use crate::workflow::{Digest, Task, TaskId};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,20 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    compare::{Comparison, file_changes, in_words},
-    draft::{Draft, Uncollected},
-    duplicates::check_certainty,
-    record::{ReusableResult, files_read},
-    report::{Block, BlockCode},
-};
-use crate::{
-    run::{
-        Failure, Files, PROOF_VERSION, Proof, Remedy, RunState, Success, Unreadable, Waiver,
-        rules::job::{RenderedWork, resolve},
-    },
-    workflow::{Digest, Task, TaskIx, Work, contract, output_contract},
-};
+use super::compare::{Comparison, file_changes, in_words};
+use super::draft::{Draft, Uncollected};
+use super::duplicates::check_certainty;
+use super::record::{ReusableResult, files_read};
+use super::report::{Block, BlockCode};
+use crate::run::rules::job::{RenderedWork, resolve};
+use crate::run::{Failure, Files, PROOF_VERSION, Proof, Remedy, RunState, Success, Unreadable, Waiver};
+use crate::workflow::{Digest, Task, TaskIx, Work, contract, output_contract};
 
 /// One task as the source had it, and as the new run would.
 pub struct Candidate<'d, 'a> {

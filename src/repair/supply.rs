@@ -2,21 +2,16 @@
 
 use serde_json::Value;
 
-use super::{draft::Draft, estimate::may_mutate};
-use crate::{
-    run::{
-        Answer, Call, Disposition, EffectOutcome, Ending, Event, JournalPart, Mutation, Provenance, Refusal, Request,
-        Success,
-        rules::{
-            job::{RenderedWork, resolve},
-            result::{exited, supplied_output},
-        },
-    },
-    workflow::{
-        Digest, TaskIx, Work,
-        schema::{Data, Safety},
-    },
+use super::draft::Draft;
+use super::planner::may_mutate;
+use crate::run::rules::job::{RenderedWork, resolve};
+use crate::run::rules::result::{exited, supplied_output};
+use crate::run::{
+    Answer, Call, Disposition, EffectOutcome, Ending, Event, JournalPart, Mutation, Provenance, Refusal, Request,
+    Success,
 };
+use crate::workflow::schema::{Data, Safety};
+use crate::workflow::{Digest, TaskIx, Work};
 
 /// The events that give `task` this result, if it satisfies the task's contract.
 pub fn supply(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Vec<Event>, Refusal> {
@@ -69,7 +64,7 @@ fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Option<[Event; 3
     let is_same_key =
         |past: &Mutation| business_key.as_ref().is_none_or(|key| past.business_key.is_none_or(|it| it == key.digest));
     let is_recorded =
-        history.of_task(definition).any(|past| past.standing == EffectOutcome::Applied && is_same_key(past));
+        history.of_task(definition).any(|past| past.outcome == EffectOutcome::Applied && is_same_key(past));
     if !may_mutate(&preview.plan, definition) || is_recorded {
         return None;
     }
@@ -79,20 +74,7 @@ fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Option<[Event; 3
         _ => Safety::Undeclared,
     };
     let (effect, call) = (preview.next_effect(), Call::Note(format!("`{}` was done by hand", definition.id).into()));
-    let request = Request {
-        task,
-        attempt: 0,
-        lane: JournalPart::BY_HAND,
-        step: 0,
-        call,
-        safety,
-        not_applied_exit_codes: Vec::new(),
-        probe: None,
-        tool: None,
-        action: None,
-        idempotency_key: String::new(),
-        business_key,
-    };
+    let request = Request { task, part: JournalPart::BY_HAND, call, safety, business_key, ..Request::default() };
     Some([
         Event::EffectRequested { effect, request: Box::new(request) },
         Event::EffectStarted { effect },

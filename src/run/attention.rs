@@ -1,14 +1,10 @@
 //! What a run needs of a person, in one line.
 
-use super::{
-    EffectNo, EffectStatus,
-    facts::{Blocker, Effect, EffectId, RunKind, RunStatus, Subject},
-    state::{RunState, Wait},
-};
-use crate::workflow::{
-    TaskId, TaskIx,
-    schema::{choice, record},
-};
+use super::facts::{Blocker, Effect, EffectId, RunKind, RunStatus, Subject};
+use super::state::{RunState, Wait};
+use super::{EffectNo, EffectStatus};
+use crate::workflow::schema::{choice, record};
+use crate::workflow::{TaskId, TaskIx};
 
 record! {
     pub struct Attention {

@@ -3,47 +3,41 @@
 
 use serde_json::Value;
 
-use super::{
-    facts::{
-        ApprovalNo, Blocker, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Hint, NextStep, Phase, Proposer,
-        Reconciliation, Refusal, Revision, Ruling, Signed, StopCause, Subject, Verdict,
-    },
-    guard::History,
-    rules::{patch, result::vouched_answer},
-    state::RunState,
+use super::facts::{
+    ApprovalNo, Blocker, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Hint, NextStep, Phase, Proposer,
+    Reconciliation, Refusal, Revision, Ruling, Signed, StopCause, Subject, Verdict,
 };
-use crate::workflow::{Digest, TaskIx, schema::Patch};
+use super::guard::History;
+use super::rules::patch;
+use super::rules::result::vouched_answer;
+use super::state::RunState;
+use crate::workflow::schema::Patch;
+use crate::workflow::{Digest, TaskIx};
 
 #[derive(Clone, Debug)]
 pub enum Decision {
+    /// Let the running tasks settle, and start no others.
     Cancel,
+    /// Cancel, and end the running commands too.
     Kill,
+    /// For a patch, this also revises the plan.
     Approve(ApprovalNo),
+    /// This stops the run, unless it is a patch that is rejected.
     Reject(ApprovalNo),
     /// The operator's own patch. With a trigger, it takes the place of whatever was proposed for that task.
-    Patch {
-        trigger: Option<TaskIx>,
-        patch: Patch,
-    },
+    Patch { trigger: Option<TaskIx>, patch: Patch },
     /// The caller has made sure that neither the effect's owner nor any of its processes is alive.
-    Reconcile {
-        effect: EffectNo,
-        finding: Finding,
-        evidence: Option<String>,
-    },
+    Reconcile { effect: EffectNo, finding: Finding, evidence: Option<String> },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
     /// With no result, the command's own output stands.
-    Applied {
-        result: Option<Value>,
-        captured: Exited,
-    },
+    Applied { result: Option<Value>, captured: Exited },
+    /// The call may be made again.
     NotApplied,
-    Compensated {
-        by: EffectId,
-    },
+    /// It happened, and this effect has undone it.
+    Compensated { by: EffectId },
 }
 
 /// The events that record a decision. `history` holds the lineage's other runs.
@@ -122,7 +116,7 @@ pub fn proposed_revision(state: &RunState, history: &History, approval: Approval
     };
     let stale = |why: String| {
         let edit = NextStep::Patch { run: run.clone(), task: Some(state.plan.tasks[*trigger].id.clone()) };
-        Refusal::safety("stale", format!("{id} is stale: {why}"), Hint::new("replace it with {}, or reject it", [edit]))
+        Refusal::safety("stale", format!("{id} is stale: {why}"), edit.within("replace it with {}, or reject it"))
     };
     let revision = patch::prepare(state, history, Some(*trigger), &shown.patch, shown.proposer)
         .map_err(|all| stale(all.join("; ")))?;
@@ -144,18 +138,17 @@ fn reconcile(
     let effect = state
         .effect(number)
         .ok_or_else(|| Refusal::unknown("effect", &id, NextStep::ListEffects { run: run.clone() }))?;
-    let reason = signed.reason.clone().filter(|reason| !reason.trim().is_empty());
-    let reason = reason.ok_or_else(|| {
-        Refusal::input("reason_required", "a verdict needs a reason", "say how you know, with --reason")
-    })?;
+    let unreasoned =
+        || Refusal::input("reason_required", "a verdict needs a reason", "say how you know, with --reason");
+    let reason = signed.stated_reason().ok_or_else(unreasoned)?.to_owned();
     let refuse = |why: &str, hint: Hint| Err(Refusal::safety("not_reconcilable", format!("effect {id} {why}"), hint));
     let inspect = NextStep::InspectEffect { effect: id.clone() }.into();
-    let standing = effect.standing();
+    let outcome = effect.outcome();
     // `applied` is the safe side, so it may correct a `not-applied`. Nothing corrects it but a compensation.
-    let correctable = standing == EffectOutcome::NotApplied && !effect.verdicts.is_empty();
+    let correctable = outcome == EffectOutcome::NotApplied && !effect.verdicts.is_empty();
     // An undo step that failed may have done its work, whatever it was taken for when it ran.
     let is_undo = state.header.undoes.contains_key(&state.plan.tasks[effect.request.task].id);
-    let is_open = standing == EffectOutcome::Unknown || (is_undo && standing == EffectOutcome::Failed);
+    let is_open = outcome == EffectOutcome::Unknown || (is_undo && outcome == EffectOutcome::Failed);
     let (verdict, answer, compensation) = match finding {
         _ if !effect.is_mutation() => {
             return refuse("changes nothing, so it needs no verdict", NextStep::Inspect { run: run.clone() }.into());
@@ -163,37 +156,29 @@ fn reconcile(
         Finding::NotApplied if is_open => (Verdict::NotApplied, None, None),
         Finding::Applied { result, captured } if is_open || correctable => {
             let answer = vouched_answer(state, effect, result.as_ref(), captured.clone()).map_err(|why| {
-                Refusal::input(
-                    "invalid_result",
-                    format!("the result does not fit the task: {why}"),
-                    "give one that does, with --result-file",
-                )
+                let message = format!("the result does not fit the task: {why}");
+                let hint = "give one that does, with --result-file";
+                Refusal::input("invalid_result", message, hint)
             })?;
             (Verdict::Applied, Some(answer), None)
         }
         Finding::Compensated { by }
-            if matches!(standing, EffectOutcome::Applied | EffectOutcome::Failed | EffectOutcome::Unknown) =>
+            if matches!(outcome, EffectOutcome::Applied | EffectOutcome::Failed | EffectOutcome::Unknown) =>
         {
             let undid_it = history
                 .all()
                 .iter()
-                .any(|undo| undo.effect == *by && undo.undoes.contains(&id) && undo.standing == EffectOutcome::Applied);
+                .any(|undo| undo.effect == *by && undo.undoes.contains(&id) && undo.outcome == EffectOutcome::Applied);
             if !undid_it {
                 let task = &state.plan.tasks[effect.request.task].id;
-                return refuse(
-                    &format!("was not undone by {by}"),
-                    Hint::new(
-                        "{}, or if you have undone it by hand, {}",
-                        [
-                            NextStep::Compensate { run: run.clone(), task: Some(task.clone()) },
-                            NextStep::CompensateByHand { run: run.clone(), task: task.clone() },
-                        ],
-                    ),
-                );
+                let undo = NextStep::Compensate { run: run.clone(), task: Some(task.clone()) };
+                let by_hand = NextStep::CompensateByHand { run: run.clone(), task: task.clone() };
+                let hint = Hint::new("{}, or if you have undone it by hand, {}", [undo, by_hand]);
+                return refuse(&format!("was not undone by {by}"), hint);
             }
             (Verdict::Compensated, None, Some(by.clone()))
         }
-        _ => return refuse(&format!("is not uncertain: it stands as {standing}"), inspect),
+        _ => return refuse(&format!("is not uncertain: it stands as {outcome}"), inspect),
     };
     let mut events = Vec::new();
     if effect.phase == Phase::Started {

@@ -10,12 +10,10 @@ mod promotion;
 pub mod rules;
 mod state;
 
-pub use self::{
-    attention::{Attention, Need},
-    decide::{Decided, Input, Machine, OwnerAction, ProbeOrder, Probed, abandon, order},
-    decision::{Decision, Finding, proposed_revision, record},
-    facts::*,
-    guard::{History, Mutation},
-    promotion::*,
-    state::*,
-};
+pub use self::attention::{Attention, Need};
+pub use self::decide::{Decided, Input, Machine, OwnerAction, ProbeOrder, Probed, abandon, order};
+pub use self::decision::{Decision, Finding, proposed_revision, record};
+pub use self::facts::*;
+pub use self::guard::{History, Mutation};
+pub use self::promotion::*;
+pub use self::state::*;

@@ -1,9 +1,11 @@
 //! The rule that says when episodes are enough to make an action the policy for a signature.
 
-use std::{collections::BTreeSet, num::NonZeroUsize};
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 
 use super::facts::{Episode, Hint, NextStep, Signature};
-use crate::workflow::{Digest, schema::record};
+use crate::workflow::Digest;
+use crate::workflow::schema::record;
 
 /// How many independent runs must have verified an action, unless the operator asks for another number.
 pub const RUNS_TO_PROMOTE: NonZeroUsize = NonZeroUsize::new(2).unwrap();
@@ -68,25 +70,24 @@ impl PromotionObstacle {
     }
 
     pub fn hint(&self) -> Hint {
-        let (text, step) = match self {
+        match self {
             Self::Altered { .. } => {
-                ("restore the ledger from a backup, or delete that run with {}", Some(NextStep::Delete))
+                NextStep::Delete.within("restore the ledger from a backup, or delete that run with {}")
             }
             Self::Disagreement { .. } => {
-                ("delete the runs whose action you do not want with {}", Some(NextStep::Delete))
+                NextStep::Delete.within("delete the runs whose action you do not want with {}")
             }
             Self::FailedValidator { .. } => {
-                ("fix the action or its validator, and promote once it has passed again", None)
+                "fix the action or its validator, and promote once it has passed again".into()
             }
             Self::NotAllowed { .. } => {
-                ("put it back under `recovery.actions`, and promote after its next episode", None)
+                "put it back under `recovery.actions`, and promote after its next episode".into()
             }
-            Self::TooFew { .. } => ("promote once another run has recovered from the same failure", None),
+            Self::TooFew { .. } => "promote once another run has recovered from the same failure".into(),
             Self::NotIndependent { .. } => {
-                ("a retry or repair counts as its source: start another with {}", Some(NextStep::Run { file: None }))
+                NextStep::Run { file: None }.within("a retry or repair counts as its source: start another with {}")
             }
-        };
-        Hint::new(text, Vec::from_iter(step))
+        }
     }
 }
 

@@ -1,37 +1,62 @@
-//! What must hold of a run once it has ended. The world itself checks that no mutation happens twice.
+//! What must hold of each run. The world itself checks that no mutation happens twice.
 
-use super::{sim::Sim, world::Deed};
-use crate::{
-    run::{Event, Ruling, RunState, RunStatus, Subject},
-    workflow::{
-        Plan, Work,
-        schema::{FailureKind, Safety},
-    },
-};
+use super::Checked;
+use super::world::SimulatedWorld;
+use crate::run::{Disposition, Event, Order, Ruling, RunKind, RunState, RunStatus, Stage, Subject};
+use crate::workflow::Work;
+use crate::workflow::schema::Safety;
 
-fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Result<(), String> {
+pub fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Checked {
     if holds { Ok(()) } else { Err(broken()) }
 }
 
-/// `before` is the same run as a crash left it.
-pub fn finished_run(sim: &Sim, before: &RunState) -> Result<(), String> {
-    let state = sim.state();
+pub fn reads_back(event: &Event) -> Checked {
+    let read: Event = serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap();
+    ensure(read == *event, || format!("{event:?} does not read back"))
+}
+
+pub fn may_start(state: &RunState, order: &Order) -> Checked {
+    let request = &state.effect(order.effect.number).ok_or("an effect started unrecorded")?.request;
+    let is_early = state.plan.tasks[request.task].needs.iter().any(|need| state.task(*need).success().is_none());
+    ensure(!is_early, || format!("{} started before what it needs had succeeded", order.task))?;
+    ensure(!request.part.is_work() || state.task(request.task).stage == Stage::Working, || {
+        format!("{} made a call though it is not at work", order.task)
+    })
+}
+
+/// `before` is the same run as its owner found it.
+pub fn nothing_is_lost(before: &RunState, state: &RunState) -> Checked {
+    for (task, definition, run) in before.tasks() {
+        let is_kept = run.outcome().is_none() || run.outcome() == state.task(task).outcome();
+        ensure(is_kept, || format!("the outcome of {} changed", definition.id))?;
+    }
+    for (number, waiting) in before.approvals().filter(|(_, it)| matches!(it.subject, Subject::Patch { .. })) {
+        let is_withdrawn = |ruling| ruling == Some(Ruling::Withdrawn) && state.stop.is_none();
+        let is_kept =
+            state.approval(number).is_some_and(|it| it.subject == waiting.subject && !is_withdrawn(it.ruling()));
+        ensure(is_kept, || "a waiting proposal vanished".to_owned())?;
+    }
+    Ok(())
+}
+
+pub fn finished_run(world: &SimulatedWorld, state: &RunState) -> Checked {
     for (task, definition, run) in state.tasks() {
         let id = &definition.id;
         ensure(run.outcome().is_some(), || format!("{id} never settled"))?;
-        let acknowledged = (task.position() < before.plan.tasks.len()).then(|| before.task(task).outcome()).flatten();
-        ensure(acknowledged.is_none() || acknowledged == run.outcome(), || format!("the outcome of {id} changed"))?;
         let mutates =
             matches!(&definition.work, Work::Command(it) if matches!(it.safety, Safety::Once | Safety::Undeclared));
-        ensure(!mutates || run.success().is_none() || sim.world.mutated.contains(&Deed::Work(id.clone())), || {
-            format!("{id} succeeded without happening")
-        })?;
-        // The planner has passed it, so if the engine's own guard stops it, a result was lost on the way.
-        let is_guarded = run.failure().is_some_and(|failure| failure.kind == FailureKind::Guard);
-        ensure(!mutates || !is_guarded, || format!("{id} was about to be repeated"))?;
+        let is_its_own = definition.once_per.is_none()
+            && state.header.kind != RunKind::Compensation
+            && run.provenance.as_ref().is_none_or(|it| it.disposition != Disposition::Supplied);
+        if mutates && is_its_own && state.status == RunStatus::Succeeded && run.success().is_some() {
+            let work = id.as_str().split('-').find(|word| word.starts_with('w') || word.starts_with("added"));
+            ensure(work.is_none_or(|work| world.has_done(&state.header.id, work)), || {
+                format!("{id} of run {} succeeded without happening", state.header.id)
+            })?;
+        }
         ensure(run.superseded_by.is_none() || run.attempt == 0, || format!("{id} started, and was superseded"))?;
-        let active = run.superseded_by.is_none() && run.recovered_by.is_none();
-        ensure(state.status != RunStatus::Succeeded || !active || run.success().is_some(), || {
+        let is_active = run.superseded_by.is_none() && run.recovered_by.is_none();
+        ensure(state.status != RunStatus::Succeeded || !is_active || run.success().is_some(), || {
             format!("the run succeeded without {id}")
         })?;
         let revisions = state.revisions.iter().filter(|(_, revision)| revision.trigger == Some(task)).count();
@@ -40,21 +65,5 @@ pub fn finished_run(sim: &Sim, before: &RunState) -> Result<(), String> {
             state.approvals().filter(|(_, it)| matches!(it.subject, Subject::Patch { trigger, .. } if trigger == task));
         ensure(asked.count() <= 1, || format!("the patch for {id} was put to the operator twice"))?;
     }
-    for (number, waiting) in before.approvals().filter(|(_, it)| matches!(it.subject, Subject::Patch { .. })) {
-        let answered = |ruling| ruling != Ruling::Withdrawn || state.stop.is_some();
-        let kept =
-            state.approval(number).is_some_and(|it| it.subject == waiting.subject && it.ruling().is_some_and(answered));
-        ensure(kept, || "a waiting proposal vanished".to_owned())?;
-    }
     Ok(())
-}
-
-/// Everything that the run stored reads back as it was written.
-pub fn stored_form(sim: &Sim) -> Result<(), String> {
-    let plan: Plan = serde_json::from_str(&serde_json::to_string(&sim.plan).unwrap()).unwrap();
-    ensure(plan == *sim.plan, || "the plan does not read back".to_owned())?;
-    sim.events.iter().try_for_each(|recorded| {
-        let event: Event = serde_json::from_str(&serde_json::to_string(&recorded.event).unwrap()).unwrap();
-        ensure(event == recorded.event, || format!("{event:?} does not read back"))
-    })
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{description::*, run::RunView};
-use crate::{
-    run::{Approval, ApprovalId, Shown, Subject},
-    workflow::{TaskIx, Work, template::as_text},
-};
+use super::description::*;
+use super::run::RunView;
+use crate::run::{Approval, ApprovalId, Shown, Subject};
+use crate::workflow::template::as_text;
+use crate::workflow::{TaskIx, Work};
 
 pub struct ApprovalView<'a> {
     pub run: RunView<'a>,

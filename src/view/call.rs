@@ -1,14 +1,10 @@
 //! Exactly what a task or a call does, in full, for a person who is about to allow it or has to judge it.
 
 use super::description::*;
-use crate::{
-    run::{Call, FileCall, FileOperation},
-    workflow::{
-        Task, TextOr, Work,
-        schema::{Data, Env, Program, Safety},
-        template::as_text,
-    },
-};
+use crate::run::{Call, FileCall, FileOperation};
+use crate::workflow::schema::{Data, Env, Program, Safety};
+use crate::workflow::template::as_text;
+use crate::workflow::{Task, TextOr, Work};
 
 impl Description {
     /// `before` is what a write would replace.

@@ -1,7 +1,8 @@
 //! Facts in words, before anyone has laid them out.
 
-use crate::run::{Need, Time};
 use serde::Deserialize;
+
+use crate::run::{Need, Time};
 
 /// What a piece of text is. Views name roles and never colours.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq)]

@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{description::*, run::RunView};
-use crate::{
-    run::{Effect, EffectId, EffectStatus},
-    workflow::TaskId,
-};
+use super::description::*;
+use super::run::RunView;
+use crate::run::{Effect, EffectId, EffectStatus};
+use crate::workflow::TaskId;
 
 pub struct EffectView<'a> {
     pub run: RunView<'a>,
@@ -55,7 +54,7 @@ impl EffectView<'_> {
     pub fn json(&self) -> Value {
         let (effect, request, failure) = (self.effect, &self.effect.request, self.effect.failure());
         json!({
-            "id": self.id, "runId": self.id.run, "taskId": self.task(), "status": self.status, "standing": effect.standing(),
+            "id": self.id, "runId": self.id.run, "taskId": self.task(), "status": self.status, "standing": effect.outcome(),
             "attempt": request.attempt, "operation": request.call.operation(), "summary": request.call.to_string(), "tool": request.tool,
             "effect": request.safety, "idempotencyKey": request.idempotency_key, "inputDigest": request.call.digest(),
             "businessKey": request.business_key.as_ref().map(|key| &key.text),

@@ -3,10 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{
-    run::{Blocker, EffectId, EffectNo, Event, Outcome, Recorded, RunState, StopCause},
-    workflow::{TaskId, TaskIx},
-};
+use crate::run::{Blocker, EffectId, EffectNo, Event, Outcome, Recorded, RunState, StopCause};
+use crate::workflow::{TaskId, TaskIx};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

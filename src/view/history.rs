@@ -1,13 +1,12 @@
 //! How a task came to be as it is: what it was reused from, the revisions of the plan, and recovery.
 
-use super::{description::*, task::names};
-use crate::{
-    repair::Change,
-    run::{
-        ChoiceSource, Disposition, Evidence, Ladder, Provenance, Report, Revision, RunState, Signature, Signed, Time,
-    },
-    workflow::Task,
+use super::description::*;
+use super::task::names;
+use crate::repair::Change;
+use crate::run::{
+    ChoiceSource, Disposition, Evidence, Ladder, Provenance, Report, Revision, RunState, Signature, Signed, Time,
 };
+use crate::workflow::Task;
 
 const MOST_EPISODES: usize = 50;
 

@@ -11,4 +11,10 @@ mod plan;
 mod run;
 mod task;
 
-pub use self::{approval::*, description::*, effect::*, event::*, plan::*, run::*, task::*};
+pub use self::approval::*;
+pub use self::description::*;
+pub use self::effect::*;
+pub use self::event::*;
+pub use self::plan::*;
+pub use self::run::*;
+pub use self::task::*;

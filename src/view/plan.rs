@@ -3,11 +3,9 @@
 use serde::Serialize;
 
 use super::description::*;
-use crate::{
-    repair::{RepairPlan, Savings},
-    run::Remedy,
-    workflow::TaskId,
-};
+use crate::repair::{RepairPlan, Savings};
+use crate::run::Remedy;
+use crate::workflow::TaskId;
 
 /// Past this many changed tasks, the rest are only named.
 const MOST_DIFFS: usize = 50;

@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{approval::ApprovalView, description::*, effect::EffectView, task::TaskView};
-use crate::{
-    ledger::Summary,
-    ops,
-    ops::{Store, now},
-    run::{
-        Answer, Call, Disposition, Effect, EffectNo, Ending, Header, NextStep, Ruling, RunKind, RunState, RunStatus,
-        Subject, Time, Usage,
-        rules::{budget, budget::Meter},
-    },
-    workflow::{Digest, Task, TaskIx},
+use super::approval::ApprovalView;
+use super::description::*;
+use super::effect::EffectView;
+use super::task::TaskView;
+use crate::ledger::Summary;
+use crate::ops;
+use crate::ops::{Store, now};
+use crate::run::rules::budget;
+use crate::run::rules::budget::Meter;
+use crate::run::{
+    Answer, Call, Disposition, Effect, EffectNo, Ending, Header, NextStep, Ruling, RunKind, RunState, RunStatus,
+    Subject, Time, Usage,
 };
+use crate::workflow::{Digest, Task, TaskIx};
 
 #[derive(Clone, Copy)]
 pub struct RunView<'a> {

@@ -2,19 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    description::*,
-    run::{RunView, spending},
+use super::description::*;
+use super::run::{RunView, spending};
+use crate::ledger::Summary;
+use crate::ops::now;
+use crate::run::{
+    Blocker, Disposition, Need, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage, TaskRun,
+    TaskStatus, Wait,
 };
-use crate::{
-    ledger::Summary,
-    ops::now,
-    run::{
-        Blocker, Disposition, Need, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage, TaskRun,
-        TaskStatus, Wait,
-    },
-    workflow::{Digest, Task, TaskIx, output_contract, parts},
-};
+use crate::workflow::{Digest, Task, TaskIx, output_contract, parts};
 
 #[derive(Clone, Copy)]
 pub struct TaskView<'a> {

@@ -1,8 +1,11 @@
 //! Problems placed in their file: a line, a snippet and a hint each.
 
-use std::{borrow::Cow, fmt, path::Path, sync::LazyLock};
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::LazyLock;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use derive_more::Display;
 use regex::{Captures, Regex};
 use serde::Serialize;
 
@@ -90,7 +93,8 @@ fn masked(text: &str) -> Cow<'_, str> {
 }
 
 /// Everything that is wrong with a file, in the order of its lines.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Display)]
+#[display("{}", self.render(&Renderer::plain()))]
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 impl Diagnostics {
@@ -124,12 +128,6 @@ impl Diagnostics {
     fn render(&self, renderer: &Renderer) -> String {
         let reports: Vec<String> = self.0.iter().map(|diagnostic| renderer.render(&[diagnostic.group()])).collect();
         reports.join("\n\n")
-    }
-}
-
-impl fmt::Display for Diagnostics {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.render(&Renderer::plain()))
     }
 }
 

@@ -3,19 +3,18 @@
 //! A part is whatever can change what a task produces. Titles, timeouts, `retry`, `effect`, `probe`, `compensate`
 //! and `approval` cannot, and needs and the output contract are compared by themselves.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    document::TextOr,
-    plan::Plan,
-    schema::{Agent, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger},
-    task::Task,
-    template::{self, OPEN, Root},
-    work::{Ask, Builtin, Command, Tool, ToolKind, Work},
-};
+use super::document::TextOr;
+use super::plan::Plan;
+use super::schema::{Agent, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
+use super::task::Task;
+use super::template::{self, OPEN, Root};
+use super::work::{Ask, Builtin, Command, Tool, ToolKind, Work};
 
 /// One aspect of a definition, as text that a person can compare line by line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,10 +1,13 @@
 //! Inputs from the command line or an earlier run, laid over a workflow's defaults.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{dialect::Dialect, problem::Problem, schema::Data};
+use super::dialect::Dialect;
+use super::problem::Problem;
+use super::schema::Data;
 
 /// What comes with a workflow file when it is loaded.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,22 +1,18 @@
 //! Which inputs each task reads, by itself or through anything upstream of it. Two runs that agree on those are the
 //! same job for that task.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    digest::Digest,
-    document::TextOr,
-    plan::Plan,
-    schema::{Data, Env},
-    task::{Task, TaskIx},
-    template::{self, OPEN, Root},
-    work::{Command, ToolKind, Work},
-};
+use super::digest::Digest;
+use super::document::TextOr;
+use super::plan::Plan;
+use super::schema::{Data, Env};
+use super::task::{Task, TaskIx};
+use super::template::{self, OPEN, Root};
+use super::work::{Command, ToolKind, Work};
 
 pub type InputNames = BTreeSet<String>;
 pub type InputDigests = BTreeMap<String, Digest>;

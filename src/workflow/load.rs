@@ -1,26 +1,22 @@
 //! From a file on disk to a checked workflow.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{
-    compile::compile,
-    diagnostic::{Diagnostics, Position},
-    dialect::Dialect,
-    document::{Node, Place, Source, decode},
-    inputs::Given,
-    plan::Plan,
-    problem::Problem,
-    schema::{Data, TaskSpec, WorkflowSpec},
-    site::Problems,
-};
+use super::compile::compile;
+use super::diagnostic::{Diagnostics, Position};
+use super::dialect::Dialect;
+use super::document::{Node, Place, Source, decode};
+use super::inputs::Given;
+use super::plan::Plan;
+use super::problem::Problem;
+use super::schema::{Data, TaskSpec, WorkflowSpec};
+use super::site::Problems;
 
 /// The folder of a project that holds its ledger.
 pub const OWN_FOLDER: &str = ".omatui";

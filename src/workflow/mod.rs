@@ -13,7 +13,6 @@ pub mod limits;
 mod load;
 mod plan;
 mod problem;
-mod reach;
 mod roster;
 pub mod schema;
 mod site;

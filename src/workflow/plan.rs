@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use super::{
-    document::TextOr,
-    schema::{
-        ActionSpec, Agent, Compensation, Data, Env, Gate, Policy, Provider, Recovery, Runtime, Scheduling, Secret,
-        SubWorkflow, record,
-    },
-    task::{TaskId, Tasks},
-    work::{ToolKind, Tools, Work},
+use super::document::TextOr;
+use super::schema::{
+    ActionSpec, Agent, Compensation, Data, Env, Gate, Policy, Provider, Recovery, Runtime, Scheduling, Secret,
+    SubWorkflow, record,
 };
+use super::task::{TaskId, Tasks};
+use super::work::{ToolKind, Tools, Work};
 
 record! {
     #[derive(Default)]
@@ -45,6 +43,11 @@ record! {
 }
 
 impl Plan {
+    /// Its agents, limits and policy, for other tasks to run under.
+    pub fn without_tasks(self) -> Self {
+        Self { outputs: None, gate: None, recovery: Recovery::default(), tasks: Tasks::default(), ..self }
+    }
+
     /// Whether it would do just what `other` does, however the items of its fan-outs came to be listed.
     pub fn does_the_same_as(self, other: &Self) -> bool {
         Self { listed_from: other.listed_from.clone(), ..self } == *other

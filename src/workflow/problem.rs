@@ -1,7 +1,8 @@
 //! What is wrong with a file, before it is given a line and a snippet.
 
-use std::{fmt, ops::Range};
+use std::ops::Range;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 /// Bytes of a source text.
@@ -40,7 +41,8 @@ impl Code {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[display("{message} ({hint})")]
 pub struct Problem {
     pub code: Code,
     pub message: String,
@@ -75,12 +77,6 @@ impl Problem {
 
     pub fn is_error(&self) -> bool {
         !matches!(self.code, Code::RespelledNumber | Code::UnusedKey)
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.message, self.hint)
     }
 }
 

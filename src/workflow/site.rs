@@ -1,12 +1,11 @@
 //! A place in a document together with the list that its problems go to, so that a check is one line.
 
-use std::{cell::RefCell, collections::HashSet};
+use std::cell::RefCell;
+use std::collections::HashSet;
 
-use super::{
-    diagnostic::Diagnostics,
-    document::Place,
-    problem::{Code, Problem},
-};
+use super::diagnostic::Diagnostics;
+use super::document::Place;
+use super::problem::{Code, Problem};
 
 /// The problems found so far, each once.
 #[derive(Debug, Default)]

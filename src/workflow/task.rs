@@ -1,25 +1,21 @@
 //! A compiled task, and the graph that tasks form.
 
-use std::{
-    borrow::{Borrow, Cow},
-    collections::HashMap,
-    fmt,
-    ops::Index,
-    sync::Arc,
-};
+use std::borrow::{Borrow, Cow};
+use std::collections::HashMap;
+use std::ops::Index;
+use std::sync::Arc;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{
-    digest::Digest,
-    limits,
-    schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Reconciler, Retry, Trigger, record},
-    work::Work,
-};
+use super::digest::Digest;
+use super::limits;
+use super::schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Reconciler, Retry, Trigger, record};
+use super::work::Work;
 
 /// A task's name, unique in its plan.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, Default)]
 pub struct TaskId(Arc<str>);
 
 impl TaskId {
@@ -35,10 +31,7 @@ impl TaskId {
     }
 }
 
-impl<T: AsRef<str>> From<&T> for TaskId
-where
-    T: ?Sized,
-{
+impl<T: AsRef<str> + ?Sized> From<&T> for TaskId {
     fn from(id: &T) -> Self {
         Self(id.as_ref().into())
     }
@@ -50,14 +43,8 @@ impl Borrow<str> for TaskId {
     }
 }
 
-impl fmt::Display for TaskId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
 /// A task's position in its plan. A task's needs always have lower positions than it has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Default)]
 pub struct TaskIx(u32);
 
 impl TaskIx {
@@ -71,6 +58,7 @@ impl TaskIx {
 }
 
 record! {
+    #[derive(Default)]
     pub struct Task {
         pub id: TaskId,
         pub title: Option<String>,
@@ -150,37 +138,7 @@ record! {
 
 impl Task {
     pub fn new(id: TaskId, work: Work) -> Self {
-        Self {
-            id,
-            title: None,
-            renamed_from: None,
-            needs: Vec::new(),
-            work,
-            trigger: None,
-            when: None,
-            routed_by: Vec::new(),
-            vars: Data::new(),
-            bindings: Data::new(),
-            previous: None,
-            namespace: None,
-            origin: None,
-            memory_writes: Vec::new(),
-            output_schema: None,
-            reads: Vec::new(),
-            artifacts: Vec::new(),
-            checkpoint: None,
-            once_per: None,
-            reconcile: None,
-            settle_seconds: None,
-            undo: None,
-            timeout_seconds: None,
-            retry: None,
-            failure: None,
-            approval: None,
-            priority: None,
-            role: None,
-            metadata: Data::new(),
-        }
+        Self { id, work, ..Self::default() }
     }
 
     /// What makes it the same task from one run to the next. An item's id holds its place in the list, which this

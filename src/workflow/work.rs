@@ -10,7 +10,7 @@ use super::schema::{
     Safety, Verify, choice, record,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Default)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Command(Command),
@@ -20,6 +20,7 @@ pub enum Work {
     /// Its destinations are named as they are written, without the prefix of a sub-workflow.
     Route(Box<Router>),
     /// Lists how the children of a fan-out ended. They are its needs, in order.
+    #[default]
     Gather,
     /// As `Gather`, for a loop, which fails if this condition still holds after its last child.
     Loop(Condition),
@@ -30,6 +31,7 @@ pub enum Work {
 }
 
 record! {
+    #[derive(Default)]
     pub struct Command {
         /// The words of an argument list are templates. A shell string never is.
         pub program: Program,
@@ -98,11 +100,8 @@ choice! {
 pub enum ToolKind {
     /// Its `env` and arguments are templates, rendered for the calling task.
     Command(Command),
-    Mcp {
-        server: McpServer,
-        name: String,
-        safety: Safety,
-    },
+    /// One of a server's tools.
+    Mcp { server: McpServer, name: String, safety: Safety },
     /// Returns its input.
     Echo,
     /// `{path}`: `file_read` and `builtin.workspace.read`.
@@ -137,16 +136,6 @@ impl ToolKind {
 
 impl Command {
     pub fn new(program: Program, safety: Safety) -> Self {
-        Self {
-            program,
-            env: Env::new(),
-            cwd: None,
-            safety,
-            not_applied_exit_codes: Vec::new(),
-            probe: None,
-            output: None,
-            action: None,
-            runs_on: None,
-        }
+        Self { program, safety, ..Self::default() }
     }
 }

@@ -1,9 +1,7 @@
 //! A suggested command acts on the ledger and the registry of the command that suggested it.
 
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox};
 
 #[test]
 fn every_command_in_a_hint_names_the_ledger_once() {

@@ -1,20 +1,15 @@
 //! The ledger under bad conditions: missing, foreign, damaged, out of space, and locked by someone else.
 
-use std::{
-    fs,
-    os::unix::fs::PermissionsExt,
-    process::Stdio,
-    thread,
-    time::{Duration, Instant},
-};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use rusqlite::Connection;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{
-    operator::HOLD,
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::HOLD;
+use crate::support::{Reply, Sandbox, wait_until};
 
 const LEDGER: &str = ".omatui/ledger.db";
 const ONE_TASK: &str = "tasks: [{ id: a, run: echo ran >> runs; echo out, artifacts: [runs] }]";

@@ -1,11 +1,10 @@
 //! No hint is a dead end: every kind of next step is met in an error, typed as it is given, and works.
 
+use crate::console::opening::{bare, open};
 use std::collections::BTreeSet;
 
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox};
 
 /// The kinds of step that have been followed.
 #[derive(Default)]
@@ -145,6 +144,16 @@ fn from_the_doctor(all: &mut Followed) {
     all.0.insert("retry_from".to_owned());
 }
 
+fn on_an_empty_home_screen(all: &mut Followed) {
+    for (kind, result) in [("init", "Wrote"), ("demo", "release")] {
+        let sandbox = bare();
+        let screen = open(&sandbox, "").sees("from the shell").shown().text();
+        let command = screen.split("  ").map(str::trim).find(|part| part.ends_with(kind)).unwrap();
+        sandbox.shell(&format!("TMPDIR=$PWD {command}")).exits(0).says(result);
+        all.0.insert(kind.to_owned());
+    }
+}
+
 #[test]
 fn every_kind_of_next_step_is_followed_to_its_end() {
     let mut followed = Followed::default();
@@ -155,6 +164,7 @@ fn every_kind_of_next_step_is_followed_to_its_end() {
         about_policies,
         at_the_foot_of_a_page,
         from_the_doctor,
+        on_an_empty_home_screen,
     ] {
         scene(&mut followed);
     }

@@ -1,6 +1,7 @@
 //! What an operator does about effects, and what fate does to owners, for the tests of both.
 
-use std::{fs, process::Child};
+use std::fs;
+use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::Value;

@@ -3,13 +3,10 @@
 //!
 //! `OMATUI_SOAK_RUNS=200 cargo test --test omatui soak -- --nocapture` runs it at length.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    process::{Child, Stdio},
-    thread,
-    time::{Duration, Instant},
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use fastrand::Rng;
 use rustix::process::{Pid, Signal, kill_process_group};

@@ -1,11 +1,10 @@
 //! `doctor` and `completions`.
 
-use std::{fs, process::Command};
+use std::fs;
+use std::process::Command;
 
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox};
 
 /// The checks that `doctor` has findings for.
 #[track_caller]

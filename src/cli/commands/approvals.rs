@@ -4,16 +4,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{
-        args::ApprovalsCommand,
-        output::{CommandContext, Exit},
-    },
-    ops::{Result, Store, find_task},
-    run::{NextStep, Ruling, Subject},
-    view::{ApprovalView, RunView},
-    workflow::Source,
-};
+use crate::cli::args::ApprovalsCommand;
+use crate::cli::output::{CommandContext, Exit};
+use crate::ops::{Result, Store, find_task};
+use crate::run::{NextStep, Ruling, Subject};
+use crate::view::{ApprovalView, RunView};
+use crate::workflow::Source;
 
 pub fn execute(cx: &CommandContext, command: ApprovalsCommand) -> Result<Exit> {
     let (ruling, answer) = match command {

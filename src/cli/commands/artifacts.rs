@@ -4,14 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{
-        args::ArtifactsCommand,
-        output::{CommandContext, Exit},
-    },
-    ops::{Artifact, Result, find_task},
-    run::{Hint, NextStep},
-};
+use crate::cli::args::ArtifactsCommand;
+use crate::cli::output::{CommandContext, Exit};
+use crate::ops::{Artifact, Result, find_task};
+use crate::run::{Hint, NextStep};
 
 pub fn execute(cx: &CommandContext, command: ArtifactsCommand) -> Result<Exit> {
     let (ArtifactsCommand::List { run } | ArtifactsCommand::Verify { run } | ArtifactsCommand::Export { run, .. }) =

@@ -5,15 +5,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::run::load;
-use crate::{
-    cli::{
-        args::{Drawing, WorkflowArgs},
-        output::{CommandContext, Exit},
-        views::graph,
-    },
-    ops::{Detail, Outline, Result, STARTER, write_workflow},
-    run::NextStep,
-};
+use crate::cli::args::{Drawing, WorkflowArgs};
+use crate::cli::output::{CommandContext, Exit};
+use crate::cli::views::graph;
+use crate::ops::{Detail, Outline, Result, STARTER, write_workflow};
+use crate::run::NextStep;
 
 pub fn init(cx: &CommandContext, file: &Path) -> Result<Exit> {
     write_workflow(file, STARTER)?;

@@ -3,17 +3,13 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::{
-    cli::{
-        args::Driving,
-        output::{CommandContext, Exit},
-        views,
-    },
-    ops::{Driven, Owned, Result, Signals},
-    run::{Disposition, Event, NextStep, Recorded, RunId, RunState, RunStatus, Whole},
-    view::{RunView, concerned, message},
-    workflow::TaskId,
-};
+use crate::cli::args::Driving;
+use crate::cli::output::{CommandContext, Exit};
+use crate::cli::views;
+use crate::ops::{Driven, Owned, Result, Signals};
+use crate::run::{Disposition, Event, NextStep, Recorded, RunId, RunState, RunStatus, Whole};
+use crate::view::{RunView, concerned, message};
+use crate::workflow::TaskId;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,16 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{
-        args::{EffectsCommand, ReconcileArgs, VerdictArg},
-        output::{CommandContext, Exit},
-    },
-    ops::{Claim, Liveness, ProbeAnswer, Result, find_task},
-    run::{Effect, EffectId, Hint, NextStep, Refusal},
-    view::{EffectView, RunView},
-    workflow::Source,
-};
+use crate::cli::args::{EffectsCommand, ReconcileArgs, VerdictArg};
+use crate::cli::output::{CommandContext, Exit};
+use crate::ops::{Claim, Liveness, ProbeAnswer, Result, find_task};
+use crate::run::{Effect, EffectId, NextStep, Refusal};
+use crate::view::{EffectView, RunView};
+use crate::workflow::Source;
 
 pub fn execute(cx: &CommandContext, command: EffectsCommand) -> Result<Exit> {
     match command {
@@ -94,8 +90,7 @@ fn reconcile(cx: &CommandContext, args: ReconcileArgs) -> Result<Exit> {
         (VerdictArg::Compensated, None, Some(by)) => Claim::Compensated(cx.store.find_effect(by)?),
         _ => {
             let message = "only `applied` takes --result-file, and `compensated` alone needs --compensation-effect";
-            let hint =
-                Hint::new("{} undoes and records in one step", [NextStep::Compensate { run: id.run, task: None }]);
+            let hint = NextStep::Compensate { run: id.run, task: None }.within("{} undoes and records in one step");
             return Err(Refusal::input("usage", message, hint).into());
         }
     };

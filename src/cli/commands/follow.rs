@@ -1,23 +1,16 @@
 //! `logs` and `events`, which can follow a live run.
 
-use std::{
-    io,
-    io::{IsTerminal, Write},
-    thread,
-    time::Duration,
-};
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+use std::{io, thread};
 
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{
-        output::{CommandContext, Exit},
-        page::safe,
-    },
-    ops::{LogSection, Result, find_task},
-    run::{RunState, RunStatus},
-    view::EventView,
-};
+use crate::cli::output::{CommandContext, Exit};
+use crate::cli::page::safe;
+use crate::ops::{LogSection, Result, find_task};
+use crate::run::{RunState, RunStatus};
+use crate::view::EventView;
 
 const POLL: Duration = Duration::from_millis(100);
 const CHUNK_BYTES: u64 = 1 << 16;

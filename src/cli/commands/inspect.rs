@@ -2,18 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{
-        output::{CommandContext, Exit},
-        views,
-    },
-    ops::{Result, Summary, now},
-    run::{
-        NextStep,
-        rules::{budget, budget::Meter},
-    },
-    view::{RunView, duration, spending},
-};
+use crate::cli::output::{CommandContext, Exit};
+use crate::cli::views;
+use crate::ops::{Result, Summary, now};
+use crate::run::NextStep;
+use crate::run::rules::budget;
+use crate::run::rules::budget::Meter;
+use crate::view::{RunView, duration, spending};
 
 const LISTED_RUNS: usize = 50;
 

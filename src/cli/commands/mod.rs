@@ -13,15 +13,11 @@ mod repair;
 mod run;
 mod upkeep;
 
-use super::{
-    args::{AgainArgs, Verb},
-    output::{CommandContext, Exit},
-};
-use crate::{
-    ops,
-    ops::{Detail, Exactness, RepairTarget, Result, Starting, Stopping},
-    workflow::json_schema,
-};
+use super::args::{AgainArgs, Verb};
+use super::output::{CommandContext, Exit};
+use crate::ops;
+use crate::ops::{Detail, Exactness, RepairTarget, Result, Starting, Stopping};
+use crate::workflow::json_schema;
 
 pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
     let Some(command) = command else { return open::home(cx) };

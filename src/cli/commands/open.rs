@@ -1,20 +1,20 @@
 //! The commands that open the console. With no terminal they print the inbox, and the commands to go on with.
 
-use std::{io, io::IsTerminal, path::Path};
+use std::io;
+use std::io::IsTerminal;
+use std::path::Path;
 
 use anstream::ColorChoice;
 use serde_json::{Value, json};
 
 use super::inspect;
-use crate::{
-    cli::output::{CommandContext, Exit},
-    console,
-    console::{Colour, Start},
-    ledger::LedgerError,
-    ops::{InboxItem, Result},
-    run::{NextStep, Refusal},
-    view::RunView,
-};
+use crate::cli::output::{CommandContext, Exit};
+use crate::console;
+use crate::console::{Colour, Start};
+use crate::ledger::LedgerError;
+use crate::ops::{InboxItem, Result};
+use crate::run::{NextStep, Refusal};
+use crate::view::RunView;
 
 const INBOX_ITEMS: usize = 200;
 

@@ -2,16 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{
-        args::PolicyCommand,
-        output::{CommandContext, Exit},
-    },
-    ops::{PromotionCandidate, Result},
-    registry::{Activation, ChangeKind},
-    run::{Evidence, NextStep, RUNS_TO_PROMOTE},
-    view::count,
-};
+use crate::cli::args::PolicyCommand;
+use crate::cli::output::{CommandContext, Exit};
+use crate::ops::{PromotionCandidate, Result};
+use crate::registry::{Activation, ChangeKind};
+use crate::run::{Evidence, NextStep, RUNS_TO_PROMOTE};
+use crate::view::count;
 
 pub fn execute(cx: &CommandContext, command: PolicyCommand) -> Result<Exit> {
     match command {

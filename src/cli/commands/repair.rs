@@ -1,22 +1,21 @@
 //! `repair`, `retry`, `fork --plan` and `compensate`.
 
-use std::{collections::HashSet, path::Path, thread, time::Duration};
+use std::collections::HashSet;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::drive;
-use crate::{
-    cli::{
-        args::{CompensateArgs, RepairArgs},
-        output::{CommandContext, Exit},
-        views,
-    },
-    ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Result, now},
-    repair::{RepairOptions, RepairPlan, Undoing},
-    run::NextStep,
-    view::PlanView,
-    workflow::{Source, Task, Work},
-};
+use crate::cli::args::{CompensateArgs, RepairArgs};
+use crate::cli::output::{CommandContext, Exit};
+use crate::cli::views;
+use crate::ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Result, now};
+use crate::repair::{RepairOptions, RepairPlan, Undoing};
+use crate::run::NextStep;
+use crate::view::PlanView;
+use crate::workflow::{Source, Task, Work};
 
 pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: RepairArgs) -> Result<Exit> {
     let supplied =
@@ -41,8 +40,8 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
     };
     let mut repair = cx.store.examine(&request)?;
     let mut plan = repair.plan(&options)?;
-    if !args.plan && !repair.inquests.is_empty() {
-        ask_probes(cx, repair.inquests)?;
+    if !args.plan && !repair.probe_requests.is_empty() {
+        ask_probes(cx, repair.probe_requests)?;
         repair = cx.store.examine(&request)?;
         plan = RepairPlan { probes: Vec::new(), ..repair.plan(&options)? };
     }
@@ -57,15 +56,15 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
     drive::report(cx, repair.commit(&cx.store, plan)?, args.driving)
 }
 
-fn ask_probes(cx: &CommandContext, mut inquests: Vec<ProbeRequest>) -> Result<()> {
-    while !inquests.is_empty() {
+fn ask_probes(cx: &CommandContext, mut probe_requests: Vec<ProbeRequest>) -> Result<()> {
+    while !probe_requests.is_empty() {
         let mut settled_at = now();
-        for inquest in std::mem::take(&mut inquests) {
-            let found = cx.store.settle_by_probe(&inquest)?;
-            cx.out.note(format_args!("effect {}: {found}", inquest.effect));
+        for probe_request in std::mem::take(&mut probe_requests) {
+            let found = cx.store.settle_by_probe(&probe_request)?;
+            cx.out.note(format_args!("effect {}: {found}", probe_request.effect));
             if let ProbeOutcome::TooEarly(due) = found {
                 settled_at = settled_at.max(due);
-                inquests.push(inquest);
+                probe_requests.push(probe_request);
             }
         }
         thread::sleep(Duration::from_millis(settled_at.millis_since(now())));

@@ -5,17 +5,13 @@ use std::path::Path;
 use serde_json::json;
 
 use super::drive;
-use crate::{
-    cli::{
-        args::{Driving, Format, WorkflowArgs},
-        output::{CommandContext, Exit},
-    },
-    ops::{ForegoneRepair, Result, Signals, Starting, Stopping, write_workflow},
-    run::{NextStep, Refusal, RunStatus},
-    view::{RunView, count, some_of},
-    workflow,
-    workflow::{Digest, Given, Workflow},
-};
+use crate::cli::args::{Driving, Format, WorkflowArgs};
+use crate::cli::output::{CommandContext, Exit};
+use crate::ops::{ForegoneRepair, Result, Signals, Starting, Stopping, write_workflow};
+use crate::run::{NextStep, Refusal, RunStatus};
+use crate::view::{RunView, count, some_of};
+use crate::workflow;
+use crate::workflow::{Digest, Given, Workflow};
 
 pub fn load(cx: &CommandContext, args: &WorkflowArgs) -> Result<Workflow> {
     let given = Given { inputs: args.inputs.iter().cloned().collect(), team: args.team.clone(), ..Given::default() };

@@ -5,15 +5,11 @@ use std::path::Path;
 use clap::CommandFactory;
 use serde_json::json;
 
-use crate::{
-    cli::{
-        args::Cli,
-        output::{CommandContext, Exit},
-    },
-    ops::{DoctorFinding, Result, Selection, now},
-    run::{Hint, NextStep, Time},
-    view::count,
-};
+use crate::cli::args::Cli;
+use crate::cli::output::{CommandContext, Exit};
+use crate::ops::{DoctorFinding, Result, Selection, now};
+use crate::run::{Hint, NextStep, Time};
+use crate::view::count;
 
 pub fn gc(cx: &CommandContext, runs: &[String], older_than: Option<u64>, is_plan: bool) -> Result<Exit> {
     let runs = runs.iter().map(|name| cx.store.find_run(name)).collect::<Result<_>>()?;

@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::{
-    cli::page::Printout,
-    ops::{CommandLine, RepairRequest, Store},
-    repair::{Fate, PlannedTask, RepairOptions, RepairPlan},
-    run::{NextStep, Remedy, TaskStatus},
-    view::{PlanView, count},
-    workflow::{TaskId, TextOr},
-};
+use crate::cli::page::Printout;
+use crate::ops::{CommandLine, RepairRequest, Store};
+use crate::repair::{Fate, PlannedTask, RepairOptions, RepairPlan};
+use crate::run::{NextStep, Remedy, TaskStatus};
+use crate::view::{PlanView, count};
+use crate::workflow::{TaskId, TextOr};
 
 /// Past this many tasks, those that are reused or merely follow a root are only counted.
 const LISTED_TASKS: usize = 60;

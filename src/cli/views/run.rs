@@ -1,11 +1,9 @@
 //! A run and its tasks, for people.
 
-use crate::{
-    cli::page::Printout,
-    run::{Counts, Disposition, RunState, TaskStatus},
-    view::{RunView, TaskView, duration},
-    workflow::template::as_text,
-};
+use crate::cli::page::Printout;
+use crate::run::{Counts, Disposition, RunState, TaskStatus};
+use crate::view::{RunView, TaskView, duration};
+use crate::workflow::template::as_text;
 
 /// Past this many tasks, the table that ends a run lists only those that went wrong.
 const LISTED_TASKS: usize = 40;
@@ -58,7 +56,7 @@ pub fn ending(page: &mut Printout<'_>, state: &RunState) {
     if let Some(outputs) = declared.and_then(|output| output.as_object()).filter(|outputs| !outputs.is_empty()) {
         page.heading("Outputs");
         for (name, value) in outputs {
-            page.quote(format_args!("{name}: {}", as_text(&value)));
+            page.quote(format_args!("{name}: {}", as_text(value)));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Help, and the manual's key reference. Both are written from the command table.
+//! The keys that matter on a screen: in its footer, in help and in the manual. All are written from the command table.
 
 use ratatui::layout::Constraint::Length;
 use ratatui::layout::{Margin, Rect};
@@ -6,7 +6,8 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::console::describe::badges;
 use crate::console::keys::{Action, Group, Key, Keymap, Offers};
-use crate::console::look::{Canvas, Focus, Role, Words};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words};
+use crate::console::shell::Notice;
 use crate::console::widget::{Pager, Sheet};
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect, pager: &mut Pager, offers: &Offers) {
@@ -25,7 +26,7 @@ fn sheet(keymap: &Keymap, offers: &Offers) -> Sheet {
         let is_offered = |action: &Action| offers.iter().any(|offer| offer.action == *action);
         let actions: Vec<Action> = actions_of(group).filter(is_offered).collect();
         if !actions.is_empty() {
-            sheet.heading(group.title());
+            sheet.heading(group.to_string());
         }
         for action in actions {
             let keys = column(&keymap.keys(action).iter().map(Key::to_string).collect::<Vec<_>>().join(" "));
@@ -47,6 +48,52 @@ fn actions_of(group: Group) -> impl Iterator<Item = Action> {
     Action::ALL.iter().copied().filter(move |action| action.entry().group == group)
 }
 
+const GAP: u16 = 3;
+
+/// Shows as many hints as fit, in the order of the offers, and always the one for help.
+pub fn draw_hints(canvas: &mut Canvas<'_>, row: Rect, offers: &Offers, is_usable: impl Fn(Action) -> bool) {
+    let row = row.inner(Margin::new(1, 0));
+    let hint = |action, label| match action {
+        Action::Down => Words::key(Action::Up) + Words::hint(Action::Down, label),
+        _ => Words::hint(action, label),
+    };
+    let hinted = offers.iter().filter(|offer| is_usable(offer.action));
+    let mut hints: Vec<(Words, ClickTarget)> =
+        hinted.filter_map(|offer| Some((hint(offer.action, offer.hint?), ClickTarget::Do(offer.action)))).collect();
+    let width =
+        |hints: &[(Words, ClickTarget)], gap: u16| hints.iter().map(|hint| canvas.width(&hint.0) + gap).sum::<u16>();
+    while width(&hints, GAP - 1) > row.width + GAP - 1 {
+        let Some(last) = hints.iter().rposition(|hint| hint.1 != ClickTarget::Do(Action::Help)) else { break };
+        hints.remove(last);
+    }
+    let gap = if width(&hints, GAP) <= row.width + GAP { GAP } else { GAP - 1 };
+    canvas.put_targets(row, gap, hints);
+}
+
+/// A short notice goes on the row above the hints, and a long one in a box over the foot of the screen.
+pub fn draw_notice(canvas: &mut Canvas<'_>, body: Rect, notice: &Notice) {
+    let (glyph, role, text) = match notice {
+        Notice::Done(text) => ("✓ ", Role::Succeeded, text),
+        Notice::Refused(text) => ("▲ ", Role::Warning, text),
+        Notice::Failed(text) => ("✗ ", Role::Failed, text),
+    };
+    let line = role.say(format!(" {glyph}{text} "));
+    let last_row = Rect { y: body.bottom() - 1, height: 1, ..body }.inner(Margin::new(1, 0));
+    if !text.contains('\n') && canvas.width(&line) <= last_row.width {
+        canvas.clear(Rect { width: canvas.width(&line), ..last_row });
+        canvas.put(last_row, &line);
+        return;
+    }
+    let rows: usize = text.lines().map(|line| 1 + line.len() / usize::from(body.width - 12)).sum();
+    let height = (rows + 2).min(body.height.into()) as u16;
+    let area = Rect { y: body.bottom() - height, height, ..body };
+    let mut sheet = Sheet::default();
+    sheet.text(role, text);
+    canvas.clear(area);
+    let inside = canvas.panel(area, role.say(glyph.trim_end()), Focus::Here);
+    Pager::default().draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
+}
+
 #[cfg(test)]
 mod tests {
     use std::fmt::Write;
@@ -56,7 +103,7 @@ mod tests {
     fn reference() -> String {
         let mut text = String::new();
         for group in Group::ALL {
-            write!(text, "\n### {}\n\n| Keys | Name | What it does |\n|---|---|---|\n", group.title()).unwrap();
+            write!(text, "\n### {}\n\n| Keys | Name | What it does |\n|---|---|---|\n", group).unwrap();
             for entry in actions_of(group).map(Action::entry) {
                 writeln!(text, "| `{}` | {} | {} |", entry.keys.replace(' ', "` `"), entry.name, entry.description)
                     .unwrap();

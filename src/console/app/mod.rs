@@ -1,6 +1,5 @@
 //! The console as a pure model: a stack of screens, and what lies over them. `update` returns what is to be done.
 
-mod footer;
 mod help;
 mod model;
 mod palette;

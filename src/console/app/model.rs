@@ -9,9 +9,9 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Position, Rect, Size};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
+use super::help;
 use super::palette::Palette;
 use super::stack::{ScreenId, Stack};
-use super::{footer, help};
 use crate::console::config::Config;
 use crate::console::keys::{Action, Key, Keymap, Offers};
 use crate::console::look::{Canvas, ClickTarget, Focus, Role, Theme, Words, Zone};
@@ -126,9 +126,9 @@ impl Model {
             None => {}
         }
         let is_usable = |action| !is_typing || self.keys.keys(action).first().is_some_and(|key| !key.is_character());
-        footer::draw_hints(&mut canvas, foot, &usable, is_usable);
+        help::draw_hints(&mut canvas, foot, &usable, is_usable);
         if let Some((notice, _)) = &self.notice {
-            footer::draw_notice(&mut canvas, body, notice);
+            help::draw_notice(&mut canvas, body, notice);
         }
         frame
     }

@@ -29,7 +29,7 @@ impl Stack {
             Start::Run(run) => (Some(run.clone()), Destination::Run(run)),
             Start::Workflow(file) => (None, Destination::Launch(file)),
         };
-        let home = Open { id: ScreenId(0), route: Destination::Home, screen: screens::home(selected) };
+        let home = Open { id: ScreenId(0), route: Destination::Home, screen: screens::home(store.clone(), selected) };
         let mut stack = Self { open: vec![home], opened: 0, store };
         stack.open(route);
         stack

@@ -26,6 +26,12 @@ impl From<Badge> for NodeMark {
     }
 }
 
+impl Period {
+    pub fn millis(self, now: i64) -> u64 {
+        (self.end.unwrap_or(now) - self.start).max(0).unsigned_abs()
+    }
+}
+
 impl NodeMark {
     pub(super) fn word(&self) -> Words {
         match self.recovered_by {

@@ -13,7 +13,6 @@ mod rows;
 mod scene;
 mod shape;
 mod strokes;
-mod timeline;
 
 pub use layout::GraphLayout;
 pub use marks::{NodeMark, Period};

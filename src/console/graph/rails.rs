@@ -1,12 +1,11 @@
 //! Rails: one row for each unit, with a lane down to each of its dependents.
 
-use renderdag::Ancestor;
 use renderdag::pipeline::GraphRowShaper;
 use renderdag::pipeline::types::GraphRowShape;
-use renderdag::{NodeLine, PadLine};
+use renderdag::{Ancestor, NodeLine, PadLine};
 
 use super::shape::Shape;
-use super::strokes::{DOWN, Highlight, LEFT, Light, RIGHT, Stroke, UP};
+use super::strokes::{DOWN, Highlight, LEFT, RIGHT, Stroke, UP};
 
 /// Edges that would need a lane past this one are left out, which keeps the cost of a row bounded.
 const MOST_LANES: usize = 24;
@@ -105,12 +104,12 @@ impl Rail {
     }
 
     /// Draws across from the unit to a lane, passing under the lanes that it does not join.
-    fn reach(&self, cells: &mut [Stroke], column: usize, light: Light) {
+    fn reach(&self, cells: &mut [Stroke], column: usize, is_lit: bool) {
         for at in 2 * column.min(self.column)..2 * column.max(self.column) {
             for (cell, arm) in [(at, RIGHT), (at + 1, LEFT)] {
                 let lane = self.lanes[cell / 2];
                 if cell % 2 == 1 || lane.is_joined || lane.below.is_none() {
-                    cells[cell].add(arm, light);
+                    cells[cell].add(arm, is_lit);
                 }
             }
         }

@@ -4,8 +4,9 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::layout::{Spot, WORD_WIDTH};
+use super::marks::{NodeMark, Period};
 use super::scene::{Scene, SceneRow};
-use super::timeline::Timeline;
+use super::shape::Shape;
 use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone};
 use crate::console::widget::Scroll;
 use crate::view::duration;
@@ -40,10 +41,7 @@ pub fn draw_rails(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, scroll: &m
         let name = canvas.put(name, &(glyph + title(scene, row)));
         canvas.put(word, &caption.word);
         if let Some(period) = caption.period {
-            canvas.put_right(
-                time,
-                &Role::Muted.say(duration((period.end.unwrap_or(canvas.now) - period.start).max(0).unsigned_abs())),
-            );
+            canvas.put_right(time, &Role::Muted.say(duration(period.millis(canvas.now))));
         }
         finish_row(canvas, scene, index, [place, marker, name]);
     }
@@ -54,7 +52,7 @@ pub fn draw_timeline(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, timelin
     let columns = Layout::horizontal([Length(1), Length(name), Length(1), Fill(1), Length(TIME_WIDTH)]);
     let [scale, area] = Layout::vertical([Length(1), Fill(1)]).areas(area);
     let [_, _, _, scale, _] = columns.areas(scale);
-    let rest = canvas.put_right(scale, &Role::Muted.say(duration((timeline.length(canvas.now)).max(0).unsigned_abs())));
+    let rest = canvas.put_right(scale, &Role::Muted.say(duration(timeline.length(canvas.now))));
     canvas.put(rest, &Role::Muted.say("0"));
     for (index, place) in scroll.rows(area, scene.rows.len(), scene.selected_row()) {
         let (row, [marker, name, _, bars, time]) = (scene.rows[index], columns.areas(place));
@@ -70,10 +68,7 @@ pub fn draw_timeline(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, timelin
             let (start, length) = timeline.bar(period, bars.width, canvas.now);
             let bar = caption.badge.role.say(if is_critical { "█" } else { "░" }.repeat(length.into()));
             canvas.put(Rect { x: bars.x + start, width: length, ..bars }.intersection(bars), &bar);
-            canvas.put_right(
-                time,
-                &Role::Muted.say(duration((period.end.unwrap_or(canvas.now) - period.start).max(0).unsigned_abs())),
-            );
+            canvas.put_right(time, &Role::Muted.say(duration(period.millis(canvas.now))));
         } else {
             canvas.put(bars, &caption.word);
         }
@@ -111,5 +106,57 @@ fn finish_row(canvas: &mut Canvas<'_>, scene: &Scene, index: usize, [row, marker
     if Some(scene.rows[index].spot) == scene.selected {
         canvas.put(marker, &Role::Focus.say("▸"));
         canvas.select(row, name);
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Timeline {
+    whole: Option<Period>,
+    pub is_critical: Vec<bool>,
+}
+
+impl Timeline {
+    /// The critical path goes back from the task that ended last, each time through the need that ended last.
+    pub fn new(tasks: &Shape, marks: &[NodeMark]) -> Self {
+        let end = |task: usize| Some((marks[task].period?.end.unwrap_or(i64::MAX), task));
+        let last = (0..tasks.nodes.len()).filter_map(end).max().map(|(_, task)| task);
+        let held_up_by =
+            |task: &usize| tasks.nodes[*task].needs.iter().copied().filter_map(end).max().map(|(_, need)| need);
+        let mut is_critical = vec![false; tasks.nodes.len()];
+        std::iter::successors(last, held_up_by).for_each(|task| is_critical[task] = true);
+        let start = marks.iter().filter_map(|mark| mark.period).map(|period| period.start).min();
+        let whole = start.zip(last.and_then(|last| marks[last].period)).map(|(start, last)| Period { start, ..last });
+        Self { whole, is_critical }
+    }
+
+    pub fn length(&self, now: i64) -> u64 {
+        self.whole.map_or(0, |whole| whole.millis(now))
+    }
+
+    /// Where a period's bar starts and how long it is, on a scale of `width` cells. No bar is empty.
+    pub fn bar(&self, period: Period, width: u16, now: i64) -> (u16, u16) {
+        let (origin, length) = (self.whole.map_or(0, |whole| whole.start), self.length(now).max(1) as i64);
+        let cell = |time: i64| ((time - origin).clamp(0, length) * i64::from(width) / length) as u16;
+        let start = cell(period.start).min(width.saturating_sub(1));
+        (start, cell(period.end.unwrap_or(now)).saturating_sub(start).max(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::console::look::{Badge, Role};
+
+    #[test]
+    fn the_critical_path_goes_through_the_slower_branch() {
+        let shape = Shape::of(&[("a", &[]), ("slow", &[0]), ("quick", &[0]), ("d", &[1, 2])]);
+        let mark = |(start, end)| NodeMark {
+            period: Some(Period { start, end: Some(end) }),
+            ..Badge::new("", "", Role::Text).into()
+        };
+        let timeline = Timeline::new(&shape, &[(100, 110), (110, 190), (110, 111), (190, 200)].map(mark));
+        assert_eq!(timeline.is_critical, [true, true, false, true]);
+        assert_eq!(timeline.bar(Period { start: 110, end: Some(190) }, 10, 999), (1, 8));
+        assert_eq!(timeline.bar(Period { start: 110, end: Some(111) }, 10, 999), (1, 1));
     }
 }

@@ -18,9 +18,9 @@ pub struct Stroke {
 }
 
 impl Stroke {
-    pub fn add(&mut self, arms: u8, light: Light) {
+    pub fn add(&mut self, arms: u8, is_lit: bool) {
         self.arms |= arms;
-        if light == Light::On {
+        if is_lit {
             self.lit |= arms;
         }
     }
@@ -36,12 +36,6 @@ impl Stroke {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Light {
-    On,
-    Off,
-}
-
 /// The selected unit, and the units that it depends on.
 #[derive(Debug, Default)]
 pub struct Highlight {
@@ -51,7 +45,7 @@ pub struct Highlight {
 
 impl Highlight {
     /// An edge is lit if it leaves the selection or leads towards it.
-    pub fn edge(&self, from: Option<usize>, to: usize) -> Light {
-        if from == Some(self.unit) || self.ancestry.get(to) == Some(&true) { Light::On } else { Light::Off }
+    pub fn edge(&self, from: Option<usize>, to: usize) -> bool {
+        from == Some(self.unit) || self.ancestry.get(to) == Some(&true)
     }
 }

@@ -1,21 +1,25 @@
 //! The drawing thread: takes messages, updates the model, runs its errands, and draws when something has changed.
 
-use std::io;
-use std::sync::mpsc::{self, Sender};
-use std::thread;
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::mpsc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use crossterm::event::Event;
+use indexmap::IndexMap;
 use rustix::process::{Signal, kill_current_process_group};
 
 use super::editor;
 use super::input::{InputThread, TerminalEvent};
 use super::terminal::Terminal;
-use super::workers::Workers;
 use crate::console::app::{Model, ModelMessage, ScreenId};
 use crate::console::config::Config;
 use crate::console::look::{Colour, fit_to_terminal};
-use crate::console::shell::{Errand, JobReply, Notice, Start};
+use crate::console::shell::{BackgroundJob, Errand, JobQueue, JobReply, Notice, Start};
 use crate::ops::Store;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -58,8 +62,8 @@ pub fn run(store: Store, start: Start, config: &Config, colour: Colour) -> io::R
         let tick = (next_tick <= now).then(|| next_tick = now + TICK).map(|()| ModelMessage::Tick);
         let more = std::iter::from_fn(|| (now.elapsed() < BATCH).then(|| mailbox.try_recv().ok())?);
         for post in tick.into_iter().chain(fired).map(Some).chain(first).chain(more) {
-            match post.map_or(Ok(LoopControl::End), |message| host.update(message)) {
-                Ok(LoopControl::Continue) => {}
+            match post.map_or(Ok(ControlFlow::Break(())), |message| host.update(message)) {
+                Ok(ControlFlow::Continue(())) => {}
                 ended => break 'session ended.map(drop),
             }
         }
@@ -73,11 +77,6 @@ pub fn run(store: Store, start: Start, config: &Config, colour: Colour) -> io::R
     ended.or_else(|error| if rustix::termios::tcgetattr(io::stdout()).is_err() { Ok(()) } else { Err(error) })
 }
 
-enum LoopControl {
-    Continue,
-    End,
-}
-
 struct Host<'a, F> {
     model: Model,
     terminal: Terminal,
@@ -89,7 +88,7 @@ struct Host<'a, F> {
 }
 
 impl<F: Fn(ScreenId, JobReply) + Clone + Send + 'static> Host<'_, F> {
-    fn update(&mut self, message: ModelMessage) -> io::Result<LoopControl> {
+    fn update(&mut self, message: ModelMessage) -> io::Result<ControlFlow<()>> {
         for (screen, errand) in self.model.update(message) {
             match errand {
                 Errand::Job(job) => self.workers.start(screen, job),
@@ -105,10 +104,10 @@ impl<F: Fn(ScreenId, JobReply) + Clone + Send + 'static> Host<'_, F> {
                 Errand::Notify(text) => self.terminal.notify(self.config.notify, &text)?,
                 Errand::Redraw => self.terminal.forget_screen(),
                 Errand::Suspend => self.lend(|| kill_current_process_group(Signal::TSTP))??,
-                Errand::Quit => return Ok(LoopControl::End),
+                Errand::Quit => return Ok(ControlFlow::Break(())),
             }
         }
-        Ok(LoopControl::Continue)
+        Ok(ControlFlow::Continue(()))
     }
 
     fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
@@ -139,4 +138,50 @@ fn watch_ledger(store: Store, post: Sender<Post>) {
             }
         }
     });
+}
+
+pub struct Workers<F> {
+    store: Store,
+    deliver: F,
+    queues: HashMap<JobQueue, Sender<(ScreenId, BackgroundJob)>>,
+    writers: Vec<JoinHandle<()>>,
+}
+
+impl<F: Fn(ScreenId, JobReply) + Clone + Send + 'static> Workers<F> {
+    pub fn new(store: Store, deliver: F) -> Self {
+        Self { store, deliver, queues: HashMap::new(), writers: Vec::new() }
+    }
+
+    pub fn start(&mut self, screen: ScreenId, job: BackgroundJob) {
+        let (store, deliver, queue) = (self.store.clone(), self.deliver.clone(), job.queue);
+        if let JobQueue::Write | JobQueue::Outside = queue {
+            let thread = thread::spawn(move || deliver(screen, (job.work)(&store)));
+            self.writers.retain(|writer| !writer.is_finished());
+            self.writers.extend((queue == JobQueue::Write).then_some(thread));
+            return;
+        }
+        let jobs = self.queues.entry(queue).or_insert_with(|| {
+            let (sender, receiver) = mpsc::channel();
+            thread::spawn(move || serve(&receiver, &store, deliver));
+            sender
+        });
+        _ = jobs.send((screen, job));
+    }
+
+    /// Waits for the decisions that are being recorded, since a run that was created must get its owner.
+    pub fn finish(self) {
+        for writer in self.writers {
+            _ = writer.join();
+        }
+    }
+}
+
+fn serve(jobs: &Receiver<(ScreenId, BackgroundJob)>, store: &Store, deliver: impl Fn(ScreenId, JobReply)) {
+    let mut queued: IndexMap<(ScreenId, TypeId), BackgroundJob> = IndexMap::new();
+    loop {
+        let first = if queued.is_empty() { jobs.recv().ok() } else { None };
+        queued.extend(first.into_iter().chain(jobs.try_iter()).map(|(screen, job)| ((screen, job.kind), job)));
+        let Some(((screen, _), job)) = queued.shift_remove_index(0) else { return };
+        deliver(screen, (job.work)(store));
+    }
 }

@@ -1,10 +1,12 @@
 //! Listens to the keyboard, the mouse and signals, each on a thread that sleeps until there is something to tell.
 
-use std::sync::{Arc, Mutex, PoisonError, TryLockError};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
-use crossterm::event::{self, Event};
+use crossterm::event;
+use crossterm::event::Event;
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
@@ -32,7 +34,7 @@ impl InputThread {
             for signal in &mut signals {
                 match signal {
                     SIGWINCH => tell_signal(TerminalEvent::Resized),
-                    SIGINT | SIGQUIT if matches!(loan.try_lock(), Err(TryLockError::WouldBlock)) => {}
+                    SIGINT | SIGQUIT if loan.is_locked() => {}
                     _ => tell_signal(TerminalEvent::End),
                 }
             }
@@ -47,7 +49,7 @@ impl InputThread {
 
     /// Leaves the keyboard to another program for as long as `borrower` takes.
     pub fn lend<T>(&self, borrower: impl FnOnce() -> T) -> T {
-        let _held = [&self.loan, &self.turn].map(|lock| lock.lock().unwrap_or_else(PoisonError::into_inner));
+        let _held = [&self.loan, &self.turn].map(|lock| lock.lock());
         borrower()
     }
 }
@@ -62,7 +64,7 @@ fn read_until_closed(turn: &Mutex<()>, tell: &impl Fn(TerminalEvent)) -> io::Res
         if watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
             return Ok(());
         }
-        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = turn.lock();
         while event::poll(END_OF_BURST)? {
             tell(TerminalEvent::Event(event::read()?));
         }

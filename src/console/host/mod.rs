@@ -4,6 +4,5 @@ mod editor;
 mod event_loop;
 mod input;
 mod terminal;
-mod workers;
 
 pub use event_loop::run;

@@ -1,9 +1,12 @@
-//! A key as people write it: `r`, `R`, `enter`, `ctrl-z`.
+//! Keys as people write them (`r`, `R`, `enter`, `ctrl-z`), and the ones in force: the defaults, or the user's own.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use serde::Deserialize;
+
+use super::table::Action;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
@@ -77,6 +80,42 @@ impl fmt::Display for Key {
     }
 }
 
+pub struct Keymap {
+    keys: HashMap<Action, Vec<Key>>,
+}
+
+impl Keymap {
+    /// A key that the user gives to one command is taken from the commands that have it by default.
+    pub fn new(rebound: &HashMap<Action, Vec<Key>>) -> Self {
+        let is_free = |key: &Key| !rebound.values().any(|keys| keys.contains(key));
+        let defaults = |action: Action| {
+            let parse = |name: &str| Key::try_from(name.to_owned()).expect("the table's keys are tested");
+            action.entry().keys.split(' ').map(parse).collect::<Vec<_>>()
+        };
+        let keys_of = |action: Action| match rebound.get(&action) {
+            Some(keys) => keys.clone(),
+            None => defaults(action).into_iter().filter(is_free).collect(),
+        };
+        Self { keys: Action::ALL.iter().map(|action| (*action, keys_of(*action))).collect() }
+    }
+
+    pub fn keys(&self, action: Action) -> &[Key] {
+        self.keys.get(&action).map_or(&[], Vec::as_slice)
+    }
+
+    /// What a hint shows for the command: its first key, or the way to it through the palette.
+    pub fn label(&self, action: Action) -> String {
+        match self.keys(action).first().map(Key::to_string).as_deref() {
+            None => format!(":{}", action.entry().name),
+            Some("up") => "↑".to_owned(),
+            Some("down") => "↓".to_owned(),
+            Some("left") => "←".to_owned(),
+            Some("right") => "→".to_owned(),
+            Some(name) => name.to_owned(),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -87,5 +126,13 @@ mod tests {
             assert_eq!(Key::try_from(text.to_owned()).unwrap().to_string(), text);
         }
         assert!(Key::try_from("hyper-x".to_owned()).is_err());
+    }
+
+    #[test]
+    fn a_rebound_key_leaves_its_old_command_to_the_palette() {
+        let keymap = Keymap::new(&serde_yaml::from_str("repair: [x, f2]").unwrap());
+        assert_eq!(keymap.label(Action::Repair), "x");
+        assert_eq!(keymap.label(Action::Cancel), ":cancel");
+        assert_eq!(keymap.label(Action::Review), "a");
     }
 }

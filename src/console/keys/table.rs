@@ -1,11 +1,15 @@
 //! Every command of the console: its name in the config file, its default keys and what it does.
 
+use derive_more::Display;
 use serde::Deserialize;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Display)]
 pub enum Group {
+    #[display("Acting on a run")]
     Verbs,
+    #[display("In a wizard")]
     Wizards,
+    #[display("Looking at a run")]
     Run,
     Home,
     Moving,
@@ -14,17 +18,6 @@ pub enum Group {
 
 impl Group {
     pub const ALL: [Self; 6] = [Self::Verbs, Self::Wizards, Self::Run, Self::Home, Self::Moving, Self::Anywhere];
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Verbs => "Acting on a run",
-            Self::Wizards => "In a wizard",
-            Self::Run => "Looking at a run",
-            Self::Home => "Home",
-            Self::Moving => "Moving",
-            Self::Anywhere => "Anywhere",
-        }
-    }
 
     /// Why a command of this group is unavailable on a screen that does not offer it.
     pub fn absence(self) -> &'static str {

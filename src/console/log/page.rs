@@ -43,9 +43,10 @@ pub struct LogPage {
     pub percent: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Default)]
 pub enum Anchor {
     At(LogPosition),
+    #[default]
     End,
 }
 

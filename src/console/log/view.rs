@@ -17,6 +17,7 @@ use crate::ops::LogSection;
 /// Rows shown above a match.
 const LEAD_IN: isize = 2;
 
+#[derive(Default)]
 pub struct LogView {
     sections: Arc<[LogSection]>,
     page: LogPage,
@@ -30,8 +31,9 @@ pub struct LogView {
     ticket: Arc<()>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Default)]
 enum LogRequest {
+    #[default]
     Done,
     Wanted,
     Under,
@@ -63,21 +65,6 @@ pub struct Delivery {
 enum SearchOutcome {
     Read { from: Anchor, scroll: isize },
     Searched(Option<Range<LogPosition>>),
-}
-
-impl Default for LogView {
-    fn default() -> Self {
-        Self {
-            sections: Arc::new([]),
-            page: LogPage::default(),
-            anchor: Anchor::End,
-            scroll: 0,
-            size: Size::ZERO,
-            reading: LogRequest::Done,
-            search: None,
-            ticket: Arc::default(),
-        }
-    }
 }
 
 impl LogView {

@@ -1,10 +1,12 @@
-//! Themes: a style for each named role, read from the YAML files in `themes/` and patched by the user's own.
+//! Themes, which give a style to each named role, and what is left of them on a terminal without colour or Unicode.
 
-use crate::view::Role;
 use std::collections::HashMap;
 
+use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
+
+use crate::view::Role;
 
 const ROLES: usize = Role::Superseded as usize + 1;
 
@@ -77,6 +79,55 @@ impl Theme {
     pub fn style(&self, role: Role) -> Style {
         self.0[role as usize]
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Colour {
+    On,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Glyphs {
+    #[default]
+    Unicode,
+    Ascii,
+}
+
+pub fn fit_to_terminal(frame: &mut Buffer, colour: Colour, glyphs: Glyphs) {
+    for cell in &mut frame.content {
+        if colour == Colour::Off {
+            cell.set_fg(Color::Reset).set_bg(Color::Reset);
+        }
+        if glyphs == Glyphs::Ascii
+            && let Some(plain) = cell.symbol().chars().next().and_then(ascii)
+        {
+            cell.set_char(plain);
+        }
+    }
+}
+
+fn ascii(glyph: char) -> Option<char> {
+    Some(match glyph {
+        '─' | '╴' | '╶' | '−' | '⊘' => '-',
+        '━' | '╸' | '╺' => '=',
+        '│' | '╵' | '╷' => '|',
+        '┃' | '╹' | '╻' | '█' => '#',
+        '─'..='╿' | '✓' => '+',
+        '✗' | '×' => 'x',
+        '●' => '*',
+        '○' => 'o',
+        '◆' | '▲' => '!',
+        '■' => '/',
+        '◌' | '░' | '·' => '.',
+        '▸' | '›' | '→' => '>',
+        '←' => '<',
+        '▾' | '↓' => 'v',
+        '↑' => '^',
+        '…' => '~',
+        _ => return None,
+    })
 }
 
 #[cfg(test)]

@@ -66,11 +66,8 @@ impl Words {
 
     /// Empty parts are left out.
     pub fn join(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
-        parts
-            .into_iter()
-            .filter(|part| !part.is_empty())
-            .reduce(|joined, part| joined + Role::Muted.say(separator) + part)
-            .unwrap_or_default()
+        let parts = parts.into_iter().filter(|part| !part.is_empty());
+        parts.reduce(|joined, part| joined + Role::Muted.say(separator) + part).unwrap_or_default()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,15 +86,9 @@ impl Words {
     }
 }
 
-impl From<&str> for Words {
-    fn from(text: &str) -> Self {
-        Self(vec![WordsPiece::Text(None, visible(text).into_owned())])
-    }
-}
-
-impl From<String> for Words {
-    fn from(text: String) -> Self {
-        text.as_str().into()
+impl<T: AsRef<str>> From<T> for Words {
+    fn from(text: T) -> Self {
+        Self(vec![WordsPiece::Text(None, visible(text.as_ref()).into_owned())])
     }
 }
 
@@ -137,6 +128,31 @@ pub fn wrap(spans: &[Span<'_>], width: usize) -> Vec<Vec<Span<'static>>> {
         if rest.is_empty() {
             return rows;
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Badge {
+    pub glyph: &'static str,
+    pub word: &'static str,
+    pub role: Role,
+}
+
+impl Badge {
+    pub const fn new(glyph: &'static str, word: &'static str, role: Role) -> Self {
+        Self { glyph, word, role }
+    }
+
+    pub fn glyph(self) -> Words {
+        self.role.say(self.glyph)
+    }
+
+    pub fn word(self) -> Words {
+        self.role.say(self.word)
+    }
+
+    pub fn full(self) -> Words {
+        self.glyph() + " " + self.word()
     }
 }
 

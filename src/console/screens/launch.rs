@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::remedies;
+use derive_more::Display;
+
+use super::verbs;
 use crate::console::describe::{badges, graph, sheets};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
-use crate::console::shell;
 use crate::console::shell::{Commands, Done, Frame, JobQueue, StepGate, Wizard};
 use crate::console::widget::{Field, Form, Sheet};
 use crate::ops::{CommandLine, Starting, Store, shown_path};
@@ -19,22 +20,12 @@ use crate::{ops, workflow};
 
 const REASON: &str = "Reason";
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Display)]
 pub enum LaunchStep {
     Inputs,
     /// It comes before the last step, but is reached from there.
     Reason,
     Confirm,
-}
-
-impl shell::Step for LaunchStep {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Inputs => "Inputs",
-            Self::Reason => "Reason",
-            Self::Confirm => "Confirm",
-        }
-    }
 }
 
 pub struct LaunchWizard {
@@ -90,14 +81,11 @@ impl LaunchWizard {
     fn ask_guard(&self, commands: &mut Commands) {
         let (Some(workflow), starting) = (self.loaded().cloned(), self.starting()) else { return };
         let asked = (starting.again, starting.waive.clone());
-        commands.job(
-            JobQueue::Think,
-            |store| refusal(store, workflow, starting),
-            move |wizard: &mut Self, refusal, commands| {
-                let is_current = !wizard.is_loading && asked == (wizard.again.is_some(), wizard.waived.clone());
-                if is_current && wizard.refusal != refusal { wizard.refusal = refusal } else { commands.skip_frame() }
-            },
-        );
+        let work = |store: &Store| refusal(store, workflow, starting);
+        commands.job(JobQueue::Think, work, move |wizard: &mut Self, refusal, commands| {
+            let is_current = !wizard.is_loading && asked == (wizard.again.is_some(), wizard.waived.clone());
+            if is_current && wizard.refusal != refusal { wizard.refusal = refusal } else { commands.skip_frame() }
+        });
     }
 
     fn take(&mut self, remedy: Remedy, commands: &mut Commands) {
@@ -118,7 +106,7 @@ impl LaunchWizard {
         sheet.error(&refusal.message);
         sheet.gap();
         for remedy in self.remedies() {
-            let key = remedies::key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
+            let key = verbs::remedy_key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
             sheet.item(Words::from("  ") + key + "  ", remedy.to_string());
         }
         if refusal.ways.is_empty() {
@@ -205,10 +193,9 @@ impl Wizard for LaunchWizard {
         match (&self.workflow, &self.form) {
             (_, Some(form)) if self.frame.step == LaunchStep::Inputs => form.write(sheet),
             (Some(Ok(Workflow { plan, workspace, warnings, .. })), _) => {
-                sheet.fact(
-                    "Runs",
-                    format!("{}, up to {} at a time", count(plan.tasks.len(), "task"), plan.runtime.concurrency()),
-                );
+                let text =
+                    format!("{}, up to {} at a time", count(plan.tasks.len(), "task"), plan.runtime.concurrency());
+                sheet.fact("Runs", text);
                 let folder = shown_path(workspace);
                 sheet.fact("In", if folder == "." { "this folder" } else { &folder });
                 sheet.tell(|it| it.inputs(&plan.inputs));
@@ -281,12 +268,10 @@ impl Wizard for LaunchWizard {
             (LaunchStep::Inputs, Some(form)) => form.offer(offers),
             (LaunchStep::Reason, _) => {}
             _ => {
-                self.remedies().filter_map(remedies::key).for_each(|(action, hint)| offers.show(action, hint));
+                self.remedies().filter_map(verbs::remedy_key).for_each(|(action, hint)| offers.show(action, hint));
                 offers.show(Action::Edit, "edit the file");
-                offers.allow_if(
-                    Action::TakeBack,
-                    require(self.again.is_some() || !self.waived.is_empty(), "nothing was chosen"),
-                );
+                let check = require(self.again.is_some() || !self.waived.is_empty(), "nothing was chosen");
+                offers.allow_if(Action::TakeBack, check);
             }
         }
     }
@@ -297,7 +282,7 @@ impl Wizard for LaunchWizard {
                 self.workflow.as_ref().and_then(|loaded| loaded.as_ref().err()?.errors().next()?.position.as_ref());
             commands.edit(self.file.clone(), first_error.map_or(1, |at| at.line), Self::load);
         }
-        let is_meant = |remedy: &&Remedy| remedies::key(remedy).is_some_and(|(key, _)| key == action);
+        let is_meant = |remedy: &&Remedy| verbs::remedy_key(remedy).is_some_and(|(key, _)| key == action);
         let remedy = self.remedies().find(is_meant).cloned();
         match (self.frame.step, remedy, &mut self.form) {
             (LaunchStep::Inputs, _, Some(form)) => form.act(action),

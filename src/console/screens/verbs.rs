@@ -1,10 +1,9 @@
-//! The verbs that act on a run, as home and the run screen both offer them. What is allowed is for `ops` to say at
-//! the commit; this only spares a person a wizard that could lead nowhere.
+//! The keys that act on a run or take a remedy, and the screens that they lead to.
 
 use crate::console::describe::badges;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::shell::{Afterwards, Destination, SelectedTask};
-use crate::run::{Need, RunStatus};
+use crate::run::{Need, Remedy, RunStatus};
 
 /// `needs` are all that the run is known to need, the most pressing first.
 pub fn offer(offers: &mut Offers, status: RunStatus, needs: &[Need]) {
@@ -46,5 +45,20 @@ pub fn route(action: Action, subject: SelectedTask) -> Option<Destination> {
         Action::Replay => Destination::Replay(subject.run),
         Action::Compensate => Destination::Compensate(SelectedTask { task: None, ..subject }, Afterwards::Watch),
         _ => return None,
+    })
+}
+
+/// Moving a file is the one remedy that is not the console's to take.
+pub fn remedy_key(remedy: &Remedy) -> Option<(Action, &'static str)> {
+    Some(match remedy {
+        Remedy::AddRoot { .. } => (Action::AddRoot, "add the root"),
+        Remedy::DropRoot { .. } => (Action::Toggle, "drop the root"),
+        Remedy::RestartSuccessful => (Action::Restart, "run it again"),
+        Remedy::Waive { .. } | Remedy::Forget { .. } => (Action::Waive, "waive"),
+        Remedy::Supply { .. } => (Action::Supply, "supply"),
+        Remedy::Repeat { .. } => (Action::Repeat, "allow the repeat"),
+        Remedy::Again => (Action::Again, "new work"),
+        Remedy::Rename { .. } | Remedy::PutBack { .. } => (Action::Edit, "edit the file"),
+        _ => Destination::of(remedy.step()?, None, Afterwards::Return).map(|(_, key, hint)| (key, hint))?,
     })
 }

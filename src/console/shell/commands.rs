@@ -1,12 +1,17 @@
-//! What an update asks for. A screen never waits: it hands over a job, and a function that takes the job's result.
+//! A screen changes only itself. Whatever else it wants done, it asks for with commands.
 
 use std::any::{Any, TypeId};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ratatui::layout::Rect;
+
 use super::Afterwards;
 use super::outcome::{Notice, trouble};
 use super::route::Destination;
+use crate::console::keys::{Action, Offers};
+use crate::console::look::{Canvas, Zone};
+use crate::console::widget::Field;
 use crate::ops;
 use crate::ops::Store;
 use crate::run::NextStep;
@@ -30,7 +35,7 @@ pub enum JobQueue {
 }
 
 pub struct BackgroundJob {
-    pub lane: JobQueue,
+    pub queue: JobQueue,
     /// A query that is still queued gives way to a newer one from the same place in the code.
     pub kind: TypeId,
     pub work: Box<dyn FnOnce(&Store) -> JobReply + Send>,
@@ -63,7 +68,7 @@ pub struct Commands(pub Vec<ScreenCommand>);
 impl Commands {
     pub fn job<S: Any, T: Send + 'static, W: FnOnce(&Store) -> T + Send + 'static>(
         &mut self,
-        lane: JobQueue,
+        queue: JobQueue,
         work: W,
         then: impl FnOnce(&mut S, T, &mut Self) + Send + 'static,
     ) {
@@ -71,17 +76,17 @@ impl Commands {
             let result = work(store);
             reply(move |screen, commands| then(screen, result, commands))
         });
-        self.errand(Errand::Job(BackgroundJob { lane, kind: TypeId::of::<W>(), work }));
+        self.errand(Errand::Job(BackgroundJob { queue, kind: TypeId::of::<W>(), work }));
     }
 
     /// A job that may fail, in which case `then` is given what to tell the operator.
     pub fn attempt<S: Any, T: Send + 'static>(
         &mut self,
-        lane: JobQueue,
+        queue: JobQueue,
         work: impl FnOnce(&Store) -> ops::Result<T> + Send + 'static,
         then: impl FnOnce(&mut S, Result<T, String>, &mut Self) + Send + 'static,
     ) {
-        self.job(lane, |store| work(store).map_err(|error| trouble(store, &error)), then);
+        self.job(queue, |store| work(store).map_err(|error| trouble(store, &error)), then);
     }
 
     pub fn after<S: Any>(&mut self, delay: Duration, then: fn(&mut S, &mut Self)) {
@@ -133,4 +138,50 @@ impl Commands {
 
 fn reply<S: Any>(then: impl FnOnce(&mut S, &mut Commands) + Send + 'static) -> JobReply {
     Box::new(|screen, commands| then(screen.downcast_mut().expect("a reply goes to the screen that asked"), commands))
+}
+
+pub trait Screen: Any {
+    /// Lists the commands that mean something here. The footer, help and the palette are made from the list.
+    fn offer(&self, offers: &mut Offers);
+
+    /// Carries out a command that the screen offered.
+    fn act(&mut self, action: Action, commands: &mut Commands);
+
+    /// Does no I/O. It is handed itself to change only so that it can keep its size and its scroll position.
+    fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect);
+
+    /// Asks again for what it shows: when it comes to the top, when the ledger changes, and once a second.
+    fn refresh(&mut self, commands: &mut Commands);
+
+    /// Whether keys should wait for something that it asked for, so that typing ahead does what typing slowly would.
+    fn is_loading(&self) -> bool;
+
+    /// A click on something that the screen drew as a target.
+    fn pick(&mut self, zone: Zone, index: usize, commands: &mut Commands);
+
+    /// The mouse was used over a pane.
+    fn point(&mut self, _zone: Zone) {}
+
+    /// It has come to the top, for the first time or again. A `refresh` follows.
+    fn came_to_top(&mut self, _commands: &mut Commands) {}
+
+    /// Takes the place of `refresh`, once a second, while another screen covers this one.
+    fn keep_watch(&mut self, _commands: &mut Commands) {}
+
+    /// Follows each message and each frame, for what depends on the selection or on the size of a pane.
+    fn settle(&mut self, _commands: &mut Commands) {}
+
+    /// The text field that has the keyboard.
+    fn field(&mut self) -> Option<&mut Field> {
+        None
+    }
+
+    /// The text of that field has changed.
+    fn typed(&mut self, _commands: &mut Commands) {}
+
+    /// The search line has changed.
+    fn filter(&mut self, _text: &str) {}
+
+    /// The search line was accepted.
+    fn search(&mut self, _text: &str, _commands: &mut Commands) {}
 }

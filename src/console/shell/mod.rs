@@ -3,11 +3,9 @@
 mod commands;
 mod outcome;
 mod route;
-mod screen;
 mod wizard;
 
-pub use commands::{BackgroundJob, Commands, Errand, JobQueue, JobReply, ScreenCommand};
+pub use commands::{BackgroundJob, Commands, Errand, JobQueue, JobReply, Screen, ScreenCommand};
 pub use outcome::{Done, Notice, trouble};
 pub use route::{Afterwards, Destination, SelectedTask, Start};
-pub use screen::Screen;
-pub use wizard::{Frame, Step, StepGate, Wizard};
+pub use wizard::{Frame, StepGate, Wizard};

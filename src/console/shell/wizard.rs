@@ -1,13 +1,13 @@
 //! The frame of every wizard: its steps, Enter to go on, Esc to go back, and `y` on the last step alone to commit.
 
 use std::any::Any;
+use std::fmt::Display;
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
-use super::commands::{Commands, JobQueue};
+use super::commands::{Commands, JobQueue, Screen};
 use super::outcome::{Done, Refused};
-use super::screen::Screen;
 use super::{Afterwards, Destination};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers};
@@ -16,10 +16,6 @@ use crate::console::widget::{Field, Pager, Sheet};
 use crate::ops;
 use crate::ops::{CommandLine, Store};
 use crate::run::NextStep;
-
-pub trait Step: Copy + Ord {
-    fn name(self) -> &'static str;
-}
 
 /// Whether a person may go on from a step, or commit on the last one.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +57,7 @@ impl<S> Frame<S> {
 }
 
 pub trait Wizard: Any + Sized {
-    type Step: Step;
+    type Step: Copy + Ord + Display;
 
     fn frame(&self) -> &Frame<Self::Step>;
     fn frame_mut(&mut self) -> &mut Frame<Self::Step>;
@@ -227,7 +223,7 @@ impl<W: Wizard> Screen for W {
             _ => Words::default(),
         };
         let frame = self.frame_mut();
-        let inside = canvas.panel(body, frame.step.name(), Focus::Here);
+        let inside = canvas.panel(body, frame.step.to_string(), Focus::Here);
         canvas.target(body, ClickTarget::Pane(Zone::Page));
         frame.pager.draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
         canvas.footnote(body, Words::join([frame.pager.position(), status], "  "));
@@ -280,9 +276,9 @@ fn trail_of(wizard: &impl Wizard) -> Words {
         steps.insert(at, current);
     }
     let name = |step: &_| match Ord::cmp(step, &current) {
-        std::cmp::Ordering::Less => Role::Muted.say(format!("✓ {}", step.name())),
-        std::cmp::Ordering::Equal => Role::Key.say(format!("● {}", step.name())),
-        std::cmp::Ordering::Greater => Role::Muted.say(format!("○ {}", step.name())),
+        std::cmp::Ordering::Less => Role::Muted.say(format!("✓ {step}")),
+        std::cmp::Ordering::Equal => Role::Key.say(format!("● {step}")),
+        std::cmp::Ordering::Greater => Role::Muted.say(format!("○ {step}")),
     };
     Words::join(steps.iter().map(name), " › ")
 }

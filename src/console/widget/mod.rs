@@ -1,17 +1,13 @@
 //! Parts that several screens are made of. None of them knows of runs or of the ledger.
 
-mod diff;
-mod field;
 mod form;
 mod list;
 mod pager;
 mod sheet;
 mod value_tree;
 
-pub use diff::diff;
-pub use field::Field;
-pub use form::Form;
+pub use form::{Field, Form};
 pub use list::{Cursor, Scroll, distance};
 pub use pager::Pager;
-pub use sheet::Sheet;
+pub use sheet::{Sheet, diff};
 pub use value_tree::ValueTree;

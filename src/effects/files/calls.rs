@@ -1,20 +1,17 @@
 //! Reads, writes, edits and searches files, within the fences of the call.
 
-use std::{
-    fs::{self, File, Permissions},
-    io::{self, Read, Write},
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
 use super::find::{leads_nowhere, matching_under, split};
-use crate::{
-    effects::site::Site,
-    run::{Answer, Ending, Failure, FileCall, FileOperation},
-    workflow::{OWN_FOLDER, limits, schema::FailureKind},
-};
+use crate::effects::site::Site;
+use crate::run::{Answer, Ending, Failure, FileCall, FileOperation};
+use crate::workflow::schema::FailureKind;
+use crate::workflow::{OWN_FOLDER, limits};
 
 /// Bytes in the answer of a search, which goes into a prompt.
 const LISTING_BYTES: usize = 64 << 10;

@@ -1,18 +1,15 @@
 //! Finds the files that a glob names, and walks no more of the tree than it must.
 
-use std::{
-    ffi::OsStr,
-    io,
-    path::{Component, Path, PathBuf},
-};
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Component, Path, PathBuf};
 
 use globset::GlobBuilder;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{
-    run::Failure,
-    workflow::{OWN_FOLDER, schema::FailureKind},
-};
+use crate::run::Failure;
+use crate::workflow::OWN_FOLDER;
+use crate::workflow::schema::FailureKind;
 
 /// Never walked into, though a glob may start inside them.
 const SKIPPED: [&str; 2] = [OWN_FOLDER, ".git"];
@@ -82,7 +79,9 @@ pub fn leads_nowhere(error: &io::Error) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::{cell::Cell, fs, os::unix::fs::symlink};
+    use std::cell::Cell;
+    use std::fs;
+    use std::os::unix::fs::symlink;
 
     use super::*;
 

@@ -1,17 +1,14 @@
 //! Digests files, so that a repair can tell whether what a task read or left is still the same.
 
-use std::{
-    fs::{self, File},
-    io,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use super::find::{leads_nowhere, matching};
-use crate::{
-    run::{Failure, FileRecord, Files, Survey},
-    workflow::{Digest, schema::FailureKind},
-};
+use crate::run::{Failure, FileRecord, Files, Survey};
+use crate::workflow::Digest;
+use crate::workflow::schema::FailureKind;
 
 /// Blocks. A glob that matches nothing adds nothing.
 pub fn survey(workspace: &Path, survey: &Survey) -> Result<Files, Failure> {

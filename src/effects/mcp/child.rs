@@ -1,23 +1,21 @@
 //! The process behind a stdio server.
 
-use std::{collections::BTreeMap, env, io::Write, process::Stdio, time::Duration};
+use std::collections::BTreeMap;
+use std::env;
+use std::io::Write;
+use std::process::Stdio;
+use std::time::Duration;
 
 use rustix::process::Pid;
-use tokio::{
-    io::AsyncReadExt,
-    process::{ChildStderr, ChildStdin, ChildStdout},
-    task::JoinHandle,
-};
+use tokio::io::AsyncReadExt;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::task::JoinHandle;
 
-use crate::{
-    effects::{
-        process::{Family, command_for, unstartable},
-        redact::Redactor,
-        site::Site,
-    },
-    run::Failure,
-    workflow::TextOr,
-};
+use crate::effects::process::{Family, command_for, unstartable};
+use crate::effects::redact::Redactor;
+use crate::effects::site::Site;
+use crate::run::Failure;
+use crate::workflow::TextOr;
 
 /// A server is someone else's program, so it gets no more of the environment than it needs to start.
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];

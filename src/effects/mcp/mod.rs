@@ -4,27 +4,22 @@ mod child;
 mod outcome;
 mod session;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use rmcp::model::CallToolRequestParams;
 use rustix::process::Pid;
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 
 use self::session::Session;
-use super::{kill::Kill, site::Site};
-use crate::{
-    run::{Answer, Ending, Failure, McpCall, ToolOffer},
-    workflow::{
-        Digest,
-        schema::{FailureKind, McpServer},
-        suggest,
-    },
-};
+use super::kill::Kill;
+use super::site::Site;
+use crate::run::{Answer, Ending, Failure, McpCall, ToolOffer};
+use crate::workflow::schema::{FailureKind, McpServer};
+use crate::workflow::{Digest, suggest};
 
 const TIMEOUT_SECONDS: f64 = 120.0;
 
@@ -95,7 +90,7 @@ impl Servers {
     ) -> Result<(OwnedMutexGuard<Slot>, Arc<session::Client>), Failure> {
         // Tools of one server may differ in their timeouts.
         let key = Digest::of(&McpServer { timeout_seconds: None, ..server.clone() });
-        let slot = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).entry(key).or_default().clone();
+        let slot = self.0.lock().entry(key).or_default().clone();
         let mut slot = slot.lock_owned().await;
         if let Some(stale) = slot.take_if(|session| !session.client.is_usable()) {
             stale.end().await;

@@ -1,18 +1,18 @@
 //! What an MCP server's answer, or the lack of one, says about a call.
 
-use std::{error::Error, iter};
+use std::error::Error;
+use std::iter;
 
-use rmcp::{
-    ServiceError, model::CallToolResult, service::ClientInitializeError,
-    transport::streamable_http_client::StreamableHttpError,
-};
+use rmcp::ServiceError;
+use rmcp::model::CallToolResult;
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::{Value, json};
 
-use crate::{
-    effects::{http, redact::Redactor},
-    run::{Answer, Ending, Failure},
-    workflow::schema::FailureKind,
-};
+use crate::effects::http;
+use crate::effects::redact::Redactor;
+use crate::run::{Answer, Ending, Failure};
+use crate::workflow::schema::FailureKind;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 

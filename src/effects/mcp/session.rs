@@ -1,30 +1,22 @@
 //! A connection to one MCP server, from the handshake on.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use rmcp::{
-    Peer, RoleClient,
-    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
-    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
-    transport::{
-        IntoTransport, StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
-    },
-};
+use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
+use rmcp::{Peer, RoleClient};
 use rustix::process::Pid;
 
-use super::{child::ServerChild, outcome};
-use crate::{
-    effects::{
-        http::{self, Link},
-        redact::Redactor,
-        site::Site,
-    },
-    run::Failure,
-    workflow::schema::{FailureKind, McpServer, Network},
-};
+use super::child::ServerChild;
+use super::outcome;
+use crate::effects::http::{self, Link};
+use crate::effects::redact::Redactor;
+use crate::effects::site::Site;
+use crate::run::Failure;
+use crate::workflow::schema::{FailureKind, McpServer, Network};
 
 pub struct Session {
     pub client: Arc<Client>,

@@ -1,21 +1,20 @@
 //! One request to a provider and its answer, in any format.
 
-use std::{collections::BTreeMap, io, sync::Mutex, time::SystemTime};
+use std::collections::BTreeMap;
+use std::io;
+use std::time::SystemTime;
 
 use futures_util::{Stream, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use reqwest::{Client, Response, Url, header};
 use serde::Deserialize;
 use sse_stream::SseStream;
 
-use super::{
-    options,
-    wire::{self, Complaint, Flow, Transcript, Wire},
-};
-use crate::{
-    effects::http::{self, Link},
-    run::{Failure, ModelCall, Reply},
-    workflow::schema::{FailureKind, Provider, ProviderKind},
-};
+use super::options;
+use super::wire::{self, Complaint, Flow, Transcript, Wire};
+use crate::effects::http::{self, Link};
+use crate::run::{Failure, ModelCall, Reply};
+use crate::workflow::schema::{FailureKind, Provider, ProviderKind};
 
 /// The default of `policy.network.maxResponseBytes`. A stream spends some hundred bytes on each token.
 const RESPONSE_BYTES: u64 = 64 << 20;
@@ -26,7 +25,7 @@ pub struct Clients(Mutex<BTreeMap<Link, Client>>);
 
 impl Clients {
     fn get(&self, link: Link) -> Result<Client, Failure> {
-        let mut clients = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut clients = self.0.lock();
         let client = clients.get(&link).cloned().map_or_else(|| link.client(), Ok)?;
         Ok(clients.entry(link).or_insert(client).clone())
     }

@@ -1,15 +1,18 @@
 //! The `fake` provider, which follows the script in an agent's `providerOptions`.
 
-use std::{collections::BTreeMap, sync::Mutex, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{wire, wire::Transcript};
-use crate::{
-    run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage},
-    workflow::{TextOr, schema::FailureKind},
-};
+use super::wire;
+use super::wire::Transcript;
+use crate::run::{Failure, ModelCall, Reply, Stop, ToolCall, Usage};
+use crate::workflow::TextOr;
+use crate::workflow::schema::FailureKind;
+use crate::workflow::template::as_text;
 
 const PIECE_CHARS: usize = 8;
 
@@ -57,7 +60,7 @@ impl Fake {
 
         let turn = wire::turns_taken(call);
         let line = script.line(call, turn);
-        let text = line.text.map(written).unwrap_or_default();
+        let text = line.text.as_ref().map(as_text).unwrap_or_default();
         // The delay is spread over the pieces, so that a slow reply can be watched as it arrives.
         let letters: Vec<_> = text.chars().collect();
         let (start, pieces) = (tokio::time::Instant::now(), letters.len().div_ceil(PIECE_CHARS) as f64);
@@ -70,7 +73,7 @@ impl Fake {
         let tool_calls = line.tool_calls.into_iter().enumerate().map(|(place, scripted)| ToolCall {
             id: format!("fake_{turn}_{place}"),
             name: scripted.name,
-            arguments: scripted.arguments.map_or_else(|| "{}".to_owned(), written),
+            arguments: scripted.arguments.as_ref().map_or_else(|| "{}".to_owned(), as_text),
         });
         let usage = Usage { input_tokens: 1, output_tokens: 1, ..Usage::default() };
         Ok(Reply { text, tool_calls: tool_calls.collect(), stop: Stop::Complete, usage, continuation: None })
@@ -78,7 +81,7 @@ impl Fake {
 
     /// Counts a call, and returns its number from 1.
     fn count(&self, provider: &str) -> u64 {
-        let mut calls = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut calls = self.0.lock();
         *calls.entry(provider.to_owned()).and_modify(|count| *count += 1).or_insert(1)
     }
 }
@@ -91,7 +94,7 @@ impl Script {
             TextOr::Other(line) => line,
         });
         let (cued, sequence): (Vec<_>, Vec<_>) = lines.partition(|line| line.when.is_some());
-        let latest = call.messages.last().map_or("", |it| words(it));
+        let latest = call.messages.last().map_or("", |it| it.text());
         let cued = cued.iter().find(|line| line.when.as_ref().is_some_and(|cue| latest.contains(cue)));
         if let Some(line) = cued.or(sequence.get(turn)).or(sequence.last()) {
             return line.clone();
@@ -101,25 +104,9 @@ impl Script {
                 Line { tool_calls: vec![ScriptedCall { name: tool.name.clone(), arguments }], ..Line::default() }
             }
             _ => saying(
-                self.final_text.unwrap_or(format!("fake: {}", call.messages.first().map_or("", |it| words(it))).into()),
+                self.final_text.unwrap_or(format!("fake: {}", call.messages.first().map_or("", |it| it.text())).into()),
             ),
         }
-    }
-}
-
-fn words(message: &Message) -> &str {
-    match message {
-        Message::User(text) => text,
-        Message::Assistant(reply) => &reply.text,
-        Message::Tool(result) => &result.content,
-    }
-}
-
-/// Text stands for itself, and anything else for its JSON.
-fn written(value: Value) -> String {
-    match value {
-        Value::String(text) => text,
-        other => other.to_string(),
     }
 }
 

@@ -165,9 +165,7 @@ impl Wire for Messages {
     }
 
     fn finish(self, call: &ModelCall) -> Option<Reply> {
-        let usage = self.tokens.usage();
-        let mut reply =
-            Reply { text: String::new(), tool_calls: Vec::new(), stop: self.stop?, usage, continuation: None };
+        let mut reply = Reply { stop: self.stop?, usage: self.tokens.usage(), ..Reply::default() };
         let (mut items, mut thought) = (Vec::new(), false);
         for mut block in self.blocks.into_values() {
             match &mut block {

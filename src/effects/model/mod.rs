@@ -8,14 +8,23 @@ mod options;
 mod responses;
 mod wire;
 
-use std::{io::Write, path::Path, time::Duration};
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
 
-use self::{chat::Chat, exchange::Clients, fake::Fake, messages::Messages, responses::Responses, wire::Transcript};
-use super::{http, kill::Kill, process::Log, redact::Redactor, site::Site};
-use crate::{
-    run::{Answer, Ending, Failure, ModelCall, Reply},
-    workflow::schema::{FailureKind, ProviderKind},
-};
+use self::chat::Chat;
+use self::exchange::Clients;
+use self::fake::Fake;
+use self::messages::Messages;
+use self::responses::Responses;
+use self::wire::Transcript;
+use super::http;
+use super::kill::Kill;
+use super::process::Log;
+use super::redact::Redactor;
+use super::site::Site;
+use crate::run::{Answer, Ending, Failure, ModelCall, Reply};
+use crate::workflow::schema::{FailureKind, ProviderKind};
 
 #[derive(Default)]
 pub(super) struct Models {

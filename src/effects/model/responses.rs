@@ -113,13 +113,7 @@ impl Wire for Responses {
     }
 
     fn finish(self, call: &ModelCall) -> Option<Reply> {
-        let mut reply = Reply {
-            text: String::new(),
-            tool_calls: Vec::new(),
-            stop: self.stop?,
-            usage: self.usage,
-            continuation: None,
-        };
+        let mut reply = Reply { stop: self.stop?, usage: self.usage, ..Reply::default() };
         // llama.cpp says `completed` even of a reply that the limit cut.
         if self.usage.output_tokens >= call.max_output_tokens.into() {
             reply.stop = Stop::TokenLimit;

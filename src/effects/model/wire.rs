@@ -1,15 +1,16 @@
 //! What each vendor's format must provide, and what the formats have in common.
 
-use crate::effects::{process::Log, redact::Redacting};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
 use std::io::Write;
 
-use crate::{
-    effects::http,
-    run::{Continuation, Failure, Message, ModelCall, Reply, ToolCall, Usage},
-    workflow::schema::FailureKind,
-};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::effects::http;
+use crate::effects::process::Log;
+use crate::effects::redact::Redacting;
+use crate::run::{Continuation, Failure, Message, ModelCall, Reply, ToolCall, Usage};
+use crate::workflow::schema::FailureKind;
 
 /// A format. Its value is a reply in the making.
 pub trait Wire: Default + Send {

@@ -1,32 +1,27 @@
 //! Runs one command from its start to its ending.
 
-use std::{
-    io::{self, Seek, Write},
-    os::unix::process::ExitStatusExt,
-    path::Path,
-    process::{ExitStatus, Stdio},
-    time::Duration,
-};
+use super::table::{EFFECT_VARIABLE, PROBE_VARIABLE};
+use std::io;
+use std::io::{Seek, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
-use rustix::{io::Errno, process::Pid};
+use rustix::io::Errno;
+use rustix::process::Pid;
 use tokio::process::{Child, Command};
 
-use super::{
-    group::Family,
-    journal::GroupJournal,
-    keeper::KeptLogs,
-    logs::{LogPaths, capture},
-    open_files,
-    table::{EFFECT_VARIABLE, PROBE_VARIABLE},
-};
-use crate::{
-    effects::{kill::Kill, site::Site},
-    run::{Answer, EffectId, Ending, Exited, Failure, Invocation},
-    workflow::{
-        TaskId, TextOr,
-        schema::{FailureKind, Program},
-    },
-};
+use super::group::Family;
+use super::keeper::KeptLogs;
+use super::logs::{LogPaths, capture};
+use super::open_files;
+use super::survivor::GroupJournal;
+use crate::effects::kill::Kill;
+use crate::effects::site::Site;
+use crate::run::{Answer, EffectId, Ending, Exited, Failure, Invocation};
+use crate::workflow::schema::{FailureKind, Program};
+use crate::workflow::{TaskId, TextOr};
 
 /// A command, and the names that it is told.
 #[derive(Clone, Copy)]

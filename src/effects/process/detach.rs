@@ -1,11 +1,9 @@
 //! Starts a copy of this binary that no terminal can take down with it.
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    io,
-    process::{Child, Command, Stdio},
-};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::process::{Child, Command, Stdio};
 
 /// The copy must call [`leave_terminal`] before anything else.
 pub fn detach(args: &[OsString], env: (&str, OsString), stdin: File, stderr: File) -> io::Result<Child> {

@@ -1,10 +1,8 @@
 //! Ends all the processes of one command: TERM, a grace period, KILL.
 
-use std::{
-    collections::HashSet,
-    io, thread,
-    time::{Duration, Instant},
-};
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 

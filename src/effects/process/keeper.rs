@@ -4,30 +4,27 @@
 //! a command does not notice its owner's death. A log is created when something is printed, or when the owner stops
 //! watching, and it is locked for as long as anything can still print to it.
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    io::{self, IoSlice, IoSliceMut, PipeWriter, Read, Write},
-    mem::MaybeUninit,
-    os::{
-        fd::{AsFd, BorrowedFd, OwnedFd},
-        unix::{net::UnixStream, process::CommandExt},
-    },
-    process::{Command, Stdio},
-    sync::{Mutex, PoisonError},
-};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::io::{IoSlice, IoSliceMut, PipeWriter, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    io::{FdFlags, retry_on_intr},
-    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags},
+use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{FdFlags, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::{
-    logs::{Log, LogPaths},
-    open_files, table,
-};
+use super::logs::{Log, LogPaths};
+use super::{open_files, table};
 use crate::effects::redact::{Redacting, Redactor};
 
 /// The hidden subcommand that runs [`keep_logs`].
@@ -53,7 +50,7 @@ impl KeptLogs {
             (io::pipe()?, io::pipe()?, UnixStream::pair()?);
         let entrusted: Entrusted = ([&paths.stdout, &paths.stderr].map(Into::into), redactor);
         let entrust = |keeper: &UnixStream| send(keeper, &entrusted, &[stdout.as_fd(), stderr.as_fd(), theirs.as_fd()]);
-        let mut keeper = KEEPER.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut keeper = KEEPER.lock();
         if keeper.as_ref().is_none_or(|keeper| entrust(keeper).is_err()) {
             entrust(keeper.insert(start_keeper()?))?;
         }

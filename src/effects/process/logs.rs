@@ -2,14 +2,11 @@
 //!
 //! While a log is locked, something that the effect started is alive.
 
-use std::{
-    fs,
-    fs::{DirBuilder, File, TryLockError},
-    io,
-    io::Write,
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
-    path::{Path, PathBuf},
-};
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::run::{Captured, Exited};
 

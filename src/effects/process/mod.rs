@@ -4,7 +4,6 @@
 mod command;
 mod detach;
 mod group;
-mod journal;
 mod keeper;
 mod logs;
 mod open_files;
@@ -16,8 +15,8 @@ mod tests;
 pub(super) use command::{CommandToRun, Custody, command_for, unstartable};
 pub use detach::{detach, leave_terminal};
 pub(super) use group::Family;
-pub(super) use journal::GroupJournal;
 pub use keeper::{KEEPER_COMMAND, keep_logs};
 pub use logs::{Log, LogPaths};
 pub use open_files::room_for;
+pub(super) use survivor::GroupJournal;
 pub use survivor::{Survivor, survivor};

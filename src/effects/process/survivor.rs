@@ -1,15 +1,20 @@
-//! Finds, and on request ends, a command that outlived its run's owner.
+//! Finds, and on request ends, a command that outlived its run's owner. Each owner notes its commands' process groups
+//! for that, in a file that is never synced: whatever loses it, such as a power cut, also ends the processes.
 
-use std::{io, path::Path};
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{fs, io};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, getpid};
+use serde::{Deserialize, Serialize};
 
-use super::{
-    group::{Family, GRACE, within},
-    journal::living_group,
-    logs::LogPaths,
-};
-use crate::run::EffectId;
+use super::group::{Family, GRACE, within};
+use super::logs::LogPaths;
+use super::table;
+use crate::run::{EffectId, EffectNo};
 
 #[derive(Clone, Debug)]
 pub struct Survivor {
@@ -40,5 +45,87 @@ impl Survivor {
         }
         let (stdout, stderr) = (self.logs.stdout.display(), self.logs.stderr.display());
         Err(io::Error::other(format!("a process still holds its log; `lsof {stdout} {stderr}` names it")))
+    }
+}
+
+pub struct GroupJournal {
+    path: PathBuf,
+    file: OnceLock<Option<File>>,
+    /// The owner's, which its commands start in.
+    session: Option<i32>,
+}
+
+/// One line of the file. Pids are reused, so a group is known by everything else here too.
+#[derive(Serialize, Deserialize)]
+struct GroupEntry {
+    effect: EffectNo,
+    group: i32,
+    session: i32,
+    /// A moment by which its leader had started, and no later holder of that pid will have.
+    started: u64,
+    scope: String,
+}
+
+impl GroupJournal {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, file: OnceLock::new(), session: table::session(getpid()) }
+    }
+
+    /// A failure is not the command's, which is running already. The locks on its logs still show that it lives.
+    pub fn record(&self, effect: EffectNo, group: Pid) -> Option<()> {
+        let open = || File::options().append(true).create(true).mode(0o600).open(&self.path).ok();
+        let entry = GroupEntry {
+            effect,
+            group: group.as_raw_pid(),
+            session: self.session?,
+            started: table::clock()?,
+            scope: table::scope().to_owned(),
+        };
+        let line = serde_json::to_string(&entry).ok()? + "\n";
+        self.file.get_or_init(open).as_ref()?.write_all(line.as_bytes()).ok()
+    }
+}
+
+/// The group that the journal at `path` gives for `effect`, if any of it lives.
+pub fn living_group(path: &Path, effect: EffectNo) -> Option<Pid> {
+    let text = fs::read_to_string(path).ok()?;
+    let mut entries = text.lines().rev().filter_map(|line| serde_json::from_str::<GroupEntry>(line).ok());
+    let entry = entries.find(|entry| entry.effect == effect).filter(|entry| entry.scope == table::scope())?;
+    let group = Pid::from_raw(entry.group)?;
+    let all = table::living().ok()?;
+    let members: Vec<_> = all.iter().filter(|process| process.group == group).collect();
+    let ours = match members.iter().find(|member| member.pid == group) {
+        Some(leader) => leader.started <= entry.started,
+        // A pid is not given out again while a group bears it, but a later group may have lost its leader too.
+        None => members.iter().any(|member| table::session(member.pid) == Some(entry.session)),
+    };
+    ours.then_some(group)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_later_process_with_the_same_pid_is_not_the_command() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("journal");
+        let mut child = Command::new("sleep").arg("60").process_group(0).spawn().unwrap();
+        let group = Pid::from_child(&child);
+        GroupJournal::new(path.clone()).record(EffectNo(1), group).unwrap();
+        let line = fs::read_to_string(&path).unwrap();
+        let found_after = |change: fn(&mut GroupEntry)| {
+            let mut entry = serde_json::from_str(&line).unwrap();
+            change(&mut entry);
+            fs::write(&path, serde_json::to_string(&entry).unwrap()).unwrap();
+            living_group(&path, EffectNo(1))
+        };
+        let found = [found_after(|_| ()), found_after(|it| it.started = 0), found_after(|it| it.scope.push('x'))];
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(found, [Some(group), None, None]);
     }
 }

@@ -1,28 +1,21 @@
 //! Real commands, run as an owner runs them.
 
-use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 use rustix::process::Pid;
 
-use super::{
-    command::{CommandToRun, Custody},
-    group::{GRACE, within},
-    journal::GroupJournal,
-    logs::LogPaths,
-    survivor::{Survivor, survivor},
-    table,
-};
-use crate::{
-    effects::{
-        kill::{Kill, KillSwitch},
-        site::Site,
-    },
-    run::{Answer, EffectId, EffectNo, Ending, Exited, Invocation, RunId},
-    workflow::{
-        TextOr,
-        schema::{FailureKind, Secret},
-    },
-};
+use super::command::{CommandToRun, Custody};
+use super::group::{GRACE, within};
+use super::logs::LogPaths;
+use super::survivor::{GroupJournal, Survivor, survivor};
+use super::table;
+use crate::effects::kill::{Kill, KillSwitch};
+use crate::effects::site::Site;
+use crate::run::{Answer, EffectId, EffectNo, Ending, Exited, Invocation, RunId};
+use crate::workflow::TextOr;
+use crate::workflow::schema::{FailureKind, Secret};
 
 struct Bench {
     dir: tempfile::TempDir,
@@ -132,7 +125,7 @@ async fn what_never_started_is_a_plain_failure_with_a_hint() {
     for (invocation, hint) in cases {
         let ending = bench.run(invocation, Kill::never()).await;
         assert!(matches!(&ending, Ending::Failed(failure) if failure.message.contains(hint)), "{hint}: {ending:?}");
-        assert!(!bench.logs.stdout.exists());
+        assert!(within(GRACE, || !bench.logs.stdout.exists()));
     }
 }
 

@@ -1,16 +1,13 @@
 //! Stands in for remote steps in a build without them, and says how to get them.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
 
-use crate::{
-    effects::{
-        kill::Kill,
-        process::{CommandToRun, LogPaths},
-        site::Site,
-    },
-    run::{EffectId, Ending, Failure},
-    workflow::schema::FailureKind,
-};
+use crate::effects::kill::Kill;
+use crate::effects::process::{CommandToRun, LogPaths};
+use crate::effects::site::Site;
+use crate::run::{EffectId, Ending, Failure};
+use crate::workflow::schema::FailureKind;
 
 const ABSENT: &str = "this omatui was built without remote steps; install it again with `--features temporal`";
 

@@ -1,21 +1,19 @@
 //! The one Temporal activity: a worker runs a command, and returns how it ended.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use super::connection::identity;
-use crate::{
-    effects::{
-        kill::{Kill, KillSwitch},
-        process::{CommandToRun, Custody},
-        site::Site,
-    },
-    run::{Answer, EffectId, Ending, Invocation},
-    workflow::TaskId,
-};
+use crate::effects::kill::{Kill, KillSwitch};
+use crate::effects::process::{CommandToRun, Custody};
+use crate::effects::site::Site;
+use crate::run::{Answer, EffectId, Ending, Invocation};
+use crate::workflow::TaskId;
 
 /// How often a worker says that it lives. The reply is how it hears of a kill.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);

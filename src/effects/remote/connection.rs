@@ -1,10 +1,13 @@
 //! Reaches the Temporal server that the environment names, as Temporal's own tools do.
 
-use std::{error::Error, iter, time::Duration};
+use std::error::Error;
+use std::iter;
+use std::time::Duration;
 
 use temporalio_client::{Client, ClientOptions, Connection, RetryOptions};
 
-use crate::{run::Failure, workflow::schema::FailureKind};
+use crate::run::Failure;
+use crate::workflow::schema::FailureKind;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 

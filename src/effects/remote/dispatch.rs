@@ -3,34 +3,28 @@
 //! The activity's id is the effect's, and Temporal is told to refuse a second one and never to retry. So asking again
 //! is always safe, and while the server is away the owner waits rather than guess.
 
-use crate::effects::process::Log;
-use std::{fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
 
+use temporalio_client::errors::{ActivityInteractionError, ActivityResultError, StartActivityError};
+use temporalio_client::tonic::{Code, Status};
 use temporalio_client::{
     ActivityHandle, ActivityIdConflictPolicy, ActivityIdReusePolicy, ActivityStartOptions, Client, RetryOptions,
     RetryPolicy,
-    errors::{ActivityInteractionError, ActivityResultError, StartActivityError},
-    tonic::{Code, Status},
 };
-use temporalio_common::{ActivityDefinition, error::IncomingError};
-use tokio::{
-    sync::OnceCell,
-    time::{sleep, timeout},
-};
+use temporalio_common::ActivityDefinition;
+use temporalio_common::error::IncomingError;
+use tokio::sync::OnceCell;
+use tokio::time::{sleep, timeout};
 
-use super::{
-    activity::{Assignment, CommandActivities, HEARTBEAT},
-    connection::{cause, connect},
-};
-use crate::{
-    effects::{
-        kill::Kill,
-        process::{CommandToRun, LogPaths},
-        site::Site,
-    },
-    run::{Answer, Captured, EffectId, Ending, Failure},
-    workflow::schema::FailureKind,
-};
+use super::activity::{Assignment, CommandActivities, HEARTBEAT};
+use super::connection::{cause, connect};
+use crate::effects::kill::Kill;
+use crate::effects::process::{CommandToRun, Log, LogPaths};
+use crate::effects::site::Site;
+use crate::run::{Answer, Captured, EffectId, Ending, Failure};
+use crate::workflow::schema::FailureKind;
 
 /// Seconds of silence after which a worker counts as lost.
 const SILENCE_VARIABLE: &str = "OMATUI_WORKER_LOST_SECONDS";

@@ -1,19 +1,20 @@
 //! `omatui worker`: takes commands from one queue until it is told to stop.
 
-use std::{error::Error, num::NonZeroUsize, sync::Arc, time::Duration};
+use std::error::Error;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
 
 use temporalio_client::RetryOptions;
-use temporalio_sdk::{
-    Runtime, Worker, WorkerOptions,
-    runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
-};
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{
-    activity::{CommandActivities, HEARTBEAT},
-    connection::{cause, connect, identity},
-};
-use crate::{effects::kill::KillSwitch, run::Failure, workflow::schema::FailureKind};
+use super::activity::{CommandActivities, HEARTBEAT};
+use super::connection::{cause, connect, identity};
+use crate::effects::kill::KillSwitch;
+use crate::run::Failure;
+use crate::workflow::schema::FailureKind;
 
 /// How long a result is offered to a server that is away, so that a restart does not lose it.
 const PATIENCE: Duration = Duration::from_secs(300);

@@ -2,13 +2,12 @@
 
 mod spans;
 
-use std::{env, time::Duration};
+use std::env;
+use std::time::Duration;
 
 use opentelemetry_otlp::{ExporterBuildError, SpanExporter};
-use opentelemetry_sdk::{
-    Resource,
-    trace::{BatchConfigBuilder, BatchSpanProcessor, SpanProcessor},
-};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SpanProcessor};
 
 use super::http;
 use crate::run::{Recorded, RunState};

@@ -5,17 +5,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use opentelemetry::{
-    Array, InstrumentationScope, KeyValue, SpanId, StringValue, TraceFlags, TraceId, Value,
-    trace::{SpanContext, SpanKind, Status, TraceState},
-};
+use opentelemetry::trace::{SpanContext, SpanKind, Status, TraceState};
+use opentelemetry::{Array, InstrumentationScope, KeyValue, SpanId, StringValue, TraceFlags, TraceId, Value};
 use opentelemetry_sdk::trace::SpanData;
 use serde_json::Value as Json;
 
-use crate::{
-    run::{Answer, ApprovalNo, Call, Chore, Effect, EffectNo, Event, Failure, Recorded, RunState, Time},
-    workflow::{Digest, TaskIx, schema::FailureKind},
-};
+use crate::run::{Answer, ApprovalNo, Call, Chore, Effect, EffectNo, Event, Failure, Recorded, RunState, Time};
+use crate::workflow::schema::FailureKind;
+use crate::workflow::{Digest, TaskIx};
 
 /// A span before it has its place in the trace.
 struct PendingSpan {

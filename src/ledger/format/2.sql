@@ -46,7 +46,7 @@ CREATE TABLE tasks (
     name      TEXT NOT NULL,
     terms     TEXT NOT NULL,
     first_run INTEGER NOT NULL,
-    -- The last run whose file had it as a `once` task, and the last that waived its being gone.
+    -- The last run whose file had it as a `once` or undeclared task, and the last that waived its being gone.
     last_run  INTEGER,
     waived    INTEGER,
     PRIMARY KEY (workflow, name, terms)

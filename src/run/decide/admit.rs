@@ -1,17 +1,12 @@
 //! Gives free slots to ready tasks, through the gates that the workflow sets.
 
 use super::step::Deciding;
-use crate::{
-    run::{
-        facts::{Blocker, Event, Ruling, Subject},
-        rules::{assign::choose_agent, job::resolve},
-        state::Stage,
-    },
-    workflow::{
-        Digest, Task, TaskIx, Work,
-        schema::{Asking, Gate},
-    },
-};
+use crate::run::facts::{Blocker, Event, Ruling, Subject};
+use crate::run::rules::assign::choose_agent;
+use crate::run::rules::job::resolve;
+use crate::run::state::Stage;
+use crate::workflow::schema::{Asking, Gate};
+use crate::workflow::{Digest, Task, TaskIx, Work};
 
 pub fn admit(step: &mut Deciding<'_>) {
     while step.state.stop.is_none() && (step.state.counts.running as usize) < step.slots {
@@ -72,7 +67,7 @@ fn start(step: &mut Deciding<'_>, task: TaskIx) {
     {
         let shown = job.shown(state, task);
         let digest = Digest::of(&shown);
-        let asked = run.approval.and_then(|number| state.approval(number));
+        let asked = state.approval_of(task);
         if !asked.is_some_and(|asked| asked.digest == digest && asked.ruling() == Some(Ruling::Approved)) {
             let approval = step.ask(Subject::Task { task, shown }, digest);
             return step.block(task, Blocker::Approval(approval));

@@ -2,22 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    dispatch::{Progress, drive},
-    step::Deciding,
-};
-use crate::{
-    run::{
-        facts::{Event, Failure, JournalPart, Outcome, Proposal, Proposer, Revision, Subject},
-        program::{Conversation, Halt, Intent, Journal, json_in},
-        rules::{job::render_command, patch, scope::TaskScope},
-        state::{RunState, TaskStatus},
-    },
-    workflow::{
-        Command, Digest, Source, TaskIx, Work,
-        schema::{FailureKind, Patch, PatchApproval, Program, Replanner, Safety},
-    },
-};
+use super::dispatch::{Progress, drive};
+use super::step::Deciding;
+use crate::run::facts::{Event, Failure, JournalPart, Outcome, Proposal, Proposer, Revision, Subject};
+use crate::run::program::{Conversation, Halt, Intent, Journal, json_in};
+use crate::run::rules::job::render_command;
+use crate::run::rules::patch;
+use crate::run::rules::scope::TaskScope;
+use crate::run::state::{RunState, TaskStatus};
+use crate::workflow::schema::{FailureKind, Patch, PatchApproval, Program, Replanner, Safety};
+use crate::workflow::{Command, Digest, Source, TaskIx, Work};
 
 const TIMEOUT_SECONDS: f64 = 60.0;
 /// The most tasks that a replanner is told of: those nearest to the trigger in plan order.
@@ -25,8 +19,7 @@ const TASKS_TOLD: usize = 500;
 
 pub fn hold(step: &mut Deciding<'_>, task: TaskIx, outcome: Outcome) {
     let (state, run) = (&*step.state, step.state.task(task));
-    let asked =
-        run.approval.and_then(|number| state.approval(number)).filter(|it| matches!(it.subject, Subject::Patch { .. }));
+    let asked = state.approval_of(task).filter(|it| matches!(it.subject, Subject::Patch { .. }));
     let revised = state.revisions.iter().any(|(_, revision)| revision.trigger == Some(task));
     if revised || !run.patch_problems.is_empty() || asked.is_some_and(|asked| asked.decision.is_some()) {
         return step.settle(task, outcome);
@@ -122,7 +115,7 @@ fn timeout_seconds(state: &RunState) -> f64 {
 /// Validates a proposal, and takes it as far as its approver allows. With an approval command this runs twice.
 fn consider(step: &mut Deciding<'_>, task: TaskIx, patch: Patch, proposer: Proposer) {
     let trigger = Some(task);
-    let is_new = step.state.journal(task).all(|(_, effect)| effect.request.lane != JournalPart::PatchGate);
+    let is_new = step.state.journal(task).all(|(_, effect)| effect.request.part != JournalPart::PatchGate);
     if is_new {
         step.emit(Event::PatchProposed { trigger, proposer, patch: Box::new(patch.clone()) });
     }

@@ -3,17 +3,11 @@
 use serde_json::Value;
 
 use super::step::Deciding;
-use crate::{
-    run::{
-        facts::{Ending, Event, Outcome, Output, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause},
-        rules::scope::TaskScope,
-        state::{RunState, Stage},
-    },
-    workflow::{
-        TaskIx,
-        template::{self, Root},
-    },
-};
+use crate::run::facts::{Ending, Event, Outcome, Output, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause};
+use crate::run::rules::scope::TaskScope;
+use crate::run::state::{RunState, Stage};
+use crate::workflow::TaskIx;
+use crate::workflow::template::{self, Root};
 
 pub fn conclude(step: &mut Deciding<'_>) {
     let state = &*step.state;

@@ -1,26 +1,18 @@
 //! The one door to the outside world: every call passes the policy, the budget, the guard and any approval here.
 
-use super::{
-    doubt::await_key,
-    precedents::{of_key, permit_call},
-    step::{Deciding, OwnerAction},
+use super::doubt::await_key;
+use super::precedents::{of_key, permit_call};
+use super::step::{Deciding, OwnerAction};
+use crate::run::facts::{
+    Blocker, Call, Chore, EffectId, EffectNo, EffectOutcome, Ending, Event, Failure, JournalPart, Ladder, Order, Phase,
+    Request, Ruling, StopCause, Subject,
 };
-use crate::{
-    run::{
-        facts::{
-            Blocker, Call, Chore, EffectId, EffectNo, EffectOutcome, Ending, Event, Failure, JournalPart, Ladder,
-            Order, Phase, Request, Ruling, StopCause, Subject,
-        },
-        guard::{Obstacle, Permit, Tie},
-        program::{Halt, Intent, Next},
-        rules::{budget, policy},
-        state::RunState,
-    },
-    workflow::{
-        Digest, TaskId, TaskIx, Work,
-        schema::{Asking, FailureKind, NonInteractive, Safety},
-    },
-};
+use crate::run::guard::{Obstacle, Permit, Tie};
+use crate::run::program::{Halt, Intent, Next};
+use crate::run::rules::{budget, policy};
+use crate::run::state::RunState;
+use crate::workflow::schema::{Asking, FailureKind, NonInteractive, Safety};
+use crate::workflow::{Digest, TaskId, TaskIx, Work};
 
 /// How far a program got.
 pub enum Progress<T> {
@@ -143,7 +135,7 @@ fn idempotency_key(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest)
         Some(key) => {
             let earlier = of_key(step, key.digest).into_iter().map(|it| it.past);
             let (undone, others): (Vec<_>, Vec<_>) =
-                earlier.partition(|past| past.standing == EffectOutcome::Compensated);
+                earlier.partition(|past| past.outcome == EffectOutcome::Compensated);
             let is_spent = |sent: &String| undone.iter().any(|past| past.idempotency_key == *sent);
             // The workflow may have been given another name since the key was first sent.
             if let Some(sent) = others.into_iter().map(|past| past.idempotency_key).find(|sent| !is_spent(sent)) {
@@ -153,7 +145,7 @@ fn idempotency_key(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest)
         }
         None => {
             // An agent may make one call twice on purpose, so its calls are told apart by their place too.
-            let place = (!matches!(next.lane, JournalPart::Attempt(_))).then_some((next.lane, next.step));
+            let place = (!matches!(next.part, JournalPart::Attempt(_))).then_some((next.part, next.step));
             let (undone, undoes) = (step.history.compensations(definition), header.undoes.get(&definition.id));
             Digest::of(&(&header.lineage, definition.identity(), call, place, undone, undoes))
         }
@@ -167,14 +159,14 @@ fn request(step: &Deciding<'_>, task: TaskIx, next: &Next, digest: Digest) -> Re
     Request {
         task,
         attempt: state.task(task).attempt,
-        lane: next.lane,
+        part: next.part,
         step: next.step,
         call: intent.call.recorded(),
         safety: intent.safety,
         not_applied_exit_codes: intent.not_applied_exit_codes.clone(),
         probe: intent.probe.clone(),
         tool: intent.tool.clone(),
-        action: round.filter(|_| matches!(next.lane, JournalPart::Remedy(_))).map(|round| round.action.clone()),
+        action: round.filter(|_| matches!(next.part, JournalPart::Remedy(_))).map(|round| round.action.clone()),
         idempotency_key: idempotency_key(step, task, next, digest),
         business_key: intent.business_key.clone(),
     }
@@ -182,7 +174,7 @@ fn request(step: &Deciding<'_>, task: TaskIx, next: &Next, digest: Digest) -> Re
 
 /// The requested effect that an operator approved for exactly this call. One for any other call is cancelled.
 fn approved(step: &mut Deciding<'_>, task: TaskIx, digest: Digest) -> Option<EffectNo> {
-    let approval = step.state.task(task).approval.and_then(|number| step.state.approval(number));
+    let approval = step.state.approval_of(task);
     if approval.is_some_and(|approval| approval.digest == digest && approval.ruling() == Some(Ruling::Approved)) {
         return unsent(step.state, task);
     }
@@ -200,16 +192,16 @@ fn cancel_unsent(step: &mut Deciding<'_>, task: TaskIx) {
     }
 }
 
-fn must_ask(state: &RunState, task: TaskIx, Next { intent, lane, .. }: &Next) -> Result<bool, Failure> {
+fn must_ask(state: &RunState, task: TaskIx, Next { intent, part, .. }: &Next) -> Result<bool, Failure> {
     let policy = &state.plan.policy;
     if !policy::wants_approval(policy, &intent.call, intent.safety, intent.risk) {
         return Ok(intent.asking == Asking::Always);
     }
     // Whoever approved the task itself was shown this very call.
-    let gated = state.task(task).approval.and_then(|number| state.approval(number));
+    let gated = state.approval_of(task);
     let shown =
         gated.is_some_and(|it| matches!(it.subject, Subject::Task { .. }) && it.ruling() == Some(Ruling::Approved));
-    if shown && matches!(lane, JournalPart::Attempt(_)) && !matches!(state.plan.tasks[task].work, Work::Agent(_)) {
+    if shown && matches!(part, JournalPart::Attempt(_)) && !matches!(state.plan.tasks[task].work, Work::Agent(_)) {
         return Ok(false);
     }
     match policy.non_interactive {

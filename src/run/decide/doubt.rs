@@ -1,16 +1,11 @@
 //! How a task waits on an effect that is in doubt, or that another task with its business key is making.
 
-use super::{
-    precedents::of_key,
-    step::{Deciding, ProbeOrder},
-};
-use crate::{
-    run::{
-        facts::{Blocker, EffectId, EffectNo, Event, Time},
-        guard::{Asker, Obstacle, Permit, Proposed, Question, permit},
-    },
-    workflow::{Digest, TaskIx, schema::Reconciler},
-};
+use super::precedents::of_key;
+use super::step::{Deciding, ProbeOrder};
+use crate::run::facts::{Blocker, EffectId, EffectNo, Event, Time};
+use crate::run::guard::{Asker, Obstacle, Permit, Proposed, Question, permit};
+use crate::workflow::schema::Reconciler;
+use crate::workflow::{Digest, TaskIx};
 
 /// Milliseconds between looks at a business key that is in use.
 const KEY_POLL_MS: u64 = 200;

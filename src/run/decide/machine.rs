@@ -1,32 +1,23 @@
 //! A run as its owner drives it.
 
-use super::{
-    admit::admit,
-    barrier,
-    conclude::conclude,
-    dispatch::order,
-    doubt,
-    doubt::Probed,
-    queues::Queues,
-    recover,
-    step::{Decided, Deciding, OwnerAction, ProbeOrder},
-    work::work,
+use super::admit::admit;
+use super::conclude::conclude;
+use super::dispatch::order;
+use super::doubt::Probed;
+use super::queues::Queues;
+use super::step::{Decided, Deciding, OwnerAction, ProbeOrder};
+use super::work::work;
+use super::{barrier, doubt, recover};
+use crate::run::facts::{
+    Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request, RunStatus,
+    StopCause, Time,
 };
-use crate::{
-    run::{
-        facts::{
-            Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request,
-            RunStatus, StopCause, Time,
-        },
-        guard::{History, Orphans, OtherRuns},
-        rules::{
-            budget,
-            readiness::{Readiness, readiness},
-        },
-        state::{Misfit, RunState, Stage},
-    },
-    workflow::{TaskIx, schema::Safety},
-};
+use crate::run::guard::{History, Orphans, OtherRuns};
+use crate::run::rules::budget;
+use crate::run::rules::readiness::{Readiness, readiness};
+use crate::run::state::{Misfit, RunState, Stage};
+use crate::workflow::TaskIx;
+use crate::workflow::schema::Safety;
 
 /// A step ends at about this many events, so that no commit keeps other runs waiting for long.
 const MOST_EVENTS: usize = 512;
@@ -34,18 +25,11 @@ const MOST_EVENTS: usize = 512;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     /// This process now owns a run that another left paused or interrupted.
-    Adopted {
-        actor: String,
-    },
-    Ended {
-        effect: EffectNo,
-        ending: Ending,
-    },
-    Probed {
-        task: TaskIx,
-        effect: EffectId,
-        finding: Probed,
-    },
+    Adopted { actor: String },
+    /// A call that this owner made, or took over, has ended.
+    Ended { effect: EffectNo, ending: Ending },
+    /// The probe that a task waited for has answered.
+    Probed { task: TaskIx, effect: EffectId, finding: Probed },
     /// The commit that held a revision failed for this reason, and the same inputs are being decided again.
     RevisionUnsaved(String),
 }

@@ -1,15 +1,12 @@
 //! Gathers what bears on a call that a run's owner is about to make, and asks the guard.
 
 use super::step::Deciding;
-use crate::{
-    run::{
-        facts::{Call, Effect, JournalPart, Phase},
-        guard::{Asker, Mutation, Permit, Precedent, Proposed, Question, TaskJob, Tie, permit},
-        program::Next,
-        state::RunState,
-    },
-    workflow::{Digest, TaskIx, Work, schema::Safety},
-};
+use crate::run::facts::{Call, Effect, JournalPart, Phase};
+use crate::run::guard::{Asker, Mutation, Permit, Precedent, Proposed, Question, TaskJob, Tie, permit};
+use crate::run::program::Next;
+use crate::run::state::RunState;
+use crate::workflow::schema::Safety;
+use crate::workflow::{Digest, TaskIx, Work};
 
 /// Plans and patches are checked beforehand, but only now is the call known, and only here can no other run slip in.
 pub fn permit_call(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest) -> Permit {
@@ -21,10 +18,10 @@ pub fn permit_call(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest)
     if intent.safety == Safety::Once {
         precedents.extend(of_conversation(state, task, next, call));
     }
-    if next.lane.is_work() {
+    if next.part.is_work() {
         precedents.extend(of_lineage(step, task, next, call).into_iter().map(|past| past.tied(Tie::Lineage)));
     }
-    if next.lane.is_work() && intent.safety == Safety::Once && state.header.undoes.is_empty() {
+    if next.part.is_work() && intent.safety == Safety::Once && state.header.undoes.is_empty() {
         // An agent's other calls are no precedent for this one merely by having been made.
         let is_alike = |it: &Precedent| it.past.tool == intent.tool || it.past.safety == Safety::Once;
         precedents.extend(step.others.of_job(&TaskJob::of(state, task)).into_iter().filter(is_alike));
@@ -58,8 +55,8 @@ fn of_lineage(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest) -> V
     let definition = &state.plan.tasks[task];
     // A verdict may have been corrected to `applied` after this attempt was scheduled.
     let is_same_place = |past: &Effect| {
-        matches!(past.request.lane, JournalPart::Attempt(_))
-            || (past.request.lane, past.request.step) == (next.lane, next.step)
+        matches!(past.request.part, JournalPart::Attempt(_))
+            || (past.request.part, past.request.step) == (next.part, next.step)
     };
     // An undo step may be the very command that it undoes, as one that toggles something is.
     let renamed = step.orphans.like(call).iter().filter(|_| state.header.undoes.is_empty());
@@ -90,7 +87,7 @@ fn of_conversation(state: &RunState, task: TaskIx, next: &Next, call: Digest) ->
         (&past.request.tool, past.request.safety) == (&intent.tool, Safety::Once) && past.phase != Phase::Requested
     };
     let is_earlier =
-        |past: &Effect, last: u32| is_alike(past) && past.request.lane == next.lane && past.request.step <= last;
+        |past: &Effect, last: u32| is_alike(past) && past.request.part == next.part && past.request.step <= last;
     let mut found = Vec::new();
     if let Some(last) = intent.redoes {
         found.extend(own(state, task, |past| is_earlier(past, last)).map(|past| past.tied(Tie::Redone)));

@@ -1,21 +1,16 @@
 //! The scheduler's working lists. They follow from a run's state, so they are never stored.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, VecDeque},
-};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::{
-    run::{
-        facts::{EffectId, Event, Revision, Time},
-        program::Bookmarks,
-        rules::assign::criticality,
-        state::RunState,
-    },
-    workflow::{TaskIx, schema::Priority},
-};
+use crate::run::facts::{EffectId, Event, Revision, Time};
+use crate::run::program::Bookmarks;
+use crate::run::rules::assign::criticality;
+use crate::run::state::RunState;
+use crate::workflow::TaskIx;
+use crate::workflow::schema::Priority;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Queues {
     /// The tasks to look at, because something happened to them or to their needs.
     agenda: VecDeque<TaskIx>,
@@ -40,15 +35,9 @@ impl Queues {
         Self {
             agenda: state.plan.tasks.iter().map(|(task, _)| task).collect(),
             on_agenda: vec![true; state.plan.tasks.len()],
-            ready: BTreeSet::new(),
+
             criticality: criticality(&state.plan),
-            timers: BTreeSet::new(),
-            due: BTreeMap::new(),
-            awaiting_others: BTreeSet::new(),
-            probing: BTreeSet::new(),
-            probed: BTreeSet::new(),
-            bookmarks: BTreeMap::new(),
-            next_round: BTreeSet::new(),
+            ..Self::default()
         }
     }
 

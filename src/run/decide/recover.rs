@@ -3,28 +3,21 @@
 use regex::Regex;
 use serde_json::json;
 
-use super::{
-    dispatch::{Progress, drive},
-    doubt::await_verdict,
-    precedents::own,
-    step::Deciding,
+use super::dispatch::{Progress, drive};
+use super::doubt::await_verdict;
+use super::precedents::own;
+use super::step::Deciding;
+use crate::run::facts::{
+    Answer, Blocker, ChoiceSource, Chore, Effect, Episode, Event, Failure, JournalPart, Ladder, Report, Signature,
+    Snapshot, Success,
 };
-use crate::{
-    run::{
-        facts::{
-            Answer, Blocker, ChoiceSource, Chore, Effect, Episode, Event, Failure, JournalPart, Ladder, Report,
-            Signature, Snapshot, Success,
-        },
-        guard::{Asker, Proposed, Question},
-        program::{Halt, Intent, Journal, caught, checkpoint_at_start, snapshot},
-        rules::{job::render_command, scope::TaskScope},
-        state::RunState,
-    },
-    workflow::{
-        Command, Task, TaskIx, Work,
-        schema::{Diagnosis, FailureKind, Program, RecoveryAction, Safety},
-    },
-};
+use crate::run::guard::{Asker, Proposed, Question};
+use crate::run::program::{Halt, Intent, Journal, caught, checkpoint_at_start, snapshot};
+use crate::run::rules::job::render_command;
+use crate::run::rules::scope::TaskScope;
+use crate::run::state::RunState;
+use crate::workflow::schema::{Diagnosis, FailureKind, Program, RecoveryAction, Safety};
+use crate::workflow::{Command, Task, TaskIx, Work};
 
 /// Takes a failure that the task's own retries could not mend.
 pub fn fail(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
@@ -107,20 +100,12 @@ pub fn validate(step: &mut Deciding<'_>, task: TaskIx, ladder: &Ladder, success:
         let mut journal = Journal::new(state, task, JournalPart::Validation(ladder.rounds.len() as u32));
         let mut findings = Vec::new();
         if action.uses.is_some() {
-            findings.push(one_iteration(
-                ladder.checkpoint.as_ref(),
-                left_by_step(state, task),
-                snapshot(&mut journal)?,
-            ));
+            let (recorded, reloaded) = (left_by_step(state, task), snapshot(&mut journal)?);
+            findings.push(one_iteration(ladder.checkpoint.as_ref(), recorded, reloaded));
         }
         if let Some(validator) = &action.validate {
-            let verdict = caught(run(
-                &mut journal,
-                action,
-                validator,
-                Safety::None,
-                json!({ "output": state.shown(&success.output) }),
-            ))?;
+            let told = json!({ "output": state.shown(&success.output) });
+            let verdict = caught(run(&mut journal, action, validator, Safety::None, told))?;
             findings.push(verdict.map_err(|why| format!("the validator {why}")));
         }
         Ok(findings.into_iter().collect::<Result<Vec<_>, _>>().map(|details| details.join("; ")))
@@ -203,9 +188,9 @@ fn objection(state: &RunState, task: TaskIx, action: &RecoveryAction, ladder: &L
         return Some("the task has no checkpoint to resume from".to_owned());
     }
     // An agent's calls are replayed rather than repeated, so only what an attempt does afresh is at stake.
-    let afresh = own(state, task, |effect| match effect.request.lane {
+    let afresh = own(state, task, |effect| match effect.request.part {
         JournalPart::Attempt(_) => true,
-        lane => lane == JournalPart::Conversation && effect.request.tool.is_none(),
+        part => part == JournalPart::Conversation && effect.request.tool.is_none(),
     });
     Question::new(Asker::Recovery, Proposed::Same).given(afresh).obstacle().map(|_| {
         "recovery never reruns a command that may have changed something; declare it `effect: none` or `idempotent`"
@@ -217,7 +202,7 @@ fn objection(state: &RunState, task: TaskIx, action: &RecoveryAction, ladder: &L
 fn spent(step: &Deciding<'_>, task: TaskIx, ladder: &Ladder) -> Option<String> {
     let (state, action) = (&*step.state, ladder.open_round()?.action.as_str());
     let this_round = JournalPart::Remedy(ladder.rounds.len() as u32);
-    let here = own(state, task, |it| it.request.lane != this_round && it.request.action.as_deref() == Some(action));
+    let here = own(state, task, |it| it.request.part != this_round && it.request.action.as_deref() == Some(action));
     let earlier = here.chain(step.history.spent_action(&state.plan.tasks[task], action).cloned());
     let obstacle = Question::new(Asker::Recovery, Proposed::Same).given(earlier).obstacle()?;
     Some(format!("`{action}` is `effect: once`, and effect {} has already applied it", obstacle.effect()?))
@@ -252,8 +237,8 @@ fn run(
 }
 
 fn left_by_step(state: &RunState, task: TaskIx) -> Option<&Snapshot> {
-    let lane = JournalPart::Attempt(state.task(task).attempt);
-    state.journal(task).rev().filter(|(_, chore)| chore.request.lane == lane).find_map(|(_, chore)| {
+    let part = JournalPart::Attempt(state.task(task).attempt);
+    state.journal(task).rev().filter(|(_, chore)| chore.request.part == part).find_map(|(_, chore)| {
         match chore.answer() {
             Some(Answer::Snapshot(snapshot)) => Some(snapshot),
             _ => None,

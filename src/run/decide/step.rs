@@ -1,21 +1,14 @@
 //! One round of deciding: events are applied as they are emitted, and handed out together at the end.
 
 use super::queues::Queues;
-use crate::{
-    run::{
-        facts::{
-            ApprovalNo, Blocker, EffectId, Event, Order, Outcome, Reconciliation, Recorded, StopCause, Subject, Time,
-            Verdict,
-        },
-        guard::{History, Orphans, OtherRuns},
-        rules::patch::is_heard,
-        state::RunState,
-    },
-    workflow::{
-        Digest, TaskIx,
-        schema::{FailureKind, OnFailure},
-    },
+use crate::run::facts::{
+    ApprovalNo, Blocker, EffectId, Event, Order, Outcome, Reconciliation, Recorded, StopCause, Subject, Time, Verdict,
 };
+use crate::run::guard::{History, Orphans, OtherRuns};
+use crate::run::rules::patch::is_heard;
+use crate::run::state::RunState;
+use crate::workflow::schema::{FailureKind, OnFailure};
+use crate::workflow::{Digest, TaskIx};
 
 /// What to do once the events that go with it are committed.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,25 +2,17 @@
 
 use std::cell::RefCell;
 
-use super::{
-    dispatch::{Progress, drive},
-    doubt::await_verdict,
-    precedents::own,
-    recover,
-    step::Deciding,
-};
-use crate::{
-    run::{
-        facts::{EffectNo, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation},
-        guard::{Asker, Proposed, Question},
-        program::{attempt, taken_by},
-        state::RunState,
-    },
-    workflow::{
-        Digest, TaskIx, Work,
-        schema::{FailureKind, Reconciler, Safety},
-    },
-};
+use super::dispatch::{Progress, drive};
+use super::doubt::await_verdict;
+use super::precedents::own;
+use super::recover;
+use super::step::Deciding;
+use crate::run::facts::{EffectNo, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation};
+use crate::run::guard::{Asker, Proposed, Question};
+use crate::run::program::{attempt, taken_by};
+use crate::run::state::RunState;
+use crate::workflow::schema::{FailureKind, Reconciler, Safety};
+use crate::workflow::{Digest, TaskIx, Work};
 
 /// Backoff grows no further than this, unless `backoffMs` itself is larger.
 const LONGEST_BACKOFF_MS: u64 = 30_000;
@@ -96,7 +88,7 @@ fn retry_or_fail(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
 fn backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<u64> {
     let (retry, run) = (state.plan.tasks[task].retry?, state.task(task));
     // A failure after the command succeeded, such as a missing artifact, is no reason to do its mutation again.
-    let attempts = own(state, task, |effect| matches!(effect.request.lane, JournalPart::Attempt(_)));
+    let attempts = own(state, task, |effect| matches!(effect.request.part, JournalPart::Attempt(_)));
     let mutated = Question::new(Asker::Retry, Proposed::Same).given(attempts).obstacle().is_some();
     if !failure.is_retryable() || run.retries + 1 >= retry.max_attempts.get() || state.stop.is_some() || mutated {
         return None;

@@ -1,20 +1,17 @@
 //! What comes back from the outside world.
 
-use crate::workflow::template::as_text;
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    failure::Failure,
-    model::{Reply, ToolOffer},
-    output::{Blob, BlobReader, Output},
-};
-use crate::workflow::{
-    Digest,
-    schema::{FailureKind, record},
-};
+use super::failure::Failure;
+use super::model::{Reply, ToolOffer};
+use super::output::{Blob, BlobReader, Output};
+use crate::workflow::Digest;
+use crate::workflow::schema::{FailureKind, record};
+use crate::workflow::template::as_text;
 
 /// How a call ended, as a plain fact. What follows from it is for the effect table to say.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,14 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    call::Call,
-    ids::{EffectId, EffectNo, Signed, Time},
-};
-use crate::workflow::{
-    Digest, Task, TaskId, TaskIx,
-    schema::{OutcomeKind, Patch, choice, record},
-};
+use super::call::Call;
+use super::ids::{EffectId, EffectNo, Signed, Time};
+use crate::workflow::schema::{OutcomeKind, Patch, choice, record};
+use crate::workflow::{Digest, Task, TaskId, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -34,11 +30,10 @@ pub enum Subject {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shown {
+    /// The one call that the task amounts to.
     Call(Box<Call>),
-    Prompt {
-        agent: String,
-        prompt: String,
-    },
+    /// What an agent will be asked.
+    Prompt { agent: String, prompt: String },
     /// The task only computes this output.
     Value(serde_json::Value),
 }
@@ -52,6 +47,7 @@ record! {
     }
 
     /// An accepted patch, compiled.
+    #[derive(Default)]
     pub struct Revision {
         /// From 1.
         pub number: u32,
@@ -68,10 +64,12 @@ record! {
 }
 
 choice! {
+    #[derive(Default)]
     pub enum Proposer in "snake_case" {
         Rules,
         Command,
         Agent,
+        #[default]
         Operator,
     }
 

@@ -5,11 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{answer::FileRecord, ids::EffectId, model::ModelCall};
-use crate::workflow::{
-    Digest, limits,
-    schema::{Checkpoint, Env, McpServer, Program, record},
-};
+use super::answer::FileRecord;
+use super::ids::EffectId;
+use super::model::ModelCall;
+use crate::workflow::schema::{Checkpoint, Env, McpServer, Program, record};
+use crate::workflow::{Digest, limits};
 
 /// Paths are from the run's workspace. Nothing in a call is a template any more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,7 @@ pub enum Call {
 }
 
 record! {
+    #[derive(Default)]
     pub struct Invocation {
         pub program: Program,
         pub env: Env,
@@ -107,10 +108,7 @@ record! {
 impl Chore {
     /// The MCP server that it would start or reach.
     pub fn server(&self) -> Option<&McpServer> {
-        match self {
-            Self::Describe { server, .. } => Some(server),
-            _ => None,
-        }
+        if let Self::Describe { server, .. } = self { Some(server) } else { None }
     }
 }
 
@@ -121,16 +119,7 @@ impl Invocation {
     }
 
     pub fn new(program: Program) -> Self {
-        Self {
-            program,
-            env: Env::new(),
-            cwd: None,
-            inherit: None,
-            stdin: None,
-            timeout_seconds: None,
-            capture_bytes: None,
-            runs_on: None,
-        }
+        Self { program, ..Self::default() }
     }
 }
 
@@ -168,21 +157,13 @@ impl Call {
 
     /// The effect whose recorded answer it takes.
     pub fn stands_in_for(&self) -> Option<&EffectId> {
-        match self {
-            Self::Chore(chore) => match &**chore {
-                Chore::Reuse { effect } => Some(effect),
-                _ => None,
-            },
-            _ => None,
-        }
+        let Self::Chore(chore) = self else { return None };
+        if let Chore::Reuse { effect } = &**chore { Some(effect) } else { None }
     }
 
     /// The queue of a command that runs on another machine.
     pub fn queue(&self) -> Option<&str> {
-        match self {
-            Self::Command(call) => call.runs_on.as_deref(),
-            _ => None,
-        }
+        if let Self::Command(call) = self { call.runs_on.as_deref() } else { None }
     }
 }
 
@@ -210,5 +191,11 @@ impl fmt::Display for Call {
             Self::Note(value) => value.fmt(f),
             Self::Chore(_) => f.write_str("bookkeeping"),
         }
+    }
+}
+
+impl Default for Call {
+    fn default() -> Self {
+        Self::Note(Value::Null)
     }
 }

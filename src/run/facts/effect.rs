@@ -2,22 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Failure, RunStatus,
-    answer::{Answer, Ending, Exited},
-    call::Call,
-    ids::{EffectId, Time},
-};
-use crate::workflow::{
-    Digest, TaskId, TaskIx,
-    schema::{Program, Safety, choice, record},
-};
+use super::answer::{Answer, Ending, Exited};
+use super::call::Call;
+use super::ids::{EffectId, Time};
+use super::{Failure, RunStatus};
+use crate::workflow::schema::{Program, Safety, choice, record};
+use crate::workflow::{Digest, TaskId, TaskIx};
 
 /// The part of a task's journal that a call belongs to. Within a part, calls are numbered steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Default)]
 #[serde(rename_all = "snake_case")]
 pub enum JournalPart {
     /// Done once, before the first attempt.
+    #[default]
     Prologue,
     /// Done afresh by each attempt.
     Attempt(u32),
@@ -42,10 +39,12 @@ impl JournalPart {
 }
 
 record! {
+    #[derive(Default)]
     pub struct Request {
         pub task: TaskIx,
         pub attempt: u32,
-        pub lane: JournalPart,
+        #[serde(rename = "lane")]
+pub part: JournalPart,
         pub step: u32,
         pub call: Call,
         pub safety: Safety,
@@ -155,10 +154,7 @@ impl Effect {
     }
 
     pub fn ending(&self) -> Option<&Ending> {
-        match &self.phase {
-            Phase::Ended(ending) => Some(ending),
-            _ => None,
-        }
+        if let Phase::Ended(ending) = &self.phase { Some(ending) } else { None }
     }
 
     pub fn failure(&self) -> Option<Failure> {
@@ -175,18 +171,15 @@ impl Effect {
 
     /// The remote worker that ran it to its exit.
     pub fn worker(&self) -> Option<&str> {
-        match self.ending()? {
-            Ending::Answered(Answer::Exited(exited)) => exited.worker.as_deref(),
-            _ => None,
-        }
+        if let Ending::Answered(Answer::Exited(exited)) = self.ending()? { exited.worker.as_deref() } else { None }
     }
 
-    pub fn standing(&self) -> EffectOutcome {
+    pub fn outcome(&self) -> EffectOutcome {
         match self.verdicts.last().map(|(_, last)| last.verdict) {
             Some(Verdict::Applied) => EffectOutcome::Applied,
             Some(Verdict::NotApplied) => EffectOutcome::NotApplied,
             Some(Verdict::Compensated) => EffectOutcome::Compensated,
-            None => self.recorded_standing(),
+            None => self.recorded_outcome(),
         }
     }
 
@@ -214,7 +207,7 @@ impl Effect {
     }
 
     pub fn status(&self) -> EffectStatus {
-        match (&self.phase, self.recorded_standing()) {
+        match (&self.phase, self.recorded_outcome()) {
             (Phase::Requested, _) => EffectStatus::Requested,
             (Phase::Cancelled, _) => EffectStatus::Cancelled,
             (Phase::Started, _) => EffectStatus::Started,
@@ -225,8 +218,8 @@ impl Effect {
     }
 
     /// The columns of the effect table: succeeded, exited non-zero, or unknown.
-    fn recorded_standing(&self) -> EffectOutcome {
-        let standing = match &self.phase {
+    fn recorded_outcome(&self) -> EffectOutcome {
+        let outcome = match &self.phase {
             Phase::Requested | Phase::Cancelled | Phase::Ended(Ending::Failed(_)) => EffectOutcome::NotApplied,
             Phase::Started | Phase::Ended(Ending::Unknown(_)) => EffectOutcome::Unknown,
             Phase::Ended(Ending::Answered(Answer::Exited(exited))) => match exited.exit_code {
@@ -238,10 +231,10 @@ impl Effect {
             Phase::Ended(Ending::Answered(Answer::Tool(Err(_)))) => EffectOutcome::Failed,
             Phase::Ended(Ending::Answered(_)) => EffectOutcome::Applied,
         };
-        match (standing, self.request.safety) {
+        match (outcome, self.request.safety) {
             (EffectOutcome::Failed, Safety::Once) => EffectOutcome::Unknown,
             (EffectOutcome::Unknown, Safety::Idempotent) if self.overtaken => EffectOutcome::Failed,
-            _ => standing,
+            _ => outcome,
         }
     }
 }

@@ -2,50 +2,38 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    answer::Ending,
-    approval::{Proposal, Proposer, Revision, Ruling, Subject},
-    effect::{Reconciliation, Request},
-    failure::Failure,
-    header::RunStatus,
-    ids::{ApprovalNo, EffectId, EffectNo, Signed, Time},
-    ladder::{ChoiceSource, Episode, Ladder},
-    outcome::{Outcome, Provenance, Success},
-    output::Output,
-};
-use crate::workflow::{
-    Digest, TaskIx,
-    schema::{Data, Patch},
-};
+use super::answer::Ending;
+use super::approval::{Proposal, Proposer, Revision, Ruling, Subject};
+use super::effect::{Reconciliation, Request};
+use super::failure::Failure;
+use super::header::RunStatus;
+use super::ids::{ApprovalNo, EffectId, EffectNo, Signed, Time};
+use super::ladder::{ChoiceSource, Episode, Ladder};
+use super::outcome::{Outcome, Provenance, Success};
+use super::output::Output;
+use crate::workflow::schema::{Data, Patch};
+use crate::workflow::{Digest, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Event {
+    /// The first event of every run.
     RunStarted {},
+    /// Only an operator can move it on.
     RunPaused {},
-    RunResumed {
-        actor: String,
-    },
+    /// It has a new owner.
+    RunResumed { actor: String },
     /// Nothing new is admitted from here on.
-    StopRequested {
-        cause: StopCause,
-    },
-    KillRequested {
-        actor: String,
-    },
-    RunFinished {
-        status: RunStatus,
-        output: Output,
-        error: Option<String>,
-    },
-    RoundOpened {
-        tasks: Vec<TaskIx>,
-    },
+    StopRequested { cause: StopCause },
+    /// The calls that are under way are to be ended too.
+    KillRequested { actor: String },
+    /// Only verdicts can follow this.
+    RunFinished { status: RunStatus, output: Output, error: Option<String> },
+    /// With `gate: round`, these tasks may start.
+    RoundOpened { tasks: Vec<TaskIx> },
 
-    TaskAssigned {
-        task: TaskIx,
-        agent: String,
-    },
+    /// The scheduling strategy chose its agent.
+    TaskAssigned { task: TaskIx, agent: String },
     /// `memory` is what the attempt read of working memory, so that it renders the same however often it is replayed.
     TaskStarted {
         task: TaskIx,
@@ -53,28 +41,16 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Data::is_empty")]
         memory: Data,
     },
-    TaskBlocked {
-        task: TaskIx,
-        on: Blocker,
-    },
-    TaskContinued {
-        task: TaskIx,
-    },
+    /// The task gives up its slot, and waits.
+    TaskBlocked { task: TaskIx, on: Blocker },
+    /// What it waited for has come.
+    TaskContinued { task: TaskIx },
     /// With no failure, the last attempt is known to have done nothing, and costs none of the task's retries.
-    RetryScheduled {
-        task: TaskIx,
-        at: Time,
-        failure: Option<Box<Failure>>,
-    },
+    RetryScheduled { task: TaskIx, at: Time, failure: Option<Box<Failure>> },
     /// The task has an outcome, but its dependents wait until the replanner has had its say.
-    OutcomeHeld {
-        task: TaskIx,
-        outcome: Outcome,
-    },
-    TaskSettled {
-        task: TaskIx,
-        outcome: Outcome,
-    },
+    OutcomeHeld { task: TaskIx, outcome: Outcome },
+    /// The outcome is final, so its dependents are released or skipped.
+    TaskSettled { task: TaskIx, outcome: Outcome },
     /// The outcome comes from another run, or from an operator.
     TaskCarried {
         task: TaskIx,
@@ -86,90 +62,47 @@ pub enum Event {
         memory: Data,
     },
     /// The probe that the task waited for gave no answer that could be recorded, so a person must.
-    ProbeUnclear {
-        task: TaskIx,
-        why: String,
-    },
+    ProbeUnclear { task: TaskIx, why: String },
     /// The outcome that the task is about to have rests on another effect with its business key.
-    ResultTaken {
-        task: TaskIx,
-        effect: EffectId,
-    },
+    ResultTaken { task: TaskIx, effect: EffectId },
 
-    EffectRequested {
-        effect: EffectNo,
-        request: Box<Request>,
-    },
-    EffectStarted {
-        effect: EffectNo,
-    },
-    EffectEnded {
-        effect: EffectNo,
-        ending: Box<Ending>,
-    },
-    EffectCancelled {
-        effect: EffectNo,
-    },
+    /// A call is wanted. It may have to be approved first.
+    EffectRequested { effect: EffectNo, request: Box<Request> },
+    /// This is committed before the call is made, so from here on the call may have happened.
+    EffectStarted { effect: EffectNo },
+    /// The call answered, failed, or was lost.
+    EffectEnded { effect: EffectNo, ending: Box<Ending> },
+    /// It was requested, and will never be started.
+    EffectCancelled { effect: EffectNo },
     /// It is idempotent and its processes are dead, so its task may fail with no verdict on it.
-    EffectOvertaken {
-        effect: EffectNo,
-    },
-    EffectReconciled {
-        effect: EffectNo,
-        reconciliation: Box<Reconciliation>,
-    },
+    EffectOvertaken { effect: EffectNo },
+    /// A person, a probe or a compensation gave a verdict.
+    EffectReconciled { effect: EffectNo, reconciliation: Box<Reconciliation> },
 
-    ApprovalRequested {
-        approval: ApprovalNo,
-        subject: Box<Subject>,
-        digest: Digest,
-    },
-    ApprovalDecided {
-        approval: ApprovalNo,
-        ruling: Ruling,
-        signed: Signed,
-    },
+    /// `digest` is of what the operator is shown.
+    ApprovalRequested { approval: ApprovalNo, subject: Box<Subject>, digest: Digest },
+    /// An operator answered, or the question was withdrawn.
+    ApprovalDecided { approval: ApprovalNo, ruling: Ruling, signed: Signed },
 
-    PatchProposed {
-        trigger: Option<TaskIx>,
-        proposer: Proposer,
-        patch: Box<Patch>,
-    },
-    PatchValidated {
-        trigger: Option<TaskIx>,
-        proposal: Box<Proposal>,
-    },
+    /// It has yet to be checked.
+    PatchProposed { trigger: Option<TaskIx>, proposer: Proposer, patch: Box<Patch> },
+    /// It fits the run, and has yet to be approved.
+    PatchValidated { trigger: Option<TaskIx>, proposal: Box<Proposal> },
     /// The replanner erred, or its patch was invalid or could not be saved. The original outcome stands.
-    PatchDropped {
-        trigger: TaskIx,
-        problems: Vec<String>,
-    },
-    PlanRevised {
-        revision: Box<Revision>,
-    },
+    PatchDropped { trigger: TaskIx, problems: Vec<String> },
+    /// A patch was accepted.
+    PlanRevised { revision: Box<Revision> },
 
-    RecoveryStarted {
-        task: TaskIx,
-        ladder: Box<Ladder>,
-    },
-    RecoveryChosen {
-        task: TaskIx,
-        action: String,
-        source: ChoiceSource,
-    },
+    /// The task failed in a way that its own retries could not mend.
+    RecoveryStarted { task: TaskIx, ladder: Box<Ladder> },
+    /// A round of recovery begins with this action.
+    RecoveryChosen { task: TaskIx, action: String, source: ChoiceSource },
     /// The task succeeded after an action, which has yet to be validated.
-    RecoveryApplied {
-        task: TaskIx,
-        success: Box<Success>,
-    },
-    RecoveryValidated {
-        task: TaskIx,
-        episode: Box<Episode>,
-    },
-    RecoveryEscalated {
-        task: TaskIx,
-        reason: String,
-    },
+    RecoveryApplied { task: TaskIx, success: Box<Success> },
+    /// The round ended, whether or not it passed.
+    RecoveryValidated { task: TaskIx, episode: Box<Episode> },
+    /// Recovery hands the failure to a person.
+    RecoveryEscalated { task: TaskIx, reason: String },
 }
 
 /// Why a run drains.
@@ -187,20 +120,14 @@ pub enum StopCause {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Blocker {
+    /// An operator's answer.
     Approval(ApprovalNo),
     /// A verdict on an effect of its own.
     Effect(EffectNo),
     /// The end of another effect with its business key, or the verdict on that.
-    Key {
-        key: Digest,
-        effect: EffectId,
-        is_running: bool,
-    },
+    Key { key: Digest, effect: EffectId, is_running: bool },
     /// The answer of a probe, which is not asked before `after` since a request may still land until then.
-    Probe {
-        effect: EffectId,
-        after: Option<Time>,
-    },
+    Probe { effect: EffectId, after: Option<Time> },
 }
 
 /// An event as the ledger holds it.

@@ -1,16 +1,16 @@
 //! Why something failed, and whether trying again could help.
 
-use std::fmt;
+use derive_more::Display;
 
-use crate::workflow::{
-    schema::{FailureKind, record},
-    template::TemplateError,
-};
+use crate::workflow::schema::{FailureKind, record};
+use crate::workflow::template::TemplateError;
 
 /// Bytes from the end of a command's standard error that a failure keeps.
 const TAIL_BYTES: usize = 2048;
 
 record! {
+    #[derive(Display)]
+    #[display("{message}")]
     pub struct Failure {
         pub kind: FailureKind,
         pub message: String,
@@ -46,11 +46,5 @@ impl Failure {
 impl From<TemplateError> for Failure {
     fn from(error: TemplateError) -> Self {
         Self::new(FailureKind::Template, format!("{} ({})", error.message, error.hint))
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }

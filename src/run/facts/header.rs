@@ -1,14 +1,14 @@
 //! What is fixed about a run from the moment that it is created.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::ids::{EffectId, Lineage, RunId, Signed, Time};
-use crate::workflow::{
-    TaskId,
-    schema::{Data, choice, record},
-};
+use crate::workflow::TaskId;
+use crate::workflow::schema::{Data, choice, record};
 
 record! {
+    #[derive(Default)]
     pub struct Header {
         pub id: RunId,
         pub kind: RunKind,
@@ -35,7 +35,7 @@ record! {
         /// The operator said that this is new work, whatever other lineages have done. `signed` has the reason.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub again: bool,
-        /// The `once` tasks that are gone, and that the operator said no new task repeats.
+        /// The tasks that are gone, and that the operator said no new task repeats.
         pub waived: Vec<String>,
         /// For a compensation: the effects that each of its tasks undoes.
         pub undoes: BTreeMap<TaskId, Vec<EffectId>>,
@@ -43,7 +43,9 @@ record! {
 }
 
 choice! {
+    #[derive(Default)]
     pub enum RunKind in "snake_case" {
+        #[default]
         Run,
         Repair,
         Retry,
@@ -79,28 +81,10 @@ impl RunStatus {
 
 impl Header {
     /// The first run of a new lineage. All its ids come from `random`.
-    pub fn new(random: u128, now: Time, signed: Signed, file: PathBuf, workspace: PathBuf) -> Self {
-        let trace_id = format!("{random:032x}");
-        Self {
-            id: RunId::from_random(random as u64),
-            kind: RunKind::Run,
-            source: None,
-            lineage: Lineage(trace_id.clone()),
-            trace_id,
-            created_at: now,
-            signed,
-            file,
-            workspace,
-            team: None,
-            registry: None,
-            given: Data::new(),
-            roots: Vec::new(),
-            reasons: BTreeMap::new(),
-            repeats: Vec::new(),
-            again: false,
-            waived: Vec::new(),
-            undoes: BTreeMap::new(),
-        }
+    pub fn new(random: u128, created_at: Time, signed: Signed, file: PathBuf, workspace: PathBuf) -> Self {
+        let (id, trace_id) = (RunId::from_random(random as u64), format!("{random:032x}"));
+        let lineage = Lineage(trace_id.clone());
+        Self { id, lineage, trace_id, created_at, signed, file, workspace, ..Self::default() }
     }
 
     /// Whether the operator said that this task's undeclared mutation is safe to make twice.

@@ -1,13 +1,18 @@
 //! Names of runs, and of the things in them.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
 
+use derive_more::{Display, From};
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::workflow::schema::record;
 
 /// A run's short, random name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, From, Default)]
+#[from(&str)]
 pub struct RunId(Arc<str>);
 
 impl RunId {
@@ -25,20 +30,8 @@ impl RunId {
     }
 }
 
-impl From<&str> for RunId {
-    fn from(id: &str) -> Self {
-        Self(id.into())
-    }
-}
-
-impl fmt::Display for RunId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
 /// Shared by a run and all its repairs, retries, replays and compensations.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Default)]
 pub struct Lineage(pub String);
 
 /// Declares a number that is unique in its run, and the id that it makes with the run's, such as `7f3k2q9d-e4`.
@@ -47,8 +40,7 @@ macro_rules! numbered {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $number(pub u32);
 
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[serde(into = "String", try_from = "String")]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
         pub struct $id {
             pub run: RunId,
             pub number: $number,
@@ -68,20 +60,6 @@ macro_rules! numbered {
                 Ok(Self { run: run.into(), number: $number(number.parse().map_err(|_| MalformedId)?) })
             }
         }
-
-        impl From<$id> for String {
-            fn from(id: $id) -> Self {
-                id.to_string()
-            }
-        }
-
-        impl TryFrom<String> for $id {
-            type Error = MalformedId;
-
-            fn try_from(text: String) -> Result<Self, MalformedId> {
-                text.parse()
-            }
-        }
     };
 }
 
@@ -92,8 +70,9 @@ numbered!(ApprovalNo, ApprovalId, "-a");
 #[error("not an id")]
 pub struct MalformedId;
 
-/// Milliseconds since the Unix epoch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Milliseconds since the Unix epoch, written as RFC 3339.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[display("{}", jiff::Timestamp::from_millisecond(*_0).unwrap_or_default())]
 pub struct Time(pub i64);
 
 impl Time {
@@ -106,18 +85,19 @@ impl Time {
     }
 }
 
-/// As RFC 3339.
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        jiff::Timestamp::from_millisecond(self.0).unwrap_or_default().fmt(f)
-    }
-}
-
 record! {
     /// Who decided something, and why.
+    #[derive(Default)]
     pub struct Signed {
         pub actor: String,
         pub reason: Option<String>,
+    }
+}
+
+impl Signed {
+    /// `None` if it is blank.
+    pub fn stated_reason(&self) -> Option<&str> {
+        self.reason.as_deref().filter(|reason| !reason.trim().is_empty())
     }
 }
 

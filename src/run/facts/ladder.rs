@@ -4,15 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{
-    answer::Snapshot,
-    failure::Failure,
-    ids::{Lineage, RunId, Time},
-};
-use crate::workflow::{
-    Digest, Task,
-    schema::{choice, record},
-};
+use super::answer::Snapshot;
+use super::failure::Failure;
+use super::ids::{Lineage, RunId, Time};
+use crate::workflow::schema::{choice, record};
+use crate::workflow::{Digest, Task};
 
 record! {
     /// What stays the same when the same thing goes wrong again.

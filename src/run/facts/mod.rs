@@ -15,7 +15,17 @@ mod outcome;
 mod output;
 mod refusal;
 
-pub use self::{
-    answer::*, approval::*, call::*, effect::*, event::*, failure::*, header::*, ids::*, ladder::*, model::*,
-    next_step::*, outcome::*, output::*, refusal::*,
-};
+pub use self::answer::*;
+pub use self::approval::*;
+pub use self::call::*;
+pub use self::effect::*;
+pub use self::event::*;
+pub use self::failure::*;
+pub use self::header::*;
+pub use self::ids::*;
+pub use self::ladder::*;
+pub use self::model::*;
+pub use self::next_step::*;
+pub use self::outcome::*;
+pub use self::output::*;
+pub use self::refusal::*;

@@ -1,6 +1,7 @@
 //! A call to a language model and its reply, in no vendor's words.
 
-use std::{ops::AddAssign, sync::Arc};
+use std::ops::AddAssign;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -33,6 +34,7 @@ record! {
         pub input_schema: Value,
     }
 
+    #[derive(Default)]
     pub struct Reply {
         pub text: String,
         pub tool_calls: Vec<ToolCall>,
@@ -75,8 +77,10 @@ pub enum Message {
 
 choice! {
     /// Why a reply ended.
+    #[derive(Default)]
     pub enum Stop in "snake_case" {
         /// The model was done, with or without tool calls.
+        #[default]
         Complete,
         TokenLimit,
         /// The model or a content filter declined.
@@ -95,6 +99,14 @@ pub struct Usage {
     pub cache_write_tokens: u64,
     /// Unknown without a price.
     pub cost_microusd: Option<u64>,
+}
+
+impl Message {
+    pub fn text(&self) -> &str {
+        let (Self::User(text) | Self::Assistant(Reply { text, .. }) | Self::Tool(ToolResult { content: text, .. })) =
+            self;
+        text
+    }
 }
 
 impl Usage {

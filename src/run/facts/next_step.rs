@@ -4,10 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{
-    Verdict,
-    ids::{ApprovalId, EffectId, RunId},
-};
+use super::Verdict;
+use super::ids::{ApprovalId, EffectId, RunId};
 use crate::workflow::TaskId;
 
 /// A part that is `None` is for the operator to fill in. `RetryFrom` runs a task again although it succeeded, and
@@ -42,6 +40,8 @@ pub enum NextStep {
     Delete,
     Doctor,
     Help,
+    Init,
+    Demo,
     ShowPolicy,
     ListEpisodes,
     ListPolicyVersions,
@@ -54,6 +54,13 @@ pub enum NextStep {
 pub struct Hint {
     text: Box<str>,
     steps: Box<[NextStep]>,
+}
+
+impl NextStep {
+    /// Advice that has this step in place of its `{}`.
+    pub fn within(self, text: impl Into<Box<str>>) -> Hint {
+        Hint::new(text, [self])
+    }
 }
 
 impl Hint {
@@ -82,14 +89,8 @@ impl From<NextStep> for Hint {
     }
 }
 
-impl From<String> for Hint {
-    fn from(text: String) -> Self {
-        Self::new(text, [])
-    }
-}
-
-impl From<&str> for Hint {
-    fn from(text: &str) -> Self {
+impl<T: Into<Box<str>>> From<T> for Hint {
+    fn from(text: T) -> Self {
         Self::new(text, [])
     }
 }

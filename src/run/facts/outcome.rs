@@ -1,25 +1,24 @@
 //! How a task ended, and the proof that lets a later run reuse it.
 
+use derive_more::From;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    answer::Files,
-    failure::Failure,
-    ids::{EffectId, RunId, Signed},
-    output::{BlobReader, Output, Unreadable},
-};
-use crate::workflow::{
-    Digest,
-    schema::{Data, FailureKind, OutcomeKind, choice, record},
-};
+use super::answer::Files;
+use super::failure::Failure;
+use super::ids::{EffectId, RunId, Signed};
+use super::output::{BlobReader, Output, Unreadable};
+use crate::workflow::Digest;
+use crate::workflow::schema::{Data, FailureKind, OutcomeKind, choice, record};
 
 /// The version of [`Proof`]. A record with any other is never reused.
 pub const PROOF_VERSION: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, From)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    #[from(Success)]
     Succeeded(Box<Success>),
+    #[from(Failure)]
     Failed(Box<Failure>),
     Skipped(Skip),
     Cancelled,
@@ -133,24 +132,15 @@ impl Outcome {
     }
 
     pub fn success(&self) -> Option<&Success> {
-        match self {
-            Self::Succeeded(success) => Some(success),
-            _ => None,
-        }
+        if let Self::Succeeded(success) = self { Some(success) } else { None }
     }
 
     pub fn failure(&self) -> Option<&Failure> {
-        match self {
-            Self::Failed(failure) => Some(failure),
-            _ => None,
-        }
+        if let Self::Failed(failure) = self { Some(failure) } else { None }
     }
 
     pub fn skip_cause(&self) -> Option<SkipCause> {
-        match self {
-            Self::Skipped(skip) => Some(skip.cause),
-            _ => None,
-        }
+        if let Self::Skipped(skip) = self { Some(skip.cause) } else { None }
     }
 
     pub fn output(&self) -> Option<&Output> {
@@ -180,17 +170,5 @@ impl Outcome {
             Self::Failed(_) => Some(OutcomeKind::Failure),
             Self::Skipped(_) | Self::Cancelled => None,
         }
-    }
-}
-
-impl From<Failure> for Outcome {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(Box::new(failure))
-    }
-}
-
-impl From<Success> for Outcome {
-    fn from(success: Success) -> Self {
-        Self::Succeeded(Box::new(success))
     }
 }

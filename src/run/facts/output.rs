@@ -1,15 +1,16 @@
 //! A task's or a run's output. Its large parts stay in blobs, and are read only when something needs them.
 
-use std::{collections::BTreeMap, fmt, ops::Deref, sync::Arc};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
+use derive_more::{Deref, From};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::Value;
 
 use super::failure::Failure;
-use crate::workflow::{
-    Digest,
-    schema::{FailureKind, record},
-};
+use crate::workflow::Digest;
+use crate::workflow::schema::{FailureKind, record};
 
 /// In the ledger, an output with a blob in it is an object with this one key. So is any other that looks like one.
 const PARTS: &str = "\0parts";
@@ -22,9 +23,10 @@ record! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, From)]
 #[serde(remote = "Self", rename_all = "snake_case")]
 pub enum Output {
+    #[from(Value)]
     Plain(Arc<Value>),
     Text(Blob),
     /// What the blob's text parses to.
@@ -39,16 +41,9 @@ pub trait BlobReader: fmt::Debug + Send + Sync {
     fn json(&self, blob: Blob) -> Result<Arc<Value>, Unreadable>;
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deref)]
+#[deref(forward)]
 pub struct BlobSource(pub Arc<dyn BlobReader>);
-
-impl Deref for BlobSource {
-    type Target = dyn BlobReader;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.0
-    }
-}
 
 /// Where a state's blobs are is no part of that state.
 impl PartialEq for BlobSource {
@@ -87,10 +82,7 @@ impl Output {
 
     /// `None` if any of it is in a blob.
     pub fn as_plain(&self) -> Option<&Value> {
-        match self {
-            Self::Plain(value) => Some(value),
-            _ => None,
-        }
+        if let Self::Plain(value) = self { Some(value) } else { None }
     }
 
     pub fn read(&self, blobs: &dyn BlobReader) -> Result<Arc<Value>, Unreadable> {
@@ -129,12 +121,6 @@ impl Output {
 impl Default for Output {
     fn default() -> Self {
         Value::Null.into()
-    }
-}
-
-impl From<Value> for Output {
-    fn from(value: Value) -> Self {
-        Self::Plain(value.into())
     }
 }
 

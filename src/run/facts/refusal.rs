@@ -1,14 +1,11 @@
 //! A no, and the ways on from it.
 
-use std::fmt;
-
+use derive_more::Display;
 use serde::Serialize;
 
-use super::{
-    NextStep,
-    ids::{EffectId, RunId},
-    next_step::Hint,
-};
+use super::NextStep;
+use super::ids::{EffectId, RunId};
+use super::next_step::Hint;
 use crate::workflow::TaskId;
 
 /// Why something was not done, and the way forward.
@@ -55,74 +52,53 @@ impl Refusal {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+/// A way past a block or a refusal. It is displayed in a few words.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Remedy {
-    AddRoot {
-        task: TaskId,
-    },
-    DropRoot {
-        name: String,
-    },
+    #[display("run {task} again, as a root")]
+    AddRoot { task: TaskId },
+    #[display("leave {name} out of the roots")]
+    DropRoot { name: String },
+    #[display("run it again, though it succeeded")]
     RestartSuccessful,
-    Waive {
-        task: TaskId,
-    },
-    Supply {
-        task: TaskId,
-    },
-    Repeat {
-        task: TaskId,
-    },
-    Reconcile {
-        effect: EffectId,
-    },
+    #[display("reuse {task} all the same")]
+    Waive { task: TaskId },
+    #[display("give the result of {task} by hand")]
+    Supply { task: TaskId },
+    #[display("say that {task} is safe to run twice")]
+    Repeat { task: TaskId },
+    #[display("settle effect {effect}")]
+    Reconcile { effect: EffectId },
     /// `manual` if the task declares no undo step in that run.
-    Compensate {
-        run: RunId,
-        task: TaskId,
-        manual: bool,
-    },
+    #[display("undo {task} {}", if *manual { "by hand, and record that" } else { "first" })]
+    Compensate { run: RunId, task: TaskId, manual: bool },
     /// Another run has already done the work, so go on from there.
-    RepairInstead {
-        run: RunId,
-    },
-    Resume {
-        run: RunId,
-    },
-    Watch {
-        run: RunId,
-    },
-    Cancel {
-        run: RunId,
-    },
-    /// End what is left of an effect's command.
-    Kill {
-        effect: EffectId,
-    },
-    /// Say that this is new work.
+    #[display("repair run {run} instead")]
+    RepairInstead { run: RunId },
+    #[display("go on with run {run}")]
+    Resume { run: RunId },
+    #[display("watch run {run} to its end")]
+    Watch { run: RunId },
+    #[display("cancel run {run}")]
+    Cancel { run: RunId },
+    #[display("wait for the command of effect {effect}, or end it")]
+    Kill { effect: EffectId },
+    #[display("say that this is new work, to be done again")]
     Again,
-    /// Give `task` the key `renamedFrom`.
-    Rename {
-        task: TaskId,
-        from: String,
-    },
-    /// Undo the edit that took a `once` task away, or changed its business key.
-    PutBack {
-        name: String,
-    },
-    /// Waive a `once` task that is gone.
-    Forget {
-        name: String,
-    },
-    /// Once the workspace's copy is out of the way, the stored one is put back.
-    MoveFile {
-        path: String,
-    },
+    #[display("if it is the same task, give {task} the key `renamedFrom: {from}`")]
+    Rename { task: TaskId, from: String },
+    /// Undo the edit that took a task away, or changed its business key.
+    #[display("put {name} back as it was")]
+    PutBack { name: String },
+    /// Waive a task that is gone.
+    #[display("say that nothing here repeats what {name} has done")]
+    Forget { name: String },
+    #[display("move {path} away, so that the stored copy is put back")]
+    MoveFile { path: String },
     /// The work is known to have been done, but its artifact is neither stored nor in the workspace.
-    ProvideFile {
-        path: String,
-    },
+    #[display("put {path} in the workspace, and plan again")]
+    ProvideFile { path: String },
 }
 
 impl Remedy {
@@ -139,35 +115,5 @@ impl Remedy {
             Self::Kill { effect } => NextStep::KillEffect { effect },
             _ => return None,
         })
-    }
-}
-
-/// In a few words.
-impl fmt::Display for Remedy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AddRoot { task } => write!(f, "run {task} again, as a root"),
-            Self::DropRoot { name } => write!(f, "leave {name} out of the roots"),
-            Self::RestartSuccessful => f.write_str("run it again, though it succeeded"),
-            Self::Waive { task } => write!(f, "reuse {task} all the same"),
-            Self::Supply { task } => write!(f, "give the result of {task} by hand"),
-            Self::Repeat { task } => write!(f, "say that {task} is safe to run twice"),
-            Self::Reconcile { effect } => write!(f, "settle effect {effect}"),
-            Self::Compensate { task, manual: false, .. } => write!(f, "undo {task} first"),
-            Self::Compensate { task, manual: true, .. } => write!(f, "undo {task} by hand, and record that"),
-            Self::RepairInstead { run } => write!(f, "repair run {run} instead"),
-            Self::Resume { run } => write!(f, "go on with run {run}"),
-            Self::Watch { run } => write!(f, "watch run {run} to its end"),
-            Self::Cancel { run } => write!(f, "cancel run {run}"),
-            Self::Kill { effect } => write!(f, "wait for the command of effect {effect}, or end it"),
-            Self::Again => f.write_str("say that this is new work, to be done again"),
-            Self::Rename { task, from } => {
-                write!(f, "if it is the same task, give {task} the key `renamedFrom: {from}`")
-            }
-            Self::PutBack { name } => write!(f, "put {name} back as it was"),
-            Self::Forget { name } => write!(f, "say that nothing here repeats what {name} has done"),
-            Self::ProvideFile { path } => write!(f, "put {path} in the workspace, and plan again"),
-            Self::MoveFile { path } => write!(f, "move {path} away, so that the stored copy is put back"),
-        }
     }
 }

@@ -2,21 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{
-    gone::GoneTask,
-    job::JobState,
-    mutation::Mutation,
-    obstacle::Stopped,
-    precedent::{OpenRun, Precedent, Tie},
-    rule::{Asker, Permit, Proposed, Question, permit},
-};
-use crate::{
-    run::{
-        facts::{EffectId, Remedy, RunId},
-        state::RunState,
-    },
-    workflow::{TaskId, TaskIx},
-};
+use super::gone::GoneTask;
+use super::job::JobState;
+use super::mutation::Mutation;
+use super::obstacle::Stopped;
+use super::precedent::{OpenRun, Precedent, Tie};
+use super::rule::{Asker, Permit, Proposed, Question, permit};
+use crate::run::facts::{EffectId, Remedy, RunId};
+use crate::run::state::RunState;
+use crate::workflow::{TaskId, TaskIx};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Elsewhere {
@@ -68,7 +62,7 @@ impl Elsewhere {
         permit(question, lifted, []).obstacle().is_none()
     }
 
-    /// For each `once` task that is gone, a new one among `executing` that may be the same work under another name.
+    /// For each task that is gone, a new one among `executing` that may be the same work under another name.
     pub fn renamed<'a>(&'a self, state: &'a RunState, executing: &'a [TaskIx]) -> impl Iterator<Item = Stopped> + 'a {
         let unwaived = self.gone.iter().filter(|gone| !state.header.waived.contains(&gone.change.name));
         unwaived.filter_map(|gone| executing.iter().find_map(|task| gone.heir(state, *task)))
@@ -85,13 +79,14 @@ impl Elsewhere {
     }
 }
 
-/// An item is held against the inputs that its list came from too, since nothing tells which items the other run has.
+/// An item is the same job in any list that has it. That holds whatever its task is called there.
 fn is_same_job(state: &RunState, task: TaskIx, other: &OpenRun) -> bool {
     let (plan, read) = (&state.plan, &state.inputs_read);
+    let agrees = |name: &String| other.inputs.get(name).is_none_or(|value| read.values.get(name) == Some(value));
     let parents = std::iter::successors(plan.tasks[task].origin.as_deref(), |origin| {
         plan.tasks[plan.tasks.find(origin.parent.as_str())?].origin.as_deref()
     });
-    let listed = parents.filter_map(|origin| plan.listed_from.get(&origin.parent)).flatten();
-    let mut names = read.by(task).iter().chain(listed);
-    names.all(|name| other.inputs.get(name).is_none_or(|value| read.values.get(name) == Some(value)))
+    let mut listed = parents.filter_map(|origin| plan.listed_from.get(&origin.parent)).flatten();
+    let is_listed_there = || other.items.contains(&plan.tasks.written(&plan.tasks[task]).item);
+    read.by(task).iter().all(agrees) && (listed.all(agrees) || is_listed_there())
 }

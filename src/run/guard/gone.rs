@@ -1,26 +1,21 @@
-//! Edits that would hide a `once` task's effects from the guard: the task is gone, or its business key is another.
+//! Edits that would hide a task's effects from the guard: the task is gone, or its business key is another.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::RangeInclusive,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
-use super::{
-    job::{JobTerms, holder_of_tool},
-    mutation::Mutation,
-    obstacle::Stopped,
-};
-use crate::{
-    run::{facts::Remedy, state::RunState},
-    workflow::{Plan, TaskIx, Written},
-};
+use super::job::{JobTerms, holder_of_tool};
+use super::mutation::Mutation;
+use super::obstacle::Stopped;
+use crate::run::facts::Remedy;
+use crate::run::state::RunState;
+use crate::workflow::{Plan, TaskIx, Written};
 
 /// One version of a task, or of a tool, that a workflow has had. Runs are numbered in the order of their creation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskVersion {
     pub terms: JobTerms,
     pub first_run: i64,
-    /// The last run whose file had it so, if it has been `once`.
+    /// The last run whose file had it so, if it has been `once` or undeclared.
     pub last_run: Option<i64>,
     /// The last run for which an operator waived its being gone.
     pub waived: Option<i64>,
@@ -29,7 +24,7 @@ pub struct TaskVersion {
 /// By name.
 pub type TaskVersions = BTreeMap<String, Vec<TaskVersion>>;
 
-/// A `once` task that a workflow no longer has as it was.
+/// A task that may mutate, and that a workflow no longer has as it was.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Disappearance {
     /// As `renamedFrom` and `--waive` take it.
@@ -38,11 +33,12 @@ pub struct Disappearance {
     pub runs: RangeInclusive<i64>,
     /// The `oncePer` that it had, if the task is still there with another or with none.
     pub former_key: Option<String>,
+    pub was_keyed: bool,
     /// The names that the workflow had beside it.
     contemporaries: BTreeSet<String>,
 }
 
-/// A disappearance that matters, since this effect stands in an open job or holds a business key.
+/// A disappearance that matters, since this effect would stand in the way of the task under its old name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GoneTask {
     pub change: Disappearance,
@@ -51,23 +47,24 @@ pub struct GoneTask {
 
 impl Disappearance {
     pub fn all(versions: &TaskVersions, plan: &Plan) -> Vec<Self> {
-        let once =
+        let guarded =
             versions.iter().flat_map(|(name, all)| all.iter().filter_map(move |it| Some((name, it, it.last_run?))));
-        let once: Vec<_> = once.collect();
-        if once.is_empty() {
+        let guarded: Vec<_> = guarded.collect();
+        if guarded.is_empty() {
             return Vec::new();
         }
         let tasks = plan.tasks.iter().map(|(_, task)| task).filter(|task| plan.safety_of(task).is_guarded());
         let tools = plan.tools.iter().map(|(name, tool)| (holder_of_tool(name), &tool.once_per));
         let present: BTreeMap<_, _> =
             tasks.map(|task| (plan.tasks.written(task).name, &task.once_per)).chain(tools).collect();
-        let changed = once.into_iter().filter_map(|(name, version, last_run)| {
+        let changed = guarded.into_iter().filter_map(|(name, version, last_run)| {
             let former_key = match present.get(name) {
                 Some(key) => Some(version.terms.once_per.clone().filter(|_| **key != version.terms.once_per)?),
                 None => None,
             };
             let runs = version.waived.map_or(version.first_run, |waived| waived.max(version.first_run))..=last_run;
-            (!runs.is_empty()).then(|| Self { name: name.clone(), runs, former_key, contemporaries: BTreeSet::new() })
+            let (was_keyed, contemporaries) = (version.terms.once_per.is_some(), BTreeSet::new());
+            (!runs.is_empty()).then(|| Self { name: name.clone(), runs, former_key, was_keyed, contemporaries })
         });
         changed.collect()
     }
@@ -98,7 +95,7 @@ impl GoneTask {
         };
         let holds = match self.past.business_key {
             Some(_) => format!("it holds business keys, such as that of effect {effect}"),
-            None => format!("its effect {effect} stands in a job that has not succeeded"),
+            None => format!("its effect {effect} stands"),
         };
         let cause = match former_key {
             Some(key) => format!(

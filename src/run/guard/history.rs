@@ -3,13 +3,10 @@
 use std::collections::HashMap;
 
 use super::mutation::Mutation;
-use crate::{
-    run::{
-        facts::{EffectId, EffectOutcome, RunId},
-        state::RunState,
-    },
-    workflow::{Digest, Plan, Task, TaskId, TaskIx, schema::Safety},
-};
+use crate::run::facts::{EffectId, EffectOutcome, RunId};
+use crate::run::state::RunState;
+use crate::workflow::schema::Safety;
+use crate::workflow::{Digest, Plan, Task, TaskId, TaskIx};
 
 impl Mutation {
     /// The digests that it is known by under any name.
@@ -52,7 +49,7 @@ impl History {
     pub fn add(&mut self, mutation: Mutation) {
         // What recovery did is no part of the task's own work, unless it is in doubt.
         if let Some(action) = mutation.action.clone().filter(|_| !mutation.is_in_doubt()) {
-            if (mutation.safety, mutation.standing) == (Safety::Once, EffectOutcome::Applied) {
+            if (mutation.safety, mutation.outcome) == (Safety::Once, EffectOutcome::Applied) {
                 self.spent_actions.insert((mutation.identity.clone(), action), mutation);
             }
             return;
@@ -71,9 +68,9 @@ impl History {
         // An undo command that is confirmed only after its own run has ended leaves no verdict on what it undid.
         for effect in &affected {
             let is_undone =
-                self.undoing(effect).any(|undo| undo.standing == EffectOutcome::Applied && undo.tool.is_none());
+                self.undoing(effect).any(|undo| undo.outcome == EffectOutcome::Applied && undo.tool.is_none());
             if let Some(position) = self.by_effect.get(effect).filter(|_| is_undone) {
-                self.all[*position].standing = EffectOutcome::Compensated;
+                self.all[*position].outcome = EffectOutcome::Compensated;
             }
         }
     }
@@ -120,18 +117,18 @@ impl History {
             return own;
         }
         // A result that was supplied for the effect of an earlier run rests on that effect.
-        let applied: Vec<_> = past().filter(|it| it.standing == EffectOutcome::Applied).collect();
+        let applied: Vec<_> = past().filter(|it| it.outcome == EffectOutcome::Applied).collect();
         if applied.is_empty() { past().collect() } else { applied }
     }
 
     /// Whether the work behind a task's outcome has been compensated.
     pub fn was_undone(&self, state: &RunState, task: TaskIx) -> bool {
-        self.behind(state, task).iter().any(|it| it.standing == EffectOutcome::Compensated)
+        self.behind(state, task).iter().any(|it| it.outcome == EffectOutcome::Compensated)
     }
 
     /// How often a task's work has been undone. Each time gives it a new idempotency key.
     pub fn compensations(&self, task: &Task) -> usize {
-        self.of_task(task).filter(|mutation| mutation.standing == EffectOutcome::Compensated).count()
+        self.of_task(task).filter(|mutation| mutation.outcome == EffectOutcome::Compensated).count()
     }
 
     fn at<'a>(&'a self, positions: Option<&'a Vec<usize>>) -> impl Iterator<Item = &'a Mutation> + use<'a> {
@@ -150,7 +147,7 @@ impl Orphans {
         for past in history.all().iter().filter(|past| past.is_orphan_in(plan)) {
             for digest in past.likenesses() {
                 let alike = orphans.0.entry(digest).or_default();
-                let kind = |it: &Mutation| (it.safety, it.standing, it.tool.clone(), it.business_key.is_some());
+                let kind = |it: &Mutation| (it.safety, it.outcome, it.tool.clone(), it.business_key.is_some());
                 if !alike.iter().any(|it| kind(it) == kind(past)) {
                     alike.push(past.clone());
                 }

@@ -1,12 +1,8 @@
 //! Jobs. Two runs of a workflow are the same job, for a task, when they agree on every input that it reads.
 
-use crate::{
-    run::state::RunState,
-    workflow::{
-        Digest, TaskIx, Written,
-        schema::{choice, record},
-    },
-};
+use crate::run::state::RunState;
+use crate::workflow::schema::{choice, record};
+use crate::workflow::{Digest, TaskIx, Written};
 
 choice! {
     /// What a run still holds against the other runs of its jobs.

@@ -1,12 +1,9 @@
 //! An effect as the guard remembers it, and the effect table: what doing it again would risk.
 
-use crate::{
-    run::{
-        facts::{Call, Effect, EffectId, EffectNo, EffectOutcome, Phase},
-        state::RunState,
-    },
-    workflow::{Digest, TaskId, schema::Safety},
-};
+use crate::run::facts::{Call, Effect, EffectId, EffectNo, EffectOutcome, Phase};
+use crate::run::state::RunState;
+use crate::workflow::schema::Safety;
+use crate::workflow::{Digest, TaskId};
 
 /// An effect that may have changed something.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +16,7 @@ pub struct Mutation {
     pub action: Option<String>,
     /// As it was declared when it ran.
     pub safety: Safety,
-    pub standing: EffectOutcome,
+    pub outcome: EffectOutcome,
     /// It was started, and no ending is on record.
     pub is_under_way: bool,
     pub call: Digest,
@@ -59,7 +56,7 @@ impl Mutation {
             tool: request.tool.clone(),
             action: request.action.clone(),
             safety: request.safety,
-            standing: effect.standing(),
+            outcome: effect.outcome(),
             is_under_way: effect.phase == Phase::Started,
             call: request.call.digest(),
             shape: task.shape(),
@@ -83,7 +80,7 @@ impl Mutation {
     /// Whether the guard must remember an effect. A corrected workflow may yet declare a harmless command `once`.
     pub fn is_made_of(effect: &Effect) -> bool {
         let request = &effect.request;
-        match request.lane.is_work() {
+        match request.part.is_work() {
             _ if effect.started_at.is_none() => false,
             _ if request.business_key.is_some() => true,
             true => effect.is_mutation() || matches!(request.call, Call::Command(_)),
@@ -103,8 +100,9 @@ impl Mutation {
 
     /// The effect table: the risk of doing it again, now that the workflow declares it as `declared`.
     pub fn risk(&self, declared: Safety) -> Option<RepeatRisk> {
-        use {EffectOutcome::*, Safety as S};
-        match (self.safety, self.standing, declared) {
+        use EffectOutcome::*;
+        use Safety as S;
+        match (self.safety, self.outcome, declared) {
             (_, NotApplied | Compensated, _) => None,
             (S::Once, Applied | Failed, _) | (_, Applied, S::Once) => Some(RepeatRisk::Duplicate),
             (S::None, Unknown, S::Once) => Some(RepeatRisk::Partial),

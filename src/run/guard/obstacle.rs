@@ -1,13 +1,9 @@
 //! Why the guard said no, and the ways on.
 
-use super::{
-    mutation::RepeatRisk,
-    precedent::{Precedent, Tie},
-};
-use crate::{
-    run::facts::{EffectId, Remedy, RunId, RunStatus},
-    workflow::TaskId,
-};
+use super::mutation::{Mutation, RepeatRisk};
+use super::precedent::{Precedent, Tie};
+use crate::run::facts::{EffectId, Remedy, RunId, RunStatus};
+use crate::workflow::TaskId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Obstacle {
@@ -35,18 +31,16 @@ impl Obstacle {
         }
     }
 
+    pub fn past(&self) -> Option<&Mutation> {
+        if let Self::Effect { precedent, .. } = self { Some(&precedent.past) } else { None }
+    }
+
     pub fn effect(&self) -> Option<&EffectId> {
-        match self {
-            Self::Unfinished { .. } => None,
-            Self::Effect { precedent, .. } => Some(&precedent.past.effect),
-        }
+        self.past().map(|past| &past.effect)
     }
 
     pub fn risk(&self) -> Option<RepeatRisk> {
-        match self {
-            Self::Unfinished { .. } => None,
-            Self::Effect { risk, .. } => Some(*risk),
-        }
+        if let Self::Effect { risk, .. } = self { Some(*risk) } else { None }
     }
 
     /// Whether it comes from another lineage.

@@ -1,13 +1,11 @@
 //! What the guard is given: the earlier mutations that match a call, and the unfinished runs of its job.
 
-use super::{
-    job::{JobState, TaskJob},
-    mutation::Mutation,
-};
-use crate::{
-    run::facts::{Answer, EffectId, RunId, RunStatus},
-    workflow::{Digest, InputDigests},
-};
+use std::collections::BTreeSet;
+
+use super::job::{JobState, TaskJob};
+use super::mutation::Mutation;
+use crate::run::facts::{Answer, EffectId, RunId, RunStatus};
+use crate::workflow::{Digest, InputDigests};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Precedent {
@@ -44,6 +42,10 @@ pub struct OpenRun {
     pub id: RunId,
     pub status: RunStatus,
     pub inputs: InputDigests,
+    /// The items of its fan-outs. Left empty for an asker that has none.
+    pub items: BTreeSet<String>,
+    /// It may yet take business keys under a name that the asker's workflow no longer has.
+    pub has_other_keys: bool,
 }
 
 /// The ledger's other runs, as the owner of a run sees them.

@@ -1,15 +1,12 @@
 //! May this call be made? Nothing else decides.
 
-use super::{
-    job::JobState,
-    mutation::{Mutation, RepeatRisk},
-    obstacle::Obstacle,
-    precedent::{OpenRun, Precedent, Tie},
-};
-use crate::{
-    run::facts::EffectOutcome,
-    workflow::{Plan, Task, Work, schema::Safety},
-};
+use super::job::JobState;
+use super::mutation::{Mutation, RepeatRisk};
+use super::obstacle::Obstacle;
+use super::precedent::{OpenRun, Precedent, Tie};
+use crate::run::facts::EffectOutcome;
+use crate::workflow::schema::Safety;
+use crate::workflow::{Plan, Task, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Asker {
@@ -30,10 +27,9 @@ pub enum Asker {
 /// What would be done.
 #[derive(Clone, Copy, Debug)]
 pub enum Proposed<'a> {
-    Call {
-        safety: Safety,
-        is_keyed: bool,
-    },
+    /// One call, which its owner is about to make.
+    Call { safety: Safety, is_keyed: bool },
+    /// Whatever this task may call.
     Task(&'a Plan, &'a Task),
     /// Each mutation over again, as it was declared.
     Same,
@@ -72,9 +68,14 @@ pub fn permit<'a>(
     precedents: impl IntoIterator<Item = Precedent>,
     unfinished: impl IntoIterator<Item = &'a OpenRun>,
 ) -> Permit {
-    let collides = |_: &&OpenRun| question.proposed.is_guarded_by_its_job();
-    let beside = unfinished.into_iter().take(1).filter(collides);
+    let (is_guarded, is_keyed) = question.proposed.guarding();
+    let beside = unfinished.into_iter().filter(|run| !is_keyed || run.has_other_keys).take(usize::from(is_guarded));
     let beside = beside.map(|run| Permit::Blocked(Obstacle::Unfinished { run: run.id.clone(), status: run.status }));
+    #[cfg(test)]
+    let (beside, weigh) =
+        (beside.map(|permit| super::faults::spoil(question, None, permit)), |question, it: Precedent| {
+            super::faults::spoil(question, Some(it.clone()), weigh(question, it))
+        });
     let answers = precedents.into_iter().map(|precedent| weigh(question, precedent)).chain(beside);
     answers.max_by_key(Permit::gravity).unwrap_or(Permit::Run(None))
 }
@@ -91,7 +92,7 @@ fn weigh(question: Question<'_>, precedent: Precedent) -> Permit {
     let is_accepted = risk == RepeatRisk::Partial || (risk == RepeatRisk::Repeat && question.may_repeat);
     let is_blocked = match (*tie, question.asker) {
         (Tie::Key, _) if *is_running => return Permit::Wait(precedent.past.into()),
-        (Tie::Key | Tie::SameCall, _) if past.standing == EffectOutcome::Applied => {
+        (Tie::Key | Tie::SameCall, _) if past.outcome == EffectOutcome::Applied => {
             return Permit::Reuse(precedent.past.into());
         }
         (Tie::Redone, _) if key_decides => false,
@@ -132,17 +133,17 @@ impl<'a> Question<'a> {
 }
 
 impl Proposed<'_> {
-    /// Whether it may change something that twice would harm, with no business key to prevent that.
-    pub fn is_guarded_by_its_job(self) -> bool {
+    /// Whether it may change something that twice would harm, and whether business keys prevent that.
+    fn guarding(self) -> (bool, bool) {
         match self {
-            Self::Call { safety, is_keyed } => safety.is_guarded() && !is_keyed,
-            Self::Task(plan, task) => plan.safety_of(task).is_guarded() && !plan.is_keyed(task),
-            Self::Same => true,
+            Self::Call { safety, is_keyed } => (safety.is_guarded(), is_keyed),
+            Self::Task(plan, task) => (plan.safety_of(task).is_guarded(), plan.is_keyed(task)),
+            Self::Same => (true, false),
         }
     }
 
     /// How the call that would do `past` again is declared now, and whether it has a business key.
-    fn declared_for(self, past: &Mutation) -> (Safety, bool) {
+    pub(super) fn declared_for(self, past: &Mutation) -> (Safety, bool) {
         let as_it_was = (past.safety, past.business_key.is_some());
         let (plan, task) = match self {
             Self::Call { safety, is_keyed } => return (safety, is_keyed),
@@ -163,10 +164,7 @@ impl Proposed<'_> {
 
 impl Permit {
     pub fn obstacle(self) -> Option<Obstacle> {
-        match self {
-            Self::Blocked(obstacle) => Some(obstacle),
-            _ => None,
-        }
+        if let Self::Blocked(obstacle) = self { Some(obstacle) } else { None }
     }
 
     fn gravity(&self) -> (u8, Option<RepeatRisk>) {

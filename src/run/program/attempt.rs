@@ -4,29 +4,19 @@ use std::cell::RefCell;
 
 use serde_json::{Value, json};
 
-use super::{
-    conversation::{Bookmarks, Conversation},
-    journal::{Halt, Intent, Journal},
-    verify::verified_answer,
+use super::conversation::{Bookmarks, Conversation};
+use super::journal::{Halt, Intent, Journal};
+use super::verify::verified_answer;
+use crate::run::facts::{
+    Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Snapshot, Success,
 };
-use crate::{
-    run::{
-        facts::{
-            Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Snapshot, Success,
-        },
-        rules::{
-            compute::action_output,
-            job::{RenderedWork, file_call, resolve},
-            policy,
-            result::{check_output, command_output},
-        },
-        state::RunState,
-    },
-    workflow::{
-        TaskIx, Work,
-        schema::{Data, FailureKind, Safety},
-    },
-};
+use crate::run::rules::compute::action_output;
+use crate::run::rules::job::{RenderedWork, file_call, resolve};
+use crate::run::rules::policy;
+use crate::run::rules::result::{check_output, command_output};
+use crate::run::state::RunState;
+use crate::workflow::schema::{Data, FailureKind, Safety};
+use crate::workflow::{TaskIx, Work};
 
 pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -> Result<Success, Halt> {
     let (definition, run) = (&state.plan.tasks[task], state.task(task));
@@ -44,11 +34,8 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
         }
         RenderedWork::Agent { prompt } => {
             let Work::Agent(ask) = &definition.work else { return Err(Journal::mismatch()) };
-            let mut conversation = Conversation::new(
-                Journal::new(state, task, JournalPart::Conversation),
-                definition.timeout_seconds,
-                bookmarks,
-            )?;
+            let turns = Journal::new(state, task, JournalPart::Conversation);
+            let mut conversation = Conversation::new(turns, definition.timeout_seconds, bookmarks)?;
             let said = verified_answer(&mut conversation, ask, prompt)?;
             text = said.structured.is_some().then(|| said.text.clone());
             let usage = run.usage.as_deref().copied().unwrap_or_default();
@@ -87,8 +74,8 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
 
 /// The effect whose result a task's command took, in its current attempt, by having the same business key.
 pub fn taken_by(state: &RunState, task: TaskIx) -> Option<&EffectId> {
-    let lane = JournalPart::Attempt(state.task(task).attempt);
-    state.journal(task).filter(|(_, it)| it.request.lane == lane).find_map(|(_, it)| it.request.call.stands_in_for())
+    let part = JournalPart::Attempt(state.task(task).attempt);
+    state.journal(task).filter(|(_, it)| it.request.part == part).find_map(|(_, it)| it.request.call.stands_in_for())
 }
 
 /// The task's checkpoint as it was before its first attempt, if any recovery action could want it back.

@@ -1,30 +1,22 @@
 //! An agent's turn loop. Delegates and judges speak within the task's own journal and slot, so nothing can deadlock.
 
-use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    journal::{Halt, Intent, Journal},
-    tools,
+use super::journal::{Halt, Intent, Journal};
+use super::tools;
+use crate::run::facts::{
+    Answer, Call, Failure, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage,
 };
-use crate::{
-    run::{
-        facts::{Answer, Call, Failure, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage},
-        guard::holder_of_tool,
-        rules::{
-            job::render_command,
-            key::{WithArguments, business_key},
-            scope::TaskScope,
-        },
-        state::RunState,
-    },
-    workflow::{
-        Command, TextOr, ToolKind, contract,
-        schema::{Agent, Backend, FailureKind, PromptInput, Requires, Safety},
-        template,
-    },
-};
+use crate::run::guard::holder_of_tool;
+use crate::run::rules::job::render_command;
+use crate::run::rules::scope::{TaskScope, WithArguments, business_key};
+use crate::run::state::RunState;
+use crate::workflow::schema::{Agent, Backend, FailureKind, PromptInput, Requires, Safety};
+use crate::workflow::{Command, TextOr, ToolKind, contract, template};
 
 const CALL_TIMEOUT_SECONDS: f64 = 120.0;
 const DELEGATION_DEPTH: u32 = 3;
@@ -194,12 +186,8 @@ impl<'a> Conversation<'a> {
                 }
                 let result = self.use_tool(thread, &offers, call)?;
                 let (is_error, content) = (result.is_err(), result.unwrap_or_else(|error| error));
-                thread.messages.push(Arc::new(Message::Tool(ToolResult {
-                    id: call.id.clone(),
-                    name: call.name.clone(),
-                    content,
-                    is_error,
-                })));
+                let result = ToolResult { id: call.id.clone(), name: call.name.clone(), content, is_error };
+                thread.messages.push(Message::Tool(result).into());
             }
         }
         Err(limit(format!(
@@ -315,11 +303,7 @@ impl<'a> Conversation<'a> {
 
     /// An external agent is one process for each answer, and is told the whole thread.
     fn run_backend(&mut self, thread: &mut Thread<'a>, backend: &Backend) -> Result<String, Halt> {
-        let said = thread.messages.iter().map(|message| match &**message {
-            Message::User(text) => text.as_str(),
-            Message::Assistant(reply) => &reply.text,
-            Message::Tool(result) => &result.content,
-        });
+        let said = thread.messages.iter().map(|message| message.text());
         let instructions = self.instructions(thread)?;
         let prompt = instructions.as_deref().into_iter().chain(said).collect::<Vec<_>>().join("\n\n");
         let mut words: Vec<String> = [&backend.command].into_iter().chain(&backend.args).cloned().collect();
@@ -333,14 +317,7 @@ impl<'a> Conversation<'a> {
         let timeout = self.time_left().into_iter().chain(thread.agent.timeout_seconds).reduce(f64::min);
         let intent = Intent::command(self.state(), &render_command(&command, &self.scope)?, stdin, timeout);
         let text = self.journal.run(Intent { redoes: self.redoes, ..intent })?.stdout.text.trim_end().to_owned();
-        let reply = Reply {
-            text: text.clone(),
-            tool_calls: Vec::new(),
-            stop: Stop::Complete,
-            usage: Usage::default(),
-            continuation: None,
-        };
-        thread.messages.push(Message::Assistant(reply).into());
+        thread.messages.push(Message::Assistant(Reply { text: text.clone(), ..Reply::default() }).into());
         Ok(text)
     }
 }

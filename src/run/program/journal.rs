@@ -1,23 +1,18 @@
 //! Replays one part of a task's recorded calls, and says which call is to come next.
 
-use crate::{
-    run::{
-        facts::{
-            Answer, BusinessKey, Call, Chore, Effect, EffectNo, EffectOutcome, Ending, Exited, Failure, JournalPart,
-            Phase,
-        },
-        rules::job::invocation,
-        state::RunState,
-    },
-    workflow::{
-        Command, TaskIx,
-        schema::{Asking, FailureKind, Program, Risk, Safety},
-        template::TemplateError,
-    },
+use derive_more::From;
+
+use crate::run::facts::{
+    Answer, BusinessKey, Call, Chore, Effect, EffectNo, EffectOutcome, Ending, Exited, Failure, JournalPart, Phase,
 };
+use crate::run::rules::job::invocation;
+use crate::run::state::RunState;
+use crate::workflow::schema::{Asking, FailureKind, Program, Risk, Safety};
+use crate::workflow::template::TemplateError;
+use crate::workflow::{Command, TaskIx};
 
 /// A call that a program wants made.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Intent {
     pub call: Call,
     pub safety: Safety,
@@ -36,18 +31,7 @@ pub struct Intent {
 impl Intent {
     pub fn new(call: Call, safety: Safety) -> Self {
         let risk = if matches!(call, Call::Command(_)) { Risk::High } else { Risk::Low };
-        Self {
-            call,
-            safety,
-            not_applied_exit_codes: Vec::new(),
-            probe: None,
-            tool: None,
-            asking: Asking::Policy,
-            risk,
-            before: None,
-            business_key: None,
-            redoes: None,
-        }
+        Self { call, safety, risk, ..Self::default() }
     }
 
     /// Runs a rendered command.
@@ -66,25 +50,20 @@ impl Intent {
 #[derive(Clone, Debug)]
 pub struct Next {
     pub intent: Intent,
-    pub lane: JournalPart,
+    pub part: JournalPart,
     pub step: u32,
 }
 
 /// Why a program stopped short of its result.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, From)]
 pub enum Halt {
     Start(Box<Next>),
     InFlight,
     Uncertain(EffectNo),
     /// This attempt's call is known to have come to nothing, so a fresh attempt is due.
     Again,
+    #[from(Failure)]
     Failed(Box<Failure>),
-}
-
-impl From<Failure> for Halt {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(Box::new(failure))
-    }
 }
 
 impl From<TemplateError> for Halt {
@@ -110,13 +89,13 @@ pub fn caught<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Halt> {
 pub struct Journal<'a> {
     pub state: &'a RunState,
     pub task: TaskIx,
-    lane: JournalPart,
+    part: JournalPart,
     step: u32,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(state: &'a RunState, task: TaskIx, lane: JournalPart) -> Self {
-        Self { state, task, lane, step: 0 }
+    pub fn new(state: &'a RunState, task: TaskIx, part: JournalPart) -> Self {
+        Self { state, task, part, step: 0 }
     }
 
     /// Makes a call whose failure fails the attempt, and which the next attempt makes again.
@@ -137,7 +116,7 @@ impl<'a> Journal<'a> {
                 Err(halt) => return Err(halt),
             }
         }
-        Err(Halt::Start(Box::new(Next { intent: intent(failures), lane: self.lane, step })))
+        Err(Halt::Start(Box::new(Next { intent: intent(failures), part: self.part, step })))
     }
 
     /// Makes a call whose failure is itself an answer, which stands for every later attempt: an agent's tool call.
@@ -151,7 +130,7 @@ impl<'a> Journal<'a> {
                 }));
             }
         }
-        Err(Halt::Start(Box::new(Next { intent, lane: self.lane, step })))
+        Err(Halt::Start(Box::new(Next { intent, part: self.part, step })))
     }
 
     pub fn chore(&mut self, chore: Chore) -> Result<&'a Answer, Halt> {
@@ -176,7 +155,7 @@ impl<'a> Journal<'a> {
         let current = self
             .state
             .journal(self.task)
-            .filter(|(_, effect)| effect.request.lane == self.lane && !self.is_past(effect));
+            .filter(|(_, effect)| effect.request.part == self.part && !self.is_past(effect));
         let millis = current.filter_map(|(_, effect)| Some(effect.ended_at?.millis_since(effect.started_at?)));
         millis.sum::<u64>() as f64 / 1000.0
     }
@@ -197,15 +176,15 @@ impl<'a> Journal<'a> {
     }
 
     fn recorded(&self, step: u32) -> impl Iterator<Item = (EffectNo, &'a Effect)> + use<'a> {
-        let lane = self.lane;
+        let part = self.part;
         // A part's steps never go down, so the search can start from its end, where a program mostly is.
-        let in_lane = self.state.journal(self.task).rev().filter(|(_, effect)| effect.request.lane == lane);
-        let found = in_lane.take_while(|(_, it)| it.request.step >= step).filter(|(_, it)| it.request.step == step);
+        let in_part = self.state.journal(self.task).rev().filter(|(_, effect)| effect.request.part == part);
+        let found = in_part.take_while(|(_, it)| it.request.step >= step).filter(|(_, it)| it.request.step == step);
         found.collect::<Vec<_>>().into_iter().rev()
     }
 
     fn is_past(&self, effect: &Effect) -> bool {
-        self.lane.is_work() && effect.request.attempt < self.state.task(self.task).attempt
+        self.part.is_work() && effect.request.attempt < self.state.task(self.task).attempt
     }
 
     /// What a recorded call gave, or `None` if it has yet to be made.
@@ -216,7 +195,7 @@ impl<'a> Journal<'a> {
             Phase::Ended(ending) => ending,
         };
         let lost = matches!(ending, Ending::Unknown(why) if why.kind == FailureKind::Lost);
-        let came_to_nothing = match effect.standing() {
+        let came_to_nothing = match effect.outcome() {
             EffectOutcome::Applied | EffectOutcome::Compensated => {
                 return effect.answer().map(Some).ok_or_else(Self::mismatch);
             }
@@ -228,7 +207,7 @@ impl<'a> Journal<'a> {
         };
         match came_to_nothing {
             // A chore is simply done again, since the attempt may already have made its mutation.
-            true if self.lane.is_work() && !self.is_past(effect) && !effect.is_chore() => Err(Halt::Again),
+            true if self.part.is_work() && !self.is_past(effect) && !effect.is_chore() => Err(Halt::Again),
             true => Ok(None),
             false => Err(ending.failure().map_or_else(Self::mismatch, Halt::from)),
         }

@@ -5,18 +5,13 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::journal::{Halt, Intent, Journal, Setback};
-use crate::{
-    run::{
-        facts::{Answer, Call, Captured, Chore, FileCall, FileOperation, McpCall, ToolOffer},
-        rules::{job::render_command, scope::TaskScope},
-        state::RunState,
-    },
-    workflow::{
-        Command, Digest, TextOr, Tool, ToolKind, contract,
-        schema::{Agent, Safety},
-        template::as_text,
-    },
-};
+use crate::run::facts::{Answer, Call, Captured, Chore, FileCall, FileOperation, McpCall, ToolOffer};
+use crate::run::rules::job::render_command;
+use crate::run::rules::scope::TaskScope;
+use crate::run::state::RunState;
+use crate::workflow::schema::{Agent, Safety};
+use crate::workflow::template::as_text;
+use crate::workflow::{Command, Digest, TextOr, Tool, ToolKind, contract};
 
 /// The timeout of a tool that sets none.
 const TIMEOUT_SECONDS: f64 = 120.0;

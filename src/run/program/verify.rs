@@ -1,16 +1,10 @@
 //! Consensus: judges are asked in turn whether an answer stands.
 
-use super::{
-    conversation::{AgentAnswer, Conversation, json_in},
-    journal::Halt,
-};
-use crate::{
-    run::facts::Failure,
-    workflow::{
-        Ask,
-        schema::{Dissent, FailureKind, Verify, VerifyMode},
-    },
-};
+use super::conversation::{AgentAnswer, Conversation, json_in};
+use super::journal::Halt;
+use crate::run::facts::Failure;
+use crate::workflow::Ask;
+use crate::workflow::schema::{Dissent, FailureKind, Verify, VerifyMode};
 
 const LENSES: [&str; 4] = [
     "whether it is correct",

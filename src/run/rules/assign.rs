@@ -2,13 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
-    run::state::RunState,
-    workflow::{
-        Plan, TaskIx, Work,
-        schema::{Agent, Strategy},
-    },
-};
+use crate::run::state::RunState;
+use crate::workflow::schema::{Agent, Strategy};
+use crate::workflow::{Plan, TaskIx, Work};
 
 /// Up to this many tasks, descendants are counted exactly, which takes a bit for each pair of tasks.
 const EXACT_TASKS: usize = 4096;

@@ -1,9 +1,7 @@
 //! A run's budgets. Reaching one is allowed: counts are checked before a call, and the rest is charged after it.
 
-use crate::run::{
-    facts::{Call, Time},
-    state::RunState,
-};
+use crate::run::facts::{Call, Time};
+use crate::run::state::RunState;
 
 /// One ceiling, and how much of it is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

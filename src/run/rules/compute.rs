@@ -2,18 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{readiness::holds, scope::TaskScope};
-use crate::{
-    run::{
-        facts::{Failure, Outcome, Output, SkipCause},
-        state::RunState,
-    },
-    workflow::{
-        Task, TaskIx,
-        schema::{Condition, Data, FailureKind, Router},
-        template,
-    },
-};
+use super::readiness::holds;
+use super::scope::TaskScope;
+use crate::run::facts::{Failure, Outcome, Output, SkipCause};
+use crate::run::state::RunState;
+use crate::workflow::schema::{Condition, Data, FailureKind, Router};
+use crate::workflow::{Task, TaskIx, template};
 
 /// `fields`, with the `status` and `changed` that every action's output has.
 pub fn action_output(changed: bool, mut fields: Value) -> Value {

@@ -4,18 +4,16 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{compute, key::business_key, payload::payload, policy, scope::TaskScope};
-use crate::{
-    run::{
-        facts::{BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Output, Shown, Survey, Whole},
-        state::RunState,
-    },
-    workflow::{
-        Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work, limits,
-        schema::{Data, Env, OutputFormat, Program},
-        template::{self, TemplateError},
-    },
+use super::payload::payload;
+use super::scope::{TaskScope, business_key};
+use super::{compute, policy};
+use crate::run::facts::{
+    BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Output, Shown, Survey, Whole,
 };
+use crate::run::state::RunState;
+use crate::workflow::schema::{Data, Env, OutputFormat, Program};
+use crate::workflow::template::{self, TemplateError};
+use crate::workflow::{Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work, limits};
 
 /// Programs whose first argument is the script that really runs. A version after the name is ignored.
 const INTERPRETERS: &[&str] = &[
@@ -26,21 +24,16 @@ const INTERPRETERS: &[&str] = &[
 pub enum RenderedWork {
     /// Nothing in it is a template any more.
     Command(Command, Option<BusinessKey>),
-    Agent {
-        prompt: String,
-    },
-    Read {
-        path: String,
-    },
-    Write {
-        path: String,
-        content: String,
-    },
+    /// The prompt has the results of its needs appended.
+    Agent { prompt: String },
+    /// The built-in action that reads a file.
+    Read { path: String },
+    /// The built-in action that replaces a file.
+    Write { path: String, content: String },
+    /// An operator did it by hand, for this reason.
     Manual(String),
-    Computed {
-        output: Output,
-        delta: Data,
-    },
+    /// It needs no call. `delta` is what it writes to working memory.
+    Computed { output: Output, delta: Data },
 }
 
 /// Renders a task against `memory`, and says which entries of it counted.
@@ -61,13 +54,9 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Rendere
             let key = |template: &String| business_key(&state.plan.tasks.written(definition).name, template, &scope);
             RenderedWork::Command(render_command(command, &scope)?, definition.once_per.as_ref().map(key).transpose()?)
         }
-        Work::Agent(ask) => {
-            let prompt = match template::render(&ask.prompt, &scope)? {
-                Value::String(text) => text,
-                other => other.to_string(),
-            };
-            RenderedWork::Agent { prompt: prompt + &payload(state, task, ask)? }
-        }
+        Work::Agent(ask) => RenderedWork::Agent {
+            prompt: template::as_text(&template::render(&ask.prompt, &scope)?) + &payload(state, task, ask)?,
+        },
         Work::Builtin(action, with) => {
             let with = template::render_map(with, &scope)?;
             let text = |key| compute::text_argument(&with, key).map(str::to_owned);

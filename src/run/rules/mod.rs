@@ -4,7 +4,6 @@ pub mod assign;
 pub mod budget;
 pub mod compute;
 pub mod job;
-pub mod key;
 pub mod patch;
 mod payload;
 pub mod policy;

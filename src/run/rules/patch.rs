@@ -2,19 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{job::invocation, policy};
-use crate::{
-    run::{
-        facts::{Call, Event, Outcome, Proposal, Proposer, Revision, Ruling, Signed},
-        guard::{Asker, History, Mutation, Obstacle, Proposed, Question},
-        state::{RunState, Stage},
-    },
-    workflow::{
-        Plan, Problem, Task, TaskIx, TextOr, Work, compile_added,
-        schema::{OutcomeKind, Patch, Replanner, Trigger},
-        template,
-    },
-};
+use super::job::invocation;
+use super::policy;
+use crate::run::facts::{Call, Event, Outcome, Proposal, Proposer, Revision, Ruling, Signed};
+use crate::run::guard::{Asker, History, Mutation, Obstacle, Proposed, Question};
+use crate::run::state::{RunState, Stage};
+use crate::workflow::schema::{OutcomeKind, Patch, Replanner, Trigger};
+use crate::workflow::{Plan, Problem, Task, TaskIx, TextOr, Work, compile_added, template};
 
 /// Whether the replanner has a say on this outcome. A fixed plan never has, so it pays nothing for the barrier.
 pub fn is_heard(plan: &Plan, task: TaskIx, kind: OutcomeKind) -> bool {
@@ -79,9 +73,9 @@ pub fn compile(state: &RunState, patch: &Patch, proposer: Proposer, problems: &m
         named
     };
     let superseded = with_stranded(state, patch.supersede_pending.iter().flat_map(|name| pending(name, "superseded")));
-    let wishes = patch.retarget_pending.iter().map(|options| (options, pending(&options.task_id, "retargeted")));
+    let named = patch.retarget_pending.iter().map(|options| (options, pending(&options.task_id, "retargeted")));
     let mut retargeted = Vec::new();
-    for (options, tasks) in wishes.collect::<Vec<_>>() {
+    for (options, tasks) in named.collect::<Vec<_>>() {
         let before = retargeted.len();
         for task in tasks.iter().copied() {
             let Work::Agent(ask) = &plan.tasks[task].work else { continue };
@@ -101,18 +95,7 @@ pub fn compile(state: &RunState, patch: &Patch, proposer: Proposer, problems: &m
         Vec::new()
     });
     let number = state.revisions.len() as u32 + 1;
-    let patch = patch.clone();
-    Revision {
-        number,
-        trigger: None,
-        outcome: None,
-        patch,
-        proposer,
-        approver: String::new(),
-        added,
-        superseded,
-        retargeted,
-    }
+    Revision { number, patch: patch.clone(), proposer, added, superseded, retargeted, ..Revision::default() }
 }
 
 /// What an operator is asked to approve.
@@ -150,8 +133,14 @@ fn with_stranded(state: &RunState, named: impl Iterator<Item = TaskIx>) -> Vec<T
     let mut all = BTreeSet::new();
     while let Some(task) = unvisited.pop() {
         if state.task(task).stage == Stage::Pending && all.insert(task) {
-            let stranded =
-                |task: &&TaskIx| state.plan.tasks[**task].trigger.unwrap_or_default() == Trigger::AllSucceeded;
+            let stranded = |task: &&TaskIx| match &state.plan.tasks[**task] {
+                Task { work: Work::Gather | Work::Loop(_), needs, .. }
+                    if needs.iter().all(|need| all.contains(need)) =>
+                {
+                    true
+                }
+                other => other.trigger.unwrap_or_default() == Trigger::AllSucceeded,
+            };
             unvisited.extend(state.plan.tasks.dependents(task).iter().filter(stranded));
         }
     }

@@ -4,16 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{
-    run::{
-        facts::{Failure, Success},
-        state::RunState,
-    },
-    workflow::{
-        Ask, TaskIx, Work, limits,
-        schema::{FailureKind, MemoryScope, OutputFormat, Payload},
-    },
-};
+use crate::run::facts::{Failure, Success};
+use crate::run::state::RunState;
+use crate::workflow::schema::{FailureKind, MemoryScope, OutputFormat, Payload};
+use crate::workflow::{Ask, TaskIx, Work, limits};
 
 /// The sections to append to a task's prompt.
 pub fn payload(state: &RunState, task: TaskIx, ask: &Ask) -> Result<String, Failure> {

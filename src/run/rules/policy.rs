@@ -2,13 +2,9 @@
 
 use url::{Host, Url};
 
-use crate::{
-    run::facts::{Call, Failure},
-    workflow::{
-        TextOr,
-        schema::{ApprovalMode, Env, FailureKind, McpServer, Policy, Risk, Safety, Secret},
-    },
-};
+use crate::run::facts::{Call, Failure};
+use crate::workflow::TextOr;
+use crate::workflow::schema::{ApprovalMode, Env, FailureKind, McpServer, Policy, Risk, Safety, Secret};
 
 /// Refuses a call that the policy does not allow. `tool` is the name under which an agent made it.
 pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Failure> {

@@ -3,17 +3,11 @@
 use serde_json::{Value, json};
 
 use super::scope::TaskScope;
-use crate::{
-    run::{
-        facts::{EffectOutcome, Failure, Outcome, Skip, SkipCause},
-        state::RunState,
-    },
-    workflow::{
-        Digest, Task, TaskIx, Work,
-        schema::{Condition, Trigger},
-        template::{self, Root, TemplateError},
-    },
-};
+use crate::run::facts::{EffectOutcome, Failure, Outcome, Skip, SkipCause};
+use crate::run::state::RunState;
+use crate::workflow::schema::{Condition, Trigger};
+use crate::workflow::template::{self, Root, TemplateError};
+use crate::workflow::{Digest, Task, TaskIx, Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Readiness {
@@ -65,7 +59,7 @@ pub fn yet_to_execute(state: &RunState) -> Vec<TaskIx> {
         let is_applied = matches!(definition.work, Work::Command(_))
             && state
                 .effects_of(task)
-                .any(|(_, it)| it.request.lane.is_work() && it.standing() == EffectOutcome::Applied);
+                .any(|(_, it)| it.request.part.is_work() && it.outcome() == EffectOutcome::Applied);
         executing.extend((!left_out[task.position()] && !is_applied).then_some(task));
     }
     executing

@@ -3,17 +3,11 @@
 use serde_json::{Value, json};
 
 use super::compute::action_output;
-use crate::{
-    run::{
-        facts::{Answer, BlobReader, Call, Effect, Exited, Failure, JournalPart, Output},
-        state::RunState,
-    },
-    workflow::{
-        Command, Task, Work, contract,
-        schema::{FailureKind, OutputFormat},
-        template::as_text,
-    },
-};
+use crate::run::facts::{Answer, BlobReader, Call, Effect, Exited, Failure, JournalPart, Output};
+use crate::run::state::RunState;
+use crate::workflow::schema::{FailureKind, OutputFormat};
+use crate::workflow::template::as_text;
+use crate::workflow::{Command, Task, Work, contract};
 
 /// The output of a command that exited 0.
 pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader) -> Result<Output, Failure> {
@@ -84,7 +78,7 @@ pub fn vouched_answer(
 ) -> Result<Answer, String> {
     let task = &state.plan.tasks[effect.request.task];
     let captured = Exited { exit_code: 0, ..captured };
-    match (&effect.request.call, &task.work, effect.request.lane) {
+    match (&effect.request.call, &task.work, effect.request.part) {
         (Call::Command(_), Work::Command(command), JournalPart::Attempt(_)) => {
             let exited = result.map_or(Ok(captured), |result| exited(command, result))?;
             let output = command_output(command, &exited, &*state.blobs).map_err(|why| why.message)?;
@@ -92,8 +86,7 @@ pub fn vouched_answer(
             Ok(Answer::Exited(exited))
         }
         (Call::Command(_), ..) => {
-            let printed = |result: &Value| as_text(&result);
-            let said = result.map(|result| Exited { stdout: printed(result).into(), ..Exited::default() });
+            let said = result.map(|result| Exited { stdout: as_text(result).into(), ..Exited::default() });
             Ok(Answer::Exited(said.unwrap_or(captured)))
         }
         (Call::Mcp(_), ..) => Ok(Answer::Tool(Ok(result.cloned().unwrap_or_else(|| "done".into())))),

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{
-    run_state::RunState,
-    task_run::{Needs, Stage, TaskRun, TaskStatus},
+use super::run_state::RunState;
+use super::task_run::{Needs, Stage, TaskRun, TaskStatus};
+use crate::run::facts::{
+    Answer, Approval, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Phase, Provenance, Recorded,
+    Revision, Round, RunStatus, SkipCause, StopCause, Time,
 };
-use crate::{
-    run::facts::{
-        Answer, Approval, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Phase, Provenance,
-        Recorded, Revision, Round, RunStatus, SkipCause, StopCause, Time,
-    },
-    workflow::{TaskIx, schema::Safety},
-};
+use crate::workflow::TaskIx;
+use crate::workflow::schema::Safety;
 
 /// An event that does not fit the run, which only a damaged ledger can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,24 +1,18 @@
 //! A run at one moment.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
 use super::task_run::{Counts, Needs, TaskRun};
-use crate::{
-    run::facts::{
-        Approval, ApprovalId, ApprovalNo, BlobSource, Effect, EffectId, EffectNo, Header, JournalPart, Output,
-        Revision, RunKind, RunStatus, StopCause, Time, Usage,
-    },
-    workflow::{
-        Digest, InputsRead, Plan, Task, TaskIx, Work,
-        schema::{Data, OnRunFailure},
-    },
+use crate::run::facts::{
+    Approval, ApprovalId, ApprovalNo, BlobSource, Effect, EffectId, EffectNo, Header, JournalPart, Output, Revision,
+    RunKind, RunStatus, StopCause, Time, Usage,
 };
+use crate::workflow::schema::{Data, OnRunFailure};
+use crate::workflow::{Digest, InputsRead, Plan, Task, TaskIx, Work};
 
 /// What a run has used of its budgets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -125,6 +119,11 @@ impl RunState {
         &self.tasks[task.position()]
     }
 
+    /// The latest approval that a task has asked for.
+    pub fn approval_of(&self, task: TaskIx) -> Option<&Approval> {
+        self.approval(self.task(task).approval?)
+    }
+
     /// Every task in plan order, with its definition.
     pub fn tasks(&self) -> impl DoubleEndedIterator<Item = (TaskIx, &Task, &TaskRun)> {
         self.plan.tasks.iter().map(|(ix, task)| (ix, task, self.task(ix)))
@@ -181,7 +180,7 @@ impl RunState {
     /// Whether some process has driven it before, as opposed to only creating it.
     pub fn has_had_owner(&self) -> bool {
         self.status == RunStatus::Paused
-            || self.effects.values().any(|effect| effect.request.lane != JournalPart::BY_HAND)
+            || self.effects.values().any(|effect| effect.request.part != JournalPart::BY_HAND)
             || !self.approvals.is_empty()
     }
 

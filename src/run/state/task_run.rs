@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{
-    run::facts::{
-        ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Ladder, Outcome, Output, Provenance, Success,
-        Time, Usage,
-    },
-    workflow::schema::{Data, choice},
+use crate::run::facts::{
+    ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Ladder, Outcome, Output, Provenance, Success, Time,
+    Usage,
 };
+use crate::workflow::schema::{Data, choice};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Stage {

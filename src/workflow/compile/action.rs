@@ -2,17 +2,16 @@
 
 use serde_json::Value;
 
-use super::{values, visible::VisibleNames};
-use crate::workflow::{
-    document::{Node, TextOr, decode},
-    limits,
-    plan::Plan,
-    problem::{Code, Problem, suggest},
-    schema::{ActionKind, ActionSpec, Data, Safety},
-    site::ProblemSite,
-    template::{OPEN, escape},
-    work::{Builtin, Command, OutputLimits, Work},
-};
+use super::values;
+use super::visible::VisibleNames;
+use crate::workflow::document::{Node, TextOr, decode};
+use crate::workflow::limits;
+use crate::workflow::plan::Plan;
+use crate::workflow::problem::{Code, Problem, suggest};
+use crate::workflow::schema::{ActionKind, ActionSpec, Data, Safety};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::template::{OPEN, escape};
+use crate::workflow::work::{Builtin, Command, OutputLimits, Work};
 
 /// Checks a declared action, whether or not a task uses it.
 pub fn check(action: &ActionSpec, site: ProblemSite<'_>) {

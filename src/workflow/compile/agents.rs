@@ -1,17 +1,17 @@
 //! Providers and agents: checked, with instruction files read and each agent's grant of tools worked out.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::{values, visible::VisibleNames};
-use crate::workflow::{
-    document::read_text,
-    problem::{Code, Problem, suggest},
-    schema::{Agent, BackendKind, Provider, ProviderKind, Runtime, ToolPreset},
-    site::ProblemSite,
-    work::Tools,
-};
+use super::values;
+use super::visible::VisibleNames;
+use crate::workflow::document::read_text;
+use crate::workflow::problem::{Code, Problem, suggest};
+use crate::workflow::schema::{Agent, BackendKind, Provider, ProviderKind, Runtime, ToolPreset};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::work::Tools;
 
 const FAKE_OPTIONS: [&str; 5] = ["finalText", "toolInput", "replies", "delayMs", "failFirst"];
 

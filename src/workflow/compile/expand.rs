@@ -1,33 +1,27 @@
 //! Lists of written tasks become the plan's tasks: fan-outs, loops and sub-workflows are unrolled, needs first.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{
-    fanout::{self, Child},
-    growth::{Full, Growth},
-    lower::lower,
-    order::{self, NEEDS, TaskOrder},
-    values,
-    visible::{Names, VisibleNames},
-    work::used,
-};
-use crate::workflow::{
-    dialect::Dialect,
-    digest::Digest,
-    limits,
-    plan::Plan,
-    schema::{Condition, Data, Loop, OnFailure, SubWorkflow, TaskSpec, Trigger},
-    site::ProblemSite,
-    task::{Namespace, Origin, RoutedBy, Task, TaskId, TaskIx},
-    template::escape_value,
-    work::Work,
-};
+use super::fanout::{self, Child};
+use super::growth::{Full, Growth};
+use super::lower::lower;
+use super::order::{self, NEEDS, TaskOrder};
+use super::values;
+use super::visible::{Names, VisibleNames};
+use super::work::used;
+use crate::workflow::dialect::Dialect;
+use crate::workflow::digest::Digest;
+use crate::workflow::limits;
+use crate::workflow::plan::Plan;
+use crate::workflow::schema::{Condition, Data, Loop, OnFailure, SubWorkflow, TaskSpec, Trigger};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::task::{Namespace, Origin, RoutedBy, Task, TaskId, TaskIx};
+use crate::workflow::template::escape_value;
+use crate::workflow::work::Work;
 
 /// The sub-workflow call that a list of tasks is expanded for.
 struct SubWorkflowCall {

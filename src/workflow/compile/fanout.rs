@@ -3,16 +3,13 @@
 use serde_json::{Value, json};
 
 use super::visible::{Names, VisibleNames, holds_template};
-use crate::workflow::{
-    digest::Digest,
-    limits,
-    problem::{Code, Problem},
-    schema::{Data, Foreach, Matrix, TaskSpec},
-    site::ProblemSite,
-    task::{Task, TaskId},
-    template,
-    template::{Root, Scope, as_text},
-};
+use crate::workflow::digest::Digest;
+use crate::workflow::problem::{Code, Problem};
+use crate::workflow::schema::{Data, Foreach, Matrix, TaskSpec};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::task::{Task, TaskId};
+use crate::workflow::template::{Root, Scope, as_text};
+use crate::workflow::{limits, template};
 
 const LABEL_CHARS: usize = 60;
 
@@ -60,7 +57,7 @@ fn one(name: &str, value: Value) -> Data {
 }
 
 fn label(value: &Value) -> String {
-    let text = as_text(&value);
+    let text = as_text(value);
     let mut label: String = text.chars().take(LABEL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
     label.extend(text.chars().nth(LABEL_CHARS).map(|_| '…'));
     label

@@ -5,17 +5,16 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{fanout::too_many_tasks, order};
-use crate::workflow::{
-    limits,
-    plan::Plan,
-    problem::{Code, Problem},
-    schema::Budgets,
-    site::ProblemSite,
-    task::{Task, TaskId, TaskIx},
-    template::OPEN,
-    work::{Builtin, Work},
-};
+use super::fanout::too_many_tasks;
+use super::order;
+use crate::workflow::limits;
+use crate::workflow::plan::Plan;
+use crate::workflow::problem::{Code, Problem};
+use crate::workflow::schema::Budgets;
+use crate::workflow::site::ProblemSite;
+use crate::workflow::task::{Task, TaskId, TaskIx};
+use crate::workflow::template::OPEN;
+use crate::workflow::work::{Builtin, Work};
 
 /// Nothing more can be expanded, and why has been reported.
 pub struct Full;

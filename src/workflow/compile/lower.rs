@@ -2,19 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{
-    metadata, values,
-    visible::{Names, VisibleNames},
-    work,
-};
-use crate::workflow::{
-    limits,
-    plan::Plan,
-    schema::{Agent, Checkpoint, Condition, Reconciler, TaskSpec},
-    site::ProblemSite,
-    task::Task,
-    work::{Tool, ToolKind, Work},
-};
+use super::visible::{Names, VisibleNames};
+use super::{metadata, values, work};
+use crate::workflow::limits;
+use crate::workflow::plan::Plan;
+use crate::workflow::schema::{Agent, Checkpoint, Condition, Reconciler, TaskSpec};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::task::Task;
+use crate::workflow::work::{Tool, ToolKind, Work};
 
 /// The task without its needs. One whose work is wrong still stands in, so that those who need it can be checked.
 pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: ProblemSite<'_>) -> Task {

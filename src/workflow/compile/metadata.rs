@@ -1,11 +1,13 @@
 //! A task's metadata, bounded and with anything like a credential taken out.
 
-use std::{mem::discriminant, sync::LazyLock};
+use std::mem::discriminant;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use crate::workflow::{schema::Data, site::ProblemSite};
+use crate::workflow::schema::Data;
+use crate::workflow::site::ProblemSite;
 
 const ENTRIES: usize = 16;
 const TEXT_CHARS: usize = 1024;

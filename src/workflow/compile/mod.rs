@@ -16,21 +16,17 @@ mod work;
 
 use std::path::Path;
 
-use self::{
-    expand::Expander,
-    visible::{Names, VisibleNames},
-};
-use super::{
-    dialect::Dialect,
-    document::Place,
-    inputs_read::named_in,
-    limits,
-    plan::Plan,
-    problem::Problem,
-    schema::{TaskSpec, WorkflowSpec},
-    site::{ProblemSite, Problems},
-    task::Task,
-};
+use self::expand::Expander;
+use self::visible::{Names, VisibleNames};
+use super::dialect::Dialect;
+use super::document::Place;
+use super::inputs_read::named_in;
+use super::limits;
+use super::plan::Plan;
+use super::problem::Problem;
+use super::schema::{TaskSpec, WorkflowSpec};
+use super::site::{ProblemSite, Problems};
+use super::task::Task;
 
 /// The plan is whole only if no error was reported to `site`.
 pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path, site: ProblemSite<'_>) -> Plan {

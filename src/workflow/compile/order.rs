@@ -1,19 +1,15 @@
 //! One list of tasks as a graph: its ids, its routers' destinations and its topological order.
 
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, HashMap, HashSet},
-};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-use crate::workflow::{
-    limits,
-    problem::{Code, Problem},
-    schema::TaskSpec,
-    site::ProblemSite,
-    task::TaskId,
-};
+use crate::workflow::limits;
+use crate::workflow::problem::{Code, Problem};
+use crate::workflow::schema::TaskSpec;
+use crate::workflow::site::ProblemSite;
+use crate::workflow::task::TaskId;
 
 pub const ID: [&str; 2] = ["id", "key"];
 pub const NEEDS: [&str; 2] = ["needs", "dependsOn"];

@@ -1,14 +1,14 @@
 //! Checks `recovery` now, so that a slip in it does not wait for the failure that it is meant to handle.
 
-use super::{expand::Expander, values, visible::VisibleNames};
-use crate::workflow::{
-    dialect::Dialect,
-    document::TextOr,
-    plan::Plan,
-    problem::suggest,
-    schema::{Gate, Patch, RecoveryAction, Replanner},
-    site::ProblemSite,
-};
+use super::expand::Expander;
+use super::values;
+use super::visible::VisibleNames;
+use crate::workflow::dialect::Dialect;
+use crate::workflow::document::TextOr;
+use crate::workflow::plan::Plan;
+use crate::workflow::problem::suggest;
+use crate::workflow::schema::{Gate, Patch, RecoveryAction, Replanner};
+use crate::workflow::site::ProblemSite;
 
 /// `root` is the whole file.
 pub fn check(plan: &Plan, visible: VisibleNames<'_>, root: ProblemSite<'_>) {

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{values, visible::VisibleNames};
-use crate::workflow::{
-    schema::{Asking, Data, McpServer, Risk, ToolKindSpec, ToolPreset, ToolSpec},
-    site::ProblemSite,
-    work::{Command, Tool, ToolKind, Tools},
-};
+use super::values;
+use super::visible::VisibleNames;
+use crate::workflow::schema::{Asking, Data, McpServer, Risk, ToolKindSpec, ToolPreset, ToolSpec};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::work::{Command, Tool, ToolKind, Tools};
 
 /// What the providers' APIs allow in a tool's name.
 const NAME_CHARS: usize = 64;

@@ -5,16 +5,13 @@ use std::path::{Component, Path};
 use serde_json::Value;
 
 use super::visible::VisibleNames;
-use crate::workflow::{
-    contract,
-    document::TextOr,
-    limits,
-    problem::{Code, Problem},
-    schema::{Env, Program, Retry, Safety},
-    site::ProblemSite,
-    template::{OPEN, Piece, Root, pieces},
-    work::Command,
-};
+use crate::workflow::document::TextOr;
+use crate::workflow::problem::{Code, Problem};
+use crate::workflow::schema::{Env, Program, Retry, Safety};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::template::{OPEN, Piece, Root, pieces};
+use crate::workflow::work::Command;
+use crate::workflow::{contract, limits};
 
 /// Variables that a hint must not tell anyone to replace.
 const SHELL_VARIABLES: [&str; 8] = ["PATH", "HOME", "IFS", "ENV", "PWD", "SHELL", "USER", "LANG"];

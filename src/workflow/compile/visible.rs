@@ -3,13 +3,11 @@
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use crate::workflow::{
-    dialect::Dialect,
-    problem::{Code, Problem, nearest},
-    schema::Data,
-    site::ProblemSite,
-    template::{self, OPEN, Piece, Reference, Root},
-};
+use crate::workflow::dialect::Dialect;
+use crate::workflow::problem::{Code, Problem, nearest};
+use crate::workflow::schema::Data;
+use crate::workflow::site::ProblemSite;
+use crate::workflow::template::{self, OPEN, Piece, Reference, Root};
 
 const OF_A_TASK: [&str; 3] = ["output", "state", "error"];
 

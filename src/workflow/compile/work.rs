@@ -4,15 +4,14 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{action, values, visible::VisibleNames};
-use crate::workflow::{
-    plan::Plan,
-    schema::{Payload, Router, Safety, TaskSpec, UndoSpec, Verify},
-    site::ProblemSite,
-    task::Undo,
-    template::OPEN,
-    work::{Ask, Builtin, Command, Work},
-};
+use super::visible::VisibleNames;
+use super::{action, values};
+use crate::workflow::plan::Plan;
+use crate::workflow::schema::{Payload, Router, Safety, TaskSpec, UndoSpec, Verify};
+use crate::workflow::site::ProblemSite;
+use crate::workflow::task::Undo;
+use crate::workflow::template::OPEN;
+use crate::workflow::work::{Ask, Builtin, Command, Work};
 
 const PROMPT: [&str; 2] = ["prompt", "description"];
 const AGENT: [&str; 2] = ["agent", "assignee"];

@@ -4,14 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
-use super::{
-    agentctl_templates::{respell, respell_condition, tasks_read},
-    edit::{each, missing, only, shift},
-};
-use crate::workflow::{
-    document::{Kind, Node},
-    problem::{Code, Problem},
-};
+use super::agentctl_templates::{respell, respell_condition, tasks_read};
+use super::edit::{each, missing, only, shift};
+use crate::workflow::document::{Kind, Node};
+use crate::workflow::problem::{Code, Problem};
 
 const API_VERSION: &str = "agentctl.dev/v1";
 

@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::workflow::{
-    document::{Kind, Node},
-    template::{self, OPEN, Root},
-};
+use crate::workflow::document::{Kind, Node};
+use crate::workflow::template::{self, OPEN, Root};
 
 /// The first `}}` ends an expression, whatever quotes come before it.
 static EXPRESSION: LazyLock<Regex> =

@@ -5,14 +5,12 @@ use std::collections::{HashMap, HashSet};
 use serde_json::json;
 
 use super::edit::{missing, put, rename, take_as};
-use crate::workflow::{
-    diagnostic::Diagnostics,
-    document::{Kind, Node},
-    problem::Problem,
-    slugs::Slugs,
-    task::TaskId,
-    template::escape,
-};
+use crate::workflow::diagnostic::Diagnostics;
+use crate::workflow::document::{Kind, Node};
+use crate::workflow::problem::Problem;
+use crate::workflow::slugs::Slugs;
+use crate::workflow::task::TaskId;
+use crate::workflow::template::escape;
 
 /// Takes out what a plan artifact has beside its tasks, and returns its goal.
 pub fn header(root: &mut Node, problems: &mut Vec<Problem>) -> Option<Node> {

@@ -2,10 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::workflow::{
-    document::{Kind, Node, decode},
-    problem::{Code, Problem, suggest},
-};
+use crate::workflow::document::{Kind, Node, decode};
+use crate::workflow::problem::{Code, Problem, suggest};
 
 /// Moves the value of `key`, if it has one, to `path` in `target`.
 pub fn shift(source: &mut Node, key: &str, target: &mut Node, path: &[&str]) {

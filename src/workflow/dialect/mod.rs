@@ -8,10 +8,8 @@ mod team;
 
 use std::path::Path;
 
-use super::{
-    document::{Kind, Node},
-    problem::Problem,
-};
+use super::document::{Kind, Node};
+use super::problem::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {

@@ -5,10 +5,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::edit::{missing, only, put, rename, shift, take_as};
-use crate::workflow::{
-    document::Node,
-    problem::{Code, Problem},
-};
+use crate::workflow::document::Node;
+use crate::workflow::problem::{Code, Problem};
 
 /// Each of the orchestrator's settings, and where omatui keeps it.
 const SETTINGS: [(&str, &[&str]); 6] = [

@@ -3,19 +3,18 @@
 //! Serde stops at an error. So the offending node is noted, and decoding starts again with a blank in its place. The
 //! value that comes out at last lets the checks that follow find their errors too.
 
-use std::{cell::RefCell, collections::HashMap, fmt, ptr};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::{fmt, ptr};
 
-use serde::de::{
-    self, DeserializeOwned, Deserializer, IntoDeserializer, Unexpected, Visitor,
-    value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer},
-};
+use derive_more::Display;
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Unexpected, Visitor};
 use serde_json::Value;
 
-use super::{
-    node::{Entry, Kind, Node},
-    slips::{meant, mismatch, not_a_map, refusal},
-    text_or::TEXT_OR,
-};
+use super::mistakes::{meant, mismatch, not_a_map, refusal};
+use super::node::{Entry, Kind, Node};
+use super::text_or::TEXT_OR;
 use crate::workflow::problem::{Code, Problem, suggest};
 
 /// Fresh starts before decoding gives up and reports what it has.
@@ -66,7 +65,8 @@ enum Cause {
     Invalid(Box<Problem>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Display)]
+#[display("{cause:?}")]
 struct DecodeStop {
     cause: Cause,
     /// Set by the innermost reader that the error passes through.
@@ -76,12 +76,6 @@ struct DecodeStop {
 impl From<Problem> for DecodeStop {
     fn from(problem: Problem) -> Self {
         Self { cause: Cause::Invalid(Box::new(problem)), node: None }
-    }
-}
-
-impl fmt::Display for DecodeStop {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.cause)
     }
 }
 

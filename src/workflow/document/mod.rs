@@ -1,9 +1,9 @@
 //! A YAML or JSON file as people save it, read into a tree that remembers where everything stood.
 
 mod decode;
+mod mistakes;
 mod node;
 mod parse;
-mod slips;
 mod source;
 mod text_or;
 

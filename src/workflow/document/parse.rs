@@ -3,16 +3,16 @@
 //! The YAML library gives no positions, but it lends out slices of the source, and a slice's address is its position.
 //! It lends numbers and booleans only when asked for text, so a second pass asks for those.
 
-use std::{cell::Cell, collections::HashSet, fmt};
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::node::{Entry, Kind, Node};
-use crate::workflow::{
-    limits,
-    problem::{Code, Problem, Span},
-};
+use crate::workflow::limits;
+use crate::workflow::problem::{Code, Problem, Span};
 
 /// What text that was copied from a page often has for spaces. To YAML it is a letter.
 const NO_BREAK_SPACE: char = '\u{a0}';

@@ -1,19 +1,17 @@
 //! A file's text, and the way from it to a typed value or to placed diagnostics.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use super::{decode::decode, node::Node, parse::parse};
-use crate::workflow::{
-    diagnostic::Diagnostics,
-    limits,
-    problem::{Code, Problem},
-};
+use super::decode::decode;
+use super::node::Node;
+use super::parse::parse;
+use crate::workflow::diagnostic::Diagnostics;
+use crate::workflow::limits;
+use crate::workflow::problem::{Code, Problem};
 
 /// Reads a text file that is within the size limit. A byte order mark picks the encoding.
 pub fn read_text(path: &Path) -> Result<String, Problem> {

@@ -1,12 +1,12 @@
 //! A value that is either text or something with more structure.
 
-use std::{borrow::Cow, fmt, marker::PhantomData};
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{MapAccess, SeqAccess, Visitor, value},
-};
+use serde::de::{MapAccess, SeqAccess, Visitor, value};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The name by which [`TextOr`] asks a document for scalars as they are spelled.
 pub const TEXT_OR: &str = "$omatui::TextOr";
@@ -68,5 +68,11 @@ impl<T: JsonSchema> JsonSchema for TextOr<T> {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({ "anyOf": [{ "type": ["string", "number", "boolean"] }, generator.subschema_for::<T>()] })
+    }
+}
+
+impl<T> Default for TextOr<T> {
+    fn default() -> Self {
+        Self::Text(String::new())
     }
 }

@@ -1,9 +1,7 @@
 //! Named uses of the built-in actions.
 
-use super::{
-    command::Env,
-    form::{Data, choice, section},
-};
+use super::command::Env;
+use super::form::{Data, choice, section};
 
 section! {
     pub struct ActionSpec {

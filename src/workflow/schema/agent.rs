@@ -4,10 +4,8 @@ use std::num::NonZeroU32;
 
 use serde_json::Value;
 
-use super::{
-    command::{Env, Safety, Secret},
-    form::{Data, choice, section},
-};
+use super::command::{Env, Safety, Secret};
+use super::form::{Data, choice, section};
 
 section! {
     pub struct Provider {

@@ -1,7 +1,9 @@
 //! What every command has: a program, an environment and a declared effect.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
+use std::fmt;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,25 +17,18 @@ pub type EnvValue = TextOr<Secret>;
 pub type Env = BTreeMap<String, EnvValue>;
 
 /// Where a secret is found when it is needed. Its value is never stored or shown.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "camelCase")]
 pub enum Secret {
     /// An environment variable of the process that runs the task.
+    #[display("the environment variable {_0}")]
     Env(String),
     /// A file, without its last line break.
+    #[display("the file {_0}")]
     File(String),
     /// One field of a YAML or JSON file, named by a JSON pointer.
+    #[display("{pointer} in {file}")]
     Field { file: String, pointer: String },
-}
-
-impl fmt::Display for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Env(name) => write!(f, "the environment variable {name}"),
-            Self::File(path) => write!(f, "the file {path}"),
-            Self::Field { file, pointer } => write!(f, "{pointer} in {file}"),
-        }
-    }
 }
 
 /// The program as one would type it.

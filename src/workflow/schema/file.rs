@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::Schema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::{
-    action::ActionSpec,
-    agent::{Agent, Provider},
-    form::{Data, section},
-    policy::Policy,
-    recovery::Recovery,
-    runtime::{Compensation, Gate, Runtime, Scheduling},
-    task::TaskSpec,
-    tool::{McpServer, ToolSpec},
-};
+use super::action::ActionSpec;
+use super::agent::{Agent, Provider};
+use super::form::{Data, section};
+use super::policy::Policy;
+use super::recovery::Recovery;
+use super::runtime::{Compensation, Gate, Runtime, Scheduling};
+use super::task::TaskSpec;
+use super::tool::{McpServer, ToolSpec};
 
 section! {
     /// An omatui workflow.

@@ -49,4 +49,6 @@ macro_rules! choice {
     )*};
 }
 
-pub(crate) use {choice, record, section};
+pub(crate) use choice;
+pub(crate) use record;
+pub(crate) use section;

@@ -1,12 +1,11 @@
 //! How a run may recover by itself: allowed actions, and patches to its plan.
 
-use std::{collections::BTreeMap, num::NonZeroU32};
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
-use super::{
-    command::{Env, Program, Safety},
-    form::{choice, section},
-    task::TaskSpec,
-};
+use super::command::{Env, Program, Safety};
+use super::form::{choice, section};
+use super::task::TaskSpec;
 use crate::workflow::document::TextOr;
 
 section! {

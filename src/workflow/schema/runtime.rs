@@ -1,11 +1,10 @@
 //! Settings that hold for a whole run.
 
-use std::{collections::BTreeMap, num::NonZeroU32};
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
-use super::{
-    form::{choice, section},
-    policy::Asking,
-};
+use super::form::{choice, section};
+use super::policy::Asking;
 
 section! {
     #[derive(Default)]

@@ -1,16 +1,15 @@
 //! A task as it is written.
 
-use std::{collections::BTreeMap, num::NonZeroU32};
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use schemars::Schema;
 use serde_json::{Value, json};
 
-use super::{
-    agent::{MemoryScope, Payload, Requires, Verify},
-    command::{Env, Program, Safety},
-    form::{Data, choice, section},
-    policy::Asking,
-};
+use super::agent::{MemoryScope, Payload, Requires, Verify};
+use super::command::{Env, Program, Safety};
+use super::form::{Data, choice, section};
+use super::policy::Asking;
 use crate::workflow::document::TextOr;
 
 section! {

@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-use super::{
-    command::{Env, Program, Safety},
-    form::{choice, section},
-    policy::Asking,
-};
+use super::command::{Env, Program, Safety};
+use super::form::{choice, section};
+use super::policy::Asking;
 
 section! {
     /// A tool has exactly one of `run`, `mcp` and `kind`.
@@ -60,8 +58,9 @@ choice! {
         WorkspaceWrite,
     }
 
-    #[derive(PartialOrd, Ord)]
+    #[derive(PartialOrd, Ord, Default)]
     pub enum Risk in "snake_case" {
+        #[default]
         Low,
         Medium,
         High,

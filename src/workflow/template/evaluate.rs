@@ -2,17 +2,14 @@
 
 use std::sync::LazyLock;
 
-use minijinja::{
-    Environment, ErrorKind, UndefinedBehavior,
-    value::{Serde, ValueKind},
-};
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use serde_json::Value;
 
-use super::{
-    operand::Operand,
-    paths::{Analysis, Reference, Root, analyse},
-};
-use crate::workflow::{limits, problem::suggest};
+use super::operand::Operand;
+use super::paths::{Analysis, Reference, Root, analyse};
+use crate::workflow::limits;
+use crate::workflow::problem::suggest;
 
 /// The values that templates can see.
 pub trait Scope {

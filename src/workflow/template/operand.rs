@@ -1,6 +1,7 @@
 //! The values that an expression works on. A list or an object is borrowed, so that indexing it copies only the item.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, ObjectRepr, Serde};
 use serde_json::Value;

@@ -2,11 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{
-    evaluate::{Scope, TemplateError, check, evaluate},
-    paths::Reference,
-    scan::{Piece, escape, pieces},
-};
+use super::evaluate::{Scope, TemplateError, check, evaluate};
+use super::paths::Reference;
+use super::scan::{Piece, escape, pieces};
 
 /// Everything that the expressions in `text` read.
 pub fn references(text: &str) -> Result<Vec<Reference>, TemplateError> {

@@ -2,16 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    helpers::{errors, load_with, needs, plan, refused, task},
-    templates::Values,
-};
-use crate::workflow::{
-    Given, Work,
-    problem::Code,
-    schema::{ApprovalMode, OnFailure},
-    template::{render, render_text},
-};
+use super::helpers::{errors, load_with, needs, plan, refused, task};
+use super::templates::Values;
+use crate::workflow::problem::Code;
+use crate::workflow::schema::{ApprovalMode, OnFailure};
+use crate::workflow::template::{render, render_text};
+use crate::workflow::{Given, Work};
 
 fn file(spec: &str) -> String {
     let actions = "actions: { set: { kind: builtin.assign }, sh: { kind: builtin.shell.exec, command: echo, args: ['${{ x }}'] } }";

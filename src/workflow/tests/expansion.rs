@@ -3,11 +3,9 @@
 use serde_json::json;
 
 use super::helpers::{children, ids, load_with, needs, plan, refused, task};
-use crate::workflow::{
-    Given, Plan, Source, Task, Work, compile_added,
-    problem::Code,
-    schema::{Payload, Safety, TaskSpec, Trigger},
-};
+use crate::workflow::problem::Code;
+use crate::workflow::schema::{Payload, Safety, TaskSpec, Trigger};
+use crate::workflow::{Given, Plan, Source, Task, Work, compile_added};
 
 fn labels<'a>(tasks: &[&'a Task]) -> Vec<&'a str> {
     tasks.iter().map(|task| task.origin.as_ref().unwrap().label.as_str()).collect()

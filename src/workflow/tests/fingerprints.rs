@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::helpers::{plan, task, write};
-use crate::workflow::{Given, Part, contract::satisfies, load, output_contract, parts};
+use crate::workflow::contract::satisfies;
+use crate::workflow::{Given, Part, load, output_contract, parts};
 
 const FLOW: &str = "
 policy: { processAllowlist: [sh, git], writableRoots: [out, docs] }

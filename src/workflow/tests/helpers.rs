@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::workflow::{Diagnostics, Given, Plan, Source, Task, Workflow, diagnostic::Diagnostic, load_source};
+use crate::workflow::diagnostic::Diagnostic;
+use crate::workflow::{Diagnostics, Given, Plan, Source, Task, Workflow, load_source};
 
 pub fn load_with(text: &str, given: &Given) -> Result<Workflow, Diagnostics> {
     load_source(Source::named("flow.yaml", text), given)

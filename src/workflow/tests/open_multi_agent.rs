@@ -2,16 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    helpers::{ids, needs, plan, refused, task, write},
-    templates::Values,
-};
-use crate::workflow::{
-    Given, Source, Work, load, load_team,
-    schema::{ProviderKind, Secret, TaskSpec},
-    template::render,
-    with_tasks,
-};
+use super::helpers::{ids, needs, plan, refused, task, write};
+use super::templates::Values;
+use crate::workflow::schema::{ProviderKind, Secret, TaskSpec};
+use crate::workflow::template::render;
+use crate::workflow::{Given, Source, Work, load, load_team, with_tasks};
 
 fn team() -> Value {
     json!({ "name": "pair", "agents": [

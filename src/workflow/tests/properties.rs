@@ -1,13 +1,14 @@
 //! Seeded searches for input that makes the loader panic, or makes data be read as a template.
 
-use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{helpers::load_with, templates::Values};
-use crate::workflow::{
-    Given, Plan, Source, Work, parts,
-    template::{escape, references, render, render_text},
-};
+use super::helpers::load_with;
+use super::templates::Values;
+use crate::workflow::template::{escape, references, render, render_text};
+use crate::workflow::{Given, Plan, Source, Work, parts};
 
 /// Between them, most of the keys of all three kinds of file.
 const SAMPLES: [&str; 3] = [

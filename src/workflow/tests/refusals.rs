@@ -1,7 +1,8 @@
 //! What is refused before a run, each with one error that says why.
 
 use super::helpers::{errors, plan, refused, task};
-use crate::workflow::{limits, problem::Code};
+use crate::workflow::limits;
+use crate::workflow::problem::Code;
 
 const TEAM: &str = "
 inputs: { version: a }

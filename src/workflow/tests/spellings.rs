@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::helpers::{load_with, plan, refused, task, write};
-use crate::workflow::{Given, TextOr, Work, line_of, load, looks_like_workflow, problem::Code};
+use crate::workflow::problem::Code;
+use crate::workflow::{Given, TextOr, Work, line_of, load, looks_like_workflow};
 
 const CLEAN: &str = r#"name: café
 tasks:

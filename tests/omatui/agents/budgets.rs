@@ -1,10 +1,8 @@
 //! A run's budgets. Each call of the fake provider takes one input and one output token.
 
 use super::team::{CHARGE, assert_failed, each, output, requests, scripted};
-use crate::{
-    operator::HOLD,
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::HOLD;
+use crate::support::{Reply, Sandbox, wait_until};
 
 const PRICING: &str =
     "pricing: { models: { m: { inputMicrousdPerMillionTokens: 2000000, outputMicrousdPerMillionTokens: 3000000 } } }";

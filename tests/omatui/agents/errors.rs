@@ -1,21 +1,18 @@
 //! How a model call fails, and which failures a retry or a fallback may mend.
 
-use std::{
-    io::{self, BufRead, BufReader, Write},
-    net::{Shutdown, TcpListener},
-    thread,
-    time::Duration,
-};
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Shutdown, TcpListener};
+use std::thread;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
 use wiremock::ResponseTemplate;
 
-use super::{
-    server::{Server, closed_port},
-    team::{append, assert_failed, fails, output, requests, solo, solo_at},
-    wire::{End, WIRES, Wire, Wire::Chat, framed, status, stream},
-};
+use super::server::{Server, closed_port};
+use super::team::{append, assert_failed, fails, output, requests, solo, solo_at};
+use super::wire::Wire::Chat;
+use super::wire::{End, WIRES, Wire, framed, status, stream};
 use crate::support::Sandbox;
 
 const RETRY: &str = "retry: { maxAttempts: 2, backoffMs: 1 }";

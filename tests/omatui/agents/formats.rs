@@ -3,11 +3,9 @@
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
-use super::{
-    server::Server,
-    team::{KEY, fails, output, solo_at},
-    wire::{End, WIRES, Wire, function_call, messages, stream, tool_use},
-};
+use super::server::Server;
+use super::team::{KEY, fails, output, solo_at};
+use super::wire::{End, WIRES, Wire, function_call, messages, stream, tool_use};
 
 #[test]
 fn a_streamed_reply_gives_its_text_its_usage_and_a_log() {

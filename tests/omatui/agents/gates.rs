@@ -2,15 +2,11 @@
 
 use serde_json::json;
 
-use super::{
-    server::Server,
-    team::{CHARGE, answer, append, each, fails, requests, scripted, solo, waiting},
-    wire::Wire::Chat,
-};
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox},
-};
+use super::server::Server;
+use super::team::{CHARGE, answer, append, each, fails, requests, scripted, solo, waiting};
+use super::wire::Wire::Chat;
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox};
 
 fn gated(gate: &str) -> Sandbox {
     scripted(&format!(

@@ -2,11 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    server::Server,
-    team::{KEY, append, each, team_at},
-    wire::Wire::Chat,
-};
+use super::server::Server;
+use super::team::{KEY, append, each, team_at};
+use super::wire::Wire::Chat;
 use crate::support::Sandbox;
 
 const PLAN: &str = "plan --goal 'Compare the suppliers' --team flow.yaml --write plan.yaml";

@@ -2,15 +2,12 @@
 
 use serde_json::json;
 
-use super::{
-    server::Server,
-    team::{KEY, solo, solo_at},
-    wire::{WIRES, Wire::Chat, status},
-};
-use crate::{
-    processes::secrets::assert_nowhere,
-    support::{Reply, Sandbox},
-};
+use super::server::Server;
+use super::team::{KEY, solo, solo_at};
+use super::wire::Wire::Chat;
+use super::wire::{WIRES, status};
+use crate::processes::secrets::assert_nowhere;
+use crate::support::{Reply, Sandbox};
 
 #[track_caller]
 fn run_without_a_leak(sandbox: &Sandbox, code: i32) {

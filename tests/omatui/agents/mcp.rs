@@ -3,14 +3,10 @@
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
-use super::{
-    server::{Server, closed_port},
-    team::{fails, output, scripted},
-};
-use crate::{
-    operator::{HOLD, crash},
-    support::Sandbox,
-};
+use super::server::{Server, closed_port};
+use super::team::{fails, output, scripted};
+use crate::operator::{HOLD, crash};
+use crate::support::Sandbox;
 
 fn using(server: &str, tool: &str) -> Sandbox {
     scripted(&format!(

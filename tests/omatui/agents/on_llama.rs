@@ -2,10 +2,8 @@
 
 use std::env;
 
-use super::{
-    team::{fails, output, team_at},
-    wire::{WIRES, Wire},
-};
+use super::team::{fails, output, team_at};
+use super::wire::{WIRES, Wire};
 use crate::support::Sandbox;
 
 const WEATHER: &str = "tools:

@@ -4,15 +4,11 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::{
-    server::Server,
-    team::{KEY, fails, output, team_at},
-    wire::Wire::Chat,
-};
-use crate::{
-    processes::secrets::assert_nowhere,
-    support::{Reply, Sandbox, wait_until},
-};
+use super::server::Server;
+use super::team::{KEY, fails, output, team_at};
+use super::wire::Wire::Chat;
+use crate::processes::secrets::assert_nowhere;
+use crate::support::{Reply, Sandbox, wait_until};
 
 const OVER_STDIO: &str = "command: mcp-server-everything, args: [stdio]";
 

@@ -1,13 +1,12 @@
 //! A loopback HTTP server that follows a script, and remembers what it was sent.
 
-use std::{
-    net::TcpListener,
-    sync::atomic::{AtomicUsize, Ordering},
-};
+use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
-use wiremock::{Mock, MockServer, Request, Respond, ResponseTemplate, matchers::any};
+use wiremock::matchers::any;
+use wiremock::{Mock, MockServer, Request, Respond, ResponseTemplate};
 
 pub struct Server {
     mock: MockServer,

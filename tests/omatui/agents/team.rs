@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{server::Server, wire::Wire};
+use super::server::Server;
+use super::wire::Wire;
 use crate::support::Sandbox;
 
 pub const KEY: &str = "sk-test-7c1f90d2a4b6";

@@ -1,14 +1,13 @@
 //! What an agent is granted, and what its tools may reach.
 
-use std::{fs, os::unix::fs::symlink};
+use std::fs;
+use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use super::{
-    server::Server,
-    team::{CHARGE, append, fails, output, solo},
-    wire::Wire::Chat,
-};
+use super::server::Server;
+use super::team::{CHARGE, append, fails, output, solo};
+use super::wire::Wire::Chat;
 use crate::support::Sandbox;
 
 /// A model that makes these calls, one in each turn.

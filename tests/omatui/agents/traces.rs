@@ -1,14 +1,13 @@
 //! OpenTelemetry, against a collector on loopback.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
-use super::{
-    server::{Server, closed_port},
-    team::{answer, scripted},
-};
+use super::server::{Server, closed_port};
+use super::team::{answer, scripted};
 use crate::support::{Reply, Sandbox};
 
 fn collector() -> Server {

@@ -4,15 +4,12 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{
-    server::Server,
-    team::{CHARGE, assert_failed, each, fails, output, requests, scripted, solo, team_at},
-    wire::{Wire::Chat, status},
-};
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox, wait_until},
-};
+use super::server::Server;
+use super::team::{CHARGE, assert_failed, each, fails, output, requests, scripted, solo, team_at};
+use super::wire::Wire::Chat;
+use super::wire::status;
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox, wait_until};
 
 const SCHEMA: &str = "structuredOutput: { type: object, required: [count], properties: { count: { type: integer } } }";
 const RETRY: &str = "retry: { maxAttempts: 3, backoffMs: 1 }";

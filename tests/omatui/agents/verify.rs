@@ -1,10 +1,8 @@
 //! Judges, their quorum, and what follows dissent.
 
-use super::{
-    server::Server,
-    team::{append, fails, output, requests, scripted, team_at},
-    wire::Wire::Chat,
-};
+use super::server::Server;
+use super::team::{append, fails, output, requests, scripted, team_at};
+use super::wire::Wire::Chat;
 use crate::support::Sandbox;
 
 fn judged(verify: &str) -> Sandbox {

@@ -3,10 +3,8 @@
 use rustix::process::{Signal, kill_process};
 use vt100::{Color, MouseProtocolMode};
 
-use super::{
-    opening::{ENTER, ESC, SMALL, command, demo, open, place_of, run_named},
-    terminal::{Shown, Terminal},
-};
+use super::opening::{ENTER, ESC, SMALL, command, demo, open, place_of, run_named};
+use super::terminal::{Shown, Terminal};
 use crate::support::Sandbox;
 
 const CONFIG: &str = ".config/omatui/config.yaml";
@@ -76,7 +74,8 @@ fn a_click_selects_and_the_wheel_moves() {
 
 #[test]
 fn copying_goes_through_the_terminal() {
-    use base64::{Engine, engine::general_purpose::STANDARD};
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
     let sandbox = failed();
     let copied = format!("\x1b]52;c;{}\x07", STANDARD.encode(run_named(&sandbox, "flow")));
     open(&sandbox, "").sees("r repair").press("c").until("the id", |shown| has_written(shown, &copied));

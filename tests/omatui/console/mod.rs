@@ -1,8 +1,8 @@
 //! The console, driven through a pseudo-terminal as a person would drive it.
 
 mod manners;
-mod opening;
+pub mod opening;
 mod screens;
-mod terminal;
+pub mod terminal;
 mod watching;
 mod wizards;

@@ -1,6 +1,7 @@
 //! Opens the console on a sandbox, with none of the caller's own settings.
 
-use std::{fs, process::Command};
+use std::fs;
+use std::process::Command;
 
 use super::terminal::{Shown, Terminal};
 use crate::support::Sandbox;

@@ -1,13 +1,13 @@
 //! Each screen at two sizes, against its picture in `screens/`. `OMATUI_BLESS=1` writes the pictures anew.
 
-use std::{env, fs, path::Path, thread, time::Duration};
+use std::path::Path;
+use std::time::Duration;
+use std::{env, fs, thread};
 
 use regex::Regex;
 
-use super::{
-    opening::{ENTER, ESC, LARGE, SMALL, demo, open, run_named},
-    terminal::{Shown, Terminal},
-};
+use super::opening::{ENTER, ESC, LARGE, SMALL, demo, open, run_named};
+use super::terminal::{Shown, Terminal};
 use crate::support::Sandbox;
 
 /// Moves every run five days back, and has each task take its place in the file as the second that it starts in.

@@ -1,12 +1,10 @@
 //! A program in a pseudo-terminal, and the screen that it has drawn.
 
-use std::{
-    io::{Read, Write},
-    process::Command,
-    sync::{Arc, Condvar, Mutex, MutexGuard},
-    thread,
-    time::Duration,
-};
+use std::io::{Read, Write};
+use std::process::Command;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread;
+use std::time::Duration;
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use rustix::process::Pid;

@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use super::{
-    opening::{ENTER, SMALL, command, open, place_of},
-    terminal::spawn,
-};
+use super::opening::{ENTER, SMALL, command, open, place_of};
+use super::terminal::spawn;
 use crate::support::{Reply, Sandbox, wait_until};
 
 /// Its task goes on until the file `go` is there.

@@ -1,11 +1,10 @@
 //! Each wizard, from the key that opens it to what it does in the world.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
-use super::{
-    opening::{ENTER, ESC, SMALL, bare, command, demo, open, run_named},
-    terminal::Terminal,
-};
+use super::opening::{ENTER, ESC, SMALL, bare, command, demo, open, run_named};
+use super::terminal::Terminal;
 use crate::support::{Sandbox, wait_until};
 
 fn run_count(sandbox: &Sandbox) -> usize {
@@ -237,6 +236,16 @@ fn the_launch_form_refuses_a_job_that_is_open_and_its_key_leads_to_the_repair() 
     console.sees(&format!("r  repair run {run}")).press("y").sees("it could repeat a mutation");
     console.press("r").sees("Repair flow").press("\r\r\ry").sees("✓ succeeded");
     assert_eq!((sandbox.count("paid"), run_count(&sandbox)), (1, 2));
+}
+
+#[test]
+fn a_refused_commit_offers_its_next_step_on_a_key() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, approval: always, run: test -e mended, effect: none }]");
+    let run = sandbox.json("run flow.yaml").exits(3).run_id();
+    let mut console = open(&sandbox, &format!("open {run}"));
+    console.sees("a review").press("s").sees("y resume");
+    sandbox.json("cancel last");
+    console.press("y").sees("has already ended").sees("t retry that run").press("t").sees("Retry flow");
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! Undoing what a run did: by its declared steps, by hand, and unasked.
 
-use crate::{
-    operator::{HOLD, crash},
-    support::Sandbox,
-};
+use crate::operator::{HOLD, crash};
+use crate::support::Sandbox;
 
 const BOOKING: &str = r#"
 tasks:

@@ -1,9 +1,7 @@
 //! The effect guard over a whole lineage, and the idempotency key.
 
-use crate::{
-    operator::HOLD,
-    support::{Reply, Sandbox},
-};
+use crate::operator::HOLD;
+use crate::support::{Reply, Sandbox};
 
 const PAY_THEN_CHECK: &str = "tasks:
   - { id: pay, run: echo paid >> payments, effect: once }
@@ -127,14 +125,13 @@ fn a_command_that_moves_to_a_new_task_is_not_repeated_though_its_old_id_lives_on
 }
 
 #[test]
-fn a_task_that_is_renamed_and_edited_is_blocked_unless_it_declared_nothing_and_is_not_in_doubt() {
+fn a_task_that_is_renamed_and_edited_is_blocked_whether_or_not_it_declared_an_effect() {
     let anew = "tasks: [{ id: charge, run: echo paid >> payments; true, effect: once }]";
-    for (effect, code, said) in [("", 0, "make sure that the new `charge`"), (", effect: once", 3, "renamedFrom: pay")]
-    {
+    for effect in ["", ", effect: once"] {
         let applied = Sandbox::with(&PAY_THEN_CHECK.replace(", effect: once", effect));
         applied.json("run flow.yaml").exits(4);
         applied.write("flow.yaml", anew);
-        applied.human("repair flow.yaml last --plan").exits(code).says(said);
+        applied.human("repair flow.yaml last --plan").exits(3).says("renamedFrom: pay");
     }
 
     let in_doubt = Sandbox::with(&PAY_THEN_CHECK.replace(">> payments", ">> payments; false"));

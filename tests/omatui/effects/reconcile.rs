@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use crate::{
-    operator::HOLD,
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::HOLD;
+use crate::support::{Reply, Sandbox, wait_until};
 
 /// A paused run whose payment went through just before its command died, and the payment's effect.
 fn in_doubt(probe: &str) -> (Sandbox, String) {

@@ -1,10 +1,8 @@
 //! What `run` does when an earlier run of the job exists, and what an old run may do after a later one.
 
 use super::{AGAIN, PAY_THEN_SHIP, REPAIR, RUN, failed, run_count};
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox};
 
 const CHECK_THEN_PAY: &str = "tasks:
   - { id: check, run: test -e mended, effect: none }
@@ -167,8 +165,11 @@ tasks:
   - { id: ask, run: 'true', effect: none, approval: always }
   - { id: pay, needs: [ask], foreach: { items: '${{ inputs.who }}' }, effect: once, env: { W: '${{ vars.item }}' }, run: echo $W >> bank }",
     );
-    let runs =
-        [r#"["a"]"#, r#"["a","b"]"#].map(|who| sandbox.json(&format!("{RUN} --input 'who={who}'")).exits(3).run_id());
+    let first = sandbox.json(RUN).exits(3).run_id();
+    let overlapping = format!(r#"{RUN} --input 'who=["a","b"]'"#);
+    sandbox.json(&overlapping).refused("unfinished_run").says(&first);
+
+    let runs = [first, sandbox.json(&format!("{overlapping} --again --reason 'both'")).exits(3).run_id()];
     runs.iter().for_each(|run| drop(sandbox.json(&format!("approvals approve {run}")).exits(0)));
     sandbox.json(&format!("resume {}", runs[1])).exits(0);
     sandbox.json(&format!("resume {}", runs[0])).refused("already_applied");
@@ -295,4 +296,34 @@ tasks: [{ id: a, run: exit 1, effect: none }]",
     );
     sandbox.json(RUN).exits(4).says("it was not started");
     assert_eq!(sandbox.count("bank"), 1);
+}
+
+#[test]
+fn an_undeclared_item_does_not_start_beside_an_unfinished_run_that_has_it_in_another_list() {
+    let sandbox = Sandbox::with(
+        "inputs: { who: [a, b] }
+tasks:
+  - { id: tell, foreach: { items: '${{ inputs.who }}' }, run: echo told >> post }
+  - { id: ask, needs: [tell], run: 'true', effect: none, approval: always }",
+    );
+    let paused = sandbox.json(RUN).exits(3).run_id();
+    sandbox.json(&format!(r#"{RUN} --input 'who=["c","b"]'"#)).refused("unfinished_run").says(&paused);
+    assert_eq!(sandbox.count("post"), 2);
+    sandbox.edit("flow.yaml", "id: tell", "id: write");
+    sandbox.edit("flow.yaml", "[tell]", "[write]");
+    sandbox.json(&format!(r#"{RUN} --input 'who=["c","b"]'"#)).refused("unfinished_run");
+    sandbox.json(&format!(r#"{RUN} --input 'who=["c"]'"#)).exits(3);
+    assert_eq!(sandbox.count("post"), 3);
+}
+
+#[test]
+fn the_repair_of_an_old_run_does_not_let_gc_forget_what_a_later_run_left_open() {
+    let sandbox = Sandbox::with(PAY_THEN_SHIP);
+    let old = sandbox.json(RUN).exits(4).run_id();
+    let later = sandbox.json(AGAIN).exits(4).run_id();
+    sandbox.write("mended", "");
+    sandbox.json(&format!("repair flow.yaml {old}")).exits(0);
+    sandbox.json(&format!("gc --run {later}")).exits(0);
+    sandbox.json(RUN).refused("already_applied");
+    assert_eq!(sandbox.count("bank"), 2);
 }

@@ -1,10 +1,8 @@
 //! Business keys: one applied effect for each, whatever the run.
 
 use super::{AGAIN, REPAIR, RUN};
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox, wait_until};
 
 const CHARGE: &str = "inputs: { invoices: [{ id: 1 }, { id: 2 }] }
 tasks:

@@ -3,10 +3,8 @@
 use std::fs;
 
 use super::{AGAIN, PAY_THEN_SHIP, RUN, failed};
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox};
 
 /// A sandbox with a project in `x`, whose first run has failed.
 fn project(workflow: &str) -> Sandbox {

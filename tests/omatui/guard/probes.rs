@@ -1,10 +1,8 @@
 //! A `once` step that fails is no dead end: repair takes its run, and probes settle what they can.
 
 use super::{REPAIR, RUN};
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox, wait_until};
 
 const PROBE: &str = "probe: echo x >> probed; test -e bank || exit 10";
 

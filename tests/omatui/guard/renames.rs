@@ -81,6 +81,52 @@ fn a_task_may_go_when_nothing_new_could_repeat_it_or_its_job_has_succeeded() {
     sandbox.json(RUN).exits(0);
 }
 
+#[test]
+fn an_old_run_is_not_repaired_into_what_a_later_run_did_under_the_old_name() {
+    let (sandbox, old) = failed(
+        "tasks:
+  - { id: check, run: test -e mended, effect: none }
+  - { id: pay, needs: [check], run: echo paid >> bank, effect: once }
+  - { id: ship, needs: [pay], run: 'true', effect: none }",
+    );
+    sandbox.json(RUN).exits(0);
+    rename(&sandbox);
+    sandbox.human(&format!("repair flow.yaml {old}")).exits(3).says("renamedFrom: pay");
+    assert_eq!(sandbox.count("bank"), 1);
+}
+
+#[test]
+fn an_undeclared_task_that_is_gone_holds_up_a_repair_but_not_a_new_run_or_one_that_declares_it_harmless() {
+    let undeclared = PAY_THEN_SHIP.replace(" effect: once,", "");
+    let (sandbox, _) = failed(&undeclared);
+    rename(&sandbox);
+    sandbox.human(REPAIR).exits(3).says("renamedFrom: pay").says("--waive pay");
+    assert_eq!(sandbox.count("bank"), 1);
+    sandbox.json(RUN).exits(0);
+
+    let (sandbox, _) = failed(&undeclared);
+    sandbox.write("flow.yaml", PAY_THEN_SHIP.replace("once", "none") + "\n  - { id: tell, run: 'true' }");
+    sandbox.json(&format!("{REPAIR} --restart-successful")).exits(0);
+}
+
+#[test]
+fn a_name_that_is_owned_up_to_late_does_not_hide_what_was_done_under_the_new_one() {
+    let (sandbox, _) = failed(&PAY_THEN_SHIP.replace(" effect: once,", ""));
+    sandbox.edit("flow.yaml", "id: pay", "id: pay, renamedFrom: charge");
+    sandbox.human(&format!("{REPAIR} --restart-successful")).exits(3).says("--waive pay");
+    assert_eq!(sandbox.count("bank"), 1);
+}
+
+#[test]
+fn a_keyed_task_is_not_renamed_beside_an_unfinished_run_that_has_yet_to_take_its_key() {
+    let sandbox = Sandbox::with("tasks: [{ id: pay, oncePer: one, approval: always, run: echo paid >> bank }]");
+    let paused = sandbox.json(RUN).exits(3).run_id();
+    sandbox.edit("flow.yaml", "id: pay", "id: charge");
+    sandbox.json(RUN).refused("unfinished_run").says(&paused);
+    sandbox.edit("flow.yaml", "id: charge", "id: charge, renamedFrom: pay");
+    assert_ne!(sandbox.json(RUN).exits(3).run_id(), paused);
+}
+
 const PAY: &str = "{ id: pay, oncePer: '${{ 7 }}', run: echo paid >> bank }";
 
 fn in_a_call(id: &str) -> String {

@@ -1,10 +1,8 @@
 //! A command's processes are found and ended, however they hide and however few file descriptors are left.
 
 use super::{RUN, run_count};
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox, wait_until};
 
 /// A task that leaves `child` in a session of its own, with `streams` redirected, and then exits with `code`.
 fn leaving(child: &str, streams: &str, code: i32, effect: &str) -> Sandbox {
@@ -68,7 +66,8 @@ fn a_run_whose_folder_is_deleted_keeps_its_one_owner_and_goes_on() {
 fn a_survivor_is_found_though_its_runs_folder_is_deleted() {
     let sandbox = Sandbox::with(&format!("tasks: [{{ id: pay, run: '{HOLD}', effect: once }}]"));
     crash(sandbox.run_until_held());
-    std::fs::remove_dir_all(sandbox.path(RUNS_FOLDER)).unwrap();
+    // The keeper creates the command's logs when its owner dies.
+    wait_until("the folder is deleted", || std::fs::remove_dir_all(sandbox.path(RUNS_FOLDER)).is_ok());
     let effect = sandbox.effect_of("last", "pay");
     sandbox.follow(&sandbox.reconcile(&effect, "not-applied").refused("effect_alive")).exits(0);
     sandbox.reconcile(&effect, "not-applied").exits(0);

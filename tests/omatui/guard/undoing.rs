@@ -1,10 +1,8 @@
 //! An undo is a mutation too, and a duty to undo is not lost.
 
 use super::{PAY_THEN_SHIP, RUN, failed};
-use crate::{
-    operator::{HOLD, crash},
-    support::Sandbox,
-};
+use crate::operator::{HOLD, crash};
+use crate::support::Sandbox;
 
 #[test]
 fn an_undo_that_exits_non_zero_is_in_doubt() {

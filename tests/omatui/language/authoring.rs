@@ -1,6 +1,7 @@
 //! `init`, `graph` and `schema`, and the workflows that the manual prints.
 
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{language::constructs::endings, support::Sandbox};
+use crate::language::constructs::endings;
+use crate::support::Sandbox;
 
 fn agentctl(spec: &str) -> Sandbox {
     let actions = "  actions:

@@ -2,10 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::{
-    language::constructs::endings,
-    support::{Reply, Sandbox},
-};
+use crate::language::constructs::endings;
+use crate::support::{Reply, Sandbox};
 
 /// Runs one task under a policy, in a workspace that has a folder beside it.
 fn run(policy: &str, task: &str) -> (Sandbox, Reply) {

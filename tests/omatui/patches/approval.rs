@@ -5,10 +5,8 @@ use serde_json::json;
 use super::helpers::{
     FALLBACK, SEARCH, assert_failure_stands, proposed, repairable, revisions, rule, states, wait_for_approval, waiting,
 };
-use crate::{
-    operator::{HOLD, crash},
-    support::Reply,
-};
+use crate::operator::{HOLD, crash};
+use crate::support::Reply;
 
 #[test]
 fn a_review_shows_the_tasks_that_could_no_longer_run() {

@@ -5,10 +5,8 @@ use serde_json::json;
 use super::helpers::{
     FALLBACK, SEARCH, assert_failure_stands, proposed, repairable, revisions, rule, states, wait_for_approval, waiting,
 };
-use crate::{
-    operator::HOLD,
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::HOLD;
+use crate::support::{Reply, Sandbox, wait_until};
 
 const AGENTS: &str = "
 providers: { fake: { kind: fake } }

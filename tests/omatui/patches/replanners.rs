@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::helpers::{FALLBACK, SEARCH, assert_failure_stands, repairable, revisions, wait_for_approval, waiting};
-use crate::{operator::HOLD, support::Sandbox};
+use crate::operator::HOLD;
+use crate::support::Sandbox;
 
 /// The replanner is an agent with these further keys.
 fn with_agent(recovery: &str, keys: &str) -> Sandbox {

@@ -3,10 +3,8 @@
 use serde_json::json;
 
 use super::helpers::{FALLBACK, SEARCH, repairable, revisions, rule, states};
-use crate::{
-    repair::helpers::{advice_leads_to, blocked, executes, mend, planned, texts},
-    support::Sandbox,
-};
+use crate::repair::helpers::{advice_leads_to, blocked, executes, mend, planned, texts};
+use crate::support::Sandbox;
 
 const REPAIR: &str = "repair flow.yaml last";
 
@@ -103,4 +101,22 @@ fn a_fork_starts_from_the_plan_as_it_was_written() {
     let sandbox = revised(FALLBACK);
     mend(&sandbox);
     executes(&sandbox, "fork last", &["search", "analyse", "report", "check"]);
+}
+
+#[test]
+fn a_fan_out_that_loses_all_its_items_is_superseded_with_them_and_so_is_what_needs_it() {
+    let sandbox = repairable(
+        "approval: auto",
+        "tasks:
+  - { id: gated, run: 'true', approval: always }
+  - { id: fetch, needs: [gated], run: 'true' }
+  - { id: each, needs: [fetch], foreach: { items: [a, b] }, run: 'true' }
+  - { id: report, needs: [each], run: 'true' }",
+    );
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.write("own.yaml", "{ reason: why, supersedePending: [fetch] }");
+    sandbox.json("patch last own.yaml").exits(0);
+    for task in ["each", "report"] {
+        assert_eq!(sandbox.task("last", task)["supersededByRevision"], 1, "{task}");
+    }
 }

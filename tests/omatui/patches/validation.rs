@@ -3,10 +3,8 @@
 use serde_json::{Value, json};
 
 use super::helpers::{FALLBACK, SEARCH, assert_failure_stands, repairable, revisions, rule, states};
-use crate::{
-    operator::HOLD,
-    support::{Reply, Sandbox},
-};
+use crate::operator::HOLD;
+use crate::support::{Reply, Sandbox};
 
 /// A run that has paused at `gated`, after `paid`.
 fn paused(recovery: &str) -> Sandbox {

@@ -4,10 +4,8 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::{
-    operator::{HOLD, crash, signal},
-    support::{Reply, Sandbox, wait_until},
-};
+use crate::operator::{HOLD, crash, signal};
+use crate::support::{Reply, Sandbox, wait_until};
 
 /// A payment that is made once it is released.
 fn held_payment() -> Sandbox {

@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use crate::{
-    operator::{HOLD, crash},
-    support::{Reply, Sandbox},
-};
+use crate::operator::{HOLD, crash};
+use crate::support::{Reply, Sandbox};
 
 const SECRET: &str = "hunter2-\"8c1f\"";
 /// The part that no way of quoting changes.

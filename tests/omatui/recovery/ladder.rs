@@ -3,10 +3,8 @@
 use std::net::TcpListener;
 
 use super::batch::{BATCH, promoted};
-use crate::{
-    operator::{HOLD, crash},
-    support::Sandbox,
-};
+use crate::operator::{HOLD, crash};
+use crate::support::Sandbox;
 
 #[test]
 fn memory_comes_before_policy_and_policy_before_diagnostics() {

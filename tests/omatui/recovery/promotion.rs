@@ -3,7 +3,8 @@
 use rusqlite::Connection;
 
 use super::batch::{BATCH, promoted};
-use crate::{repair::helpers::take_advice, support::Sandbox};
+use crate::repair::helpers::take_advice;
+use crate::support::Sandbox;
 
 #[track_caller]
 fn assert_refused(sandbox: &Sandbox, code: &str) {

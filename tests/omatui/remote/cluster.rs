@@ -1,10 +1,8 @@
 //! A Temporal dev server on loopback, and workers on it, for the tests of remote steps.
 
-use std::{
-    fs::File,
-    net::TcpListener,
-    process::{Child, Command, Stdio},
-};
+use std::fs::File;
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
 
 use crate::support::{Reply, Sandbox, wait_until};
 

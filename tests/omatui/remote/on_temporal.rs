@@ -1,15 +1,14 @@
 //! Against a real server with two workers: whoever dies, no command runs twice.
 
-use std::{fs, process::Child};
+use std::fs;
+use std::process::Child;
 
 use rustix::process::Signal;
 
 use super::cluster::Cluster;
-use crate::{
-    operator::{HOLD, crash, signal},
-    processes::secrets::assert_nowhere,
-    support::{Reply, wait_until},
-};
+use crate::operator::{HOLD, crash, signal};
+use crate::processes::secrets::assert_nowhere;
+use crate::support::{Reply, wait_until};
 
 /// A payment that notes its worker's pid and its own, and waits to be released.
 fn payment(keys: &str) -> String {

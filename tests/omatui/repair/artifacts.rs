@@ -1,6 +1,7 @@
 //! The store of artifacts: listing, verifying, exporting, restoring and collecting.
 
-use std::{fs, path::PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use serde_json::json;
 

@@ -20,14 +20,14 @@ fn the_roots_are_what_failed_changed_or_is_new_and_nothing_below_those() {
     let (sandbox, _) = failed(&format!(
         "tasks:
   - {{ id: same, run: 'true' }}
-  - {{ id: gone, run: echo gone }}
+  - {{ id: gone, run: echo gone, effect: none }}
   - {{ id: edited, needs: [same], run: echo one, effect: none }}
   - {{ id: check, needs: [same], {CHECK} }}
   - {{ id: last, needs: [edited, check], run: 'true' }}"
     ));
     mend(&sandbox);
     sandbox.edit("flow.yaml", "echo one", "echo two");
-    sandbox.edit("flow.yaml", "{ id: gone, run: echo gone }", "{ id: new, run: echo new }");
+    sandbox.edit("flow.yaml", "{ id: gone, run: echo gone, effect: none }", "{ id: new, run: echo new }");
     let plan = sandbox.json(&format!("{RESTART} --plan")).exits(0);
     let lists = ["repairRoots", "reusedTasks", "newTasks", "removedTasks", "changedTasks"];
     let expected: [&[&str]; 5] = [&["new", "edited", "check"], &["same"], &["new"], &["gone"], &["edited"]];

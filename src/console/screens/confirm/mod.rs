@@ -1,10 +1,8 @@
 //! The short wizards. Each verb says what it would do and gives the choices, and one wizard walks through that.
 
 pub mod lifecycle;
-mod outline;
 pub mod policy;
-pub mod review;
 pub mod undo;
 mod wizard;
 
-pub use wizard::ConfirmationWizard;
+pub use wizard::confirm;

@@ -1,6 +1,6 @@
-//! The briefs of promoting an action into the recovery policy, and of rolling the policy back.
+//! What to confirm for promoting an action into the recovery policy, and of rolling the policy back.
 
-use super::outline::{Choice, Opening, Reason};
+use super::wizard::{Choice, Opening, Reason};
 use crate::console::look::format;
 use crate::console::shell::Done;
 use crate::ops;

@@ -1,6 +1,6 @@
 //! What to confirm for a compensation: the undo steps that the workflow declares, or an undo that was done by hand.
 
-use super::outline::{Choice, Opening, Reason};
+use super::wizard::{Choice, Opening, Reason};
 use crate::console::describe::sheets;
 use crate::console::shell::{Afterwards, Done, SelectedTask};
 use crate::ops;
@@ -57,14 +57,8 @@ fn choice(
 ) -> Choice {
     let (line, run) = (store.command("compensate").arg(run).each("--task", &only), run.clone());
     Choice::new("compensate", meaning, line, move |store, reason| {
-        let started = store.compensate(
-            &run,
-            only.as_ref().map(TaskId::as_str),
-            &undoing(reason.unwrap_or_default()),
-            reason,
-            false,
-        )?;
-        let done = Done::watching(store, started)?;
+        let (only, undoing) = (only.as_ref().map(TaskId::as_str), undoing(reason.unwrap_or_default()));
+        let done = Done::watching(store, store.compensate(&run, only, &undoing, reason, false)?)?;
         Ok(Done { next: done.next.filter(|_| afterwards == Afterwards::Watch), ..done })
     })
 }

@@ -1,15 +1,19 @@
 //! Walks through the request, the choice, the reason and the last page, as far as a verb has them.
 
-use super::outline::{Choice, Confirmation, Opening, Reason};
+use std::sync::Arc;
+
+use derive_more::Display;
+
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Role, Words};
-use crate::console::shell::{self, Commands, Frame, JobQueue, Screen, StepGate, Wizard};
+use crate::console::shell::{Commands, Destination, Done, Frame, JobQueue, Screen, StepGate, Wizard};
 use crate::console::widget::{Cursor, Field, Form, Sheet};
-use crate::ops::{self, CommandLine, Store};
+use crate::ops;
+use crate::ops::{CommandLine, Store};
 
 const REASON: &str = "Reason";
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Display)]
 pub enum ConfirmationStep {
     Request,
     Choice,
@@ -17,44 +21,34 @@ pub enum ConfirmationStep {
     Confirm,
 }
 
-impl shell::Step for ConfirmationStep {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Request => "Request",
-            Self::Choice => "Choice",
-            Self::Reason => REASON,
-            Self::Confirm => "Confirm",
-        }
-    }
-}
-
 type Author = Box<dyn FnOnce(&Store) -> ops::Result<Opening> + Send>;
 
-pub struct ConfirmationWizard {
+struct ConfirmationWizard {
     name: &'static str,
     frame: Frame<ConfirmationStep>,
     /// It is written once, so it cannot change under the reader. The commit checks that it still holds.
     author: Option<Author>,
-    brief: Option<Result<Confirmation, String>>,
+    confirmation: Option<Result<Confirmation, String>>,
     cursor: Cursor,
     form: Form,
 }
 
-impl ConfirmationWizard {
-    pub fn boxed(
-        name: &'static str,
-        author: impl FnOnce(&Store) -> ops::Result<Opening> + Send + 'static,
-    ) -> Box<dyn Screen> {
-        let (frame, form) = (Frame::at(ConfirmationStep::Confirm), Form::new([(REASON, "")]));
-        Box::new(Self { name, frame, author: Some(Box::new(author)), brief: None, cursor: Cursor::default(), form })
-    }
+pub fn confirm(
+    name: &'static str,
+    author: impl FnOnce(&Store) -> ops::Result<Opening> + Send + 'static,
+) -> Box<dyn Screen> {
+    let (frame, form) = (Frame::at(ConfirmationStep::Confirm), Form::new([(REASON, "")]));
+    let author: Option<Author> = Some(Box::new(author));
+    Box::new(ConfirmationWizard { name, frame, author, confirmation: None, cursor: Cursor::default(), form })
+}
 
-    fn brief(&self) -> Option<&Confirmation> {
-        self.brief.as_ref()?.as_ref().ok()
+impl ConfirmationWizard {
+    fn confirmation(&self) -> Option<&Confirmation> {
+        self.confirmation.as_ref()?.as_ref().ok()
     }
 
     fn choice(&self) -> Option<&Choice> {
-        self.brief()?.choices.get(self.cursor.index)
+        self.confirmation()?.choices.get(self.cursor.index)
     }
 
     fn reason(&self) -> Option<&str> {
@@ -68,8 +62,8 @@ impl ConfirmationWizard {
                 commands.close();
                 return commands.open(route);
             }
-            Ok(Opening::Brief(brief)) => self.brief = Some(Ok(brief)),
-            Err(trouble) => self.brief = Some(Err(trouble)),
+            Ok(Opening::Here(confirmation)) => self.confirmation = Some(Ok(confirmation)),
+            Err(trouble) => self.confirmation = Some(Err(trouble)),
         }
         self.frame.go(self.steps()[0]);
     }
@@ -87,13 +81,18 @@ impl Wizard for ConfirmationWizard {
     }
 
     fn title(&self) -> Words {
-        Role::Strong.say(self.name) + " " + self.brief().map(|brief| brief.subject.clone()).unwrap_or_default()
+        Role::Strong.say(self.name)
+            + " "
+            + self.confirmation().map(|confirmation| confirmation.subject.clone()).unwrap_or_default()
     }
 
     fn steps(&self) -> Vec<ConfirmationStep> {
         let steps = [
-            (ConfirmationStep::Request, self.brief().is_some_and(|brief| !brief.request.is_empty())),
-            (ConfirmationStep::Choice, self.brief().is_some_and(|brief| brief.choices.len() > 1)),
+            (
+                ConfirmationStep::Request,
+                self.confirmation().is_some_and(|confirmation| !confirmation.request.is_empty()),
+            ),
+            (ConfirmationStep::Choice, self.confirmation().is_some_and(|confirmation| confirmation.choices.len() > 1)),
             (
                 ConfirmationStep::Reason,
                 self.choice().is_some_and(|choice| choice.reason != Reason::NotAsked && choice.obstacle.is_none()),
@@ -104,14 +103,14 @@ impl Wizard for ConfirmationWizard {
     }
 
     fn write(&self, sheet: &mut Sheet) {
-        if let Some(Err(trouble)) = &self.brief {
+        if let Some(Err(trouble)) = &self.confirmation {
             sheet.error(trouble);
         }
-        let Some((brief, choice)) = self.brief().zip(self.choice()) else { return };
+        let Some((confirmation, choice)) = self.confirmation().zip(self.choice()) else { return };
         match self.frame.step {
-            ConfirmationStep::Request => return sheet.append(&brief.request),
+            ConfirmationStep::Request => return sheet.append(&confirmation.request),
             ConfirmationStep::Choice => {
-                let choices = brief.choices.iter().map(|choice| (choice.name.as_str(), choice.meaning.as_str()));
+                let choices = confirmation.choices.iter().map(|choice| (choice.name.as_str(), choice.meaning.as_str()));
                 sheet.choices(Some(self.cursor.index), choices);
             }
             ConfirmationStep::Reason => {
@@ -141,7 +140,7 @@ impl Wizard for ConfirmationWizard {
     }
 
     fn gate(&self) -> StepGate {
-        match (&self.brief, self.choice(), self.frame.step) {
+        match (&self.confirmation, self.choice(), self.frame.step) {
             (None, ..) => StepGate::Loading,
             (_, None, _) => StepGate::Closed("it cannot be done; the page says why".to_owned()),
             (.., ConfirmationStep::Request) => StepGate::Open,
@@ -181,7 +180,7 @@ impl Wizard for ConfirmationWizard {
     }
 
     fn act_step(&mut self, action: Action, _: &mut Commands) {
-        self.cursor.act(action, self.brief().map_or(0, |brief| brief.choices.len()));
+        self.cursor.act(action, self.confirmation().map_or(0, |confirmation| confirmation.choices.len()));
     }
 
     fn choose(&mut self, index: usize, _: &mut Commands) {
@@ -192,5 +191,62 @@ impl Wizard for ConfirmationWizard {
 
     fn step_field(&mut self) -> Option<&mut Field> {
         self.form.field().filter(|_| self.frame.step == ConfirmationStep::Reason)
+    }
+}
+
+/// It is handed the reason that the person gave.
+type ChoiceAction = Arc<dyn Fn(&Store, Option<&str>) -> ops::Result<Done> + Send + Sync>;
+
+pub enum Opening {
+    Here(Confirmation),
+    /// It is another wizard's business.
+    Elsewhere(Destination),
+}
+
+pub struct Confirmation {
+    pub subject: Words,
+    /// A page to read before the choice, if it is not empty.
+    pub request: Sheet,
+    /// The suggested one first. There is at least one.
+    pub choices: Vec<Choice>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    NotAsked,
+    Optional,
+    Required,
+}
+
+pub struct Choice {
+    pub name: String,
+    /// What the footer calls the commit.
+    pub verb: &'static str,
+    /// Its consequence, in a sentence.
+    pub meaning: String,
+    /// The rest of the last page.
+    pub detail: Sheet,
+    pub reason: Reason,
+    /// Why it cannot be taken.
+    pub obstacle: Option<String>,
+    pub line: CommandLine,
+    pub deed: ChoiceAction,
+}
+
+impl Choice {
+    pub fn new(
+        verb: &'static str,
+        meaning: impl Into<String>,
+        line: CommandLine,
+        deed: impl Fn(&Store, Option<&str>) -> ops::Result<Done> + Send + Sync + 'static,
+    ) -> Self {
+        let (name, meaning, detail) = (verb.to_owned(), meaning.into(), Sheet::default());
+        Self { name, verb, meaning, detail, reason: Reason::NotAsked, obstacle: None, line, deed: Arc::new(deed) }
+    }
+}
+
+impl Opening {
+    pub fn choose(subject: Words, choices: Vec<Choice>) -> ops::Result<Self> {
+        Ok(Self::Here(Confirmation { subject, request: Sheet::default(), choices }))
     }
 }

@@ -1,5 +1,6 @@
 //! The home screen: its tabs, and which pane gets a key.
 
+use crate::run::NextStep;
 use std::env;
 
 use ratatui::layout::Constraint::{Fill, Length};
@@ -38,6 +39,7 @@ const TABS: [(Pane, Action, &str); 4] = [
 ];
 
 pub struct Home {
+    store: Store,
     tab: Pane,
     /// The tab's own pane, but for the inbox's tab, which has the runs too.
     focus: Pane,
@@ -54,10 +56,10 @@ pub struct Home {
 }
 
 impl Home {
-    pub fn new(first_selected: Option<RunId>) -> Self {
-        let (inbox, runs, workflows, policies, filter) = Default::default();
-        let (tab, focus) = (Pane::Inbox, Pane::Inbox);
-        Self { tab, focus, inbox, runs, workflows, policies, filter, limit: FIRST_PAGE, reading: None, first_selected }
+    pub fn new(store: Store, first_selected: Option<RunId>) -> Self {
+        let (inbox, runs, workflows, policies, filter, reading) = Default::default();
+        let (tab, focus, limit) = (Pane::Inbox, Pane::Inbox, FIRST_PAGE);
+        Self { store, tab, focus, inbox, runs, workflows, policies, filter, limit, reading, first_selected }
     }
 
     fn selected_run(&self) -> Option<&Summary> {
@@ -131,13 +133,10 @@ impl Home {
     }
 
     fn dismiss(run: RunId, commands: &mut Commands) {
-        commands.attempt(
-            JobQueue::Write,
-            move |store| store.dismiss(&run),
-            |_: &mut Self, result, commands| {
-                commands.say(result.map_or_else(Notice::Failed, |()| Notice::Done("dismissed".to_owned())));
-            },
-        );
+        let work = move |store: &Store| store.dismiss(&run);
+        commands.attempt(JobQueue::Write, work, |_: &mut Self, result, commands| {
+            commands.say(result.map_or_else(Notice::Failed, |()| Notice::Done("dismissed".to_owned())));
+        });
     }
 
     fn draw_tabs(&self, canvas: &mut Canvas<'_>, row: Rect) {
@@ -165,9 +164,9 @@ impl Home {
                 sheet.item(Words::key(Action::NewRun) + "  ", "starts one of the workflows under this folder");
                 sheet.gap();
                 sheet.line("Or, from the shell:");
-                sheet.item(Role::Command.say("  omatui init   "), "writes a workflow to start from");
-                sheet
-                    .item(Role::Command.say("  omatui demo   "), "opens runs that failed, crashed and wait for review");
+                let typed = |step| Role::Command.say(format!("  {}   ", self.store.command_for(&step)));
+                sheet.item(typed(NextStep::Init), "writes a workflow to start from");
+                sheet.item(typed(NextStep::Demo), "opens runs that failed, crashed and wait for review");
             }
             None => {}
         }
@@ -224,27 +223,18 @@ impl Screen for Home {
             (Action::Accept | Action::Promote, ..) => self.open_selected(commands),
             (Action::Rollback, ..) => commands.open(Destination::Rollback),
             (Action::NewRun, ..) => self.turn_to(Pane::Workflows, commands),
-            (Action::Dismiss, ..) => {
-                if let Some(subject) = subject {
-                    Self::dismiss(subject.run, commands);
-                }
-            }
+            (Action::Dismiss, ..) if let Some(subject) = &subject => Self::dismiss(subject.run.clone(), commands),
             (Action::Back, ..) => self.filter(""),
-            (Action::Copy, _, Pane::Workflows) => {
-                if let Some(it) = self.workflows.selected() {
-                    commands.copy("the path", shown_path(it));
-                }
+            (Action::Copy, _, Pane::Workflows) if let Some(it) = self.workflows.selected() => {
+                commands.copy("the path", shown_path(it))
             }
-            (Action::Copy, _, Pane::Policies) => {
-                if let Some(it) = self.policies.selected() {
-                    commands.copy("the signature", it);
-                }
+            (Action::Copy, _, Pane::Policies) if let Some(it) = self.policies.selected() => {
+                commands.copy("the signature", it)
             }
-            (Action::Copy, ..) => {
-                if let Some(subject) = subject {
-                    commands.copy("the run's id", subject.run.to_string());
-                }
+            (Action::Copy, ..) if let Some(subject) = &subject => {
+                commands.copy("the run's id", subject.run.to_string())
             }
+            (Action::Copy | Action::Dismiss, ..) => {}
             (Action::NextPane, Pane::Inbox, Pane::Inbox) => self.focus = Pane::Runs,
             (Action::NextPane | Action::PreviousPane, Pane::Inbox, Pane::Runs) if self.inbox.len() > 0 => {
                 self.focus = Pane::Inbox
@@ -268,7 +258,7 @@ impl Screen for Home {
         let [tabs, body] = Layout::vertical([Length(1), Fill(1)]).areas(area);
         self.draw_tabs(canvas, tabs);
         match self.tab {
-            Pane::Workflows => self.workflows.draw(canvas, body),
+            Pane::Workflows => self.workflows.draw(canvas, body, &self.store),
             Pane::Policies => self.policies.draw(canvas, body),
             _ if self.runs.total() == 0 || self.reading != Some(Ok(())) => self.draw_start(canvas, body),
             Pane::Runs => self.runs.draw(canvas, body, Focus::Here),
@@ -325,17 +315,12 @@ impl Screen for Home {
         let is_new = |file: &&_| self.workflows.summary.as_ref().is_none_or(|(asked, _)| asked != *file);
         let Some(file) = self.workflows.selected().filter(is_new).cloned() else { return };
         self.workflows.summary = Some((file.clone(), Sheet::default()));
-        commands.job(
-            JobQueue::Think,
-            move |_| (workflows::summary(&file), file),
-            |home: &mut Self, (sheet, file), _| {
-                home.workflows
-                    .summary
-                    .iter_mut()
-                    .filter(|summary| summary.0 == file)
-                    .for_each(|summary| summary.1 = sheet.clone());
-            },
-        );
+        let work = move |_: &Store| (workflows::summary(&file), file);
+        commands.job(JobQueue::Think, work, |home: &mut Self, (sheet, file), _| {
+            if let Some(summary) = home.workflows.summary.as_mut().filter(|summary| summary.0 == file) {
+                summary.1 = sheet;
+            }
+        });
     }
 
     fn filter(&mut self, text: &str) {

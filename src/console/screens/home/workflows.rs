@@ -1,5 +1,7 @@
 //! The workflow files under this folder, with a look into the selected one.
 
+use crate::ops::Store;
+use crate::run::NextStep;
 use std::path::{Path, PathBuf};
 
 use ratatui::layout::Constraint::{Fill, Length};
@@ -52,7 +54,7 @@ impl Workflows {
         self.cursor.act(action, self.shown.len());
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
+    pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, store: &Store) {
         let [left, right] = Layout::horizontal([Length((area.width * 2 / 5).min(56)), Fill(1)]).areas(area);
         let inside = canvas.panel(left, "Workflows", Focus::Here);
         self.cursor
@@ -61,7 +63,8 @@ impl Workflows {
         if self.shown.is_empty() && self.is_known() {
             sheet = Sheet::default();
             sheet.line("No workflow file was found under this folder.");
-            sheet.line(Role::Command.say("omatui init") + " writes one to start from.");
+            sheet
+                .line(Role::Command.say(store.command_for(&NextStep::Init).to_string()) + " writes one to start from.");
         }
         let inside = canvas.panel(right, "About", Focus::Elsewhere).inner(Margin::new(1, 0));
         Pager::default().draw(canvas, inside, sheet);

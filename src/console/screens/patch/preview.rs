@@ -78,7 +78,6 @@ impl Preview {
         self.pictures[side as usize].clone()
     }
 
-    /// A task of the plan as it would be after the patch.
     /// What a task that is added at this one needs: this one, or if it will not succeed, what it needed itself.
     pub fn needs_after(&self, index: usize) -> Vec<&str> {
         let is_dead_end = |index: usize| {
@@ -96,6 +95,7 @@ impl Preview {
             .collect()
     }
 
+    /// A task of the plan as it would be after the patch.
     pub fn task(&self, index: usize) -> Option<&Task> {
         let tasks = &self.run.plan.tasks;
         index
@@ -116,15 +116,13 @@ impl Preview {
         match &self.proposal {
             Some(Proposal { patch, proposer, .. }) => {
                 sheet.fact_text("Proposal", Role::Strong, &patch.reason);
-                sheet.fact(
-                    "From",
-                    match proposer {
-                        Proposer::Rules => "the workflow's rules",
-                        Proposer::Command => "the workflow's replanner command",
-                        Proposer::Agent => "an agent",
-                        Proposer::Operator => "an operator",
-                    },
-                );
+                let text = match proposer {
+                    Proposer::Rules => "the workflow's rules",
+                    Proposer::Command => "the workflow's replanner command",
+                    Proposer::Agent => "an agent",
+                    Proposer::Operator => "an operator",
+                };
+                sheet.fact("From", text);
             }
             None => sheet.line("The workflow leaves it to you: patch the plan, or let this outcome stand."),
         }
@@ -159,20 +157,16 @@ impl Preview {
             sheet.line(badges::ADDED.glyph() + " " + Role::Strong.say(task.name()));
             sheet.tell(|it| it.work(task));
             if !task.needs.is_empty() {
-                sheet.fact(
-                    "Needs",
-                    some_of(task.needs.iter().filter_map(|need| self.task(need.position())).map(Task::name)),
-                );
+                let text = some_of(task.needs.iter().filter_map(|need| self.task(need.position())).map(Task::name));
+                sheet.fact("Needs", text);
             }
         }
     }
 
     pub fn write_checks(&self, sheet: &mut Sheet) {
         if self.problems.is_empty() {
-            sheet.item(
-                Role::Succeeded.say("✓ "),
-                "It passes every check: states, references, agents, policy, cycles and the effect guard.",
-            );
+            let text = "It passes every check: states, references, agents, policy, cycles and the effect guard.";
+            sheet.item(Role::Succeeded.say("✓ "), text);
         }
         for problem in &self.problems {
             sheet.error(problem);
@@ -181,12 +175,10 @@ impl Preview {
         let revisions = self.run.revisions.iter().map(|(_, past)| past).chain([&self.revision]);
         let added: usize = revisions.map(|revision| revision.added.len()).sum();
         let (number, most) = (self.revision.number, recovery.revision_limit());
-        sheet.item(
-            "  ",
-            Role::Muted.say(format!(
-                "It makes revision {number} of {most}, and {added} of {} added tasks.",
-                recovery.added_task_limit()
-            )),
-        );
+        let text = Role::Muted.say(format!(
+            "It makes revision {number} of {most}, and {added} of {} added tasks.",
+            recovery.added_task_limit()
+        ));
+        sheet.item("  ", text);
     }
 }

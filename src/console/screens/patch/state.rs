@@ -1,11 +1,12 @@
 //! The patch wizard's state, and what each change does to it.
 
+use derive_more::Display;
 use tempfile::NamedTempFile;
 
 use super::draft;
 use super::preview::{Preview, Side};
 use crate::console::graph::GraphPane;
-use crate::console::shell::{self, Commands, Frame, JobQueue, Notice};
+use crate::console::shell::{Commands, Frame, JobQueue, Notice};
 use crate::console::widget::{Cursor, Form};
 use crate::ops::Store;
 use crate::run::{ApprovalNo, RunId, Stage};
@@ -14,30 +15,18 @@ use crate::workflow::{Source, TaskIx};
 
 pub const REASON: &str = "Reason";
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Display)]
 pub enum PatchStep {
     Trigger,
+    #[display("Changes")]
     Graph,
     /// A side step of the graph.
+    #[display("Add a task")]
     Add,
     Commands,
     Decision,
     Reason,
     Confirm,
-}
-
-impl shell::Step for PatchStep {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Trigger => "Trigger",
-            Self::Graph => "Changes",
-            Self::Add => "Add a task",
-            Self::Commands => "Commands",
-            Self::Decision => "Decision",
-            Self::Reason => REASON,
-            Self::Confirm => "Confirm",
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,19 +95,16 @@ impl PatchWizard {
     pub(super) fn check(&mut self, draft: Option<Patch>, commands: &mut Commands) {
         let (run, approval) = (self.run.clone(), self.approval);
         self.is_loading = true;
-        commands.attempt(
-            JobQueue::Think,
-            move |store| Preview::new(store, &run, approval, draft),
-            |wizard: &mut Self, preview, _| {
-                let is_first = wizard.preview.replace(preview).is_none();
-                wizard.is_loading = false;
-                wizard.turn_to(Side::After);
-                let trigger = wizard.preview().and_then(|preview| preview.trigger).filter(|_| is_first);
-                if let Some(task) = trigger {
-                    wizard.graph.select(task.position());
-                }
-            },
-        );
+        let work = move |store: &Store| Preview::new(store, &run, approval, draft);
+        commands.attempt(JobQueue::Think, work, |wizard: &mut Self, preview, _| {
+            let is_first = wizard.preview.replace(preview).is_none();
+            wizard.is_loading = false;
+            wizard.turn_to(Side::After);
+            let trigger = wizard.preview().and_then(|preview| preview.trigger).filter(|_| is_first);
+            if let Some(task) = trigger {
+                wizard.graph.select(task.position());
+            }
+        });
     }
 
     pub(super) fn change(&mut self, commands: &mut Commands, change: impl FnOnce(&mut Patch, &Preview)) {
@@ -140,41 +126,35 @@ impl PatchWizard {
         let Some(patch) = self.preview().map(|preview| preview.patch.clone()) else { return };
         let kept = self.file.take();
         self.is_loading = true;
-        commands.job(
-            JobQueue::Think,
-            move |_| kept.map_or_else(|| draft::write_file(&patch), Ok),
-            |wizard: &mut Self, file, commands| {
-                wizard.is_loading = file.is_ok();
-                match file {
-                    Ok(file) => {
-                        commands.edit(wizard.file.insert(file).path().to_owned(), draft::first_line(), Self::read_back)
-                    }
-                    Err(error) => {
-                        commands.say(Notice::Failed(format!("cannot write the patch to a temporary file: {error}")))
-                    }
+        let work = move |_: &Store| kept.map_or_else(|| draft::write_file(&patch), Ok);
+        commands.job(JobQueue::Think, work, |wizard: &mut Self, file, commands| {
+            wizard.is_loading = file.is_ok();
+            match file {
+                Ok(file) => {
+                    commands.edit(wizard.file.insert(file).path().to_owned(), draft::first_line(), Self::read_back)
                 }
-            },
-        );
+                Err(error) => {
+                    commands.say(Notice::Failed(format!("cannot write the patch to a temporary file: {error}")))
+                }
+            }
+        });
     }
 
     fn read_back(&mut self, commands: &mut Commands) {
         let Some(path) = self.file.as_ref().map(|file| file.path().to_owned()) else { return };
-        commands.job(
-            JobQueue::Think,
-            move |_| Source::read(&path)?.value::<Patch>(),
-            |wizard: &mut Self, read, commands| {
-                wizard.is_loading = false;
-                wizard.cursor = Cursor::default();
-                match read {
-                    Ok(edited) => {
-                        wizard.frame.go(PatchStep::Graph);
-                        wizard.change(commands, |patch, _| *patch = edited);
-                    }
-                    Err(diagnostics) => {
-                        wizard.frame.refuse(format!("Your edit is kept, but not taken. Edit it again.\n{diagnostics}"))
-                    }
+        let work = move |_: &Store| Source::read(&path)?.value::<Patch>();
+        commands.job(JobQueue::Think, work, |wizard: &mut Self, read, commands| {
+            wizard.is_loading = false;
+            wizard.cursor = Cursor::default();
+            match read {
+                Ok(edited) => {
+                    wizard.frame.go(PatchStep::Graph);
+                    wizard.change(commands, |patch, _| *patch = edited);
                 }
-            },
-        );
+                Err(diagnostics) => {
+                    wizard.frame.refuse(format!("Your edit is kept, but not taken. Edit it again.\n{diagnostics}"))
+                }
+            }
+        });
     }
 }

@@ -201,18 +201,12 @@ impl Wizard for PatchWizard {
                 offers.show(Action::Edit, "edit");
                 let is_added = self.graph.selected().is_some_and(|index| index >= preview.run.plan.tasks.len());
                 let hint = if is_added { "drop" } else { "supersede" };
-                offers.show_if(
-                    Action::Supersede,
-                    hint,
-                    require(is_added || self.pending().is_some(), "only a pending task can be"),
-                );
+                let check = require(is_added || self.pending().is_some(), "only a pending task can be");
+                offers.show_if(Action::Supersede, hint, check);
                 let has_candidates =
                     self.pending().is_some_and(|task| !draft::candidates(&preview.run, task).is_empty());
-                offers.show_if(
-                    Action::Retarget,
-                    "retarget",
-                    require(has_candidates, "select a pending task that another agent could take"),
-                );
+                let check = require(has_candidates, "select a pending task that another agent could take");
+                offers.show_if(Action::Retarget, "retarget", check);
                 offers.show(Action::AddTask, "add task");
                 offers.allow([Action::OlderRevision, Action::NewerRevision, Action::Toggle, Action::TakeBack]);
                 self.graph.offer(offers);

@@ -69,7 +69,7 @@ impl UncertainEffect {
         let (id, effect) =
             chosen.map(|(number, effect)| (run.effect_id(number), effect.clone())).ok_or_else(nothing)?;
         // Only the task's own command answers to the task's contract; a tool call's result is plain text.
-        let is_own = matches!(effect.request.lane, JournalPart::Attempt(_));
+        let is_own = matches!(effect.request.part, JournalPart::Attempt(_));
         let fields = if is_own { ResultFields::of(&run.plan, effect.request.task) } else { ResultFields::default() };
         let (vitals, more) = (EffectProgress::read(store, &run, &id)?, uncertain.len() - 1);
         let (probe, attachment, verdict, form) = Default::default();
@@ -127,10 +127,8 @@ impl UncertainEffect {
         sheet.gap();
         let run = RunView { state: &self.run, status: self.run.status };
         sheet.describe(&run.effect((self.id.number, &self.effect)).describe());
-        sheet.fact(
-            "Now",
-            self.obstacle().map_or("none of its processes is running".into(), |why| Role::Warning.say(why)),
-        );
+        let text = self.obstacle().map_or("none of its processes is running".into(), |why| Role::Warning.say(why));
+        sheet.fact("Now", text);
         sheet.heading("Its output so far");
         if self.vitals.output.is_empty() {
             sheet.note("It printed nothing.");
@@ -144,11 +142,9 @@ impl UncertainEffect {
                 sheet.line(Words::hint(Action::Probe, "runs the task's probe, which asks the outside world:"));
                 sheet.gap();
                 sheet.fact_text("Probe", Role::Command, &program.to_string());
-                sheet.fact(
-                    "",
-                    Role::Muted
-                        .say("It gets the effect's own env and OMATUI_* values. The rest of its environment is yours."),
-                );
+                let text = Role::Muted
+                    .say("It gets the effect's own env and OMATUI_* values. The rest of its environment is yours.");
+                sheet.fact("", text);
             }
             None => sheet.line("This task has no probe, so look for yourself whether it happened."),
         }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use derive_more::Display;
+
 use super::case::{EffectProgress, REASON, UncertainEffect, VERDICTS, consequence};
 use crate::console::describe::sheets;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
-use crate::console::shell;
 use crate::console::shell::{
     Afterwards, Commands, Destination, Done, Frame, JobQueue, Notice, SelectedTask, StepGate, Wizard, trouble,
 };
@@ -21,28 +22,16 @@ use crate::workflow::template::as_text;
 
 const FILE: &str = "File";
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Display)]
 pub enum ReconcileStep {
     Effect,
     Evidence,
     /// A side step of the evidence.
     Attach,
     Verdict,
+    #[display("Result and reason")]
     Reason,
     Confirm,
-}
-
-impl shell::Step for ReconcileStep {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Effect => "Effect",
-            Self::Evidence => "Evidence",
-            Self::Attach => "Attach",
-            Self::Verdict => "Verdict",
-            Self::Reason => "Result and reason",
-            Self::Confirm => "Confirm",
-        }
-    }
 }
 
 pub struct ReconcileWizard {
@@ -76,13 +65,13 @@ impl ReconcileWizard {
     fn inquire<T: Send + 'static>(
         &mut self,
         commands: &mut Commands,
-        lane: JobQueue,
+        queue: JobQueue,
         work: impl FnOnce(&Store) -> T + Send + 'static,
         then: fn(&mut Self, T),
     ) {
         let asked_for = self.case().map(|case| case.id.clone());
         self.is_busy = true;
-        commands.job(lane, work, move |wizard: &mut Self, result, _| {
+        commands.job(queue, work, move |wizard: &mut Self, result, _| {
             if wizard.case().map(|case| &case.id) == asked_for.as_ref() {
                 wizard.is_busy = false;
                 then(wizard, result);
@@ -92,20 +81,16 @@ impl ReconcileWizard {
 
     fn attach(&mut self, commands: &mut Commands) {
         let path = PathBuf::from(self.path.value(FILE));
-        self.inquire(
-            commands,
-            JobQueue::Think,
-            move |_| read_text(&path).map(|text| (path, text)),
-            |wizard, read| match read {
-                Ok(attachment) => {
-                    if let Some(case) = wizard.case_mut() {
-                        case.attachment = Some(attachment.clone());
-                    }
-                    wizard.frame.go(ReconcileStep::Evidence);
+        let work = move |_: &Store| read_text(&path).map(|text| (path, text));
+        self.inquire(commands, JobQueue::Think, work, |wizard, read| match read {
+            Ok(attachment) => {
+                if let Some(case) = wizard.case_mut() {
+                    case.attachment = Some(attachment);
                 }
-                Err(problem) => wizard.frame.refuse(problem.to_string()),
-            },
-        );
+                wizard.frame.go(ReconcileStep::Evidence);
+            }
+            Err(problem) => wizard.frame.refuse(problem.to_string()),
+        });
     }
 
     fn write_verdicts(case: &UncertainEffect, sheet: &mut Sheet) {
@@ -126,21 +111,18 @@ impl ReconcileWizard {
         }
         sheet.fact(REASON, case.form.value(REASON));
         case.write_findings(sheet);
-        sheet.fact(
-            "Then",
-            match (case.more, self.afterwards) {
-                (1.., _) => format!("{} to reconcile", count(case.more, "more effect")),
-                (0, Afterwards::Return) => "back to the repair".to_owned(),
-                (0, Afterwards::Watch) if case.wants_repair() => {
-                    "the workflow file has changed, so the repair opens, and the old command is not run again"
-                        .to_owned()
-                }
-                (0, Afterwards::Watch) if case.run.status.is_finished() => {
-                    "the run has ended, and can be repaired".to_owned()
-                }
-                (0, Afterwards::Watch) => "the run goes on".to_owned(),
-            },
-        );
+        let text = match (case.more, self.afterwards) {
+            (1.., _) => format!("{} to reconcile", count(case.more, "more effect")),
+            (0, Afterwards::Return) => "back to the repair".to_owned(),
+            (0, Afterwards::Watch) if case.wants_repair() => {
+                "the workflow file has changed, so the repair opens, and the old command is not run again".to_owned()
+            }
+            (0, Afterwards::Watch) if case.run.status.is_finished() => {
+                "the run has ended, and can be repaired".to_owned()
+            }
+            (0, Afterwards::Watch) => "the run goes on".to_owned(),
+        };
+        sheet.fact("Then", text);
     }
 }
 
@@ -168,13 +150,8 @@ impl Wizard for ReconcileWizard {
     }
 
     fn steps(&self) -> Vec<ReconcileStep> {
-        vec![
-            ReconcileStep::Effect,
-            ReconcileStep::Evidence,
-            ReconcileStep::Verdict,
-            ReconcileStep::Reason,
-            ReconcileStep::Confirm,
-        ]
+        use ReconcileStep::*;
+        vec![Effect, Evidence, Verdict, Reason, Confirm]
     }
 
     fn write(&self, sheet: &mut Sheet) {
@@ -272,15 +249,12 @@ impl Wizard for ReconcileWizard {
     fn reload(&mut self, commands: &mut Commands) {
         if let Some(case) = self.case().filter(|case| case.obstacle().is_some()) {
             let (run, id) = (Arc::clone(&case.run), case.id.clone());
-            commands.job(
-                JobQueue::Read,
-                move |store| EffectProgress::read(store, &run, &id),
-                |wizard: &mut Self, vitals, _| {
-                    if let (Some(case), Ok(vitals)) = (wizard.case_mut(), vitals) {
-                        case.vitals = vitals;
-                    }
-                },
-            );
+            let work = move |store: &Store| EffectProgress::read(store, &run, &id);
+            commands.job(JobQueue::Read, work, |wizard: &mut Self, vitals, _| {
+                if let (Some(case), Ok(vitals)) = (wizard.case_mut(), vitals) {
+                    case.vitals = vitals;
+                }
+            });
         } else if self.case.is_none() && !self.is_busy {
             let subject = self.subject.clone();
             let open =
@@ -336,11 +310,8 @@ impl Wizard for ReconcileWizard {
     fn choose(&mut self, index: usize, _: &mut Commands) {
         match (self.frame.step, self.case_mut()) {
             (ReconcileStep::Verdict, Some(case)) => case.verdict = VERDICTS.get(index).copied(),
-            (_, case) => {
-                if let Some(case) = case {
-                    case.form.focus(index);
-                }
-            }
+            (_, Some(case)) => case.form.focus(index),
+            (_, None) => {}
         }
     }
 
@@ -361,7 +332,7 @@ impl Wizard for ReconcileWizard {
 
     fn arrived(&mut self, commands: &mut Commands) {
         if let Some(it) = self.case_mut() {
-            UncertainEffect::fit_form(it);
+            it.fit_form();
         }
         self.step_typed(commands);
     }

@@ -1,4 +1,6 @@
-//! What a person has asked of a repair so far.
+//! The kinds of repair, the steps of the wizard, and what a person has asked for so far.
+
+use derive_more::Display;
 
 use crate::ops::RepairRequest;
 use crate::repair::{RepairOptions, RepairPlan};
@@ -65,4 +67,29 @@ pub fn repeatable(plan: &RepairPlan) -> impl Iterator<Item = &TaskId> {
         Remedy::Repeat { task } => Some(task),
         _ => None,
     })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mode {
+    /// By a corrected workflow file.
+    Repair,
+    /// By the plan that the run stored.
+    Retry,
+    /// A retry that first takes a recovery action for an escalated failure: this task's, if it has one.
+    Recover(Option<TaskId>),
+}
+
+/// A side step comes right after the step that it is reached from, so that going back from it leads there.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Display)]
+pub enum RepairStep {
+    Failure,
+    Action,
+    Fix,
+    Inputs,
+    File,
+    Roots,
+    Checks,
+    Supply,
+    Reason,
+    Confirm,
 }

@@ -3,10 +3,8 @@
 mod choices;
 mod pages;
 mod planning;
-mod probes;
 mod state;
-mod steps;
 mod wizard;
 
+pub use choices::Mode;
 pub use state::RepairWizard;
-pub use steps::Mode;

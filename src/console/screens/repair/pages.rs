@@ -5,7 +5,7 @@ use super::planning::Planned;
 use crate::console::describe::badges;
 use crate::console::keys::Action;
 use crate::console::look::{Role, Words};
-use crate::console::screens::remedies;
+use crate::console::screens::verbs;
 use crate::console::widget::Sheet;
 use crate::repair::{Fate, RepairPlan};
 use crate::run::Remedy;
@@ -28,14 +28,8 @@ pub fn write_changes(sheet: &mut Sheet, planned: &Planned) {
 
 pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: Option<usize>) {
     let whose = if choices.options.from.is_empty() { "Suggested" } else { "Chosen" };
-    sheet.line(
-        Words::from(format!("{whose} roots: "))
-            + Role::Fresh.say(if plan.repair_roots.is_empty() {
-                "none".to_owned()
-            } else {
-                some_of(&plan.repair_roots)
-            }),
-    );
+    let roots = if plan.repair_roots.is_empty() { "none".to_owned() } else { some_of(&plan.repair_roots) };
+    sheet.line(Words::from(format!("{whose} roots: ")) + Role::Fresh.say(roots));
     sheet.note("A root runs again, with all that follows it. The rest is reused.");
     sheet.gap();
     sheet.line(Words::join(totals(plan), "  "));
@@ -84,7 +78,7 @@ pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sel
         sheet.choice(index, Some(selected), name, block.message.as_str());
         if index == selected {
             for remedy in &block.remedies {
-                let key = remedies::key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
+                let key = verbs::remedy_key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
                 let meaning = match remedy {
                     Remedy::Repeat { .. } if repeatable(plan).nth(1).is_some() => {
                         format!("say that all of these are safe to run twice: {repeats}")

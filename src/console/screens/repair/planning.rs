@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
+
+use parking_lot::Mutex;
 
 use crate::console::describe::{badges, graph, sheets};
 use crate::console::graph::{GraphLayout, NodeMark};
@@ -104,7 +106,7 @@ fn failures(store: &Store, run: &RunState, status: RunStatus, failed: &[TaskIx])
 
 pub struct Planned {
     pub plan: RepairPlan,
-    pub inquests: Vec<ProbeRequest>,
+    pub probe_requests: Vec<ProbeRequest>,
     pub layout: Arc<GraphLayout>,
     /// Everything that differs from the source run.
     pub changes: Sheet,
@@ -143,13 +145,13 @@ struct Examined {
 
 impl Planner {
     pub fn plan(&self, store: &Store, request: RepairRequest, options: &RepairOptions) -> Result<Planned, Unplanned> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.0.lock();
         let began = Instant::now();
         let facts = match kept.take().filter(|kept| kept.request == request) {
             Some(kept) => kept.facts,
             None => store.examine(&request).map_err(|error| Unplanned::new(store, error))?,
         };
-        let planned = facts.plan(options).map(|plan| Planned::new(plan, facts.inquests.clone()));
+        let planned = facts.plan(options).map(|plan| Planned::new(plan, facts.probe_requests.clone()));
         *kept = Some(Examined { request, facts, rests_until: Instant::now() + began.elapsed() * REST });
         planned.map_err(|error| Unplanned::new(store, error))
     }
@@ -161,7 +163,7 @@ impl Planner {
         request: RepairRequest,
         options: &RepairOptions,
     ) -> Option<Result<Planned, Unplanned>> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.0.lock();
         kept.take_if(|kept| kept.rests_until <= Instant::now());
         let is_due = kept.is_none();
         drop(kept);
@@ -170,13 +172,13 @@ impl Planner {
 }
 
 impl Planned {
-    fn new(plan: RepairPlan, inquests: Vec<ProbeRequest>) -> Self {
+    fn new(plan: RepairPlan, probe_requests: Vec<ProbeRequest>) -> Self {
         let tasks = &plan.preview.plan.tasks;
         Self {
             layout: graph::layout(tasks, tasks.len(), &[]),
             changes: PlanView(&plan).changes().into(),
             plan,
-            inquests,
+            probe_requests,
         }
     }
 

@@ -2,19 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use super::choices::Choices;
+use super::choices::{Choices, Mode, RepairStep};
 use super::planning::{Planned, Planner, SourceRun, Unplanned};
-use super::probes::Probes;
-use super::steps::{Mode, RepairStep};
 use crate::console::describe::sheets;
 use crate::console::graph::GraphPane;
 use crate::console::screens::result_form::ResultFields;
 use crate::console::shell::{Commands, Frame, JobQueue};
-use crate::console::widget::{Cursor, Form};
-use crate::ops::{RepairRequest, RepairTarget, Store, shown_path};
+use crate::console::widget::{Cursor, Form, Sheet};
+use crate::ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Store, now, shown_path};
 use crate::repair::{Block, RepairOptions, RepairPlan};
-use crate::run::{NextStep, Remedy, RunId};
+use crate::run::{EffectId, NextStep, Remedy, RunId};
 use crate::workflow;
 use crate::workflow::{TaskId, TaskIx};
 
@@ -114,22 +113,19 @@ impl RepairWizard {
     pub(super) fn replan(&mut self, commands: &mut Commands) {
         let (planner, asked, choices) = (self.planner.clone(), self.choices.clone(), self.choices.clone());
         self.is_planning = true;
-        commands.job(
-            JobQueue::Think,
-            move |store| planner.plan(store, choices.request, &choices.options),
-            move |wizard: &mut Self, planned, commands| match planned {
-                _ if wizard.choices != asked => {}
-                // The plan is shown first, and the reason itself is asked for on its own step.
-                Err(Unplanned { wants_reason: true, .. }) => {
-                    wizard.choices.request.reason = Some(REASON.to_owned());
-                    wizard.replan(commands);
-                }
-                planned => {
-                    wizard.is_planning = false;
-                    wizard.show(planned);
-                }
-            },
-        );
+        let work = move |store: &Store| planner.plan(store, choices.request, &choices.options);
+        commands.job(JobQueue::Think, work, move |wizard: &mut Self, planned, commands| match planned {
+            _ if wizard.choices != asked => {}
+            // The plan is shown first, and the reason itself is asked for on its own step.
+            Err(Unplanned { wants_reason: true, .. }) => {
+                wizard.choices.request.reason = Some(REASON.to_owned());
+                wizard.replan(commands);
+            }
+            planned => {
+                wizard.is_planning = false;
+                wizard.show(planned);
+            }
+        });
     }
 
     /// Plans from what the files and the ledger hold now.
@@ -266,5 +262,50 @@ impl RepairWizard {
         self.choices.options.actions =
             chosen.map(|(task, (action, _))| (task.to_string(), action.clone())).into_iter().collect();
         self.replan(commands);
+    }
+}
+
+#[derive(Default)]
+pub struct Probes {
+    pub is_asking: bool,
+    found: BTreeMap<EffectId, ProbeOutcome>,
+}
+
+impl Probes {
+    pub fn write(&self, sheet: &mut Sheet) {
+        for (effect, found) in &self.found {
+            sheet.fact("Probe", format!("effect {effect}: {found}"));
+        }
+        sheet.gap();
+    }
+}
+
+impl RepairWizard {
+    pub(super) fn ask_probes(&mut self, commands: &mut Commands) {
+        let probe_requests =
+            self.planned.iter().flatten().flat_map(|planned| planned.probe_requests.clone()).collect::<Vec<_>>();
+        if probe_requests.is_empty() || std::mem::replace(&mut self.probes.is_asking, true) {
+            return;
+        }
+        let ask = move |store: &Store| {
+            let hold = |probe_request: ProbeRequest| {
+                let found = store
+                    .settle_by_probe(&probe_request)
+                    .unwrap_or_else(|error| ProbeOutcome::Unclear(error.to_string()));
+                (probe_request.effect, found)
+            };
+            probe_requests.into_iter().map(hold).collect::<Vec<_>>()
+        };
+        commands.job(JobQueue::Write, ask, |wizard: &mut Self, found, commands| {
+            let due = found
+                .iter()
+                .filter_map(|(_, found)| if let ProbeOutcome::TooEarly(due) = found { Some(*due) } else { None });
+            if let Some(due) = due.max() {
+                commands.after(Duration::from_millis(due.millis_since(now())), Self::ask_probes);
+            }
+            wizard.probes.is_asking = false;
+            wizard.probes.found.extend(found);
+            wizard.start_afresh(commands);
+        });
     }
 }

@@ -1,12 +1,12 @@
 //! The repair wizard's steps: what each shows, and which keys it takes.
 
+use super::choices::{Mode, RepairStep};
 use super::pages;
 use super::state::RepairWizard;
-use super::steps::{Mode, RepairStep};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
-use crate::console::screens::remedies;
+use crate::console::screens::verbs;
 use crate::console::shell::{Afterwards, Commands, Destination, Done, Frame, StepGate, Wizard};
 use crate::console::widget::{Cursor, Field, Sheet};
 use crate::ops::{CommandLine, shown_path};
@@ -163,11 +163,8 @@ impl Wizard for RepairWizard {
             RepairStep::Fix => {
                 offers.show_if(Action::Edit, "edit", has_file);
                 let has_inputs = self.plan().is_some_and(|plan| !plan.preview.plan.inputs.is_empty());
-                offers.show_if(
-                    Action::Inputs,
-                    "inputs",
-                    require(has_inputs, "the workflow has none, or does not load"),
-                );
+                let check = require(has_inputs, "the workflow has none, or does not load");
+                offers.show_if(Action::Inputs, "inputs", check);
                 offers.show_if(Action::PickFile, "other file", has_file);
             }
             RepairStep::Inputs | RepairStep::File | RepairStep::Supply => {
@@ -177,21 +174,15 @@ impl Wizard for RepairWizard {
             RepairStep::Roots => {
                 offers.show(Action::Toggle, "toggle root");
                 offers.show(Action::Down, "move");
-                offers.show_if(
-                    Action::Supply,
-                    "done by hand",
-                    require(self.selected_task().is_some(), "select one task"),
-                );
-                offers.show_if(
-                    Action::TakeBack,
-                    "suggested",
-                    require(!self.choices.options.from.is_empty(), "no root was chosen"),
-                );
+                let check = require(self.selected_task().is_some(), "select one task");
+                offers.show_if(Action::Supply, "done by hand", check);
+                let check = require(!self.choices.options.from.is_empty(), "no root was chosen");
+                offers.show_if(Action::TakeBack, "suggested", check);
                 self.graph.offer(offers);
             }
             RepairStep::Checks => {
                 let keys: Vec<_> =
-                    self.block().iter().flat_map(|block| &block.remedies).filter_map(remedies::key).collect();
+                    self.block().iter().flat_map(|block| &block.remedies).filter_map(verbs::remedy_key).collect();
                 if let Some((_, suggested)) = keys.first() {
                     offers.show(Action::Accept, suggested);
                 }
@@ -240,7 +231,7 @@ impl Wizard for RepairWizard {
             }
             (RepairStep::Checks, _) => {
                 let is_meant = |remedy: &&_| {
-                    remedies::key(remedy).is_some_and(|(key, _)| key == action || action == Action::Accept)
+                    verbs::remedy_key(remedy).is_some_and(|(key, _)| key == action || action == Action::Accept)
                 };
                 let remedy = self.block().and_then(|block| block.remedies.iter().find(is_meant)).cloned();
                 if let Some(remedy) = remedy {

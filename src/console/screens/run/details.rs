@@ -48,17 +48,14 @@ pub struct Details {
 
 impl Details {
     pub fn new(task: TaskIx) -> Self {
-        let (summary, page, tree) = Default::default();
-        Self { task, log: LogView::default(), changes: None, result: None, summary, page, tree }
+        let (log, changes, result, summary, page, tree) = Default::default();
+        Self { task, log, changes, result, summary, page, tree }
     }
 
     pub fn offer(&self, offers: &mut Offers, tab: Tab) {
         offers.allow(Offers::SCROLLING);
-        offers.show_if(
-            Action::Search,
-            "search",
-            require(tab == Tab::Log, "only the log and the graph can be searched"),
-        );
+        let check = require(tab == Tab::Log, "only the log and the graph can be searched");
+        offers.show_if(Action::Search, "search", check);
         if tab == Tab::Log && self.log.is_searching() {
             offers.show(Action::NextMatch, "next match");
             offers.allow([Action::PreviousMatch]);

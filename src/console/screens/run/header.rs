@@ -19,13 +19,13 @@ pub fn draw(canvas: &mut Canvas<'_>, row: Rect, view @ RunView { state: run, sta
     if run.stop.is_some() && status == RunStatus::Running {
         badge.word = "stopping";
     }
-    let standing = badge.full() + " " + duration(view.millis());
+    let status = badge.full() + " " + duration(view.millis());
     let count = |number: u32, word: &str, role: Role| {
         if number > 0 { role.say(format!("{number} {word}")) } else { Words::default() }
     };
     let superseded = run.revisions.iter().map(|(_, revision)| revision.superseded.len() as u32).sum();
     let unrecovered = run.failed.len() as u32;
-    let mut parts = vec![standing, count(unrecovered, "failed", Role::Failed)];
+    let mut parts = vec![status, count(unrecovered, "failed", Role::Failed)];
     if header.kind.mends() {
         parts.push(count(counts.reused, "reused", Role::Reused));
         parts.push(count(counts.fresh, "fresh", Role::Fresh));

@@ -119,14 +119,11 @@ impl RunScreen {
         self.graph.mark(marks);
         if std::mem::replace(&mut self.laid_out, size) != size {
             let plan = Arc::clone(&state.plan);
-            commands.job(
-                JobQueue::Think,
-                move |_| graph::layout(&plan.tasks, size, &[]),
-                |screen: &mut Self, layout, commands| {
-                    screen.graph.show(layout, Vec::new());
-                    screen.recolour(commands);
-                },
-            );
+            let work = move |_: &Store| graph::layout(&plan.tasks, size, &[]);
+            commands.job(JobQueue::Think, work, |screen: &mut Self, layout, commands| {
+                screen.graph.show(layout, Vec::new());
+                screen.recolour(commands);
+            });
         }
     }
 
@@ -373,17 +370,12 @@ impl Screen for RunScreen {
         if self.tab == Tab::Why && details.changes.is_none() && state.header.source.is_some() {
             details.changes = Some(Sheet::default());
             let id = self.id.clone();
-            commands.job(
-                JobQueue::Think,
-                move |store| Some(changes_since_source(store, &id, task).unwrap_or_default()),
-                move |screen: &mut Self, changes, _| {
-                    screen
-                        .details
-                        .iter_mut()
-                        .filter(|details| details.task == task)
-                        .for_each(|details| details.changes.clone_from(&changes));
-                },
-            );
+            let work = move |store: &Store| Some(changes_since_source(store, &id, task).unwrap_or_default());
+            commands.job(JobQueue::Think, work, move |screen: &mut Self, changes, _| {
+                if let Some(details) = screen.details.as_mut().filter(|details| details.task == task) {
+                    details.changes = changes;
+                }
+            });
         }
     }
 

@@ -1,11 +1,14 @@
 //! The table of processes as `/proc` gives it: proc_pid_stat(5) and proc_pid_environ(5).
 
-use std::{fs, fs::File, io, io::Read, path::PathBuf, sync::LazyLock, time::Duration};
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{fs, io};
 
-use rustix::{
-    io::Errno,
-    process::{Pid, getpid},
-};
+use rustix::io::Errno;
+use rustix::process::{Pid, getpid};
 
 use super::row::{Process, effect_in, parse_pid};
 

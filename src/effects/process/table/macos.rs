@@ -1,8 +1,13 @@
 //! The table of processes as `ps` gives it, since macOS has no `/proc`.
 
-use std::{io, path::PathBuf, process::Command, sync::LazyLock};
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
 
-use jiff::{Timestamp, civil::DateTime, tz::Offset};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 use rustix::process::Pid;
 
 use super::row::{Process, effect_in, parse_pid};

@@ -7,16 +7,15 @@ mod linux;
 mod macos;
 mod row;
 
-use std::{
-    io,
-    sync::{Arc, Mutex, PoisonError},
-    time::Instant,
-};
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
 
 #[cfg(target_os = "linux")]
 use linux as system;
 #[cfg(not(target_os = "linux"))]
 use macos as system;
+use parking_lot::Mutex;
 pub use row::{EFFECT_VARIABLE, PROBE_VARIABLE, Process};
 pub use system::{clock, own_group, own_program, scope, session};
 
@@ -25,7 +24,7 @@ pub use system::{clock, own_group, own_program, scope, session};
 pub fn living() -> io::Result<Arc<[Process]>> {
     static LATEST: Mutex<Option<(Instant, Arc<[Process]>)>> = Mutex::new(None);
     let asked = Instant::now();
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut latest = LATEST.lock();
     let (_, table) = match &*latest {
         Some(fresh) if fresh.0 > asked => fresh,
         _ => latest.insert((Instant::now(), system::living()?.into())),

@@ -1,4 +1,4 @@
-//! The slips that people make in a file's keys and values, and what to tell them.
+//! The mistakes that people make in a file's keys and values, and what to tell them.
 
 use serde::de::Unexpected;
 
