@@ -1,8 +1,8 @@
-//! What the workflow's other runs hold against one run. No lookup grows with the ledger's history.
+//! What the workflow's other runs hold against one run. No lookup grows with the history before its lineage.
 
 use crate::workflow::schema::Safety;
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use rusqlite::{Row, params};
@@ -99,8 +99,11 @@ impl Lookup<'_> {
             let is_keyed = change.former_key.as_ref().map(|_| true);
             let holding = self.holding(&change.name, &change.runs, is_keyed)?.map(|(past, ..)| past);
             let past =
-                if holding.is_some() || is_keyed.is_some() { holding } else { self.since_first(&change, &state.plan)? };
-            gone.extend(past.map(|past| change.hiding(past, &versions)));
+                if holding.is_some() || is_keyed.is_some() { holding } else { self.since_first(&change, state)? };
+            let Some(past) = past else { continue };
+            let query = "SELECT plans.body FROM plans JOIN headers ON plan = digest WHERE run = ?";
+            let then: Option<Plan> = self.ledger.row(query, [change.runs.end()], |row| json(row, 0))?;
+            gone.push(change.hiding(past, &versions, then.as_ref()));
         }
         Ok(Elsewhere { precedents, unfinished, gone, undone: BTreeSet::new() })
     }
@@ -204,18 +207,23 @@ impl Lookup<'_> {
         self.ledger.row(&query, params, |row| Ok((mutation(row)?, row.get("run")?, Lineage(row.get("lineage")?))))
     }
 
-    /// An effect of the task in this lineage or a later run, which stands in the way whatever became of its job. An
-    /// undeclared one does not if the task is still there, and has since been declared harmless.
-    fn since_first(&self, Disappearance { name, runs, .. }: &Disappearance, plan: &Plan) -> Result<Option<Mutation>> {
+    /// An effect of the task in this lineage or in a later run of its job, which stands in the way whatever became of
+    /// that job. An undeclared one does not if the task is still there, and has since been declared harmless.
+    fn since_first(&self, change: &Disappearance, state: &RunState) -> Result<Option<Mutation>> {
         let query = format!(
             "SELECT {COLUMNS} FROM mutations m NOT INDEXED CROSS JOIN runs ON key = run WHERE run BETWEEN ? AND ?
              AND m.workflow IN (SELECT value FROM json_each(?)) AND name = ?
-             AND (kind IN (1, 3) OR (kind = 0 AND safety = 'undeclared')) ORDER BY kind DESC LIMIT 1"
+             AND (kind IN (1, 3) OR (kind = 0 AND safety = 'undeclared'))
+             AND (lineage = ? OR NOT EXISTS (
+               SELECT 1 FROM json_each(?) ours JOIN json_each(inputs) theirs USING (key) WHERE ours.value != theirs.value))
+             ORDER BY kind DESC LIMIT 1"
         );
-        let Standpoint { kin, first, .. } = self.standpoint()?;
-        let past = self.ledger.row(&query, params![first.max(runs.start()), runs.end(), kin, name], mutation)?;
-        let is_gone = || plan.tasks.iter().all(|(_, task)| plan.tasks.written(task).name != *name);
-        Ok(past.filter(|past| past.safety == Safety::Once || is_gone()))
+        let (Standpoint { kin, first, .. }, Disappearance { name, runs, terms, .. }) = (self.standpoint()?, change);
+        let read = terms.reads.iter().filter_map(|input| state.inputs_read.values.get_key_value(input));
+        let read = serde_json::to_string(&BTreeMap::from_iter(read))?;
+        let params = params![first.max(runs.start()), runs.end(), kin, name, self.lineage.0, read];
+        let is_gone = || state.tasks().all(|(_, task, _)| state.plan.tasks.written(task).name != *name);
+        Ok(self.ledger.row(&query, params, mutation)?.filter(|past| past.safety == Safety::Once || is_gone()))
     }
 
     fn key(&self, key: Digest) -> Result<Vec<Precedent>> {
@@ -260,7 +268,7 @@ impl Lookup<'_> {
             let theirs = (!ours.listed_from.is_empty()).then(|| self.ledger.plan(&id)).transpose()?;
             let tasks = theirs.iter().flat_map(|plan| plan.tasks.iter().map(|(_, task)| plan.tasks.written(task)));
             Ok(OpenRun {
-                has_other_keys: changes.iter().any(|it| it.was_keyed && it.runs.contains(&key)),
+                has_other_keys: changes.iter().any(|it| it.terms.once_per.is_some() && it.runs.contains(&key)),
                 items: tasks.map(|task| task.item).collect(),
                 id,
                 status: if is_interrupted { RunStatus::Interrupted } else { recorded },

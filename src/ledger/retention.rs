@@ -58,7 +58,7 @@ impl Ledger {
     }
 }
 
-/// What the effect guard needs of an event: enough to fold each mutation's standing. What it printed is kept only
+/// What the effect guard needs of an event: enough to fold each mutation's outcome. What it printed is kept only
 /// under a business key, as the result for later runs to take.
 fn remembered(state: &RunState, event: Event) -> Option<Event> {
     let kept = |number| state.effect(number).is_some_and(Mutation::is_made_of);

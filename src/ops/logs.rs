@@ -1,5 +1,7 @@
 //! A task's log: what each of its effects printed or said, in order.
 
+use crate::workflow::Work;
+use crate::workflow::schema::OutputFormat;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -60,6 +62,10 @@ impl Store {
             let said = ["stdout", "stderr", "text"].map(|key| Some((key, success.output.text_at(key, &*state.blobs)?)));
             let said = said.into_iter().chain([success.text.clone().map(|text| ("text", text))]).flatten();
             sections.extend(said.map(|(key, text)| LogSection::text(key, text)));
+            if matches!(&state.plan.tasks[task].work, Work::Command(it) if it.output == Some(OutputFormat::Json)) {
+                sections =
+                    vec![LogSection::text("stdout, as it was parsed", format!("{:#}\n", state.shown(&success.output)))];
+            }
         }
         for (number, effect) in state.journal(task) {
             match effect.request.call.stands_in_for() {

@@ -1,6 +1,6 @@
 //! Puts a repair plan together: which revisions carry over, what becomes of each task, and the totals.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::compare::differences;
 use super::draft::{Draft, carry};
@@ -100,6 +100,14 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     let is_new = |planned: &PlannedTask| planned.source_state.is_none() && planned.disposition == Fate::Execute;
     let mut tasks = plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
     let newcomer = tasks.find(|(task, planned)| is_new(planned) && may_mutate(&plan, task)).map(|(task, _)| &task.id);
+    let new = plan
+        .tasks
+        .iter()
+        .map(|(_, task)| task)
+        .zip(&pass.tasks)
+        .filter(|(task, it)| is_new(it) && task.origin.is_none());
+    let new_shapes: HashMap<_, _> = new.filter_map(|(task, _)| Some((task.shape()?, &task.id))).collect();
+    let is_blocked = !pass.blocks.is_empty();
     let executing =
         plan.tasks.iter().map(|(task, _)| task).filter(|it| pass.tasks[it.position()].disposition == Fate::Execute);
     let renamed = pass.guard.of_renamed(&pass.draft.preview, &executing.collect::<Vec<_>>());
@@ -108,6 +116,13 @@ fn remove_tasks(pass: &mut Pass<'_>) {
             Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
             None => pass.guard.of_removed(task, newcomer),
         });
+        // A harmless task is renamed without a question, but what follows it may then be unable to run again.
+        if let Some(heir) =
+            task.shape().and_then(|shape| new_shapes.get(&shape)).filter(|_| is_blocked && run.success().is_some())
+        {
+            pass.warnings
+                .push(format!("if `{heir}` is `{0}` under a new name, `renamedFrom: {0}` lets it be reused", task.id));
+        }
         pass.tasks.push(PlannedTask {
             task_id: task.id.clone(),
             label: label(task),

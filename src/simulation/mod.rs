@@ -92,7 +92,7 @@ mod it_notices_a_guard_that {
         lets_a_correction_use_a_tool_unasked, 8, TWICE: (Some(Redone), _, _, Ask(_)),
         lets_a_correction_start_a_backend, 1, TWICE: (Some(Redone), _, _, Blocked(_)),
         lets_recovery_repeat, 2, TWICE: (Some(Lineage), Recovery, _, Blocked(_)),
-        lets_an_undo_repeat, 0, TWICE: (Some(Lineage), Undo, _, Blocked(_)),
+        lets_an_undo_repeat, 5, TWICE: (Some(Lineage), Undo, _, Blocked(_)),
         repeats_a_once_task_in_its_lineage, 1, TWICE: (Some(Lineage), _, Some(Duplicate), Blocked(_)),
         repeats_an_undeclared_task_in_its_lineage, 0, TWICE: (Some(Lineage), _, Some(Repeat), Blocked(_)),
         passes_doubt_in_a_lineage, 135, TWICE: (Some(Lineage), _, Some(Unreconciled), Blocked(_)),

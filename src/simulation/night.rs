@@ -116,7 +116,8 @@ impl<'a> Night<'a> {
             let follows = header.source.as_ref().filter(|_| header.kind != RunKind::Fork);
             // A repair ends the run that it takes the place of.
             follows.iter().filter(|_| header.kind.mends()).for_each(|source| self.world.run_ended(source, false));
-            self.world.run_began(&header.id, follows, header.again);
+            let renames = state.tasks().filter(|(_, task, _)| task.renamed_from.is_some()).count();
+            self.world.run_began(&header.id, follows, header.again, renames);
             self.runs.push(header.id.clone());
         }
         let ledger = self.idle.pop().unwrap();

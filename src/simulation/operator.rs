@@ -154,6 +154,10 @@ impl Operator {
     fn account_for(&self, night: &mut Night<'_>, name: &str) -> Option<String> {
         let is_renamed = self.honesty != Honesty::Waiving && night.project.own_up_to(name);
         night.save();
+        // A task that has done its work under two names can own up to only one of them.
+        if night.project.has_task(name) {
+            night.world.waived(name);
+        }
         (!is_renamed).then(|| name.to_owned())
     }
 
@@ -234,7 +238,7 @@ impl Operator {
                     Remedy::Forget { name } if self.honesty == Honesty::Waiving || !night.project.still_does(name) => {
                         options.waive.insert(name.clone());
                     }
-                    Remedy::Forget { name } => _ = self.account_for(night, name),
+                    Remedy::Forget { name } if !night.project.has_task(name) => _ = self.account_for(night, name),
                     _ => {}
                 }
             }

@@ -47,6 +47,8 @@ struct Life {
     /// It or a later run of its errand has succeeded.
     is_done: bool,
     is_deleted: bool,
+    /// How many of its tasks say `renamedFrom`.
+    renames: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,10 +68,10 @@ struct Mark {
 
 impl SimulatedWorld {
     /// `follows` is a run of the same errand.
-    pub fn run_began(&mut self, run: &RunId, follows: Option<&RunId>, again: bool) {
+    pub fn run_began(&mut self, run: &RunId, follows: Option<&RunId>, again: bool, renames: usize) {
         let began = self.tick();
         let errand = follows.map_or(began, |source| self.runs[source].errand);
-        self.runs.insert(run.clone(), Life { errand, began, ended: None, is_done: false, is_deleted: false });
+        self.runs.insert(run.clone(), Life { errand, began, ended: None, is_done: false, is_deleted: false, renames });
         self.said_again.extend(again.then_some(began));
     }
 
@@ -78,6 +80,13 @@ impl SimulatedWorld {
         self.runs.entry(run.clone()).and_modify(|life| _ = life.ended.get_or_insert(now));
         let done = self.runs.values_mut().filter(|life| did_the_job && life.errand == errand && life.began <= began);
         done.for_each(|life| life.is_done = true);
+    }
+
+    /// The operator accepts that what was done under this name may be done again.
+    pub fn waived(&mut self, name: &str) {
+        let marks =
+            self.marks.values_mut().flatten().filter(|mark| mark.task.as_str().split("--").next() == Some(name));
+        marks.for_each(|mark| mark.safety = "waived".to_owned());
     }
 
     pub fn run_deleted(&mut self, run: &RunId) {
@@ -207,8 +216,13 @@ impl SimulatedWorld {
         let is_new_task =
             (name(old) != name(new) || theirs.is_deleted) && !matches!(old.safety.as_str(), "once" | "keyed");
         match (old.safety.as_str(), if is_new_task && new.safety == "once" { "undeclared" } else { &new.safety }) {
+            ("waived", _) => true,
             // Beside a run that had not finished, someone said that the task with the other name is new work.
-            _ if name(old) != name(new) && [(ours, theirs), (theirs, ours)].into_iter().any(is_beside) => true,
+            _ if (name(old) != name(new) || ours.renames != theirs.renames)
+                && [(ours, theirs), (theirs, ours)].into_iter().any(is_beside) =>
+            {
+                true
+            }
             ("keyed", _) => false,
             ("none", "once") if !was_known => true,
             ("once", "none" | "idempotent") => !is_same_errand,

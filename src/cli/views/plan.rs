@@ -80,7 +80,7 @@ fn flag(plan: &RepairPlan, remedy: &Remedy) -> Option<String> {
 /// What to type for a remedy that is not a flag.
 fn command(store: &Store, plan: &RepairPlan, typed: &Typed, remedy: &Remedy) -> Option<String> {
     match remedy {
-        Remedy::RepairInstead { run } => {
+        Remedy::RepairInstead { run } if *run != typed.request.source => {
             let request = RepairRequest { source: run.clone(), ..typed.request.clone() };
             Some(store.repair_command(&request, &RepairOptions::default()).arg("--plan").to_string())
         }
@@ -111,10 +111,8 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
             }
             // This one only says that something was undone, so it must never be pasted as a matter of course.
             Remedy::Compensate { run, task, manual: true } => {
-                return store
-                    .command_for(&NextStep::ListEffects { run: run.clone() })
-                    .each("--task", [task])
-                    .to_string();
+                let list = store.command_for(&NextStep::ListEffects { run: run.clone() }).each("--task", [task]);
+                return format!("take back the edit that makes {task} run again, or undo what `{list}` shows");
             }
             other if let Some(command) = command(store, plan, typed, other) => return command,
             _ => {}

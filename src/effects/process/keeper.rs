@@ -4,6 +4,7 @@
 //! a command does not notice its owner's death. A log is created when something is printed, or when the owner stops
 //! watching, and it is locked for as long as anything can still print to it.
 
+use signal_hook::consts::{SIGTERM, SIGXFSZ};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -13,6 +14,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -86,12 +88,12 @@ fn start_keeper() -> io::Result<UnixStream> {
     keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(|_| ours)
 }
 
-/// The keeper's own `main`. It outlasts a TERM, after which commands may still have something to say.
+/// The keeper's own `main`. It outlasts a TERM, after which commands may still have something to say, and a log that
+/// reaches the limit on a file's size.
 pub fn keep_logs() -> io::Result<()> {
-    signal_hook::flag::register(
-        signal_hook::consts::SIGTERM,
-        std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
-    )?;
+    for signal in [SIGTERM, SIGXFSZ] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
     open_files::raise_to(MOST_FILES);
     serve(io::stdin().as_fd().try_clone_to_owned()?.into())
 }
@@ -170,10 +172,11 @@ impl Stream {
     fn copy(&mut self, chunk: &mut [u8]) -> usize {
         let count = self.pipe.as_ref().and_then(|pipe| retry_on_intr(|| rustix::io::read(pipe, &mut *chunk)).ok());
         let written = match count {
+            Some(1..) if self.error.is_some() => Ok(()),
             Some(count @ 1..) => self.log.write_all(&chunk[..count]),
             _ => {
                 self.pipe = None;
-                self.log.flush().and_then(|()| self.log.sink.release())
+                self.log.flush().and(self.log.sink.release())
             }
         };
         self.error = self.error.take().or(written.err());

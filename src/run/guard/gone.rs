@@ -1,5 +1,6 @@
 //! Edits that would hide a task's effects from the guard: the task is gone, or its business key is another.
 
+use crate::run::facts::RunKind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
@@ -33,7 +34,7 @@ pub struct Disappearance {
     pub runs: RangeInclusive<i64>,
     /// The `oncePer` that it had, if the task is still there with another or with none.
     pub former_key: Option<String>,
-    pub was_keyed: bool,
+    pub terms: JobTerms,
     /// The names that the workflow had beside it.
     contemporaries: BTreeSet<String>,
 }
@@ -63,16 +64,32 @@ impl Disappearance {
                 None => None,
             };
             let runs = version.waived.map_or(version.first_run, |waived| waived.max(version.first_run))..=last_run;
-            let (was_keyed, contemporaries) = (version.terms.once_per.is_some(), BTreeSet::new());
-            (!runs.is_empty()).then(|| Self { name: name.clone(), runs, former_key, was_keyed, contemporaries })
+            let (terms, contemporaries) = (version.terms.clone(), BTreeSet::new());
+            (!runs.is_empty()).then(|| Self { name: name.clone(), runs, former_key, terms, contemporaries })
         });
         changed.collect()
     }
 
-    pub fn hiding(self, past: Mutation, versions: &TaskVersions) -> GoneTask {
+    /// `then` is the plan of the last run that had it, unless that run has been forgotten.
+    pub fn hiding(self, past: Mutation, versions: &TaskVersions, then: Option<&Plan>) -> GoneTask {
         let last_run = *self.runs.end();
-        let was_there = |it: &TaskVersion| it.first_run <= last_run && it.last_run.is_none_or(|last| last >= last_run);
-        let beside = versions.iter().filter(|(_, all)| all.iter().any(was_there));
+        // A name may have gone and come back, so a task that is known from before and after need not have been there.
+        let names = |plan: &Plan| {
+            BTreeSet::from_iter(
+                plan.tasks
+                    .iter()
+                    .map(|(_, task)| plan.tasks.written(task).name)
+                    .chain(plan.tools.keys().map(|it| holder_of_tool(it))),
+            )
+        };
+        let then = then.map(names);
+        let was_there = |name: &String, it: &TaskVersion| {
+            it.first_run <= last_run
+                && it
+                    .last_run
+                    .is_none_or(|last| last >= last_run && then.as_ref().is_none_or(|then| then.contains(name)))
+        };
+        let beside = versions.iter().filter(|(name, all)| all.iter().any(|it| was_there(name, it)));
         GoneTask { change: Self { contemporaries: beside.map(|(name, _)| name.clone()).collect(), ..self }, past }
     }
 }
@@ -103,7 +120,11 @@ impl GoneTask {
             ),
             None => format!("`{name}` is gone, but {holds}, and the new `{new}` may do the same"),
         };
-        let first = rename.unwrap_or_else(|| Remedy::PutBack { name: name.clone() });
+        let first = match (state.header.kind, &state.header.source) {
+            // No edit reaches the plan that a run has stored.
+            (RunKind::Retry, Some(source)) => Remedy::RepairInstead { run: source.clone() },
+            _ => rename.unwrap_or_else(|| Remedy::PutBack { name: name.clone() }),
+        };
         Some(Stopped {
             task: definition.id.clone(),
             code: "task_gone",

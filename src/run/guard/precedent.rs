@@ -50,7 +50,7 @@ pub struct OpenRun {
 
 /// The ledger's other runs, as the owner of a run sees them.
 pub trait OtherRuns {
-    /// For each standing, the newest mutation that another lineage has made for this job.
+    /// For each outcome, the newest mutation that another lineage has made for this job.
     fn of_job(&self, job: &TaskJob<'_>) -> Vec<Precedent>;
 
     /// Every mutation with this business key, oldest first, in any run but this one.

@@ -127,6 +127,58 @@ fn a_keyed_task_is_not_renamed_beside_an_unfinished_run_that_has_yet_to_take_its
     assert_ne!(sandbox.json(RUN).exits(3).run_id(), paused);
 }
 
+/// Sends the order that it is given, between two checks.
+fn sending(id: &str) -> String {
+    format!(
+        "inputs: {{ order: 0 }}
+tasks:
+  - {{ id: check, run: test ! -e early, effect: none }}
+  - {{ id: {id}, needs: [check], env: {{ N: '${{{{ inputs.order }}}}' }}, run: 'echo $N >> post # {id}' }}
+  - {{ id: last, needs: [{id}], run: test ! -e late, effect: none }}"
+    )
+}
+
+#[test]
+fn a_name_that_comes_back_does_not_hide_what_was_done_under_the_one_in_between() {
+    let sandbox = Sandbox::with(&sending("mail"));
+    sandbox.write("late", "");
+    let runs = [("mail", 1), ("send", 2), ("mail", 3)].map(|(id, order)| {
+        sandbox.write("flow.yaml", sending(id));
+        sandbox.json(&format!("{RUN} --input order={order}")).exits(4).run_id()
+    });
+    sandbox.human(&format!("repair flow.yaml {}", runs[1])).exits(3).says("renamedFrom: send");
+    assert_eq!(sandbox.count("post"), 3);
+}
+
+#[test]
+fn a_retry_is_held_up_by_a_renamed_task_only_in_its_own_job() {
+    let sandbox = Sandbox::with(&sending("send"));
+    sandbox.write("early", "");
+    let runs = [1, 2].map(|order| sandbox.json(&format!("{RUN} --input order={order}")).exits(4).run_id());
+    sandbox.shell("rm early").exits(0);
+    sandbox.write("flow.yaml", sending("mail"));
+    sandbox.json(&format!("{RUN} --input order=2")).exits(0);
+    sandbox.json(&format!("retry {}", runs[0])).exits(0);
+    sandbox.human(&format!("retry {}", runs[1])).exits(3).says("--waive mail").says("omatui repair");
+    assert_eq!(sandbox.read("post"), "2\n1\n");
+}
+
+#[test]
+fn a_renamed_harmless_task_that_blocks_what_follows_it_is_pointed_out_and_its_log_is_kept() {
+    let (sandbox, _) = failed(
+        "tasks:
+  - { id: count, run: 'echo [7]', output: json, effect: none }
+  - { id: pay, needs: [count], run: echo paid >> bank, effect: once }
+  - { id: ship, needs: [pay], run: test -e mended }",
+    );
+    sandbox.edit("flow.yaml", "id: count", "id: total");
+    sandbox.edit("flow.yaml", "[count]", "[total]");
+    sandbox.human(REPAIR).exits(3).says("`renamedFrom: count`").says("Next: take back the edit");
+    sandbox.edit("flow.yaml", "id: total", "id: total, renamedFrom: count");
+    sandbox.json(REPAIR).exits(0);
+    sandbox.human("logs last total").says("  7");
+}
+
 const PAY: &str = "{ id: pay, oncePer: '${{ 7 }}', run: echo paid >> bank }";
 
 fn in_a_call(id: &str) -> String {

@@ -102,3 +102,14 @@ fn commands_that_time_out_together_are_all_ended_and_keep_the_limit_that_omatui_
         }
     }
 }
+
+#[test]
+fn a_log_that_reaches_the_limit_on_a_files_size_does_not_cut_off_the_mutation_beside_it() {
+    let sandbox = Sandbox::with(
+        "tasks:
+  - { id: noisy, run: head -c 30000000 /dev/zero; touch printed, effect: none }
+  - { id: pay, run: 'until [ -e printed ]; do sleep 0.02; done; echo paying; echo paid >> bank', effect: once }",
+    );
+    sandbox.shell("ulimit -f 10000; omatui run flow.yaml").exits(4).says("could not be kept");
+    assert_eq!((&sandbox.task("last", "pay")["state"], sandbox.count("bank")), (&"succeeded".into(), 1));
+}

@@ -234,7 +234,7 @@ impl RepairWizard {
         match remedy {
             Remedy::Supply { task } => self.open_supply(task),
             Remedy::Rename { .. } | Remedy::PutBack { .. } => self.edit(commands),
-            Remedy::RepairInstead { run } if self.mode != Mode::Repair => {
+            Remedy::RepairInstead { run } if self.mode != Mode::Repair && run != self.choices.request.source => {
                 _ = commands.follow(Some(NextStep::Retry { run }), None)
             }
             _ if commands.follow(remedy.step(), self.block().map(|it| it.task_id.clone())) => {}
