@@ -54,6 +54,9 @@ pub fn plan(page: &mut Printout<'_>, view @ PlanView(plan): PlanView<'_>, typed:
             let how = flag(plan, remedy).or_else(|| command(store, plan, typed, remedy));
             page.quote(format_args!("- {remedy}{}", how.map(|how| format!(": {how}")).unwrap_or_default()));
         }
+        if matches!(block.remedies[..], [Remedy::Compensate { .. }]) {
+            page.quote("- take back the edit or the flag that makes it run again");
+        }
     }
     page.next(next(store, plan, typed));
 }
@@ -111,8 +114,8 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
             }
             // This one only says that something was undone, so it must never be pasted as a matter of course.
             Remedy::Compensate { run, task, manual: true } => {
-                let list = store.command_for(&NextStep::ListEffects { run: run.clone() }).each("--task", [task]);
-                return format!("take back the edit that makes {task} run again, or undo what `{list}` shows");
+                let list = store.command_for(&NextStep::ListEffects { run: run.clone() });
+                return list.each("--task", [task]).to_string();
             }
             other if let Some(command) = command(store, plan, typed, other) => return command,
             _ => {}

@@ -173,7 +173,7 @@ fn a_renamed_harmless_task_that_blocks_what_follows_it_is_pointed_out_and_its_lo
     );
     sandbox.edit("flow.yaml", "id: count", "id: total");
     sandbox.edit("flow.yaml", "[count]", "[total]");
-    sandbox.human(REPAIR).exits(3).says("`renamedFrom: count`").says("Next: take back the edit");
+    sandbox.human(REPAIR).exits(3).says("`renamedFrom: count`").says("- take back the edit");
     sandbox.edit("flow.yaml", "id: total", "id: total, renamedFrom: count");
     sandbox.json(REPAIR).exits(0);
     sandbox.human("logs last total").says("  7");

@@ -40,7 +40,7 @@ fn an_item_that_moves_while_its_command_changes_is_not_done_again() {
     sandbox.edit("flow.yaml", "test $TO != bob -o -e mended || exit 75; ", "");
     let line = "repair flow.yaml last --restart-successful";
     let page = sandbox.human(line).exits(3).says("[cy] is blocked (unreconciled_effect)");
-    assert!(next(&page).starts_with("take back the edit") && next(&page).contains("`omatui effects list"), "{page:?}");
+    assert!(next(&page).starts_with("omatui effects list"), "{page:?}");
     sandbox.human("repair flow.yaml last").exits(3).says("or --waive mail for all of it");
     sandbox.json("repair flow.yaml last --waive mail").exits(0);
     assert_eq!(sent(&sandbox), "ann cy");
