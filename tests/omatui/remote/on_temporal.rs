@@ -127,6 +127,8 @@ fn a_kill_reaches_the_command_with_or_without_an_owner() {
     cluster.json("effects inspect last").says("killed while it was running").says("uncertain");
 
     cluster.sandbox.release();
+    cluster.json("run flow.yaml").refused("unreconciled_effect");
+    cluster.sandbox.reconcile("last", "not-applied").exits(0);
     crash(held(&cluster));
     cluster.json("cancel last --kill");
     cluster.sandbox.wait_until_gone("pid");
