@@ -219,6 +219,8 @@ pub enum Verb {
         #[arg(long)]
         plan: bool,
     },
+    /// Copy the ledger and its files to a new folder, while runs go on
+    Backup { dir: PathBuf },
     /// Run the remote steps of a Temporal task queue, in this folder
     Worker {
         /// The queue that tasks name in `runsOn`

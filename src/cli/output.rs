@@ -14,6 +14,7 @@ use super::page::{Printout, safe};
 use crate::ops;
 use crate::ops::{Error, Store};
 use crate::run::{Ground, RunState, RunStatus, Way};
+use crate::workflow::spelling;
 
 const API_VERSION: &str = "omatui/v1";
 
@@ -152,6 +153,6 @@ impl Reporter {
 fn envelope(kind: &str, key: &str, body: impl Serialize) {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     let written = write!(stdout, r#"{{"apiVersion":"{API_VERSION}","kind":"{kind}","ok":{},"{key}":"#, key == "data")
-        .and_then(|()| Ok(serde_json::to_writer(&mut stdout, &body)?));
+        .and_then(|()| Ok(spelling::write(&mut stdout, &body)?));
     let _ = written.and_then(|()| writeln!(stdout, "}}")).and_then(|()| stdout.flush()).inspect_err(note_if_unwritten);
 }

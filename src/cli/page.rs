@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::ops::Store;
 use crate::run::Hint;
-use crate::view::{Description, Phrase, RunView, Statement};
+use crate::view::{Description, Phrase, RunView, Statement, local_time};
 
 /// Characters of a table's cell.
 const CELL_CHARS: usize = 100;
@@ -62,7 +62,7 @@ impl Printout<'_> {
     pub fn describe(&mut self, description: &Description) {
         let words = |phrase: &Phrase| match phrase {
             Phrase::Text(_, text) => text.clone(),
-            Phrase::Moment(at) => at.to_string(),
+            Phrase::Moment(at) => local_time(*at),
             Phrase::Key(..) => String::new(),
         };
         for statement in &description.0 {

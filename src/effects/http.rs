@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::iter;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Url};
 use rustls::crypto::CryptoProvider;
+use url::Host;
 
 use super::redact::Redactor;
 use super::site::Site;
@@ -30,7 +32,7 @@ impl Link {
     pub fn new(url: &Url, network: &Network) -> Self {
         Self {
             encrypted: url.scheme() == "https",
-            proxied: network.allow_proxy.unwrap_or(true),
+            proxied: network.allow_proxy.unwrap_or(true) && !is_loopback(url),
             connect_timeout: Duration::from_secs(network.connect_timeout_seconds.unwrap_or(CONNECT_SECONDS)),
         }
     }
@@ -52,6 +54,17 @@ impl Link {
             builder = builder.tls_certs_only([]);
         }
         builder.build().map_err(|error| Failure::new(FailureKind::Io, format!("cannot set up HTTP: {}", cause(&error))))
+    }
+}
+
+/// A proxy could not reach this machine's own addresses, and would be shown whatever was meant for them.
+pub fn is_loopback(url: &Url) -> bool {
+    let is_own = |address: IpAddr| address.is_loopback() || address.is_unspecified();
+    match url.host() {
+        Some(Host::Ipv4(address)) => is_own(address.into()),
+        Some(Host::Ipv6(address)) => is_own(address.to_canonical()),
+        Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+        None => false,
     }
 }
 
@@ -78,8 +91,8 @@ pub fn reveal_headers(site: &Site, headers: &Env) -> Result<(BTreeMap<String, St
     let mut revealed = site.reveal(headers)?;
     for (value, written) in revealed.values.values().zip(headers.values()) {
         // A server that quotes `Bearer TOKEN` back tends to leave the scheme out.
-        if let (TextOr::Other(_), Some((_scheme, token))) = (written, value.split_once(' ')) {
-            revealed.redactor.hide(token);
+        if let (TextOr::Other(secret), Some((_scheme, token))) = (written, value.split_once(' ')) {
+            revealed.redactor.hide(token, secret);
         }
     }
     Ok((revealed.values, revealed.redactor))

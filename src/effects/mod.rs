@@ -16,7 +16,10 @@ mod world;
 pub use files::{file_record, matching, survey};
 pub use http::tls_provider;
 pub use kill::{Kill, KillSwitch};
-pub use process::{KEEPER_COMMAND, LogPaths, Survivor, detach, keep_logs, leave_terminal, room_for, survivor};
+pub use process::{
+    KEEPER_COMMAND, LogPaths, Survivor, detach, keep_logs, leave_terminal, outlast_terminal, room_for, survivor,
+};
+pub use redact::{Masked, Redactor};
 pub use remote::serve;
 pub use site::Site;
 pub use telemetry::Telemetry;

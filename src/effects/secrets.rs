@@ -1,14 +1,16 @@
 //! Finds the value of a secret at the moment that a call needs it.
 
 use std::collections::BTreeMap;
+use std::env::VarError;
 
 use serde_json::Value;
 
 use super::redact::{Redactor, TELLING_BYTES};
 use super::site::Site;
 use crate::run::Failure;
-use crate::workflow::schema::{Env, FailureKind, Secret};
-use crate::workflow::{Source, TextOr, read_text};
+use crate::workflow::schema::{Env, EnvFile, FailureKind, Secret};
+use crate::workflow::template::as_text;
+use crate::workflow::{Source, TextOr, read_env_file, read_text};
 
 /// An `env` or a set of headers, with its secrets filled in. It has no `Debug`, so that it cannot be logged.
 pub struct Revealed {
@@ -20,38 +22,53 @@ pub struct Revealed {
 impl Site {
     pub fn secret(&self, secret: &Secret) -> Result<String, Failure> {
         let missing = |why: &str| Failure::new(FailureKind::Io, format!("cannot take a secret from {secret}: {why}"));
-        match secret {
-            Secret::Env(name) => std::env::var(name).map_err(|error| match error {
-                std::env::VarError::NotPresent => missing("it is not set; export it where the task runs"),
-                std::env::VarError::NotUnicode(_) => missing("it is not UTF-8 text"),
-            }),
-            Secret::File(path) => {
-                let text = self.secret_file(path)?;
-                let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
-                Ok(line.unwrap_or(&text).to_owned())
-            }
+        let value = match secret {
+            Secret::Env(name) => match std::env::var(name) {
+                Ok(value) => Ok(value),
+                Err(VarError::NotUnicode(_)) => Err(missing("it is not UTF-8 text")),
+                Err(VarError::NotPresent) => self
+                    .file_variables()?
+                    .remove(name)
+                    .ok_or_else(|| missing("it is not set; export it where the task runs")),
+            },
+            Secret::File(path) => Ok(self.secret_file(path)?.trim_end_matches(['\r', '\n']).to_owned()),
             Secret::Field { file, pointer } => {
                 // The parser's own report would quote the file.
                 let document: Value = Source::named(file, self.secret_file(file)?)
-                    .value()
+                    .data()
                     .map_err(|_| missing("the file is not valid YAML or JSON"))?;
                 match document.pointer(pointer) {
-                    Some(Value::String(text)) => Ok(text.clone()),
-                    Some(Value::Number(number)) => Ok(number.to_string()),
+                    Some(field @ (Value::String(_) | Value::Number(_))) => Ok(as_text(field)),
                     Some(_) => Err(missing("that field is not text")),
                     None => Err(missing("there is no such field")),
                 }
             }
-        }
+        };
+        value.and_then(
+            |value| if value.trim().is_empty() { Err(missing("it is empty; give it a value")) } else { Ok(value) },
+        )
+    }
+
+    /// What `envFile` adds to the variables that are inherited. One that is set already keeps its value.
+    pub fn file_variables(&self) -> Result<BTreeMap<String, String>, Failure> {
+        let Some(file) = &self.env_file else { return Ok(BTreeMap::new()) };
+        let mut variables = read_env_file(&self.workspace.join(&file.path))
+            .map_err(|it| Failure::new(FailureKind::Io, format!("`envFile`: {}; {}", it.message, it.hint)))?;
+        variables.retain(|name, _| std::env::var_os(name).is_none());
+        Ok(variables)
     }
 
     /// Hides the workflow's secrets from an effect that was not given them. A short one would garble innocent text.
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
-        for value in self.secrets.iter().filter_map(|secret| self.secret(secret).ok()) {
-            if value.trim().len() >= TELLING_BYTES {
-                redactor.hide(&value);
-            }
+        let named = self.secrets.iter().filter_map(|secret| Some((self.secret(secret).ok()?, secret.to_string())));
+        let files = self.env_file.iter().chain(&self.former_env_files).filter(|file| file.secret != Some(false));
+        let in_files = files.flat_map(|EnvFile { path, .. }| {
+            let variables = read_env_file(&self.workspace.join(path)).unwrap_or_default();
+            variables.into_iter().map(move |(name, value)| (value, format!("{name} in {path}")))
+        });
+        for (value, source) in named.chain(in_files).filter(|(value, _)| value.trim().len() >= TELLING_BYTES) {
+            redactor.hide(&value, source);
         }
         redactor
     }
@@ -61,7 +78,7 @@ impl Site {
         for (name, value) in env {
             let value = match value {
                 TextOr::Text(text) => text.clone(),
-                TextOr::Other(secret) => self.secret(secret).inspect(|value| revealed.redactor.hide(value))?,
+                TextOr::Other(secret) => self.secret(secret).inspect(|value| revealed.redactor.hide(value, secret))?,
             };
             revealed.values.insert(name.clone(), value);
         }
@@ -99,9 +116,9 @@ mod tests {
     }
 
     #[test]
-    fn a_file_loses_only_its_last_line_break() {
-        let (_dir, site) = site(&[("keys/unix", "a\n\n"), ("keys/dos", "b\r\n")]);
-        assert_eq!(site.secret(&Secret::File("keys/unix".into())).unwrap(), "a\n");
+    fn a_file_loses_the_line_ends_after_its_secret() {
+        let (_dir, site) = site(&[("keys/unix", "a\nb \n\n"), ("keys/dos", "b\r\n\r\n")]);
+        assert_eq!(site.secret(&Secret::File("keys/unix".into())).unwrap(), "a\nb ");
         assert_eq!(site.secret(&Secret::File("keys/dos".into())).unwrap(), "b");
     }
 

@@ -4,17 +4,24 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use crate::workflow::Plan;
-use crate::workflow::schema::Secret;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default)]
+use crate::workflow::Plan;
+use crate::workflow::schema::{EnvFile, Secret};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Site {
-    /// The folder that every path of a call starts from.
+    /// The folder that every path of a call starts from. A worker has its own.
+    #[serde(skip)]
     pub workspace: PathBuf,
     /// The only folders that secret files may be in; `None` allows any.
     pub secret_roots: Option<Vec<String>>,
-    /// All that the workflow declares. Any effect may come across any of them.
+    /// Any effect may come across any of these.
     pub secrets: BTreeSet<Secret>,
+    pub env_file: Option<EnvFile>,
+    /// Those of earlier runs, whose values are masked and not inherited.
+    pub former_env_files: Vec<EnvFile>,
 }
 
 /// The most links that one path may go through, as on Linux.
@@ -22,7 +29,8 @@ const LINKS: usize = 40;
 
 impl Site {
     pub fn of(plan: &Plan, workspace: PathBuf) -> Self {
-        Self { workspace, secret_roots: plan.policy.secret_file_roots.clone(), secrets: plan.secrets() }
+        let (secret_roots, env_file) = (plan.policy.secret_file_roots.clone(), plan.env_file.clone());
+        Self { workspace, secret_roots, secrets: plan.secrets(), env_file, former_env_files: Vec::new() }
     }
 
     /// Where `path` really leads. Unlike `fs::canonicalize`, this also follows a path that does not exist yet.

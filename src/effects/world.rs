@@ -14,7 +14,6 @@ use crate::workflow::schema::{FailureKind, McpServer};
 
 /// The outside world, as one run sees it. Dropping it ends the MCP servers that it started.
 pub struct World {
-    site: Site,
     journal: GroupJournal,
     remote: Remote,
     models: Models,
@@ -23,40 +22,41 @@ pub struct World {
 
 impl World {
     /// `journal` is the file in which the run's process groups are noted, for [`survivor`](super::survivor).
-    pub fn new(site: Site, journal: PathBuf) -> Self {
+    pub fn new(journal: PathBuf) -> Self {
         let (remote, models, servers) = Default::default();
-        Self { site, journal: GroupJournal::new(journal), remote, models, servers }
+        Self { journal: GroupJournal::new(journal), remote, models, servers }
     }
 
-    pub async fn perform(&self, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
+    pub async fn perform(&self, site: &Site, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
         match &order.call {
             Call::Command(invocation) => match &invocation.runs_on {
-                Some(queue) => self.remote.run(job(order, invocation), queue, &self.site, logs, kill).await,
-                None => job(order, invocation).run(&self.site, Custody::Effect(&self.journal), logs, kill).await,
+                Some(queue) => self.remote.run(job(order, invocation), queue, site, logs, kill).await,
+                None => job(order, invocation).run(site, Custody::Effect(&self.journal), logs, kill).await,
             },
             Call::File(call) => {
-                let (site, call) = (self.site.clone(), call.clone());
+                let (site, call) = (site.clone(), call.clone());
                 let ending = tokio::task::spawn_blocking(move || files::perform(&site, &call)).await;
                 ending.unwrap_or_else(|error| Ending::Unknown(Failure::new(FailureKind::Io, error.to_string())))
             }
             Call::Note(_) => Ending::Answered(Answer::Done),
-            Call::Model(call) => self.models.ask(&self.site, call, &logs.stdout, kill).await,
+            Call::Model(call) => self.models.ask(site, call, &logs.stdout, kill).await,
             Call::Mcp(call) => {
                 let note_group = |group| _ = self.journal.record(order.effect.number, group);
-                self.servers.call(&self.site, call, note_group, kill).await
+                self.servers.call(site, call, note_group, kill).await
             }
             Call::Chore(_) => misdirected(&order.call),
         }
     }
 
     /// Asks an MCP server about one of its tools.
-    pub async fn describe(&self, server: &McpServer, name: &str, kill: Kill) -> Ending {
-        self.servers.describe(&self.site, server, name, kill).await
+    pub async fn describe(&self, site: &Site, server: &McpServer, name: &str, kill: Kill) -> Ending {
+        self.servers.describe(site, server, name, kill).await
     }
 
     /// Learns how a remote command ended that was under way when the run's last owner died. Starts nothing.
-    pub async fn reattach(&self, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
-        self.remote.reattach(&order.effect, logs, kill).await
+    pub async fn reattach(&self, site: &Site, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
+        let Call::Command(invocation) = &order.call else { return misdirected(&order.call) };
+        self.remote.reattach(job(order, invocation), site, logs, kill).await
     }
 }
 

@@ -6,14 +6,22 @@ use std::{fs, io};
 
 use serde_json::Value;
 
-use crate::effects;
+use crate::effects::{self, Redactor, Site};
 use crate::ledger::Blobs;
 use crate::run::{Failure, FileRecord, Files, Snapshot};
 use crate::workflow::schema::{Checkpoint, FailureKind};
 use crate::workflow::{contract, limits};
 
-pub fn collect(workspace: &Path, blobs: &Blobs, globs: &[String]) -> Result<Files, Failure> {
-    let mut files = Files::new();
+/// Stores a copy of a file, unless it holds a secret. Then only its digest is recorded.
+pub fn keep(blobs: &Blobs, redactor: &Redactor, path: &Path) -> io::Result<FileRecord> {
+    if !redactor.finds_any_in(File::open(path)?)? {
+        return blobs.put(path);
+    }
+    Ok(FileRecord { withheld: true, ..effects::file_record(path)?.ok_or(io::ErrorKind::NotFound)? })
+}
+
+pub fn collect(site: &Site, blobs: &Blobs, globs: &[String]) -> Result<Files, Failure> {
+    let (workspace, redactor, mut files) = (&site.workspace, site.redactor(), Files::new());
     for glob in globs {
         let paths = effects::matching(workspace, glob)?;
         if paths.is_empty() {
@@ -22,17 +30,21 @@ pub fn collect(workspace: &Path, blobs: &Blobs, globs: &[String]) -> Result<File
         }
         for path in paths {
             let name = path.to_string_lossy().into_owned();
-            let record = blobs.put(&workspace.join(path)).map_err(|error| cannot("store", &name, error))?;
+            let record =
+                keep(blobs, &redactor, &workspace.join(path)).map_err(|error| cannot("store", &name, error))?;
             files.insert(name, record);
         }
     }
     Ok(files)
 }
 
-pub fn snapshot(workspace: &Path, blobs: &Blobs, checkpoint: &Checkpoint) -> Result<Snapshot, Failure> {
-    let path = workspace.join(&checkpoint.path);
-    match blobs.put(&path) {
-        Ok(file) => Ok(Snapshot { file: Some(file), iteration: iteration(&path, &file, checkpoint) }),
+pub fn snapshot(site: &Site, blobs: &Blobs, checkpoint: &Checkpoint) -> Result<Snapshot, Failure> {
+    let path = site.workspace.join(&checkpoint.path);
+    match keep(blobs, &site.redactor(), &path) {
+        Ok(file) => Ok(Snapshot {
+            file: Some(file),
+            iteration: iteration(&path, &file, checkpoint).map_err(|why| site.redactor().text(&why)),
+        }),
         Err(_) if !path.exists() => Ok(Snapshot { file: None, iteration: Ok(0) }),
         Err(error) => Err(cannot("store", &checkpoint.path, error)),
     }
@@ -70,13 +82,17 @@ mod tests {
 
     use super::*;
 
+    fn site(workspace: &Path) -> Site {
+        Site { workspace: workspace.to_owned(), ..Site::default() }
+    }
+
     #[test]
     fn a_checkpoint_is_put_back_as_it_was_even_if_it_was_absent() {
         let dir = tempfile::tempdir().unwrap();
         let (work, blobs) = (dir.path(), Blobs::new(dir.path().join("blobs")));
         let checkpoint =
             Checkpoint { path: "state".into(), iteration: "/n".into(), schema: Some(json!({"required": ["best"]})) };
-        let take = || snapshot(work, &blobs, &checkpoint).unwrap();
+        let take = || snapshot(&site(work), &blobs, &checkpoint).unwrap();
         let after_writing = |text: &str| fs::write(work.join("state"), text).map(|()| take()).unwrap();
 
         let (absent, sound) = (take(), after_writing(r#"{"n": 3, "best": 1}"#));
@@ -92,7 +108,8 @@ mod tests {
     #[test]
     fn an_artifact_that_was_not_made_fails_by_name() {
         let dir = tempfile::tempdir().unwrap();
-        let failure = collect(dir.path(), &Blobs::new(dir.path().join("blobs")), &["dist/*".into()]).unwrap_err();
+        let failure =
+            collect(&site(dir.path()), &Blobs::new(dir.path().join("blobs")), &["dist/*".into()]).unwrap_err();
         assert!(failure.message.contains("`dist/*`"));
     }
 }

@@ -6,8 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::Duration;
 
-use super::clock::now;
-use super::commit;
+use super::clock;
 use crate::effects;
 use crate::ledger::{Fence, Ledger, LedgerError, RunLock, Stamp, Writer};
 use crate::repair::{CompensationPlan, Undoing, plan_compensation};
@@ -104,7 +103,7 @@ impl<'a> Committer<'a> {
         self.catch_up_on_lineage()?;
         let (foreign, known) = (ledger.events_after(&id, self.told)?, self.machine.state().seq);
         foreign.iter().filter(|it| it.seq > known).try_for_each(|recorded| self.machine.absorb(recorded))?;
-        let (seen, now, mut inputs) = (self.machine.state().seq, now(), Vec::new());
+        let (seen, now, mut inputs) = (self.machine.state().seq, clock::now(), Vec::new());
         for occurrence in occurrences {
             match occurrence {
                 Occurrence::Input(input) => inputs.push(input.clone()),
@@ -120,21 +119,21 @@ impl<'a> Committer<'a> {
         let claims = others.finish()?;
 
         if !decided.events.is_empty() {
-            let (asked, writer) = (super::now(), lock.map_or_else(|| self.lock(), Ok)?);
+            let (asked, writer) = (clock::now(), lock.map_or_else(|| self.lock(), Ok)?);
             let latest = ledger.check_fence(&self.fence, seen)?;
             // So an operator's decision can never slip in between the owner's last look and its pause.
             let is_overtaken = ledger.data_version()? != version
                 && (latest != seen
                     || self.catch_up_on_lineage()?
                     || !claims.still_hold(ledger, self.machine.state())?);
-            if is_overtaken || super::now().millis_since(asked) > STALE_MILLIS {
+            if is_overtaken || clock::now().millis_since(asked) > STALE_MILLIS {
                 tracing::debug!("another commit came first, so the owner decides again");
                 return Ok(false);
             }
             let state = self.machine.state();
             writer.append(state, &decided.events)?;
             stepped.verdicts.iter().try_for_each(|(effect, verdict)| writer.append_verdict(effect, verdict, now))?;
-            let duty = commit::take_up(ledger, &writer, state, &self.actor)?;
+            let duty = take_up(ledger, &writer, state, &self.actor)?;
             writer.commit()?;
             self.duty = duty;
             tracing::debug!(events = decided.events.len(), seq = state.seq, "committed");
@@ -178,7 +177,7 @@ pub enum AutomaticCompensation {
 }
 
 /// `None` if nothing is to be undone.
-pub fn take_up(
+fn take_up(
     ledger: &Ledger,
     writer: &Writer<'_>,
     failed: &RunState,
@@ -195,10 +194,12 @@ pub fn take_up(
         Err(refusal) => return Ok(Some(AutomaticCompensation::Refused(refusal))),
     };
     let signed = Signed { actor: actor.to_owned(), reason: Some(AUTOMATIC_REASON.to_owned()) };
-    let header = Header { undoes, ..failed.header.child(RunKind::Compensation, fastrand::u128(..), now(), signed) };
+    let header =
+        Header { undoes, ..failed.header.child(RunKind::Compensation, fastrand::u128(..), clock::now(), signed) };
+    let header = failed.hand_secrets_to(header, &plan);
     let lock = RunLock::take(ledger.layout(), &header.id)?.ok_or(LedgerError::Busy)?;
     let mut undo = RunState::new(header, Arc::clone(&plan), failed.blobs.clone());
-    let started = undo.advance(now(), Event::RunStarted {});
+    let started = undo.advance(clock::now(), Event::RunStarted {});
     writer.create(&plan, &undo, &[started])?;
     Ok(Some(AutomaticCompensation::Started(Box::new(undo), lock)))
 }

@@ -7,6 +7,7 @@ mod owner;
 mod performer;
 mod probe;
 
+pub use chores::keep;
 pub use clock::now;
 pub use commit::{AUTOMATIC_REASON, AutomaticCompensation};
 #[cfg(test)]

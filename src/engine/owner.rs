@@ -1,5 +1,6 @@
 //! The owner's loop. Whatever is waiting is decided and committed together, and only then acted on.
 
+use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +12,7 @@ use futures_util::FutureExt;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::clock::now;
+use super::clock::{catch_up_with, now};
 use super::commit::{AutomaticCompensation, Committer, Occurrence};
 use super::performer::{Performer, log_paths};
 use super::probe::{ProbeOutcome, ProbeRequest};
@@ -19,7 +20,8 @@ use crate::effects::KillSwitch;
 use crate::ledger::{Ledger, LedgerError};
 use crate::registry::Location;
 use crate::run::{
-    Answer, Ending, Event, Failure, Input, JournalPart, OwnerAction, ProbeOrder, Probed, Recorded, RunState, RunStatus,
+    Answer, Call, EffectNo, Ending, Event, Failure, Input, JournalPart, OwnerAction, ProbeOrder, Probed, Recorded,
+    RunState, RunStatus,
 };
 use crate::workflow::schema::{Env, FailureKind};
 
@@ -31,7 +33,7 @@ const SURVIVOR_POLL: Duration = Duration::from_millis(500);
 /// Told of each event once it is committed, with the state that the whole commit led to.
 pub type Observer<'a> = &'a mut dyn FnMut(&RunState, &Recorded);
 
-/// Whether Ctrl-C and TERM cancel the run: first by draining it, and a second time by killing its commands.
+/// Whether Ctrl-C and TERM cancel the run: by draining it, and at a second Ctrl-C by killing its commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signals {
     Cancel,
@@ -44,7 +46,9 @@ pub struct Owner<'a> {
     committer: Committer<'a>,
     performer: Arc<Performer>,
     runtime: Runtime,
-    switch: KillSwitch,
+    /// One for each call that is under way.
+    switches: BTreeMap<EffectNo, KillSwitch>,
+    was_terminated: Arc<AtomicBool>,
     sender: Sender<Occurrence>,
     receiver: Receiver<Occurrence>,
 }
@@ -66,22 +70,29 @@ impl<'a> Owner<'a> {
             .build()
             .map_err(unstartable())?;
         let (sender, receiver) = mpsc::channel();
-        let was_signalled = Arc::new(AtomicBool::new(false));
+        let (was_signalled, was_terminated) = <(Arc<AtomicBool>, Arc<AtomicBool>)>::default();
         for kind in
             [SignalKind::interrupt(), SignalKind::terminate()].into_iter().filter(|_| signals == Signals::Cancel)
         {
             let (mut stream, sender) =
                 (runtime.block_on(async { signal(kind) }).map_err(unstartable())?, sender.clone());
-            let was_signalled = Arc::clone(&was_signalled);
-            let message = move || Occurrence::Signal { is_repeated: was_signalled.swap(true, Ordering::Relaxed) };
+            let (was_signalled, was_terminated) = (Arc::clone(&was_signalled), Arc::clone(&was_terminated));
+            let message = move || {
+                // One `timeout` or one shutdown can send several, so TERM never comes to mean a kill.
+                let is_term = kind == SignalKind::terminate();
+                was_terminated.fetch_or(is_term, Ordering::Relaxed);
+                Occurrence::Signal { is_repeated: was_signalled.swap(true, Ordering::Relaxed) && !is_term }
+            };
             runtime.spawn(async move { while stream.recv().await.is_some() && sender.send(message()).is_ok() {} });
         }
+        catch_up_with(state.updated_at);
         Ok(Self {
             ledger,
             performer: Arc::new(Performer::new(&state, ledger.layout(), registry)),
             committer: Committer::new(ledger, state, actor)?,
             runtime,
-            switch: KillSwitch::default(),
+            switches: BTreeMap::new(),
+            was_terminated,
             sender,
             receiver,
         })
@@ -97,11 +108,14 @@ impl<'a> Owner<'a> {
         loop {
             let version = self.ledger.data_version()?;
             let decided = self.committer.commit(occurrences, &self.receiver)?;
-            if self.state().killing {
-                self.switch.trip();
+            if decided.events.iter().any(|it| matches!(it.event, Event::PlanRevised { .. })) {
+                self.performer.catch_up(self.state());
             }
             for action in decided.actions {
                 self.act(action);
+            }
+            if self.state().stop.is_some() {
+                self.switches.iter().filter(|(effect, _)| self.is_to_end(**effect)).for_each(|(_, it)| it.trip());
             }
             for inquiry in decided.probes {
                 self.inquire(inquiry);
@@ -140,10 +154,19 @@ impl<'a> Owner<'a> {
         }
     }
 
-    fn tidy_after(&self, committed: &Event) {
-        if let Event::EffectEnded { effect, ending } = committed
-            && let Ending::Answered(Answer::Exited(exited)) = &**ending
-        {
+    /// A kill ends any call. TERM is passed on only to a command that changes nothing.
+    fn is_to_end(&self, effect: EffectNo) -> bool {
+        self.state().effect(effect).is_some_and(|it| {
+            let is_harmless = !it.is_mutation() && matches!(it.request.call, Call::Command(_));
+            let is_terminated = is_harmless && self.was_terminated.load(Ordering::Relaxed);
+            self.state().kills(it.request.task) || (is_terminated && self.state().stops(it.request.task))
+        })
+    }
+
+    fn tidy_after(&mut self, committed: &Event) {
+        let Event::EffectEnded { effect, ending } = committed else { return };
+        self.switches.remove(effect);
+        if let Ending::Answered(Answer::Exited(exited)) = &**ending {
             log_paths(self.ledger.layout(), &self.state().effect_id(*effect)).remove_recorded(exited);
         }
     }
@@ -167,12 +190,17 @@ impl<'a> Owner<'a> {
         });
     }
 
-    fn act(&self, action: OwnerAction) {
+    fn act(&mut self, action: OwnerAction) {
         let (effect, sender) = (action.order().effect.number, self.sender.clone());
         tracing::debug!(effect = %action.order().effect, task = %action.order().task, "starting");
         let is_output =
             self.state().effect(effect).is_some_and(|it| matches!(it.request.part, JournalPart::Attempt(_)));
-        let (performer, kill) = (Arc::clone(&self.performer), self.switch.signal());
+        let switch = KillSwitch::default();
+        if self.is_to_end(effect) {
+            switch.trip();
+        }
+        let (performer, kill) = (Arc::clone(&self.performer), switch.signal());
+        self.switches.insert(effect, switch);
         let performing = async move {
             let ending = Arc::clone(&performer).perform(action, kill).await;
             if is_output { performer.store_large_output(ending).await } else { ending }

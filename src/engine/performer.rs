@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::chores;
 use crate::effects::{Kill, LogPaths, Site, World};
 use crate::ledger::{Layout, Ledger, create_private_folder};
 use crate::registry::Location;
 use crate::run::{
-    Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Order, OwnerAction, Recalled, RunState,
+    Answer, Call, Chore, EffectId, Ending, Exited, Failure, Flaw, Order, OwnerAction, Recalled, RunState,
 };
+use crate::workflow::limits;
 use crate::workflow::schema::FailureKind;
 use crate::{effects, registry};
 
 pub fn site(state: &RunState) -> Site {
-    Site::of(&state.plan, state.header.workspace.clone())
+    let own = Site::of(&state.plan, state.header.workspace.clone());
+    Site { secrets: state.secrets(), former_env_files: state.header.env_files.clone(), ..own }
 }
 
 pub fn log_paths(layout: &Layout, effect: &EffectId) -> LogPaths {
@@ -23,7 +27,7 @@ pub fn log_paths(layout: &Layout, effect: &EffectId) -> LogPaths {
 
 pub struct Performer {
     world: World,
-    site: Site,
+    site: Mutex<Arc<Site>>,
     layout: Layout,
     registry: Location,
 }
@@ -32,22 +36,31 @@ impl Performer {
     pub fn new(state: &RunState, layout: &Layout, registry: Location) -> Self {
         // If this fails, so does each effect that needs the folder, with a message of its own.
         let _ = create_private_folder(&layout.run(&state.header.id));
-        let site = site(state);
-        let world = World::new(site.clone(), layout.processes(&state.header.id));
-        Self { world, site, layout: layout.clone(), registry }
+        let world = World::new(layout.processes(&state.header.id));
+        Self { world, site: Mutex::new(site(state).into()), layout: layout.clone(), registry }
+    }
+
+    /// Takes in the secrets of the tasks that patches have added.
+    pub fn catch_up(&self, state: &RunState) {
+        *self.site.lock() = site(state).into();
     }
 
     pub async fn perform(self: Arc<Self>, action: OwnerAction, kill: Kill) -> Ending {
         let logs = log_paths(&self.layout, &action.order().effect);
+        let site = Arc::clone(&self.site.lock());
         let order = match action {
-            OwnerAction::Reattach(order) => return self.world.reattach(&order, &logs, kill).await,
+            OwnerAction::Reattach(order) => return self.world.reattach(&site, &order, &logs, kill).await,
             OwnerAction::Perform(order) => order,
         };
-        let Call::Chore(chore) = order.call.clone() else { return self.world.perform(&order, &logs, kill).await };
+        let Call::Chore(chore) = order.call.clone() else {
+            return self.world.perform(&site, &order, &logs, kill).await;
+        };
         match *chore {
-            Chore::Look(call) => self.world.perform(&Order { call: Call::File(call), ..order }, &logs, kill).await,
-            Chore::Describe { server, name } => self.world.describe(&server, &name, kill).await,
-            other => tokio::task::spawn_blocking(move || self.chore(other))
+            Chore::Look(call) => {
+                self.world.perform(&site, &Order { call: Call::File(call), ..order }, &logs, kill).await
+            }
+            Chore::Describe { server, name } => self.world.describe(&site, &server, &name, kill).await,
+            other => tokio::task::spawn_blocking(move || self.chore(&site, other))
                 .await
                 .unwrap_or_else(|error| Err(failure(error)))
                 .map_or_else(Ending::Failed, Ending::Answered),
@@ -55,12 +68,12 @@ impl Performer {
     }
 
     /// Blocks.
-    fn chore(&self, chore: Chore) -> Result<Answer, Failure> {
-        let (workspace, blobs) = (&self.site.workspace, &self.layout.blobs());
+    fn chore(&self, site: &Site, chore: Chore) -> Result<Answer, Failure> {
+        let (workspace, blobs) = (&site.workspace, &self.layout.blobs());
         match chore {
             Chore::Survey(survey) => effects::survey(workspace, &survey).map(Answer::Files),
-            Chore::Collect { globs } => chores::collect(workspace, blobs, &globs).map(Answer::Files),
-            Chore::Snapshot(of) => chores::snapshot(workspace, blobs, &of).map(Answer::Snapshot),
+            Chore::Collect { globs } => chores::collect(site, blobs, &globs).map(Answer::Files),
+            Chore::Snapshot(of) => chores::snapshot(site, blobs, &of).map(Answer::Snapshot),
             Chore::Restore { path, file } => {
                 chores::restore(workspace, blobs, &path, file.as_ref()).map(|()| Answer::Done)
             }
@@ -72,23 +85,24 @@ impl Performer {
     }
 
     /// Moves what a task's command printed to a blob, if that is long. If it cannot be stored, it stays where it is.
-    pub async fn store_large_output(self: Arc<Self>, ending: Ending) -> Ending {
-        let is_long = |stream: &Captured| stream.text.len() > Exited::SHORT_LOG_BYTES;
-        match ending {
-            Ending::Answered(Answer::Exited(mut it))
-                if it.exit_code == 0 && (is_long(&it.stdout) || is_long(&it.stderr)) =>
-            {
-                tokio::task::block_in_place(|| {
-                    for stream in [&mut it.stdout, &mut it.stderr].into_iter().filter(|stream| is_long(stream)) {
-                        if let Ok(blob) = self.layout.blobs().put_all(stream.text.as_bytes()) {
-                            (stream.text, stream.stored) = (String::new(), Some(blob.into()));
-                        }
-                    }
-                });
-                Ending::Answered(Answer::Exited(it))
+    /// What can be no task's value is left to the log, but for a part to show.
+    pub async fn store_large_output(self: Arc<Self>, mut ending: Ending) -> Ending {
+        let Ending::Answered(Answer::Exited(exited)) = &mut ending else { return ending };
+        let has_failed = exited.exit_code != 0;
+        for (stream, is_from_end) in [(&mut exited.stdout, false), (&mut exited.stderr, true)] {
+            if has_failed || stream.flaw() == Some(Flaw::NotUtf8) {
+                let whole = stream.cut_from;
+                stream.cut_to(limits::CAPTURE_BYTES as usize, is_from_end);
+                stream.cut_from = if has_failed { stream.cut_from } else { whole };
             }
-            other => other,
+            if !has_failed
+                && stream.text.len() > Exited::SHORT_LOG_BYTES
+                && let Ok(blob) = tokio::task::block_in_place(|| self.layout.blobs().put_all(stream.text.as_bytes()))
+            {
+                (stream.text, stream.stored) = (String::new(), Some(blob.into()));
+            }
         }
+        ending
     }
 
     /// Nothing is cached, so a promotion or a rollback counts from the next failure on.

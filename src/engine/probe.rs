@@ -2,14 +2,14 @@
 
 use derive_more::Display;
 
-use super::clock::now;
+use super::clock::{catch_up_with, now};
 use super::performer::{log_paths, site};
 use crate::effects;
 use crate::effects::Survivor;
 use crate::ledger::{Layout, Ledger, LedgerError, RunLock};
 use crate::run::{
-    Answer, Call, Decision, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Finding, History, Order, Phase,
-    Reconciliation, RunState, Signed, Time, Verdict, order, record,
+    Answer, Call, Captured, Decision, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Finding, Flaw, History,
+    Order, Phase, Reconciliation, RunState, Signed, Time, Verdict, order, record,
 };
 use crate::workflow::schema::{Env, Program, choice, record};
 
@@ -31,6 +31,8 @@ record! {
         /// One sentence, fit to be kept as evidence.
         pub detail: String,
         pub stdout: String,
+        /// Set if that is not just what it printed.
+        pub flaw: Option<Flaw>,
     }
 }
 
@@ -67,17 +69,18 @@ impl Probe {
         let order = order(state, effect)?;
         let Call::Command(mut call) = order.call.clone() else { return None };
         (call.program, call.runs_on, call.timeout_seconds) = (program.clone(), None, Some(TIMEOUT_SECONDS));
+        call.shell = call.shell.or_else(|| state.plan.shell.clone());
         call.env = env.clone().into_iter().chain(call.env).collect();
         let ending = effects::probe(&site(state), &Order { call: Call::Command(call), ..order });
         let (answer, stdout) = match &ending {
-            Ending::Answered(Answer::Exited(it)) if it.exit_code == 0 => (ProbeAnswer::Applied, it.stdout.text.clone()),
+            Ending::Answered(Answer::Exited(it)) if it.exit_code == 0 => (ProbeAnswer::Applied, it.stdout.clone()),
             Ending::Answered(Answer::Exited(it)) if it.exit_code == NOT_APPLIED_EXIT_CODE => {
-                (ProbeAnswer::NotApplied, it.stdout.text.clone())
+                (ProbeAnswer::NotApplied, it.stdout.clone())
             }
-            _ => (ProbeAnswer::Unknown, String::new()),
+            _ => (ProbeAnswer::Unknown, Captured::default()),
         };
         let how = ending.failure().map_or("exited 0".to_owned(), |failure| failure.message);
-        Some(Self { answer, detail: format!("the probe `{program}` {how}"), stdout })
+        Some(Self { answer, detail: format!("the probe `{program}` {how}"), flaw: stdout.flaw(), stdout: stdout.text })
     }
 }
 
@@ -95,7 +98,8 @@ pub fn captured(
     };
     let (printed, stderr) = logs.captured(limit).map_err(LedgerError::at(&logs.stdout))?;
     let probed = probe.filter(|probe| probe.answer == ProbeAnswer::Applied);
-    Ok(Exited { stdout: probed.map_or(printed, |probe| probe.stdout.clone().into()), stderr, ..Exited::default() })
+    let probed = probed.map(|it| Captured { altered: it.flaw.clone().map(Box::new), ..it.stdout.clone().into() });
+    Ok(Exited { stdout: probed.unwrap_or(printed), stderr, ..Exited::default() })
 }
 
 impl ProbeRequest {
@@ -103,6 +107,7 @@ impl ProbeRequest {
     pub fn hold(&self, ledger: &Ledger) -> Result<ProbeOutcome, LedgerError> {
         let (layout, number) = (ledger.layout(), self.effect.number);
         let mut state = ledger.load(&self.effect.run)?;
+        catch_up_with(state.updated_at);
         if survivor(layout, &state, number).is_some() {
             return Ok(ProbeOutcome::StillRunning);
         }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::run::{Blob, BlobReader, FileRecord, Unreadable};
-use crate::workflow::Digest;
+use crate::workflow::{Digest, spelling};
 
 /// How the name of a copy starts until it is whole.
 const UNFINISHED: &str = "unfinished-";
@@ -31,6 +31,8 @@ pub enum BlobFault {
     /// It cannot be read, or is not what its name says.
     #[error("its stored copy is corrupt")]
     Corrupt,
+    #[error("it held a secret, so no copy was stored")]
+    Withheld,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +53,12 @@ impl Blobs {
     pub fn put(&self, path: &Path) -> io::Result<FileRecord> {
         let mut source = File::open(path)?;
         let Blob { digest, size } = self.put_all(&mut source)?;
-        Ok(FileRecord { digest, size, executable: source.metadata()?.permissions().mode() & 0o100 != 0 })
+        Ok(FileRecord {
+            digest,
+            size,
+            executable: source.metadata()?.permissions().mode() & 0o100 != 0,
+            withheld: false,
+        })
     }
 
     pub fn put_all(&self, mut source: impl io::Read) -> io::Result<Blob> {
@@ -76,6 +83,7 @@ impl Blobs {
 
     pub fn verify(&self, record: &FileRecord) -> Result<(), BlobFault> {
         match File::open(self.path(record.digest)).and_then(Digest::of_reader) {
+            _ if record.withheld => Err(BlobFault::Withheld),
             Ok(found) if found == (record.digest, record.size) => Ok(()),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(BlobFault::Missing),
             Ok(_) | Err(_) => Err(BlobFault::Corrupt),
@@ -165,7 +173,7 @@ impl OutputBlobs {
             self.blobs.text(blob.digest).map_err(|fault| Unreadable(format!("the output {}: {fault}", blob.digest)))?;
         let value = Arc::new(match reading {
             BlobForm::Text => Value::String(text),
-            BlobForm::Json => serde_json::from_str(text.trim_start_matches('\u{feff}'))?,
+            BlobForm::Json => spelling::parse(text.trim_start_matches('\u{feff}'))?,
         });
         latest.push_front((blob, reading, Arc::clone(&value)));
         while latest.iter().skip(2).map(|(blob, ..)| blob.size).sum::<u64>() > KEPT_BYTES {

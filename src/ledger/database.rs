@@ -3,11 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Params, Row, params};
+use rustix::fs::Access;
 use serde::de::DeserializeOwned;
+use tempfile::TempDir;
 
 use super::error::{LedgerError, Result};
 use super::folder::create_private_folder;
@@ -18,29 +21,38 @@ use crate::workflow::Plan;
 /// How long an operator's command waits for another writer.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+const COPY: &str = "ledger.db";
+
 /// One connection. Each thread opens its own.
 #[derive(Debug)]
 pub struct Ledger {
     pub(super) connection: Connection,
     layout: Layout,
+    /// Where the connection really leads, if the ledger is read-only.
+    pub(super) copy: Option<TempDir>,
 }
 
 impl Ledger {
     pub fn open(layout: &Layout) -> Result<Self> {
         let path = layout.database();
-        if !path.exists() {
+        if !layout.has_database() {
             return Err(LedgerError::Missing(path.to_owned()));
         }
         // SQLite takes a file of one byte for an empty one, and would write over it.
-        if !path.metadata().is_ok_and(|file| file.is_file() && file.len() != 1) {
+        if !path.metadata().map(|file| file.is_file() && file.len() != 1).map_err(LedgerError::at(path))? {
             return Err(LedgerError::Foreign(path.to_owned()));
         }
+        let is_writable = |path: &Path| rustix::fs::access(path, Access::WRITE_OK).is_ok();
+        let copy =
+            (!is_writable(path) || !path.parent().is_some_and(is_writable)).then(|| copy_of(layout)).transpose()?;
+        let file = copy.as_ref().map_or_else(|| path.to_owned(), |folder| folder.path().join(COPY));
         let connection =
-            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+            Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.busy_timeout(PATIENCE)?;
         connection.set_prepared_statement_cache_capacity(64);
-        let ledger = Self { connection, layout: layout.clone() };
+        let mut ledger = Self { connection, layout: layout.clone(), copy: None };
         ledger.migrate()?;
+        ledger.copy = copy;
         // `fullfsync` makes macOS flush the drive's own cache, as other systems always do.
         ledger
             .connection
@@ -57,7 +69,7 @@ impl Ledger {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(LedgerError::at(path)(error)),
             created => {
                 drop(created);
-                Self::open(layout)
+                Self::open(layout).inspect(|_| layout.reserve().fill())
             }
         }
     }
@@ -145,6 +157,21 @@ impl Ledger {
         }
         Ok(())
     }
+}
+
+/// SQLite needs to write beside a database in order to read its log, and so does a migration. So a ledger that may not
+/// be written is read through a copy.
+fn copy_of(layout: &Layout) -> Result<TempDir> {
+    let folder = tempfile::tempdir().map_err(LedgerError::at(std::env::temp_dir()))?;
+    for (from, name) in
+        [(layout.database().to_owned(), COPY.to_owned()), (layout.write_ahead_log(), format!("{COPY}-wal"))]
+    {
+        match File::open(&from).and_then(|mut it| io::copy(&mut it, &mut File::create(folder.path().join(name))?)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(LedgerError::at(from)(error)),
+            _ => {}
+        }
+    }
+    Ok(folder)
 }
 
 pub fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {

@@ -19,6 +19,8 @@ pub enum LedgerError {
     OlderOwner(RunId),
     #[error("{} was deleted or replaced while the run was under way, so nothing more was started", .0.display())]
     Replaced(PathBuf),
+    #[error("{} is read-only, so it can be listed and inspected but not changed", .0.display())]
+    ReadOnly(PathBuf),
     #[error("the ledger cannot be written: the disk is full")]
     Full,
     #[error("another program has been holding the ledger's write lock")]
@@ -52,6 +54,7 @@ impl LedgerError {
             Self::Newer { .. } => "ledger_newer",
             Self::OlderOwner(_) => "ledger_in_use",
             Self::Replaced(_) => "ledger_replaced",
+            Self::ReadOnly(_) => "ledger_read_only",
             Self::Full => "disk_full",
             Self::Busy => "ledger_busy",
             Self::Damaged(_) => "ledger_damaged",
@@ -68,8 +71,11 @@ impl LedgerError {
             Self::Replaced(_) => {
                 NextStep::Doctor.within("look at what the run's commands have done; {} says what is left on record")
             }
-            Self::Full => NextStep::Resume { run: None }
-                .within("free some space and try again; all that was recorded is safe, and {} goes on with a run"),
+            Self::ReadOnly(_) => "make it and its folder writable, or act as the user who owns it".into(),
+            Self::Full => Hint::new(
+                "free some space, as {} does; all that was recorded is safe, and {} goes on with a run",
+                [NextStep::Delete, NextStep::Resume { run: None }],
+            ),
             Self::Busy => "end that program's transaction, and try again".into(),
             Self::Damaged(_) => NextStep::Doctor.within("run {}, and restore the ledger and its files from a backup"),
             Self::Sqlite(_) | Self::Io { .. } => {
@@ -83,6 +89,8 @@ impl From<rusqlite::Error> for LedgerError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full,
+            // The index of its log is the first thing that a reader has to write.
+            _ if error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE) => Self::Full,
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Busy,
             Some(ErrorCode::DatabaseCorrupt) => Self::Damaged(error.to_string()),
             _ => Self::Sqlite(error),

@@ -35,20 +35,29 @@ impl Ledger {
         let Some(then) = self.former_home(&header.id)? else { return Ok(()) };
         let moved = Move::between(&then, self.layout().home());
         // The copy's file may have been renamed since, but then the original has kept a ledger of its own.
-        let is_copy = header.file.starts_with(&then) && has_run(&Layout::database_in(&then), &header.id);
+        // A backup, which lies in no `.omatui` folder, is no project.
+        let is_in_project = self.layout().database() == Layout::database_in(self.layout().home());
+        let is_copy =
+            is_in_project && header.file.starts_with(&then) && has_run(&Layout::database_in(&then), &header.id);
         if is_copy || moved.of(&header.file).exists() {
             let paths = [&mut header.file, &mut header.workspace]
                 .into_iter()
                 .chain(&mut header.team)
                 .chain(&mut header.registry);
             for path in paths {
-                let is_in_project = is_copy && path.starts_with(&then);
-                *path = Some(moved.of(path))
-                    .filter(|there| is_in_project || there.exists())
-                    .unwrap_or_else(|| path.clone());
+                let is_copied = is_copy && path.starts_with(&then);
+                *path =
+                    Some(moved.of(path)).filter(|there| is_copied || there.exists()).unwrap_or_else(|| path.clone());
             }
         }
         Ok(())
+    }
+
+    /// The ledgers that this one may be a backup of: those of the projects in which its runs were made.
+    pub(super) fn originals(&self) -> Result<Vec<PathBuf>> {
+        let is_in_project = self.layout().database() == Layout::database_in(self.layout().home());
+        let query = "SELECT DISTINCT home FROM workflows WHERE NOT ?";
+        self.rows(query, [is_in_project], |row| Ok(Layout::database_in(row.get::<_, String>(0)?.as_ref())))
     }
 
     fn former_home(&self, run: &RunId) -> Result<Option<PathBuf>> {

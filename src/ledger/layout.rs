@@ -1,9 +1,11 @@
 //! Where a ledger's files are. They lie in folders beside the database, private to its user.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::blobs::{Blobs, OutputBlobs};
+use super::reserve::Reserve;
 use super::state_folder::StateFolder;
 use crate::run::{BlobSource, EffectId, RunId};
 use crate::workflow::OWN_FOLDER;
@@ -56,6 +58,25 @@ impl Layout {
 
     pub fn database(&self) -> &Path {
         &self.database
+    }
+
+    /// What cannot be looked at may be there, and opening it says why it cannot.
+    pub fn has_database(&self) -> bool {
+        self.database.try_exists().unwrap_or(true)
+    }
+
+    /// The folder of its blobs, logs and policies.
+    pub fn files(&self) -> &Path {
+        &self.files
+    }
+
+    /// Keeps `gc` and `backup` from working on the files at the same time, for as long as it is held.
+    pub fn hold_files(&self) -> Option<File> {
+        File::open(&self.files).ok().filter(|folder| folder.lock().is_ok())
+    }
+
+    pub fn reserve(&self) -> Reserve {
+        Reserve(self.database.with_added_extension("locks").join("reserve"))
     }
 
     pub fn blobs(&self) -> Blobs {

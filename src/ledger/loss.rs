@@ -33,10 +33,14 @@ impl Loss {
     /// What the ledger at `layout` has lost, if that could let a mutation be repeated. `ledger` is `None` if there is none.
     pub fn of(layout: &Layout, ledger: Option<&Ledger>) -> Result<Option<Self>> {
         // The mark follows each commit, so one that is read first is never ahead of a sound ledger.
-        let Some(known) = layout.state_folder().and_then(|folder| folder.mark(layout.database())) else {
-            return Ok(None);
-        };
-        Ok(Self::between(&known, ledger.map(Ledger::mark).transpose()?.as_ref()))
+        let Some(folder) = layout.state_folder() else { return Ok(None) };
+        let known = folder.mark(layout.database());
+        let found = ledger.map(Ledger::mark).transpose()?;
+        // A backup that has had no run of its own is held against the ledger that it was made from.
+        let originals = ledger.filter(|_| known.is_none()).map_or(Ok(Vec::new()), Ledger::originals)?;
+        let is_same = |mark: &LedgerMark| found.as_ref().is_some_and(|found| found.id == mark.id);
+        let known = known.or_else(|| originals.iter().filter_map(|it| folder.mark(it)).find(is_same));
+        Ok(known.and_then(|known| Self::between(&known, found.as_ref())))
     }
 
     fn between(known: &LedgerMark, found: Option<&LedgerMark>) -> Option<Self> {

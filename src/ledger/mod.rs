@@ -1,5 +1,6 @@
 //! What omatui stores: SQLite, blobs, logs and run locks.
 
+mod backup;
 mod blobs;
 mod database;
 mod error;
@@ -13,6 +14,7 @@ mod lookup;
 mod loss;
 mod mutations;
 mod queries;
+mod reserve;
 mod retention;
 mod state_folder;
 mod workflows;

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::database::{Ledger, run_id};
-use super::error::Result;
+use super::error::{LedgerError, Result};
 use super::writer::Writer;
 use crate::run::{Answer, Ending, Event, Exited, Mutation, Output, Recorded, RunId, RunState};
 
@@ -54,7 +54,27 @@ impl Ledger {
 
     /// Gives the room of deleted runs back to the file system.
     pub fn compact(&self) -> Result<()> {
-        Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        /// With the pages that they move, this many fit in the reserve.
+        const PAGES_AT_A_TIME: u32 = 32;
+        let free_pages = || self.connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0));
+        self.empty_log()?;
+        match self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM").map_err(LedgerError::from) {
+            // `VACUUM` writes the whole ledger anew. This way needs next to no room, and frees almost as much.
+            Err(LedgerError::Full) => loop {
+                let before = self.empty_log().and(Ok(free_pages()?))?;
+                self.rows(&format!("PRAGMA incremental_vacuum({PAGES_AT_A_TIME})"), [], |_| Ok(()))?;
+                if free_pages()? >= before {
+                    break;
+                }
+            },
+            other => other?,
+        }
+        self.empty_log()
+    }
+
+    /// Moves what the write-ahead log holds into the database, and gives the log's room back.
+    pub fn empty_log(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 }
 

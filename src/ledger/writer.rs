@@ -28,6 +28,9 @@ pub(super) struct RunKeys {
 
 impl Ledger {
     pub fn write(&self) -> Result<Writer<'_>> {
+        if self.copy.is_some() {
+            return Err(LedgerError::ReadOnly(self.layout().database().to_owned()));
+        }
         let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         Ok(Writer { transaction, ledger: self, is_marked: Cell::new(false) })
     }

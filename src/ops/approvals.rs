@@ -1,6 +1,7 @@
 //! Records an operator's decisions on a run. The ledger is the only channel: a live owner finds them there.
 
 use super::error::Result;
+use super::masking::Masking;
 use super::store::Store;
 use crate::engine::now;
 use crate::run::rules::patch;
@@ -72,9 +73,7 @@ impl Store {
         self.decide(&mut state, decision, reason)?;
         Ok(state)
     }
-}
 
-impl Store {
     /// Checks a decision against the run as it stands in the recording transaction, and brings `state` up to date.
     pub(super) fn decide(&self, state: &mut RunState, decision: &Decision, reason: Option<&str>) -> Result<()> {
         let ledger = self.ledger()?;
@@ -83,9 +82,10 @@ impl Store {
         } else {
             self.others(state)?
         };
+        let reason = reason.map(|reason| Masking::of(state).text(reason));
         let writer = ledger.write()?;
         ledger.catch_up(state)?;
-        let events = record(state, &history, decision, &self.signed(reason))?;
+        let events = record(state, &history, decision, &self.signed(reason.as_deref()))?;
         writer.record(state, now(), events)?;
         Ok(writer.commit()?)
     }

@@ -28,7 +28,7 @@ impl Artifact {
 
 impl Store {
     pub fn verify_artifact(&self, artifact: &Artifact) -> Option<BlobFault> {
-        self.layout().blobs().verify(&artifact.file).err()
+        self.layout().blobs().verify(&artifact.file).err().filter(|fault| *fault != BlobFault::Withheld)
     }
 
     /// Writes an artifact under `folder`, and never over a file that differs from it.

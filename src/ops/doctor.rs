@@ -13,7 +13,7 @@ use crate::effects::Site;
 use crate::engine::site;
 use crate::run::{Hint, NextStep, Output, RunStatus};
 use crate::workflow::schema::choice;
-use crate::workflow::{self, Given, TaskId};
+use crate::workflow::{self, Given, Plan, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct DoctorFinding {
@@ -89,20 +89,20 @@ impl Store {
                 findings.push(finding(Check::Uncertain, message, NextStep::InspectEffect { effect }.into()));
             }
             if !run.status.is_finished() {
-                findings.extend(missing_credentials(&site(&state), &format!("run {id}")));
+                findings.extend(missing_credentials(&state.plan, &site(&state), &format!("run {id}")));
             }
         }
         for file in find_workflows(folder) {
             let Ok(workflow) = workflow::load(&file, &Given::default()) else { continue };
             let site = Site::of(&workflow.plan, workflow.workspace);
-            findings.extend(missing_credentials(&site, &file.display().to_string()));
+            findings.extend(missing_credentials(&workflow.plan, &site, &file.display().to_string()));
         }
         Ok(findings)
     }
 }
 
-fn missing_credentials(site: &Site, whose: &str) -> Vec<DoctorFinding> {
-    let missing = site.secrets.iter().filter_map(|secret| site.secret(secret).err());
+fn missing_credentials(plan: &Plan, site: &Site, whose: &str) -> Vec<DoctorFinding> {
+    let missing = plan.needed_secrets().into_iter().filter_map(|secret| site.secret(&secret).err());
     let hint = "provide it before the task that needs it starts";
     missing
         .map(|why| DoctorFinding {

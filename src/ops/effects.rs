@@ -3,16 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use serde_json::Value;
-
 use super::error::Result;
 use super::launch::has_owner;
+use super::masking::Masking;
 use super::store::Store;
 use crate::effects::Survivor;
 use crate::engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor};
 use crate::ledger::{LedgerError, RunLock};
 use crate::run::{
-    Decision, Effect, EffectId, EffectNo, EffectOutcome, Finding, NextStep, Phase, Refusal, RunState, record,
+    Decision, Effect, EffectId, EffectNo, EffectOutcome, Finding, NextStep, Phase, Refusal, RunState, Vouched, record,
 };
 use crate::workflow::schema::Env;
 
@@ -20,7 +19,7 @@ use crate::workflow::schema::Env;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Claim {
     /// With no result, the command's output stands: what its probe printed, or else what it printed itself.
-    Applied(Option<Value>),
+    Applied(Option<Vouched>),
     NotApplied,
     Compensated(EffectId),
 }
@@ -178,14 +177,15 @@ impl Store {
     fn verdict(&self, state: &RunState, effect: EffectNo, claim: &Claim, evidence: Option<String>) -> Result<Decision> {
         let id = state.effect_id(effect);
         let probe = fs::read(self.probe_path(&id)).ok().and_then(|kept| serde_json::from_slice::<Probe>(&kept).ok());
+        let (masking, evidence) = (Masking::of(state), evidence.or(probe.as_ref().map(|it| it.detail.clone())));
         let finding = match claim {
             Claim::Applied(result) => Finding::Applied {
-                result: result.clone(),
+                result: result.as_ref().map(|result| masking.result(result)),
                 captured: captured(self.layout(), state, effect, probe.as_ref())?,
             },
             Claim::NotApplied => Finding::NotApplied,
             Claim::Compensated(by) => Finding::Compensated { by: by.clone() },
         };
-        Ok(Decision::Reconcile { effect, finding, evidence: evidence.or(probe.map(|probe| probe.detail)) })
+        Ok(Decision::Reconcile { effect, finding, evidence: evidence.map(|text| masking.text(&text)) })
     }
 }

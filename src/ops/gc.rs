@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde::Serialize;
 
 use super::artifacts::Artifact;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::launch::unfinished_run;
 use super::store::Store;
 use crate::ledger::{LedgerError, Summary};
@@ -31,10 +31,11 @@ pub struct Collected {
 }
 
 impl Store {
-    /// What [`Self::collect`] would delete.
-    pub fn plan_collection(&self, selection: &Selection) -> Result<Collected> {
+    /// The runs that would go, and those that would remain.
+    fn select(&self, selection: &Selection) -> Result<(Collected, Vec<Summary>)> {
         let (mut collected, mut remaining) = (Collected::default(), Vec::new());
-        for run in self.ledger()?.newest(usize::MAX)? {
+        self.ledger()?;
+        for run in self.runs(usize::MAX)? {
             let old = run.ended_at.zip(selection.ended_before).is_some_and(|(ended, before)| ended < before);
             match (selection.runs.contains(&run.id), obstacle(&run)) {
                 (true, Some(refusal)) => return Err(refusal.into()),
@@ -45,6 +46,12 @@ impl Store {
                 }
             }
         }
+        Ok((collected, remaining))
+    }
+
+    /// What [`Self::collect`] would delete.
+    pub fn plan_collection(&self, selection: &Selection) -> Result<Collected> {
+        let (mut collected, remaining) = self.select(selection)?;
         let mut blobs = self.layout().blobs().list().map_err(LedgerError::at(self.layout().database()))?;
         // A running task may have stored a blob that it has yet to commit, so blobs wait for a quiet moment.
         if !blobs.is_empty() && remaining.iter().all(|run| run.status != RunStatus::Running) {
@@ -64,10 +71,56 @@ impl Store {
         Ok(collected)
     }
 
+    /// Gives up the room that is kept for this, so that the ledger opens on a full disk too. It is taken again after.
+    pub fn with_reserve<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.layout().reserve().release();
+        let done = work();
+        if self.layout().has_database() && self.ledger().is_ok() {
+            self.layout().reserve().fill();
+        }
+        done
+    }
+
     pub fn collect(&self, selection: &Selection) -> Result<Collected> {
+        let _files = self.layout().hold_files();
+        match self.collect_at_once(selection) {
+            Err(Error::Ledger(LedgerError::Full)) => self.collect_on_full_disk(selection),
+            other => other,
+        }
+    }
+
+    /// Frees what needs no write first, and then deletes one run at a time, oldest first, so that each write is small.
+    fn collect_on_full_disk(&self, selection: &Selection) -> Result<Collected> {
         let ledger = self.ledger()?;
         let writer = ledger.write()?;
-        let deleted_runs = self.plan_collection(selection)?.deleted_runs;
+        let planned = self.plan_collection(selection)?;
+        self.remove_logs(&planned.deleted_runs)?;
+        self.remove_blobs(&planned.deleted_blobs)?;
+        drop(writer);
+        for run in planned.deleted_runs.iter().rev() {
+            ledger.empty_log()?;
+            self.delete(&Selection { runs: vec![run.clone()], ended_before: None })?;
+        }
+        ledger.compact().map(|()| planned).map_err(Error::from)
+    }
+
+    fn collect_at_once(&self, selection: &Selection) -> Result<Collected> {
+        let (ledger, deleted_runs) = (self.ledger()?, self.delete(selection)?);
+        self.remove_logs(&deleted_runs)?;
+        // Blobs go only after the runs that named them, and under the write lock, so that no run takes one up meanwhile.
+        let writer = ledger.write()?;
+        let swept = self.plan_collection(&Selection { runs: Vec::new(), ..selection.clone() })?;
+        self.remove_blobs(&swept.deleted_blobs)?;
+        drop(writer);
+        if !deleted_runs.is_empty() {
+            ledger.compact()?;
+        }
+        Ok(Collected { deleted_runs, ..swept })
+    }
+
+    fn delete(&self, selection: &Selection) -> Result<Vec<RunId>> {
+        let writer = self.ledger()?.write()?;
+        let deleted_runs = self.select(selection)?.0.deleted_runs;
         for run in &deleted_runs {
             writer.delete(&self.load(run)?, self.events_after(run, 0)?)?;
         }
@@ -78,30 +131,23 @@ impl Store {
             // Whoever still holds it has a finished run, and a run that was never driven may have none.
             let _ = fs::remove_file(self.layout().lock(run));
         }
-        for folder in deleted_runs.iter().map(|run| self.layout().run(run)) {
-            if let Some(error) =
-                fs::remove_dir_all(&folder).err().filter(|error| error.kind() != io::ErrorKind::NotFound)
-            {
-                return Err(LedgerError::at(folder)(error).into());
-            }
-        }
-        // Blobs go only after the runs that named them, and under the write lock, so that no run takes one up meanwhile.
-        let writer = ledger.write()?;
-        let swept = self.plan_collection(&Selection { runs: Vec::new(), ..selection.clone() })?;
-        let blobs = self.layout().blobs();
-        swept
-            .deleted_blobs
-            .iter()
-            .try_for_each(|digest| blobs.remove(*digest))
-            .map_err(LedgerError::at(self.layout().database()))?;
+        Ok(deleted_runs)
+    }
+
+    fn remove_logs(&self, runs: &[RunId]) -> Result<()> {
+        runs.iter().map(|run| self.layout().run(run)).try_for_each(|folder| match fs::remove_dir_all(&folder) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(LedgerError::at(folder)(error).into()),
+            _ => Ok(()),
+        })
+    }
+
+    fn remove_blobs(&self, digests: &[Digest]) -> Result<()> {
+        let (blobs, at) = (self.layout().blobs(), || LedgerError::at(self.layout().files()));
+        digests.iter().try_for_each(|digest| blobs.remove(*digest)).map_err(at())?;
         if self.open_runs(usize::MAX)?.iter().all(|run| run.status != RunStatus::Running) {
-            blobs.remove_unfinished().map_err(LedgerError::at(self.layout().database()))?;
+            blobs.remove_unfinished().map_err(at())?;
         }
-        drop(writer);
-        if !deleted_runs.is_empty() {
-            ledger.compact()?;
-        }
-        Ok(Collected { deleted_runs, ..swept })
+        Ok(())
     }
 }
 

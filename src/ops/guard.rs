@@ -10,7 +10,7 @@ use crate::ledger::Loss;
 use crate::run::guard::{Elsewhere, JobState, Stopped, Tie};
 use crate::run::rules::readiness::yet_to_execute;
 use crate::run::{EffectNo, Header, Refusal, Remedy, RunId, RunKind, RunState, Way};
-use crate::workflow::TaskIx;
+use crate::workflow::{TaskIx, spelling};
 
 impl Store {
     /// What the workflow's other lineages hold against these tasks, with the commands that outlived their runs.
@@ -68,11 +68,11 @@ impl Store {
     }
 
     fn remembers(&self, run: &RunId) -> Result<bool> {
-        Ok(self.layout().database().exists() && self.ledger()?.remembers(run)?)
+        Ok(self.layout().has_database() && self.ledger()?.remembers(run)?)
     }
 
     pub(super) fn loss(&self) -> Result<Option<Loss>> {
-        let ledger = self.layout().database().exists().then(|| self.ledger()).transpose()?;
+        let ledger = self.layout().has_database().then(|| self.ledger()).transpose()?;
         Ok(Loss::of(self.layout(), ledger)?)
     }
 
@@ -137,8 +137,8 @@ impl Store {
 
 /// `NAME=VALUE`, which is read as JSON if it can be.
 fn typed_input((name, value): (&String, &Value)) -> String {
-    match value.as_str().filter(|text| serde_json::from_str::<Value>(text).is_err()) {
+    match spelling::text_of(value).filter(|text| spelling::parse(text).is_err()) {
         Some(text) => format!("{name}={text}"),
-        None => format!("{name}={value}"),
+        None => format!("{name}={}", spelling::json(value)),
     }
 }

@@ -61,6 +61,11 @@ impl Store {
             check_workspace(&header)?;
         }
         let now = now();
+        let header = match &header.source {
+            // A repair's header has them already, from the source that it was planned on.
+            Some(source) if !header.kind.mends() => self.load(source)?.hand_secrets_to(header, &plan),
+            _ => header,
+        };
         let mut state = RunState::new(Header { created_at: now, ..header }, plan.clone(), self.layout().values());
         let events: Vec<_> = opening.into_iter().map(|event| state.advance(now, event)).collect();
         let header = &state.header;

@@ -46,6 +46,12 @@ pub enum Stopping {
     Kill,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForegoneRepair {
+    pub source: RunId,
+    pub reused: Vec<TaskId>,
+}
+
 impl Store {
     pub fn start(&self, workflow: Workflow, starting: Starting) -> Result<Owned> {
         self.launch(self.prepare(workflow, starting)?)
@@ -56,7 +62,7 @@ impl Store {
         let Launch { asked, header, plan, .. } = self.prepare(workflow, starting)?;
         let state = RunState::new(header, plan, self.layout().values());
         self.check_records(&state, &asked)?;
-        if self.layout().database().exists() { self.check_start(&state, &asked).map(drop) } else { Ok(()) }
+        if self.layout().has_database() { self.check_start(&state, &asked).map(drop) } else { Ok(()) }
     }
 
     fn prepare(
@@ -176,15 +182,7 @@ impl Store {
         }
         RunLock::take(self.layout(), run)?.map(|lock| Ok(Owned { state: self.load(run)?, lock })).transpose()
     }
-}
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ForegoneRepair {
-    pub source: RunId,
-    pub reused: Vec<TaskId>,
-}
-
-impl Store {
     /// What a repair would reuse, if the workflow's newest run had these inputs and did not succeed. This is only ever
     /// a remark, so whatever keeps that repair from being planned is no error.
     pub fn foregone_repair(&self, workflow: &Workflow) -> Option<ForegoneRepair> {

@@ -1,15 +1,14 @@
 //! A task's log: what each of its effects printed or said, in order.
 
-use crate::workflow::Work;
-use crate::workflow::schema::OutputFormat;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use super::store::Store;
-use crate::run::{Answer, Call, Effect, EffectId, JournalPart, Message, RunState};
-use crate::workflow::TaskIx;
+use crate::run::{Answer, Call, Captured, Effect, EffectId, JournalPart, Message, RunState};
+use crate::workflow::schema::OutputFormat;
+use crate::workflow::{TaskIx, Work, spelling};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LogSection {
@@ -63,8 +62,10 @@ impl Store {
             let said = said.into_iter().chain([success.text.clone().map(|text| ("text", text))]).flatten();
             sections.extend(said.map(|(key, text)| LogSection::text(key, text)));
             if matches!(&state.plan.tasks[task].work, Work::Command(it) if it.output == Some(OutputFormat::Json)) {
-                sections =
-                    vec![LogSection::text("stdout, as it was parsed", format!("{:#}\n", state.shown(&success.output)))];
+                sections = vec![LogSection::text(
+                    "stdout, as it was parsed",
+                    spelling::pretty(&state.shown(&success.output)) + "\n",
+                )];
             }
         }
         for (number, effect) in state.journal(task) {
@@ -114,7 +115,10 @@ fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSectio
             }
             sections
         }
-        (call, Some(Answer::Text(Some(text)) | Answer::Tool(Err(text)))) => {
+        (
+            call,
+            Some(Answer::Text(Some(text)) | Answer::MaskedText(Captured { text, .. }) | Answer::Tool(Err(text))),
+        ) => {
             vec![LogSection::text(titled(&call.to_string()), text)]
         }
         (_, Some(Answer::Tool(Ok(value)))) => vec![LogSection::text(titled("result"), value.to_string())],

@@ -4,6 +4,7 @@
 
 mod approvals;
 mod artifacts;
+mod backup;
 mod command_line;
 mod compensate;
 mod demo;
@@ -17,6 +18,7 @@ mod inbox;
 mod launch;
 mod lifecycle;
 mod logs;
+mod masking;
 mod outline;
 mod owned;
 mod policy;
@@ -42,5 +44,6 @@ pub use self::remote::work;
 pub use self::repair::{Repair, RepairRequest, RepairTarget};
 pub use self::store::{REGISTRY_VARIABLE, Store, find_task};
 pub use self::workflows::{STARTER, find_workflows, write_workflow};
+pub use crate::effects::outlast_terminal;
 pub use crate::engine::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, Signals, now};
 pub use crate::ledger::Summary;

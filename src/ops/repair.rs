@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,10 +10,11 @@ use super::artifacts::occupant;
 use super::effects::on_a_worker;
 use super::error::Result;
 use super::launch::{Launch, has_owner, stale_plan};
+use super::masking::Masking;
 use super::owned::Owned;
 use super::store::Store;
-use crate::effects;
-use crate::engine::{ProbeOutcome, ProbeRequest, now};
+use crate::effects::{self, Redactor};
+use crate::engine::{ProbeOutcome, ProbeRequest, keep, now};
 use crate::ledger::{Blobs, Identity, LedgerError, Stamp};
 use crate::repair::{self, Observations, RepairOptions, RepairPlan, Situation};
 use crate::run::guard::Elsewhere;
@@ -20,10 +22,10 @@ use crate::run::rules::job::render_command;
 use crate::run::rules::scope::TaskScope;
 use crate::run::{
     Call, EffectId, FileRecord, Files, Header, Hint, History, JournalPart, Mutation, NextStep, Recorded, Refusal,
-    Remedy, RunId, RunKind, RunState, RunStatus, Survey, abandon,
+    Remedy, RunId, RunKind, RunState, RunStatus, Survey, Vouched, abandon,
 };
 use crate::workflow::schema::{Env, Safety};
-use crate::workflow::{self, Digest, Given, Plan, Work};
+use crate::workflow::{self, Digest, Given, Plan, Source, Work};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RepairTarget {
@@ -61,6 +63,7 @@ pub struct Repair {
     target: Arc<Plan>,
     header: Header,
     stamp: Stamp,
+    masking: Masking,
     workspace: Workspace,
 }
 
@@ -82,6 +85,9 @@ impl Store {
         let target = self.target(request, &before, &mut header)?;
         let mut source = self.load(run)?;
         self.check_same_workflow(&source, &target, &header)?;
+        let mut header = source.hand_secrets_to(header, &target);
+        let masking = Masking::of(&RunState::new(header.clone(), target.clone(), source.blobs.clone()));
+        header.signed.reason = header.signed.reason.map(|reason| masking.text(&reason));
         let ending = self.end_in_memory(&mut source, &header)?;
         let history = self.lineage(&source)?;
         let preview = RunState::new(header.clone(), target.clone(), source.blobs.clone());
@@ -98,8 +104,12 @@ impl Store {
         let beside = beside.filter(|it| !it.is_running && it.past.safety == Safety::Once).map(|it| &it.past);
         let probe_requests =
             self.probe_requests(history.all().iter().chain(beside).filter(|past| past.is_in_doubt()), &target)?;
-        let workspace =
-            Workspace { root: header.workspace.clone(), blobs: self.layout().blobs(), seen: RefCell::default() };
+        let workspace = Workspace {
+            root: header.workspace.clone(),
+            blobs: self.layout().blobs(),
+            secrets: masking.0.clone(),
+            seen: RefCell::default(),
+        };
         Ok(Repair {
             request: request.clone(),
             source,
@@ -111,6 +121,7 @@ impl Store {
             target,
             header,
             stamp,
+            masking,
             workspace,
         })
     }
@@ -227,6 +238,8 @@ impl Repair {
     pub fn plan(&self, options: &RepairOptions) -> Result<RepairPlan> {
         let Self { source, history, elsewhere, header, workspace, .. } = self;
         let target = self.target.clone();
+        let supply = options.supply.iter().map(|(task, result)| (task.clone(), self.masking.result(result))).collect();
+        let options = &RepairOptions { supply, ..options.clone() };
         let mut plan =
             repair::plan(&Situation { source, history, elsewhere, target, header, observations: workspace }, options)?;
         plan.probes = self.probe_requests.iter().map(|probe_request| probe_request.effect.clone()).collect();
@@ -234,6 +247,13 @@ impl Repair {
             block.remedies.retain(|it| !matches!(it, Remedy::RepairInstead { run } if self.deleted.contains(run)));
         }
         Ok(plan)
+    }
+
+    /// What a file holds as the result of the task that is so named. Planning reports a name that no task has.
+    pub fn result_for(&self, name: &str, file: &Source) -> Result<Vouched> {
+        let mut tasks = self.target.tasks.iter().chain(self.source.plan.tasks.iter()).map(|(_, task)| task);
+        let task = tasks.find(|task| task.own_names().any(|own| own == name));
+        Ok(Vouched::for_task(file, task.map(|task| (&*self.target, task)))?)
     }
 
     /// Puts missing artifacts back, stores those that nobody collected, and creates the run.
@@ -251,7 +271,7 @@ impl Repair {
         }
         for (path, file) in &plan.collected_artifacts {
             let path = self.workspace.root.join(path);
-            if self.workspace.blobs.put(&path).map_err(LedgerError::at(&path))?.digest != file.digest {
+            if keep(&self.workspace.blobs, &self.masking.0, &path).map_err(LedgerError::at(&path))? != *file {
                 return Err(stale_plan().into());
             }
         }
@@ -269,6 +289,7 @@ impl Repair {
 struct Workspace {
     root: PathBuf,
     blobs: Blobs,
+    secrets: Redactor,
     seen: RefCell<ObservationCache>,
 }
 
@@ -288,6 +309,10 @@ impl Observations for Workspace {
     fn file(&self, path: &str) -> std::result::Result<Option<FileRecord>, String> {
         let look = || occupant(&self.root.join(path)).map_err(|error| error.to_string());
         self.seen.borrow_mut().files.entry(path.to_owned()).or_insert_with(look).clone()
+    }
+
+    fn holds_secret(&self, path: &str) -> bool {
+        File::open(self.root.join(path)).and_then(|file| self.secrets.finds_any_in(file)).unwrap_or_default()
     }
 
     fn blob_fault(&self, file: &FileRecord) -> Option<String> {

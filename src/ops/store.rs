@@ -70,7 +70,7 @@ impl Store {
             |store: &Self| store.ledger().is_ok_and(|ledger| ledger.workflow_in(&file).is_ok_and(|it| it.is_some()));
         let remembered = || self.layout.state_folder()?.ledger_of(&file).map(at);
         // One that is gone still counts if it is missed, so that the operator is told.
-        let is_there = |store: &Self| store.layout.database().exists() || store.loss().is_ok_and(|loss| loss.is_some());
+        let is_there = |store: &Self| store.layout.has_database() || store.loss().is_ok_and(|loss| loss.is_some());
         let beside_it =
             || nearest(&file).map(at).filter(|store| store.layout != self.layout && knows_it(store) && !knows_it(self));
         (self.found != LedgerChoice::Named)
@@ -123,7 +123,7 @@ impl Store {
 
     /// `None` where nothing has been run yet, which to a listing is no error.
     pub(super) fn ledger_if_any(&self) -> Result<Option<&Ledger>> {
-        (self.found == LedgerChoice::Named || self.layout.database().exists()).then(|| self.ledger()).transpose()
+        (self.found == LedgerChoice::Named || self.layout.has_database()).then(|| self.ledger()).transpose()
     }
 
     /// Starts the ledger if there is none.
@@ -254,7 +254,10 @@ impl Store {
 }
 
 fn nearest(path: &Path) -> Option<PathBuf> {
-    path.ancestors().map(Layout::database_in).find(|database| database.exists())
+    // One in a folder that may not be entered is still the nearest.
+    let is_there =
+        |database: &PathBuf| database.try_exists().unwrap_or_else(|_| database.parent().is_some_and(Path::exists));
+    path.ancestors().map(Layout::database_in).find(is_there)
 }
 
 pub fn find_task(state: &RunState, name: &str) -> Result<TaskIx> {

@@ -28,7 +28,7 @@ impl Comparison {
         // A task that names no agent is judged by the one that took it.
         let assignee = source.task(old).assignee.as_deref();
         let sides = [(&*source.plan, &source.plan.tasks[old]), (target, &target.tasks[task])];
-        let [before, after] = sides.map(|(plan, task)| parts(plan, task, assignee));
+        let [before, after] = sides.map(|(plan, task)| parts(plan, task, assignee, &source.plan));
         let needs = change("needs", sides.map(|(plan, task)| needs(plan, task)), |ids| ids.join("\n"));
         let contracts = sides.map(|(plan, task)| output_contract(plan, task, assignee));
         let contract = change("contract", contracts, |it| it.map(|it: Value| format!("{it:#}")).unwrap_or_default());

@@ -6,10 +6,11 @@ use std::convert::Infallible;
 
 use super::options::means;
 use crate::run::guard::{Asker, Proposed, Question, RepeatRisk};
-use crate::run::rules::job::{map_templates, render_command};
+use crate::run::rules::job::{map_templates, render_arguments, render_command};
 use crate::run::rules::scope::TaskScope;
 use crate::run::{EffectId, EffectOutcome, History, Mutation, NextStep, Refusal, RunState};
 use crate::workflow::schema::{ApprovalMode, Asking, OnRunFailure, Safety};
+use crate::workflow::template::Reading;
 use crate::workflow::template::TemplateError;
 use crate::workflow::{Ask, Command, Plan, Problem, Task, TaskId, TaskIx, Work, template};
 
@@ -144,14 +145,14 @@ fn freeze(work: &Work, scope: &TaskScope<'_>) -> Result<Work, TemplateError> {
                 map_templates(&render_command(command, scope)?, |text| Ok::<_, Infallible>(template::escape(text)));
             // A second refund is as bad as a second charge, so an undo that fails is in doubt unless it says otherwise.
             let safety = if frozen.safety == Safety::Undeclared { Safety::Once } else { frozen.safety };
-            Work::Command(Command { safety, ..frozen })
+            Work::Command(Command { safety, ..frozen }.into())
         }
         Work::Builtin(action, with) => {
-            let with = template::render_map(with, scope)?;
+            let with = render_arguments(*action, with, scope)?;
             Work::Builtin(*action, with.into_iter().map(|(key, it)| (key, template::escape_value(&it))).collect())
         }
         Work::Agent(ask) => Work::Agent(Box::new(Ask {
-            prompt: template::escape_value(&template::render(&ask.prompt, scope)?),
+            prompt: template::escape_value(&Reading::Exact.value(&ask.prompt, scope)?),
             ..(**ask).clone()
         })),
         other => other.clone(),

@@ -94,6 +94,9 @@ impl<'a> Draft<'a> {
             if found.is_empty() {
                 return Err(uncollected(format!("no file matches its artifact `{glob}`")));
             }
+            for (path, file) in &mut found {
+                file.withheld = self.situation.observations.holds_secret(path);
+            }
             artifacts.append(&mut found);
         }
         Ok(artifacts)

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use crate::run::guard::Elsewhere;
-use crate::run::{FileRecord, Files, Header, History, RunState, Survey};
+use crate::run::{FileRecord, Files, Header, History, RunState, Survey, Vouched};
 use crate::workflow::{Plan, Task};
 
 /// What the operator asks for. Tasks are named as they were typed.
@@ -16,7 +14,7 @@ pub struct RepairOptions {
     pub from: BTreeSet<String>,
     pub restart_successful: bool,
     pub waive: BTreeSet<String>,
-    pub supply: BTreeMap<String, Value>,
+    pub supply: BTreeMap<String, Vouched>,
     pub repeat: BTreeSet<String>,
     /// Recovery actions to take before a task runs again.
     pub actions: BTreeMap<String, String>,
@@ -28,6 +26,9 @@ pub trait Observations {
 
     /// `None` if the workspace has no such file.
     fn file(&self, path: &str) -> Result<Option<FileRecord>, String>;
+
+    /// Whether a file holds one of the run's secrets, so that no copy of it may be stored.
+    fn holds_secret(&self, path: &str) -> bool;
 
     /// What is wrong with the stored copy of a file, if anything.
     fn blob_fault(&self, file: &FileRecord) -> Option<String>;
@@ -58,7 +59,7 @@ impl RepairOptions {
     }
 
     /// A result is for one task, so the name of a fan-out means only the task that gathers it.
-    pub(super) fn supplied(&self, task: &Task) -> Option<&Value> {
+    pub(super) fn supplied(&self, task: &Task) -> Option<&Vouched> {
         task.own_names().find_map(|name| self.supply.get(&*name))
     }
 

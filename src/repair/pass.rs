@@ -68,7 +68,7 @@ impl<'a> Pass<'a> {
         if !disposition.stands() && matches!(definition.work, Work::Builtin(Builtin::MemoryWrite, _)) {
             self.memory_writer = Some(task);
         }
-        let fingerprint = || Digest::of(&parts(&plan, definition, None));
+        let fingerprint = || Digest::of(&parts(&plan, definition, None, &plan));
         self.tasks.push(PlannedTask {
             task_id: definition.id.clone(),
             label: label(definition),

@@ -9,7 +9,7 @@ use super::pass::Pass;
 use super::report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, label};
 use crate::run::{Files, Refusal, Remedy, Revision};
 use crate::workflow::schema::{ApprovalMode, Asking, Data, Gate, Safety};
-use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Work};
+use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Work, spelling};
 
 /// Plans a repair. A plan that may not run is still a plan, with its blocks; only senseless options are refused.
 pub fn plan(situation: &Situation<'_>, options: &RepairOptions) -> Result<RepairPlan, Refusal> {
@@ -182,7 +182,7 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
     if fresh.is_empty() && blocks.is_empty() {
         warnings.push("no task will run".to_owned());
     }
-    let shown = |inputs: &Data| inputs.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
+    let shown = |inputs: &Data| inputs.iter().map(|(name, value)| (name.clone(), spelling::json(value))).collect();
     let executing = tasks.iter().filter(|task| task.disposition == Fate::Execute);
     preview.header.reasons = executing.map(|task| (task.task_id.clone(), task.reason.clone())).collect();
     preview.header.roots.clone_from(&roots);

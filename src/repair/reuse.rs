@@ -70,7 +70,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
         let (source, preview) = (self.source(), &self.draft.preview);
         let before = resolve(source, self.old, &preview.memory).map(|(job, _)| job.input_digest(source, self.old));
         let now = self.job.as_ref().map(|job| job.input_digest(preview, self.task));
-        self.comparison.all().next().is_none() && before.ok() == now.ok()
+        self.comparison.all().next().is_none() && !self.reads_respelled_input() && before.ok() == now.ok()
     }
 
     fn source(&self) -> &RunState {
@@ -122,17 +122,27 @@ impl<'d, 'a> Candidate<'d, 'a> {
         let job = self.job.as_ref().map_err(|why| mismatch(format!("it no longer renders: {why}")))?;
         let input = job.input_digest(&self.draft.preview, self.task);
         let comparable = if self.comparison.parts.is_empty() { Some(input) } else { self.input_as_it_was_written() };
-        if comparable.is_some() && comparable == proof.input {
+        if comparable.is_some() && comparable == proof.input && !self.reads_respelled_input() {
             return Ok(input);
         }
         Err(mismatch(self.what_it_reads_anew()))
+    }
+
+    /// Digests take `3.1` and `3.10` for one number, and a command does not.
+    fn reads_respelled_input(&self) -> bool {
+        let (before, preview) = (&self.source().plan, &self.draft.preview);
+        let is_respelled = |name: &String| {
+            let values = before.inputs.get(name).zip(preview.plan.inputs.get(name));
+            values.is_some_and(|(then, now)| then != now && Digest::of(then) == Digest::of(now))
+        };
+        !before.is_of_format_1() && preview.inputs_read.by(self.task).iter().any(is_respelled)
     }
 
     /// The inputs are the cause if they alone make the old definition render differently.
     fn what_it_reads_anew(&self) -> String {
         let (source, preview) = (self.source(), &self.draft.preview);
         let rendered = |run| Some(resolve(run, self.old, &preview.memory).ok()?.0.input_digest(run, self.old));
-        if rendered(source) == rendered(self.draft.source_with_new_inputs()) {
+        if rendered(source) == rendered(self.draft.source_with_new_inputs()) && !self.reads_respelled_input() {
             return "a result or memory that it reads changed".to_owned();
         }
         let changed = preview.plan.inputs.iter().filter(|(name, value)| source.plan.inputs.get(*name) != Some(value));
@@ -194,8 +204,14 @@ impl<'d, 'a> Candidate<'d, 'a> {
                 block
             });
         }
+        let observations = self.draft.situation.observations;
         for (path, file) in &proof.artifacts {
-            if let Some(fault) = self.draft.situation.observations.blob_fault(file) {
+            let fault = match file.withheld {
+                true => (observations.file(path) == Ok(None))
+                    .then(|| "it is gone, and held a secret, so it was not stored".into()),
+                false => observations.blob_fault(file),
+            };
+            if let Some(fault) = fault {
                 let message = format!("{path} ({}, {} bytes): {fault}", file.digest, file.size);
                 return Err(self.block(BlockCode::ArtifactIntegrity, message));
             }

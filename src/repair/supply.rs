@@ -1,20 +1,18 @@
 //! A result that an operator gives for work that they did by hand.
 
-use serde_json::Value;
-
 use super::draft::Draft;
 use super::planner::may_mutate;
 use crate::run::rules::job::{RenderedWork, resolve};
-use crate::run::rules::result::{exited, supplied_output};
+use crate::run::rules::vouched::{exited, supplied_output};
 use crate::run::{
     Answer, Call, Disposition, EffectOutcome, Ending, Event, JournalPart, Mutation, Provenance, Refusal, Request,
-    Success,
+    Success, Vouched,
 };
 use crate::workflow::schema::{Data, Safety};
 use crate::workflow::{Digest, TaskIx, Work};
 
 /// The events that give `task` this result, if it satisfies the task's contract.
-pub fn supply(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Vec<Event>, Refusal> {
+pub fn supply(draft: &Draft<'_>, task: TaskIx, result: &Vouched) -> Result<Vec<Event>, Refusal> {
     let header = &draft.preview.header;
     let signed = Some(header.signed.clone());
     let provenance = Provenance { signed, ..Provenance::new(Disposition::Supplied, header.id.clone()) };
@@ -24,7 +22,7 @@ pub fn supply(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Vec<Eve
     Ok(mutation(draft, task, result).into_iter().flatten().chain([carried]).collect())
 }
 
-fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, Refusal> {
+fn success(draft: &Draft<'_>, task: TaskIx, result: &Vouched) -> Result<Success, Refusal> {
     let (preview, plan) = (&draft.preview, &draft.preview.plan);
     let (definition, id) = (&plan.tasks[task], &plan.tasks[task].id);
     if let Some(need) = definition.needs.iter().find(|need| preview.task(**need).outcome().is_none()) {
@@ -35,7 +33,7 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, R
         move |why: String| Refusal::input("invalid_result", format!("the result for `{id}` does not fit: {why}"), hint)
     };
     let output = supplied_output(preview, definition, result).map_err(misfit("correct the file"))?;
-    let mut success = Success::new(output, Digest::of(result), Data::new(), &*preview.blobs)
+    let mut success = Success::new(output, Digest::of(&result.value), Data::new(), &*preview.blobs)
         .map_err(|why| why.0)
         .map_err(misfit("correct the file"))?;
     success.proof.artifacts =
@@ -51,7 +49,7 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Result<Success, R
 
 /// What was done by hand changed the world as the task would have, so it is recorded as an effect: one that the guard
 /// keeps from being repeated and that can be compensated. If the lineage has applied it already, that is its record.
-fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Value) -> Option<[Event; 3]> {
+fn mutation(draft: &Draft<'_>, task: TaskIx, result: &Vouched) -> Option<[Event; 3]> {
     let (preview, definition) = (&draft.preview, &draft.preview.plan.tasks[task]);
     // What was done under a business key uses that key up, and its result is there for whoever comes with it next.
     let (business_key, answer) = match resolve(preview, task, &preview.memory) {

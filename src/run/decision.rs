@@ -1,22 +1,20 @@
 //! Operators' decisions. Each is checked against the run as it stands, in the transaction that records it, so of two
 //! that race one wins. What follows from a decision is for the run's owner to work out.
 
-use serde_json::Value;
-
 use super::facts::{
     ApprovalNo, Blocker, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Hint, NextStep, Phase, Proposer,
     Reconciliation, Refusal, Revision, Ruling, Signed, StopCause, Subject, Verdict,
 };
 use super::guard::History;
 use super::rules::patch;
-use super::rules::result::vouched_answer;
+use super::rules::vouched::{Vouched, vouched_answer};
 use super::state::RunState;
 use crate::workflow::schema::Patch;
 use crate::workflow::{Digest, TaskIx};
 
 #[derive(Clone, Debug)]
 pub enum Decision {
-    /// Let the running tasks settle, and start no others.
+    /// Let the running tasks settle, and start no others but clean-ups.
     Cancel,
     /// Cancel, and end the running commands too.
     Kill,
@@ -33,7 +31,7 @@ pub enum Decision {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
     /// With no result, the command's own output stands.
-    Applied { result: Option<Value>, captured: Exited },
+    Applied { result: Option<Vouched>, captured: Exited },
     /// The call may be made again.
     NotApplied,
     /// It happened, and this effect has undone it.
@@ -57,7 +55,13 @@ pub fn record(
             NextStep::Inspect { run: run.clone() },
         )),
         Decision::Cancel => Ok(vec![cancel()]),
-        Decision::Kill => Ok(vec![cancel(), Event::KillRequested { actor: signed.actor.clone() }]),
+        Decision::Kill => {
+            // Clean-ups outlast the first kill, unless it is they that a cancel is still waiting for.
+            let is_awaited = |task: &TaskIx| state.task(*task).attempt > 0 && state.task(*task).outcome().is_none();
+            let waits = matches!(state.stop, Some(StopCause::Cancel(_))) && state.clean_ups.iter().any(is_awaited);
+            let spares_clean_ups = !state.killing && !waits;
+            Ok(vec![cancel(), Event::KillRequested { actor: signed.actor.clone(), spares_clean_ups }])
+        }
         Decision::Approve(approval) => {
             let mut events = vec![rule(*approval, Ruling::Approved)];
             if let Subject::Patch { .. } = open_subject(state, *approval)? {

@@ -16,4 +16,5 @@ pub use self::decision::{Decision, Finding, proposed_revision, record};
 pub use self::facts::*;
 pub use self::guard::{History, Mutation};
 pub use self::promotion::*;
+pub use self::rules::vouched::Vouched;
 pub use self::state::*;

@@ -2,9 +2,9 @@
 
 use super::Checked;
 use super::world::SimulatedWorld;
-use crate::run::{Disposition, Event, Order, Ruling, RunKind, RunState, RunStatus, Stage, Subject};
+use crate::run::{Disposition, Event, Order, Outcome, Ruling, RunKind, RunState, RunStatus, SkipCause, Stage, Subject};
 use crate::workflow::Work;
-use crate::workflow::schema::Safety;
+use crate::workflow::schema::{Safety, Trigger};
 
 pub fn ensure(holds: bool, broken: impl FnOnce() -> String) -> Checked {
     if holds { Ok(()) } else { Err(broken()) }
@@ -17,8 +17,10 @@ pub fn reads_back(event: &Event) -> Checked {
 
 pub fn may_start(state: &RunState, order: &Order) -> Checked {
     let request = &state.effect(order.effect.number).ok_or("an effect started unrecorded")?.request;
-    let is_early = state.plan.tasks[request.task].needs.iter().any(|need| state.task(*need).success().is_none());
-    ensure(!is_early, || format!("{} started before what it needs had succeeded", order.task))?;
+    let task = &state.plan.tasks[request.task];
+    let will_do = |outcome: &Outcome| outcome.success().is_some() || task.trigger == Some(Trigger::Always);
+    let is_due = task.needs.iter().all(|need| state.task(*need).outcome().is_some_and(will_do));
+    ensure(is_due, || format!("{} started before what it needs had ended as it must", order.task))?;
     ensure(!request.part.is_work() || state.task(request.task).stage == Stage::Working, || {
         format!("{} made a call though it is not at work", order.task)
     })
@@ -55,6 +57,13 @@ pub fn finished_run(world: &SimulatedWorld, state: &RunState) -> Checked {
             })?;
         }
         ensure(run.superseded_by.is_none() || run.attempt == 0, || format!("{id} started, and was superseded"))?;
+        // A repair ends the run whose place it takes, and does the cleaning up itself.
+        let is_replaced = state.error.as_ref().is_some_and(|why| why.contains("took its place"));
+        let is_owed = definition.trigger == Some(Trigger::Always)
+            && definition.needs.iter().any(|need| state.task(*need).attempt > 0 && !state.clean_ups.contains(need))
+            && !(state.killing || is_replaced);
+        let is_drained = run.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Drained);
+        ensure(!(is_owed && is_drained), || format!("the clean-up {id} was left out"))?;
         let is_active = run.superseded_by.is_none() && run.recovered_by.is_none();
         ensure(state.status != RunStatus::Succeeded || !is_active || run.success().is_some(), || {
             format!("the run succeeded without {id}")

@@ -196,7 +196,7 @@ impl Operator {
         for effect in self.store.uncertain_effects(&state).unwrap().into_iter().map(|number| state.effect_id(number)) {
             let is_applied = self.honesty != Honesty::Guessing && night.world.has_applied(&effect);
             let claims = if is_applied {
-                vec![Claim::Applied(None), Claim::Applied(Some(json!({})))]
+                vec![Claim::Applied(None), Claim::Applied(Some(json!({}).into()))]
             } else {
                 vec![Claim::NotApplied]
             };

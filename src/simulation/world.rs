@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::Checked;
 use crate::run::{
     Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Files, Message, Order, Recalled, Reply, RunId,
-    Stop, ToolCall, Usage,
+    ToolCall,
 };
 use crate::workflow::schema::FailureKind;
 use crate::workflow::{Digest, TaskId, TextOr};
@@ -278,7 +278,6 @@ fn reply(messages: &[Arc<Message>], luck: u8) -> Ending {
     let call = ToolCall { id: format!("call{}", messages.len()), name: words[job - 2].to_owned(), arguments };
     let uses_tool = matches!(*messages[messages.len() - 1], Message::User(_)) || luck < 7;
     let (text, tool_calls) = (if luck < 13 { "no object" } else { "{}" }, Vec::from_iter(uses_tool.then_some(call)));
-    let reply =
-        Reply { text: text.to_owned(), tool_calls, stop: Stop::Complete, usage: Usage::default(), continuation: None };
+    let reply = Reply { text: text.to_owned(), tool_calls, ..Reply::default() };
     Ending::Answered(Answer::Reply(Box::new(reply)))
 }

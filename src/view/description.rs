@@ -2,6 +2,9 @@
 
 use serde::Deserialize;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use crate::run::{Need, Time};
 
 /// What a piece of text is. Views name roles and never colours.
@@ -120,6 +123,12 @@ pub fn duration(millis: u64) -> String {
         seconds @ ..86_400 => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
         seconds => format!("{}d {}h", seconds / 86_400, seconds / 3600 % 24),
     }
+}
+
+/// A time in the user's zone, which it names.
+pub fn local_time(at: Time) -> String {
+    let at = Timestamp::from_millisecond(at.0).unwrap_or_default();
+    at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 #[cfg(test)]

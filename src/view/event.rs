@@ -2,15 +2,18 @@
 
 use serde::Serialize;
 use serde_json::Value;
+use serde_with::{As, DisplayFromStr};
 
-use crate::run::{Blocker, EffectId, EffectNo, Event, Outcome, Recorded, RunState, StopCause};
+use super::description::local_time;
+use crate::run::{Blocker, EffectId, EffectNo, Event, Outcome, Recorded, RunState, StopCause, Time};
 use crate::workflow::{TaskId, TaskIx};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EventView {
     pub seq: u64,
-    pub at: String,
+    #[serde(with = "As::<DisplayFromStr>")]
+    pub at: Time,
     /// Such as `task_settled`.
     pub kind: String,
     pub task_id: Option<TaskId>,
@@ -28,7 +31,7 @@ impl EventView {
         let (task, effect) = concerned(state, event);
         Self {
             seq: *seq,
-            at: at.to_string(),
+            at: *at,
             kind: kind.unwrap_or_default(),
             task_id: task.map(|task| state.plan.tasks[task].id.clone()),
             effect_id: effect.map(|number| state.effect_id(number)),
@@ -86,7 +89,7 @@ pub fn message(state: &RunState, event: &Event) -> String {
         Event::StopRequested { cause: StopCause::Failure(task) } => {
             format!("stopping: {} failed", state.plan.tasks[*task].id)
         }
-        Event::KillRequested { actor } => format!("{actor} is ending the running commands"),
+        Event::KillRequested { actor, .. } => format!("{actor} is ending the running commands"),
         Event::RunFinished { status, error, .. } => error.clone().unwrap_or_else(|| status.to_string()),
         Event::RoundOpened { tasks } => format!("a round of {}", tasks.len()),
         Event::TaskAssigned { agent, .. } => format!("assigned to {agent}"),
@@ -107,7 +110,10 @@ pub fn message(state: &RunState, event: &Event) -> String {
             format!("asks the probe of effect {effect}, once nothing of its command is running")
         }
         Event::TaskBlocked { on: Blocker::Probe { effect, after: Some(due) }, .. } => {
-            format!("the probe finds nothing yet, but effect {effect} could still land; it is asked again at {due}")
+            format!(
+                "the probe finds nothing yet, but effect {effect} could still land; it is asked again at {}",
+                local_time(*due)
+            )
         }
         Event::ProbeUnclear { why, .. } => format!("no clear answer: {why}"),
         Event::ResultTaken { effect, .. } => format!("reused from run {}, which had its business key", effect.run),

@@ -191,7 +191,7 @@ impl TaskView<'_> {
             "output": run.output().map(|output| state.shown(output)), "error": run.failure().map(|failure| &failure.message), "failure": run.failure(),
             "addedByRevision": run.added_by, "recoveredByRevision": run.recovered_by, "supersededByRevision": run.superseded_by,
             "patchProblems": run.patch_problems, "recovery": run.ladder, "reason": state.header.reasons.get(&definition.id),
-            "definitionFingerprint": Digest::of(&parts(plan, definition, run.assignee.as_deref())),
+            "definitionFingerprint": Digest::of(&parts(plan, definition, run.assignee.as_deref(), plan)),
             "outputContractFingerprint": output_contract(plan, definition, state.assignee(task)).map(|contract| Digest::of(&contract)),
             "inputDigest": proof.map(|it| it.input), "outputDigest": proof.map(|it| it.output), "stateDelta": proof.map(|it| &it.delta),
             "files": proof.map(|it| &it.files), "artifacts": proof.map(|it| &it.artifacts),

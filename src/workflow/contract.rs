@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::spelling;
+
 /// Errors listed before the rest are left out.
 const SHOWN: usize = 5;
 
@@ -19,6 +21,7 @@ pub fn satisfies(schema: &Value, value: &Value) -> Result<(), String> {
         let message = if message.len() > 200 { error.masked().to_string() } else { message };
         if field.is_empty() { message } else { format!("{field}: {message}") }
     };
-    let errors: Vec<String> = validator.iter_errors(value).take(SHOWN).map(describe).collect();
+    let value = spelling::plain(value);
+    let errors: Vec<String> = validator.iter_errors(&value).take(SHOWN).map(describe).collect();
     if errors.is_empty() { Ok(()) } else { Err(errors.join("; ")) }
 }

@@ -8,6 +8,8 @@ use serde::Serialize;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
 
+use super::spelling;
+
 /// A SHA-256 digest, written `sha256:` and 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, Display, From)]
 #[display("sha256:{}", self.hex())]
@@ -19,14 +21,15 @@ impl Digest {
     }
 
     /// Digests a value's compact JSON. Users' objects keep their keys sorted, so key order never counts.
+    /// Nor does the spelling of a number.
     pub fn of(value: &impl Serialize) -> Self {
-        Self::of_bytes(serde_json::to_vec(value).expect("omatui's types have text for keys, so JSON can hold them"))
+        Self::try_of(value).expect("omatui's types have text for keys, so JSON can hold them")
     }
 
-    /// The same, for a value that may fail to serialise and may be too large to hold.
+    /// The same, for a value that may fail to serialise.
     pub fn try_of(value: &impl Serialize) -> serde_json::Result<Self> {
         let mut hasher = Hasher::default();
-        serde_json::to_writer(&mut hasher, value).map(|()| hasher.finish())
+        spelling::write_respelled(&mut hasher, value).map(|()| hasher.finish())
     }
 
     /// Digests a stream, and counts its bytes.

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use super::document::TextOr;
 use super::plan::Plan;
 use super::schema::{Agent, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
+use super::shell::Shell;
+use super::spelling;
 use super::task::Task;
 use super::template::{self, OPEN, Root};
 use super::work::{Ask, Builtin, Command, Tool, ToolKind, Work};
@@ -23,9 +25,11 @@ pub struct Part {
     pub text: String,
 }
 
-/// The parts that `task` has. `assignee` is the agent that took it, where the task names none.
-pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>) -> Vec<Part> {
-    let mut parts = Parts { plan, list: Vec::new(), policy: BTreeSet::new(), templates: Vec::new() };
+/// The parts that `task` has, to be held against a task of `earlier`. `assignee` is the agent that took it, where the
+/// task names none.
+pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>, earlier: &Plan) -> Vec<Part> {
+    let is_exact = !earlier.is_of_format_1();
+    let mut parts = Parts { plan, is_exact, list: Vec::new(), policy: BTreeSet::new(), templates: Vec::new() };
     match &task.work {
         Work::Command(command) => parts.command(command),
         Work::Agent(ask) => {
@@ -86,6 +90,8 @@ fn agent_of<'a>(plan: &'a Plan, ask: &Ask, assignee: Option<&str>) -> Option<(&'
 
 struct Parts<'a> {
     plan: &'a Plan,
+    /// Whether `shell: sh`, and how a number is spelled, count.
+    is_exact: bool,
     list: Vec<Part>,
     /// The lines of the policy that bear on the task.
     policy: BTreeSet<String>,
@@ -115,13 +121,24 @@ impl Parts<'_> {
             value = Value::Null;
         }
         if !value.is_null() {
-            self.text(name, format!("{value:#}"));
+            self.text(name, spelling::pretty(&self.as_compared(&value)));
         }
+    }
+
+    fn as_compared(&self, value: &Value) -> Value {
+        if self.is_exact { value.clone() } else { spelling::respelled(value).into_owned() }
     }
 
     fn command(&mut self, command: &Command) {
         self.text("command", program(&command.program));
-        self.lines("env", env(&command.env));
+        let shell = command.shell.as_ref().or(self.plan.shell.as_ref());
+        match shell.filter(|_| matches!(command.program, TextOr::Text(_))) {
+            Some(Shell::Sh) if self.is_exact => self.text("shell", "sh"),
+            Some(Shell::Other(words)) => self.text("shell", json!(words)),
+            _ => {}
+        }
+        self.lines("env", env(&self.plan.env_under(&command.env)));
+        self.text("stdin", command.stdin.as_deref().unwrap_or_default());
         self.text("cwd", command.cwd.as_deref().unwrap_or_default());
         self.text("output", if command.output == Some(OutputFormat::Json) { "json" } else { "" });
         self.data("limits", &command.action);
@@ -173,7 +190,8 @@ impl Parts<'_> {
             [("inputs", Root::Inputs, &self.plan.inputs), ("initial memory", Root::Memory, &self.plan.memory)];
         for (part, root, values) in sources {
             let is_read = |name: &str| read.iter().any(|it| it.root == root && it.name().is_none_or(|it| it == name));
-            self.lines(part, values.iter().filter(|(name, _)| is_read(name)).map(|(name, it)| format!("{name}={it}")));
+            let line = |(name, value)| format!("{name}={}", spelling::json(&self.as_compared(value)));
+            self.lines(part, Vec::from_iter(values.iter().filter(|(name, _)| is_read(name)).map(line)));
         }
     }
 
@@ -190,6 +208,10 @@ impl Parts<'_> {
         self.text(&name, agent.instructions.as_deref().unwrap_or_default());
         self.data(&format!("{prefix}agent vars"), &agent.vars);
         self.templates.push(json!([agent.instructions, agent.vars, agent.backend]));
+        if agent.backend.is_some() || !agent.grants().is_empty() {
+            self.lines(&format!("{prefix}env"), env(&plan.env));
+            self.templates.push(json!(plan.env));
+        }
         if let Some(backend) = &agent.backend {
             let words = TextOr::Other([&backend.command].into_iter().chain(&backend.args).cloned().collect());
             let cwd = backend.cwd.as_ref().or(agent.cwd.as_ref()).map(|cwd| format!("cwd: {cwd}"));

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::dialect::Dialect;
 use super::problem::Problem;
 use super::schema::Data;
+use super::spelling;
 
 /// What comes with a workflow file when it is loaded.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,6 +36,7 @@ impl Given {
         given.retain(|name, _| allowed(name));
         for (name, raw) in &self.inputs {
             let (default, value) = (defaults.get(name), typed(raw, defaults.get(name)));
+            let value = if dialect == Dialect::Agentctl { spelling::plain(&value).into_owned() } else { value };
             if !allowed(name) {
                 problems.push(Problem::unknown("input", name, defaults.keys().map(String::as_str)));
             } else if default.is_some_and(Value::is_boolean) && value.is_string() && dialect != Dialect::Agentctl {
@@ -51,9 +53,15 @@ impl Given {
 
 /// JSON, or else text. A number that JSON would respell, such as `1.10`, is text unless the default is a number.
 fn typed(raw: &str, default: Option<&Value>) -> Value {
-    match serde_json::from_str(raw) {
-        Ok(Value::Number(number)) if number.to_string() != raw && !default.is_some_and(Value::is_number) => raw.into(),
+    match spelling::parse(raw) {
+        Ok(value) if is_number(&value) && value.to_string().as_str() != raw && !default.is_some_and(is_number) => {
+            raw.into()
+        }
         Ok(value) => value,
         Err(_) => raw.into(),
     }
+}
+
+fn is_number(value: &Value) -> bool {
+    value.is_number() || spelling::spelling_of(value).is_some()
 }

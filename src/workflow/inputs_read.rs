@@ -10,6 +10,7 @@ use super::digest::Digest;
 use super::document::TextOr;
 use super::plan::Plan;
 use super::schema::{Data, Env};
+use super::spelling;
 use super::task::{Task, TaskIx};
 use super::template::{self, OPEN, Root};
 use super::work::{Command, ToolKind, Work};
@@ -28,7 +29,7 @@ pub struct InputsRead {
 impl InputsRead {
     pub fn of(plan: &Plan) -> Self {
         // `--input id=7` and a default of "7" reach a command alike.
-        let digest = |value: &Value| value.as_str().map_or_else(|| Digest::of(value), Digest::of_bytes);
+        let digest = |value: &Value| spelling::text_of(value).map_or_else(|| Digest::of(value), Digest::of_bytes);
         let values = plan.inputs.iter().map(|(name, value)| (name.clone(), digest(value))).collect();
         let mut read = Self { values, names: Vec::new() };
         read.catch_up(plan);
@@ -38,10 +39,14 @@ impl InputsRead {
     /// Takes in the tasks that were appended to the plan since.
     pub fn catch_up(&mut self, plan: &Plan) {
         let (nothing, mut by_text) = (Arc::<InputNames>::default(), HashMap::new());
+        let by_every_command = Arc::new(of_env(&plan.env).flat_map(|text| named_in(text, &plan.inputs)).collect());
         for (_, task) in plan.tasks.iter().skip(self.names.len()) {
             let mut names = Arc::clone(&nothing);
             for need in &task.needs {
                 unite(&mut names, &self.names[need.position()]);
+            }
+            if matches!(task.work, Work::Command(_) | Work::Agent(_)) {
+                unite(&mut names, &by_every_command);
             }
             // A sub-workflow has inputs of its own, which reach its tasks through their needs.
             if task.namespace.is_none() && !plan.inputs.is_empty() {
@@ -112,7 +117,7 @@ fn of_command(command: &Command) -> impl Iterator<Item = &str> {
         TextOr::Text(_) => &[][..],
         TextOr::Other(words) => words,
     };
-    words.iter().map(String::as_str).chain(of_env(&command.env))
+    words.iter().map(String::as_str).chain(of_env(&command.env)).chain(command.stdin.as_deref())
 }
 
 fn of_env(env: &Env) -> impl Iterator<Item = &str> {

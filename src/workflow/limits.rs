@@ -23,10 +23,12 @@ pub const EXPRESSION_BYTES: usize = 2048;
 /// Steps that one expression may take. Handling 64 bytes of text counts as a step.
 pub const EXPRESSION_STEPS: u64 = 1_000_000;
 /// Bytes that one expression may produce.
-pub const EXPRESSION_RESULT_BYTES: usize = 16 << 20;
+pub const EXPRESSION_RESULT_BYTES: usize = 64 << 20;
 /// Lists and objects within one another in what an expression produces. A loop that wraps its last output gets there.
 pub const VALUE_DEPTH: usize = 256;
-/// Bytes of each of a command's streams that go into its result. The log keeps everything.
+/// Bytes of each of a command's streams that a task's output can hold. The log keeps everything.
+pub const OUTPUT_BYTES: u64 = 32 << 20;
+/// Bytes of each stream that are recorded where it is no task's output, or is too long for one.
 pub const CAPTURE_BYTES: u64 = 1 << 20;
 /// Bytes of one dependency's structured payload in an agent's prompt.
 pub const PAYLOAD_BYTES: usize = 64 << 10;

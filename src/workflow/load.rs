@@ -11,7 +11,7 @@ use regex::Regex;
 use super::compile::compile;
 use super::diagnostic::{Diagnostics, Position};
 use super::dialect::Dialect;
-use super::document::{Node, Place, Source, decode};
+use super::document::{Node, Place, Source, Spelled, decode};
 use super::inputs::Given;
 use super::plan::Plan;
 use super::problem::Problem;
@@ -144,7 +144,10 @@ impl Document {
 
     fn compile(self, given: &Given) -> Result<Workflow, Diagnostics> {
         let Self { source, file, dialect, root, mut problems } = self;
-        let Some(mut spec) = decode::<WorkflowSpec>(&root, &mut problems) else { return Err(source.place(problems)) };
+        let spelled = if dialect == Dialect::Agentctl { Spelled::None } else { Spelled::InData };
+        let Some(mut spec) = decode::<WorkflowSpec>(&root, spelled, &mut problems) else {
+            return Err(source.place(problems));
+        };
         let given = given.resolve(&spec.inputs, dialect, &mut problems);
         spec.inputs.extend(given.clone());
         if spec.name.is_empty() {

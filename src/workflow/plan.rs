@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
+use super::digest::Digest;
 use super::document::TextOr;
 use super::schema::{
-    ActionSpec, Agent, Compensation, Data, Env, Gate, Policy, Provider, Recovery, Runtime, Scheduling, Secret,
+    ActionSpec, Agent, Compensation, Data, Env, EnvFile, Gate, Policy, Provider, Recovery, Runtime, Scheduling, Secret,
     SubWorkflow, record,
 };
+use super::shell::Shell;
 use super::task::{TaskId, Tasks};
-use super::work::{ToolKind, Tools, Work};
+use super::work::{Command, ToolKind, Tools, Work};
 
 record! {
     #[derive(Default)]
@@ -20,6 +22,11 @@ record! {
         /// The defaults, with what was given laid over them.
         pub inputs: Data,
         pub outputs: Option<Data>,
+        /// `None` only in a plan of format 1.
+        pub shell: Option<Shell>,
+        /// Beneath every command's own. Text values are templates over the workflow's inputs.
+        pub env: Env,
+        pub env_file: Option<EnvFile>,
         /// Working memory as the run begins.
         pub memory: Data,
         pub runtime: Runtime,
@@ -33,6 +40,8 @@ record! {
         pub agents: IndexMap<String, Agent>,
         /// Every tool that some agent was granted, built-in ones too.
         pub tools: Tools,
+        /// The secrets of the tools and MCP servers that no agent was granted.
+        pub unused_secrets: Vec<Secret>,
         /// These two are kept for the tasks that a patch may add.
         pub actions: BTreeMap<String, ActionSpec>,
         pub subworkflows: BTreeMap<String, SubWorkflow>,
@@ -50,27 +59,58 @@ impl Plan {
 
     /// Whether it would do just what `other` does, however the items of its fan-outs came to be listed.
     pub fn does_the_same_as(self, other: &Self) -> bool {
-        Self { listed_from: other.listed_from.clone(), ..self } == *other
+        let shell = self.shell.clone().filter(|shell| !(other.is_of_format_1() && shell.is_built_in()));
+        let (listed_from, unused_secrets) = (other.listed_from.clone(), other.unused_secrets.clone());
+        let own = Self { listed_from, unused_secrets, shell, ..self };
+        if other.is_of_format_1() { Digest::of(&own) == Digest::of(other) } else { own == *other }
     }
 
-    /// Every secret that is resolved on the owner's machine.
-    pub fn secrets(&self) -> BTreeSet<Secret> {
-        let commands = self.tasks.iter().filter_map(|(_, task)| match &task.work {
-            Work::Command(command) if command.runs_on.is_none() => Some(&command.env),
-            _ => None,
-        });
+    /// Such a plan was compiled with no shell, and with its numbers respelled. Neither is a change of definition.
+    pub fn is_of_format_1(&self) -> bool {
+        self.shell.is_none()
+    }
+
+    /// A command's own variables, over the workflow's.
+    pub fn env_under(&self, own: &Env) -> Env {
+        self.env.clone().into_iter().chain(own.clone()).collect()
+    }
+
+    /// The secrets that its tasks need on the owner's machine.
+    pub fn needed_secrets(&self) -> BTreeSet<Secret> {
+        let is_local = |command: &&Command| command.runs_on.is_none();
+        let commands = self.tasks.iter().filter_map(|(_, task)| task.work.command().filter(is_local));
         let tools = self.tools.values().flat_map(|tool| match &tool.kind {
             ToolKind::Command(command) => vec![&command.env],
             ToolKind::Mcp { server, .. } => vec![&server.env, &server.headers],
             _ => Vec::new(),
         });
         let backends = self.agents.values().filter_map(|agent| Some(&agent.backend.as_ref()?.env));
-        let envs =
-            commands.chain(tools).chain(backends).chain(self.providers.values().map(|provider| &provider.headers));
-        let secrets = envs.flat_map(Env::values).filter_map(|value| match value {
-            TextOr::Other(secret) => Some(secret.clone()),
-            TextOr::Text(_) => None,
-        });
-        secrets.chain(self.providers.values().filter_map(Provider::credential)).collect()
+        let headers = self.providers.values().map(|provider| &provider.headers);
+        let envs = commands.map(|it| &it.env).chain([&self.env]).chain(tools).chain(backends).chain(headers);
+        secrets_in(envs).chain(self.providers.values().filter_map(Provider::credential)).collect()
     }
+
+    /// Every secret that it names: also those of remote steps, undo steps and recovery, and of what it may never use.
+    pub fn secrets(&self) -> BTreeSet<Secret> {
+        let works = self.tasks.iter().flat_map(|(_, task)| task.undo.iter().map(|undo| &undo.work).chain([&task.work]));
+        let rules = self
+            .recovery
+            .replanner
+            .iter()
+            .flat_map(|it| it.rules.iter().flatten())
+            .flat_map(|rule| &rule.patch.add_tasks);
+        let written = self.subworkflows.values().flat_map(|sub| &sub.tasks).chain(rules);
+        let envs = (works.filter_map(Work::command).map(|command| &command.env))
+            .chain(written.flat_map(|task| task.compensate.iter().map(|undo| &undo.env).chain([&task.env])))
+            .chain(self.actions.values().map(|action| &action.env))
+            .chain(self.recovery.actions.values().map(|action| &action.env));
+        secrets_in(envs).chain(self.needed_secrets()).chain(self.unused_secrets.clone()).collect()
+    }
+}
+
+pub(super) fn secrets_in<'a>(envs: impl Iterator<Item = &'a Env>) -> impl Iterator<Item = Secret> {
+    envs.flat_map(Env::values).filter_map(|value| match value {
+        TextOr::Other(secret) => Some(secret.clone()),
+        TextOr::Text(_) => None,
+    })
 }

@@ -272,6 +272,11 @@ impl Tasks {
         Written { item: outer.item + hash, ..outer }
     }
 
+    /// The task that binds the inputs of the sub-workflow in which this one lies.
+    pub fn call_of(&self, task: TaskIx) -> Option<TaskIx> {
+        self.find(self[task].namespace.as_ref()?.inputs.as_str())
+    }
+
     pub fn dependents(&self, task: TaskIx) -> &[TaskIx] {
         &self.dependents[task.position()]
     }

@@ -5,15 +5,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::digest::Digest;
 use super::schema::{
     Asking, Condition, Data, Env, McpServer, MemoryScope, OutputFormat, Payload, Program, Requires, Risk, Router,
     Safety, Verify, choice, record,
 };
+use super::shell::Shell;
+use super::template::escape;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Default)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
-    Command(Command),
+    Command(Box<Command>),
     Agent(Box<Ask>),
     /// A built-in action, with its templated arguments.
     Builtin(Builtin, Data),
@@ -35,8 +38,12 @@ record! {
     pub struct Command {
         /// The words of an argument list are templates. A shell string never is.
         pub program: Program,
+        /// `None` is the workflow's.
+        pub shell: Option<Shell>,
         /// Text values are templates.
         pub env: Env,
+        /// A template.
+        pub stdin: Option<String>,
         /// From the workspace.
         pub cwd: Option<String>,
         #[serde(default)]
@@ -48,6 +55,8 @@ record! {
         /// Set for `builtin.shell.exec`, whose output also has `status` and `changed`.
         pub action: Option<OutputLimits>,
         pub runs_on: Option<String>,
+        /// Once it is rendered: the digest of its call, if that is not worked out from the values that it now has.
+        pub digest: Option<Digest>,
     }
 
     /// The most that a command may print before its task fails.
@@ -122,6 +131,12 @@ pub enum ToolKind {
 
 pub type Tools = BTreeMap<String, Tool>;
 
+impl Work {
+    pub fn command(&self) -> Option<&Command> {
+        if let Self::Command(command) = self { Some(command) } else { None }
+    }
+}
+
 impl ToolKind {
     /// What calling it twice would do. A delegate's calls are each judged by themselves.
     pub fn safety(&self) -> Safety {
@@ -137,5 +152,10 @@ impl ToolKind {
 impl Command {
     pub fn new(program: Program, safety: Safety) -> Self {
         Self { program, safety, ..Self::default() }
+    }
+
+    /// With exactly this text on its standard input.
+    pub fn told(self, text: &str) -> Self {
+        Self { stdin: Some(escape(text)), ..self }
     }
 }

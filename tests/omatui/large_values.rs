@@ -32,7 +32,7 @@ fn a_large_output_stays_out_of_the_database_and_is_whole_wherever_it_is_read() {
     let sandbox = failed();
     let source = sandbox.inspect("last")["run"]["runId"].clone();
     let output = sandbox.json("retry last").exits(0).data()["output"].clone();
-    assert_eq!(output["use"]["stdout"], "20000 19999 [168894,4]\n");
+    assert_eq!(output["use"]["stdout"], "20000 19999 [168893,3]\n");
     assert_eq!((&output["list"][19999], output["text"]["stdout"].as_str().unwrap().len()), (&json!(20000), 108_894));
     let longest = sandbox.database().query_row("SELECT max(length(body)) FROM events", [], |row| row.get::<_, i64>(0));
     assert!(longest.unwrap() < 4_000);

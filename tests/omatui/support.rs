@@ -36,6 +36,11 @@ impl Sandbox {
         sandbox
     }
 
+    /// The same, for a workflow whose text would be hard to quote.
+    pub fn of(workflow: &Value) -> Self {
+        Self::with(&workflow.to_string())
+    }
+
     /// A sandbox with the files of one of the examples in `workflows/`.
     pub fn example(name: &str) -> Self {
         let sandbox = Self::new();
@@ -92,7 +97,7 @@ impl Sandbox {
 
     fn isolate(&self, mut command: Command) -> Command {
         command.current_dir(self.0.path()).stdin(Stdio::null()).env("USER", "tester").env("NO_COLOR", "1");
-        command.env("XDG_STATE_HOME", self.path(".state"));
+        command.env("XDG_STATE_HOME", self.path(".state")).env("TZ", "UTC");
         command.env_remove("OMATUI_REGISTRY").env_remove("OTEL_EXPORTER_OTLP_ENDPOINT");
         command
     }
@@ -105,6 +110,11 @@ impl Sandbox {
     /// Runs a command for its human output.
     pub fn human(&self, line: &str) -> Reply {
         Reply::from(self.command(line).output().unwrap())
+    }
+
+    /// Runs a command for its JSON, with these variables set.
+    pub fn json_with(&self, variables: &[(&str, &str)], line: &str) -> Reply {
+        Reply::from(self.command(line).envs(variables.iter().copied()).args(["--output", "json"]).output().unwrap())
     }
 
     /// Starts a command, for [`Reply::of`] to collect.
@@ -180,6 +190,12 @@ impl Reply {
 
     pub fn error(&self) -> &Value {
         &self.json["error"]
+    }
+
+    /// What a task printed, in the outcome of a run that has no `outputs`.
+    #[track_caller]
+    pub fn printed(&self, task: &str) -> &str {
+        self.data()["output"][task]["stdout"].as_str().unwrap_or_else(|| panic!("{task} has no output in {self:?}"))
     }
 
     #[track_caller]

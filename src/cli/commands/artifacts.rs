@@ -15,6 +15,7 @@ pub fn execute(cx: &CommandContext, command: ArtifactsCommand) -> Result<Exit> {
     let state = cx.run(run)?;
     let (run, mut artifacts) = (state.header.id.clone(), Artifact::all_of(&state));
     let (mut exit, mut next) = (Exit::Done, Hint::from(NextStep::Inspect { run: run.clone() }));
+    const WITHHELD: &str = "not stored: it holds a secret";
     let statuses: Vec<String> = match command {
         ArtifactsCommand::List { .. } => {
             next = if artifacts.is_empty() { next } else { NextStep::ExportArtifacts { run: run.clone() }.into() };
@@ -33,16 +34,20 @@ pub fn execute(cx: &CommandContext, command: ArtifactsCommand) -> Result<Exit> {
             artifacts.retain(|it| task.is_none_or(|task| *task == it.task));
             let last_of_each: BTreeMap<_, _> = artifacts.drain(..).map(|it| (it.path.clone(), it)).collect();
             artifacts.extend(last_of_each.into_values());
-            let export = |it| Ok(format!("written to {}", cx.store.export_artifact(it, &dir)?.display()));
-            artifacts.iter().map(export).collect::<Result<_>>()?
+            let export = |it: &Artifact| Ok(format!("written to {}", cx.store.export_artifact(it, &dir)?.display()));
+            artifacts
+                .iter()
+                .map(|it| if it.file.withheld { Ok(String::new()) } else { export(it) })
+                .collect::<Result<_>>()?
         }
     };
-    let listed = || artifacts.iter().zip(&statuses);
+    let listed =
+        || artifacts.iter().zip(&statuses).map(|(it, status)| (it, if it.file.withheld { WITHHELD } else { status }));
     let views = listed().map(|(Artifact { task, path, file }, status)| {
         json!({ "taskId": task, "path": path, "digest": file.digest, "size": file.size, "status": status })
     });
     let rows = listed().map(|(Artifact { task, path, file }, status)| {
-        [task.to_string(), path.clone(), file.size.to_string(), file.digest.short(), status.clone()]
+        [task.to_string(), path.clone(), file.size.to_string(), file.digest.short(), status.to_owned()]
     });
     cx.report("ArtifactList", json!({ "runId": run, "artifacts": views.collect::<Value>() }), |page| {
         match artifacts.is_empty() {

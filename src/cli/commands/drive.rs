@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::cli::args::Driving;
 use crate::cli::output::{CommandContext, Exit};
 use crate::cli::views;
-use crate::ops::{Driven, Owned, Result, Signals};
+use crate::ops::{Driven, Owned, Result, Signals, outlast_terminal};
 use crate::run::{Disposition, Event, NextStep, Recorded, RunId, RunState, RunStatus, Whole};
 use crate::view::{RunView, concerned, message};
 use crate::workflow::TaskId;
@@ -51,6 +51,8 @@ pub fn own(cx: &CommandContext, run: &str) -> Result<Exit> {
 /// Drives a run in the foreground, with its progress on standard error.
 pub fn watch(cx: &CommandContext, run: Owned) -> Result<Driven> {
     let state = run.state();
+    // Without this the run still goes on for as long as its terminal does.
+    let _ = outlast_terminal();
     announce(cx, state);
     let style =
         ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");

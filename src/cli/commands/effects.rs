@@ -1,11 +1,13 @@
 //! `effects list`, `inspect`, `probe`, `kill` and `reconcile`.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::cli::args::{EffectsCommand, ReconcileArgs, VerdictArg};
 use crate::cli::output::{CommandContext, Exit};
 use crate::ops::{Claim, Liveness, ProbeAnswer, Result, find_task};
-use crate::run::{Effect, EffectId, NextStep, Refusal};
+use crate::run::{Effect, EffectId, NextStep, Refusal, Vouched};
 use crate::view::{EffectView, RunView};
 use crate::workflow::Source;
 
@@ -84,7 +86,9 @@ fn reconcile(cx: &CommandContext, args: ReconcileArgs) -> Result<Exit> {
     let id = cx.store.find_effect(&args.id)?;
     let claim = match (args.status, &args.result_file, &args.compensation_effect) {
         (VerdictArg::Applied, file, None) => {
-            Claim::Applied(file.as_deref().map(|file| Source::read(file)?.value()).transpose()?)
+            let state = cx.store.load(&id.run)?;
+            let read = |file: &Path| Vouched::for_effect(&Source::read(file)?, &state, id.number);
+            Claim::Applied(file.as_deref().map(read).transpose()?)
         }
         (VerdictArg::NotApplied, None, None) => Claim::NotApplied,
         (VerdictArg::Compensated, None, Some(by)) => Claim::Compensated(cx.store.find_effect(by)?),

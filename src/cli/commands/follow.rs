@@ -10,7 +10,7 @@ use crate::cli::output::{CommandContext, Exit};
 use crate::cli::page::safe;
 use crate::ops::{LogSection, Result, find_task};
 use crate::run::{RunState, RunStatus};
-use crate::view::EventView;
+use crate::view::{EventView, local_time};
 
 const POLL: Duration = Duration::from_millis(100);
 const CHUNK_BYTES: u64 = 1 << 16;
@@ -35,7 +35,13 @@ pub fn events(cx: &CommandContext, run: &str, follow: bool) -> Result<Exit> {
         views.extend(events.iter().take_while(|it| it.seq <= seen).map(|recorded| EventView::new(&state, recorded)));
         let line = |it: EventView| {
             let task = it.task_id.map(|task| format!("{task}: ")).unwrap_or_default();
-            format!("{:>5}  {:<24}  {:<18}  {task}{}", it.seq, it.at, it.kind, it.message.replace('\n', " "))
+            format!(
+                "{:>5}  {:<24}  {:<18}  {task}{}",
+                it.seq,
+                local_time(it.at),
+                it.kind,
+                it.message.replace('\n', " ")
+            )
         };
         let unread = !cx.wants_json() && cx.page(|page| views.drain(..).for_each(|it| page.line(line(it)))).is_err();
         if unread || !expects_more(cx, &state, follow)? {

@@ -8,7 +8,7 @@ use crate::ops::{Result, Summary, now};
 use crate::run::NextStep;
 use crate::run::rules::budget;
 use crate::run::rules::budget::Meter;
-use crate::view::{RunView, duration, spending};
+use crate::view::{RunView, duration, local_time, spending};
 
 const LISTED_RUNS: usize = 50;
 
@@ -47,7 +47,7 @@ pub fn inspect(cx: &CommandContext, run: &str) -> Result<Exit> {
     cx.report("RunInspection", cx.wants_json().then(|| run.json(&children)), |page| {
         views::run::headline(page, run);
         let again = if state.header.again { " as new work" } else { "" };
-        page.line(format_args!("started {}{again} by {}", state.header.created_at, state.header.signed));
+        page.line(format_args!("started {}{again} by {}", local_time(state.header.created_at), state.header.signed));
         for (child, _) in &children {
             page.line(format_args!("followed by {} {}, {}", child.kind, child.id, child.status))
         }

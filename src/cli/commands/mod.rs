@@ -59,7 +59,8 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
         Verb::Patch { run, file, task } => approvals::patch(cx, &run, &file, task.as_deref()),
         Verb::Policy(command) => policy::execute(cx, command),
         Verb::Artifacts(command) => artifacts::execute(cx, command),
-        Verb::Gc { runs, older_than, plan } => upkeep::gc(cx, &runs, older_than, plan),
+        Verb::Gc { runs, older_than, plan } => cx.store.with_reserve(|| upkeep::gc(cx, &runs, older_than, plan)),
+        Verb::Backup { dir } => upkeep::backup(cx, &dir),
         Verb::Worker { queue, slots } => {
             let out = cx.out;
             ops::work(&queue, slots, move |line| out.note(line)).map(|()| Exit::Done)

@@ -7,7 +7,7 @@ use crate::cli::output::{CommandContext, Exit};
 use crate::ops::{PromotionCandidate, Result};
 use crate::registry::{Activation, ChangeKind};
 use crate::run::{Evidence, NextStep, RUNS_TO_PROMOTE};
-use crate::view::count;
+use crate::view::{count, local_time};
 
 pub fn execute(cx: &CommandContext, command: PolicyCommand) -> Result<Exit> {
     match command {
@@ -105,7 +105,7 @@ fn changed(cx: &CommandContext, change: &Activation) -> Result<Exit> {
 fn history(cx: &CommandContext, changes: &[Activation]) -> Result<Exit> {
     let row = |it: &Activation| {
         let reason = it.signed.reason.clone().unwrap_or_default();
-        [it.version.to_string(), it.at.to_string(), what(it), it.signed.actor.clone(), reason]
+        [it.version.to_string(), local_time(it.at), what(it), it.signed.actor.clone(), reason]
     };
     cx.report("PolicyHistory", json!({ "history": changes.iter().map(change_view).collect::<Value>() }), |page| {
         match changes {

@@ -1,6 +1,6 @@
 //! `repair`, `retry`, `fork --plan` and `compensate`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
@@ -15,16 +15,14 @@ use crate::ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Result
 use crate::repair::{RepairOptions, RepairPlan, Undoing};
 use crate::run::NextStep;
 use crate::view::PlanView;
-use crate::workflow::{Source, Task, Work};
+use crate::workflow::{Source, Task, Work, spelling};
 
 pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: RepairArgs) -> Result<Exit> {
-    let supplied =
-        |(task, file): &(String, String)| Ok((task.clone(), Source::read(Path::new(file))?.value::<Value>()?));
-    let options = RepairOptions {
+    let mut options = RepairOptions {
         from: args.from.into_iter().collect(),
         restart_successful: args.restart_successful,
         waive: args.waive.into_iter().collect(),
-        supply: args.supply.iter().map(supplied).collect::<Result<_>>()?,
+        supply: BTreeMap::new(),
         repeat: args.repeat.into_iter().collect(),
         actions: args.actions.into_iter().collect(),
     };
@@ -39,6 +37,9 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         reason: args.meaning.reason,
     };
     let mut repair = cx.store.examine(&request)?;
+    for (task, file) in &args.supply {
+        options.supply.insert(task.clone(), repair.result_for(task, &Source::read(Path::new(file))?)?);
+    }
     let mut plan = repair.plan(&options)?;
     if !args.plan && !repair.probe_requests.is_empty() {
         ask_probes(cx, repair.probe_requests)?;
@@ -121,7 +122,7 @@ pub fn compensate(cx: &CommandContext, args: CompensateArgs) -> Result<Exit> {
 fn does(step: &Task) -> String {
     match &step.work {
         Work::Command(command) => command.program.to_string(),
-        Work::Builtin(action, with) => format!("{action} {}", Value::from(with.clone())),
+        Work::Builtin(action, with) => format!("{action} {}", spelling::json(&with.clone().into())),
         Work::Agent(ask) => format!("ask {}", ask.agent.as_deref().unwrap_or("an agent")),
         _ => "records that it was undone by hand".to_owned(),
     }

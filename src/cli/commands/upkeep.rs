@@ -1,4 +1,4 @@
-//! `gc`, `doctor` and `completions`.
+//! `gc`, `backup`, `doctor` and `completions`.
 
 use std::path::Path;
 
@@ -29,6 +29,15 @@ pub fn gc(cx: &CommandContext, runs: &[String], older_than: Option<u64>, is_plan
             page.line(format_args!("Run {run} stays, because one of its effects is in doubt."));
         }
         page.next(next);
+    })
+}
+
+pub fn backup(cx: &CommandContext, folder: &Path) -> Result<Exit> {
+    let copy = cx.store.back_up(folder)?;
+    let ledger = copy.layout().database().display().to_string();
+    cx.report("Backup", json!({ "ledger": ledger }), |page| {
+        page.line(format_args!("Copied the ledger and its files to {ledger}."));
+        page.next(copy.command_for(&NextStep::ListRuns));
     })
 }
 

@@ -13,14 +13,14 @@ pub fn age(millis: i64) -> String {
     }
 }
 
-/// The local time of day, or the date when it is not today.
+/// The local time of day with its zone, or the date when it is not today.
 pub fn clock(millis: i64, now: i64) -> String {
     let local = |millis| Timestamp::from_millisecond(millis).unwrap_or_default().to_zoned_datetime(TimeZone::system());
     let then = local(millis);
-    then.strftime(if then.date() == local(now).date() { "%H:%M" } else { "%b %d" }).to_string()
+    then.strftime(if then.date() == local(now).date() { "%H:%M %Z" } else { "%b %d" }).to_string()
 }
 
-/// `09:12, 14m ago`
+/// `09:12 CET, 14m ago`
 pub fn moment(millis: i64, now: i64) -> String {
     match age(now - millis).as_str() {
         "now" => format!("{}, just now", clock(millis, now)),

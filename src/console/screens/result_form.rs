@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::console::widget::Form;
 use crate::workflow::template::as_text;
-use crate::workflow::{Plan, TaskIx, output_contract};
+use crate::workflow::{Plan, TaskIx, output_contract, spelling};
 
 const WHOLE: &str = "Result";
 
@@ -36,7 +36,7 @@ impl ResultFields {
         let typed = |label: &str, is_text: bool| match form.value(label) {
             "" => None,
             text if is_text => Some(text.into()),
-            text => Some(serde_json::from_str(text).unwrap_or_else(|_| text.into())),
+            text => Some(spelling::parse(text).unwrap_or_else(|_| text.into())),
         };
         if self.properties.is_empty() {
             // With no contract, `42` is what a command printed; only an object or a list is meant as data.

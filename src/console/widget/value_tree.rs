@@ -9,6 +9,8 @@ use tui_tree_widget::{Tree, TreeItem, TreeState};
 use super::list::distance;
 use crate::console::keys::Action;
 use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone, coloured, wrap};
+use crate::workflow::spelling::spelling_of;
+use crate::workflow::template::as_text;
 
 /// A result may be of any size; the tree stops after this many rows and says so.
 const MOST_ROWS: usize = 2000;
@@ -65,8 +67,7 @@ impl Builder<'_, '_> {
             Value::Array(items) if !items.is_empty() => {
                 Box::new(items.iter().enumerate().map(|(at, item)| (at.to_string(), item)))
             }
-            Value::String(text) => return self.lines(text, path.len()),
-            other => return self.lines(&other.to_string(), path.len()),
+            scalar => return self.lines(&as_text(scalar), path.len()),
         };
         let mut items = Vec::new();
         for (index, (name, value)) in members.enumerate() {
@@ -86,6 +87,7 @@ impl Builder<'_, '_> {
         let size = match value {
             Value::Object(members) if !members.is_empty() => format!(" {{{}}}", members.len()),
             Value::Array(items) if !items.is_empty() => format!(" [{}]", items.len()),
+            _ if let Some(number) = spelling_of(value) => return leaf(Role::Warning.say(number)),
             Value::String(text) if text.len() > room || text.trim_end().contains('\n') => String::new(),
             Value::String(text) if !text.trim().is_empty() => return leaf(Words::output(&coloured(text.as_bytes()))),
             other => return leaf(Role::Warning.say(other.to_string())),

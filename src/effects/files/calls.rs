@@ -32,8 +32,11 @@ pub fn perform(site: &Site, call: &FileCall) -> Ending {
         FileOperation::Grep { pattern } => fenced.grep(pattern).map(Some),
         FileOperation::Glob { pattern } => fenced.glob(pattern).map(Some),
     };
-    let redacted = answer.map(|text| text.map(|text| site.redactor().text(&text)));
-    redacted.map_or_else(Ending::Failed, |text| Ending::Answered(Answer::Text(text)))
+    match answer.map(|text| text.map(|text| site.redactor().captured(&text))) {
+        Ok(Some(text)) if text.altered.is_some() => Ending::Answered(Answer::MaskedText(text)),
+        Ok(text) => Ending::Answered(Answer::Text(text.map(|it| it.text))),
+        Err(failure) => Ending::Failed(failure),
+    }
 }
 
 struct Fenced<'a> {

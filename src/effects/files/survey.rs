@@ -38,7 +38,7 @@ pub fn file_record(path: &Path) -> io::Result<Option<FileRecord>> {
         Ok(_) | Err(_) => return Ok(None),
     };
     let (digest, size) = Digest::of_reader(File::open(path)?)?;
-    Ok(Some(FileRecord { digest, size, executable: mode & 0o100 != 0 }))
+    Ok(Some(FileRecord { digest, size, executable: mode & 0o100 != 0, withheld: false }))
 }
 
 /// A script's path from the workspace, if it is there. A script that is a link keeps its own name, wherever it leads.
@@ -62,7 +62,7 @@ mod tests {
         fs::write(dir.path().join("bin/go.sh"), "true").unwrap();
         let scripts = ["./bin/../bin/go.sh", "bin", "make", "/bin/sh", "a\0b", &"long".repeat(2000)].map(String::from);
         let files = survey(dir.path(), &Survey { globs: vec![], scripts: scripts.into() }).unwrap();
-        let record = FileRecord { digest: Digest::of_bytes("true"), size: 4, executable: false };
+        let record = FileRecord { digest: Digest::of_bytes("true"), size: 4, executable: false, withheld: false };
         assert_eq!(files, Files::from([("bin/go.sh".into(), record)]));
     }
 }

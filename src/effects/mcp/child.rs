@@ -15,7 +15,6 @@ use crate::effects::process::{Family, command_for, unstartable};
 use crate::effects::redact::Redactor;
 use crate::effects::site::Site;
 use crate::run::Failure;
-use crate::workflow::TextOr;
 
 /// A server is someone else's program, so it gets no more of the environment than it needs to start.
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
@@ -39,9 +38,8 @@ impl ServerChild {
         env: &BTreeMap<String, String>,
         redactor: Redactor,
     ) -> Result<(Self, (ChildStdout, ChildStdin)), Failure> {
-        let mut command = command_for(&TextOr::Other(words), &site.workspace)?;
+        let mut command = command_for(&words, &site.workspace)?;
         command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?)))).envs(env);
-        command.current_dir(&site.workspace).process_group(0);
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut leader =
             spawned.map_err(|error| unstartable(command.as_std().get_program().as_ref(), &site.workspace, &error))?;

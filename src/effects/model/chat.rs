@@ -126,6 +126,7 @@ impl Wire for Chat {
         }
         let mid_thought = !self.reasoning.is_empty() && !self.calls.is_empty();
         Some(Reply {
+            masked: None,
             stop: self.stop.map(|stop| if self.refused { Stop::Refusal } else { stop })?,
             text: self.text,
             tool_calls: self.calls,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::wire;
 use super::wire::Transcript;
-use crate::run::{Failure, ModelCall, Reply, Stop, ToolCall, Usage};
+use crate::run::{Failure, ModelCall, Reply, ToolCall, Usage};
 use crate::workflow::TextOr;
 use crate::workflow::schema::FailureKind;
 use crate::workflow::template::as_text;
@@ -76,7 +76,7 @@ impl Fake {
             arguments: scripted.arguments.as_ref().map_or_else(|| "{}".to_owned(), as_text),
         });
         let usage = Usage { input_tokens: 1, output_tokens: 1, ..Usage::default() };
-        Ok(Reply { text, tool_calls: tool_calls.collect(), stop: Stop::Complete, usage, continuation: None })
+        Ok(Reply { text, tool_calls: tool_calls.collect(), usage, ..Reply::default() })
     }
 
     /// Counts a call, and returns its number from 1.

@@ -21,7 +21,7 @@ use self::wire::Transcript;
 use super::http;
 use super::kill::Kill;
 use super::process::Log;
-use super::redact::Redactor;
+use super::redact::{Masked, Redactor};
 use super::site::Site;
 use crate::run::{Answer, Ending, Failure, ModelCall, Reply};
 use crate::workflow::schema::{FailureKind, ProviderKind};
@@ -50,8 +50,9 @@ impl Models {
 
     async fn reply(&self, site: &Site, call: &ModelCall, log: &Path) -> Result<Reply, Failure> {
         let (headers, mut redactor) = http::reveal_headers(site, &call.provider.headers)?;
-        let key = call.provider.credential().map(|secret| site.secret(&secret)).transpose()?;
-        let key = key.as_deref().map(str::trim).filter(|key| !key.is_empty()).inspect(|key| redactor.hide(key));
+        let reveal = |secret| site.secret(&secret).inspect(|key| redactor.hide(key, &secret));
+        let key = call.provider.credential().map(reveal).transpose()?;
+        let key = key.as_deref().map(str::trim);
 
         let mut transcript = Transcript(redactor.stream(Log::at(log)));
         let conversation = async {
@@ -76,9 +77,11 @@ impl Models {
 
 fn redact_reply(mut reply: Reply, redactor: &Redactor) -> Reply {
     let of_calls = reply.tool_calls.iter_mut().flat_map(|call| [&mut call.id, &mut call.name, &mut call.arguments]);
+    let mut masked = Masked::default();
     for text in of_calls.chain([&mut reply.text]) {
-        *text = redactor.text(text);
+        *text = redactor.text_noting(text, &mut masked);
     }
+    reply.masked = masked.flaw();
     for item in reply.continuation.iter_mut().flat_map(|continuation| &mut continuation.items) {
         *item = redactor.value(item.take());
     }

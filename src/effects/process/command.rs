@@ -1,26 +1,25 @@
 //! Runs one command from its start to its ending.
 
-use super::table::{EFFECT_VARIABLE, PROBE_VARIABLE};
-use std::io;
 use std::io::{Seek, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
+use std::{fs, io};
 
-use rustix::io::Errno;
 use rustix::process::Pid;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
 use super::group::Family;
 use super::keeper::KeptLogs;
-use super::logs::{LogPaths, capture};
-use super::open_files;
+use super::logs::LogPaths;
+use super::program::{command_for, command_for_string, unstartable};
 use super::survivor::GroupJournal;
+use super::table::{EFFECT_VARIABLE, PROBE_VARIABLE};
 use crate::effects::kill::Kill;
 use crate::effects::site::Site;
 use crate::run::{Answer, EffectId, Ending, Exited, Failure, Invocation};
-use crate::workflow::schema::{FailureKind, Program};
+use crate::workflow::schema::FailureKind;
+use crate::workflow::shell::Interpreter;
 use crate::workflow::{TaskId, TextOr};
 
 /// A command, and the names that it is told.
@@ -64,7 +63,10 @@ impl CommandToRun<'_> {
             Custody::Probe => Family { group: Some(group), bearing: None },
         };
         let exit = self.watch(child, family, kill).await;
-        let streams = logs.catch_up().await.and_then(|files| capture(files, self.invocation.capture_limit()));
+        if matches!(&self.invocation.program, TextOr::Text(script) if script.starts_with("#!")) {
+            let _ = fs::remove_file(paths.script());
+        }
+        let streams = logs.catch_up().await.and_then(|files| paths.capture(files, self.invocation.capture_limit()));
         match (exit, streams) {
             (Ok(exit_code), Ok((stdout, stderr))) => {
                 Ending::Answered(Answer::Exited(Exited { exit_code, stdout, stderr, worker: None }))
@@ -87,14 +89,26 @@ impl CommandToRun<'_> {
     }
 
     fn start(self, site: &Site, custody: Custody<'_>, paths: &LogPaths) -> Result<(Child, KeptLogs), Failure> {
-        let Invocation { program, env, cwd, inherit, stdin, .. } = self.invocation;
+        let Invocation { program, shell, env, cwd, inherit, stdin, .. } = self.invocation;
         let env = site.reveal(env)?;
         let cwd = cwd.as_ref().map_or_else(|| site.workspace.clone(), |cwd| site.workspace.join(cwd));
-        let mut command = command_for(program, &cwd)?;
+        let mut command = match program {
+            TextOr::Text(text) => {
+                command_for_string(Interpreter::of(shell.as_ref(), text), text, &cwd, &paths.script())?
+            }
+            TextOr::Other(words) => command_for(words, &cwd)?,
+        };
+        let mut from_file = site.file_variables()?;
         if let Some(names) = inherit {
             command.env_clear().envs(names.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            from_file.retain(|name, _| names.contains(name));
         }
         command
+            .envs(from_file)
+            .env(
+                "PWD",
+                if self.invocation.cwd.is_some() { site.resolve(&cwd).unwrap_or(cwd.clone()) } else { cwd.clone() },
+            )
             .envs(&env.values)
             .env("OMATUI_RUN_ID", self.effect.run.as_str())
             .env("OMATUI_TASK_ID", self.task.as_str())
@@ -107,7 +121,7 @@ impl CommandToRun<'_> {
         let unprepared = |error| Failure::new(FailureKind::Io, format!("cannot set up its input and output: {error}"));
         let stdin = stdin.as_deref().map_or(Ok(Stdio::null()), input).map_err(unprepared)?;
         let (logs, [stdout, stderr]) = KeptLogs::start(paths, env.redactor).map_err(unprepared)?;
-        command.current_dir(&cwd).process_group(0).stdin(stdin).stdout(stdout).stderr(stderr);
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
         let child =
             command.spawn().map_err(|error| unstartable(command.as_std().get_program().as_ref(), &cwd, &error))?;
         Ok((child, logs))
@@ -126,7 +140,11 @@ impl CommandToRun<'_> {
         let exit = tokio::select! {
             biased;
             status = child.wait() => exit_code(status),
-            () = timeout => Err(Failure::new(FailureKind::Timeout, format!("timed out after {seconds} s"))),
+            // If this process was stopped for a while, its timer may be heard of before an exit that came first.
+            () = timeout => match child.try_wait().transpose() {
+                Some(status) => exit_code(status),
+                None => Err(Failure::new(FailureKind::Timeout, format!("timed out after {seconds} s"))),
+            },
             () = kill.requested() => Err(Failure::new(FailureKind::Cancelled, "killed while it was running")),
         };
         if exit.as_ref().map_or(true, |code| Exited::BY_SIGNAL.contains(code) || *code == Exited::TIMED_OUT) {
@@ -136,26 +154,6 @@ impl CommandToRun<'_> {
         }
         exit
     }
-}
-
-pub fn command_for(program: &Program, cwd: &Path) -> Result<Command, Failure> {
-    let mut command = match program {
-        TextOr::Text(script) => {
-            let mut command = Command::new("/bin/sh");
-            command.arg0("sh").args(["-ec", "--", script]);
-            command
-        }
-        TextOr::Other(words) => {
-            let (first, arguments) =
-                words.split_first().ok_or_else(|| Failure::new(FailureKind::Spawn, "the argument list is empty"))?;
-            // Which folder a relative program is found from is otherwise up to the platform.
-            let mut command = if first.contains('/') { Command::new(cwd.join(first)) } else { Command::new(first) };
-            command.args(arguments);
-            command
-        }
-    };
-    open_files::restore_in(&mut command);
-    Ok(command)
 }
 
 /// A file with no name rather than a pipe, so that the command can read it all even if its owner dies.
@@ -173,22 +171,4 @@ fn exit_code(status: io::Result<ExitStatus>) -> Result<i32, Failure> {
         let name = signal_hook::low_level::signal_name(number).map_or_else(|| format!("signal {number}"), Into::into);
         Failure::new(FailureKind::Signal, format!("killed by {name}"))
     })
-}
-
-pub fn unstartable(program: &Path, cwd: &Path, error: &io::Error) -> Failure {
-    if !cwd.is_dir() {
-        let message = format!("cannot start in {}: there is no such folder; create it or correct `cwd`", cwd.display());
-        return Failure::new(FailureKind::Spawn, message);
-    }
-    let hint = match Errno::from_io_error(error) {
-        Some(Errno::NOENT) if program.is_absolute() && program.exists() => "check the interpreter on its `#!` line",
-        Some(Errno::NOENT) => "check its name and PATH; a script in the workspace starts with `./`",
-        Some(Errno::ACCESS) => "make it executable with `chmod +x`",
-        Some(Errno::NOEXEC) => "give it a `#!` line",
-        Some(Errno::TOOBIG) => "pass large values in a file, not in `env` or arguments",
-        Some(_) => "check the limits on processes, open files and memory",
-        None => "arguments and `env` cannot hold a NUL character",
-    };
-    let shown = program.strip_prefix(cwd).unwrap_or(program).display();
-    Failure::new(FailureKind::Spawn, format!("cannot start {shown}: {error}; {hint}"))
 }

@@ -4,7 +4,6 @@
 //! a command does not notice its owner's death. A log is created when something is printed, or when the owner stops
 //! watching, and it is locked for as long as anything can still print to it.
 
-use signal_hook::consts::{SIGTERM, SIGXFSZ};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -24,10 +23,11 @@ use rustix::net::{
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use signal_hook::consts::{SIGHUP, SIGTERM, SIGXFSZ};
 
 use super::logs::{Log, LogPaths};
 use super::{open_files, table};
-use crate::effects::redact::{Redacting, Redactor};
+use crate::effects::redact::{Masked, Redacting, Redactor};
 
 /// The hidden subcommand that runs [`keep_logs`].
 pub const KEEPER_COMMAND: &str = "keep-logs";
@@ -88,10 +88,10 @@ fn start_keeper() -> io::Result<UnixStream> {
     keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(|_| ours)
 }
 
-/// The keeper's own `main`. It outlasts a TERM, after which commands may still have something to say, and a log that
+/// The keeper's own `main`. It outlasts a TERM or a HUP, after which commands may still have something to say, and a log that
 /// reaches the limit on a file's size.
 pub fn keep_logs() -> io::Result<()> {
-    for signal in [SIGTERM, SIGXFSZ] {
+    for signal in [SIGHUP, SIGTERM, SIGXFSZ] {
         signal_hook::flag::register(signal, Arc::default())?;
     }
     open_files::raise_to(MOST_FILES);
@@ -125,6 +125,8 @@ struct Printing {
 struct Stream {
     pipe: Option<File>,
     log: Redacting<Log>,
+    /// The secrets that the log is known to have had masked in it.
+    noted: Masked,
     /// After one, the pipe is still emptied, so that the command is not held up.
     error: Option<io::Error>,
 }
@@ -135,6 +137,7 @@ impl Printing {
         let stream = |(pipe, path): (OwnedFd, OsString)| Stream {
             pipe: Some(pipe.into()),
             log: redactor.stream(Log::at(path)),
+            noted: Masked::default(),
             error: None,
         };
         Some(Self { owner: Some(owner.into()), streams: [(stdout, out), (stderr, err)].map(stream) })
@@ -179,7 +182,7 @@ impl Stream {
                 self.log.flush().and(self.log.sink.release())
             }
         };
-        self.error = self.error.take().or(written.err());
+        self.conclude(written);
         count.unwrap_or(0)
     }
 
@@ -194,8 +197,15 @@ impl Stream {
         }
         if self.pipe.is_some() {
             let held = self.log.sink.open().map(drop).and_then(|()| if has_exited { self.log.flush() } else { Ok(()) });
-            self.error = self.error.take().or(held.err());
+            self.conclude(held);
         }
+    }
+
+    fn conclude(&mut self, written: io::Result<()>) {
+        let news = self.log.masked.sources().filter(|_| self.log.masked != self.noted);
+        let noted = news.map_or(Ok(()), |sources| self.log.sink.note_masked(&sources));
+        self.noted.clone_from(&self.log.masked);
+        self.error = self.error.take().or(written.and(noted).err());
     }
 }
 

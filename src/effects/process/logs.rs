@@ -8,7 +8,8 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::run::{Captured, Exited};
+use crate::run::{Captured, Exited, Flaw, MASK};
+use crate::workflow::limits;
 
 #[derive(Clone, Debug)]
 pub struct LogPaths {
@@ -17,7 +18,7 @@ pub struct LogPaths {
 }
 
 impl LogPaths {
-    pub(super) fn scratch(folder: &Path) -> Self {
+    pub fn scratch(folder: &Path) -> Self {
         Self { stdout: folder.join("stdout"), stderr: folder.join("stderr") }
     }
 
@@ -27,7 +28,19 @@ impl LogPaths {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             opened => opened.map(Some),
         };
-        capture([open(&self.stdout)?, open(&self.stderr)?], limit)
+        self.capture([open(&self.stdout)?, open(&self.stderr)?], limit)
+    }
+
+    /// The start of standard output and the end of standard error.
+    pub(super) fn capture(&self, [stdout, stderr]: [Option<File>; 2], limit: u64) -> io::Result<(Captured, Captured)> {
+        let stdout = stdout.map(|file| read(&file, &self.stdout, limit, false)).transpose()?;
+        let stderr = stderr.map(|file| read(&file, &self.stderr, limit, true)).transpose()?;
+        Ok((stdout.unwrap_or_default(), stderr.unwrap_or_default()))
+    }
+
+    /// Where the command's text is while it runs, if its interpreter reads a file.
+    pub(super) fn script(&self) -> PathBuf {
+        self.stdout.with_extension("script")
     }
 
     /// Removes each file that holds no more than the committed `exited` does, and that nothing can print to any more.
@@ -79,6 +92,12 @@ impl Log {
         Ok(self.file.insert(file))
     }
 
+    /// Says which secrets have been masked in it, so that a mask can be told from text that only looks like one.
+    pub fn note_masked(&self, sources: &str) -> io::Result<()> {
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(sources_of(&self.path));
+        file?.write_all(sources.as_bytes())
+    }
+
     /// Says that nothing can print to it any more.
     pub(super) fn release(&self) -> io::Result<()> {
         self.file.as_ref().map_or(Ok(()), |file| file.unlock().map(|()| remove_if_done(&self.path, 0)))
@@ -95,14 +114,22 @@ impl Write for Log {
     }
 }
 
-/// The start of standard output and the end of standard error.
-pub fn capture([stdout, stderr]: [Option<File>; 2], limit: u64) -> io::Result<(Captured, Captured)> {
-    let read = |file: Option<File>, is_from_end: bool| {
-        let Some(file) = file else { return io::Result::Ok(Captured::default()) };
-        let size = file.metadata()?.len();
-        let mut bytes = vec![0; size.min(limit) as usize];
-        file.read_exact_at(&mut bytes, if is_from_end { size.saturating_sub(limit) } else { 0 })?;
-        Ok(Captured { cut_from: (size > limit).then_some(size), ..String::from_utf8_lossy(&bytes).into_owned().into() })
+/// Reads as much of a log as a result holds. Of one that is too long, only some is kept to be shown.
+fn read(file: &File, path: &Path, limit: u64, is_from_end: bool) -> io::Result<Captured> {
+    let size = file.metadata()?.len();
+    let mut bytes = vec![0; if size > limit { limit.min(limits::CAPTURE_BYTES) } else { size } as usize];
+    let start = if is_from_end { size - bytes.len() as u64 } else { 0 };
+    file.read_exact_at(&mut bytes, start)?;
+    let (text, flaw) = match String::from_utf8(bytes) {
+        Ok(text) => (text, None),
+        Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), Some(Flaw::NotUtf8)),
     };
-    Ok((read(stdout, false)?, read(stderr, true)?))
+    let masked = (size > limit || text.contains(MASK)).then(|| fs::read_to_string(sources_of(path)).ok()).flatten();
+    let altered = masked.map(Flaw::Masked).or(flaw).map(Box::new);
+    Ok(Captured { cut_from: (size > limit).then_some(size), altered, ..text.into() })
+}
+
+/// The file beside a log that says where the secrets that were masked in it are from.
+fn sources_of(log: &Path) -> PathBuf {
+    log.with_added_extension("masked")
 }

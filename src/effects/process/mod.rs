@@ -2,21 +2,23 @@
 //! their owner.
 
 mod command;
-mod detach;
 mod group;
 mod keeper;
 mod logs;
 mod open_files;
+mod program;
 mod survivor;
 mod table;
+mod terminal;
 #[cfg(test)]
 mod tests;
 
-pub(super) use command::{CommandToRun, Custody, command_for, unstartable};
-pub use detach::{detach, leave_terminal};
+pub(super) use command::{CommandToRun, Custody};
 pub(super) use group::Family;
 pub use keeper::{KEEPER_COMMAND, keep_logs};
 pub use logs::{Log, LogPaths};
 pub use open_files::room_for;
+pub(super) use program::{command_for, unstartable};
 pub(super) use survivor::GroupJournal;
 pub use survivor::{Survivor, survivor};
+pub use terminal::{detach, leave_terminal, outlast_terminal};

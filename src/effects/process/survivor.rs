@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::group::{Family, GRACE, within};
 use super::logs::LogPaths;
-use super::table;
+use super::{table, terminal};
 use crate::run::{EffectId, EffectNo};
 
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ impl Survivor {
 pub struct GroupJournal {
     path: PathBuf,
     file: OnceLock<Option<File>>,
-    /// The owner's, which its commands start in.
+    /// The owner's, which its commands start in unless it has a terminal.
     session: Option<i32>,
 }
 
@@ -77,7 +77,7 @@ impl GroupJournal {
         let entry = GroupEntry {
             effect,
             group: group.as_raw_pid(),
-            session: self.session?,
+            session: if terminal::has_terminal() { group.as_raw_pid() } else { self.session? },
             started: table::clock()?,
             scope: table::scope().to_owned(),
         };

@@ -87,7 +87,7 @@ async fn a_command_gets_its_names_and_only_what_it_may_inherit() {
     let (effect, run) = (&bench.effect, &bench.effect.run);
     let names =
         format!("OMATUI_EFFECT_ID={effect}\nOMATUI_IDEMPOTENCY_KEY=key\nOMATUI_RUN_ID={run}\nOMATUI_TASK_ID=pay");
-    assert_eq!(exited.stdout.text, format!("GIVEN=$HOME\n{names}\n"));
+    assert_eq!(exited.stdout.text, format!("GIVEN=$HOME\n{names}\nPWD={}\n", bench.dir.path().display()));
 }
 
 #[tokio::test]

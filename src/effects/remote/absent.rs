@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::effects::kill::Kill;
 use crate::effects::process::{CommandToRun, LogPaths};
 use crate::effects::site::Site;
-use crate::run::{EffectId, Ending, Failure};
+use crate::run::{Ending, Failure};
 use crate::workflow::schema::FailureKind;
 
 const ABSENT: &str = "this omatui was built without remote steps; install it again with `--features temporal`";
@@ -19,7 +19,7 @@ impl Remote {
         Ending::Failed(absent())
     }
 
-    pub async fn reattach(&self, _: &EffectId, _: &LogPaths, _: Kill) -> Ending {
+    pub async fn reattach(&self, _: CommandToRun<'_>, _: &Site, _: &LogPaths, _: Kill) -> Ending {
         Ending::Unknown(Failure::new(FailureKind::Lost, ABSENT))
     }
 }

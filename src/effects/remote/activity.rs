@@ -5,19 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use temporalio_client::Client;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use super::connection::identity;
+use super::parts::Stream;
 use crate::effects::kill::{Kill, KillSwitch};
-use crate::effects::process::{CommandToRun, Custody};
+use crate::effects::process::{CommandToRun, Custody, LogPaths};
 use crate::effects::site::Site;
-use crate::run::{Answer, EffectId, Ending, Invocation};
+use crate::run::{Answer, EffectId, Ending, Failure, Invocation};
 use crate::workflow::TaskId;
+use crate::workflow::schema::FailureKind;
 
 /// How often a worker says that it lives. The reply is how it hears of a kill.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
-/// Bytes of each stream that come back. Escaping can make them six times as many, and a result may have 2 MB.
+/// Bytes of each stream that come back in the result. Escaping can make them six times as many, and a result may have 2 MB.
 const CAPTURE_BYTES: u64 = 128 << 10;
 
 /// What travels to a worker. Secrets are still references here, and are resolved there.
@@ -27,24 +30,27 @@ pub struct Assignment {
     pub effect: EffectId,
     task: TaskId,
     idempotency_key: String,
-    invocation: Invocation,
-    secret_roots: Option<Vec<String>>,
+    /// A worker of the first release knows this by its other name, and so refuses what it would run in the wrong shell.
+    #[serde(alias = "invocation")]
+    command: Invocation,
+    #[serde(flatten)]
+    site: Site,
 }
 
 impl Assignment {
     pub fn new(job: CommandToRun<'_>, site: &Site) -> Self {
-        let capture_bytes = job.invocation.capture_bytes.unwrap_or(CAPTURE_BYTES).min(CAPTURE_BYTES);
         Self {
             effect: job.effect.clone(),
             task: job.task.clone(),
             idempotency_key: job.idempotency_key.to_owned(),
-            invocation: Invocation { capture_bytes: Some(capture_bytes), ..job.invocation.clone() },
-            secret_roots: site.secret_roots.clone(),
+            command: job.invocation.clone(),
+            site: site.clone(),
         }
     }
 }
 
 pub struct CommandActivities {
+    pub client: Client,
     pub workspace: PathBuf,
     /// Ends every command of this worker.
     pub kill: Kill,
@@ -83,10 +89,25 @@ impl CommandActivities {
 
 impl CommandActivities {
     async fn perform(&self, work: &Assignment, kill: Kill) -> Ending {
-        let Assignment { effect, task, idempotency_key, invocation, secret_roots } = work;
-        let site = Site { workspace: self.workspace.clone(), secret_roots: secret_roots.clone(), ..Site::default() };
-        let job = CommandToRun { effect, task, idempotency_key, invocation };
-        job.run_unlogged(&site, Custody::Worker, kill).await
+        let Assignment { effect, task, idempotency_key, command, site } = work;
+        let scratch = match tempfile::tempdir() {
+            Ok(scratch) => scratch,
+            Err(error) => return Ending::Failed(Failure::new(FailureKind::Io, format!("{error}; check TMPDIR"))),
+        };
+        let (site, logs) =
+            (Site { workspace: self.workspace.clone(), ..site.clone() }, LogPaths::scratch(scratch.path()));
+        let limit = command.capture_limit();
+        let invocation = &Invocation { capture_bytes: Some(limit.min(CAPTURE_BYTES)), ..command.clone() };
+        let ending =
+            CommandToRun { effect, task, idempotency_key, invocation }.run(&site, Custody::Worker, &logs, kill).await;
+        if let Ending::Answered(Answer::Exited(exited)) = &ending {
+            for (name, captured, log) in
+                [("stdout", &exited.stdout, &logs.stdout), ("stderr", &exited.stderr, &logs.stderr)]
+            {
+                Stream { client: &self.client, effect, name, captured, limit }.send(log).await;
+            }
+        }
+        ending
     }
 }
 

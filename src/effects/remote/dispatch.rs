@@ -20,10 +20,11 @@ use tokio::time::{sleep, timeout};
 
 use super::activity::{Assignment, CommandActivities, HEARTBEAT};
 use super::connection::{cause, connect};
+use super::parts::Stream;
 use crate::effects::kill::Kill;
 use crate::effects::process::{CommandToRun, Log, LogPaths};
 use crate::effects::site::Site;
-use crate::run::{Answer, Captured, EffectId, Ending, Failure};
+use crate::run::{Answer, Captured, Ending, Failure, Flaw};
 use crate::workflow::schema::FailureKind;
 
 /// Seconds of silence after which a worker counts as lost.
@@ -54,7 +55,7 @@ impl Remote {
             .heartbeat_timeout(silence)
             .summary(job.task.to_string())
             .build();
-        let errand = errand(client, job.effect, logs);
+        let errand = errand(client, job, site, logs);
         let whole = async {
             match submit(client, Assignment::new(job, site), options, logs).await {
                 Ok(()) => errand.ending().await,
@@ -64,12 +65,12 @@ impl Remote {
         errand.conclude(whole, kill).await
     }
 
-    pub async fn reattach(&self, effect: &EffectId, logs: &LogPaths, mut kill: Kill) -> Ending {
+    pub async fn reattach(&self, job: CommandToRun<'_>, site: &Site, logs: &LogPaths, mut kill: Kill) -> Ending {
         let mut outage = Outage::new(logs);
         loop {
             match self.client().await {
                 Ok(client) => {
-                    let errand = errand(client, effect, logs);
+                    let errand = errand(client, job, site, logs);
                     return errand.conclude(errand.ending(), kill).await;
                 }
                 Err(failure) => tokio::select! {
@@ -132,35 +133,65 @@ fn may_pass(status: &Status) -> bool {
 
 /// A command that Temporal may have.
 struct RemoteCommand<'a, A: ActivityDefinition> {
+    client: &'a Client,
     handle: ActivityHandle<Client, A>,
+    job: CommandToRun<'a>,
+    site: &'a Site,
     logs: &'a LogPaths,
 }
 
 fn errand<'a>(
-    client: &Client,
-    effect: &EffectId,
+    client: &'a Client,
+    job: CommandToRun<'a>,
+    site: &'a Site,
     logs: &'a LogPaths,
 ) -> RemoteCommand<'a, impl ActivityDefinition<Output = Ending> + use<>> {
-    RemoteCommand { handle: client.get_activity_handle(CommandActivities::run, effect.to_string(), None), logs }
+    let handle = client.get_activity_handle(CommandActivities::run, job.effect.to_string(), None);
+    RemoteCommand { client, handle, job, site, logs }
 }
 
 impl<A: ActivityDefinition<Output = Ending>> RemoteCommand<'_, A> {
     /// Waits for `whole`, or after a kill for the worker's word, and puts what came back in the logs.
     async fn conclude(&self, whole: impl Future<Output = Ending>, mut kill: Kill) -> Ending {
-        let ending = tokio::select! {
+        let mut ending = tokio::select! {
             ending = whole => ending,
             () = kill.requested() => timeout(KILL_PATIENCE, self.kill()).await.unwrap_or_else(|_| unconfirmed_kill()),
             never = self.mention_a_long_queue() => never,
         };
-        match &ending {
+        match &mut ending {
             Ending::Answered(Answer::Exited(exited)) => {
-                append(&self.logs.stdout, &(exited.stdout.text.clone() + &cut_note("first", &exited.stdout)));
-                append(&self.logs.stderr, &(cut_note("last", &exited.stderr) + &exited.stderr.text));
+                self.take_in("stdout", &mut exited.stdout, &self.logs.stdout, &mut kill).await;
+                self.take_in("stderr", &mut exited.stderr, &self.logs.stderr, &mut kill).await;
             }
-            Ending::Unknown(failure) => append(&self.logs.stderr, failure.stderr.as_deref().unwrap_or_default()),
+            Ending::Unknown(failure) => {
+                failure.stderr = failure.stderr.as_ref().map(|said| self.site.redactor().text(said));
+                append(&self.logs.stderr, failure.stderr.as_deref().unwrap_or_default());
+            }
             Ending::Answered(_) | Ending::Failed(_) => {}
         }
         ending
+    }
+
+    /// Makes a stream whole if it can, masks the secrets that only this machine knows, and logs it.
+    async fn take_in(&self, name: &'static str, captured: &mut Captured, log: &Path, kill: &mut Kill) {
+        let limit = self.job.invocation.capture_limit();
+        let stream = Stream { client: self.client, effect: self.job.effect, name, captured, limit };
+        let fetched = tokio::select! {
+            biased;
+            fetched = stream.fetch() => fetched,
+            () = async { kill.requested().await; sleep(KILL_PATIENCE).await } => None,
+        };
+        let mut clean = self.site.redactor().stream(Vec::new());
+        let _ = clean.write_all(fetched.as_deref().unwrap_or(captured.text.as_bytes())).and_then(|()| clean.flush());
+        let _ = Log::at(log).write_all(&clean.sink);
+        let not_text = str::from_utf8(&clean.sink).is_err().then_some(Flaw::NotUtf8);
+        let earlier = captured.altered.take().filter(|flaw| fetched.is_none() || **flaw != Flaw::NotUtf8);
+        captured.altered = earlier.or(clean.masked.flaw().or(not_text).map(Box::new));
+        captured.text = String::from_utf8_lossy(&clean.sink).into_owned();
+        captured.cut_from.take_if(|_| fetched.is_some());
+        if let Some(size) = captured.cut_from {
+            append(log, &format!("\nomatui: the worker sent only {} of {size} bytes\n", clean.sink.len()));
+        }
     }
 
     async fn ending(&self) -> Ending {
@@ -236,11 +267,6 @@ impl<'a> Outage<'a> {
         }
         sleep(HEARTBEAT).await;
     }
-}
-
-fn cut_note(part: &str, stream: &Captured) -> String {
-    let note = |size| format!("\nomatui: the worker sent only the {part} {} of {size} bytes\n", stream.text.len());
-    stream.cut_from.map(note).unwrap_or_default()
 }
 
 /// The result holds the same text, so a log that cannot be written loses nothing.

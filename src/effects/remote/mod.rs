@@ -10,6 +10,8 @@ mod connection;
 #[cfg(feature = "temporal")]
 mod dispatch;
 #[cfg(feature = "temporal")]
+mod parts;
+#[cfg(feature = "temporal")]
 mod worker;
 
 #[cfg(not(feature = "temporal"))]

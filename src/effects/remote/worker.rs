@@ -29,6 +29,7 @@ pub fn serve(queue: &str, slots: NonZeroUsize, say: Arc<dyn Fn(&str) + Send + Sy
         let client = connect(retry.build()).await?;
         let switch = KillSwitch::default();
         let commands = CommandActivities {
+            client: client.clone(),
             workspace: std::env::current_dir().map_err(broken)?,
             kill: switch.signal(),
             say: say.clone(),

@@ -5,7 +5,7 @@ mod spans;
 use std::env;
 use std::time::Duration;
 
-use opentelemetry_otlp::{ExporterBuildError, SpanExporter};
+use opentelemetry_otlp::{ExporterBuildError, SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SpanProcessor};
 
@@ -25,6 +25,8 @@ pub enum TelemetryError {
     Grpc,
     #[error(transparent)]
     Exporter(#[from] ExporterBuildError),
+    #[error(transparent)]
+    Client(#[from] reqwest::Error),
 }
 
 /// Exports from a thread of its own, and drops spans rather than wait for a collector. Dropping it flushes.
@@ -34,7 +36,8 @@ impl Telemetry {
     /// `None` unless the standard variables name a collector.
     pub fn from_env() -> Result<Option<Self>, TelemetryError> {
         let value = |name| env::var(name).ok().filter(|value| !value.is_empty()).map(|value| value.to_lowercase());
-        let wanted = value("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(value("OTEL_EXPORTER_OTLP_ENDPOINT")).is_some()
+        let endpoint = value("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(value("OTEL_EXPORTER_OTLP_ENDPOINT"));
+        let wanted = endpoint.is_some()
             && value("OTEL_SDK_DISABLED").is_none_or(|disabled| disabled != "true")
             && value("OTEL_TRACES_EXPORTER").is_none_or(|exporters| exporters.contains("otlp"));
         if !wanted {
@@ -56,8 +59,11 @@ impl Telemetry {
         if !named && value("OTEL_SERVICE_NAME").is_none() {
             resource = resource.with_service_name("omatui");
         }
-        let exporter = SpanExporter::builder().with_http().build()?;
-        let mut processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches.build()).build();
+        let mut exporter = SpanExporter::builder().with_http();
+        if endpoint.and_then(|it| http::parse_url(&it).ok()).is_some_and(|url| http::is_loopback(&url)) {
+            exporter = exporter.with_http_client(reqwest::blocking::Client::builder().no_proxy().build()?);
+        }
+        let mut processor = BatchSpanProcessor::builder(exporter.build()?).with_batch_config(batches.build()).build();
         processor.set_resource(&resource.build());
         Ok(Some(Self(processor)))
     }

@@ -4,22 +4,36 @@ use super::step::Deciding;
 use crate::run::facts::{Blocker, Event, Ruling, Subject};
 use crate::run::rules::assign::choose_agent;
 use crate::run::rules::job::resolve;
-use crate::run::state::Stage;
+use crate::run::state::{RunState, Stage};
 use crate::workflow::schema::{Asking, Gate};
 use crate::workflow::{Digest, Task, TaskIx, Work};
 
 pub fn admit(step: &mut Deciding<'_>) {
-    while step.state.stop.is_none() && (step.state.counts.running as usize) < step.slots {
+    let slots = step.slots.saturating_sub(recovering(step.state));
+    while (step.state.counts.running as usize) < slots {
         let Some(task) = step.queues.next_ready() else { break };
         let run = step.state.task(task);
         match run.stage {
+            _ if step.state.stops(task) => {}
             Stage::Working if run.blocked.is_some() => step.emit(Event::TaskContinued { task }),
+            // Its slot counts only once its call is under way, so that comes before the next task is admitted.
+            Stage::Diagnosing | Stage::Remedying | Stage::Validating(_) if run.blocked.is_some() => {
+                return step.emit(Event::TaskContinued { task });
+            }
             Stage::Pending if waits_for_round(step, task) => drop(step.queues.next_round.insert(task)),
             Stage::Pending | Stage::Backoff(_) => start(step, task),
             _ => {}
         }
     }
     next_round(step);
+}
+
+/// The slots that recovery actions, validators and replanners take. Their tasks count as waiting.
+fn recovering(state: &RunState) -> usize {
+    if state.plan.recovery.actions.is_empty() && !state.plan.recovery.is_repairable() {
+        return 0;
+    }
+    state.in_flight.iter().filter_map(|number| state.effect(*number)).filter(|it| !it.request.part.is_work()).count()
 }
 
 /// What only gathers or hands on results is no step of its own for an operator to approve.
@@ -29,7 +43,10 @@ fn is_gated(task: &Task) -> bool {
 
 fn waits_for_round(step: &Deciding<'_>, task: TaskIx) -> bool {
     let in_round = step.state.round.as_ref().is_some_and(|round| round.contains(&task));
-    step.state.plan.gate == Some(Gate::Round) && !in_round && is_gated(&step.state.plan.tasks[task])
+    step.state.plan.gate == Some(Gate::Round)
+        && step.state.stop.is_none()
+        && !in_round
+        && is_gated(&step.state.plan.tasks[task])
 }
 
 /// Once a round has ended, opens the next: the first one unasked, and each later one when it is approved.

@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::dispatch::{Progress, drive};
 use super::step::Deciding;
-use crate::run::facts::{Event, Failure, JournalPart, Outcome, Proposal, Proposer, Revision, Subject};
+use crate::run::facts::{Captured, Event, Failure, JournalPart, Outcome, Proposal, Proposer, Revision, Subject};
 use crate::run::program::{Conversation, Halt, Intent, Journal, json_in};
 use crate::run::rules::job::render_command;
 use crate::run::rules::patch;
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::{RunState, TaskStatus};
 use crate::workflow::schema::{FailureKind, Patch, PatchApproval, Program, Replanner, Safety};
-use crate::workflow::{Command, Digest, Source, TaskIx, Work};
+use crate::workflow::{Command, Digest, Source, TaskIx, Work, spelling};
 
 const TIMEOUT_SECONDS: f64 = 60.0;
 /// The most tasks that a replanner is told of: those nearest to the trigger in plan order.
@@ -53,13 +53,18 @@ fn propose(
 ) -> Result<Option<(Patch, Proposer)>, Halt> {
     let mut journal = Journal::new(state, task, JournalPart::Replan);
     let (text, proposer) = match (&replanner.run, &replanner.agent) {
-        (Some(program), _) => (run(&mut journal, program, &situation(state, task, outcome))?, Proposer::Command),
+        (Some(program), _) => {
+            let printed = run(&mut journal, program, &situation(state, task, outcome))?;
+            (printed.exact("what it printed")?.to_owned(), Proposer::Command)
+        }
         (_, Some(agent)) => {
             let bookmarks = Default::default();
             let mut conversation = Conversation::new(journal, Some(timeout_seconds(state)), &bookmarks)?;
             let mut thread = conversation.thread(agent)?;
-            let said = conversation.ask(&mut thread, format!("{REQUEST}\n\n{}", situation(state, task, outcome)))?;
-            (json_in(&said.text).map_or(said.text, |json| json.to_string()), Proposer::Agent)
+            let said = conversation
+                .ask(&mut thread, format!("{REQUEST}\n\n{}", spelling::json(&situation(state, task, outcome))))?;
+            conversation.masking_in(&said.text).map_or(Ok(()), |flaw| Err(flaw.failure("its reply")))?;
+            (json_in(&said.text).map_or(said.text, |json| spelling::json(&json)), Proposer::Agent)
         }
         _ => {
             let rule = outcome.kind().and_then(|kind| patch::by_rule(replanner, &state.plan.tasks[task], kind));
@@ -93,7 +98,7 @@ fn situation(state: &RunState, task: TaskIx, outcome: &Outcome) -> Value {
         "runId": state.header.id,
         "kind": outcome.kind(),
         "task": describe(task),
-        "output": outcome.output().map(|output| state.shown(output)),
+        "output": outcome.output().map(|output| state.shown(&output.without_flawed())),
         "error": outcome.failure(),
         "tasks": nearby.map(|(task, _)| describe(task)).collect::<Value>(),
         "agents": state.plan.agents.keys().collect::<Vec<_>>(),
@@ -101,11 +106,11 @@ fn situation(state: &RunState, task: TaskIx, outcome: &Outcome) -> Value {
     })
 }
 
-fn run(journal: &mut Journal<'_>, program: &Program, told: &Value) -> Result<String, Halt> {
+fn run<'a>(journal: &mut Journal<'a>, program: &Program, told: &Value) -> Result<&'a Captured, Halt> {
     let state = journal.state;
-    let command = render_command(&Command::new(program.clone(), Safety::None), &TaskScope::of_run(state))?;
-    let intent = Intent::command(state, &command, Some(told.to_string()), Some(timeout_seconds(state)));
-    Ok(journal.run(intent)?.stdout.text.clone())
+    let command = Command::new(program.clone(), Safety::None).told(&spelling::json(told));
+    let command = render_command(&command, &TaskScope::of_run(state))?;
+    Ok(&journal.run(Intent::aside(state, &command, Some(timeout_seconds(state))))?.stdout)
 }
 
 fn timeout_seconds(state: &RunState) -> f64 {
@@ -135,8 +140,9 @@ fn consider(step: &mut Deciding<'_>, task: TaskIx, patch: Patch, proposer: Propo
         PatchApproval::Auto => commit(step, task, revision, "auto"),
         PatchApproval::Command(program) => {
             let told = json!({ "taskId": plan.tasks[task].id, "kind": revision.outcome, "patch": patch, "superseded": proposal.superseded });
-            match drive(step, task, |state| run(&mut Journal::new(state, task, JournalPart::PatchGate), program, &told))
-            {
+            match drive(step, task, |state| {
+                run(&mut Journal::new(state, task, JournalPart::PatchGate), program, &told).map(drop)
+            }) {
                 Progress::Done(_) => commit(step, task, revision, "command"),
                 Progress::Failed(why) => {
                     drop_patch(step, task, vec![format!("the approval command refused it: {why}")])

@@ -3,10 +3,13 @@
 use serde_json::Value;
 
 use super::step::Deciding;
-use crate::run::facts::{Ending, Event, Outcome, Output, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause};
+use crate::run::facts::{
+    ApprovalNo, Blocker, Ending, Event, Outcome, Output, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause,
+};
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::{RunState, Stage};
 use crate::workflow::TaskIx;
+use crate::workflow::template::Reading;
 use crate::workflow::template::{self, Root};
 
 pub fn conclude(step: &mut Deciding<'_>) {
@@ -17,11 +20,19 @@ pub fn conclude(step: &mut Deciding<'_>) {
         return;
     }
     if draining {
-        let (events, outcomes) = loose_ends(state);
+        let (events, outcomes) = loose_ends(state, |task| can_clean_up(state, task));
         events.into_iter().for_each(|event| step.emit(event));
-        outcomes.into_iter().for_each(|(task, outcome)| step.settle(task, outcome));
-    } else if state.counts.settled() < state.counts.total {
-        return step.emit(Event::RunPaused {});
+        for (task, outcome) in outcomes {
+            step.queues.stop_waiting(task);
+            step.settle(task, outcome);
+        }
+    }
+    if step.state.counts.settled() < step.state.counts.total {
+        let can_go_on = step.queues.has_agenda() || step.queues.next_timer().is_some();
+        if !can_go_on {
+            step.emit(Event::RunPaused {});
+        }
+        return;
     }
     let (status, output, error) = match (verdict(step.state), &step.state.stop) {
         (Err(error), Some(StopCause::Cancel(_))) => (RunStatus::Cancelled, Output::default(), Some(error)),
@@ -36,7 +47,7 @@ pub fn abandon(state: &RunState, signed: Signed) -> Vec<Event> {
     let error = Some(format!("cancelled by {signed}"));
     let lost =
         state.in_flight.iter().map(|effect| Event::EffectEnded { effect: *effect, ending: Box::new(Ending::lost()) });
-    let (withdrawn, outcomes) = loose_ends(state);
+    let (withdrawn, outcomes) = loose_ends(state, |_| false);
     [Event::StopRequested { cause: StopCause::Cancel(signed) }]
         .into_iter()
         .chain(lost)
@@ -46,17 +57,30 @@ pub fn abandon(state: &RunState, signed: Signed) -> Vec<Event> {
         .collect()
 }
 
+/// Whether a task is a clean-up that has yet to run, or that waits for an approval which no stop has overtaken.
+fn can_clean_up(state: &RunState, task: TaskIx) -> bool {
+    let run = state.task(task);
+    let can_go_on = match &run.blocked {
+        Some(Blocker::Approval(it)) => state.open_approvals.contains(it) && *it >= state.first_approval_since_stop,
+        Some(_) => false,
+        None => matches!(run.stage, Stage::Pending | Stage::Backoff(_)),
+    };
+    can_go_on && !state.stops(task)
+}
+
 /// What the end of a drain withdraws, and the outcomes that it gives. Uncertain effects can still be reconciled.
-fn loose_ends(state: &RunState) -> (Vec<Event>, Vec<(TaskIx, Outcome)>) {
+fn loose_ends(state: &RunState, is_spared: impl Fn(TaskIx) -> bool) -> (Vec<Event>, Vec<(TaskIx, Outcome)>) {
     let signed = Signed { actor: "omatui".to_owned(), reason: Some("the run stopped".to_owned()) };
-    let withdrawn = state.open_approvals.iter().map(|approval| Event::ApprovalDecided {
-        approval: *approval,
-        ruling: Ruling::Withdrawn,
-        signed: signed.clone(),
+    let is_kept =
+        |number: &ApprovalNo| state.approval(*number).and_then(|it| it.subject.task()).is_some_and(&is_spared);
+    let withdrawn = state.open_approvals.iter().filter(|number| !is_kept(number)).map(|approval| {
+        Event::ApprovalDecided { approval: *approval, ruling: Ruling::Withdrawn, signed: signed.clone() }
     });
-    let unsent = state.effects().filter(|(_, effect)| effect.phase == Phase::Requested);
+    let unsent =
+        state.effects().filter(|(_, effect)| effect.phase == Phase::Requested && !is_spared(effect.request.task));
     let unsettled = state.tasks().filter_map(|(task, _, run)| match &run.stage {
         Stage::Settled(_) => None,
+        _ if is_spared(task) => None,
         Stage::Held(outcome) => Some((task, outcome.clone())),
         Stage::Pending if run.blocked.is_none() => Some((task, Outcome::skipped(SkipCause::Drained))),
         _ => Some((task, Outcome::Cancelled)),
@@ -94,8 +118,8 @@ fn outputs(state: &RunState) -> Result<Output, String> {
             state.tasks().filter_map(|(_, task, run)| Some((task.id.as_str(), run.output()?.clone()))),
         ));
     };
-    let scope = TaskScope::of_run(state);
-    let render = |(name, value): (&String, &Value)| match template::render(value, &scope) {
+    let scope = TaskScope::for_showing(state);
+    let render = |(name, value): (&String, &Value)| match Reading::Exact.value(value, &scope) {
         Ok(output) => Ok((name.clone(), output)),
         Err(_) if reads_replaced_task(state, value) => Ok((name.clone(), Value::Null)),
         Err(error) => Err(format!("output `{name}`: {} ({})", error.message, error.hint)),

@@ -42,7 +42,7 @@ pub fn drive<T>(
 
 fn dispatch(step: &mut Deciding<'_>, task: TaskIx, next: Next) -> Result<(), Failure> {
     let Intent { call, tool, .. } = &next.intent;
-    if step.state.killing && !matches!(call, Call::Chore(_)) {
+    if step.state.kills(task) && !matches!(call, Call::Chore(_)) {
         return Err(Failure::new(FailureKind::Cancelled, "the run was killed"));
     }
     policy::permit(&step.state.plan.policy, call, tool.as_deref())?;

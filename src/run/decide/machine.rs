@@ -88,8 +88,8 @@ impl Machine {
         if self.queues.has_agenda() && self.state.status == RunStatus::Running {
             return Some(now);
         }
-        let retry = self.queues.next_timer();
-        retry.into_iter().chain(budget::deadline(&self.state, now)).min().filter(|_| self.state.stop.is_none())
+        let deadline = budget::deadline(&self.state, now).filter(|_| self.state.stop.is_none());
+        self.queues.next_timer().into_iter().chain(deadline).min()
     }
 
     /// Moves the run on. Its state is then ahead of the ledger until the events are committed.
@@ -171,8 +171,8 @@ fn advance(step: &mut Deciding<'_>, task: TaskIx) {
     if let Some(blocker) = step.state.task(task).blocked.clone() {
         match (doubt::is_cleared(step, task, &blocker), &step.state.task(task).stage) {
             (false, _) => {}
-            (true, Stage::Pending | Stage::Working) => step.queues.want_slot(step.state, task),
-            (true, _) => step.emit(Event::TaskContinued { task }),
+            (true, Stage::Held(_) | Stage::Backoff(_)) => step.emit(Event::TaskContinued { task }),
+            (true, _) => step.queues.want_slot(step.state, task),
         }
         return;
     }
@@ -180,7 +180,7 @@ fn advance(step: &mut Deciding<'_>, task: TaskIx) {
     match (run.stage.clone(), run.ladder.clone()) {
         (Stage::Settled(_), _) => {}
         // What a cancel leaves undone is drained, whatever becomes of its needs.
-        (Stage::Pending, _) if matches!(step.state.stop, Some(StopCause::Cancel(_))) => {}
+        (Stage::Pending, _) if matches!(step.state.stop, Some(StopCause::Cancel(_))) && step.state.stops(task) => {}
         (Stage::Pending, _) => match readiness(step.state, task) {
             Readiness::Waiting => {}
             Readiness::Ready => step.queues.want_slot(step.state, task),

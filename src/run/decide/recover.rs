@@ -17,7 +17,7 @@ use crate::run::rules::job::render_command;
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::RunState;
 use crate::workflow::schema::{Diagnosis, FailureKind, Program, RecoveryAction, Safety};
-use crate::workflow::{Command, Task, TaskIx, Work};
+use crate::workflow::{Command, Task, TaskIx, Work, spelling};
 
 /// Takes a failure that the task's own retries could not mend.
 pub fn fail(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
@@ -104,7 +104,7 @@ pub fn validate(step: &mut Deciding<'_>, task: TaskIx, ladder: &Ladder, success:
             findings.push(one_iteration(ladder.checkpoint.as_ref(), recorded, reloaded));
         }
         if let Some(validator) = &action.validate {
-            let told = json!({ "output": state.shown(&success.output) });
+            let told = json!({ "output": state.shown(&success.output.without_flawed()) });
             let verdict = caught(run(&mut journal, action, validator, Safety::None, told))?;
             findings.push(verdict.map_err(|why| format!("the validator {why}")));
         }
@@ -230,9 +230,10 @@ fn run(
         (command.env, command.cwd) = (own.env.clone(), own.cwd.clone());
     }
     command.env.extend(action.env.clone());
-    let command = render_command(&command, &TaskScope::new(state, journal.task, &state.task(journal.task).memory)?)?;
     told["taskId"] = json!(task.id);
-    let exited = journal.run(Intent::command(state, &command, Some(told.to_string()), action.timeout_seconds))?;
+    let scope = TaskScope::new(state, journal.task, &state.task(journal.task).memory)?;
+    let command = render_command(&command.told(&spelling::json(&told)), &scope)?;
+    let exited = journal.run(Intent::aside(state, &command, action.timeout_seconds))?;
     Ok(exited.stdout.text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("the validator passed").to_owned())
 }
 

@@ -61,7 +61,7 @@ pub fn work(step: &mut Deciding<'_>, task: TaskIx) {
 /// Nothing is known of the processes on a lost worker.
 fn harmless_to_repeat(state: &RunState, effect: EffectNo) -> Option<Failure> {
     let effect =
-        state.effect(effect).filter(|effect| effect.request.safety == Safety::Idempotent && state.stop.is_none())?;
+        state.effect(effect).filter(|it| it.request.safety == Safety::Idempotent && !state.stops(it.request.task))?;
     let failure = effect.failure()?;
     (failure.kind != FailureKind::Lost || effect.request.call.queue().is_none()).then_some(failure)
 }
@@ -90,7 +90,7 @@ fn backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<u64> {
     // A failure after the command succeeded, such as a missing artifact, is no reason to do its mutation again.
     let attempts = own(state, task, |effect| matches!(effect.request.part, JournalPart::Attempt(_)));
     let mutated = Question::new(Asker::Retry, Proposed::Same).given(attempts).obstacle().is_some();
-    if !failure.is_retryable() || run.retries + 1 >= retry.max_attempts.get() || state.stop.is_some() || mutated {
+    if !failure.is_retryable() || run.retries + 1 >= retry.max_attempts.get() || state.stops(task) || mutated {
         return None;
     }
     let grown = retry.backoff_ms as f64 * retry.backoff_factor.powi(run.retries.try_into().unwrap_or(i32::MAX));

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::failure::Failure;
+use super::flaw::{Flaw, MASK};
 use super::model::{Reply, ToolOffer};
 use super::output::{Blob, BlobReader, Output};
 use crate::workflow::Digest;
 use crate::workflow::schema::{FailureKind, record};
+use crate::workflow::shell::STAGE_NOTE;
 use crate::workflow::template::as_text;
 
 /// How a call ended, as a plain fact. What follows from it is for the effect table to say.
@@ -32,6 +34,8 @@ pub enum Answer {
     Exited(Exited),
     Reply(Box<Reply>),
     Text(Option<String>),
+    /// In place of `Text`, where that held a secret.
+    MaskedText(Captured),
     /// An MCP tool's result, or its own report of an error.
     Tool(Result<Value, String>),
     Files(Files),
@@ -62,6 +66,8 @@ record! {
         pub stored: Option<Box<Blob>>,
         /// The size of the whole stream, if `text` is only part of it.
         pub cut_from: Option<u64>,
+        /// How else it differs from what was printed.
+        pub altered: Option<Box<Flaw>>,
     }
 
     #[derive(Copy, Eq)]
@@ -69,6 +75,9 @@ record! {
         pub digest: Digest,
         pub size: u64,
         pub executable: bool,
+        /// No copy was stored, because the file holds a secret.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub withheld: bool,
     }
 
     /// A checkpoint file at one moment.
@@ -105,13 +114,34 @@ impl Captured {
     }
 
     pub fn as_output(&self) -> Output {
-        self.blob().map_or_else(|| Value::from(self.text.as_str()).into(), Output::Text)
+        self.blob().map_or_else(|| Value::from(self.text.as_str()).into(), Output::Text).with_flaw(self.flaw())
+    }
+
+    pub fn flaw(&self) -> Option<Flaw> {
+        self.cut_from.map(Flaw::Cut).or_else(|| self.altered.as_deref().cloned())
+    }
+
+    /// Its text, for a use that needs exactly what was printed.
+    pub fn exact(&self, what: &str) -> Result<&str, Failure> {
+        self.flaw().map_or(Ok(&self.text), |flaw| Err(flaw.failure(what)))
+    }
+
+    /// Keeps at most this many bytes, from its start or else from its end.
+    pub fn cut_to(&mut self, most: usize, is_from_end: bool) {
+        let size = self.text.len();
+        if size > most {
+            self.cut_from.get_or_insert(size as u64);
+            self.text = match is_from_end {
+                true => self.text[self.text.ceil_char_boundary(size - most)..].to_owned(),
+                false => self.text[..self.text.floor_char_boundary(most)].to_owned(),
+            };
+        }
     }
 }
 
 impl From<String> for Captured {
     fn from(text: String) -> Self {
-        Self { text, stored: None, cut_from: None }
+        Self { text, ..Self::default() }
     }
 }
 
@@ -126,7 +156,7 @@ impl Exited {
     /// Standard output and error, each if this record stands in for its file: the command succeeded, and the stream is
     /// short and is here byte for byte.
     pub fn whole_logs(&self) -> [Option<&str>; 2] {
-        [&self.stdout, &self.stderr].map(|Captured { text, stored, cut_from }| {
+        [&self.stdout, &self.stderr].map(|Captured { text, stored, cut_from, .. }| {
             let is_short =
                 self.exit_code == 0 && cut_from.is_none() && stored.is_none() && text.len() <= Self::SHORT_LOG_BYTES;
             (is_short && !text.contains(char::REPLACEMENT_CHARACTER)).then_some(text.as_str())
@@ -134,16 +164,23 @@ impl Exited {
     }
 
     /// The failure that a non-zero exit is, with the last thing that the command said.
-    pub fn failure(&self) -> Option<Failure> {
+    pub fn failure<'a>(&'a self) -> Option<Failure> {
         const SHOWN_BYTES: usize = 300;
         let code = Some(self.exit_code).filter(|code| *code != 0)?;
-        let last_line = |stream: &Captured| {
-            let line = stream.text.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty())?;
+        let lines = |stream: &'a Captured| stream.text.rsplit(['\n', '\r']).map(str::trim).filter(|it| !it.is_empty());
+        let last_line = |stream| {
+            let line = lines(stream).find(|line| !line.starts_with(STAGE_NOTE))?;
             Some(format!(": {}", &line[..line.floor_char_boundary(SHOWN_BYTES)]))
         };
         let whole_stdout = Some(&self.stdout).filter(|stdout| stdout.cut_from.is_none());
         let said = last_line(&self.stderr).or_else(|| last_line(whole_stdout?)).unwrap_or_default();
-        let failure = Failure::new(FailureKind::Exit, format!("exited {code}{said}")).with_stderr(&self.stderr.text);
+        let note = match lines(&self.stderr).next().and_then(|line| line.strip_prefix(STAGE_NOTE)) {
+            _ if said.contains("/dev/tty") => " (it asked for a terminal, and tasks have none)".to_owned(),
+            Some(stage) => format!(" (a pipeline failed at {stage})"),
+            None => String::new(),
+        };
+        let failure =
+            Failure::new(FailureKind::Exit, format!("exited {code}{said}{note}")).with_stderr(&self.stderr.text);
         Some(Failure { exit_code: Some(code), ..failure })
     }
 }
@@ -159,6 +196,29 @@ impl Answer {
     pub fn whole(&self, blobs: &dyn BlobReader) -> Self {
         let Self::Exited(it) = self else { return self.clone() };
         Self::Exited(Exited { stdout: it.stdout.read(blobs), stderr: it.stderr.read(blobs), ..it.clone() })
+    }
+
+    /// Says which secrets were masked in it, if any were.
+    pub fn masking(&self) -> Option<Flaw> {
+        let of = |stream: &Captured| stream.altered.as_deref().filter(|it| matches!(it, Flaw::Masked(_))).cloned();
+        match self {
+            Self::Exited(exited) => of(&exited.stdout).or_else(|| of(&exited.stderr)),
+            Self::MaskedText(text) => of(text),
+            Self::Reply(reply) => reply.masked.clone(),
+            Self::Tool(result) => {
+                result.as_ref().map_or_else(Clone::clone, Value::to_string).contains(MASK).then(Flaw::masked_by_any)
+            }
+            _ => None,
+        }
+    }
+
+    /// A file's text as it may be shown, if that is what this is.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => text.as_deref(),
+            Self::MaskedText(it) => Some(&it.text),
+            _ => None,
+        }
     }
 
     /// The failure that this answer reports, if it is one.

@@ -9,6 +9,7 @@ use super::answer::FileRecord;
 use super::ids::EffectId;
 use super::model::ModelCall;
 use crate::workflow::schema::{Checkpoint, Env, McpServer, Program, record};
+use crate::workflow::shell::Shell;
 use crate::workflow::{Digest, limits};
 
 /// Paths are from the run's workspace. Nothing in a call is a template any more.
@@ -32,16 +33,20 @@ record! {
     #[derive(Default)]
     pub struct Invocation {
         pub program: Program,
+        /// What runs it, if it is a shell string. With none, that is `sh`, whatever its first line says.
+        pub shell: Option<Shell>,
         pub env: Env,
         pub cwd: Option<String>,
         /// The only variables to inherit; `None` inherits all.
         pub inherit: Option<Vec<String>>,
         pub stdin: Option<String>,
         pub timeout_seconds: Option<f64>,
-        /// Bytes of each stream to put in the answer; `None` is `limits::CAPTURE_BYTES`.
+        /// Bytes of each stream to put in the answer; `None` is `limits::OUTPUT_BYTES`.
         pub capture_bytes: Option<u64>,
         /// A Temporal task queue.
         pub runs_on: Option<String>,
+        /// As [`Command::digest`](crate::workflow::Command::digest).
+        pub digest: Option<Digest>,
     }
 
     pub struct FileCall {
@@ -115,7 +120,11 @@ impl Chore {
 impl Invocation {
     /// How much of each stream its result holds.
     pub fn capture_limit(&self) -> u64 {
-        self.capture_bytes.unwrap_or(limits::CAPTURE_BYTES)
+        self.capture_bytes.unwrap_or(limits::OUTPUT_BYTES)
+    }
+
+    pub fn digest_of(program: &Program, env: &Env, cwd: Option<&str>, stdin: Option<&str>) -> Digest {
+        Digest::of(&("command", program, env, cwd, stdin))
     }
 
     pub fn new(program: Program) -> Self {
@@ -127,7 +136,9 @@ impl Call {
     /// The operation and its input, without limits or placement: equal digests are the same request to the world.
     pub fn digest(&self) -> Digest {
         match self {
-            Self::Command(call) => Digest::of(&("command", &call.program, &call.env, &call.cwd, &call.stdin)),
+            Self::Command(Invocation { program, env, cwd, stdin, digest, .. }) => {
+                digest.unwrap_or_else(|| Invocation::digest_of(program, env, cwd.as_deref(), stdin.as_deref()))
+            }
             Self::Model(call) => Digest::of(&("model", &call.provider_name, &call.model, &call.recorded().messages)),
             Self::File(call) => Digest::of(&("file", &call.operation, &call.path)),
             Self::Mcp(call) => Digest::of(&("mcp", &call.name, &call.arguments)),

@@ -23,10 +23,14 @@ pub enum Event {
     RunPaused {},
     /// It has a new owner.
     RunResumed { actor: String },
-    /// Nothing new is admitted from here on.
+    /// Nothing new is admitted from here on, but for clean-ups.
     StopRequested { cause: StopCause },
     /// The calls that are under way are to be ended too.
-    KillRequested { actor: String },
+    KillRequested {
+        actor: String,
+        #[serde(default)]
+        spares_clean_ups: bool,
+    },
     /// Only verdicts can follow this.
     RunFinished { status: RunStatus, output: Output, error: Option<String> },
     /// With `gate: round`, these tasks may start.

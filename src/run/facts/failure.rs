@@ -2,6 +2,7 @@
 
 use derive_more::Display;
 
+use super::flaw::MASK;
 use crate::workflow::schema::{FailureKind, record};
 use crate::workflow::template::TemplateError;
 
@@ -30,6 +31,12 @@ impl Failure {
     pub fn with_stderr(self, stderr: &str) -> Self {
         let tail = &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(TAIL_BYTES))..];
         Self { stderr: (!tail.trim().is_empty()).then(|| tail.to_owned()), ..self }
+    }
+
+    /// Its message as a value for a task, which is never handed a mask. What it quotes is left out if it holds one.
+    pub fn as_value(&self) -> &str {
+        let before_mask = self.message.split_once(MASK).map(|(before, _)| before);
+        before_mask.map_or(&self.message, |before| before.split_once(": ").map_or(before, |(head, _)| head))
     }
 
     /// Whether the cause may pass. The effect table still has the last word.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::ids::{EffectId, Lineage, RunId, Signed, Time};
 use crate::workflow::TaskId;
-use crate::workflow::schema::{Data, choice, record};
+use crate::workflow::schema::{Data, EnvFile, Secret, choice, record};
 
 record! {
     #[derive(Default)]
@@ -39,6 +39,9 @@ record! {
         pub waived: Vec<String>,
         /// For a compensation: the effects that each of its tasks undoes.
         pub undoes: BTreeMap<TaskId, Vec<EffectId>>,
+        /// The secrets of the runs that it follows from, where its own plan does not name them. They are masked too.
+        pub secrets: Vec<Secret>,
+        pub env_files: Vec<EnvFile>,
     }
 }
 

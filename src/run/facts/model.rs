@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::flaw::Flaw;
 use crate::workflow::schema::{Data, Network, Price, Provider, Reasoning, choice, record};
 
 record! {
@@ -42,6 +43,8 @@ record! {
         pub usage: Usage,
         /// What the provider wants handed back on the next turn, such as signed or encrypted reasoning.
         pub continuation: Option<Continuation>,
+        /// Set if the model said a secret.
+        pub masked: Option<Flaw>,
     }
 
     pub struct Continuation {

@@ -9,10 +9,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::Value;
 
 use super::failure::Failure;
+use super::flaw::{Flaw, MASK};
 use crate::workflow::Digest;
 use crate::workflow::schema::{FailureKind, record};
 
-/// In the ledger, an output with a blob in it is an object with this one key. So is any other that looks like one.
+/// In the ledger, an output with a blob or a flaw in it is an object with this one key. So is any other that looks like one.
 const PARTS: &str = "\0parts";
 
 record! {
@@ -33,6 +34,9 @@ pub enum Output {
     Json(Blob),
     List(Arc<[Output]>),
     Map(Arc<BTreeMap<String, Output>>),
+    /// As much as can be shown of a value, and why it is not the value itself.
+    #[from(skip)]
+    Flawed(Arc<(Output, Flaw)>),
 }
 
 /// Reads blobs for the pure core. A blob never changes, so this gives the same answer every time or none.
@@ -80,7 +84,56 @@ impl Output {
         Self::map(fields.into_iter().map(|(key, field)| (key, field.into())).chain(more))
     }
 
-    /// `None` if any of it is in a blob.
+    pub fn with_flaw(self, flaw: Option<Flaw>) -> Self {
+        match flaw {
+            Some(flaw) => Self::Flawed((self, flaw).into()),
+            None => self,
+        }
+    }
+
+    /// A value in which secrets were masked. Only the parts that hold a mask are flawed.
+    pub fn masked(value: &Value, flaw: &Flaw) -> Self {
+        match value {
+            Value::Array(items) => Self::list(items.iter().map(|item| Self::masked(item, flaw))),
+            Value::Object(fields) if fields.keys().all(|key| !key.contains(MASK)) => {
+                Self::map(fields.iter().map(|(key, field)| (key, Self::masked(field, flaw))))
+            }
+            _ => {
+                let is_masked = value.is_object() || value.as_str().is_some_and(|text| text.contains(MASK));
+                Self::from(value.clone()).with_flaw(is_masked.then(|| flaw.clone()))
+            }
+        }
+    }
+
+    /// The first flaw in any part of it.
+    pub fn flaw(&self) -> Option<&Flaw> {
+        match self {
+            Self::Plain(_) | Self::Text(_) | Self::Json(_) => None,
+            Self::List(items) => items.iter().find_map(Self::flaw),
+            Self::Map(fields) => fields.values().find_map(Self::flaw),
+            Self::Flawed(it) => Some(&it.1),
+        }
+    }
+
+    /// With null for each flawed part, for a command that is told of it in passing.
+    pub fn without_flawed(&self) -> Self {
+        match self {
+            Self::List(items) => Self::list(items.iter().map(Self::without_flawed)),
+            Self::Map(fields) => Self::map(fields.iter().map(|(key, field)| (key, field.without_flawed()))),
+            Self::Flawed(_) => Self::default(),
+            whole => whole.clone(),
+        }
+    }
+
+    /// One field of an object whose fields are at hand.
+    pub fn field(&self, key: &str) -> Option<Self> {
+        match self {
+            Self::Map(fields) => fields.get(key).cloned(),
+            other => other.as_plain()?.get(key).cloned().map(Self::from),
+        }
+    }
+
+    /// `None` if any of it is in a blob, or is flawed.
     pub fn as_plain(&self) -> Option<&Value> {
         if let Self::Plain(value) = self { Some(value) } else { None }
     }
@@ -90,6 +143,7 @@ impl Output {
             Self::Plain(value) => Ok(Arc::clone(value)),
             Self::Text(blob) => blobs.text(*blob),
             Self::Json(blob) => blobs.json(*blob),
+            Self::Flawed(it) => it.0.read(blobs),
             Self::List(_) | Self::Map(_) => Ok(serde_json::to_value(Whole(self, blobs))?.into()),
         }
     }
@@ -114,6 +168,7 @@ impl Output {
             Self::Text(blob) | Self::Json(blob) => vec![*blob],
             Self::List(items) => items.iter().flat_map(Self::blobs).collect(),
             Self::Map(fields) => fields.values().flat_map(Self::blobs).collect(),
+            Self::Flawed(it) => it.0.blobs(),
         }
     }
 }

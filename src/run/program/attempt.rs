@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::conversation::{Bookmarks, Conversation};
 use super::journal::{Halt, Intent, Journal};
 use super::verify::verified_answer;
 use crate::run::facts::{
-    Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Snapshot, Success,
+    Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Output, Snapshot, Success,
 };
 use crate::run::rules::compute::action_output;
 use crate::run::rules::job::{RenderedWork, file_call, resolve};
@@ -29,7 +29,7 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
     let (mut text, mut delta) = (None, Data::new());
     let output = match &job {
         RenderedWork::Command(command, key) => {
-            let intent = Intent::command(state, command, None, definition.timeout_seconds);
+            let intent = Intent::command(state, command, definition.timeout_seconds);
             command_output(command, journal.run(Intent { business_key: key.clone(), ..intent })?, &*state.blobs)?
         }
         RenderedWork::Agent { prompt } => {
@@ -39,14 +39,17 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
             let said = verified_answer(&mut conversation, ask, prompt)?;
             text = said.structured.is_some().then(|| said.text.clone());
             let usage = run.usage.as_deref().copied().unwrap_or_default();
-            said.structured.unwrap_or_else(|| json!({ "text": said.text, "usage": usage })).into()
+            let flaw = conversation.masking_in(&said.text);
+            let output = said.structured.unwrap_or_else(|| json!({ "text": said.text, "usage": usage }));
+            flaw.map_or_else(|| output.clone().into(), |flaw| Output::masked(&output, &flaw))
         }
         RenderedWork::Read { path } => {
-            let content = read_file(&mut journal, file_call(&state.plan, FileOperation::Read, path))?;
+            let call = Call::File(file_call(&state.plan, FileOperation::Read, path));
+            let content = content(journal.perform(Intent::new(call, Safety::None))?)?;
             let missing = || Failure::new(FailureKind::Io, format!("there is no file {path}"));
-            action_output(false, json!({ "content": content.ok_or_else(missing)? })).into()
+            Output::with(action_output(false, json!({})), [("content", content.ok_or_else(missing)?)])
         }
-        RenderedWork::Write { path, content } => write(&mut journal, path, content)?.into(),
+        RenderedWork::Write { path, content } => write(&mut journal, path, content)?,
         RenderedWork::Manual(reason) => {
             journal.perform(Intent::new(Call::Note(reason.as_str().into()), Safety::None))?;
             json!({ "manual": true, "reason": reason }).into()
@@ -101,26 +104,30 @@ fn files(journal: &mut Journal<'_>, chore: Chore) -> Result<Files, Halt> {
     }
 }
 
-fn read_file<'a>(journal: &mut Journal<'a>, call: FileCall) -> Result<Option<&'a String>, Halt> {
-    match journal.perform(Intent::new(Call::File(call), Safety::None))? {
-        Answer::Text(content) => Ok(content.as_ref()),
+/// `None` if there is no such file.
+fn content(read: &Answer) -> Result<Option<Output>, Halt> {
+    match read {
+        Answer::Text(text) => Ok(text.as_ref().map(|text| json!(text).into())),
+        Answer::MaskedText(text) => Ok(Some(text.as_output())),
         _ => Err(Journal::mismatch()),
     }
 }
 
 /// Writing what a file already holds is no effect, and needs no approval.
-fn write(journal: &mut Journal<'_>, path: &str, content: &str) -> Result<Value, Halt> {
+fn write(journal: &mut Journal<'_>, path: &str, text: &str) -> Result<Output, Halt> {
     let plan = &journal.state.plan;
-    let call = file_call(plan, FileOperation::Write { content: content.to_owned() }, path);
+    let call = file_call(plan, FileOperation::Write { content: text.to_owned() }, path);
     // Looking first is part of writing: it is fenced like the write, and the policy judges the write alone.
     let look = Chore::Look(FileCall { operation: FileOperation::Read, ..call.clone() });
     let call = Call::File(call);
     policy::permit(&plan.policy, &call, None)?;
-    let Answer::Text(before) = journal.chore(look)? else { return Err(Journal::mismatch()) };
-    let changed = before.as_deref() != Some(content);
+    let looked = journal.chore(look)?;
+    let before = content(looked)?.unwrap_or_default();
+    let changed = before.as_plain().is_none_or(|before| before != text);
     if changed {
-        journal.perform(Intent { before: before.clone(), ..Intent::new(call, Safety::Idempotent) })?;
+        journal
+            .perform(Intent { before: looked.text().map(str::to_owned), ..Intent::new(call, Safety::Idempotent) })?;
     }
-    let fields = json!({ "before": before, "after": content, "diff": null, "path": path, "predictability": "fully_predictable" });
-    Ok(action_output(changed, fields))
+    let fields = json!({ "after": text, "diff": null, "path": path, "predictability": "fully_predictable" });
+    Ok(Output::with(action_output(changed, fields), [("before", before)]))
 }

@@ -9,14 +9,15 @@ use serde_json::Value;
 use super::journal::{Halt, Intent, Journal};
 use super::tools;
 use crate::run::facts::{
-    Answer, Call, Failure, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage,
+    Answer, Call, Failure, Flaw, MASK, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage,
 };
 use crate::run::guard::holder_of_tool;
 use crate::run::rules::job::render_command;
 use crate::run::rules::scope::{TaskScope, WithArguments, business_key};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Agent, Backend, FailureKind, PromptInput, Requires, Safety};
-use crate::workflow::{Command, TextOr, ToolKind, contract, template};
+use crate::workflow::template::Reading;
+use crate::workflow::{Command, TextOr, ToolKind, contract, spelling, template};
 
 const CALL_TIMEOUT_SECONDS: f64 = 120.0;
 const DELEGATION_DEPTH: u32 = 3;
@@ -67,9 +68,9 @@ pub struct AgentAnswer {
 pub fn json_in(text: &str) -> Result<Value, String> {
     let enclosed = text.find(['{', '[']).zip(text.rfind(['}', ']'])).and_then(|(start, end)| text.get(start..=end));
     let fenced = text.split("```").skip(1).step_by(2).map(|block| block.strip_prefix("json").unwrap_or(block));
-    let found = [text].into_iter().chain(fenced).find_map(|text| serde_json::from_str(text).ok());
+    let found = [text].into_iter().chain(fenced).find_map(|text| spelling::parse(text).ok());
     found
-        .map_or_else(|| serde_json::from_str(enclosed.unwrap_or(text)), Ok)
+        .map_or_else(|| spelling::parse(enclosed.unwrap_or(text)), Ok)
         .map_err(|error| format!("the reply is not JSON: {error}"))
 }
 
@@ -130,6 +131,11 @@ impl<'a> Conversation<'a> {
                 Failure::new(FailureKind::Validation, message).into()
             })
         })
+    }
+
+    /// Set if the text holds a mask, and a secret was masked in one of the answers up to this step.
+    pub fn masking_in(&self, text: &str) -> Option<Flaw> {
+        text.contains(MASK).then(|| self.journal.answers().find_map(Answer::masking))?
     }
 
     /// From here on, whatever is done is for a revised answer.
@@ -245,8 +251,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn instructions(&self, thread: &Thread<'a>) -> Result<Option<String>, Halt> {
-        let own =
-            thread.agent.instructions.as_ref().map(|text| template::render_text(text, &self.scope)).transpose()?;
+        let own = thread.agent.instructions.as_ref().map(|text| Reading::Exact.text(text, &self.scope)).transpose()?;
         // Not every server honours a schema in the request, so the model is told too.
         let shape =
             thread.schema.map(|schema| format!("Give your final reply as JSON that satisfies this schema: {schema}"));
@@ -264,7 +269,13 @@ impl<'a> Conversation<'a> {
         let Some((offer, tool)) = offer.zip(self.state().plan.tools.get(&call.name)) else {
             return Ok(Err(format!("the tool `{}` was not granted to you", call.name)));
         };
-        let arguments = match tools::arguments(offer, &call.arguments) {
+        if self.masking_in(&call.arguments).is_some() {
+            return Ok(Err(format!(
+                "nothing was done, because {MASK} only stands for a secret; leave the text around it as it is, as an \
+                 edit of another part of the file does"
+            )));
+        }
+        let arguments = match tools::arguments(offer, tool, &call.arguments) {
             Ok(arguments) => arguments,
             Err(why) => return Ok(Err(why)),
         };
@@ -306,6 +317,7 @@ impl<'a> Conversation<'a> {
         let said = thread.messages.iter().map(|message| message.text());
         let instructions = self.instructions(thread)?;
         let prompt = instructions.as_deref().into_iter().chain(said).collect::<Vec<_>>().join("\n\n");
+        self.masking_in(&prompt).map_or(Ok(()), |flaw| Err(flaw.failure("the backend's prompt")))?;
         let mut words: Vec<String> = [&backend.command].into_iter().chain(&backend.args).cloned().collect();
         words.extend((backend.input == PromptInput::Argument).then(|| template::escape(&prompt)));
         let command = Command {
@@ -313,10 +325,15 @@ impl<'a> Conversation<'a> {
             cwd: backend.cwd.clone().or(thread.agent.cwd.clone()),
             ..Command::new(TextOr::Other(words), backend.effect.unwrap_or_default())
         };
-        let stdin = (backend.input == PromptInput::Stdin).then_some(prompt);
+        let command = if backend.input == PromptInput::Stdin { command.told(&prompt) } else { command };
         let timeout = self.time_left().into_iter().chain(thread.agent.timeout_seconds).reduce(f64::min);
-        let intent = Intent::command(self.state(), &render_command(&command, &self.scope)?, stdin, timeout);
-        let text = self.journal.run(Intent { redoes: self.redoes, ..intent })?.stdout.text.trim_end().to_owned();
+        let intent = Intent::command(self.state(), &render_command(&command, &self.scope)?, timeout);
+        let said = &self.journal.run(Intent { redoes: self.redoes, ..intent })?.stdout;
+        // A mask spoils only the parts of the answer that hold it.
+        if let Some(flaw @ (Flaw::Cut(_) | Flaw::NotUtf8)) = said.flaw() {
+            return Err(flaw.failure("the backend's answer").into());
+        }
+        let text = said.text.trim_end().to_owned();
         thread.messages.push(Message::Assistant(Reply { text: text.clone(), ..Reply::default() }).into());
         Ok(text)
     }

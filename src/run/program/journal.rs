@@ -3,13 +3,14 @@
 use derive_more::From;
 
 use crate::run::facts::{
-    Answer, BusinessKey, Call, Chore, Effect, EffectNo, EffectOutcome, Ending, Exited, Failure, JournalPart, Phase,
+    Answer, BusinessKey, Call, Chore, Effect, EffectNo, EffectOutcome, Ending, Exited, Failure, Invocation,
+    JournalPart, Phase,
 };
 use crate::run::rules::job::invocation;
 use crate::run::state::RunState;
 use crate::workflow::schema::{Asking, FailureKind, Program, Risk, Safety};
 use crate::workflow::template::TemplateError;
-use crate::workflow::{Command, TaskIx};
+use crate::workflow::{Command, TaskIx, limits};
 
 /// A call that a program wants made.
 #[derive(Clone, Debug, Default)]
@@ -34,10 +35,18 @@ impl Intent {
         Self { call, safety, risk, ..Self::default() }
     }
 
-    /// Runs a rendered command.
-    pub fn command(state: &RunState, command: &Command, stdin: Option<String>, timeout_seconds: Option<f64>) -> Self {
-        let mut call = invocation(&state.plan, command, timeout_seconds);
-        call.stdin = stdin;
+    /// Runs a task's own command, which has been rendered.
+    pub fn command(state: &RunState, command: &Command, timeout_seconds: Option<f64>) -> Self {
+        Self::of(command, invocation(&state.plan, command, timeout_seconds))
+    }
+
+    /// The same for any other command, of whose output less is recorded.
+    pub fn aside(state: &RunState, command: &Command, timeout_seconds: Option<f64>) -> Self {
+        let call = invocation(&state.plan, command, timeout_seconds);
+        Self::of(command, Invocation { capture_bytes: Some(limits::CAPTURE_BYTES), ..call })
+    }
+
+    fn of(command: &Command, call: Invocation) -> Self {
         Self {
             not_applied_exit_codes: command.not_applied_exit_codes.clone(),
             probe: command.probe.clone(),
@@ -158,6 +167,14 @@ impl<'a> Journal<'a> {
             .filter(|(_, effect)| effect.request.part == self.part && !self.is_past(effect));
         let millis = current.filter_map(|(_, effect)| Some(effect.ended_at?.millis_since(effect.started_at?)));
         millis.sum::<u64>() as f64 / 1000.0
+    }
+
+    /// What the calls up to the latest step have answered.
+    pub fn answers(&self) -> impl Iterator<Item = &'a Answer> + use<'a> {
+        let (part, step) = (self.part, self.step);
+        let so_far =
+            self.state.journal(self.task).filter(move |(_, it)| it.request.part == part && it.request.step <= step);
+        so_far.filter_map(|(_, effect)| effect.answer())
     }
 
     /// The number of the latest step.

@@ -5,13 +5,14 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::journal::{Halt, Intent, Journal, Setback};
-use crate::run::facts::{Answer, Call, Captured, Chore, FileCall, FileOperation, McpCall, ToolOffer};
+use crate::run::facts::{Answer, Call, Captured, Chore, FileCall, FileOperation, Flaw, McpCall, ToolOffer};
 use crate::run::rules::job::render_command;
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::RunState;
 use crate::workflow::schema::{Agent, Safety};
+use crate::workflow::shell::Shell;
 use crate::workflow::template::as_text;
-use crate::workflow::{Command, Digest, TextOr, Tool, ToolKind, contract};
+use crate::workflow::{Command, Digest, TextOr, Tool, ToolKind, contract, spelling};
 
 /// The timeout of a tool that sets none.
 const TIMEOUT_SECONDS: f64 = 120.0;
@@ -35,9 +36,14 @@ pub fn offer(journal: &mut Journal<'_>, name: &str, tool: &Tool) -> Result<ToolO
 }
 
 /// The model's arguments, if they are what the tool takes.
-pub fn arguments(offer: &ToolOffer, written: &str) -> Result<Value, String> {
+pub fn arguments(offer: &ToolOffer, tool: &Tool, written: &str) -> Result<Value, String> {
     let written = if written.trim().is_empty() { "{}" } else { written };
-    let arguments = serde_json::from_str(written).map_err(|error| format!("the arguments are not JSON: {error}"))?;
+    let arguments = spelling::parse(written).map_err(|error| format!("the arguments are not JSON: {error}"))?;
+    // A call is the same call however the model spells its numbers.
+    let arguments = spelling::respelled(&arguments).into_owned();
+    if matches!(tool.kind, ToolKind::Mcp { .. }) && *spelling::plain(&arguments) != arguments {
+        return Err("a number in the arguments has too many digits to be sent; give it as a string".to_owned());
+    }
     contract::satisfies(&offer.input_schema, &arguments).map_err(|why| format!("invalid arguments: {why}"))?;
     Ok(arguments)
 }
@@ -63,13 +69,18 @@ pub fn intent(
         };
         Intent::new(Call::File(FileCall { operation, path, fences: fences.into_iter().flatten().collect() }), safety)
     };
-    let run = |command: Command, stdin| {
-        let command = Command { cwd: command.cwd.clone().or(agent.cwd.clone()), ..command };
-        Intent::command(state, &command, stdin, within(tool.timeout_seconds))
-    };
+    let rendered = |it: Command| render_command(&Command { cwd: it.cwd.clone().or(agent.cwd.clone()), ..it }, scope);
+    let run = |command: Command| Intent::aside(state, &command, within(tool.timeout_seconds));
     let intent = match &tool.kind {
-        ToolKind::Command(command) => run(render_command(command, scope)?, Some(arguments.to_string())),
-        ToolKind::Bash => run(Command::new(TextOr::Text(text("command")), Safety::Undeclared), None),
+        ToolKind::Command(command) => run(rendered(command.clone().told(&spelling::json(arguments)))?),
+        ToolKind::Bash => {
+            // What a model writes is for bash, whatever the workflow's own strings are for, and gets no secret.
+            let shell = state.plan.shell.as_ref().map(|_| Shell::Default);
+            let mut command =
+                rendered(Command { shell, ..Command::new(TextOr::Text(text("command")), Safety::Undeclared) })?;
+            command.env.retain(|_, value| matches!(value, TextOr::Text(_)));
+            run(command)
+        }
         ToolKind::Mcp { server, name, safety } => {
             let mut call = McpCall { server: server.clone(), name: name.clone(), arguments: arguments.clone() };
             call.server.timeout_seconds = within(tool.timeout_seconds.or(server.timeout_seconds));
@@ -95,16 +106,16 @@ pub fn result(agent: &Agent, tool: &Tool, arguments: &Value, answer: &Answer) ->
         |content: &str| json!({ "path": path, "bytes": content.len(), "sha256": Digest::of_bytes(content).hex() });
     let value = match (&tool.kind, answer) {
         (ToolKind::Read, Answer::Text(None)) => return Err(format!("there is no file {path}")),
-        (ToolKind::Read, Answer::Text(Some(content))) => {
+        (ToolKind::Read, _) if let Some(content) = answer.text() => {
             let mut value = about(content);
-            value["content"] = content.as_str().into();
+            value["content"] = content.into();
             value
         }
         (ToolKind::Write, _) => about(arguments["content"].as_str().unwrap_or_default()),
-        (ToolKind::Grep | ToolKind::Glob, Answer::Text(Some(found))) => as_seen_by(agent, found).into(),
-        (_, Answer::Text(text)) => text.as_deref().unwrap_or("done").into(),
+        (ToolKind::Grep | ToolKind::Glob, _) if let Some(found) = answer.text() => as_seen_by(agent, found).into(),
+        (_, Answer::Text(_) | Answer::MaskedText(_)) => answer.text().unwrap_or("done").into(),
         (_, Answer::Exited(exited)) => {
-            let parsed = tool.output_schema.as_ref().and_then(|_| serde_json::from_str(&exited.stdout.text).ok());
+            let parsed = tool.output_schema.as_ref().and_then(|_| spelling::parse(&exited.stdout.text).ok());
             parsed.unwrap_or_else(|| printed(&exited.stdout).into())
         }
         (_, Answer::Tool(result)) => result.clone()?,
@@ -126,8 +137,11 @@ pub fn complaint(setback: &Setback<'_>) -> String {
 }
 
 fn printed(stream: &Captured) -> String {
-    let cut = stream.cut_from.map(|size| format!("\n[cut from {size} bytes]\n")).unwrap_or_default();
-    format!("{}{cut}", stream.text)
+    match stream.flaw() {
+        Some(Flaw::Cut(size)) => format!("{}\n[cut from {size} bytes]\n", stream.text),
+        Some(Flaw::NotUtf8) => format!("{}\n[some of it was not UTF-8, and is not shown as it was]\n", stream.text),
+        Some(Flaw::Masked(_)) | None => stream.text.clone(),
+    }
 }
 
 /// A search's lines start with paths from the workspace, but an agent's paths start from its own folder.

@@ -7,7 +7,8 @@ use super::scope::TaskScope;
 use crate::run::facts::{Failure, Outcome, Output, SkipCause};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Condition, Data, FailureKind, Router};
-use crate::workflow::{Task, TaskIx, template};
+use crate::workflow::template::Reading;
+use crate::workflow::{Task, TaskIx, spelling};
 
 /// `fields`, with the `status` and `changed` that every action's output has.
 pub fn action_output(changed: bool, mut fields: Value) -> Value {
@@ -18,7 +19,7 @@ pub fn action_output(changed: bool, mut fields: Value) -> Value {
 
 pub fn text_argument<'a>(with: &'a Data, key: &str) -> Result<&'a str, Failure> {
     let wrong = || Failure::new(FailureKind::Validation, format!("`with.{key}` must be text"));
-    with.get(key).and_then(Value::as_str).ok_or_else(wrong)
+    with.get(key).and_then(spelling::text_of).ok_or_else(wrong)
 }
 
 pub fn assign(with: &Data) -> Value {
@@ -58,8 +59,13 @@ pub fn memory_write(task: &Task, with: &Data, scope: &TaskScope<'_>) -> Result<(
 }
 
 pub fn route(router: &Router, scope: &TaskScope<'_>) -> Result<Value, Failure> {
-    let selected = template::render(&router.select.as_str().into(), scope)?;
-    let case = router.cases.iter().find(|case| case.equals == selected);
+    let select = |reading: Reading| reading.value(&router.select.as_str().into(), scope);
+    let word = select(Reading::Word)?;
+    let selected = select(Reading::Exact).unwrap_or_else(|_| word.clone());
+    // A command can only print `7` or `true` as text, and whoever writes such a case means that.
+    let printed = word.as_str().filter(|_| word != selected).and_then(|text| serde_json::from_str(text).ok());
+    let forms = [Some(spelling::plain(&word).into_owned()), Some(selected.clone()), printed];
+    let case = forms.iter().flatten().find_map(|form| router.cases.iter().find(|case| case.equals == *form));
     let destinations = case.map_or(&router.default, |case| &case.tasks);
     Ok(json!({ "selected": selected, "matched": case.is_some(), "destinations": destinations }))
 }
@@ -73,7 +79,7 @@ fn items(state: &RunState, children: &[TaskIx]) -> Output {
         let run = state.task(*child);
         let error = match run.outcome().and_then(Outcome::skip_cause) {
             Some(SkipCause::UpstreamFailed | SkipCause::UpstreamSkipped) => Some("dependency did not succeed"),
-            _ => run.failure().map(|failure| failure.message.as_str()),
+            _ => run.failure().map(Failure::as_value),
         };
         let id = &state.plan.tasks[*child].id;
         let fields = json!({ "index": index, "taskId": id, "state": run.status(), "error": error });

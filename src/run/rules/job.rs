@@ -11,9 +11,10 @@ use crate::run::facts::{
     BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Output, Shown, Survey, Whole,
 };
 use crate::run::state::RunState;
-use crate::workflow::schema::{Data, Env, OutputFormat, Program};
+use crate::workflow::schema::{Data, Env, EnvValue, Program};
+use crate::workflow::template::Reading;
 use crate::workflow::template::{self, TemplateError};
-use crate::workflow::{Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work, limits};
+use crate::workflow::{Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work};
 
 /// Programs whose first argument is the script that really runs. A version after the name is ignored.
 const INTERPRETERS: &[&str] = &[
@@ -23,7 +24,7 @@ const INTERPRETERS: &[&str] = &[
 #[derive(Clone, Debug, PartialEq)]
 pub enum RenderedWork {
     /// Nothing in it is a template any more.
-    Command(Command, Option<BusinessKey>),
+    Command(Box<Command>, Option<BusinessKey>),
     /// The prompt has the results of its needs appended.
     Agent { prompt: String },
     /// The built-in action that reads a file.
@@ -52,13 +53,16 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Rendere
     let job = match &definition.work {
         Work::Command(command) => {
             let key = |template: &String| business_key(&state.plan.tasks.written(definition).name, template, &scope);
-            RenderedWork::Command(render_command(command, &scope)?, definition.once_per.as_ref().map(key).transpose()?)
+            RenderedWork::Command(
+                render_command(command, &scope)?.into(),
+                definition.once_per.as_ref().map(key).transpose()?,
+            )
         }
         Work::Agent(ask) => RenderedWork::Agent {
-            prompt: template::as_text(&template::render(&ask.prompt, &scope)?) + &payload(state, task, ask)?,
+            prompt: template::as_text(&Reading::Exact.value(&ask.prompt, &scope)?) + &payload(state, task, ask)?,
         },
         Work::Builtin(action, with) => {
-            let with = template::render_map(with, &scope)?;
+            let with = render_arguments(*action, with, &scope)?;
             let text = |key| compute::text_argument(&with, key).map(str::to_owned);
             match action {
                 Builtin::Assign => computed(compute::assign(&with)),
@@ -79,14 +83,45 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Rendere
             compute::check_loop_ended(&definition.needs, condition, &scope)?;
             computed(compute::gather_loop(state, &definition.needs))
         }
-        Work::Bind(values) => computed(Value::from(template::render_map(values, &scope)?)),
+        Work::Bind(values) => computed(Value::from(Reading::Exact.map(values, &scope)?)),
         Work::Manual(reason) => RenderedWork::Manual(reason.clone()),
     };
     Ok((job, scope.into_memory_read()))
 }
 
+pub fn render_arguments(action: Builtin, with: &Data, scope: &TaskScope<'_>) -> Result<Data, TemplateError> {
+    let reading = |key: &str| match (action, key) {
+        (Builtin::Assert, "that") => Reading::Condition,
+        (Builtin::Read | Builtin::Write, "path") => Reading::Word,
+        _ => Reading::Exact,
+    };
+    with.iter().map(|(key, value)| Ok((key.clone(), reading(key).value(value, scope)?))).collect()
+}
+
+/// The command over the workflow's `env`, with nothing in it a template any more.
 pub fn render_command(command: &Command, scope: &TaskScope<'_>) -> Result<Command, TemplateError> {
-    map_templates(command, |text| template::render_text(text, scope))
+    let render = |reading: Reading| {
+        let mut rendered =
+            map_templates(&Command { stdin: None, ..command.clone() }, |text| reading.text(text, scope))?;
+        for (name, value) in scope.state.plan.env.iter().filter(|(name, _)| !command.env.contains_key(*name)) {
+            let of_run = |text: &str| reading.text(text, &TaskScope::of_run(scope.state));
+            rendered.env.insert(name.clone(), map_text(value, of_run)?);
+        }
+        Ok::<_, TemplateError>(rendered)
+    };
+    let stdin = command.stdin.as_deref().map(|text| Reading::Exact.text(text, scope)).transpose()?;
+    let mut sent = Command { stdin, ..render(Reading::Word)? };
+    let stored = render(Reading::Digest).ok().filter(|it| (&it.program, &it.env) != (&sent.program, &sent.env));
+    let digest = stored.map(|it| Invocation::digest_of(&it.program, &it.env, it.cwd.as_deref(), sent.stdin.as_deref()));
+    sent.digest = sent.digest.or(digest);
+    Ok(sent)
+}
+
+fn map_text<E>(value: &EnvValue, change: impl Fn(&str) -> Result<String, E>) -> Result<EnvValue, E> {
+    match value {
+        TextOr::Text(text) => change(text).map(TextOr::Text),
+        TextOr::Other(_) => Ok(value.clone()),
+    }
 }
 
 /// The command with `change` applied to each of its templates. A shell string is never one.
@@ -95,30 +130,31 @@ pub fn map_templates<E>(command: &Command, change: impl Fn(&str) -> Result<Strin
         TextOr::Text(_) => Ok(program.clone()),
         TextOr::Other(words) => words.iter().map(|word| change(word)).collect::<Result<_, _>>().map(TextOr::Other),
     };
-    let env = command.env.iter().map(|(name, value)| match value {
-        TextOr::Text(text) => Ok((name.clone(), TextOr::Text(change(text)?))),
-        TextOr::Other(_) => Ok((name.clone(), value.clone())),
-    });
+    let env = command.env.iter().map(|(name, value)| Ok((name.clone(), map_text(value, &change)?)));
     Ok(Command {
         program: program(&command.program)?,
         probe: command.probe.as_ref().map(program).transpose()?,
         env: env.collect::<Result<Env, E>>()?,
+        stdin: command.stdin.as_deref().map(&change).transpose()?,
         ..command.clone()
     })
 }
 
 /// The call that a rendered command makes.
 pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) -> Invocation {
-    let parsed = (command.output == Some(OutputFormat::Json)).then_some(limits::FILE_BYTES);
+    let has_string = matches!(command.program, TextOr::Text(_));
     // As in agentctl, a `builtin.shell.exec` under an allow list has only the variables that it declares.
     let inherit = plan.policy.environment_allowlist.as_ref();
     let inherit = inherit.map(|names| if command.action.is_some() { Vec::new() } else { names.clone() });
     Invocation {
+        shell: command.shell.clone().or_else(|| plan.shell.clone().filter(|_| has_string)),
         env: command.env.clone(),
+        stdin: command.stdin.clone(),
+        digest: command.digest,
         cwd: command.cwd.clone(),
         inherit,
         timeout_seconds,
-        capture_bytes: command.action.map(|most| most.stdout.max(most.stderr)).or(parsed),
+        capture_bytes: command.action.map(|most| most.stdout.max(most.stderr)),
         runs_on: command.runs_on.clone(),
         ..Invocation::new(command.program.clone())
     }

@@ -10,3 +10,4 @@ pub mod policy;
 pub mod readiness;
 pub mod result;
 pub mod scope;
+pub mod vouched;

@@ -5,6 +5,7 @@ use url::{Host, Url};
 use crate::run::facts::{Call, Failure};
 use crate::workflow::TextOr;
 use crate::workflow::schema::{ApprovalMode, Env, FailureKind, McpServer, Policy, Risk, Safety, Secret};
+use crate::workflow::shell::Interpreter;
 
 /// Refuses a call that the policy does not allow. `tool` is the name under which an agent made it.
 pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Failure> {
@@ -17,7 +18,11 @@ pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Fa
         }
         _ => permit_tool(policy, call.operation(), tool).and_then(|()| match call {
             Call::Command(command) => match &command.program {
-                TextOr::Text(_) => permit_process(policy, "sh", &command.env),
+                TextOr::Text(script) => {
+                    let names = Interpreter::of(command.shell.as_ref(), script).names();
+                    let is_listed = |name: &&&str| policy.process_allowlist.iter().flatten().any(|it| it == **name);
+                    permit_process(policy, names.iter().find(is_listed).or(names.first()).unwrap_or(&""), &command.env)
+                }
                 TextOr::Other(words) => permit_process(policy, words.first().map_or("", String::as_str), &command.env),
             },
             Call::Mcp(call) => permit_server(policy, &call.server),

@@ -6,6 +6,7 @@ use super::scope::TaskScope;
 use crate::run::facts::{EffectOutcome, Failure, Outcome, Skip, SkipCause};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Condition, Trigger};
+use crate::workflow::template::Reading;
 use crate::workflow::template::{self, Root, TemplateError};
 use crate::workflow::{Digest, Task, TaskIx, Work};
 
@@ -25,7 +26,7 @@ pub fn readiness(state: &RunState, task: TaskIx) -> Readiness {
         Trigger::AllSucceeded | Trigger::NoneFailed if needs.broken > 0 => skip(SkipCause::UpstreamFailed),
         // Waiting out the other needs keeps the cause of a skip from depending on which of them ends first.
         _ if needs.open > 0 => Readiness::Waiting,
-        _ if let Some(inputs) = unmade_call(state, definition) => {
+        _ if let Some(inputs) = unmade_call(state, task) => {
             skip(if inputs.is_broken() { SkipCause::UpstreamFailed } else { SkipCause::UpstreamSkipped })
         }
         Trigger::AllSucceeded if needs.skipped > 0 => skip(SkipCause::UpstreamSkipped),
@@ -66,13 +67,12 @@ pub fn yet_to_execute(state: &RunState) -> Vec<TaskIx> {
 }
 
 pub fn holds(condition: &Condition, scope: &TaskScope<'_>) -> Result<bool, TemplateError> {
-    template::render(&condition.template.as_str().into(), scope).map(|value| template::truthy(&value))
+    Reading::Condition.value(&condition.template.as_str().into(), scope).map(|value| template::truthy(&value))
 }
 
 /// How the inputs of the task's sub-workflow ended, if they were not bound. Then nothing in the call runs.
-fn unmade_call<'a>(state: &'a RunState, task: &Task) -> Option<&'a Outcome> {
-    let inputs = state.plan.tasks.find(task.namespace.as_ref()?.inputs.as_str())?;
-    state.task(inputs).outcome().filter(|outcome| outcome.success().is_none())
+fn unmade_call(state: &RunState, task: TaskIx) -> Option<&Outcome> {
+    state.task(state.plan.tasks.call_of(task)?).outcome().filter(|outcome| outcome.success().is_none())
 }
 
 /// A fan-out or loop is skipped when it was not wanted as a whole, rather than item by item.

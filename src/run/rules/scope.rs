@@ -3,45 +3,44 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::run::facts::{BlobSource, BusinessKey, Failure, Output};
+use crate::run::facts::{BlobSource, BusinessKey, Failure, Flaw, Output};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Data, FailureKind};
-use crate::workflow::template::{self, Lender, Operand, Piece, Root, Scope, TemplateError};
+use crate::workflow::template::{self, Lender, Operand, Piece, Reading, Root, Scope, TemplateError};
 use crate::workflow::{Digest, Namespace, Plan, TaskIx};
 
 pub struct TaskScope<'a> {
-    state: &'a RunState,
+    pub state: &'a RunState,
     /// `None` is the run itself, whose `outputs` see every task.
     task: Option<TaskIx>,
     memory: &'a Data,
+    /// The templates of its variables, and what they render to.
+    written_vars: Data,
     vars: Data,
+    /// Whether a value may be read with its secrets masked, since the result is only shown.
+    is_for_showing: bool,
     read: RefCell<Data>,
 }
 
 impl<'a> TaskScope<'a> {
     pub fn of_run(state: &'a RunState) -> Self {
-        Self { state, task: None, memory: &state.memory, vars: Data::new(), read: RefCell::default() }
+        let (written_vars, vars, read) = Default::default();
+        Self { state, task: None, memory: &state.memory, written_vars, vars, is_for_showing: false, read }
+    }
+
+    /// For the run's own `outputs`, which no task reads.
+    pub fn for_showing(state: &'a RunState) -> Self {
+        Self { is_for_showing: true, ..Self::of_run(state) }
     }
 
     pub fn new(state: &'a RunState, task: TaskIx, memory: &'a Data) -> Result<Self, TemplateError> {
-        let definition = &state.plan.tasks[task];
-        let mut bindings = definition.bindings.clone();
-        if let Some(previous) = definition.previous {
-            let output = state.task(previous).output().cloned().unwrap_or_default().read(&*state.blobs);
-            let hint = || "repair the run".to_owned();
-            let output = output.map_err(|why| TemplateError { message: why.0, hint: hint(), bare_name: None })?;
-            bindings.insert("loopPrevious".to_owned(), Arc::unwrap_or_clone(output));
-        }
-        let mut scope = Self { state, task: Some(task), memory, vars: bindings, read: RefCell::default() };
+        let scope = Self { task: Some(task), memory, ..Self::of_run(state) };
         let agent = state.assignee(task).and_then(|name| state.plan.agents.get(name));
-        let mut templates = agent.map(|agent| agent.vars.clone()).unwrap_or_default();
-        templates.extend(definition.vars.clone());
-        let mut vars = template::render_map(&templates, &scope)?;
-        vars.append(&mut scope.vars);
-        scope.vars = vars;
-        Ok(scope)
+        let mut written_vars = agent.map(|agent| agent.vars.clone()).unwrap_or_default();
+        written_vars.extend(state.plan.tasks[task].vars.clone());
+        Ok(Self { vars: Reading::Exact.map(&written_vars, &scope)?, written_vars, ..scope })
     }
 
     /// The key under which the run keeps this task's `name`.
@@ -59,17 +58,46 @@ impl<'a> TaskScope<'a> {
     }
 
     fn inputs(&self, name: Option<&str>) -> Option<Operand> {
-        let Some(namespace) = self.namespace() else {
+        let Some(call) = self.task.and_then(|task| self.state.plan.tasks.call_of(task)) else {
             let input =
                 |name: &str| Operand::borrowed(Arc::new(PlanInput(Arc::clone(&self.state.plan), name.to_owned())));
             let inputs = &self.state.plan.inputs;
             return match name {
                 Some(name) => inputs.contains_key(name).then(|| input(name)),
-                None => Some(Operand::copy_of(inputs)),
+                None => Some(inputs.keys().map(|name| (name.clone(), input(name))).collect()),
             };
         };
-        let bound = self.state.task(self.state.plan.tasks.find(namespace.inputs.as_str())?).output()?;
-        pick(bound.as_plain()?.as_object()?, name).map(|it| Operand::copy_of(&it))
+        let bound = self.state.task(call).output()?.as_plain()?.as_object()?;
+        pick(bound, name).map(|it| self.handed_on(Operand::of(it)))
+    }
+
+    /// What expansion gave the task comes before what it declares.
+    fn var(&self, name: &str, reading: Reading) -> Option<Operand> {
+        let definition = &self.state.plan.tasks[self.task?];
+        if let Some(previous) = definition.previous.filter(|_| name == "loopPrevious") {
+            return Some(self.output_of(previous));
+        }
+        let rendered = definition.bindings.get(name).or(self.vars.get(name).filter(|_| reading == Reading::Exact));
+        rendered.cloned().map(Operand::of).or_else(|| {
+            let without_vars = Self { task: self.task, memory: self.memory, ..Self::of_run(self.state) };
+            let value = reading.value(self.written_vars.get(name)?, &without_vars);
+            Some(value.map_or_else(|error| Operand::Failing(error.message, error.hint), Operand::of))
+        })
+    }
+
+    fn all_vars(&self, reading: Reading) -> Operand {
+        let bound = self.task.into_iter().flat_map(|task| self.state.plan.tasks[task].bindings.keys());
+        let names = self.vars.keys().chain(bound).map(String::as_str).chain(["loopPrevious"]);
+        names.filter_map(|name| Some((name.to_owned(), self.var(name, reading)?))).collect()
+    }
+
+    fn output_of(&self, task: TaskIx) -> Operand {
+        let output = self.state.task(task).output().cloned().unwrap_or_default();
+        self.handed_on(operand(&output, &self.state.blobs, self.is_for_showing))
+    }
+
+    fn handed_on(&self, value: Operand) -> Operand {
+        Operand::Printed(Box::new(value), Arc::clone(&self.state.printed))
     }
 
     pub fn memory(&self, name: Option<&str>) -> Option<Value> {
@@ -88,9 +116,8 @@ impl<'a> TaskScope<'a> {
         let prefix = self.namespace().map_or("", |namespace| &namespace.task_prefix);
         let view = |task: TaskIx| {
             let run = self.state.task(task);
-            let output = operand(&run.output().cloned().unwrap_or_default(), &self.state.blobs);
-            let (state, error) =
-                (Operand::copy_of(&run.status()), Operand::copy_of(&run.failure().map(|why| &why.message)));
+            let (output, state) = (self.output_of(task), Operand::of(json!(run.status())));
+            let error = Operand::of(run.failure().map(Failure::as_value));
             Operand::from_iter(
                 [("output", output), ("state", state), ("error", error)].map(|(key, it)| (key.to_owned(), it)),
             )
@@ -114,18 +141,25 @@ impl Lender for PlanInput {
 }
 
 /// A blob within a list or an object is read only if the expression gets to it.
-fn operand(output: &Output, blobs: &BlobSource) -> Operand {
+fn operand(output: &Output, blobs: &BlobSource, is_for_showing: bool) -> Operand {
     let reader = blobs.clone();
     match output.clone() {
-        Output::List(items) => Operand::list(items.len(), move |index| operand(&items[index], &reader)),
+        Output::List(items) => {
+            Operand::List(items.len(), Arc::new(move |index| operand(&items[index], &reader, is_for_showing)))
+        }
         Output::Map(fields) => {
             let listed = Arc::clone(&fields);
             Operand::map(
                 move || listed.keys().cloned().collect(),
-                move |name| Some(operand(fields.get(name)?, &reader)),
+                move |name| Some(operand(fields.get(name)?, &reader, is_for_showing)),
             )
         }
-        leaf => leaf.read(&*reader).map_or_else(Operand::failing, |value| Operand::borrowed(value)),
+        Output::Flawed(it) if is_for_showing && matches!(it.1, Flaw::Masked(_)) => operand(&it.0, blobs, true),
+        Output::Flawed(it) => Operand::Failing(it.1.to_string(), it.1.hint().to_owned()),
+        leaf => match leaf.read(&*reader) {
+            Ok(value) => Operand::borrowed(value),
+            Err(why) => Operand::Failing(why.0, "repair the run".to_owned()),
+        },
     }
 }
 
@@ -134,11 +168,11 @@ fn pick(data: &Data, name: Option<&str>) -> Option<Value> {
 }
 
 impl Scope for TaskScope<'_> {
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand> {
+    fn lookup(&self, root: Root, name: Option<&str>, reading: Reading) -> Option<Operand> {
         match root {
             Root::Inputs => self.inputs(name),
-            Root::Vars => pick(&self.vars, name).map(|it| Operand::borrowed(Arc::new(it))),
-            Root::Memory => self.memory(name).map(|it| Operand::borrowed(Arc::new(it))),
+            Root::Vars => name.map_or_else(|| Some(self.all_vars(reading)), |name| self.var(name, reading)),
+            Root::Memory => self.memory(name).map(|it| self.handed_on(Operand::of(it))),
             Root::Tasks => self.tasks(name),
             Root::Args => None,
         }
@@ -154,7 +188,7 @@ pub fn business_key(holder: &str, template: &str, scope: &dyn Scope) -> Result<B
     // `order-` is as empty as a key can be: it would make one piece of work of every order that lacks an id.
     for piece in template::pieces(template).unwrap_or_default() {
         let Piece::Expression(expression) = piece else { continue };
-        match template::evaluate(expression, scope)? {
+        match Reading::Word.evaluate(expression, scope)? {
             Value::Null => return Err(empty(&format!("`{}` is null", expression.trim()))),
             Value::String(text) if text.trim().is_empty() => {
                 return Err(empty(&format!("`{}` is blank", expression.trim())));
@@ -162,7 +196,7 @@ pub fn business_key(holder: &str, template: &str, scope: &dyn Scope) -> Result<B
             _ => {}
         }
     }
-    match template::render_text(template, scope)?.trim() {
+    match Reading::Word.text(template, scope)?.trim() {
         "" => Err(empty("it has no text")),
         text => Ok(BusinessKey { digest: Digest::of(&(holder, text)), text: text.to_owned() }),
     }
@@ -175,10 +209,10 @@ pub struct WithArguments<'a> {
 }
 
 impl Scope for WithArguments<'_> {
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand> {
+    fn lookup(&self, root: Root, name: Option<&str>, reading: Reading) -> Option<Operand> {
         match root {
-            Root::Args => name.map_or(Some(self.arguments), |name| self.arguments.get(name)).map(Operand::copy_of),
-            _ => self.scope.lookup(root, name),
+            Root::Args => name.map_or(Some(self.arguments), |name| self.arguments.get(name)).cloned().map(Operand::of),
+            _ => self.scope.lookup(root, name, reading),
         }
     }
 }

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
+use super::clean_ups::clean_ups;
 use super::run_state::RunState;
 use super::task_run::{Needs, Stage, TaskRun, TaskStatus};
 use crate::run::facts::{
-    Answer, Approval, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Phase, Provenance, Recorded,
-    Revision, Round, RunStatus, SkipCause, StopCause, Time,
+    Answer, Approval, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Output, Phase, Provenance,
+    Recorded, Revision, Round, RunStatus, SkipCause, StopCause, Time,
 };
-use crate::workflow::TaskIx;
-use crate::workflow::schema::Safety;
+use crate::workflow::schema::{OutputFormat, Safety};
+use crate::workflow::{Digest, TaskIx};
 
 /// An event that does not fit the run, which only a damaged ledger can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,7 +22,7 @@ pub struct Misfit(pub u64);
 impl RunState {
     pub fn apply(&mut self, recorded: &Recorded) -> Result<(), Misfit> {
         self.fold(recorded.at, &recorded.event).ok_or(Misfit(recorded.seq))?;
-        (self.seq, self.updated_at) = (recorded.seq, recorded.at);
+        (self.seq, self.updated_at) = (recorded.seq, self.updated_at.max(recorded.at));
         Ok(())
     }
 
@@ -41,10 +44,19 @@ impl RunState {
                 self.stop_clock(now);
                 self.status = RunStatus::Paused;
             }
-            Event::StopRequested { cause } if self.stop.is_none() || matches!(cause, StopCause::Cancel(_)) => {
-                self.stop = Some(cause.clone());
+            Event::StopRequested { cause } => {
+                if self.stop.is_none() {
+                    self.clean_ups = clean_ups(self);
+                }
+                if self.stop.is_none() || matches!(cause, StopCause::Cancel(_)) {
+                    self.stop = Some(cause.clone());
+                }
+                self.first_approval_since_stop = self.next_approval();
             }
-            Event::KillRequested { .. } => self.killing = true,
+            Event::KillRequested { spares_clean_ups, .. } => {
+                self.killing = true;
+                self.clean_ups.retain(|_| *spares_clean_ups);
+            }
             Event::RunFinished { status, output, error } => {
                 self.stop_clock(now);
                 (self.status, self.output, self.error) = (*status, output.clone(), error.clone());
@@ -176,10 +188,7 @@ impl RunState {
                 self.change(*task, |run| run.stage = Stage::Working)?;
             }
 
-            Event::StopRequested { .. }
-            | Event::ProbeUnclear { .. }
-            | Event::PatchProposed { .. }
-            | Event::PatchValidated { .. } => {}
+            Event::ProbeUnclear { .. } | Event::PatchProposed { .. } | Event::PatchValidated { .. } => {}
         }
         Some(())
     }
@@ -261,6 +270,7 @@ impl RunState {
             (run.stage, run.blocked, run.ended_at) = (Stage::Settled(outcome.clone()), None, Some(now))
         })?;
         self.memory.extend(outcome.success().and_then(|success| success.proof.delta.clone()).unwrap_or_default());
+        self.note_printed(task, outcome);
         if let Some(round) = &mut self.round {
             round.remove(&task);
         }
@@ -268,6 +278,18 @@ impl RunState {
             self.tasks[dependent.position()].needs.close(outcome);
         }
         Some(())
+    }
+
+    fn note_printed(&mut self, task: TaskIx, outcome: &Outcome) {
+        let prints = self.plan.tasks[task].work.command().is_some_and(|it| it.output != Some(OutputFormat::Json));
+        let Some(success) = outcome.success().filter(|_| prints) else { return };
+        for stream in ["stdout", "stderr"].into_iter().filter_map(|key| success.output.field(key)) {
+            let line = stream.as_plain().and_then(Value::as_str).filter(|text| text.ends_with('\n'));
+            let stored = if let Output::Text(blob) = stream { Some(blob.digest) } else { None };
+            if let Some(digest) = line.map(Digest::of_bytes).or(stored) {
+                Arc::make_mut(&mut self.printed).add(digest);
+            }
+        }
     }
 
     fn revise(&mut self, now: Time, revision: &Revision) -> Option<()> {

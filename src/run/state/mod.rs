@@ -1,5 +1,6 @@
 //! A run's state, which is the fold of its events. The owner, resume, repair and the console all use this one fold.
 
+mod clean_ups;
 mod fold;
 mod run_state;
 mod task_run;

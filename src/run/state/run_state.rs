@@ -11,7 +11,8 @@ use crate::run::facts::{
     Approval, ApprovalId, ApprovalNo, BlobSource, Effect, EffectId, EffectNo, Header, JournalPart, Output, Revision,
     RunKind, RunStatus, StopCause, Time, Usage,
 };
-use crate::workflow::schema::{Data, OnRunFailure};
+use crate::workflow::schema::{Data, OnRunFailure, Secret};
+use crate::workflow::template::Printed;
 use crate::workflow::{Digest, InputsRead, Plan, Task, TaskIx, Work};
 
 /// What a run has used of its budgets.
@@ -36,7 +37,7 @@ pub struct RunState {
     pub plan: Arc<Plan>,
     pub blobs: BlobSource,
     pub inputs_read: InputsRead,
-    /// The last event applied, and its time.
+    /// The last event applied, and the latest time that any has had.
     pub seq: u64,
     pub updated_at: Time,
     /// Never `Interrupted`, which takes a look at the run's lock to tell.
@@ -46,6 +47,11 @@ pub struct RunState {
     pub ended_at: Option<Time>,
     pub stop: Option<StopCause>,
     pub killing: bool,
+    /// The tasks that still run although the run stops.
+    pub clean_ups: BTreeSet<TaskIx>,
+    /// The first approval that was asked for after the latest request to stop.
+    pub first_approval_since_stop: ApprovalNo,
+    pub printed: Arc<Printed>,
     pub memory: Data,
     pub counts: Counts,
     pub spent: Spent,
@@ -93,6 +99,9 @@ impl RunState {
             ended_at: None,
             stop: None,
             killing: false,
+            clean_ups: BTreeSet::new(),
+            first_approval_since_stop: ApprovalNo(1),
+            printed: Arc::default(),
             memory: plan.memory.clone(),
             counts: Counts { total: plan.tasks.len() as u32, fresh: plan.tasks.len() as u32, ..Counts::default() },
             spent: Spent::default(),
@@ -182,6 +191,29 @@ impl RunState {
         self.status == RunStatus::Paused
             || self.effects.values().any(|effect| effect.request.part != JournalPart::BY_HAND)
             || !self.approvals.is_empty()
+    }
+
+    /// Whether the run's stopping keeps this task from going on.
+    pub fn stops(&self, task: TaskIx) -> bool {
+        self.stop.is_some() && !self.clean_ups.contains(&task)
+    }
+
+    /// Whether this task's calls are to be ended.
+    pub fn kills(&self, task: TaskIx) -> bool {
+        self.killing && self.stops(task)
+    }
+
+    /// Every secret that its effects may come across.
+    pub fn secrets(&self) -> BTreeSet<Secret> {
+        self.plan.secrets().into_iter().chain(self.header.secrets.clone()).collect()
+    }
+
+    /// The header of a run that follows from this one, with the secrets of this one that its plan does not name.
+    pub fn hand_secrets_to(&self, header: Header, plan: &Plan) -> Header {
+        let files =
+            self.plan.env_file.iter().chain(&self.header.env_files).filter(|it| plan.env_file.as_ref() != Some(it));
+        let env_files = Vec::from_iter(BTreeSet::from_iter(files.cloned()));
+        Header { secrets: self.secrets().difference(&plan.secrets()).cloned().collect(), env_files, ..header }
     }
 
     /// Whether it failed, and its workflow says that what it did is then undone.

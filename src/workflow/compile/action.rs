@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::values;
 use super::visible::VisibleNames;
-use crate::workflow::document::{Node, TextOr, decode};
-use crate::workflow::limits;
+use crate::workflow::document::{Node, Spelled, TextOr, decode};
 use crate::workflow::plan::Plan;
 use crate::workflow::problem::{Code, Problem, suggest};
 use crate::workflow::schema::{ActionKind, ActionSpec, Data, Safety};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::template::{OPEN, escape};
 use crate::workflow::work::{Builtin, Command, OutputLimits, Work};
+use crate::workflow::{limits, spelling};
 
 /// Checks a declared action, whether or not a task uses it.
 pub fn check(action: &ActionSpec, site: ProblemSite<'_>) {
@@ -46,7 +46,7 @@ pub fn lower(
         return None;
     };
     let work = if action.kind == ActionKind::Shell {
-        Work::Command(shell(action))
+        Work::Command(shell(action).into())
     } else {
         let mut arguments = action.with.clone();
         arguments.retain(|key, _| !with.contains_key(key));
@@ -59,7 +59,7 @@ pub fn lower(
 
 fn undeclared(uses: &str, site: ProblemSite<'_>) -> Option<ActionKind> {
     let mut problems = Vec::new();
-    let kind = decode(&Node::from(uses), &mut problems);
+    let kind = decode(&Node::from(uses), Spelled::None, &mut problems);
     match problems.pop() {
         None => return kind,
         Some(problem) if problem.code == Code::UnsupportedFeature || uses.starts_with("builtin.") => {
@@ -88,8 +88,11 @@ fn builtin(kind: ActionKind, arguments: Data, site: ProblemSite<'_>) -> Option<W
     };
     let site = site.key("with");
     for key in kind.required() {
-        let (wanted, fits): (_, fn(&Value) -> bool) =
-            if *key == "that" { ("a boolean", Value::is_boolean) } else { ("text", Value::is_string) };
+        let (wanted, fits): (_, fn(&Value) -> bool) = if *key == "that" {
+            ("a boolean", Value::is_boolean)
+        } else {
+            ("text", |it| spelling::text_of(it).is_some())
+        };
         match arguments.get(*key) {
             None => site.invalid(format!("`{kind}` needs `{key}`"), format!("add `{key}` under `with`")),
             Some(value) if fits(value) || value.as_str().is_some_and(|text| text.contains(OPEN)) => {}

@@ -8,7 +8,7 @@ use crate::workflow::problem::{Code, Problem};
 use crate::workflow::schema::{Data, Foreach, Matrix, TaskSpec};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::task::{Task, TaskId};
-use crate::workflow::template::{Root, Scope, as_text};
+use crate::workflow::template::{Operand, Reading, Root, Scope, as_text};
 use crate::workflow::{limits, template};
 
 const LABEL_CHARS: usize = 60;
@@ -116,11 +116,8 @@ pub fn foreach(
 struct Inputs<'a>(&'a Data);
 
 impl Scope for Inputs<'_> {
-    fn lookup(&self, _: Root, name: Option<&str>) -> Option<template::Operand> {
-        name.map_or_else(
-            || Some(template::Operand::copy_of(self.0)),
-            |name| self.0.get(name).map(template::Operand::copy_of),
-        )
+    fn lookup(&self, _: Root, name: Option<&str>, _: Reading) -> Option<Operand> {
+        name.map_or_else(|| Some(self.0.clone().into()), |name| self.0.get(name).cloned()).map(Operand::of)
     }
 }
 
@@ -132,7 +129,7 @@ fn computed(text: &str, inputs: Option<&Data>, visible: VisibleNames<'_>, site: 
         return None;
     };
     VisibleNames { inputs: &Names::Any, ..visible }.expression(text.trim(), "`items`", site);
-    match template::render(&text.trim().into(), &Inputs(inputs)) {
+    match Reading::Exact.value(&text.trim().into(), &Inputs(inputs)) {
         Ok(Value::Array(items)) => return Some(items),
         Ok(other) => site.invalid(
             format!("`items` must be a list, not `{}`", label(&other)),

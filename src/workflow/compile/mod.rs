@@ -20,9 +20,10 @@ use self::expand::Expander;
 use self::visible::{Names, VisibleNames};
 use super::dialect::Dialect;
 use super::document::Place;
+use super::env_file::read_env_file;
 use super::inputs_read::named_in;
 use super::limits;
-use super::plan::Plan;
+use super::plan::{Plan, secrets_in};
 use super::problem::Problem;
 use super::schema::{TaskSpec, WorkflowSpec};
 use super::site::{ProblemSite, Problems};
@@ -34,6 +35,11 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
     let inputs = Names::of(&input_names).into_inputs(dialect);
     let visible = VisibleNames::of_any_task(&inputs);
     check_declarations(&spec, site);
+    let nothing = Names::of([]);
+    values::env(&spec.env, VisibleNames { vars: &nothing, needs: &nothing, ..visible }, site.key("env"));
+    if let Some(Err(problem)) = spec.env_file.as_ref().map(|file| read_env_file(&workspace.join(&file.path))) {
+        site.key("envFile").report(problem);
+    }
 
     let mut tools = tools::builtin();
     for (name, tool) in &spec.tools {
@@ -57,6 +63,9 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         description: spec.description,
         inputs: spec.inputs,
         outputs: spec.outputs,
+        shell: Some(values::shell(spec.shell.as_ref(), site.key("shell")).unwrap_or_default()),
+        env: spec.env,
+        env_file: spec.env_file,
         memory: spec.memory.working,
         runtime: spec.runtime,
         scheduling: spec.scheduling,
@@ -67,10 +76,14 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         providers: spec.providers,
         agents: spec.agents,
         tools,
+        unused_secrets: Vec::new(),
         actions: spec.actions,
         subworkflows: spec.subworkflows,
         tasks: Default::default(),
     };
+    let servers = spec.mcp_servers.values().flat_map(|server| [&server.env, &server.headers]);
+    let (declared, used) = (secrets_in(spec.tools.values().map(|tool| &tool.env).chain(servers)), plan.secrets());
+    plan.unused_secrets = declared.filter(|secret| !used.contains(secret)).collect();
     let tasks = Expander::new(&plan, dialect, site.key("subworkflows")).add(&spec.tasks, &[], site.key("tasks"));
     plan.tasks = tasks.try_into().expect("expansion places a task after its needs");
     if let Some(outputs) = &plan.outputs {

@@ -8,6 +8,7 @@ use super::visible::VisibleNames;
 use crate::workflow::document::TextOr;
 use crate::workflow::problem::{Code, Problem};
 use crate::workflow::schema::{Env, Program, Retry, Safety};
+use crate::workflow::shell::Shell;
 use crate::workflow::site::ProblemSite;
 use crate::workflow::template::{OPEN, Piece, Root, pieces};
 use crate::workflow::work::Command;
@@ -102,7 +103,7 @@ fn env_name(name: &str, site: ProblemSite<'_>) {
 pub fn program(program: &Program, visible: VisibleNames<'_>, site: ProblemSite<'_>) {
     let first = match program {
         TextOr::Text(script) => {
-            shell(script, site);
+            shell_string(script, site);
             Some(script)
         }
         TextOr::Other(words) => {
@@ -119,8 +120,18 @@ pub fn program(program: &Program, visible: VisibleNames<'_>, site: ProblemSite<'
     }
 }
 
+pub fn shell(written: Option<&Program>, site: ProblemSite<'_>) -> Option<Shell> {
+    let shell = Shell::written(written?);
+    plain(&written?.to_string(), "`shell`", site);
+    if shell.is_none() {
+        let hint = "for any other, list the program and the arguments that come before the text, as in `[python3, -c]`";
+        site.invalid("`shell` is `bash`, `sh` or a list", hint);
+    }
+    shell
+}
+
 /// Data never becomes code, so a shell string takes its values from the environment.
-fn shell(script: &str, site: ProblemSite<'_>) {
+fn shell_string(script: &str, site: ProblemSite<'_>) {
     if !script.contains(OPEN) {
         return;
     }

@@ -32,7 +32,7 @@ pub fn lower(
     let mut work = match (&spec.run, &spec.prompt, spec.uses.as_deref()) {
         (Some(program), None, None) => {
             values::program(program, visible, site.key("run"));
-            Work::Command(Command::new(program.clone(), Safety::Undeclared))
+            Work::Command(Command::new(program.clone(), Safety::Undeclared).into())
         }
         (None, Some(prompt), None) => {
             visible.text(prompt, site.either(PROMPT));
@@ -85,6 +85,8 @@ fn misfits(spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
     if !matches!(work, Work::Command(_)) {
         let keys = [
             ("env", !spec.env.is_empty()),
+            ("shell", spec.shell.is_some()),
+            ("stdin", spec.stdin.is_some()),
             ("cwd", spec.cwd.is_some()),
             ("output", spec.output.is_some()),
             ("effect", spec.effect.is_some()),
@@ -132,6 +134,9 @@ fn settle_command(command: &mut Command, spec: &TaskSpec, visible: VisibleNames<
     let declared = values::once_per(spec.once_per.as_deref(), spec.effect, visible, site);
     command.safety = declared.or(resumable).unwrap_or_default();
     command.env.extend(spec.env.clone());
+    command.shell = values::shell(spec.shell.as_ref(), site.key("shell"));
+    command.stdin.clone_from(&spec.stdin);
+    visible.text(spec.stdin.as_deref().unwrap_or_default(), site.key("stdin"));
     command.cwd = spec.cwd.clone().or(command.cwd.take());
     command.not_applied_exit_codes.clone_from(&spec.not_applied_exit_codes);
     command.probe.clone_from(&spec.probe);
@@ -218,7 +223,7 @@ fn router(route: Option<&Router>, visible: VisibleNames<'_>, site: ProblemSite<'
     Some(Box::new(Router { select, ..route.clone() }))
 }
 
-/// The step that undoes `work`. A command takes on the folder, variables and queue of the one that it undoes.
+/// The step that undoes `work`. A command takes on the shell, folder, variables and queue of the one that it undoes.
 pub fn undo(
     plan: &Plan,
     spec: &UndoSpec,
@@ -234,10 +239,10 @@ pub fn undo(
             site.misplaced("a command", &[("with", !spec.with.is_empty())], "use `env` to pass values");
             let mut command = Command::new(program.clone(), Safety::Undeclared);
             if let Work::Command(done) = work {
-                command =
-                    Command { env: done.env.clone(), cwd: done.cwd.clone(), runs_on: done.runs_on.clone(), ..command };
+                let Command { shell, env, cwd, runs_on, .. } = Command::clone(done);
+                command = Command { shell, env, cwd, runs_on, ..command };
             }
-            (Work::Command(command), None)
+            (Work::Command(command.into()), None)
         }
         (None, Some(uses)) if uses.starts_with("action:") || uses.starts_with("builtin.") => {
             action::lower(plan, uses, &spec.with, visible, site)?

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::workflow::document::{Kind, Node, decode};
+use crate::workflow::document::{Kind, Node, Spelled, decode};
 use crate::workflow::problem::{Code, Problem, suggest};
 
 /// Moves the value of `key`, if it has one, to `path` in `target`.
@@ -36,7 +36,7 @@ pub fn each<'a>(node: &'a mut Node, key: &str) -> Vec<&'a mut Node> {
 
 /// Takes out a value that the dialect itself needs to understand.
 pub fn take_as<T: DeserializeOwned>(node: &mut Node, key: &str, problems: &mut Vec<Problem>) -> Option<T> {
-    decode(&node.take(key)?, problems)
+    decode(&node.take(key)?, Spelled::None, problems)
 }
 
 /// Reports the keys of `node` that are not among `known`.

@@ -16,20 +16,33 @@ use super::mistakes::{meant, mismatch, not_a_map, refusal};
 use super::node::{Entry, Kind, Node};
 use super::text_or::TEXT_OR;
 use crate::workflow::problem::{Code, Problem, suggest};
+use crate::workflow::spelling;
 
 /// Fresh starts before decoding gives up and reports what it has.
 const PASSES: usize = 64;
 
 /// Sections whose one required key may be left out, so that its value stands for the whole.
-const SHORTHANDS: [(&str, &str); 1] = [("Foreach", "items")];
+const SHORTHANDS: [(&str, &str); 2] = [("Foreach", "items"), ("EnvFile", "path")];
+
+/// The keys under which values are users' data, and may come to be handed to a command.
+const DATA_KEYS: [&str; 8] = ["inputs", "outputs", "vars", "with", "working", "items", "axes", "initial"];
+
+/// Which numbers keep their spelling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spelled {
+    None,
+    /// Those under [`DATA_KEYS`].
+    InData,
+    All,
+}
 
 /// Decodes `root`. The value is trustworthy only if no error was added to `problems`.
-pub fn decode<T: DeserializeOwned>(root: &Node, problems: &mut Vec<Problem>) -> Option<T> {
+pub fn decode<T: DeserializeOwned>(root: &Node, spelled: Spelled, problems: &mut Vec<Problem>) -> Option<T> {
     let mut notes = Notes::default();
     let mut value = None;
     for _ in 0..PASSES {
         notes.remarks.get_mut().clear();
-        match T::deserialize(Reader { node: Some(root), notes: &notes }) {
+        match T::deserialize(Reader { node: Some(root), spelled, notes: &notes }) {
             Ok(decoded) => {
                 value = Some(decoded);
                 break;
@@ -113,6 +126,7 @@ impl de::Error for DecodeStop {
 struct Reader<'a> {
     /// `None` is a blank, which decodes to the least value of any type.
     node: Option<&'a Node>,
+    spelled: Spelled,
     notes: &'a Notes,
 }
 
@@ -127,6 +141,14 @@ impl<'a> Reader<'a> {
 
     fn child(self, node: &'a Node) -> Self {
         Self { node: Some(node), ..self }
+    }
+
+    fn under(self, key: &str) -> Self {
+        if self.spelled == Spelled::InData && DATA_KEYS.contains(&key) {
+            Self { spelled: Spelled::All, ..self }
+        } else {
+            self
+        }
     }
 
     /// Claims an error that no inner reader has claimed.
@@ -209,6 +231,12 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         self.claim(match self.kind() {
             None | Some(Kind::Null) => visitor.visit_unit(),
             Some(Kind::Text(text)) => visitor.visit_str(text),
+            Some(Kind::Literal(value, text)) if value.is_number() && self.spelled == Spelled::All => {
+                match spelling::number(text) {
+                    Value::String(marked) => visitor.visit_string(marked),
+                    _ => visit_literal(value, visitor),
+                }
+            }
             Some(Kind::Literal(value, text)) => {
                 self.warn_if_respelled(value, text);
                 visit_literal(value, visitor)
@@ -282,14 +310,14 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             Some(Kind::Map(entries)) => entries,
             Some(_) => {
                 return self.claim(match SHORTHANDS.iter().find(|(section, _)| *section == name) {
-                    Some((_, key)) => visitor.visit_map(MapDeserializer::new([(*key, self)].into_iter())),
+                    Some((_, key)) => visitor.visit_map(MapDeserializer::new([(*key, self.under(key))].into_iter())),
                     None => Err(not_a_map(fields).into()),
                 });
             }
         };
         let given = entries.iter().filter_map(|entry| {
             let field = self.field(entry, fields)?;
-            (!matches!(entry.value.kind, Kind::Null)).then(|| (field, self.child(&entry.value)))
+            (!matches!(entry.value.kind, Kind::Null)).then(|| (field, self.child(&entry.value).under(field)))
         });
         let missing = self.notes.missing.get(&self.address()).into_iter().flatten();
         let blanks = missing.filter(|key| fields.contains(key)).map(|key| (*key, Self { node: None, ..self }));

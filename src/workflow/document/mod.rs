@@ -7,7 +7,7 @@ mod parse;
 mod source;
 mod text_or;
 
-pub use decode::decode;
+pub use decode::{Spelled, decode};
 pub use node::{Kind, Node, Place};
 pub use source::{Source, read_text};
 pub use text_or::TextOr;

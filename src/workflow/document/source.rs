@@ -5,8 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::decode::decode;
+use super::decode::{Spelled, decode};
 use super::node::Node;
 use super::parse::parse;
 use crate::workflow::diagnostic::Diagnostics;
@@ -50,9 +51,18 @@ impl Source {
 
     /// The document as a typed value, or everything that is wrong with it.
     pub fn value<T: DeserializeOwned>(&self) -> Result<T, Diagnostics> {
+        self.decoded(Spelled::InData)
+    }
+
+    /// The same for a document that is all users' data.
+    pub fn data(&self) -> Result<Value, Diagnostics> {
+        self.decoded(Spelled::All)
+    }
+
+    fn decoded<T: DeserializeOwned>(&self, spelled: Spelled) -> Result<T, Diagnostics> {
         let mut problems = Vec::new();
         let root = self.tree(&mut problems)?;
-        match decode(&root, &mut problems) {
+        match decode(&root, spelled, &mut problems) {
             Some(value) if !problems.iter().any(Problem::is_error) => Ok(value),
             _ => Err(self.place(problems)),
         }

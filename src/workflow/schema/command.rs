@@ -7,10 +7,10 @@ use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::form::choice;
+use super::form::{choice, section};
 use crate::workflow::document::TextOr;
 
-/// A string for `sh -ec`, or an argument list that no shell sees.
+/// A string for the shell, or an argument list that no shell sees.
 pub type Program = TextOr<Vec<String>>;
 /// A variable's text, or where to find it if it is secret.
 pub type EnvValue = TextOr<Secret>;
@@ -23,12 +23,24 @@ pub enum Secret {
     /// An environment variable of the process that runs the task.
     #[display("the environment variable {_0}")]
     Env(String),
-    /// A file, without its last line break.
+    /// A file, without the line ends after it.
     #[display("the file {_0}")]
     File(String),
     /// One field of a YAML or JSON file, named by a JSON pointer.
     #[display("{pointer} in {file}")]
     Field { file: String, pointer: String },
+}
+
+section! {
+    /// A dotenv file, whose variables commands inherit. `path` alone may stand for the whole.
+    #[derive(Eq, PartialOrd, Ord)]
+    #[schemars(extend("type" = ["object", "string"]))]
+    pub struct EnvFile {
+        /// From the workspace.
+        pub path: String,
+        /// Unless this is false, its values of 8 bytes or more are masked.
+        pub secret: Option<bool>,
+    }
 }
 
 /// The program as one would type it.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::action::ActionSpec;
 use super::agent::{Agent, Provider};
+use super::command::{Env, EnvFile, Program};
 use super::form::{Data, section};
 use super::policy::Policy;
 use super::recovery::Recovery;
@@ -31,6 +32,11 @@ section! {
         pub inputs: Data,
         /// The run's output, as templates. The default is every task's output, by id.
         pub outputs: Option<Data>,
+        /// What runs shell strings: `bash`, `sh`, or a list such as `[python3, -c]`. The default is bash, if it is there.
+        pub shell: Option<Program>,
+        /// Variables for every command, beneath its own `env`. Their templates can read `inputs`.
+        pub env: Env,
+        pub env_file: Option<EnvFile>,
         #[serde(default)]
         pub memory: Memory,
         #[serde(default)]

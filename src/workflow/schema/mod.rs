@@ -16,7 +16,7 @@ pub use agent::{
     Agent, Backend, BackendKind, Dissent, MemoryScope, Payload, PromptInput, Provider, ProviderKind, Reasoning,
     Requires, Route as ModelRoute, ToolPreset, Verify, VerifyMode,
 };
-pub use command::{Env, Program, Safety, Secret};
+pub use command::{Env, EnvFile, EnvValue, Program, Safety, Secret};
 pub use file::{SubWorkflow, WorkflowSpec, json_schema};
 pub use form::Data;
 pub(crate) use form::{choice, record};

@@ -10,7 +10,7 @@ section! {
         pub workspace_root: Option<String>,
         /// The folders that file actions and tools may write in.
         pub writable_roots: Option<Vec<String>>,
-        /// The programs that may be started, by base name. A shell string starts `sh`.
+        /// The programs that may be started, by base name. `sh` admits a shell string.
         pub process_allowlist: Option<Vec<String>>,
         /// The variables that commands inherit or may take secrets from.
         pub environment_allowlist: Option<Vec<String>>,

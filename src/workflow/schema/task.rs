@@ -27,9 +27,13 @@ section! {
         #[serde(alias = "dependsOn")]
         pub needs: Vec<String>,
 
-        /// A string for `sh -ec`, or an argument list that no shell sees.
+        /// A string for the shell, or an argument list that no shell sees.
         pub run: Option<Program>,
+        /// What runs the task's shell strings, in place of the workflow's `shell`.
+        pub shell: Option<Program>,
         pub env: Env,
+        /// A template for the command's standard input.
+        pub stdin: Option<String>,
         pub cwd: Option<String>,
         /// `json` makes the parsed standard output the task's output.
         pub output: Option<OutputFormat>,

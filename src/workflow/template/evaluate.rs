@@ -1,20 +1,40 @@
 //! Evaluates one expression, within limits, over just the values that it names.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
-use minijinja::value::{Serde, ValueKind};
-use minijinja::{Environment, ErrorKind, UndefinedBehavior};
+use minijinja::value::ValueKind;
+use minijinja::{Environment, ErrorKind, State, UndefinedBehavior};
 use serde_json::Value;
 
+use super::conditions::{TESTED, with_tests};
+use super::jinja::{Bridge, Numbers, invalid};
 use super::operand::Operand;
 use super::paths::{Analysis, Reference, Root, analyse};
-use crate::workflow::limits;
+use super::render::is_false;
 use crate::workflow::problem::suggest;
+use crate::workflow::{limits, spelling};
+
+/// The name under which filters find the evaluation's [`Bridge`].
+const BRIDGE: &str = "\0bridge";
 
 /// The values that templates can see.
 pub trait Scope {
-    /// One entry of a root, or with no name the whole root.
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand>;
+    /// One entry of a root, or with no name the whole root. An entry that is itself a template is read as `reading`.
+    fn lookup(&self, root: Root, name: Option<&str>, reading: Reading) -> Option<Operand>;
+}
+
+/// How a template takes the values that it reads, which depends on where its result goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// As they are: for a file, standard input, a prompt or another output.
+    Exact,
+    /// With a command's output less its final line ends, as `$(…)` gives it: for `env`, arguments and routers.
+    Word,
+    /// As `Word`, where it is only the truth of the result that counts.
+    Condition,
+    /// With their line ends, and with numbers as JSON spells them. A call's digest is worked out from these.
+    Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,13 +87,19 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_fuel(Some(limits::EXPRESSION_STEPS));
     jinja.add_global("null", ());
     // Jinja's own `tojson` escapes for HTML, which no command or model expects.
-    jinja.add_filter("tojson", |value: &minijinja::Value| to_json(value).map(|json| json.to_string()));
-    jinja.add_filter("fromjson", |text: &str| {
-        let json = serde_json::from_str::<Value>(text).map_err(|error| invalid(format!("not JSON: {error}")))?;
-        Ok::<_, minijinja::Error>(minijinja::Value::from(Serde(json)))
+    jinja.add_filter("tojson", |state: &State<'_, '_>, value: &minijinja::Value| {
+        bridge_of(state)?.to_json(value).map(|json| spelling::json(&json))
     });
+    jinja.add_filter("fromjson", |state: &State<'_, '_>, text: &str| {
+        let json = spelling::parse(text).map_err(|error| invalid(format!("not JSON: {error}")))?;
+        Ok::<_, minijinja::Error>(bridge_of(state)?.to_jinja(Operand::of(json), None))
+    });
+    jinja.add_filter(
+        TESTED,
+        |value: minijinja::Value| if value.as_str().is_some_and(is_false) { false.into() } else { value },
+    );
     jinja.add_filter("scalar", |value: minijinja::Value| match value.kind() {
-        ValueKind::Seq | ValueKind::Map => Err(invalid("a list or an object cannot stand inside text".to_owned())),
+        ValueKind::Seq | ValueKind::Map => Err(invalid("a list or an object cannot stand inside text")),
         _ => Ok(value),
     });
     jinja.add_filter("numeric", |value: minijinja::Value| match value.kind() {
@@ -87,13 +113,16 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
         Some(text) if text.trim().parse::<f64>().is_ok_and(f64::is_finite) => {
             Err(invalid(format!("the text {text:?} never equals a number; convert it with `| trim | int`")))
         }
+        Some(text @ ("true" | "false")) => {
+            Err(invalid(format!("the text {text:?} equals only text; compare it with '{text}' in quotes")))
+        }
         _ => Ok(value),
     });
     jinja
 });
 
-fn invalid(detail: String) -> minijinja::Error {
-    minijinja::Error::new(ErrorKind::InvalidOperation, detail)
+fn bridge_of(state: &State<'_, '_>) -> Result<Arc<Bridge>, minijinja::Error> {
+    state.lookup(BRIDGE).and_then(|it| it.downcast_object()).ok_or_else(|| invalid("no values are in scope"))
 }
 
 /// Checks an expression without evaluating it, and returns what it reads.
@@ -102,7 +131,7 @@ pub fn check(expression: &str) -> Result<Vec<Reference>, TemplateError> {
         let cause = format!("an expression may be {} bytes long", limits::EXPRESSION_BYTES);
         return Err(TemplateError::new(expression, cause, "move part of it to `vars`"));
     }
-    let Analysis { jinja, references, filters } = analyse(expression);
+    let Analysis { jinja, references, filters, .. } = analyse(expression);
     let compiled = JINJA.compile_expression(&jinja).map_err(|error| TemplateError::jinja(expression, &error))?;
     if let Some(filter) = filters.into_iter().find(|filter| !is_filter(filter)) {
         return Err(TemplateError::new(
@@ -134,33 +163,66 @@ fn is_filter(name: &str) -> bool {
             .is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
 }
 
-pub fn evaluate(expression: &str, scope: &dyn Scope) -> Result<Value, TemplateError> {
-    let Analysis { jinja, references, .. } = analyse(expression);
-    let of_root = |root: Root| {
-        let read = references.iter().filter(|it| it.root == root);
-        let whole = read.clone().any(|it| it.name().is_none()).then(|| scope.lookup(root, None)).flatten();
-        let named = read.filter_map(|it| Some((it.name()?.to_owned(), scope.lookup(root, it.name())?)));
-        (root.name().to_owned(), whole.unwrap_or_else(|| named.collect()))
-    };
-    let visible: Operand =
-        Root::ALL.into_iter().filter(|root| references.iter().any(|it| it.root == *root)).map(of_root).collect();
-    let result = JINJA.compile_expression(&jinja).and_then(|compiled| compiled.eval(visible.0.clone()));
-    result.and_then(|value| to_json(&value)).map_err(|error| {
-        let missing = references.iter().find_map(|reference| explain_missing(expression, reference, &visible));
-        missing.unwrap_or_else(|| TemplateError::jinja(expression, &error))
-    })
+impl Reading {
+    pub fn evaluate(self, expression: &str, scope: &dyn Scope) -> Result<Value, TemplateError> {
+        let analysis = analyse(expression);
+        let jinja = with_tests(&analysis.jinja, self == Self::Condition);
+        let reading = match self {
+            // Whoever compares with `'ok\n'` means the text as it is stored.
+            Self::Word | Self::Condition if analysis.expects_line_end => Self::Exact,
+            Self::Condition => Self::Word,
+            other => other,
+        };
+        let roots: Vec<_> =
+            Root::ALL.into_iter().filter_map(|it| visible(it, &analysis.references, scope, reading)).collect();
+        let attempt = |numbers| {
+            let bridge = Bridge::new(numbers, reading == Self::Word);
+            let roots = roots.iter().map(|(name, operand)| (*name, bridge.to_jinja(operand.clone(), None)));
+            let context = minijinja::Value::from(BTreeMap::from_iter(
+                roots.chain([(BRIDGE, minijinja::Value::from_dyn_object(Arc::clone(&bridge)))]),
+            ));
+            let result = JINJA.compile_expression(&jinja).and_then(|compiled| compiled.eval(context.clone()));
+            let result = result.and_then(|value| bridge.to_json(&value));
+            if let Some((cause, hint)) = bridge.failure.get() {
+                return Err(TemplateError::new(expression, cause, hint));
+            }
+            result.map_err(|error| {
+                let missing = analysis.references.iter().find_map(|it| explain_missing(expression, it, &context));
+                missing.unwrap_or_else(|| TemplateError::jinja(expression, &error))
+            })
+        };
+        match reading {
+            Self::Digest => attempt(Numbers::Respelled),
+            _ if analysis.computes => attempt(Numbers::Computed),
+            _ => attempt(Numbers::Spelled).or_else(|_| attempt(Numbers::Computed)),
+        }
+    }
+}
+
+/// As much of a root as the references name, if any of them does.
+fn visible(
+    root: Root,
+    references: &[Reference],
+    scope: &dyn Scope,
+    reading: Reading,
+) -> Option<(&'static str, Operand)> {
+    let read = references.iter().filter(|it| it.root == root);
+    read.clone().next()?;
+    let whole = read.clone().any(|it| it.name().is_none()).then(|| scope.lookup(root, None, reading)).flatten();
+    let named = read.filter_map(|it| Some((it.name()?.to_owned(), scope.lookup(root, it.name(), reading)?)));
+    Some((root.name(), whole.unwrap_or_else(|| named.collect())))
 }
 
 /// All of the input, variable, memory entry or task that a reference reads from.
 pub fn whole(scope: &dyn Scope, reference: &Reference) -> Option<Value> {
-    let mut room = usize::MAX;
-    convert(&scope.lookup(reference.root, reference.name())?.0, &mut room, limits::VALUE_DEPTH).ok()
+    let bridge = Bridge::new(Numbers::Respelled, false);
+    bridge.to_json(&bridge.to_jinja(scope.lookup(reference.root, reference.name(), Reading::Digest)?, None)).ok()
 }
 
 /// Says which key of a path leads nowhere, which Jinja's "undefined value" does not.
-fn explain_missing(expression: &str, reference: &Reference, visible: &Operand) -> Option<TemplateError> {
+fn explain_missing(expression: &str, reference: &Reference, visible: &minijinja::Value) -> Option<TemplateError> {
     let mut walked = reference.root.name().to_owned();
-    let mut value = visible.0.get_attr(&walked).ok()?;
+    let mut value = visible.get_attr(&walked).ok()?;
     for key in &reference.keys {
         let is_map = value.kind() == ValueKind::Map;
         let next = value.get_attr(key).ok().filter(|next| is_map && !next.is_undefined());
@@ -176,24 +238,4 @@ fn explain_missing(expression: &str, reference: &Reference, visible: &Operand) -
         (value, walked) = (next?, format!("{walked}.{key}"));
     }
     None
-}
-
-fn to_json(value: &minijinja::Value) -> Result<Value, minijinja::Error> {
-    let mut room = limits::EXPRESSION_RESULT_BYTES;
-    convert(value, &mut room, limits::VALUE_DEPTH)
-}
-
-/// Spends `room` as it goes, because Jinja's lists can be lazy and endless.
-fn convert(value: &minijinja::Value, room: &mut usize, depth: usize) -> Result<Value, minijinja::Error> {
-    let too_large = || invalid(format!("the result is larger than {} MiB", limits::EXPRESSION_RESULT_BYTES >> 20));
-    *room = room.checked_sub(value.as_str().map_or(8, str::len)).ok_or_else(too_large)?;
-    let too_deep = || invalid(format!("the result is nested more than {} levels deep", limits::VALUE_DEPTH));
-    let mut inner = |item: minijinja::Value| convert(&item, room, depth.checked_sub(1).ok_or_else(too_deep)?);
-    match value.kind() {
-        ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
-        ValueKind::Invalid => Err(invalid(value.to_string())),
-        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(inner).collect(),
-        ValueKind::Map => value.try_iter()?.map(|key| Ok((key.to_string(), inner(value.get_item(&key)?)?))).collect(),
-        _ => serde_json::to_value(value).map_err(|error| invalid(error.to_string())),
-    }
 }

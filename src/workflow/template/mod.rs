@@ -2,14 +2,16 @@
 //!
 //! Only the text of a workflow is ever scanned. What an expression yields is data, and is never looked at again.
 
+mod conditions;
 mod evaluate;
+mod jinja;
 mod operand;
 mod paths;
 mod render;
 mod scan;
 
-pub use evaluate::{Scope, TemplateError, evaluate, whole};
-pub use operand::{Lender, Operand};
+pub use evaluate::{Reading, Scope, TemplateError, whole};
+pub use operand::{Lender, Operand, Printed};
 pub use paths::{Reference, Root};
-pub use render::{as_text, each_text, escape_value, references, render, render_map, render_text, truthy};
+pub use render::{as_text, each_text, escape_value, references, truthy};
 pub use scan::{OPEN, Piece, escape, pieces};

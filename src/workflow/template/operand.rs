@@ -1,13 +1,27 @@
 //! The values that an expression works on. A list or an object is borrowed, so that indexing it copies only the item.
 
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use minijinja::value::{Enumerator, Object, ObjectRepr, Serde};
 use serde_json::Value;
 
-#[derive(Clone, Debug)]
-pub struct Operand(pub(super) minijinja::Value);
+use crate::workflow::digest::Digest;
+
+#[derive(Clone)]
+pub enum Operand {
+    /// What a path leads to in a value. Each of its keys is a name or an index.
+    Borrowed(Arc<dyn Lender>, Vec<Value>),
+    /// A list whose items are made only when they are looked at.
+    List(usize, Arc<dyn Fn(usize) -> Operand + Send + Sync>),
+    /// The same for an object, whose names are in order.
+    Map(Arc<dyn Fn() -> Vec<String> + Send + Sync>, Arc<FieldGetter>),
+    /// A value that may hold what commands printed.
+    Printed(Box<Operand>, Arc<Printed>),
+    /// A value that fails whatever expression gets to it, for this cause and with this hint.
+    Failing(String, String),
+}
+
+type FieldGetter = dyn Fn(&str) -> Option<Operand> + Send + Sync;
 
 /// Keeps a value alive for as long as an expression looks into it.
 pub trait Lender: Send + Sync + 'static {
@@ -21,68 +35,50 @@ impl Lender for Value {
 }
 
 impl Operand {
-    pub fn copy_of(value: &impl serde::Serialize) -> Self {
-        Self(Serde(value).into())
+    pub fn of(value: impl Into<Value>) -> Self {
+        Self::borrowed(Arc::new(value.into()))
     }
 
     pub fn borrowed(lender: Arc<dyn Lender>) -> Self {
-        Self::within(lender, Vec::new())
+        Self::Borrowed(lender, Vec::new())
     }
 
-    /// A list whose items are made only when they are looked at.
-    pub fn list(length: usize, item: impl Fn(usize) -> Self + Send + Sync + 'static) -> Self {
-        let get = move |key: &minijinja::Value| key.as_usize().filter(|index| *index < length).map(&item);
-        Self(minijinja::Value::from_object(Lazy { keys: Keys::Indexes(length), get: Box::new(get) }))
-    }
-
-    /// The same for an object, whose `names` are in order.
     pub fn map(
         names: impl Fn() -> Vec<String> + Send + Sync + 'static,
         field: impl Fn(&str) -> Option<Self> + Send + Sync + 'static,
     ) -> Self {
-        let get = move |key: &minijinja::Value| field(key.as_str()?);
-        Self(minijinja::Value::from_object(Lazy { keys: Keys::Names(Box::new(names)), get: Box::new(get) }))
+        Self::Map(Arc::new(names), Arc::new(field))
     }
 
-    /// A value that fails whatever expression uses it.
-    pub fn failing(why: impl fmt::Display) -> Self {
-        Self(minijinja::Error::new(minijinja::ErrorKind::InvalidOperation, why.to_string()).into())
-    }
-
-    fn within(lender: Arc<dyn Lender>, path: Vec<Value>) -> Self {
-        let find = |lender: &'_ dyn Lender, path: &[Value]| -> Vec<String> {
-            walk(lender, path).and_then(Value::as_object).map(|it| it.keys().cloned().collect()).unwrap_or_default()
-        };
-        let deeper = |path: &[Value], key: Value| [path, &[key]].concat();
-        match walk(&*lender, &path) {
-            Some(Value::Array(items)) => {
-                Self::list(items.len(), move |index| Self::within(Arc::clone(&lender), deeper(&path, index.into())))
-            }
+    /// One level of a borrowed value: its scalar, or else a list or an object of what it holds.
+    pub(super) fn open<'a>(lender: &'a Arc<dyn Lender>, path: &[Value]) -> Result<&'a Value, Self> {
+        let (held, at) = (Arc::clone(lender), path.to_vec());
+        let deeper = move |key: Value| Self::Borrowed(Arc::clone(&held), [&at[..], &[key]].concat());
+        match walk(&**lender, path) {
+            Some(Value::Array(items)) => Err(Self::List(items.len(), Arc::new(move |index| deeper(index.into())))),
             Some(Value::Object(_)) => {
-                let listed = (Arc::clone(&lender), path.clone());
-                Self::map(
-                    move || find(&*listed.0, &listed.1),
-                    move |name| {
-                        walk(&*lender, &path)?
-                            .get(name)
-                            .map(|_| Self::within(Arc::clone(&lender), deeper(&path, name.into())))
-                    },
-                )
+                let [listed, searched] = [(); 2].map(|()| (Arc::clone(lender), path.to_vec()));
+                let names = move || {
+                    let fields = walk(&*listed.0, &listed.1).and_then(Value::as_object);
+                    fields.into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+                };
+                Err(Self::map(names, move |name| {
+                    walk(&*searched.0, &searched.1)?.get(name).map(|_| deeper(name.into()))
+                }))
             }
-            scalar => Self::copy_of(&scalar),
+            scalar => Ok(scalar.unwrap_or(&Value::Null)),
         }
     }
 }
 
 impl FromIterator<(String, Self)> for Operand {
     fn from_iter<I: IntoIterator<Item = (String, Self)>>(fields: I) -> Self {
-        let fields: std::collections::BTreeMap<_, _> =
-            fields.into_iter().map(|(name, field)| (name, field.0)).collect();
-        Self(fields.into())
+        let fields = Arc::new(BTreeMap::from_iter(fields));
+        let listed = Arc::clone(&fields);
+        Self::map(move || listed.keys().cloned().collect(), move |name| fields.get(name).cloned())
     }
 }
 
-/// Each key of `path` is a name or an index.
 fn walk<'a>(lender: &'a dyn Lender, path: &[Value]) -> Option<&'a Value> {
     path.iter().try_fold(lender.lend()?, |value, key| match key {
         Value::String(name) => value.get(name),
@@ -90,37 +86,23 @@ fn walk<'a>(lender: &'a dyn Lender, path: &[Value]) -> Option<&'a Value> {
     })
 }
 
-type Getter = dyn Fn(&minijinja::Value) -> Option<Operand> + Send + Sync;
+/// What a run's commands have printed. By this their text is known wherever it has been handed since, and is told from
+/// an input or a file, whose last line end is data like any other.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Printed(BTreeSet<Digest>);
 
-struct Lazy {
-    keys: Keys,
-    get: Box<Getter>,
-}
-
-enum Keys {
-    Indexes(usize),
-    Names(Box<dyn Fn() -> Vec<String> + Send + Sync>),
-}
-
-impl fmt::Debug for Lazy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lazy").finish_non_exhaustive()
-    }
-}
-
-impl Object for Lazy {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if matches!(self.keys, Keys::Indexes(_)) { ObjectRepr::Seq } else { ObjectRepr::Map }
+impl Printed {
+    pub fn add(&mut self, text: Digest) {
+        self.0.insert(text);
     }
 
-    fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
-        (self.get)(key).map(|found| found.0)
+    /// Whether it is all that a command printed to one stream, and ends a line.
+    fn has(&self, text: &str) -> bool {
+        text.ends_with('\n') && self.0.contains(&Digest::of_bytes(text))
     }
 
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        match &self.keys {
-            Keys::Indexes(length) => Enumerator::Seq(*length),
-            Keys::Names(names) => Enumerator::Values(names().into_iter().map(Into::into).collect()),
-        }
+    /// The text as `$(…)` would give it, if it is a command's.
+    pub(super) fn as_word<'a>(&self, text: &'a str) -> &'a str {
+        if self.has(text) { text.trim_end_matches('\n') } else { text }
     }
 }

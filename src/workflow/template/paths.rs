@@ -45,12 +45,22 @@ pub struct Analysis<'a> {
     pub jinja: String,
     pub references: Vec<Reference>,
     pub filters: Vec<&'a str>,
+    /// Whether it may do more with a number than hand it on or write it out.
+    pub computes: bool,
+    /// Whether it holds a comparison with quoted text that ends a line.
+    pub expects_line_end: bool,
 }
+
+/// The filters that do not look at the size of a number.
+const HANDING_ON: [&str; 15] = [
+    "default", "first", "fromjson", "join", "last", "length", "lines", "list", "lower", "map", "replace", "split",
+    "string", "tojson", "trim",
+];
 
 pub fn analyse(expression: &str) -> Analysis<'_> {
     let mut jinja = String::with_capacity(expression.len());
     let (mut references, mut filters) = (Vec::new(), Vec::new());
-    let mut rest = expression;
+    let (mut rest, mut computes, mut expects_line_end) = (expression, false, false);
     while let Some(first) = rest.chars().next() {
         // A key that comes after an index or a call. What follows the point of a number starts with a digit.
         if let Some((key, after)) = next_key(rest).filter(|(key, _)| first == '.' && !key.starts_with(char::is_numeric))
@@ -69,12 +79,20 @@ pub fn analyse(expression: &str) -> Analysis<'_> {
             _ => {
                 let next = after.trim_start_matches('=').trim_start();
                 let before_number = next.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+                let before_boolean = ["true", "false"].contains(&&next[..word_len(next, |_| false)]);
+                let before_text = quoted_len(next).is_some();
+                let is_comparison = matches!(token, "=" | "!") && after.starts_with('=');
+                computes |= matches!(token, "+" | "-" | "*" | "/" | "%" | "<" | ">" | "in" | "is");
+                computes |= is_comparison && !before_text;
+                expects_line_end |= quoted_len(token).is_some()
+                    && token[..token.len() - 1].ends_with("\\n")
+                    && (jinja.trim_end().ends_with("==") || jinja.trim_end().ends_with("!="));
                 match token {
                     "|" => filters.push(&next[..word_len(next, |_| false)]),
                     // Jinja orders all text after all numbers, so a command's `"7"` would be more than 100.
                     "<" | ">" if before_number => jinja.push_str("|numeric"),
-                    // And its `"0"` would quietly differ from 0.
-                    "=" | "!" if before_number && after.starts_with('=') => jinja.push_str("|unambiguous"),
+                    // And its `"0"` would quietly differ from 0, and its `"true"` from true.
+                    _ if is_comparison && (before_number || before_boolean) => jinja.push_str("|unambiguous"),
                     _ => {}
                 }
                 jinja.push_str(token);
@@ -91,7 +109,8 @@ pub fn analyse(expression: &str) -> Analysis<'_> {
         jinja.extend(keys.iter().map(|key| format!("[\"{key}\"]")));
         references.push(Reference { root, keys });
     }
-    Analysis { jinja, references, filters }
+    computes |= filters.iter().any(|filter| !HANDING_ON.contains(filter));
+    Analysis { jinja, references, filters, computes, expects_line_end }
 }
 
 fn word_len(text: &str, also: impl Fn(char) -> bool) -> usize {

@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::evaluate::{Scope, TemplateError, check, evaluate};
+use super::evaluate::{Reading, Scope, TemplateError, check};
 use super::paths::Reference;
 use super::scan::{Piece, escape, pieces};
+use crate::workflow::spelling;
 
 /// Everything that the expressions in `text` read.
 pub fn references(text: &str) -> Result<Vec<Reference>, TemplateError> {
@@ -41,51 +42,55 @@ pub fn escape_value(value: &Value) -> Value {
     }
 }
 
-/// Renders to text. Values other than text are written as JSON.
-pub fn render_text(text: &str, scope: &dyn Scope) -> Result<String, TemplateError> {
-    let mut rendered = String::new();
-    for piece in pieces(text).ok_or_else(TemplateError::unclosed)? {
-        match piece {
-            Piece::Text(text) => rendered.push_str(text),
-            Piece::Expression(expression) => match evaluate(expression, scope)? {
-                Value::String(text) => rendered.push_str(&text),
-                other => rendered.push_str(&other.to_string()),
+impl Reading {
+    /// Renders to text. Values other than text are written as JSON.
+    pub fn text(self, text: &str, scope: &dyn Scope) -> Result<String, TemplateError> {
+        let mut rendered = String::new();
+        for piece in pieces(text).ok_or_else(TemplateError::unclosed)? {
+            match piece {
+                Piece::Text(text) => rendered.push_str(text),
+                Piece::Expression(expression) => rendered.push_str(&as_text(&self.evaluate(expression, scope)?)),
+            }
+        }
+        Ok(rendered)
+    }
+
+    /// Renders every string in `value`. A string that is exactly one expression takes the type of its result.
+    pub fn value(self, value: &Value, scope: &dyn Scope) -> Result<Value, TemplateError> {
+        match value {
+            Value::String(text) => match pieces(text).as_deref() {
+                Some([Piece::Expression(expression)]) => self.evaluate(expression, scope),
+                _ => self.text(text, scope).map(Value::String),
             },
+            Value::Array(items) => items.iter().map(|item| self.value(item, scope)).collect(),
+            Value::Object(map) => self.map(map, scope).map(Value::Object),
+            _ => Ok(value.clone()),
         }
     }
-    Ok(rendered)
-}
 
-/// Renders every string in `value`. A string that is exactly one expression takes the type of its result.
-pub fn render(value: &Value, scope: &dyn Scope) -> Result<Value, TemplateError> {
-    match value {
-        Value::String(text) => match pieces(text).as_deref() {
-            Some([Piece::Expression(expression)]) => evaluate(expression, scope),
-            _ => render_text(text, scope).map(Value::String),
-        },
-        Value::Array(items) => items.iter().map(|item| render(item, scope)).collect(),
-        Value::Object(map) => render_map(map, scope).map(Value::Object),
-        _ => Ok(value.clone()),
+    pub fn map(self, map: &Map<String, Value>, scope: &dyn Scope) -> Result<Map<String, Value>, TemplateError> {
+        map.iter().map(|(key, value)| Ok((key.clone(), self.value(value, scope)?))).collect()
     }
 }
 
-pub fn render_map(map: &Map<String, Value>, scope: &dyn Scope) -> Result<Map<String, Value>, TemplateError> {
-    map.iter().map(|(key, value)| Ok((key.clone(), render(value, scope)?))).collect()
-}
-
-/// Null, false, zero and anything empty are false.
+/// Null, false, zero and anything empty are false, and so is text that is blank or says `false`.
 pub fn truthy(value: &Value) -> bool {
     match value {
         Value::Null => false,
         Value::Bool(flag) => *flag,
         Value::Number(number) => number.as_f64() != Some(0.0),
-        Value::String(text) => !text.is_empty(),
+        Value::String(_) if spelling::spelling_of(value).is_some() => truthy(&spelling::plain(value)),
+        Value::String(text) => !is_false(text),
         Value::Array(items) => !items.is_empty(),
         Value::Object(map) => !map.is_empty(),
     }
 }
 
-/// Text as it is, and any other value as JSON.
+pub(super) fn is_false(text: &str) -> bool {
+    text.trim().is_empty() || text.trim().eq_ignore_ascii_case("false")
+}
+
+/// Text as it is, a number as it was spelled, and any other value as JSON.
 pub fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    spelling::spelling_of(value).or(value.as_str()).map_or_else(|| spelling::json(value), str::to_owned)
 }

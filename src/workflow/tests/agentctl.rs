@@ -6,7 +6,7 @@ use super::helpers::{errors, load_with, needs, plan, refused, task};
 use super::templates::Values;
 use crate::workflow::problem::Code;
 use crate::workflow::schema::{ApprovalMode, OnFailure};
-use crate::workflow::template::{render, render_text};
+use crate::workflow::template::Reading;
 use crate::workflow::{Given, Work};
 
 fn file(spec: &str) -> String {
@@ -27,17 +27,21 @@ fn its_defaults_are_its_own() {
 fn a_shell_actions_words_are_never_templates() {
     let plan = plan(&file("tasks: [{ id: a, uses: 'action:sh' }]"));
     let Work::Command(command) = &task(&plan, "a").work else { panic!() };
-    assert_eq!(render_text(json!(command.program)[1].as_str().unwrap(), &Values(json!({}))).unwrap(), "${{ x }}");
+    assert_eq!(
+        Reading::Exact.text(json!(command.program)[1].as_str().unwrap(), &Values(json!({}))).unwrap(),
+        "${{ x }}"
+    );
 }
 
 fn value(template: &str) -> Option<Value> {
     let plan = plan(&file(&format!("tasks: [{{ id: a, uses: 'action:set', with: {{ v: {} }} }}]", json!(template))));
     let Work::Builtin(_, with) = &task(&plan, "a").work else { panic!() };
-    render(
-        &with["v"],
-        &Values(json!({ "inputs": { "env": "prod-eu", "n": 1, "list": [1], "none": null, "404": "it's" } })),
-    )
-    .ok()
+    Reading::Exact
+        .value(
+            &with["v"],
+            &Values(json!({ "inputs": { "env": "prod-eu", "n": 1, "list": [1], "none": null, "404": "it's" } })),
+        )
+        .ok()
 }
 
 #[test]

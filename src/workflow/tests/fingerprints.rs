@@ -26,7 +26,9 @@ fn changed(from: &str, to: &str) -> Vec<String> {
     let all = |text: &str| {
         let plan = plan(text);
         let named = plan.tasks.iter().flat_map(|(_, task)| {
-            parts(&plan, task, None).into_iter().map(|Part { name, text }| (format!("{}: {name}", task.id), text))
+            parts(&plan, task, None, &plan)
+                .into_iter()
+                .map(|Part { name, text }| (format!("{}: {name}", task.id), text))
         });
         named.collect::<std::collections::BTreeSet<_>>()
     };
@@ -84,7 +86,7 @@ fn instructions_are_named_for_their_file_and_nothing_for_its_folder() {
         write(&folder, "writer.md", "Be brief.");
         let file = write(&folder, "flow.yaml", FLOW.replace("instructions: Be brief.", "instructionsFile: writer.md"));
         let plan = load(&file, &Given::default()).unwrap().plan;
-        parts(&plan, task(&plan, "ask"), None)
+        parts(&plan, task(&plan, "ask"), None, &plan)
     };
     let part = Part { name: "instructions (writer.md)".to_owned(), text: "Be brief.".to_owned() };
     assert!(parts_in_a_new_folder().contains(&part));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::helpers::{ids, needs, plan, refused, task, write};
 use super::templates::Values;
 use crate::workflow::schema::{ProviderKind, Secret, TaskSpec};
-use crate::workflow::template::render;
+use crate::workflow::template::Reading;
 use crate::workflow::{Given, Source, Work, load, load_team, with_tasks};
 
 fn team() -> Value {
@@ -35,7 +35,7 @@ fn titles_become_ids_and_dependencies_follow_them() {
 fn a_description_is_text_whatever_it_looks_like() {
     let plan = plan(&file(json!([{ "title": "T", "description": "Explain ${{ secrets.X }}", "maxRetries": 2 }])));
     let Work::Agent(ask) = &task(&plan, "T").work else { panic!() };
-    assert_eq!(render(&ask.prompt, &Values(json!({}))).unwrap(), "T\n\nExplain ${{ secrets.X }}");
+    assert_eq!(Reading::Exact.value(&ask.prompt, &Values(json!({}))).unwrap(), "T\n\nExplain ${{ secrets.X }}");
     let retry = task(&plan, "T").retry.unwrap();
     assert_eq!((retry.max_attempts.get(), retry.backoff_ms), (3, 1000));
 }

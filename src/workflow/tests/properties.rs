@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::helpers::load_with;
 use super::templates::Values;
-use crate::workflow::template::{escape, references, render, render_text};
+use crate::workflow::template::{Reading, escape, references};
 use crate::workflow::{Given, Plan, Source, Work, parts};
 
 /// Between them, most of the keys of all three kinds of file.
@@ -100,7 +100,7 @@ fn survives(text: &str) {
             assert!(
                 plan.tasks
                     .iter()
-                    .all(|(_, task)| matches!(task.work, Work::Bind(_)) || !parts(&plan, task, None).is_empty())
+                    .all(|(_, task)| matches!(task.work, Work::Bind(_)) || !parts(&plan, task, None, &plan).is_empty())
             );
         }
         Err(errors) => assert!(errors.errors().next().is_some() && !errors.to_string().is_empty()),
@@ -160,7 +160,7 @@ proptest! {
     #[test]
     fn what_the_scanner_cannot_read_is_an_error_when_checked_and_when_rendered(before in soup(), inside in soup()) {
         let template = format!("{before}${{{{ {inside} }}}}");
-        let rendered = render(&template.as_str().into(), &Values(json!({ "inputs": { "v": [1] } })));
+        let rendered = Reading::Exact.value(&template.as_str().into(), &Values(json!({ "inputs": { "v": [1] } })));
         if references(&template).is_err_and(|error| error.message.contains("syntax error") || error.message.contains("never closed")) {
             prop_assert!(rendered.is_err());
         }
@@ -170,11 +170,11 @@ proptest! {
     fn a_value_is_never_read_as_a_template(value in soup()) {
         let scope = Values(json!({ "inputs": { "v": value }, "tasks": { "a": { "output": [value] } } }));
         let template = json!(["${{ inputs.v }}", "${{ inputs.v }}${{ inputs.v }}", { "k": "${{ tasks.a.output }}" }]);
-        prop_assert_eq!(render(&template, &scope), Ok(json!([value, value.repeat(2), { "k": [value] }])));
+        prop_assert_eq!(Reading::Exact.value(&template, &scope), Ok(json!([value, value.repeat(2), { "k": [value] }])));
     }
 
     #[test]
     fn escaped_text_renders_as_itself(text in soup()) {
-        prop_assert_eq!(render_text(&escape(&text), &Values(json!({}))), Ok(text));
+        prop_assert_eq!(Reading::Exact.text(&escape(&text), &Values(json!({}))), Ok(text));
     }
 }

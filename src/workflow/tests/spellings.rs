@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::helpers::{load_with, plan, refused, task, write};
-use crate::workflow::problem::Code;
-use crate::workflow::{Given, TextOr, Work, line_of, load, looks_like_workflow};
+use crate::workflow::{Given, TextOr, Work, line_of, load, looks_like_workflow, spelling};
 
 const CLEAN: &str = r#"name: café
 tasks:
@@ -74,9 +73,13 @@ fn a_number_in_env_keeps_its_spelling() {
 }
 
 #[test]
-fn an_input_that_loses_its_spelling_is_warned_of() {
-    let workflow = load_with("inputs: { version: 1.10 }\ntasks: [{ id: a, run: x }]", &Given::default()).unwrap();
-    assert_eq!(workflow.warnings.0.iter().map(|warning| warning.code).collect::<Vec<_>>(), [Code::RespelledNumber]);
+fn a_number_among_data_keeps_its_spelling_and_a_setting_is_a_plain_number() {
+    let text =
+        "inputs: { version: 1.10 }\ntasks: [{ id: a, run: x, timeoutSeconds: 1.50, outputSchema: { maximum: 1e3 } }]";
+    let workflow = load_with(text, &Given::default()).unwrap();
+    let only = task(&workflow.plan, "a");
+    assert_eq!((spelling::json(&workflow.plan.inputs["version"]).as_str(), workflow.warnings.0.len()), ("1.10", 0));
+    assert_eq!((only.timeout_seconds, only.output_schema.as_deref()), (Some(1.5), Some(&json!({ "maximum": 1000.0 }))));
 }
 
 #[test]
@@ -116,14 +119,14 @@ fn a_switch_is_never_given_text_that_would_count_as_true() {
 }
 
 #[test]
-fn a_given_input_is_json_unless_that_would_respell_it() {
+fn a_given_input_is_json_and_is_never_respelled() {
     let text = "inputs: { version: '1', ratio: 1, list: [], word: a }\ntasks: [{ id: a, run: x }]";
     let raw = [("version", "1.10"), ("ratio", "1.50"), ("list", "[1, 2]"), ("word", "${{ 1 }} x")];
     let inputs = raw.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
     let workflow = load_with(text, &Given { inputs, ..Given::default() }).unwrap();
     assert_eq!(
-        json!(workflow.plan.inputs),
-        json!({ "version": "1.10", "ratio": 1.5, "list": [1, 2], "word": "${{ 1 }} x" })
+        spelling::json(&workflow.plan.inputs.into()),
+        r#"{"list":[1,2],"ratio":1.50,"version":"1.10","word":"${{ 1 }} x"}"#
     );
 }
 

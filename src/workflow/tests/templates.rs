@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::workflow::template::{Operand, Root, Scope, TemplateError, render};
+use crate::workflow::template::{Operand, Reading, Root, Scope, TemplateError};
 
 pub struct Values(pub Value);
 
 impl Scope for Values {
-    fn lookup(&self, root: Root, name: Option<&str>) -> Option<Operand> {
+    fn lookup(&self, root: Root, name: Option<&str>, _: Reading) -> Option<Operand> {
         let root = self.0.get(root.name())?;
         name.map_or(Some(root), |name| root.get(name)).map(|value| Operand::borrowed(Arc::new(value.clone())))
     }
@@ -21,7 +21,7 @@ fn rendered(template: &str) -> Result<Value, TemplateError> {
         "vars": { "loopPrevious": { "done": true } },
         "tasks": { "build-it": { "output": { "items": [{ "exit-code": 7 }], "stdout": "{\"a\": [1]}" } } },
     }));
-    render(&template.into(), &scope)
+    Reading::Exact.value(&template.into(), &scope)
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn text_that_spells_a_number_is_never_quietly_unequal_to_it() {
 
 #[test]
 fn an_expression_cannot_work_or_grow_without_bound() {
-    for template in ["${{ 'x' * 10000000000 }}", "${{ ([1] * 99999999) | list }}", "${{ 'x' * 20000000 }}"] {
+    for template in ["${{ 'x' * 10000000000 }}", "${{ ([1] * 99999999) | list }}", "${{ 'x' * 70000000 }}"] {
         assert!(rendered(template).is_err(), "{template}");
     }
 }
@@ -96,5 +96,5 @@ fn an_expression_cannot_work_or_grow_without_bound() {
 fn a_chain_of_filters_can_handle_all_that_a_command_captures() {
     let scope = Values(json!({ "inputs": { "log": "some line\n".repeat(100_000) } }));
     let template = "${{ inputs.log | trim | lower | replace('some', 'a') | split('\\n') | length }}";
-    assert_eq!(render(&template.into(), &scope), Ok(json!(100_000)));
+    assert_eq!(Reading::Exact.value(&template.into(), &scope), Ok(json!(100_000)));
 }

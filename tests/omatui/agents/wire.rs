@@ -33,7 +33,7 @@ impl Wire {
     }
 
     /// The call's id is always `call_1`.
-    pub fn calls(self, tool: &str, arguments: Value) -> ResponseTemplate {
+    pub fn calls(self, tool: &str, arguments: impl ToString) -> ResponseTemplate {
         let arguments = arguments.to_string();
         stream(&match self {
             Self::Chat => {

@@ -31,7 +31,7 @@ impl Camera {
     fn on(sandbox: &Sandbox, line: &str) -> Self {
         let masks = [
             (r"\b[A-Z][a-z]{2} \d\d\b", "Jan 01"),
-            (r"(\d\d:\d\d, just now|\d\d:\d\d, \dm ago  )", "00:00, just now"),
+            (r"\d\d:\d\d NOON, (just now|\dm ago  )", "00:00 NOON, just now"),
             (r"\b[0-9a-f]{12}\b", "000000000000"),
         ];
         let mut masks = Vec::from(masks.map(|(pattern, mask)| (pattern.to_owned(), mask.to_owned())));

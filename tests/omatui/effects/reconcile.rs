@@ -33,7 +33,7 @@ fn a_timed_out_mutation_that_did_happen_lets_resume_and_repair_go_on() {
             r#"
 tasks:
   - { id: pay, run: echo paid >> payments; echo receipt; sleep 60, effect: once, timeoutSeconds: 2 }
-  - { id: mail, needs: [pay], run: [printf, "${{ tasks.pay.output.stdout }}"] }"#,
+  - { id: mail, needs: [pay], run: cat, stdin: "${{ tasks.pay.output.stdout }}" }"#,
         );
         sandbox.json("run flow.yaml").exits(3);
         sandbox.reconcile(&sandbox.effect_of("last", "pay"), "applied").exits(0);

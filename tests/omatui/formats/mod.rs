@@ -4,6 +4,7 @@
 //! the ledger, and what commands answered when it was written. It holds every kind of event and of run.
 
 mod unfinished;
+mod values;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -71,7 +72,7 @@ fn assert_still_holds(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn every_command_answers_as_it_did() {
-    for Frozen { sandbox, answers } in Frozen::all().chain([Frozen::thaw(unfinished::FOLDER)]) {
+    for Frozen { sandbox, answers } in Frozen::all().chain([unfinished::FOLDER, values::FOLDER].map(Frozen::thaw)) {
         assert!(!answers.is_empty());
         for (line, then) in &answers {
             assert_still_holds(sandbox.json(line).exits(0).data(), then, line);

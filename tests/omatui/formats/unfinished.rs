@@ -13,7 +13,7 @@ fn upgraded() -> Frozen {
 }
 
 #[track_caller]
-fn assert_sent_twice_with_one_key(sandbox: &Sandbox, name: &str) {
+pub fn assert_sent_twice_with_one_key(sandbox: &Sandbox, name: &str) {
     let sent = sandbox.read(&format!("{name}.keys"));
     let keys: Vec<_> = sent.lines().collect();
     assert!(keys.len() == 2 && keys[0] == keys[1] && keys[0].len() == 32, "{sent}");

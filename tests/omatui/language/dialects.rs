@@ -38,7 +38,10 @@ fn agentctl_asks_before_a_command_and_gives_it_an_empty_environment() {
         (&output["status"], &output["changed"], &output["exitCode"]),
         (&json!("changed"), &json!(true), &json!(0))
     );
-    assert!(output["stdout"].as_str().unwrap().lines().all(|line| line.starts_with("OMATUI_")), "{output}");
+    assert!(
+        output["stdout"].as_str().unwrap().lines().all(|line| line.starts_with("OMATUI_") || line.starts_with("PWD=")),
+        "{output}"
+    );
 }
 
 #[test]

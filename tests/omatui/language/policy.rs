@@ -142,7 +142,7 @@ fn reaching_a_budget_is_allowed_and_passing_it_stops_the_run() {
                 "runtime: {{ budgets: {{ {budget}: {most} }}, pricing: {{ models: {{ m: {price} }} }} }}
 providers: {{ p: {{ kind: fake }} }}
 agents: {{ w: {{ model: m }} }}
-tasks: [{{ id: a, {} }}, {{ id: b, needs: a, {} }}, {{ id: c, needs: b, trigger: always, run: touch made }}]",
+tasks: [{{ id: a, {} }}, {{ id: b, needs: a, {} }}, {{ id: c, needs: b, trigger: none-failed, run: touch made }}]",
                 task.replace("'ID", "'a"),
                 task.replace("'ID", "'b"),
             ))
@@ -150,6 +150,6 @@ tasks: [{{ id: a, {} }}, {{ id: b, needs: a, {} }}, {{ id: c, needs: b, trigger:
         flow(enough).json("run flow.yaml").exits(0);
         let short = flow(enough - 1);
         short.human("run flow.yaml").exits(4).says(budget);
-        assert_eq!(endings(&short, "c"), "drained", "{budget}");
+        assert_eq!((short.task("last", "c")["state"].as_str(), short.path("made").exists()), (Some("skipped"), false));
     }
 }

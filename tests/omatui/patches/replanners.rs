@@ -49,7 +49,8 @@ fn a_command_that_fails_or_prints_rubbish_lets_the_failure_stand() {
     let cases = [
         ("cat patch.json; exit 1", "the replanner failed"),
         ("echo I would try the mirror", "not a patch"),
-        (r"printf '\377\000{['", "not a patch"),
+        (r"printf '\000{['", "not a patch"),
+        (r"printf '\377'", "not UTF-8"),
         ("echo '{\"addTask\": []}'", "addTask"),
         ("echo 'reason: nothing to do'", "changes nothing"),
     ];

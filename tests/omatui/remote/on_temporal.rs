@@ -6,6 +6,8 @@ use std::process::Child;
 use rustix::process::Signal;
 
 use super::cluster::Cluster;
+use crate::agents::team::assert_failed;
+use crate::commands::awkward::{Place, every_awkward_value_arrives_or_names_its_cause};
 use crate::operator::{HOLD, crash, signal};
 use crate::processes::secrets::assert_nowhere;
 use crate::support::{Reply, wait_until};
@@ -163,15 +165,80 @@ fn a_worker_that_is_told_to_stop_first_finishes_its_command() {
 
 #[test]
 #[ignore = "needs Temporal"]
-fn output_is_capped_and_a_timeout_is_kept_by_the_worker() {
+fn output_is_whole_up_to_its_limit_and_a_timeout_is_kept_by_the_worker() {
     let cluster = Cluster::with_two_workers(
-        "tasks:
-  - { id: loud, runsOn: q, run: head -c 3000000 /dev/zero; head -c 3000000 /dev/zero >&2 }
-  - { id: slow, runsOn: q, run: sleep 60, effect: none, timeoutSeconds: 0.2 }",
+        r#"tasks:
+  - { id: long, runsOn: q, run: seq 400000; seq 100000 >&2 }
+  - { id: keep, needs: long, uses: builtin.write, with: { path: out, content: "${{ tasks.long.output.stdout }}" } }
+  - { id: loud, runsOn: q, run: yes | head -c 33554433 }
+  - { id: latin, runsOn: q, run: printf 'caf\351' }
+  - { id: a, needs: loud, run: [echo, "${{ tasks.loud.output.stdout }}"] }
+  - { id: b, needs: latin, run: [echo, "${{ tasks.latin.output.stdout }}"] }
+  - { id: slow, runsOn: q, run: sleep 60, effect: none, timeoutSeconds: 0.2 }"#,
     );
-    cluster.json("run flow.yaml").exits(4).says("timed out after 0.2 s");
-    assert_eq!(cluster.sandbox.task("last", "loud")["output"]["stdout"].as_str().unwrap().len(), 128 << 10);
-    cluster.sandbox.human("logs last loud").says("only the first 131072 of 3000000 bytes");
+    let sandbox = &cluster.sandbox;
+    cluster.json("run flow.yaml").exits(4);
+    assert_eq!(sandbox.count("out"), 400_000);
+    assert_eq!(sandbox.task("last", "long")["output"]["stderr"].as_str().unwrap().lines().count(), 100_000);
+    assert_eq!(sandbox.command("logs last latin").output().unwrap().stdout, b"caf\xe9");
+    sandbox.human("logs last loud").says("only 131072 of 33554433 bytes");
+    assert_failed(sandbox, "a", "template", "33554433 bytes");
+    assert_failed(sandbox, "b", "template", "not UTF-8");
+    assert_failed(sandbox, "slow", "timeout", "timed out after 0.2 s");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_worker_runs_a_command_as_its_owner_would() {
+    let cluster = Cluster::with_two_workers(
+        r##"env: { WHO: all }
+envFile: .env
+tasks:
+  - { id: pipe, runsOn: q, run: yes | head -1; sh -c 'exit 2' | gzip > dump.gz }
+  - { id: python, runsOn: q, run: "#!/usr/bin/env python3\nimport os\nprint(os.environ['WHO'], input())", stdin: fed }
+  - { id: sh, runsOn: q, shell: sh, run: echo $0 $SHORT > /dev/stdout; printenv PWD }
+  - { id: tty, runsOn: q, run: read x < /dev/tty }
+  - { id: a, runsOn: q, run: echo $LONG | base64 }
+  - { id: b, needs: a, run: [echo, "${{ tasks.a.output.stdout }}"] }
+  - { id: ours, runsOn: q, run: cat ours }
+  - { id: local, run: "true", env: { KEY: { env: OWNER_KEY } } }"##,
+    );
+    let sandbox = &cluster.sandbox;
+    sandbox.write(".env", "SHORT=eu\nLONG=from-the-env-file");
+    sandbox.write("ours", "only-the-owner-knows");
+    Reply::from(cluster.command("run flow.yaml").env("OWNER_KEY", "only-the-owner-knows").output().unwrap()).exits(4);
+    let printed = ["python", "sh"].map(|task| sandbox.task("last", task)["output"]["stdout"].clone());
+    assert_eq!(
+        printed,
+        ["all fed\n".to_owned(), format!("sh eu\n{}\n", sandbox.path(".").canonicalize().unwrap().display())]
+    );
+    assert_failed(sandbox, "pipe", "exit", "exited 2");
+    assert_failed(sandbox, "tty", "exit", "asked for a terminal");
+    assert_failed(sandbox, "b", "template", "held a secret from LONG in .env");
+    assert_nowhere(sandbox, "ZnJvbS10aGUtZW52");
+    assert_nowhere(sandbox, "only-the-owner-knows");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn every_awkward_value_arrives_on_a_worker_and_comes_back() {
+    let cluster = Cluster::with_two_workers("");
+    let place = Place { sandbox: &cluster.sandbox, queue: Some("q"), run: &|line| cluster.json(line) };
+    every_awkward_value_arrives_or_names_its_cause(&place, 1, 2);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn term_reaches_a_remote_command_that_changes_nothing_and_a_remote_clean_up_runs() {
+    let cluster = Cluster::with_two_workers(&format!(
+        "tasks:
+  - {{ id: look, runsOn: q, run: '{HOLD}', effect: none }}
+  - {{ id: down, needs: look, trigger: always, runsOn: q, run: touch down }}"
+    ));
+    let owner = held(&cluster);
+    signal(&owner, Signal::TERM);
+    Reply::of(owner).exits(130);
+    assert!(cluster.sandbox.path("down").exists());
 }
 
 #[test]

@@ -168,7 +168,7 @@ fn draw_row(canvas: &mut Canvas<'_>, row: Rect, run: &Summary, depth: u16) -> Re
     let bar = badge.role.say("━".repeat(filled)) + Role::Border.say("─".repeat(BAR as usize - filled));
     let until = if run.status == RunStatus::Running { canvas.now } else { run.ended_at.unwrap_or(run.updated_at).0 };
     let time = Role::Muted.say(format!(
-        "{:6} {:>7}",
+        "{:10} {:>7}",
         format::clock(run.created_at.0, canvas.now),
         duration(Time(until).millis_since(run.created_at))
     ));
@@ -179,7 +179,7 @@ fn draw_row(canvas: &mut Canvas<'_>, row: Rect, run: &Summary, depth: u16) -> Re
     });
     // Columns give way as the screen narrows: first the time of a repair, then the bar, then the last column.
     let (tail, tail_width) = match (row.width, reuse) {
-        (110.., reuse) => (time + "   " + reuse.unwrap_or_default(), 42),
+        (110.., reuse) => (time + "   " + reuse.unwrap_or_default(), 46),
         (width, reuse) => (reuse.unwrap_or(time), if width >= 64 { 19 } else { 0 }),
     };
     let bar_width = if row.width >= 76 { BAR as u16 } else { 0 };

@@ -100,7 +100,7 @@ impl UncertainEffect {
 
     pub fn claim(&self) -> Claim {
         if self.verdict == Some(Verdict::Applied) {
-            Claim::Applied(self.fields.value(&self.form))
+            Claim::Applied(self.fields.value(&self.form).map(Into::into))
         } else {
             Claim::NotApplied
         }
@@ -156,7 +156,7 @@ impl UncertainEffect {
 
     pub fn write_findings(&self, sheet: &mut Sheet) {
         match &self.probe {
-            Some(Ok(Probe { answer, detail, stdout })) => {
+            Some(Ok(Probe { answer, detail, stdout, .. })) => {
                 let role = if *answer == ProbeAnswer::Unknown { Role::Warning } else { Role::Succeeded };
                 sheet.fact("Answer", role.say(answer.to_string()) + Role::Muted.say(format!(": {detail}")));
                 stdout.lines().take(OUTPUT_LINES.into()).for_each(|line| sheet.fact("", line));

@@ -107,7 +107,7 @@ impl ReconcileWizard {
         sheet.line(Role::Strong.say(format!("{}: {verdict}. ", case.task_name())) + consequence(verdict));
         sheet.gap();
         if let Claim::Applied(result) = case.claim() {
-            sheet.fact("Result", result.map_or(Role::Muted.say(OWN_OUTPUT), |result| as_text(&result).into()));
+            sheet.fact("Result", result.map_or(Role::Muted.say(OWN_OUTPUT), |result| as_text(&result.value).into()));
         }
         sheet.fact(REASON, case.form.value(REASON));
         case.write_findings(sheet);

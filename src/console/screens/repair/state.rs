@@ -213,7 +213,7 @@ impl RepairWizard {
     fn supply(&mut self, commands: &mut Commands) {
         let Some((task, fields)) = &self.supplying else { return };
         let (planner, mut choices) = (self.planner.clone(), self.choices.clone());
-        choices.options.supply.insert(task.to_string(), fields.value(&self.form).unwrap_or_default());
+        choices.options.supply.insert(task.to_string(), fields.value(&self.form).unwrap_or_default().into());
         self.is_planning = true;
         let plan = move |store: &_| (planner.plan(store, choices.request.clone(), &choices.options), choices);
         commands.job(JobQueue::Think, plan, |wizard: &mut Self, (planned, choices), _| {

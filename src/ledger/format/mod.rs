@@ -1,5 +1,7 @@
 //! The ledger's format, and the way from each version of it to the next.
 
+mod flaws;
+
 use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode, params};
@@ -15,8 +17,8 @@ const APPLICATION_ID: i64 = 0x4f4d_4154;
 
 /// Step `n` takes a ledger from version `n` to `n + 1`. A released step never changes: a new format is a new step.
 const MIGRATIONS: &[Migration] = &[
-    Migration { sql: include_str!("format/1.sql"), fill: |_| Ok(()) },
-    Migration { sql: include_str!("format/2.sql"), fill: index_every_run },
+    Migration { sql: include_str!("1.sql"), fill: |_| Ok(()) },
+    Migration { sql: include_str!("2.sql"), fill: index_every_run },
 ];
 
 #[derive(Clone, Copy)]
@@ -34,10 +36,16 @@ impl Ledger {
 
     fn migrate_by(&self, steps: &[Migration]) -> Result<()> {
         let (connection, path) = (&self.connection, self.layout().database());
-        if version(connection, path, steps)? == steps.len() {
+        let found = version(connection, path, steps)?;
+        if found == 0 {
+            // It lets `gc` give room back on a disk that has none for a second copy.
+            connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        }
+        // A copy that was restored from a backup may be in another mode.
+        use_wal(connection)?;
+        if found == steps.len() {
             return Ok(());
         }
-        use_wal(connection)?;
         let writer = self.write()?;
         // Another process may have migrated it while this one waited for the lock.
         for step in &steps[version(connection, path, steps)?..] {
@@ -59,7 +67,7 @@ fn index_every_run(writer: &Writer<'_>) -> Result<()> {
         if is_locked(&ledger.layout().run(&id).join("lock")) {
             return Err(LedgerError::OlderOwner(id));
         }
-        let state = match ledger.load(&id) {
+        let state = match writer.mark_flaws(run, &id).and_then(|()| ledger.load(&id)) {
             // One damaged run must not keep the others shut. `doctor` reports it.
             Err(LedgerError::Damaged(_)) => continue,
             loaded => loaded?,

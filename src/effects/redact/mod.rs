@@ -1,5 +1,7 @@
 //! Takes secrets out of text, JSON and byte streams.
 
+mod needle;
+
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
@@ -7,61 +9,106 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const MASK: &str = "[REDACTED]";
+use self::needle::{CONTEXT_BYTES, Needle};
+use crate::run::{Captured, Flaw, MASK};
+
 /// From this length on, text gives a secret away wherever it shows. Shorter text, like `}`, is everywhere.
 pub const TELLING_BYTES: usize = 8;
 
 /// It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Redactor {
-    /// Every form in which a secret may show. None is empty.
-    needles: BTreeSet<String>,
+    /// Every form in which a secret may show, and where that secret is from.
+    needles: BTreeSet<(Needle, String)>,
+}
+
+/// Where the secrets that were masked are from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Masked(BTreeSet<String>);
+
+impl Masked {
+    pub fn sources(&self) -> Option<String> {
+        (!self.0.is_empty()).then(|| Vec::from_iter(self.0.iter().map(String::as_str)).join(" and "))
+    }
+
+    pub fn flaw(&self) -> Option<Flaw> {
+        self.sources().map(Flaw::Masked)
+    }
 }
 
 impl Redactor {
-    /// From now on hides `secret`: as it is, escaped for JSON, and line by line, since tools indent what they print.
-    pub fn hide(&mut self, secret: &str) {
-        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= TELLING_BYTES);
-        for form in lines.chain([secret.trim()]).filter(|form| !form.is_empty()) {
-            let quoted = Value::from(form).to_string();
-            self.needles.extend([form.to_owned(), quoted[1..quoted.len() - 1].to_owned()]);
-        }
+    /// From now on hides `secret`, in every form that is known.
+    pub fn hide(&mut self, secret: &str, source: impl ToString) {
+        self.needles.extend(Needle::all_of(secret).into_iter().map(|needle| (needle, source.to_string())));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.needles.is_empty()
     }
 
     pub fn text(&self, text: &str) -> String {
+        self.text_noting(text, &mut Masked::default())
+    }
+
+    pub fn text_noting(&self, text: &str, masked: &mut Masked) -> String {
         let mut clean = Vec::with_capacity(text.len());
-        self.mask(text.as_bytes(), 0..text.len(), &mut clean);
+        self.mask(text.as_bytes(), 0..text.len(), &mut clean, masked);
         String::from_utf8_lossy(&clean).into_owned()
+    }
+
+    /// The text as it is recorded, with its flaw if it held a secret.
+    pub fn captured(&self, text: &str) -> Captured {
+        let mut masked = Masked::default();
+        let text = self.text_noting(text, &mut masked);
+        Captured { altered: masked.flaw().map(Box::new), ..text.into() }
     }
 
     /// Redacts strings and keys, at any depth.
     pub fn value(&self, value: Value) -> Value {
+        self.value_noting(value, &mut Masked::default())
+    }
+
+    pub fn value_noting(&self, value: Value, masked: &mut Masked) -> Value {
         match value {
-            Value::String(text) => self.text(&text).into(),
-            Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
+            Value::String(text) => self.text_noting(&text, masked).into(),
+            Value::Number(number) if self.text_noting(&number.to_string(), masked).contains(MASK) => MASK.into(),
+            Value::Array(items) => items.into_iter().map(|item| self.value_noting(item, masked)).collect(),
             Value::Object(fields) => {
-                fields.into_iter().map(|(key, item)| (self.text(&key), self.value(item))).collect()
+                let field =
+                    |(key, item): (String, _)| (self.text_noting(&key, masked), self.value_noting(item, masked));
+                fields.into_iter().map(field).collect()
             }
             other => other,
         }
     }
 
+    /// Whether there is a secret in what `source` gives.
+    pub fn finds_any_in(&self, mut source: impl io::Read) -> io::Result<bool> {
+        let mut stream = self.stream(io::sink());
+        if !self.is_empty() {
+            io::copy(&mut source, &mut stream).and_then(|_| io::Write::flush(&mut stream))?;
+        }
+        Ok(stream.masked.sources().is_some())
+    }
+
     /// A writer that redacts on the way to `sink`, wherever the writes happen to be cut.
     pub fn stream<W: io::Write>(&self, sink: W) -> Redacting<W> {
-        Redacting { redactor: self.clone(), sink, held: Vec::new(), written: 0 }
+        Redacting { redactor: self.clone(), sink, masked: Masked::default(), held: Vec::new(), written: 0 }
     }
 
     /// Appends `bytes[part]` with each secret that starts before its end masked, overlapping ones as one.
     /// Returns how far that reached, which is past the end if a secret straddles it.
-    fn mask(&self, bytes: &[u8], part: Range<usize>, clean: &mut Vec<u8>) -> usize {
-        let mut found: Vec<Range<usize>> = self.needles.iter().flat_map(|needle| occurrences(bytes, needle)).collect();
-        found.sort_unstable_by_key(|secret| secret.start);
+    fn mask(&self, bytes: &[u8], part: Range<usize>, clean: &mut Vec<u8>, masked: &mut Masked) -> usize {
+        let each = self.needles.iter().flat_map(|(needle, source)| needle.find(bytes).map(move |at| (at, source)));
+        let mut found: Vec<_> = each.collect();
+        found.sort_unstable_by_key(|(secret, _)| secret.start);
         let mut done = part.start;
-        for secret in found.into_iter().take_while(|secret| secret.start < part.end) {
+        for (secret, source) in found.into_iter().take_while(|(secret, _)| secret.start < part.end) {
             if secret.start >= done {
                 clean.extend_from_slice(&bytes[done..secret.start]);
                 clean.extend_from_slice(MASK.as_bytes());
             }
+            masked.0.insert(source.clone());
             done = done.max(secret.end);
         }
         clean.extend_from_slice(bytes.get(done..part.end).unwrap_or_default());
@@ -70,25 +117,15 @@ impl Redactor {
 
     /// Where the longest ending of `bytes` starts that more bytes could turn into a secret.
     fn undecided_from(&self, bytes: &[u8]) -> usize {
-        let start_of = |needle: &String| {
-            ((bytes.len() + 1).saturating_sub(needle.len())..bytes.len())
-                .find(|&start| needle.as_bytes().starts_with(&bytes[start..]))
-        };
-        self.needles.iter().filter_map(start_of).min().unwrap_or(bytes.len())
+        self.needles.iter().filter_map(|(needle, _)| needle.unfinished_in(bytes)).min().unwrap_or(bytes.len())
     }
-}
-
-/// Every occurrence, overlapping ones too.
-fn occurrences<'a>(bytes: &'a [u8], needle: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-    let finder = memchr::memmem::Finder::new(needle);
-    let next_from = move |from: usize| finder.find(&bytes[from..]).map(|offset| from + offset);
-    std::iter::successors(next_from(0), move |start| next_from(start + 1)).map(|start| start..start + needle.len())
 }
 
 /// Passes bytes on as soon as they cannot be the start of a secret, so a live log does not lag.
 pub struct Redacting<W> {
     redactor: Redactor,
     pub sink: W,
+    pub masked: Masked,
     held: Vec<u8>,
     /// How many of the held bytes the sink has had already, as they are or as a mask.
     written: usize,
@@ -97,18 +134,20 @@ pub struct Redacting<W> {
 impl<W: io::Write> Redacting<W> {
     fn release(&mut self, until: usize) -> io::Result<()> {
         let mut clean = Vec::with_capacity(until);
-        self.written = self.redactor.mask(&self.held, self.written..until, &mut clean);
+        self.written = self.redactor.mask(&self.held, self.written..until, &mut clean, &mut self.masked);
         self.sink.write_all(&clean)
     }
 }
 
 impl<W: io::Write> io::Write for Redacting<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.redactor.is_empty() {
+            return self.sink.write(bytes);
+        }
         self.held.extend_from_slice(bytes);
         let decided = self.redactor.undecided_from(&self.held);
         self.release(decided)?;
-        self.held.drain(..decided);
-        self.written -= decided;
+        self.written -= self.held.drain(..decided.saturating_sub(CONTEXT_BYTES)).len();
         Ok(bytes.len())
     }
 
@@ -124,6 +163,8 @@ impl<W: io::Write> io::Write for Redacting<W> {
 mod tests {
     use std::io::Write;
 
+    use base64::Engine;
+    use base64::engine::general_purpose::{STANDARD, URL_SAFE};
     use serde_json::json;
 
     use super::*;
@@ -131,7 +172,7 @@ mod tests {
     fn hiding(secrets: &[&str]) -> Redactor {
         let mut redactor = Redactor::default();
         for secret in secrets {
-            redactor.hide(secret);
+            redactor.hide(secret, "a test");
         }
         redactor
     }
@@ -146,6 +187,30 @@ mod tests {
         let redactor = hiding(&["first \"line\"\nsecond line\n}"]);
         assert_eq!(redactor.text(r#"{"key":"first \"line\"\nsecond line\n}"}"#), r#"{"key":"[REDACTED]"}"#);
         assert_eq!(redactor.text("  first \"line\"\r\n  second line\r\n  }"), "  [REDACTED]\r\n  [REDACTED]\r\n  }");
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_base64_at_any_alignment_and_however_its_lines_are_wrapped() {
+        let secret = "correct horse?>~battery staple, and more than fits on a line of base64";
+        for (before, width, engine) in
+            (0..60).flat_map(|n| [(n, 76, &STANDARD), (n, 64, &URL_SAFE), (n, 999, &STANDARD)])
+        {
+            let encoded = engine.encode(format!("{}{secret}\n", " ".repeat(before)));
+            let wrapped = encoded.as_bytes().chunks(width).collect::<Vec<_>>().join(&b"\r\n"[..]);
+            let mut stream = hiding(&[secret]).stream(Vec::new());
+            wrapped.chunks(7).for_each(|chunk| stream.write_all(chunk).unwrap());
+            stream.flush().unwrap();
+            let left = String::from_utf8(stream.sink).unwrap().replace("\r\n", "");
+            assert!(left.contains(MASK) && left.len() <= (before + 1) * 4 / 3 + MASK.len() + 6, "{left}");
+        }
+    }
+
+    #[test]
+    fn a_secret_is_hidden_however_much_of_it_is_percent_encoded() {
+        for encoded in ["p%40ss%20w%2F%C3%B6rd%2525", "p%40ss+w/%c3%b6rd%2525", "p@ss w/örd%25", r"p@ss w\/\u00f6rd%25"]
+        {
+            assert_eq!(hiding(&["p@ss w/örd%25"]).text(&format!("?key={encoded}&")), "?key=[REDACTED]&");
+        }
     }
 
     #[test]
