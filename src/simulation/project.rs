@@ -94,7 +94,7 @@ impl Project {
             4 => json!({ "approval": "always" }),
             5 => json!({ "failure": "stop" }),
             6 if doer == Doer::Command => json!({ "reads": ["in"] }),
-            7 | 8 => json!({ "trigger": "always" }),
+            8 => json!({ "trigger": "always" }),
             _ => json!({}),
         };
         let upstream = || needs.iter().map(|need| &self.steps[*need]);
