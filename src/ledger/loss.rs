@@ -40,15 +40,18 @@ impl Loss {
         let originals = ledger.filter(|_| known.is_none()).map_or(Ok(Vec::new()), Ledger::originals)?;
         let is_same = |mark: &LedgerMark| found.as_ref().is_some_and(|found| found.id == mark.id);
         let known = known.or_else(|| originals.iter().filter_map(|it| folder.mark(it)).find(is_same));
-        Ok(known.and_then(|known| Self::between(&known, found.as_ref())))
+        known.map_or(Ok(None), |known| Self::between(&known, ledger.zip(found.as_ref())))
     }
 
-    fn between(known: &LedgerMark, found: Option<&LedgerMark>) -> Option<Self> {
-        match found.filter(|found| found.id == known.id) {
-            _ if !known.holds => None,
-            Some(found) => (found.once < known.once).then(|| Self::Older(known.once - found.once)),
-            None => Some(Self::Missing),
-        }
+    fn between(known: &LedgerMark, found: Option<(&Ledger, &LedgerMark)>) -> Result<Option<Self>> {
+        Ok(match found.filter(|(_, found)| found.id == known.id) {
+            Some((_, found)) if found.once >= known.once => None,
+            // A job that is open in an old copy may have been done since.
+            Some((ledger, found)) => {
+                (known.holds || ledger.has_open_job()?).then(|| Self::Older(known.once - found.once))
+            }
+            None => known.holds.then_some(Self::Missing),
+        })
     }
 }
 
@@ -64,9 +67,15 @@ impl Ledger {
     pub(super) fn leave_mark(&self) {
         if let Some(folder) = self.layout().state_folder() {
             folder.update_mark(self.layout().database(), |known| {
-                self.mark().ok().filter(|found| known.is_none_or(|known| Loss::between(known, Some(found)).is_none()))
+                self.mark().ok().filter(|found| {
+                    known.is_none_or(|known| matches!(Loss::between(known, Some((self, found))), Ok(None)))
+                })
             });
         }
+    }
+
+    fn has_open_job(&self) -> Result<bool> {
+        self.has_row("SELECT 1 FROM runs WHERE job = 'open' AND NOT deleted", [])
     }
 
     fn mark(&self) -> Result<LedgerMark> {

@@ -13,12 +13,11 @@ pub struct Reserve(pub(super) PathBuf);
 impl Reserve {
     pub fn fill(&self) {
         let _ = self.0.parent().map(super::create_private_folder);
-        if let Ok(mut file) = File::options().write(true).create_new(true).mode(0o600).open(&self.0) {
-            // A file system may store zeros in no room at all.
-            let mut noise = vec![0; RESERVE_BYTES];
-            fastrand::fill(&mut noise);
-            let _ = file.write_all(&noise).inspect_err(|_| self.release());
-        }
+        let Ok(mut file) = File::options().append(true).create(true).mode(0o600).open(&self.0) else { return };
+        // A file system may store zeros in no room at all. On a disk that is all but full, part of it is better than none.
+        let mut noise = vec![0; RESERVE_BYTES.saturating_sub(file.metadata().map_or(0, |it| it.len() as usize))];
+        fastrand::fill(&mut noise);
+        let _ = file.write_all(&noise);
     }
 
     pub fn release(&self) {

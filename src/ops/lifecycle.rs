@@ -164,6 +164,10 @@ impl Store {
             return Ok(None);
         }
         self.decide(&mut state, if stopping == Stopping::Kill { &Decision::Kill } else { &Decision::Cancel }, reason)?;
+        // A clean-up must not overtake the command whose work it is to take down.
+        if !state.clean_ups.is_empty() && !is_owned() {
+            self.check_no_survivor(&state)?;
+        }
         self.adopt_if_idle(&state)
     }
 

@@ -18,8 +18,14 @@ pub fn read_env_file(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
     let text = read_text(path)?.replace("\r\n", "\n") + "\n";
     let values = parse(&text).map_err(|line| {
         let message = format!("{}{line} is not of the form `NAME=value`", path.display());
-        Problem::invalid(message, "put single quotes around a value that holds spaces, quotes or backslashes")
+        Problem::invalid(message, "put single quotes around a value that holds spaces, quotes, backslashes or `$`")
     })?;
+    let is_comment = |name: &&String| values[*name].is_empty() && text.contains(&format!("{name}=#"));
+    if let Some(name) = values.keys().find(is_comment) {
+        let message =
+            format!("in {}, the value of {name} starts with a `#` that could be text or a comment", path.display());
+        return Err(Problem::invalid(message, "put single quotes around text, and a space before a comment"));
+    }
     // The parser would make `pa` of the password `pa$word`. So a `$` that it has acted on must be that of a `${NAME}`.
     let defused =
         DOLLAR.replace_all(&text, |it: &Captures<'_>| if &it[0] == "$" { STAND_IN } else { &it[0] }.to_owned());

@@ -14,6 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -25,7 +26,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGHUP, SIGTERM, SIGXFSZ};
 
-use super::logs::{Log, LogPaths};
+use super::logs::{Log, LogFile, LogPaths};
 use super::{open_files, table};
 use crate::effects::redact::{Masked, Redacting, Redactor};
 
@@ -34,12 +35,17 @@ pub const KEEPER_COMMAND: &str = "keep-logs";
 /// As many open files as macOS allows, which is room for twice the tasks that may run at once.
 const MOST_FILES: u64 = 10_240;
 const CHUNK_BYTES: usize = 64 << 10;
+/// A filter, as in `exec > >(tee log)`, prints after the command has exited, and a server never closes its pipes. So
+/// pipes that stay open are read until they have been quiet for this long, or until patience runs out.
+const QUIET: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(3);
 const ROOM_FOR_FILES: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// What the keeper is sent with a command's two pipes and its end of [`KeptLogs`].
 type Entrusted = ([OsString; 2], Redactor);
-/// Which streams have a file, each of which is sent along, or why something could not be written.
-type Receipt = Result<[bool; 2], String>;
+/// For each stream that has a file, which is sent along, whether it is still being printed to. Or else why something
+/// could not be written.
+type Receipt = Result<[Option<bool>; 2], String>;
 
 /// The owner's line to the keeper about one command.
 pub struct KeptLogs(UnixStream);
@@ -59,8 +65,8 @@ impl KeptLogs {
         Ok((Self(ours), [to_stdout, to_stderr]))
     }
 
-    /// The logs, once they hold all that has been printed. What a command left in the background is not waited for.
-    pub async fn catch_up(mut self) -> io::Result<[Option<File>; 2]> {
+    /// The logs, once they hold all that has been printed.
+    pub async fn catch_up(mut self) -> io::Result<[Option<LogFile>; 2]> {
         if readiness(&self.0)?.is_empty() {
             // This fails if the keeper has answered in the meantime.
             let _ = (&self.0).write_all(b"?");
@@ -72,7 +78,8 @@ impl KeptLogs {
         }
         let (receipt, files) = receive::<Receipt>(&self.0).map_err(|_| io::Error::other("its keeper was killed"))?;
         let mut files = files.into_iter().map(File::from);
-        Ok(receipt.map_err(io::Error::other)?.map(|has_file| has_file.then(|| files.next()).flatten()))
+        let log = |is_growing: Option<bool>| Some(LogFile { is_growing: is_growing?, file: files.next()? });
+        Ok(receipt.map_err(io::Error::other)?.map(log))
     }
 }
 
@@ -103,7 +110,9 @@ fn serve(owner: UnixStream) -> io::Result<()> {
     while owner.is_some() || !commands.is_empty() {
         let watched = commands.iter().flat_map(Printing::watched).chain(owner.as_ref().map(AsFd::as_fd));
         let mut watched: Vec<_> = watched.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN)).collect();
-        retry_on_intr(|| poll(&mut watched, None))?;
+        let due = commands.iter().filter_map(Printing::due).min();
+        let wait = due.and_then(|due| Timespec::try_from(due.saturating_duration_since(Instant::now())).ok());
+        retry_on_intr(|| poll(&mut watched, wait.as_ref()))?;
         let mut ready = Vec::from_iter(watched.iter().map(|file| !file.revents().is_empty())).into_iter();
         let mut is_ready = || ready.next() == Some(true);
         commands.retain_mut(|command| command.advance(&mut is_ready, &mut chunk));
@@ -119,12 +128,15 @@ fn serve(owner: UnixStream) -> io::Result<()> {
 /// A command that may still print.
 struct Printing {
     owner: Option<UnixStream>,
+    /// When the owner said that it had exited.
+    exited: Option<Instant>,
     streams: [Stream; 2],
 }
 
 struct Stream {
     pipe: Option<File>,
     log: Redacting<Log>,
+    printed: Option<Instant>,
     /// The secrets that the log is known to have had masked in it.
     noted: Masked,
     /// After one, the pipe is still emptied, so that the command is not held up.
@@ -137,10 +149,11 @@ impl Printing {
         let stream = |(pipe, path): (OwnedFd, OsString)| Stream {
             pipe: Some(pipe.into()),
             log: redactor.stream(Log::at(path)),
+            printed: None,
             noted: Masked::default(),
             error: None,
         };
-        Some(Self { owner: Some(owner.into()), streams: [(stdout, out), (stderr, err)].map(stream) })
+        Some(Self { owner: Some(owner.into()), exited: None, streams: [(stdout, out), (stderr, err)].map(stream) })
     }
 
     fn watched(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -152,17 +165,27 @@ impl Printing {
         for stream in self.streams.iter_mut().filter(|stream| stream.pipe.is_some() && is_ready()) {
             stream.copy(chunk);
         }
-        let (is_called, has_ended) = (self.owner.is_some() && is_ready(), self.has_ended());
-        if let Some(mut owner) = self.owner.take_if(|_| is_called || has_ended) {
-            // The owner asks when the command has exited, or says nothing because it died.
-            let is_asked = !has_ended && owner.read_exact(&mut [0]).is_ok();
-            self.streams.iter_mut().for_each(|stream| stream.catch_up(is_asked, chunk));
+        // The owner speaks when the command has exited, and falls silent when it dies.
+        let is_alive = self.owner.as_ref().filter(|_| is_ready()).map(|mut owner| owner.read_exact(&mut [0]).is_ok());
+        self.exited = self.exited.or((is_alive == Some(true)).then(Instant::now));
+        let is_due = is_alive == Some(false) || self.has_ended() || self.due().is_some_and(|due| due <= Instant::now());
+        if let Some(owner) = self.owner.take_if(|_| is_due) {
+            self.streams.iter_mut().for_each(|stream| stream.catch_up(self.exited.is_some(), chunk));
             let files = self.streams.each_ref().map(|stream| stream.log.sink.file.as_ref().map(AsFd::as_fd));
+            let growing =
+                self.streams.each_ref().map(|stream| stream.log.sink.file.as_ref().map(|_| stream.is_growing()));
             let error = self.streams.iter().find_map(|stream| stream.error.as_ref());
-            let receipt: Receipt = error.map_or(Ok(files.map(|file| file.is_some())), |error| Err(error.to_string()));
+            let receipt: Receipt = error.map_or(Ok(growing), |error| Err(error.to_string()));
             let _ = send(&owner, &receipt, &Vec::from_iter(files.into_iter().flatten()));
         }
         !self.has_ended()
+    }
+
+    /// When the owner is answered even though a pipe is open.
+    fn due(&self) -> Option<Instant> {
+        let exited = self.exited.filter(|_| self.owner.is_some())?;
+        let latest = self.streams.iter().filter_map(|stream| stream.printed).fold(exited, Instant::max);
+        Some((latest + QUIET).min(exited + PATIENCE))
     }
 
     fn has_ended(&self) -> bool {
@@ -171,12 +194,19 @@ impl Printing {
 }
 
 impl Stream {
+    fn is_growing(&self) -> bool {
+        self.pipe.is_some() && self.printed.is_some_and(|printed| printed.elapsed() < QUIET)
+    }
+
     /// Reads once, from a pipe that is ready, and says how much.
     fn copy(&mut self, chunk: &mut [u8]) -> usize {
         let count = self.pipe.as_ref().and_then(|pipe| retry_on_intr(|| rustix::io::read(pipe, &mut *chunk)).ok());
         let written = match count {
             Some(1..) if self.error.is_some() => Ok(()),
-            Some(count @ 1..) => self.log.write_all(&chunk[..count]),
+            Some(count @ 1..) => {
+                self.printed = Some(Instant::now());
+                self.log.write_all(&chunk[..count])
+            }
             _ => {
                 self.pipe = None;
                 self.log.flush().and(self.log.sink.release())

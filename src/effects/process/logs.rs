@@ -17,6 +17,13 @@ pub struct LogPaths {
     pub stderr: PathBuf,
 }
 
+/// A log as it is when its command has ended.
+pub struct LogFile {
+    pub(super) file: File,
+    /// Something that the command started has gone on printing to it.
+    pub(super) is_growing: bool,
+}
+
 impl LogPaths {
     pub fn scratch(folder: &Path) -> Self {
         Self { stdout: folder.join("stdout"), stderr: folder.join("stderr") }
@@ -26,13 +33,17 @@ impl LogPaths {
     pub fn captured(&self, limit: u64) -> io::Result<(Captured, Captured)> {
         let open = |path: &Path| match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            opened => opened.map(Some),
+            opened => opened.map(|file| Some(LogFile { file, is_growing: false })),
         };
         self.capture([open(&self.stdout)?, open(&self.stderr)?], limit)
     }
 
     /// The start of standard output and the end of standard error.
-    pub(super) fn capture(&self, [stdout, stderr]: [Option<File>; 2], limit: u64) -> io::Result<(Captured, Captured)> {
+    pub(super) fn capture(
+        &self,
+        [stdout, stderr]: [Option<LogFile>; 2],
+        limit: u64,
+    ) -> io::Result<(Captured, Captured)> {
         let stdout = stdout.map(|file| read(&file, &self.stdout, limit, false)).transpose()?;
         let stderr = stderr.map(|file| read(&file, &self.stderr, limit, true)).transpose()?;
         Ok((stdout.unwrap_or_default(), stderr.unwrap_or_default()))
@@ -115,7 +126,7 @@ impl Write for Log {
 }
 
 /// Reads as much of a log as a result holds. Of one that is too long, only some is kept to be shown.
-fn read(file: &File, path: &Path, limit: u64, is_from_end: bool) -> io::Result<Captured> {
+fn read(LogFile { file, is_growing }: &LogFile, path: &Path, limit: u64, is_from_end: bool) -> io::Result<Captured> {
     let size = file.metadata()?.len();
     let mut bytes = vec![0; if size > limit { limit.min(limits::CAPTURE_BYTES) } else { size } as usize];
     let start = if is_from_end { size - bytes.len() as u64 } else { 0 };
@@ -125,7 +136,7 @@ fn read(file: &File, path: &Path, limit: u64, is_from_end: bool) -> io::Result<C
         Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), Some(Flaw::NotUtf8)),
     };
     let masked = (size > limit || text.contains(MASK)).then(|| fs::read_to_string(sources_of(path)).ok()).flatten();
-    let altered = masked.map(Flaw::Masked).or(flaw).map(Box::new);
+    let altered = masked.map(Flaw::Masked).or(is_growing.then_some(Flaw::Unfinished)).or(flaw).map(Box::new);
     Ok(Captured { cut_from: (size > limit).then_some(size), altered, ..text.into() })
 }
 

@@ -214,6 +214,13 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_hidden_as_a_shell_or_a_language_quotes_it() {
+        for quoted in [r"it'\''s $a\b!", r#"it'"'"'s $a\b!"#, r"it's \$a\\b!", r"it\'s\ \$a\\b\!", r"it''s $a\b!"] {
+            assert_eq!(hiding(&[r"it's $a\b!"]).text(&format!("+ true '{quoted}'")), "+ true '[REDACTED]'");
+        }
+    }
+
+    #[test]
     fn json_is_redacted_in_keys_and_at_depth() {
         let clean = hiding(&["hunter2"]).value(json!({"hunter2": [{"a": "is hunter2"}, 7]}));
         assert_eq!(clean, json!({"[REDACTED]": [{"a": "is [REDACTED]"}, 7]}));

@@ -28,6 +28,8 @@ enum Form {
     Exact,
     /// Encoders differ in which signs they escape, so each may stand as itself or as `%XX`.
     Percent,
+    /// As a shell or a language quotes it: each sign may have a backslash before it.
+    Backslashed,
     /// In either alphabet, perhaps wrapped, and perhaps percent-encoded in turn.
     Base64,
 }
@@ -59,6 +61,9 @@ impl Needle {
         }
         if !whole.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             add(Form::Percent, whole);
+            add(Form::Backslashed, whole);
+            // A quote among quotes, as shells and SQL write it.
+            [r"'\''", r#"'"'"'"#, "''"].into_iter().for_each(|quote| add(Form::Exact, &whole.replace('\'', quote)));
         }
         for before in 0..3 {
             // The characters at each end depend on the bytes around the secret too, so they are left out.
@@ -91,7 +96,7 @@ impl Needle {
     }
 
     fn may_escape(&self, byte: u8) -> bool {
-        self.form != Form::Exact && !byte.is_ascii_alphanumeric()
+        matches!(self.form, Form::Percent | Form::Base64) && !byte.is_ascii_alphanumeric()
     }
 
     /// The other byte that may stand for this one.
@@ -121,6 +126,12 @@ impl Needle {
                         (false, _) => return Match::No,
                     }
                 }
+                [b'\\', rest @ ..] if self.form == Form::Backslashed && !wanted.is_ascii_alphanumeric() => match rest {
+                    [] => return Match::Unfinished,
+                    [next, ..] if *next == wanted => 2,
+                    _ if wanted == b'\\' => 1,
+                    _ => return Match::No,
+                },
                 [found, ..] if *found == wanted || *found == self.twin(wanted) => 1,
                 _ => return Match::No,
             };

@@ -17,6 +17,8 @@ pub enum Flaw {
     Cut(u64),
     #[display("it is not UTF-8 text")]
     NotUtf8,
+    #[display("something that the command left in the background was still printing it")]
+    Unfinished,
     /// Where the secrets came from.
     #[display("it held a secret from {_0}, which is never stored")]
     Masked(String),
@@ -32,7 +34,11 @@ impl Flaw {
         match self {
             Self::Cut(_) => "have the command write a file, and hand on its path; the log has what it printed",
             Self::NotUtf8 => "convert it with `iconv` or `base64`, or hand it on in a file; the log has every byte",
-            Self::Masked(_) => "hand it on in a file, or give the secret to this task in its own `env`",
+            Self::Unfinished => "have the command wait for that process, or send what it prints to a file",
+            Self::Masked(_) => {
+                "hand it on in a file, or give the secret to this task in its own `env`; \
+                 an `envFile` that holds none takes `secret: false`"
+            }
         }
     }
 

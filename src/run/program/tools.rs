@@ -140,7 +140,7 @@ fn printed(stream: &Captured) -> String {
     match stream.flaw() {
         Some(Flaw::Cut(size)) => format!("{}\n[cut from {size} bytes]\n", stream.text),
         Some(Flaw::NotUtf8) => format!("{}\n[some of it was not UTF-8, and is not shown as it was]\n", stream.text),
-        Some(Flaw::Masked(_)) | None => stream.text.clone(),
+        Some(Flaw::Masked(_) | Flaw::Unfinished) | None => stream.text.clone(),
     }
 }
 

@@ -7,7 +7,7 @@ use super::scope::TaskScope;
 use crate::run::facts::{Failure, Outcome, Output, SkipCause};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Condition, Data, FailureKind, Router};
-use crate::workflow::template::Reading;
+use crate::workflow::template::{Reading, as_text};
 use crate::workflow::{Task, TaskIx, spelling};
 
 /// `fields`, with the `status` and `changed` that every action's output has.
@@ -64,7 +64,9 @@ pub fn route(router: &Router, scope: &TaskScope<'_>) -> Result<Value, Failure> {
     let selected = select(Reading::Exact).unwrap_or_else(|_| word.clone());
     // A command can only print `7` or `true` as text, and whoever writes such a case means that.
     let printed = word.as_str().filter(|_| word != selected).and_then(|text| serde_json::from_str(text).ok());
-    let forms = [Some(spelling::plain(&word).into_owned()), Some(selected.clone()), printed];
+    let spelled = spelling::plain(&word).is_number().then(|| as_text(&word).into());
+    let forms =
+        [Some(word.clone()), spelled, Some(spelling::plain(&word).into_owned()), Some(selected.clone()), printed];
     let case = forms.iter().flatten().find_map(|form| router.cases.iter().find(|case| case.equals == *form));
     let destinations = case.map_or(&router.default, |case| &case.tasks);
     Ok(json!({ "selected": selected, "matched": case.is_some(), "destinations": destinations }))

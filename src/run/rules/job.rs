@@ -1,7 +1,10 @@
 //! A task's work with its templates rendered: exactly what it will do.
 
+use std::convert::Infallible;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::payload::payload;
@@ -14,7 +17,7 @@ use crate::run::state::RunState;
 use crate::workflow::schema::{Data, Env, EnvValue, Program};
 use crate::workflow::template::Reading;
 use crate::workflow::template::{self, TemplateError};
-use crate::workflow::{Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work};
+use crate::workflow::{Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work, spelling};
 
 /// Programs whose first argument is the script that really runs. A version after the name is ignored.
 const INTERPRETERS: &[&str] = &[
@@ -111,10 +114,28 @@ pub fn render_command(command: &Command, scope: &TaskScope<'_>) -> Result<Comman
     };
     let stdin = command.stdin.as_deref().map(|text| Reading::Exact.text(text, scope)).transpose()?;
     let mut sent = Command { stdin, ..render(Reading::Word)? };
-    let stored = render(Reading::Digest).ok().filter(|it| (&it.program, &it.env) != (&sent.program, &sent.env));
+    // With its line ends, a value may take another branch of a template. Such a call is known by what is sent.
+    let differs = |it: &Command| (&it.program, &it.env) != (&sent.program, &sent.env);
+    let stored = render(Reading::Digest).ok().filter(|it| differs(it) && evened(it) == evened(&sent));
     let digest = stored.map(|it| Invocation::digest_of(&it.program, &it.env, it.cwd.as_deref(), sent.stdin.as_deref()));
     sent.digest = sent.digest.or(digest);
     Ok(sent)
+}
+
+/// Its arguments and variables with no line ends, and with one spelling of each number.
+fn evened(command: &Command) -> (Program, Env) {
+    static NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"0[xo]\w+|\+?\d*\.?\d+([eE][-+]?\d+)?").expect("it is valid"));
+    let respelled = |number: &Captures<'_>| {
+        spelling::nearest(&number[0])
+            .and_then(|it| it.as_f64())
+            .map_or_else(|| number[0].to_owned(), |it| it.to_string())
+    };
+    let even = |text: &str| {
+        Ok::<_, Infallible>(NUMBER.replace_all(&text.replace('\n', "").replace("\\n", ""), respelled).into_owned())
+    };
+    let Ok(Command { program, env, .. }) = map_templates(command, even);
+    (program, env)
 }
 
 fn map_text<E>(value: &EnvValue, change: impl Fn(&str) -> Result<String, E>) -> Result<EnvValue, E> {

@@ -17,6 +17,7 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
                 Err(format!("it printed {size} bytes, too many for `output: json`; write a file"))
             }
             (Some(Flaw::NotUtf8), _) => Err(not_json(Flaw::NotUtf8)),
+            (Some(flaw @ Flaw::Unfinished), _) => Err(format!("{} ({})", not_json(&flaw), flaw.hint())),
             (Some(flaw), _) => parse().map(|it| Output::masked(&it, &flaw)).map_err(|why| format!("{why}; {flaw}")),
             (None, Some(blob)) => blobs.json(blob).map(|_| Output::Json(blob)).map_err(not_json),
             (None, None) => parse().map(Output::from),

@@ -22,6 +22,8 @@ pub fn clean_ups(state: &RunState) -> BTreeSet<TaskIx> {
         };
         let is_always = is_written && definition.trigger == Some(Trigger::Always);
         if (is_always && follows_a_start) || tasks.call_of(task).is_some_and(|call| found.contains(&call)) {
+            // It may read the results of a fan-out, and gathering those does nothing else.
+            found.extend(definition.needs.iter().filter(|need| matches!(tasks[**need].work, Work::Gather)));
             found.insert(task);
         }
     }

@@ -12,12 +12,14 @@ use brush_parser::ast::{
 };
 use brush_parser::word::{WordPiece, WordPieceWithSource};
 use brush_parser::{ParserOptions, SourceSpan, Token};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 /// How the line starts by which a check says which stage failed.
 pub const STAGE_NOTE: &str = "omatui: a pipeline failed at ";
 /// `sh -e` stops inside `$(…)` too, and bash only when it is told to. Its versions before 4.4 cannot be told.
 const PRELUDE: &str = "shopt -s inherit_errexit 2>/dev/null || :; ";
+/// The variable that is set while a function runs as a condition.
+const IN_CONDITION: &str = "__omatui_condition";
 /// The parser backtracks, so its time and its stack grow fast with the depth of brackets.
 const DEEPEST: usize = 12;
 
@@ -27,8 +29,7 @@ pub fn for_bash(script: &str) -> String {
     if !script.contains('|') {
         return format!("{prelude}{script}");
     }
-    let is_its_own = script.contains("pipefail") || script.contains("PIPESTATUS");
-    match (!is_its_own).then(|| checked(script)).flatten().filter(|checked| parse(checked).is_some()) {
+    match checked(script).filter(|checked| parse(checked).is_some()) {
         Some(checked) => format!("{prelude}{checked}"),
         None => format!("{prelude}set -o pipefail; {script}"),
     }
@@ -45,9 +46,10 @@ fn parse(script: &str) -> Option<(Vec<Token>, Program)> {
     Some((tokens, program))
 }
 
-/// The script with a check after each of its pipelines.
+/// The script with a check after each of its pipelines, unless it sees to them itself.
 fn checked(script: &str) -> Option<String> {
-    let (tokens, program) = parse(script)?;
+    let is_its_own = |token: &Token| ["pipefail", "PIPESTATUS"].iter().any(|word| token.to_str().contains(word));
+    let (tokens, program) = parse(script).filter(|(tokens, _)| !tokens.iter().any(is_its_own))?;
     let offsets = script.char_indices().map(|(offset, _)| offset).chain([script.len()]).collect();
     let mut editor = Editor { script, offsets, tokens, edits: Vec::new() };
     program.complete_commands.iter().try_for_each(|list| editor.list(list, Role::Step))?;
@@ -106,10 +108,21 @@ impl Editor<'_> {
             return Some(true);
         }
         let after = &self.script[self.place(pipeline.seq.last()?)?.end..];
-        let kept_in = Regex::new(r#"^\s*&\s*(\w+)\+?=\(?"?\$!"#).ok()?.captures(after).map(|it| it[1].to_owned());
-        let name = kept_in.as_deref().unwrap_or("!");
-        let is_killed = Regex::new(&format!(r"\bkill\b[^;\n]*(\$\{{?{name}|%|jobs)")).ok()?.is_match(self.script);
-        Some(after.contains("wait") && !is_killed)
+        let kept = r#"(\w+)\+?=\(?"?\$!"#;
+        let name =
+            Regex::new(&format!(r"^\s*&\s*{kept}")).ok()?.captures(after).map_or("!", |it| it.extract::<1>().1[0]);
+        let jobs = Vec::from_iter(Regex::new(kept).ok()?.captures_iter(self.script).map(|it| it.extract::<1>().1[0]));
+        let names = |words: &str, name: &str| words.replace("${", "$").contains(&format!("${name}"));
+        let waits = Vec::from_iter(Regex::new(r#"\bwait +["$-][^;\n]*"#).ok()?.find_iter(after).map(|it| it.as_str()));
+        // A trap that kills what the script has waited for only acts when the script has failed anyway.
+        let spares_it = |kill: Captures<'_>| {
+            let (is_trap, words) = (kill.get(1).is_some(), &kill[2]);
+            words.trim_start().starts_with("-0")
+                || (is_trap && waits.iter().any(|wait| names(wait, name)))
+                || (!names(words, name) && jobs.iter().any(|other| names(words, other)))
+        };
+        let kills = Regex::new(r#"(\btrap +['"][^'"\n]*)?\bkill\b([^;\n]*)"#).ok()?;
+        Some(!waits.is_empty() && kills.captures_iter(self.script).all(spares_it))
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, role: Role) -> Option<()> {
@@ -122,6 +135,7 @@ impl Editor<'_> {
             self.edits.push((end..end, format!("; {}; }}", check(&names, role))));
         }
         pipeline.seq.iter().try_for_each(|command| match command {
+            Command::Simple(simple) if role == Role::Condition => self.function_call(simple),
             Command::Simple(simple) => self.assignments(simple),
             Command::Compound(compound, _) => self.compound(compound, role),
             Command::Function(function) => self.compound(&function.body.0, Role::Step),
@@ -153,6 +167,20 @@ impl Editor<'_> {
         }
     }
 
+    /// Tells a function that it is called as a condition.
+    fn function_call(&mut self, command: &SimpleCommand) -> Option<()> {
+        let Some(name) = &command.word_or_name else { return self.assignments(command) };
+        let defines = |pair: &[Token]| {
+            [pair[0].to_str(), pair[1].to_str()] == [&name.value, "("]
+                || [pair[0].to_str(), pair[1].to_str()] == ["function", &name.value]
+        };
+        if self.tokens.windows(2).any(defines) {
+            let start = self.bytes(&name.location()?)?.start;
+            self.edits.push((start..start, format!("{IN_CONDITION}=1 ")));
+        }
+        Some(())
+    }
+
     /// Only in a bare assignment does the status of `$(…)` count.
     fn assignments(&mut self, command: &SimpleCommand) -> Option<()> {
         let items = command.prefix.iter().filter(|_| command.word_or_name.is_none()).flat_map(|prefix| &prefix.0);
@@ -171,7 +199,12 @@ impl Editor<'_> {
         for WordPieceWithSource { piece, start_index, end_index } in pieces {
             let opening = match piece {
                 WordPiece::CommandSubstitution(_) => "$(",
-                WordPiece::BackquotedCommandSubstitution(_) => "`",
+                // A backslash means something else between backquotes.
+                WordPiece::BackquotedCommandSubstitution(_)
+                    if !self.script.get(base + start_index..base + end_index)?.contains('\\') =>
+                {
+                    "`"
+                }
                 WordPiece::DoubleQuotedSequence(inner) => {
                     self.substitutions(inner, base)?;
                     continue;
@@ -252,20 +285,28 @@ fn name_of(stage: &str) -> &str {
 
 /// Gives the status of the last stage that failed, other than by SIGPIPE. It calls no function of ours, so it still
 /// works in a function that the script exports. An assignment carries the status, since bash 3 lets `(exit 1)` pass.
+///
+/// With shorter names, and no note, the check of `a | b` is:
+///
+/// ```text
+/// stage=$((PIPESTATUS[1] || condition ? 1 : PIPESTATUS[0] && PIPESTATUS[0] != 141 ? 0 : 1)) status=${PIPESTATUS[stage]}
+/// [[ $status = 0 ]] || { status=$(exit "$status"); }
+/// ```
 fn check(names: &[&str], role: Role) -> String {
     const SIGPIPE: i32 = 128 + 13;
     let last = names.len() - 1;
     let earlier = (0..last).rev().map(|at| format!("PIPESTATUS[{at}] && PIPESTATUS[{at}] != {SIGPIPE} ? {at} : "));
-    let stage = format!("$((PIPESTATUS[{last}] ? {last} : {}{last}))", earlier.collect::<String>());
+    let stage =
+        format!("$((PIPESTATUS[{last}] || ${{{IN_CONDITION}:-0}} ? {last} : {}{last}))", earlier.collect::<String>());
     let label = |(at, name): (usize, &&str)| match *name {
         "" => format!("({at}) echo '{STAGE_NOTE}stage {}';; ", at + 1),
         name => format!("({at}) echo '{STAGE_NOTE}stage {}, {name}';; ", at + 1),
     };
     let labels = names[..last].iter().enumerate().map(label).collect::<String>();
-    let note = (role == Role::Step).then(|| format!("[[ $- != *e* ]] || case $_stage in {labels}esac >&2; "));
+    let note = (role == Role::Step).then(|| format!("[[ $- != *e* ]] || case $__omatui_stage in {labels}esac >&2; "));
     let note = note.unwrap_or_default();
     format!(
-        "_stage={stage} _status=${{PIPESTATUS[_stage]}}; \
-         [[ $_status = 0 ]] || {{ {note}_status=$(exit \"$_status\"); }}"
+        "__omatui_stage={stage} __omatui_status=${{PIPESTATUS[__omatui_stage]}}; \
+         [[ $__omatui_status = 0 ]] || {{ {note}__omatui_status=$(exit \"$__omatui_status\"); }}"
     )
 }

@@ -30,7 +30,7 @@ pub fn with_tests(jinja: &str, is_condition: bool) -> String {
         let asks = level.is_condition || level.is_in_if;
         match token {
             "(" | "[" | "{" => {
-                let is_group = token == "(" && out[level.start..].trim().is_empty();
+                let is_group = token == "(" && out[level.start..].trim().is_empty() && ends_operand(rest);
                 let is_condition = is_group && (asks || level.is_tested);
                 out.push_str(token);
                 outer.push(level);
@@ -54,6 +54,16 @@ pub fn with_tests(jinja: &str, is_condition: bool) -> String {
     }
     end_operand(&mut out, level.start, level.is_tested || level.is_in_if);
     out
+}
+
+/// Whether the bracket that was opened before this text is all of its operand, with no comparison or filter after it.
+fn ends_operand(mut rest: &str) -> bool {
+    let mut depth = 1;
+    while let Some(first) = rest.chars().next().filter(|_| depth > 0) {
+        depth += i32::from(first == '(') - i32::from(first == ')');
+        rest = &rest[quoted_len(rest).unwrap_or(first.len_utf8())..];
+    }
+    rest.trim().is_empty() || [")", "and", "or", "if", "else"].iter().any(|next| rest.trim_start().starts_with(next))
 }
 
 fn end_operand(out: &mut String, start: usize, is_tested: bool) {

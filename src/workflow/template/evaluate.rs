@@ -11,7 +11,7 @@ use super::conditions::{TESTED, with_tests};
 use super::jinja::{Bridge, Numbers, invalid};
 use super::operand::Operand;
 use super::paths::{Analysis, Reference, Root, analyse};
-use super::render::is_false;
+use super::render::{as_text, is_false};
 use crate::workflow::problem::suggest;
 use crate::workflow::{limits, spelling};
 
@@ -108,6 +108,17 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
         kind => {
             Err(invalid(format!("a {kind} cannot be compared with a number; convert it with `| int` or `| float`")))
         }
+    });
+    jinja.add_filter("spelled", |state: &State<'_, '_>, value: minijinja::Value| match value.kind() {
+        ValueKind::Number | ValueKind::Plain => Ok(as_text(&bridge_of(state)?.to_json(&value)?).into()),
+        _ => Ok::<_, minijinja::Error>(value),
+    });
+    jinja.add_filter("ordered", |value: minijinja::Value| match (value.kind(), value.as_str()) {
+        (_, Some(text)) if text.trim().parse::<f64>().is_ok_and(f64::is_finite) => Err(invalid(format!(
+            "the text {text:?} would be compared letter by letter; convert it with `| int` or `| float`"
+        ))),
+        (ValueKind::Plain, _) => Err(invalid(format!("{value} has too many digits to be put in order"))),
+        _ => Ok(value),
     });
     jinja.add_filter("unambiguous", |value: minijinja::Value| match value.as_str() {
         Some(text) if text.trim().parse::<f64>().is_ok_and(f64::is_finite) => {

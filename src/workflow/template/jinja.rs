@@ -1,10 +1,11 @@
 //! The way from operands to Jinja's values and back, for one evaluation.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, ValueKind};
+use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr, Serde, ValueKind};
 use minijinja::{Error, ErrorKind};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -61,12 +62,12 @@ impl Bridge {
 
     fn scalar(&self, value: &Value, printed: Option<&Arc<Printed>>) -> minijinja::Value {
         let spelled = spelling::spelling_of(value);
+        let as_spelled = || minijinja::Value::from_object(SpelledNumber(value.clone()));
         match (spelled.filter(|it| spelling::is_long(it)), spelling::text_of(value)) {
             (_, Some(text)) => printed.map_or(text, |printed| printed.as_word(text)).into(),
             _ if spelled.is_none() && !value.is_f64() => Serde(value).into(),
-            _ if self.numbers == Numbers::Spelled => minijinja::Value::from_object(SpelledNumber(value.clone())),
-            // Past 128 bits it is text, which compares exactly and refuses arithmetic.
-            (Some(long), _) => long.parse::<i128>().map_or_else(|_| long.into(), Into::into),
+            _ if self.numbers == Numbers::Spelled => as_spelled(),
+            (Some(long), _) => long.parse::<i128>().map_or_else(|_| as_spelled(), Into::into),
             (None, _) => {
                 let plain = spelling::plain(value);
                 if let Some(number) = plain.as_f64().filter(|_| self.numbers == Numbers::Computed) {
@@ -116,6 +117,10 @@ impl Object for SpelledNumber {
 
     fn is_true(self: &Arc<Self>) -> bool {
         truthy(&self.0)
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        (self.0 == other.downcast_ref::<Self>()?.0).then_some(Ordering::Equal)
     }
 
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -52,10 +52,9 @@ pub struct Analysis<'a> {
 }
 
 /// The filters that do not look at the size of a number.
-const HANDING_ON: [&str; 15] = [
-    "default", "first", "fromjson", "join", "last", "length", "lines", "list", "lower", "map", "replace", "split",
-    "string", "tojson", "trim",
-];
+const HANDING_ON: [&str; 9] = ["default", "first", "fromjson", "join", "last", "length", "list", "map", "tojson"];
+/// The filters that take a number as text.
+const OF_TEXT: [&str; 7] = ["lines", "lower", "replace", "split", "string", "trim", "upper"];
 
 pub fn analyse(expression: &str) -> Analysis<'_> {
     let mut jinja = String::with_capacity(expression.len());
@@ -69,7 +68,7 @@ pub fn analyse(expression: &str) -> Analysis<'_> {
             rest = after;
             continue;
         }
-        let word = word_len(rest, |_| false);
+        let (start, word) = (expression.len() - rest.len(), word_len(rest, |_| false));
         let (token, after) = rest.split_at(quoted_len(rest).unwrap_or(word.max(first.len_utf8())));
         let starts_path = !jinja.ends_with('.');
         let alias = after.strip_prefix(".output").filter(|after| token == "loop" && word_len(after, |_| false) == 0);
@@ -87,7 +86,12 @@ pub fn analyse(expression: &str) -> Analysis<'_> {
                 expects_line_end |= quoted_len(token).is_some()
                     && token[..token.len() - 1].ends_with("\\n")
                     && (jinja.trim_end().ends_with("==") || jinja.trim_end().ends_with("!="));
+                let before_numbers = next.strip_prefix(['[', '(']).is_some_and(|it| it.starts_with(char::is_numeric));
                 match token {
+                    "in" if before_numbers => {
+                        let operand = jinja.trim_end().strip_suffix(" not").map_or(jinja.len(), str::len);
+                        jinja.insert_str(operand, "|unambiguous ");
+                    }
                     "|" => filters.push(&next[..word_len(next, |_| false)]),
                     // Jinja orders all text after all numbers, so a command's `"7"` would be more than 100.
                     "<" | ">" if before_number => jinja.push_str("|numeric"),
@@ -107,10 +111,33 @@ pub fn analyse(expression: &str) -> Analysis<'_> {
         }
         jinja.push_str(root.name());
         jinja.extend(keys.iter().map(|key| format!("[\"{key}\"]")));
+        jinja.push_str(filter_for(&expression[..start], rest));
         references.push(Reference { root, keys });
     }
-    computes |= filters.iter().any(|filter| !HANDING_ON.contains(filter));
+    computes |= filters.iter().any(|filter| !HANDING_ON.contains(filter) && !OF_TEXT.contains(filter));
     Analysis { jinja, references, filters, computes, expects_line_end }
+}
+
+/// The filter that a path needs between this text and that, so that a number is not taken for text or the reverse.
+fn filter_for(before: &str, after: &str) -> &'static str {
+    let (before, after) = (before.trim_end(), after.trim_start());
+    if let Some(filter) = after.strip_prefix('|').map(str::trim_start) {
+        return if OF_TEXT.contains(&&filter[..word_len(filter, |_| false)]) { "|spelled" } else { "" };
+    }
+    let operators = ['+', '-', '*', '/', '%'];
+    if before.ends_with(operators) || after.starts_with(operators) || after.starts_with(['[', '.', '(']) {
+        return "";
+    }
+    let other = after.trim_start_matches(['=', '!', '<', '>', ' ']);
+    let is_with_text = quoted_len(other).is_some() && other.len() < after.len();
+    let is_ordered = after.starts_with(['<', '>']) || before.trim_end_matches('=').ends_with(['<', '>']);
+    match is_ordered {
+        _ if before.ends_with('~') || after.starts_with('~') => "|spelled",
+        // A version such as `3.10` is a number to YAML, and text to whoever compares it.
+        false if is_with_text && quoted_len(other).is_some_and(|end| other[..end].contains('.')) => "|spelled",
+        true if !is_with_text && !before.trim_end_matches(['=', '<', '>', ' ']).ends_with(['"', '\'']) => "|ordered",
+        _ => "",
+    }
 }
 
 fn word_len(text: &str, also: impl Fn(char) -> bool) -> usize {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::workflow::spelling;
 use crate::workflow::template::{Operand, Reading, Root, Scope, TemplateError};
 
 pub struct Values(pub Value);
@@ -17,7 +18,8 @@ impl Scope for Values {
 
 fn rendered(template: &str) -> Result<Value, TemplateError> {
     let scope = Values(json!({
-        "inputs": { "n": 3, "text": " a b\n", "list": [1, "two"], "none": null, "big": 9007199254740993u64, "0": "zero" },
+        "inputs": { "n": 3, "text": " a b\n", "list": [1, "two"], "none": null, "big": 9007199254740993u64, "0": "zero",
+            "v": spelling::number("3.10"), "huge": spelling::number(&"9".repeat(43)), "nine": "9" },
         "vars": { "loopPrevious": { "done": true } },
         "tasks": { "build-it": { "output": { "items": [{ "exit-code": 7 }], "stdout": "{\"a\": [1]}" } } },
     }));
@@ -83,6 +85,43 @@ fn text_that_spells_a_number_is_never_quietly_unequal_to_it() {
         assert!(rendered(template).unwrap_err().message.contains("`| trim | int`"), "{template}");
     }
     assert_eq!(rendered("${{ inputs.text != 0 and inputs.none != 0 and inputs.n + 1 == 4 }}"), Ok(json!(true)));
+}
+
+#[test]
+fn a_number_is_written_as_it_was_spelled_even_beside_arithmetic() {
+    for (template, value) in [
+        ("${{ 'v' ~ inputs.v if inputs.n > 0 else '' }}", json!("v3.10")),
+        ("${{ inputs.v ~ '-' ~ (inputs.n + 1) }}", json!("3.10-4")),
+        ("${{ ('v' ~ inputs.v) | upper }}", json!("V3.10")),
+        ("${{ (inputs.v | split('.'))[1] | int + 1 }}", json!(11)),
+        ("${{ inputs.v == '3.10' and inputs.v != '3.1' and inputs.v > 3 }}", json!(true)),
+        ("${{ inputs.huge == inputs.huge and inputs.huge != inputs.n }}", json!(true)),
+        ("${{ inputs.n * inputs.n ~ '!' }}", json!("9!")),
+    ] {
+        assert_eq!(rendered(template), Ok(value), "{template}");
+    }
+}
+
+#[test]
+fn what_would_be_compared_or_computed_as_text_is_refused() {
+    for expression in [
+        "inputs.nine > inputs.text",
+        "inputs.n <= inputs.nine",
+        "inputs.nine in [9, 10]",
+        "inputs.nine not in [9, 10]",
+        "inputs.huge * 2",
+        "inputs.huge < inputs.n",
+    ] {
+        assert!(rendered(&format!("${{{{ {expression} }}}}")).is_err(), "{expression}");
+    }
+    let sound = "${{ inputs.nine | int > inputs.n and inputs.nine > '1' and inputs.n not in [9, 10] }}";
+    assert_eq!(rendered(sound), Ok(json!(true)));
+}
+
+#[test]
+fn brackets_that_are_compared_give_a_value_in_a_condition_too() {
+    let scope = Values(json!({ "inputs": { "no": "false" } }));
+    assert_eq!(Reading::Condition.evaluate("(inputs.no or 'x') == 'false'", &scope), Ok(json!(true)));
 }
 
 #[test]

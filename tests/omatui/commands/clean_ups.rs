@@ -125,3 +125,28 @@ fn a_clean_up_that_a_crash_cut_off_is_not_run_twice() {
         ("down\n", Some("uncertain"))
     );
 }
+
+#[test]
+fn a_clean_up_does_not_overtake_a_command_that_has_outlived_its_owner() {
+    let sandbox = around("", &format!("run: '{HOLD}; echo work >> ran'"), DOWN);
+    crash(sandbox.run_until_held());
+    sandbox.json("cancel last").exits(3).says("still running");
+    sandbox.release();
+    sandbox.wait_until_dead(&sandbox.effect_of("last", "work"));
+    sandbox.json("cancel last");
+    assert_eq!(sandbox.read("ran"), "work\ndown\n");
+}
+
+#[test]
+fn a_clean_up_can_read_the_items_that_ended_after_the_cancel() {
+    let sandbox = Sandbox::with(&format!(
+        "tasks:
+  - {{ id: up, foreach: [a], run: '{HOLD}; echo host' }}
+  - {{ id: down, needs: up, trigger: always, run: cat > ran, stdin: '${{{{ tasks.up.output.items[0].output.stdout }}}}' }}"
+    ));
+    let owner = sandbox.run_until_held();
+    sandbox.json("cancel last");
+    sandbox.release();
+    Reply::of(owner).exits(130);
+    assert_eq!(sandbox.read("ran"), "host\n");
+}

@@ -67,9 +67,12 @@ fn an_allow_list_governs_an_env_files_values_too() {
 fn a_missing_or_unclear_env_file_is_an_error_that_quotes_no_value() {
     let sandbox = Sandbox::with("envFile: .env\ntasks: [{ id: a, run: rm .env }, { id: b, needs: a, run: touch ran }]");
     sandbox.json("run flow.yaml").exits(2).says(".env");
-    for (text, said) in
-        [("A=1\nB=hunter two", ".env:2"), ("B=pa$hunter", "value of B"), ("B=${C:-hunter}", "value of B")]
-    {
+    for (text, said) in [
+        ("A=1\nB=hunter two", ".env:2"),
+        ("B=pa$hunter", "value of B"),
+        ("B=${C:-hunter}", "value of B"),
+        ("B=#hunter", "value of B"),
+    ] {
         sandbox.write(".env", text);
         assert!(!sandbox.json("run flow.yaml").exits(2).says(said).stdout.contains("hunter"));
     }

@@ -70,6 +70,10 @@ fn a_failure_in_any_stage_fails_the_task_wherever_the_pipeline_stands() {
         "BAD <<< é | cat",
         "BAD | cat &\nwait $!",
         "sleep 5 & server=$!; trap 'kill $server' EXIT; BAD | cat & dump=$!; wait $dump",
+        "BAD | cat & p=$!; trap 'kill $p 2>/dev/null || true' EXIT; wait $p",
+        "BAD | cat & p=$!; while kill -0 $p 2>/dev/null; do sleep 0.01; done; wait $p",
+        "f() { BAD | cat; }; if f; then f; fi",
+        "# pipefail would do too\nBAD | cat",
         "set -u; IFS=,; BAD | cat",
     ];
     for script in scripts {
@@ -88,7 +92,34 @@ fn a_condition_is_judged_by_its_last_stage() {
         ("while false | true; do echo once; break; done", "once\n", 0),
         ("until false | true; do echo never; done", "", 0),
         ("! false | true || echo true", "true\n", 0),
+        ("paid() { { echo 1; exit 1; } | grep -q 1; }; if ! paid; then echo pay; fi", "", 0),
     ]);
+}
+
+#[test]
+fn a_check_leaves_the_scripts_own_variables_backquotes_and_jobs_alone() {
+    assert_outcomes(&[
+        ("_stage=prod _status=new; echo a | cat; echo $_stage $_status", "a\nprod new\n", 0),
+        (r"x=`echo \`echo a | cat\` | cat`; echo $x", "a\n", 0),
+        ("true | sleep 600 & all=$!; for p in $all; do kill $p; done; wait $all || pgrep -g $$ -xc sleep", "0\n", 1),
+    ]);
+}
+
+#[test]
+fn what_a_filter_prints_after_the_shell_has_exited_is_part_of_the_output() {
+    let script = "exec > >(while read -r line; do sleep 0.01; echo $line; done); seq 20";
+    let sandbox = Sandbox::of(&json!({ "tasks": [{ "id": "a", "run": script }] }));
+    assert_eq!(sandbox.json("run flow.yaml").exits(0).printed("a").lines().count(), 20);
+}
+
+#[test]
+fn no_task_reads_output_that_was_still_coming() {
+    let sandbox = Sandbox::with(
+        "tasks:
+  - { id: a, run: 'while [ -e flow.yaml ]; do echo tick; sleep 0.01; done &' }
+  - { id: b, needs: a, run: cat, stdin: '${{ tasks.a.output.stdout }}' }",
+    );
+    sandbox.json("run flow.yaml").exits(4).says("task `b` failed").says("was still printing");
 }
 
 #[test]

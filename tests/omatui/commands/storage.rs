@@ -66,6 +66,18 @@ fn a_backup_that_its_ledger_has_left_behind_repeats_no_mutation() {
     assert_eq!(sandbox.count("bank"), 1);
 }
 
+#[test]
+fn a_backup_does_not_do_a_job_that_its_ledger_has_finished_since() {
+    let sandbox = Sandbox::with(
+        "tasks: [{ id: a, run: test -e ready, effect: none }, { id: pay, needs: a, run: echo >> bank, effect: once }]",
+    );
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.shell("omatui backup copy; touch ready; omatui retry last").exits(0);
+    sandbox.json("retry last --db copy/ledger.db").exits(3).says("older than it was");
+    sandbox.shell("rm -r .omatui; mv copy .omatui; omatui retry last").exits(3).says("older than it was");
+    assert_eq!(sandbox.count("bank"), 1);
+}
+
 /// Runs a command after `chmod`, as a user whom that binds.
 fn after_chmod(sandbox: &Sandbox, chmod: &str, line: &str) -> Reply {
     let copy = sandbox.path("omatui");

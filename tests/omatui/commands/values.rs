@@ -182,3 +182,35 @@ fn times_are_in_the_users_zone_on_screen_and_in_utc_in_json() {
         assert!(!in_utc.is_match(&reply.stdout), "{}", reply.stdout);
     }
 }
+
+#[test]
+fn calls_that_a_dropped_line_end_tells_apart_have_keys_of_their_own() {
+    let sandbox = Sandbox::with(
+        r#"tasks:
+  - { id: a, run: cat stage, effect: none, reads: [stage] }
+  - id: b
+    needs: a
+    effect: idempotent
+    env: { T: "${{ 'live' if tasks.a.output.stdout == 'prod' else 'test' }}" }
+    run: echo $OMATUI_IDEMPOTENCY_KEY >> keys; false"#,
+    );
+    sandbox.write("stage", "prod\n");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("stage", "staging\n");
+    sandbox.json("repair flow.yaml last --restart-successful").exits(4);
+    let keys = sandbox.read("keys");
+    assert!(keys.lines().count() == 2 && keys.lines().next() != keys.lines().last(), "{keys}");
+}
+
+#[test]
+fn a_router_tells_one_spelling_of_a_number_from_another() {
+    let sandbox = Sandbox::with(
+        r#"inputs: { v: 3.10 }
+tasks:
+  - { id: r, uses: router, route: { select: "${{ inputs.v }}", cases: [{ equals: "3.1", tasks: [a] }, { equals: "3.10", tasks: [b] }] } }
+  - { id: a, needs: r, run: echo 3.1 >> ran }
+  - { id: b, needs: r, run: echo 3.10 >> ran }"#,
+    );
+    sandbox.json("run flow.yaml").exits(0);
+    assert_eq!(sandbox.read("ran"), "3.10\n");
+}

@@ -17,7 +17,7 @@ fn payment(keys: &str) -> String {
     format!(
         "tasks:
   - {{ id: pay, runsOn: q, run: 'echo $PPID >> runs; echo $$ > pid; {HOLD}; echo receipt', {keys} }}
-  - {{ id: mail, runsOn: q, needs: [pay], run: [printf, '${{{{ tasks.pay.output.stdout }}}}'] }}"
+  - {{ id: mail, runsOn: q, needs: [pay], run: cat, stdin: '${{{{ tasks.pay.output.stdout }}}}' }}"
     )
 }
 
