@@ -13,6 +13,7 @@ mod measure;
 #[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/omatui/console/terminal.rs"]
 mod terminal;
+mod workspace;
 
 /// Its name, whether it is quick, and the section.
 type Section = (&'static str, bool, fn());
@@ -31,6 +32,7 @@ const SECTIONS: &[Section] = &[
     ("log", true, console::long_log),
     ("idle", false, console::idle),
     ("guard", false, guard::long_history),
+    ("workspace", false, workspace::beside_git_status),
     ("scaling", false, engine::scaling),
 ];
 

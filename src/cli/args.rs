@@ -1,5 +1,6 @@
 //! The command line's grammar. Its doc comments are the help, and the command reference is generated from it.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -141,6 +142,8 @@ pub enum Verb {
     /// Go on with a paused or interrupted run
     Resume {
         run: String,
+        #[command(flatten)]
+        changes: UnrelatedArgs,
         #[command(flatten)]
         driving: Driving,
     },
@@ -294,14 +297,17 @@ pub struct RepairArgs {
     /// Change an input; only its readers run again
     #[arg(long = "input", value_name = "K=V", value_parser = pair)]
     pub inputs: Vec<(String, String)>,
-    /// Reuse this task despite this one change to it, or let go of a task that is gone
-    #[arg(long, value_name = "TASK")]
+    /// These changed files, variables or clean-up tasks do not matter to what is reused
+    #[arg(long, value_name = "GLOB")]
+    pub unrelated: Vec<String>,
+    /// Reuse these tasks despite this one change, or let go of a task that is gone
+    #[arg(long, value_name = "GLOB")]
     pub waive: Vec<String>,
     /// The task was done by hand, and this file holds its result
     #[arg(long, value_name = "TASK=FILE", value_parser = pair)]
     pub supply: Vec<(String, String)>,
-    /// This command declares no effect and succeeded, but is safe to run again
-    #[arg(long, value_name = "TASK")]
+    /// These commands declare no effect and succeeded, but are safe to run again
+    #[arg(long, value_name = "GLOB")]
     pub repeat: Vec<String>,
     /// Take one of the workflow's recovery actions before this failed task runs again
     #[arg(long = "action", value_name = "TASK=ACTION", value_parser = pair)]
@@ -331,7 +337,22 @@ pub struct CompensateArgs {
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
     #[command(flatten)]
+    pub changes: UnrelatedArgs,
+    #[command(flatten)]
     pub driving: Driving,
+}
+
+#[derive(Debug, Args)]
+pub struct UnrelatedArgs {
+    /// Go ahead though this variable or secret is not as the run had it
+    #[arg(long, value_name = "NAME")]
+    unrelated: Vec<String>,
+}
+
+impl UnrelatedArgs {
+    pub fn names(&self) -> BTreeSet<String> {
+        self.unrelated.iter().cloned().collect()
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -346,7 +367,11 @@ pub enum EffectsCommand {
     /// Show what was sent, how it ended, and whether it still runs
     Inspect { id: String },
     /// Ask the outside world, with the task's probe
-    Probe { id: String },
+    Probe {
+        id: String,
+        #[command(flatten)]
+        changes: UnrelatedArgs,
+    },
     /// End a command that has outlived its run's owner
     Kill { id: String },
     /// Record what really happened

@@ -11,9 +11,10 @@ mod remote;
 mod secrets;
 mod site;
 mod telemetry;
+mod workspace;
 mod world;
 
-pub use files::{file_record, matching, survey};
+pub use files::{artifacts, file_record, occupant, survey};
 pub use http::tls_provider;
 pub use kill::{Kill, KillSwitch};
 pub use process::{
@@ -23,4 +24,5 @@ pub use redact::{Masked, Redactor};
 pub use remote::serve;
 pub use site::Site;
 pub use telemetry::Telemetry;
+pub use workspace::{FilesIn, Look, WorkTree, version_of};
 pub use world::{World, probe};

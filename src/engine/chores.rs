@@ -13,25 +13,50 @@ use crate::workflow::schema::{Checkpoint, FailureKind};
 use crate::workflow::{contract, limits};
 
 /// Stores a copy of a file, unless it holds a secret. Then only its digest is recorded.
-pub fn keep(blobs: &Blobs, redactor: &Redactor, path: &Path) -> io::Result<FileRecord> {
+fn keep(blobs: &Blobs, redactor: &Redactor, path: &Path) -> io::Result<FileRecord> {
     if !redactor.finds_any_in(File::open(path)?)? {
         return blobs.put(path);
     }
     Ok(FileRecord { withheld: true, ..effects::file_record(path)?.ok_or(io::ErrorKind::NotFound)? })
 }
 
+/// As [`keep`], but a link or a folder is stored as that.
+pub fn keep_artifact(blobs: &Blobs, redactor: &Redactor, path: &Path) -> io::Result<FileRecord> {
+    if path.symlink_metadata()?.is_file() {
+        return keep(blobs, redactor, path);
+    }
+    blobs.put_all(fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes())?;
+    Ok(effects::occupant(path)?.ok_or(io::ErrorKind::NotFound)?)
+}
+
+pub fn keep_written(site: &Site, blobs: &Blobs, paths: &[String]) -> Result<Files, Failure> {
+    let redactor = site.redactor();
+    let kept = |name: &String| {
+        let file = keep(blobs, &redactor, &site.workspace.join(name)).map_err(|error| cannot("store", name, error))?;
+        Ok((name.clone(), file))
+    };
+    paths.iter().filter(|name| site.workspace.join(name).is_file()).map(kept).collect()
+}
+
 pub fn collect(site: &Site, blobs: &Blobs, globs: &[String]) -> Result<Files, Failure> {
     let (workspace, redactor, mut files) = (&site.workspace, site.redactor(), Files::new());
     for glob in globs {
-        let paths = effects::matching(workspace, glob)?;
+        let paths = effects::artifacts(workspace, glob)?;
         if paths.is_empty() {
             let message = format!("it left no artifact that matches `{glob}`; correct the command or `artifacts`");
             return Err(Failure::new(FailureKind::Validation, message));
         }
         for path in paths {
             let name = path.to_string_lossy().into_owned();
-            let record =
-                keep(blobs, &redactor, &workspace.join(path)).map_err(|error| cannot("store", &name, error))?;
+            if redactor.text(&name) != name {
+                let message = format!(
+                    "the name of its artifact {} holds a secret; name the file otherwise",
+                    redactor.text(&name)
+                );
+                return Err(Failure::new(FailureKind::Validation, message));
+            }
+            let record = keep_artifact(blobs, &redactor, &workspace.join(path))
+                .map_err(|error| cannot("store", &name, error))?;
             files.insert(name, record);
         }
     }

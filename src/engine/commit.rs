@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::clock;
 use crate::effects;
+use crate::effects::FilesIn;
 use crate::ledger::{Fence, Ledger, LedgerError, RunLock, Stamp, Writer};
 use crate::repair::{CompensationPlan, Undoing, plan_compensation};
 use crate::run::{
@@ -113,7 +114,8 @@ impl<'a> Committer<'a> {
             }
         }
         let others = ledger.lookup_for_owner(&self.machine.state().header);
-        let mut stepped = self.machine.step(now, &others, inputs);
+        let files = FilesIn(self.machine.state().header.workspace.clone());
+        let mut stepped = self.machine.step(now, &others, &files, inputs);
         decided.events.append(&mut stepped.events);
         (decided.actions, decided.probes) = (stepped.actions, stepped.probes);
         let claims = others.finish()?;

@@ -3,15 +3,17 @@
 mod chores;
 mod clock;
 mod commit;
+mod notes;
 mod owner;
 mod performer;
 mod probe;
 
-pub use chores::keep;
+pub use chores::keep_artifact;
 pub use clock::now;
 pub use commit::{AUTOMATIC_REASON, AutomaticCompensation};
 #[cfg(test)]
 pub use commit::{Committer, Occurrence};
+pub use notes::{changed_variables, look, look_again, note_stop, spans};
 pub use owner::{Observer, Owner, Signals};
 pub use performer::{log_paths, site};
 pub use probe::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, captured, left_of, survivor};

@@ -1,6 +1,6 @@
 //! The owner's loop. Whatever is waiting is decided and committed together, and only then acted on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -174,7 +174,14 @@ impl<'a> Owner<'a> {
     /// On a thread of its own, which a run that is cancelled meanwhile does not wait for.
     fn inquire(&self, ProbeOrder { task, effect, settle_seconds }: ProbeOrder) {
         let (layout, sender) = (self.ledger.layout().clone(), self.sender.clone());
-        let mut probe_request = ProbeRequest { effect, probe: None, env: Env::new(), settle_seconds, last_seen: None };
+        let mut probe_request = ProbeRequest {
+            effect,
+            probe: None,
+            env: Env::new(),
+            settle_seconds,
+            last_seen: None,
+            unrelated: BTreeSet::new(),
+        };
         thread::spawn(move || {
             let finding = loop {
                 match Ledger::open(&layout).and_then(|ledger| probe_request.hold(&ledger)) {

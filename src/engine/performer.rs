@@ -73,6 +73,7 @@ impl Performer {
         match chore {
             Chore::Survey(survey) => effects::survey(workspace, &survey).map(Answer::Files),
             Chore::Collect { globs } => chores::collect(site, blobs, &globs).map(Answer::Files),
+            Chore::Keep { paths } => chores::keep_written(site, blobs, &paths).map(Answer::Files),
             Chore::Snapshot(of) => chores::snapshot(site, blobs, &of).map(Answer::Snapshot),
             Chore::Restore { path, file } => {
                 chores::restore(workspace, blobs, &path, file.as_ref()).map(|()| Answer::Done)

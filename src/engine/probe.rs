@@ -1,15 +1,19 @@
 //! Finds out whether an effect in doubt still runs, asks its probe, and records a clear answer as its verdict.
 
+use std::collections::BTreeSet;
+
 use derive_more::Display;
 
 use super::clock::{catch_up_with, now};
+use super::notes::changed_variables;
 use super::performer::{log_paths, site};
 use crate::effects;
 use crate::effects::Survivor;
 use crate::ledger::{Layout, Ledger, LedgerError, RunLock};
+use crate::run::rules::dependence::Excuses;
 use crate::run::{
     Answer, Call, Captured, Decision, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Finding, Flaw, History,
-    Order, Phase, Reconciliation, RunState, Signed, Time, Verdict, order, record,
+    Invocation, Order, Phase, Reconciliation, RunState, Signed, Time, Verdict, order, record,
 };
 use crate::workflow::schema::{Env, Program, choice, record};
 
@@ -47,6 +51,8 @@ pub struct ProbeRequest {
     pub settle_seconds: Option<f64>,
     /// When one of its processes was last seen alive.
     pub last_seen: Option<Time>,
+    /// The variables that may differ from those that the command had.
+    pub unrelated: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Display)]
@@ -64,6 +70,22 @@ pub enum ProbeOutcome {
 }
 
 impl Probe {
+    /// The variables that could make `program` look somewhere else than where the effect's command acted.
+    pub fn changed_variables(
+        ledger: &Ledger,
+        state: &RunState,
+        effect: EffectNo,
+        program: &Program,
+        unrelated: &BTreeSet<String>,
+    ) -> Result<BTreeSet<String>, LedgerError> {
+        let calls = state.effect(effect).and_then(|effect| {
+            let Call::Command(sent) = &effect.request.call else { return None };
+            let probe = Call::Command(Invocation { program: program.clone(), ..sent.clone() });
+            Some([effect.request.call.clone(), probe].map(|call| (call, effect.started_at)))
+        });
+        changed_variables(ledger, state, calls.into_iter().flatten(), &mut Excuses::new(unrelated))
+    }
+
     /// Runs `program` as the effect's own command was run, and blocks. `None` if the effect is no command.
     pub fn ask(state: &RunState, effect: EffectNo, program: &Program, env: &Env) -> Option<Self> {
         let order = order(state, effect)?;
@@ -119,6 +141,12 @@ impl ProbeRequest {
         };
         let (asked_at, settles_at) = (now(), effect.settles_at(self.settle_seconds, self.last_seen));
         let program = self.probe.as_ref().or(effect.request.probe.as_ref());
+        let changed = program.map(|program| Probe::changed_variables(ledger, &state, number, program, &self.unrelated));
+        if let Some(name) = changed.transpose()?.unwrap_or_default().first() {
+            return Ok(ProbeOutcome::Unclear(format!(
+                "its probe was not asked, since {name} is not as it was for the command"
+            )));
+        }
         let Some(probe) = program.and_then(|program| Probe::ask(&state, number, program, &self.env)) else {
             return Ok(ProbeOutcome::Unclear("it has no probe".to_owned()));
         };

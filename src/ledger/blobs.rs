@@ -1,9 +1,11 @@
 //! Keeps copies of artifacts, checkpoints and large outputs, each under the SHA-256 of its content.
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::fs::{DirBuilder, File, Permissions};
 use std::io::Seek;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -12,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::run::{Blob, BlobReader, FileRecord, Unreadable};
+use crate::run::{Blob, BlobReader, FileRecord, Special, Unreadable};
 use crate::workflow::{Digest, spelling};
 
 /// How the name of a copy starts until it is whole.
@@ -53,12 +55,7 @@ impl Blobs {
     pub fn put(&self, path: &Path) -> io::Result<FileRecord> {
         let mut source = File::open(path)?;
         let Blob { digest, size } = self.put_all(&mut source)?;
-        Ok(FileRecord {
-            digest,
-            size,
-            executable: source.metadata()?.permissions().mode() & 0o100 != 0,
-            withheld: false,
-        })
+        Ok(FileRecord::regular(digest, size, source.metadata()?.permissions().mode()))
     }
 
     pub fn put_all(&self, mut source: impl io::Read) -> io::Result<Blob> {
@@ -94,10 +91,19 @@ impl Blobs {
     pub fn restore(&self, record: &FileRecord, to: &Path) -> Result<(), RestoreError> {
         self.verify(record)?;
         fs::create_dir_all(folder_of(to))?;
-        let mode = Permissions::from_mode(if record.executable { 0o777 } else { 0o666 });
-        let mut copy = tempfile::Builder::new().permissions(mode).tempfile_in(folder_of(to))?;
-        io::copy(&mut File::open(self.path(record.digest))?, copy.as_file_mut())?;
-        Ok(settle(copy, to)?)
+        let set_mode =
+            |path: &Path| record.mode.map_or(Ok(()), |mode| fs::set_permissions(path, Permissions::from_mode(mode)));
+        Ok(match record.special {
+            Some(Special::Folder) => fs::create_dir_all(to).and_then(|()| set_mode(to)),
+            Some(Special::Link) if to.is_symlink() => Ok(()),
+            Some(Special::Link) => symlink(OsString::from_vec(fs::read(self.path(record.digest))?), to),
+            None => {
+                let mode = Permissions::from_mode(record.mode.unwrap_or(if record.executable { 0o777 } else { 0o666 }));
+                let mut copy = tempfile::Builder::new().permissions(mode).tempfile_in(folder_of(to))?;
+                io::copy(&mut File::open(self.path(record.digest))?, copy.as_file_mut())?;
+                set_mode(copy.path()).and_then(|()| settle(copy, to))
+            }
+        }?)
     }
 
     /// Every stored blob, with its size.

@@ -1,5 +1,6 @@
 //! Where a ledger's files are. They lie in folders beside the database, private to its user.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -58,6 +59,13 @@ impl Layout {
 
     pub fn database(&self) -> &Path {
         &self.database
+    }
+
+    /// Every file and folder that omatui keeps for this ledger.
+    pub fn own_paths(&self) -> Vec<PathBuf> {
+        let beside = |ending| [self.database.as_os_str(), OsStr::new(ending)].into_iter().collect::<OsString>().into();
+        let state = self.state_folder.as_ref().map(|folder| folder.path().to_owned());
+        ["", "-wal", "-shm", "-journal", ".files", ".locks"].into_iter().map(beside).chain(state).collect()
     }
 
     /// What cannot be looked at may be there, and opening it says why it cannot.

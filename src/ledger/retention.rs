@@ -16,6 +16,7 @@ impl Writer<'_> {
                 .query_row("UPDATE runs SET deleted = 1 WHERE id = ? RETURNING key", [id], |row| row.get(0))?;
         self.execute("DELETE FROM events WHERE run = ?", params![key])?;
         self.execute("DELETE FROM episodes WHERE run = ?", params![key])?;
+        self.execute("DELETE FROM notes WHERE run = ?", params![key])?;
         for recorded in events {
             if let Some(event) = remembered(state, recorded.event) {
                 self.insert(key, &Recorded { event, ..recorded })?;
@@ -41,7 +42,12 @@ impl Writer<'_> {
         self.execute(forget, params![])
     }
 
-    pub fn delete_unused_plans(&self) -> Result<()> {
+    /// Deletes the plans and the pages of notes that no run has any more.
+    pub fn delete_unused(&self) -> Result<()> {
+        self.execute(
+            "DELETE FROM pages WHERE digest NOT IN (SELECT value FROM notes, json_each(notes.pages))",
+            params![],
+        )?;
         self.execute("DELETE FROM plans WHERE digest NOT IN (SELECT plan FROM headers)", params![])
     }
 }

@@ -34,6 +34,10 @@ impl StateFolder {
         Some(Self(base.join("omatui")))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub fn ledger_of(&self, file: &Path) -> Option<PathBuf> {
         serde_json::from_slice(&fs::read(self.entry("workflows", file)).ok()?).ok()
     }

@@ -1,11 +1,10 @@
 //! The files that a run's tasks produced, as the store keeps them.
 
-use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use super::error::Result;
 use super::store::Store;
-use crate::effects::file_record;
+use crate::effects::occupant;
 use crate::ledger::{BlobFault, LedgerError, RestoreError};
 use crate::run::{FileRecord, Refusal, RunState};
 use crate::workflow::TaskId;
@@ -35,7 +34,7 @@ impl Store {
     pub fn export_artifact(&self, artifact: &Artifact, folder: &Path) -> Result<PathBuf> {
         let inside = Path::new(&artifact.path).components().filter(|part| matches!(part, Component::Normal(_)));
         let path = folder.join(inside.collect::<PathBuf>());
-        if occupant(&path).map_err(LedgerError::at(&path))?.is_some_and(|there| there.digest != artifact.file.digest) {
+        if occupant(&path).map_err(LedgerError::at(&path))?.is_some_and(|there| !there.is_same_as(&artifact.file)) {
             let message = format!("{} exists and differs", path.display());
             let hint = "export to an empty folder";
             return Err(Refusal::safety("would_overwrite", message, hint).into());
@@ -47,13 +46,5 @@ impl Store {
                 Err(LedgerError::Damaged(format!("{} ({}): {fault}", artifact.path, artifact.file.digest)).into())
             }
         }
-    }
-}
-
-/// The file at `path`. `None` only if nothing at all is there, since only then may a copy be put in its place.
-pub fn occupant(path: &Path) -> io::Result<Option<FileRecord>> {
-    match file_record(path)? {
-        None if path.symlink_metadata().is_ok() => Err(io::Error::other("it is not a regular file")),
-        record => Ok(record),
     }
 }

@@ -109,6 +109,7 @@ impl Store {
             .each("--waive", &options.waive)
             .each("--supply", options.supply.keys().map(|task| format!("{task}=FILE")))
             .each("--repeat", &options.repeat)
+            .each("--unrelated", &options.unrelated)
             .each("--action", options.actions.iter().map(|(task, action)| format!("{task}={action}")))
             .args(request.again.then_some("--again"))
             .each("--reason", &request.reason)

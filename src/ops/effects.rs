@@ -1,5 +1,6 @@
 //! Settling effects whose outcome is unknown: who is still alive, what a probe says, and the verdict.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -7,6 +8,7 @@ use super::error::Result;
 use super::launch::has_owner;
 use super::masking::Masking;
 use super::store::Store;
+use super::variables::refuse_if_changed;
 use crate::effects::Survivor;
 use crate::engine::{Probe, ProbeAnswer, captured, left_of, log_paths, now, survivor};
 use crate::ledger::{LedgerError, RunLock};
@@ -113,10 +115,14 @@ impl Store {
     }
 
     /// Asks the outside world. The answer is only evidence, which is kept for the verdict that an operator gives.
-    pub fn probe(&self, id: &EffectId) -> Result<Probe> {
+    pub fn probe(&self, id: &EffectId, unrelated: &BTreeSet<String>) -> Result<Probe> {
         let state = self.load(&id.run)?;
         let effect = effect_in(&state, id.number)?;
         let settled = self.liveness(&state, id.number)? == Liveness::Dead;
+        if let Some(program) = &effect.request.probe {
+            let changed = Probe::changed_variables(self.ledger()?, &state, id.number, program, unrelated)?;
+            refuse_if_changed(&changed, &state, self.command("effects probe").arg(id).each("--unrelated", unrelated))?;
+        }
         let Some(mut probe) =
             effect.request.probe.as_ref().and_then(|program| Probe::ask(&state, id.number, program, &Env::new()))
         else {

@@ -5,7 +5,6 @@ use std::{fs, io};
 
 use serde::Serialize;
 
-use super::artifacts::Artifact;
 use super::error::{Error, Result};
 use super::launch::unfinished_run;
 use super::store::Store;
@@ -125,7 +124,7 @@ impl Store {
             writer.delete(&self.load(run)?, self.events_after(run, 0)?)?;
         }
         writer.forget_deleted()?;
-        writer.delete_unused_plans()?;
+        writer.delete_unused()?;
         writer.commit()?;
         for run in &deleted_runs {
             // Whoever still holds it has a finished run, and a run that was never driven may have none.
@@ -164,8 +163,19 @@ fn obstacle(run: &Summary) -> Option<Refusal> {
 
 /// The blobs that a run may still want: its outputs, its artifacts, and the checkpoints that a retry could resume from.
 fn blobs_of(state: &RunState) -> Vec<Digest> {
-    let mut digests: Vec<Digest> = Artifact::all_of(state).iter().map(|artifact| artifact.file.digest).collect();
+    let mut digests = Vec::new();
     for (task, _, run) in state.tasks() {
+        let kept = run.kept.as_ref().map(|kept| &kept.success);
+        let files = run
+            .success()
+            .into_iter()
+            .chain(kept)
+            .flat_map(|it| it.proof.written.values().chain(it.proof.artifacts.values()));
+        digests.extend(
+            files
+                .map(|file| file.digest)
+                .chain(kept.into_iter().flat_map(|it| it.output.blobs()).map(|blob| blob.digest)),
+        );
         digests.extend(run.ladder.as_ref().and_then(|ladder| ladder.checkpoint.as_ref()?.file).map(|file| file.digest));
         let printed = state.journal(task).filter_map(|(_, effect)| effect.answer()).flat_map(Answer::blobs);
         digests.extend(run.output().into_iter().flat_map(Output::blobs).chain(printed).map(|blob| blob.digest));

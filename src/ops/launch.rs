@@ -9,10 +9,10 @@ use super::error::Result;
 use super::owned::Owned;
 use super::remote::check_runnable;
 use super::store::Store;
-use crate::engine::now;
+use crate::engine::{look, now};
 use crate::ledger::{RunLock, Stamp};
 use crate::registry::Location;
-use crate::run::{Event, Header, Hint, NextStep, Recorded, Refusal, RunId, RunKind, RunState};
+use crate::run::{Event, Header, Hint, NextStep, Note, Recorded, Refusal, RunId, RunKind, RunState};
 use crate::workflow::Plan;
 
 /// A run that is about to be created.
@@ -26,12 +26,14 @@ pub(super) struct Launch {
     pub planned_at: Option<Stamp>,
     /// The unfinished run whose place it takes, and the events that end that.
     pub ends: Option<(RunState, Vec<Recorded>)>,
+    /// The workspace as it was when `opening` was worked out.
+    pub note: Option<Note>,
 }
 
 impl Launch {
     /// A run that executes all of its plan.
     pub fn afresh(asked: CommandLine, header: Header, plan: Arc<Plan>) -> Self {
-        Self { asked, header, plan, opening: vec![Event::RunStarted {}], planned_at: None, ends: None }
+        Self { asked, header, plan, opening: vec![Event::RunStarted {}], planned_at: None, ends: None, note: None }
     }
 }
 
@@ -54,7 +56,10 @@ impl Store {
     }
 
     /// Records a new run, unless the guard says no in the very transaction that would.
-    pub(super) fn launch(&self, Launch { asked, header, plan, opening, planned_at, ends }: Launch) -> Result<Owned> {
+    pub(super) fn launch(
+        &self,
+        Launch { asked, header, plan, opening, planned_at, ends, note }: Launch,
+    ) -> Result<Owned> {
         let executes = header.kind != RunKind::Replay;
         if executes {
             check_runnable(&plan)?;
@@ -77,6 +82,8 @@ impl Store {
         self.check_records(&state, &asked)?;
         self.create()?;
         let ledger = self.ledger()?;
+        let looked = || executes.then(|| look(ledger, &state, &[], None, BTreeSet::new()));
+        let note = note.map(Ok).or_else(looked).transpose()?;
         let _source_lock = ends.as_ref().map(|(source, _)| self.take_lock(&source.header.id)).transpose()?;
         let writer = ledger.write()?;
         self.check_lineage_is_idle(header)?;
@@ -93,6 +100,7 @@ impl Store {
         // The lock comes before the commit, so that nobody ever sees the run without an owner.
         let lock = self.take_lock(&header.id)?;
         writer.create(&plan, &state, &events)?;
+        note.iter().try_for_each(|note| writer.add_note(header, note))?;
         writer.commit()?;
         if header.again {
             ledger.accept_loss();

@@ -1,6 +1,6 @@
 //! Starting, resuming and cancelling a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -101,7 +101,7 @@ impl Store {
 
     /// Takes over a paused or interrupted run. A task whose effect is in doubt goes on waiting for its verdict. Of a
     /// failed run, takes over the compensation that it still owes.
-    pub fn resume(&self, run: &RunId) -> Result<Owned> {
+    pub fn resume(&self, run: &RunId, unrelated: &BTreeSet<String>) -> Result<Owned> {
         let lock = self.take_lock(run)?;
         let state = self.load(run)?;
         if state.status.is_finished() {
@@ -111,7 +111,7 @@ impl Store {
             let hint =
                 Hint::new("{} or {} goes on from it in a new run", [NextStep::Retry { run: run.clone() }, repair]);
             return self
-                .owed_compensation(&state)?
+                .owed_compensation(&state, unrelated)?
                 .ok_or_else(|| Refusal::safety("run_finished", message, hint).into());
         }
         check_runnable(&state.plan)?;
@@ -134,7 +134,7 @@ impl Store {
                 self.check_resume(&state)?;
             }
         }
-        Ok(Owned { state, lock })
+        self.adopt(state, lock, unrelated)
     }
 
     pub(super) fn check_no_survivor(&self, state: &RunState) -> Result<()> {
@@ -174,7 +174,7 @@ impl Store {
     /// After a decision: the run, if it needs an owner to go on. A live owner will see the decision by itself.
     pub fn go_on(&self, run: &RunId) -> Result<Option<Owned>> {
         match self.summary(run)?.map(|summary| summary.status) {
-            Some(RunStatus::Paused | RunStatus::Interrupted) => self.resume(run).map(Some),
+            Some(RunStatus::Paused | RunStatus::Interrupted) => self.resume(run, &BTreeSet::new()).map(Some),
             _ => Ok(None),
         }
     }
@@ -184,7 +184,7 @@ impl Store {
         if self.status(run, state.status)? == RunStatus::Running {
             return Ok(None);
         }
-        RunLock::take(self.layout(), run)?.map(|lock| Ok(Owned { state: self.load(run)?, lock })).transpose()
+        RunLock::take(self.layout(), run)?.map(|lock| self.adopt(self.load(run)?, lock, &BTreeSet::new())).transpose()
     }
 
     /// What a repair would reuse, if the workflow's newest run had these inputs and did not succeed. This is only ever

@@ -19,13 +19,16 @@ mod launch;
 mod lifecycle;
 mod logs;
 mod masking;
+mod observations;
 mod outline;
 mod owned;
 mod policy;
+mod probes;
 mod remote;
 mod repair;
 mod rerun;
 mod store;
+mod variables;
 mod workflows;
 
 pub use self::artifacts::Artifact;

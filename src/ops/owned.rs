@@ -11,7 +11,7 @@ use super::error::Result;
 use super::store::{REGISTRY_VARIABLE, Store};
 use crate::effects;
 use crate::effects::Telemetry;
-use crate::engine::{AutomaticCompensation, Observer, Owner, Signals};
+use crate::engine::{AutomaticCompensation, Observer, Owner, Signals, note_stop};
 use crate::ledger::{LedgerError, RunLock, create_private_folder};
 use crate::registry::Location;
 use crate::run::{Event, Input, NextStep, Recorded, Refusal, RunId, RunKind, RunState};
@@ -98,6 +98,7 @@ impl Owned {
             observer(state, recorded);
         })?;
         drop(lock);
+        note_stop(store.ledger()?, &ended.0);
         Ok(ended)
     }
 

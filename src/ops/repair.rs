@@ -1,30 +1,24 @@
 //! Gathers the facts that the repair planner needs, and commits a plan that still holds.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::artifacts::occupant;
 use super::effects::on_a_worker;
 use super::error::Result;
 use super::launch::{Launch, has_owner, stale_plan};
 use super::masking::Masking;
+use super::observations::Workspace;
 use super::owned::Owned;
 use super::store::Store;
-use crate::effects::{self, Redactor};
-use crate::engine::{ProbeOutcome, ProbeRequest, keep, now};
-use crate::ledger::{Blobs, Identity, LedgerError, Stamp};
-use crate::repair::{self, Observations, RepairOptions, RepairPlan, Situation};
+use crate::engine::{ProbeRequest, keep_artifact, now};
+use crate::ledger::{Identity, LedgerError, Stamp};
+use crate::repair::{self, RepairOptions, RepairPlan, Situation, Timeline};
 use crate::run::guard::Elsewhere;
-use crate::run::rules::job::render_command;
-use crate::run::rules::scope::TaskScope;
 use crate::run::{
-    Call, EffectId, FileRecord, Files, Header, Hint, History, JournalPart, Mutation, NextStep, Recorded, Refusal,
-    Remedy, RunId, RunKind, RunState, RunStatus, Survey, Vouched, abandon,
+    Header, Hint, History, NextStep, Recorded, Refusal, Remedy, RunId, RunKind, RunState, RunStatus, Vouched, abandon,
 };
-use crate::workflow::schema::{Env, Safety};
+use crate::workflow::schema::Safety;
 use crate::workflow::{self, Digest, Given, Plan, Source, Work};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,8 +45,7 @@ pub struct RepairRequest {
 /// The facts of one moment. Any number of plans can be made against them without reading anything twice.
 pub struct Repair {
     pub source: RunState,
-    /// The probes to ask before it starts, after which it is examined again.
-    pub probe_requests: Vec<ProbeRequest>,
+    probe_requests: Vec<ProbeRequest>,
     /// The events that `source` has been given to end it, if it was unfinished.
     ending: Vec<Recorded>,
     request: RepairRequest,
@@ -65,6 +58,8 @@ pub struct Repair {
     stamp: Stamp,
     masking: Masking,
     workspace: Workspace,
+    timeline: Timeline,
+    later: Vec<RunState>,
 }
 
 impl Store {
@@ -104,12 +99,8 @@ impl Store {
         let beside = beside.filter(|it| !it.is_running && it.past.safety == Safety::Once).map(|it| &it.past);
         let probe_requests =
             self.probe_requests(history.all().iter().chain(beside).filter(|past| past.is_in_doubt()), &target)?;
-        let workspace = Workspace {
-            root: header.workspace.clone(),
-            blobs: self.layout().blobs(),
-            secrets: masking.0.clone(),
-            seen: RefCell::default(),
-        };
+        let workspace = self.workspace(&preview, masking.0.clone());
+        let (timeline, later) = self.timeline(&source, &preview, &workspace)?;
         Ok(Repair {
             request: request.clone(),
             source,
@@ -123,6 +114,8 @@ impl Store {
             stamp,
             masking,
             workspace,
+            timeline,
+            later,
         })
     }
 
@@ -236,17 +229,27 @@ impl Store {
 
 impl Repair {
     pub fn plan(&self, options: &RepairOptions) -> Result<RepairPlan> {
-        let Self { source, history, elsewhere, header, workspace, .. } = self;
+        let Self { source, history, elsewhere, header, workspace, timeline, later, .. } = self;
         let target = self.target.clone();
         let supply = options.supply.iter().map(|(task, result)| (task.clone(), self.masking.result(result))).collect();
         let options = &RepairOptions { supply, ..options.clone() };
-        let mut plan =
-            repair::plan(&Situation { source, history, elsewhere, target, header, observations: workspace }, options)?;
+        let mut plan = repair::plan(
+            &Situation { source, history, elsewhere, later, timeline, target, header, observations: workspace },
+            options,
+        )?;
         plan.probes = self.probe_requests.iter().map(|probe_request| probe_request.effect.clone()).collect();
         for block in &mut plan.blocked_reuse {
             block.remedies.retain(|it| !matches!(it, Remedy::RepairInstead { run } if self.deleted.contains(run)));
         }
         Ok(plan)
+    }
+
+    /// The probes to ask before it starts, after which it is examined again.
+    pub fn probes(&self, options: &RepairOptions) -> Vec<ProbeRequest> {
+        self.probe_requests
+            .iter()
+            .map(|it| ProbeRequest { unrelated: options.unrelated.clone(), ..it.clone() })
+            .collect()
     }
 
     /// What a file holds as the result of the task that is so named. Planning reports a name that no task has.
@@ -264,14 +267,14 @@ impl Repair {
             return Err(Refusal::safety("blocked", message, hint).into());
         }
         for (path, file) in &plan.restored_artifacts {
-            self.workspace.blobs.restore(file, &self.workspace.root.join(path)).map_err(|error| {
+            self.workspace.blobs.restore(file, &self.workspace.files.0.join(path)).map_err(|error| {
                 let message = format!("{path} ({}) cannot be put back: {error}", file.digest);
                 Refusal::safety("artifact_integrity", message, "plan again")
             })?;
         }
         for (path, file) in &plan.collected_artifacts {
-            let path = self.workspace.root.join(path);
-            if keep(&self.workspace.blobs, &self.masking.0, &path).map_err(LedgerError::at(&path))? != *file {
+            let path = self.workspace.files.0.join(path);
+            if keep_artifact(&self.workspace.blobs, &self.masking.0, &path).map_err(LedgerError::at(&path))? != *file {
                 return Err(stale_plan().into());
             }
         }
@@ -281,84 +284,8 @@ impl Repair {
             plan: self.target,
             opening: plan.opening,
             planned_at: Some(self.stamp),
+            note: Some(self.timeline.now().clone()),
             ends: (!self.ending.is_empty()).then_some((self.source, self.ending)),
         })
     }
-}
-
-struct Workspace {
-    root: PathBuf,
-    blobs: Blobs,
-    secrets: Redactor,
-    seen: RefCell<ObservationCache>,
-}
-
-#[derive(Default)]
-struct ObservationCache {
-    surveys: BTreeMap<Survey, std::result::Result<Files, String>>,
-    files: BTreeMap<String, std::result::Result<Option<FileRecord>, String>>,
-    faults: BTreeMap<Digest, Option<String>>,
-}
-
-impl Observations for Workspace {
-    fn survey(&self, survey: &Survey) -> std::result::Result<Files, String> {
-        let look = || effects::survey(&self.root, survey).map_err(|failure| failure.message);
-        self.seen.borrow_mut().surveys.entry(survey.clone()).or_insert_with(look).clone()
-    }
-
-    fn file(&self, path: &str) -> std::result::Result<Option<FileRecord>, String> {
-        let look = || occupant(&self.root.join(path)).map_err(|error| error.to_string());
-        self.seen.borrow_mut().files.entry(path.to_owned()).or_insert_with(look).clone()
-    }
-
-    fn holds_secret(&self, path: &str) -> bool {
-        File::open(self.root.join(path)).and_then(|file| self.secrets.finds_any_in(file)).unwrap_or_default()
-    }
-
-    fn blob_fault(&self, file: &FileRecord) -> Option<String> {
-        let look = || self.blobs.verify(file).err().map(|fault| fault.to_string());
-        self.seen.borrow_mut().faults.entry(file.digest).or_insert_with(look).clone()
-    }
-}
-
-impl Store {
-    /// Blocks for as long as the probe runs.
-    pub fn settle_by_probe(&self, probe_request: &ProbeRequest) -> Result<ProbeOutcome> {
-        Ok(probe_request.hold(self.ledger()?)?)
-    }
-
-    /// A request for each of these that has a probe: in the corrected plan, or else as it was recorded.
-    pub(super) fn probe_requests<'a>(
-        &self,
-        in_doubt: impl Iterator<Item = &'a Mutation>,
-        corrected: &Plan,
-    ) -> Result<Vec<ProbeRequest>> {
-        let mut by_run: BTreeMap<&RunId, Vec<&EffectId>> = BTreeMap::new();
-        in_doubt.for_each(|past| by_run.entry(&past.effect.run).or_default().push(&past.effect));
-        let mut probe_requests = Vec::new();
-        for (run, effects) in by_run {
-            let state = self.load(run)?;
-            probe_requests.extend(effects.into_iter().filter_map(|effect| probe_request(&state, effect, corrected)));
-        }
-        Ok(probe_requests)
-    }
-}
-
-fn probe_request(state: &RunState, effect: &EffectId, corrected: &Plan) -> Option<ProbeRequest> {
-    let request = &state.effect(effect.number)?.request;
-    let then = &state.plan.tasks[request.task];
-    let now = corrected.tasks.counterpart(then.identity()).map_or(then, |task| &corrected.tasks[task]);
-    // The question is about what was sent then, so the corrected probe is filled in with the values of then. One that
-    // would look in another folder could miss what the command did in its own.
-    let scope = TaskScope::new(state, request.task, &state.task(request.task).memory).ok();
-    let rendered = match (&now.work, request.part, &request.call) {
-        (Work::Command(command), JournalPart::Attempt(_), Call::Command(sent)) if command.cwd == sent.cwd => {
-            scope.and_then(|scope| render_command(command, &scope).ok())
-        }
-        _ => None,
-    };
-    let corrected = rendered.and_then(|command| Some((command.probe?, command.env)));
-    let (probe, env) = corrected.or_else(|| Some((request.probe.clone()?, Env::new())))?;
-    let (effect, settle_seconds) = (effect.clone(), now.settle_seconds);
-    Some(ProbeRequest { effect, probe: Some(probe), env, settle_seconds, last_seen: None })
 }

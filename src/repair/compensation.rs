@@ -1,11 +1,11 @@
 //! Plans the undoing of what a run did: each task's undo step, latest first, as a linked run of its own.
 
-use crate::run::guard::Obstacle;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use super::options::means;
-use crate::run::guard::{Asker, Proposed, Question, RepeatRisk};
+use super::planner::reaches_out;
+use crate::run::guard::{Asker, Obstacle, Proposed, Question, RepeatRisk};
 use crate::run::rules::job::{map_templates, render_arguments, render_command};
 use crate::run::rules::scope::TaskScope;
 use crate::run::{EffectId, EffectOutcome, History, Mutation, NextStep, Refusal, RunState};
@@ -50,6 +50,12 @@ pub fn plan_compensation(
     tasks.sort_by_key(|(ix, _, run)| (run.ended_at.is_none(), run.ended_at, *ix));
     let mut compensation =
         CompensationPlan { plan: empty_plan(&source.plan), undoes: BTreeMap::new(), undeclared: Vec::new() };
+    // What a clean-up has taken down is undone already, unless it is asked for by name.
+    let finished =
+        source.tasks().filter(|(_, task, run)| only.is_none() && reaches_out(task) && run.success().is_some());
+    let taken_down: BTreeSet<String> =
+        finished.filter_map(|(task, ..)| source.plan.tasks.undone_by(task)).flatten().collect();
+    tasks.retain(|(_, task, _)| source.plan.tasks.and_parents(task).all(|it| !taken_down.contains(it.id.as_str())));
     for (ix, task, _) in tasks.into_iter().rev() {
         let mut mutations = history.behind(source, ix);
         // A command that was declared harmless is undone only if it is asked for by name.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::options::{RepairOptions, Situation};
+use super::orders::Orders;
 use crate::run::rules::job::RenderedWork;
 use crate::run::rules::patch;
 use crate::run::{Event, FileRecord, Files, Proposer, Revision, RunState, Survey};
@@ -15,6 +16,7 @@ use crate::workflow::schema::Patch;
 pub struct Draft<'a> {
     pub situation: &'a Situation<'a>,
     pub options: &'a RepairOptions,
+    pub orders: Orders,
     /// The fold of `opening`.
     pub preview: RunState,
     pub opening: Vec<Event>,
@@ -22,6 +24,8 @@ pub struct Draft<'a> {
     pub artifacts: BTreeMap<String, (TaskIx, FileRecord)>,
     /// Those of them that are only in the workspace so far.
     pub unstored: Files,
+    /// As `artifacts`, for what file actions and file tools wrote.
+    pub written: BTreeMap<String, (TaskIx, FileRecord)>,
     moved_source: OnceCell<Cow<'a, RunState>>,
 }
 
@@ -31,10 +35,12 @@ pub struct Uncollected {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(situation: &'a Situation<'a>, options: &'a RepairOptions) -> Self {
+    pub fn new(situation: &'a Situation<'a>, options: &'a RepairOptions, orders: Orders) -> Self {
         let mut draft = Self {
             situation,
             options,
+            orders,
+            written: BTreeMap::new(),
             preview: RunState::new(situation.header.clone(), situation.target.clone(), situation.source.blobs.clone()),
             opening: Vec::new(),
             artifacts: BTreeMap::new(),
@@ -69,10 +75,11 @@ impl<'a> Draft<'a> {
         before: &Files,
         made: Option<&Files>,
     ) -> Result<Files, String> {
-        let Some(survey) = job.survey(&self.preview.plan.tasks[task], &self.preview.header.workspace) else {
+        let Some(survey) = job.survey(&self.preview, task, &self.preview.memory).map_err(|why| why.message)? else {
             return Ok(Files::new());
         };
-        let mut files = self.situation.observations.survey(&survey)?;
+        // What a pattern no longer matches shows as a change, unless it is an artifact that will be put back.
+        let mut files = self.situation.observations.survey(&Survey { required: Vec::new(), ..survey })?;
         for (path, own) in made.into_iter().flatten() {
             if files.get(path).is_none_or(|found| found.digest == own.digest) {
                 files.remove(path);
@@ -88,14 +95,13 @@ impl<'a> Draft<'a> {
     pub fn collect(&self, task: TaskIx) -> Result<Files, Uncollected> {
         let mut artifacts = Files::new();
         for glob in &self.preview.plan.tasks[task].artifacts {
-            let survey = Survey { globs: vec![glob.clone()], scripts: Vec::new() };
             let uncollected = |why| Uncollected { glob: glob.clone(), why };
-            let mut found = self.situation.observations.survey(&survey).map_err(uncollected)?;
+            let mut found = self.situation.observations.artifacts(glob).map_err(uncollected)?;
             if found.is_empty() {
                 return Err(uncollected(format!("no file matches its artifact `{glob}`")));
             }
             for (path, file) in &mut found {
-                file.withheld = self.situation.observations.holds_secret(path);
+                file.withheld = file.special.is_none() && self.situation.observations.holds_secret(path);
             }
             artifacts.append(&mut found);
         }

@@ -3,13 +3,12 @@
 use super::compare::in_words;
 use super::draft::Draft;
 use super::duplicates::check_certainty;
-use super::options::Situation;
 use super::record::{ReusableResult, carried_from, result_of};
-use super::report::{Block, BlockCode, Fate, PlannedTask};
+use super::report::{Block, BlockCode, Fate};
 use super::reuse::Candidate;
 use super::supply::supply;
 use crate::run::rules::readiness::{Readiness, readiness};
-use crate::run::{Disposition, Event, Outcome, Provenance, Refusal, Remedy, Skip, SkipCause};
+use crate::run::{Disposition, Event, Kept, Outcome, Provenance, Refusal, Remedy, Skip, SkipCause};
 use crate::workflow::schema::Trigger;
 use crate::workflow::template::{self, Root};
 use crate::workflow::{Task, TaskIx};
@@ -26,8 +25,8 @@ pub enum TaskDecision {
 
 pub struct Examination<'d, 'a> {
     pub draft: &'d Draft<'a>,
-    /// The tasks before this one.
-    pub decided: &'d [PlannedTask],
+    /// The fate of each task that has been decided.
+    pub fates: &'d [Option<Fate>],
     /// The latest of them that will write to memory afresh.
     pub memory_writer: Option<TaskIx>,
     pub task: TaskIx,
@@ -48,18 +47,21 @@ impl Examination<'_, '_> {
                 check_certainty(draft.situation.history, definition).map_or_else(TaskDecision::Blocked, supplied)
             );
         }
-        let need = |need: &TaskIx| &self.decided[need.position()];
-        if let Some(fresh) = definition.needs.iter().map(need).find(|it| !it.disposition.stands()) {
-            return Ok(TaskDecision::Downstream(format!("it follows `{}`", fresh.task_id)));
+        let stands = |need: &&TaskIx| {
+            self.fates[need.position()].is_some_and(Fate::stands) && draft.preview.task(**need).kept.is_none()
+        };
+        if let Some(fresh) = definition.needs.iter().find(|need| !stands(need)) {
+            return Ok(self.downstream(format!("it follows `{}`", draft.preview.plan.tasks[*fresh].id)));
         }
         Ok(match (readiness(&draft.preview, self.task), self.candidate) {
             (Readiness::Skip(skip), _) => self.unwanted(skip),
+            _ if let Some(reason) = draft.orders.redo.get(&definition.id) => TaskDecision::Root(reason.clone(), None),
             _ if draft.options.has_root(definition) => self.root("it was chosen as a root".to_owned(), None),
             (_, None) => self.objection(self.block(BlockCode::NewTaskOutsideRepairClosure, "it is new")),
             (readiness, Some(candidate)) => {
                 match (result_of(draft.situation.source, candidate.old), readiness) {
                     (None, _) => self.unfinished(candidate),
-                    _ if self.was_undone(candidate) => self.root("it was compensated".to_owned(), None),
+                    _ if candidate.was_undone() => self.root("it was compensated".to_owned(), None),
                     (_, Readiness::Broken(why)) => self.objection(self.block(
                         BlockCode::ResolvedInputDigestMismatch,
                         format!("its condition no longer renders: {why}"),
@@ -78,11 +80,29 @@ impl Examination<'_, '_> {
         Block::rerun(&self.definition().id, rule, message)
     }
 
+    /// A task that must not happen twice keeps its result by a waiver.
+    fn downstream(&self, reason: String) -> TaskDecision {
+        let waived = self.candidate.filter(|_| self.draft.options.waives(self.definition()));
+        let Some((candidate, ReusableResult { success, provenance })) = waived.and_then(|it| Some((it, it.keep()?)))
+        else {
+            return TaskDecision::Downstream(reason);
+        };
+        let before = self.draft.situation.source.task(candidate.old);
+        let (assignee, memory) =
+            before.kept.as_ref().map_or((&before.assignee, &before.memory), |it| (&it.assignee, &it.memory));
+        let kept = Box::new(Kept { success, assignee: assignee.clone(), provenance, memory: memory.clone() });
+        TaskDecision::Settled(
+            Fate::Reuse,
+            format!("{reason}, which runs again, but was waived"),
+            vec![Event::TaskKept { task: self.task, kept }],
+        )
+    }
+
     /// A condition is evaluated again, and what it leaves out stays out, whatever became of that before.
     fn unwanted(&self, skip: Skip) -> TaskDecision {
         let is_unsettled = |_: &TaskIx| skip.cause == SkipCause::Condition && reads_memory(self.definition());
         if let Some(writer) = self.memory_writer.filter(is_unsettled) {
-            let writer = &self.decided[writer.position()].task_id;
+            let writer = &self.draft.preview.plan.tasks[writer].id;
             return TaskDecision::Downstream(format!("its condition reads memory, which `{writer}` writes again"));
         }
         let reason = format!("it is skipped ({})", skip.cause);
@@ -120,11 +140,6 @@ impl Examination<'_, '_> {
             && preview.plan.tasks.dependents(self.task).iter().all(does_without)
     }
 
-    fn was_undone(&self, candidate: &Candidate<'_, '_>) -> bool {
-        let Situation { history, source, elsewhere, .. } = self.draft.situation;
-        history.was_undone(source, candidate.old) || source.task(candidate.old).has_taken(&elsewhere.undone)
-    }
-
     fn reuse(&self, candidate: &Candidate<'_, '_>, result: ReusableResult) -> TaskDecision {
         let (ReusableResult { success, mut provenance }, waiver) = match candidate.check(result) {
             Ok(checked) => checked,
@@ -134,6 +149,7 @@ impl Examination<'_, '_> {
             (Some(waiver), _) => {
                 (provenance.waiver, provenance.signed) = (Some(waiver), Some(self.draft.preview.header.signed.clone()));
                 in_words(candidate.comparison.all())
+                    .or_else(|| self.draft.orders.waived.get(&self.definition().id).cloned())
                     .map_or("its untyped text was waived".to_owned(), |changes| format!("{changes}, which was waived"))
             }
             (None, Some(effect)) => format!("effect {effect} was reconciled as applied"),
@@ -166,7 +182,7 @@ impl Examination<'_, '_> {
 
     fn root(&self, reason: String, alternative: Option<Remedy>) -> TaskDecision {
         let source = self.draft.situation.source;
-        let stands = self.candidate.is_some_and(|it| source.task(it.old).success().is_some() && !self.was_undone(it));
+        let stands = self.candidate.is_some_and(|it| source.task(it.old).success().is_some() && !it.was_undone());
         let block = (stands && !self.draft.options.restart_successful).then(|| {
             let message = format!("it succeeded, and would run again because {reason}");
             let remedies = [Remedy::RestartSuccessful].into_iter().chain(alternative).collect();

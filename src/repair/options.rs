@@ -1,10 +1,13 @@
 //! What the planner is given.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::timeline::Timeline;
 use crate::run::guard::Elsewhere;
-use crate::run::{FileRecord, Files, Header, History, RunState, Survey, Vouched};
+use crate::run::rules::dependence::CurrentFiles;
+use crate::run::{ContentId, FileRecord, Files, Header, History, Remedy, RunState, Survey, Vouched};
 use crate::workflow::{Plan, Task};
 
 /// What the operator asks for. Tasks are named as they were typed.
@@ -18,14 +21,29 @@ pub struct RepairOptions {
     pub repeat: BTreeSet<String>,
     /// Recovery actions to take before a task runs again.
     pub actions: BTreeMap<String, String>,
+    /// Globs of the files, variables and clean-ups that do not matter to what is reused.
+    pub unrelated: BTreeSet<String>,
+    /// The files that the command line names, whole.
+    pub files: BTreeSet<PathBuf>,
 }
 
 /// The files as they are now. Looking changes nothing, and gives the same answer each time.
 pub trait Observations {
     fn survey(&self, survey: &Survey) -> Result<Files, String>;
 
-    /// `None` if the workspace has no such file.
-    fn file(&self, path: &str) -> Result<Option<FileRecord>, String>;
+    /// What an artifact's glob stands for.
+    fn artifacts(&self, glob: &str) -> Result<Files, String>;
+
+    /// `None` if nothing is there.
+    fn file(&self, path: &str, follows_links: bool) -> Result<Option<FileRecord>, String>;
+
+    /// What a file held and what it holds, with secrets masked, if git has the first and both are text.
+    fn versions(&self, path: &str, before: ContentId) -> Option<[String; 2]>;
+
+    /// Whether tasks made a file, in whichever runs, and nobody else has changed it since.
+    fn is_made_by_runs(&self, path: &str) -> bool;
+
+    fn current(&self) -> &dyn CurrentFiles;
 
     /// Whether a file holds one of the run's secrets, so that no copy of it may be stored.
     fn holds_secret(&self, path: &str) -> bool;
@@ -39,6 +57,9 @@ pub struct Situation<'a> {
     /// Every run of the lineage, the source too.
     pub history: &'a History,
     pub elsewhere: &'a Elsewhere,
+    /// The runs of the lineage that came after the source.
+    pub later: &'a [RunState],
+    pub timeline: &'a Timeline,
     /// The corrected plan, and the header that its run would have.
     pub target: Arc<Plan>,
     pub header: &'a Header,
@@ -46,6 +67,38 @@ pub struct Situation<'a> {
 }
 
 impl RepairOptions {
+    /// Takes one of the two ways past results that are unproven.
+    pub fn take(&mut self, remedy: &Remedy) {
+        match remedy.clone() {
+            Remedy::RunAgain { restart, repeat, waive } => {
+                self.restart_successful |= restart;
+                self.repeat.extend(repeat);
+                self.waive.extend(waive);
+            }
+            Remedy::Unrelated { globs, repeat } => {
+                self.unrelated.extend(globs);
+                self.repeat.extend(repeat);
+            }
+            _ => {}
+        }
+    }
+
+    /// With each glob of `waive` and `repeat` replaced by the tasks that it matches. Brackets are part of an item's name.
+    pub(super) fn spelled_out(&self, plan: &Plan) -> Self {
+        let matching = |typed: &String| {
+            let pattern = typed.contains(['*', '?']).then(|| typed.replace('[', "\\[").replace(']', "\\]"));
+            let glob = pattern.and_then(|it| globset::Glob::new(&it).ok()).map(|glob| glob.compile_matcher());
+            let tasks = glob
+                .iter()
+                .flat_map(|glob| plan.tasks.iter().filter(|(_, task)| task.names().any(|it| glob.is_match(&*it))));
+            Some(Vec::from_iter(tasks.map(|(_, task)| task.id.to_string())))
+                .filter(|ids| !ids.is_empty())
+                .unwrap_or_else(|| vec![typed.clone()])
+        };
+        let [waive, repeat] = [&self.waive, &self.repeat].map(|typed| typed.iter().flat_map(matching).collect());
+        Self { waive, repeat, ..self.clone() }
+    }
+
     pub(super) fn has_root(&self, task: &Task) -> bool {
         is_among(&self.from, task)
     }

@@ -1,13 +1,15 @@
-//! One walk over the target in plan order, which records each task's fate and whatever stands in its way.
+//! One walk over the target, needs first, which records each task's fate and whatever stands in its way.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use super::draft::Draft;
 use super::duplicates::{Objection, RepairGuard};
 use super::examine::{Examination, TaskDecision};
 use super::report::{Block, Fate, PlannedTask, label};
 use super::reuse::Candidate;
-use crate::run::{ChoiceSource, Event, Ladder, Refusal, Signature};
+use crate::run::{ChoiceSource, Event, Ladder, Refusal, Remedy, Signature, Unrelated};
+use crate::workflow::schema::Secret;
 use crate::workflow::{Builtin, Digest, Problem, TaskId, TaskIx, Work, parts};
 
 pub struct Pass<'a> {
@@ -17,6 +19,12 @@ pub struct Pass<'a> {
     pub roots: Vec<TaskId>,
     pub blocks: Vec<Block>,
     pub warnings: Vec<String>,
+    /// The files that are put back or have a block of their own, and those that the operator called unrelated.
+    pub seen_to: BTreeSet<String>,
+    pub unrelated: Unrelated,
+    /// The names of the run's secrets.
+    pub secrets: BTreeSet<String>,
+    fates: Vec<Option<Fate>>,
     /// For each task, whether it lies below a blocked one. Nothing is reported of those, which would be knock-ons.
     overshadowed: Vec<bool>,
     memory_writer: Option<TaskIx>,
@@ -28,18 +36,42 @@ impl<'a> Pass<'a> {
         let plan = draft.preview.plan.clone();
         draft.preview.header.repeats = repeats(&draft);
         draft.preview.header.waived = waived(&draft);
+        let taken_down =
+            draft.orders.taken_down.iter().filter_map(|(id, run)| Some((plan.tasks.find(id.as_str())?, run)));
+        draft
+            .preview
+            .header
+            .taken_down
+            .extend(taken_down.map(|(task, run)| (plan.tasks[task].identity().clone(), run.clone())));
+        draft.preview.header.asked_again.clone_from(&draft.orders.asked_again);
+        let order = order(&draft);
         let mut pass = Self {
             guard: RepairGuard::new(draft.situation, &draft.preview),
+            secrets: draft.preview.secrets().iter().map(Secret::name).collect(),
             draft,
+            seen_to: BTreeSet::new(),
+            unrelated: Unrelated::new(),
+            fates: vec![None; order.len()],
             tasks: Vec::new(),
             roots: Vec::new(),
             blocks: Vec::new(),
             warnings: Vec::new(),
-            overshadowed: Vec::new(),
+            overshadowed: vec![false; order.len()],
             memory_writer: None,
         };
-        plan.tasks.iter().try_for_each(|(task, _)| pass.decide(task))?;
+        order.into_iter().try_for_each(|task| pass.decide(task))?;
+        pass.tasks.sort_by_cached_key(|planned| plan.tasks.find(planned.task_id.as_str()));
+        pass.roots.sort_by_cached_key(|root| plan.tasks.find(root.as_str()));
         Ok(pass)
+    }
+
+    pub fn fate(&self, task: TaskIx) -> Fate {
+        self.tasks[task.position()].disposition
+    }
+
+    /// Whether the task's success is carried over as the run opens.
+    pub fn reuses(&self, task: TaskIx) -> bool {
+        self.fate(task) == Fate::Reuse && self.draft.preview.task(task).success().is_some()
     }
 
     pub fn object(&mut self, objection: Option<Objection>) {
@@ -54,16 +86,25 @@ impl<'a> Pass<'a> {
         let (draft, plan) = (&self.draft, self.draft.preview.plan.clone());
         let (source, definition) = (draft.situation.source, &plan.tasks[task]);
         let candidate = Candidate::of(draft, task);
-        let (decided, memory_writer) = (&self.tasks, self.memory_writer);
-        let finding = Examination { draft, decided, memory_writer, task, candidate: candidate.as_ref() }.finding()?;
+        let (fates, memory_writer) = (&self.fates, self.memory_writer);
+        let finding = Examination { draft, fates, memory_writer, task, candidate: candidate.as_ref() }.finding()?;
+        let can_be_kept =
+            matches!(finding, TaskDecision::Downstream(_)) && candidate.as_ref().is_some_and(|it| it.keep().is_some());
         let (old, comparison) = candidate.map(|it| (it.old, it.comparison)).unzip();
         let (disposition, reason) = self.accept(task, old, finding)?;
 
         let overshadowed =
             disposition == Fate::Blocked || definition.needs.iter().any(|need| self.overshadowed[need.position()]);
-        self.overshadowed.push(overshadowed);
-        if disposition == Fate::Execute && !overshadowed {
-            self.object(self.guard.of_task(&self.draft.preview, task));
+        (self.overshadowed[task.position()], self.fates[task.position()]) = (overshadowed, Some(disposition));
+        match (disposition == Fate::Execute && !overshadowed)
+            .then(|| self.guard.of_task(&self.draft.preview, task))
+            .flatten()
+        {
+            Some(Objection::Block(block)) if can_be_kept => {
+                self.blocks.push(block.or(Remedy::Waive { task: definition.id.clone() }))
+            }
+            Some(Objection::Warning(_)) if self.draft.orders.taken_down.contains_key(&definition.id) => {}
+            objection => self.object(objection),
         }
         if !disposition.stands() && matches!(definition.work, Work::Builtin(Builtin::MemoryWrite, _)) {
             self.memory_writer = Some(task);
@@ -93,13 +134,18 @@ impl<'a> Pass<'a> {
             }
             TaskDecision::Settled(fate, reason, events) => {
                 let Draft { situation, .. } = self.draft;
+                let before = old.map(|old| situation.source.task(old));
                 let is_stored =
-                    fate == Fate::Reuse && old.is_some_and(|old| situation.source.task(old).success().is_some());
+                    fate == Fate::Reuse && before.is_some_and(|it| it.success().is_some() || it.kept.is_some());
                 for event in events {
                     self.draft.emit(event);
                 }
-                let Draft { preview, artifacts, unstored, .. } = &mut self.draft;
-                for (path, file) in preview.task(task).success().into_iter().flat_map(|it| &it.proof.artifacts) {
+                let Draft { preview, artifacts, unstored, written, .. } = &mut self.draft;
+                let run = preview.task(task);
+                let proof = run.success().or(run.kept.as_ref().map(|kept| &kept.success)).map(|it| &it.proof);
+                written
+                    .extend(proof.iter().flat_map(|it| &it.written).map(|(path, file)| (path.clone(), (task, *file))));
+                for (path, file) in proof.iter().flat_map(|it| &it.artifacts) {
                     artifacts.insert(path.clone(), (task, *file));
                     unstored.extend((!is_stored).then(|| (path.clone(), *file)));
                 }
@@ -139,6 +185,27 @@ impl<'a> Pass<'a> {
     }
 }
 
+/// Plan order. Where there is working memory, it is the order in which the source read and wrote that.
+fn order(Draft { situation, preview, .. }: &Draft<'_>) -> Vec<TaskIx> {
+    let (source, tasks, has_memory) = (situation.source, &preview.plan.tasks, preview.plan.writes_memory());
+    let ranked = |task: TaskIx| {
+        let old = source.plan.tasks.counterpart(tasks[task].identity()).filter(|_| has_memory);
+        Reverse((old.and_then(|old| source.task(old).turn).unwrap_or(u64::MAX), task))
+    };
+    let mut open = Vec::from_iter(tasks.iter().map(|(_, task)| task.needs.len()));
+    let mut ready =
+        BinaryHeap::from_iter(tasks.iter().filter(|(_, it)| it.needs.is_empty()).map(|(task, _)| ranked(task)));
+    let next = || {
+        let Reverse((_, task)) = ready.pop()?;
+        for dependent in tasks.dependents(task) {
+            open[dependent.position()] -= 1;
+            ready.extend((open[dependent.position()] == 0).then(|| ranked(*dependent)));
+        }
+        Some(task)
+    };
+    std::iter::from_fn(next).collect()
+}
+
 /// The tasks that `--waive` names and that are gone.
 fn waived(Draft { situation, options, preview, .. }: &Draft<'_>) -> Vec<String> {
     let is_gone = |name: &&String| {
@@ -148,8 +215,8 @@ fn waived(Draft { situation, options, preview, .. }: &Draft<'_>) -> Vec<String> 
     options.waive.iter().filter(is_gone).cloned().collect()
 }
 
-/// The tasks that `--repeat` names, in order. One that a dropped revision added may be in neither run any more.
-fn repeats(Draft { situation, options, preview, .. }: &Draft<'_>) -> Vec<TaskId> {
+/// The tasks that `--repeat` names or that are set up anew, in order. One that a dropped revision added may be in neither run any more.
+fn repeats(Draft { situation, options, preview, orders, .. }: &Draft<'_>) -> Vec<TaskId> {
     let tasks = preview.plan.tasks.iter().chain(situation.source.plan.tasks.iter());
     let present = tasks.filter(|(_, task)| options.repeats(task)).map(|(_, task)| task.id.clone());
     let past = situation
@@ -159,5 +226,5 @@ fn repeats(Draft { situation, options, preview, .. }: &Draft<'_>) -> Vec<TaskId>
         .map(|past| &past.task)
         .filter(|id| options.repeat.contains(id.as_str()))
         .cloned();
-    present.chain(past).collect::<BTreeSet<_>>().into_iter().collect()
+    present.chain(past).chain(orders.taken_down.keys().cloned()).collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -4,28 +4,63 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::compare::differences;
 use super::draft::{Draft, carry};
+use super::left_behind::check_files;
 use super::options::{RepairOptions, Situation};
+use super::orders::Orders;
 use super::pass::Pass;
-use super::report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, label};
+use super::report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, Unproven, label};
+use super::suspicion::Inquiry;
+use super::unproven::Doubts;
+use super::{clean_ups, gates};
 use crate::run::{Files, Refusal, Remedy, Revision};
 use crate::workflow::schema::{ApprovalMode, Asking, Data, Gate, Safety};
 use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Work, spelling};
 
 /// Plans a repair. A plan that may not run is still a plan, with its blocks; only senseless options are refused.
-pub fn plan(situation: &Situation<'_>, options: &RepairOptions) -> Result<RepairPlan, Refusal> {
-    let mut pass = walk(situation, options)?;
+pub fn plan(situation: &Situation<'_>, typed: &RepairOptions) -> Result<RepairPlan, Refusal> {
+    let options = typed.spelled_out(&situation.target);
+    let (mut pass, restored, doubts) = settle(situation, &options)?;
     check_names(&mut pass)?;
-    note_idle_options(&mut pass);
+    note_idle_options(&mut pass, typed);
+    note_blind_spots(&mut pass, &doubts);
+    doubts.note_excused(&mut pass);
+    let mut unproven = None;
+    if doubts.are_open(&pass) {
+        let restarting = RepairOptions { restart_successful: true, ..options.clone() };
+        let (trial, _, left) = settle(situation, &restarting)?;
+        let run_again = doubts.run_again(&pass, &trial, &left);
+        unproven = doubts.block(&mut pass, run_again);
+    }
     remove_tasks(&mut pass);
-    let restored = check_workspace(&mut pass);
-    Ok(summarise(pass, restored))
+    Ok(RepairPlan { options: typed.clone(), ..summarise(pass, restored, doubts, unproven) })
+}
+
+/// What is reused decides which changes count, and those decide what is reused. So passes are made until one holds.
+fn settle<'a>(situation: &'a Situation<'a>, options: &'a RepairOptions) -> Result<(Pass<'a>, Files, Doubts), Refusal> {
+    let mut orders = Orders::default();
+    loop {
+        let mut pass = walk(situation, options, &orders)?;
+        clean_ups::redo_set_ups(&pass, &mut orders);
+        if orders != pass.draft.orders {
+            continue;
+        }
+        let restored = check_files(&mut pass);
+        let mut inquiry = Inquiry::new(&pass);
+        gates::ask_again(&pass, &mut inquiry, &mut orders);
+        let doubts = Doubts::of(&pass, inquiry);
+        doubts.settle(&pass, &mut orders);
+        if orders == pass.draft.orders {
+            return Ok((pass, restored, doubts));
+        }
+    }
 }
 
 /// Only a pass can tell whether a revision's trigger stands, so each that drops a revision is made again without it.
-fn walk<'a>(situation: &'a Situation<'a>, options: &'a RepairOptions) -> Result<Pass<'a>, Refusal> {
+fn walk<'a>(situation: &'a Situation<'a>, options: &'a RepairOptions, orders: &Orders) -> Result<Pass<'a>, Refusal> {
     let mut kept: Vec<&Revision> = situation.source.revisions.iter().map(|(_, revision)| revision).collect();
     loop {
-        let (mut draft, mut carried, mut misfits) = (Draft::new(situation, options), Vec::new(), Vec::new());
+        let (mut draft, mut carried, mut misfits) =
+            (Draft::new(situation, options, orders.clone()), Vec::new(), Vec::new());
         for revision in &kept {
             match carry(&mut draft, revision) {
                 Ok(trigger) => carried.push((revision.number, trigger)),
@@ -83,8 +118,7 @@ fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
 }
 
 /// Whoever waives a task expects it not to run, and whoever chooses a root expects it to.
-fn note_idle_options(pass: &mut Pass<'_>) {
-    let options = pass.draft.options;
+fn note_idle_options(pass: &mut Pass<'_>, options: &RepairOptions) {
     let tasks = || pass.draft.preview.plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
     if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Execute && options.waives(task)) {
         pass.warnings.push(format!("`{}` runs in spite of its waiver, because {}", task.id, planned.reason));
@@ -139,31 +173,25 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     pass.blocks.extend(renamed);
 }
 
-/// Holds the workspace against what each artifact's last reused writer left, and lists the files to put back.
-fn check_workspace(pass: &mut Pass<'_>) -> Files {
-    let mut restored = Files::new();
-    for (path, (writer, left)) in &pass.draft.artifacts {
-        let found = match pass.draft.situation.observations.file(path) {
-            Ok(None) => {
-                restored.insert(path.clone(), *left);
-                continue;
-            }
-            Ok(Some(found)) if found.digest == left.digest => continue,
-            Ok(Some(found)) => format!("is {} ({} bytes)", found.digest, found.size),
-            Err(why) => format!("cannot be read ({why})"),
-        };
-        let writer = &mut pass.tasks[writer.position()];
-        (writer.disposition, writer.reason) = (Fate::Blocked, format!("its artifact {path} was changed"));
-        let message =
-            format!("{path} in the workspace {found}, but the task left {} ({} bytes)", left.digest, left.size);
-        // Moving the file loses nothing, whereas running its writer again would write over it.
-        let remedies = vec![Remedy::MoveFile { path: path.clone() }, Remedy::AddRoot { task: writer.task_id.clone() }];
-        pass.blocks.push(Block::new(&writer.task_id, BlockCode::ArtifactIntegrity, message, remedies));
-    }
-    restored
+/// What the plan could not see, and what the operator said of nothing.
+fn note_blind_spots(pass: &mut Pass<'_>, doubts: &Doubts) {
+    let Draft { situation, options, preview, .. } = &pass.draft;
+    let reused = || preview.plan.tasks.iter().filter(|(task, it)| pass.reuses(*task) && reaches_out(it));
+    let unseen = situation.timeline.now().unseen.iter().filter(|_| reused().next().is_some());
+    let mut warnings = Vec::from_iter(
+        unseen.map(|folder| format!("{folder} is too large to be looked through, so no change in it is seen")),
+    );
+    warnings.extend(reused().find(|(_, task)| !situation.timeline.reaches_back_to(task)).map(|(_, task)| {
+        format!("there is no note of the workspace from when `{}` ran, so only definitions, `reads` and first scripts are compared", task.id)
+    }));
+    let idle = options.unrelated.iter().filter(|glob| {
+        !doubts.unrelated.contains_key(*glob) && situation.history.all().iter().all(|it| !it.is_in_doubt())
+    });
+    warnings.extend(idle.map(|glob| format!("`--unrelated {glob}` matches no change that counts")));
+    pass.warnings.append(&mut warnings);
 }
 
-fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
+fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven: Option<Unproven>) -> RepairPlan {
     let Pass { draft, tasks, mut blocks, mut warnings, roots, .. } = pass;
     let Draft { situation, options, mut preview, opening, unstored, .. } = draft;
     let (source, plan) = (situation.source, preview.plan.clone());
@@ -182,13 +210,14 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
     if fresh.is_empty() && blocks.is_empty() {
         warnings.push("no task will run".to_owned());
     }
-    let shown = |inputs: &Data| inputs.iter().map(|(name, value)| (name.clone(), spelling::json(value))).collect();
     let executing = tasks.iter().filter(|task| task.disposition == Fate::Execute);
     preview.header.reasons = executing.map(|task| (task.task_id.clone(), task.reason.clone())).collect();
     preview.header.roots.clone_from(&roots);
     let target_workflow_digest = Digest::of(&plan);
-    let plan_digest =
-        Digest::of(&(target_workflow_digest, &tasks, &blocks, &options.supply, &options.actions, &unstored));
+    preview.header.unrelated.clone_from(&doubts.unrelated);
+    let said = (&options.supply, &options.actions, &doubts.unrelated, &doubts.excused_at, &preview.header.asked_again);
+    let plan_digest = Digest::of(&(target_workflow_digest, &tasks, &blocks, said, &unstored, &doubts.assumed));
+    let shown = |inputs: &Data| inputs.iter().map(|(name, value)| (name.clone(), spelling::json(value))).collect();
     RepairPlan {
         compatible: blocks.is_empty(),
         source_run_id: source.header.id.clone(),
@@ -205,10 +234,15 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files) -> RepairPlan {
         changed_tasks: ids(&|task| !task.changes.is_empty()),
         changed_inputs: differences(shown(&source.plan.inputs), shown(&plan.inputs)),
         blocked_reuse: blocks,
+        unproven,
+        assumed: doubts.assumed,
+        unrelated: doubts.unrelated,
         warnings,
         estimated_provider_tasks: count(&|task| matches!(task.work, Work::Agent(_))),
         estimated_fresh_effects: count(&reaches_out),
-        estimated_approvals: count(&|task| needs_approval(&plan, task)),
+        estimated_approvals: count(&|task| {
+            needs_approval(&plan, task) || preview.header.asked_again.contains(&task.id)
+        }),
         mutating_tasks: fresh.iter().filter(|task| may_mutate(&plan, task)).map(|task| task.id.clone()).collect(),
         probes: Vec::new(),
         restored_artifacts,

@@ -48,6 +48,9 @@ pub fn result_of(source: &RunState, task: TaskIx) -> Option<ReusableResult> {
     if let Some(success) = source.task(task).success() {
         return Some(ReusableResult { success: success.clone(), provenance });
     }
+    if let Some(kept) = &source.task(task).kept {
+        return Some(ReusableResult { success: kept.success.clone(), provenance: kept.provenance.clone() });
+    }
     let (number, effect) =
         source.effects_of(task).rfind(|(_, it)| matches!(it.request.part, JournalPart::Attempt(_)))?;
     let is_reconciled = effect.verdicts.last().is_some_and(|(_, last)| last.verdict == Verdict::Applied);
@@ -74,7 +77,11 @@ pub fn replay(source: &RunState) -> Vec<Event> {
     events.extend(
         source.revisions.iter().map(|(_, revision)| Event::PlanRevised { revision: Box::new(revision.clone()) }),
     );
-    events.extend(source.tasks().filter(|(.., run)| run.superseded_by.is_none()).filter_map(|(task, _, run)| {
+    let mut tasks = Vec::from_iter(source.tasks().filter(|(.., run)| run.superseded_by.is_none()));
+    if source.plan.writes_memory() {
+        tasks.sort_by_key(|(.., run)| run.turn);
+    }
+    events.extend(tasks.into_iter().filter_map(|(task, _, run)| {
         let provenance = Box::new(carried_from(source, task, Disposition::Replayed));
         let (outcome, assignee, memory) = (run.outcome()?.clone(), run.assignee.clone(), run.memory.clone());
         Some(Event::TaskCarried { task, outcome, assignee, provenance, memory })

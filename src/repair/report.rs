@@ -1,9 +1,12 @@
 //! A repair plan, as it is shown and as `--plan` prints it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::options::RepairOptions;
-use crate::run::{EffectId, Event, Files, Remedy, RunId, RunState, TaskStatus};
+use super::timeline::FileChange;
+use crate::run::{EffectId, Event, Files, Remedy, RunId, RunState, TaskStatus, Unrelated};
 use crate::workflow::schema::choice;
 use crate::workflow::{Digest, Task, TaskId};
 
@@ -26,6 +29,12 @@ pub struct RepairPlan {
     pub changed_tasks: Vec<TaskId>,
     pub changed_inputs: Vec<Change>,
     pub blocked_reuse: Vec<Block>,
+    /// What the first block is about, if that is the one for results which cannot be proven.
+    pub unproven: Option<Unproven>,
+    /// The scripts that have changed, and that only tasks which run again start.
+    pub assumed: BTreeSet<String>,
+    /// Each glob of `--unrelated`, with what it matched.
+    pub unrelated: Unrelated,
     pub warnings: Vec<String>,
     /// The target's tasks in plan order, then the removed ones.
     pub tasks: Vec<PlannedTask>,
@@ -63,6 +72,24 @@ pub struct PlannedTask {
     pub source_fingerprint: Option<Digest>,
     pub target_fingerprint: Option<Digest>,
     pub changes: Vec<Change>,
+}
+
+/// The results that would be reused, and what has changed that they may rest on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unproven {
+    pub tasks: Vec<TaskId>,
+    pub files: Vec<FileChange>,
+    pub variables: Vec<String>,
+    pub clean_ups: Vec<TaskId>,
+    /// The workspace was too large to be looked through.
+    #[serde(rename = "unseen")]
+    pub is_unseen: bool,
+    /// What to write in the workflow so as not to be asked.
+    pub hints: Vec<String>,
+    /// Of the first few files, where git has what they held.
+    #[serde(skip)]
+    pub diffs: Vec<Change>,
 }
 
 /// One named part that differs. A side that lacks it is empty.

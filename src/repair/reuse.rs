@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use super::compare::{Comparison, file_changes, in_words};
 use super::draft::{Draft, Uncollected};
 use super::duplicates::check_certainty;
-use super::record::{ReusableResult, files_read};
+use super::options::Situation;
+use super::record::{ReusableResult, files_read, result_of};
 use super::report::{Block, BlockCode};
+use super::unproven::happens_once;
 use crate::run::rules::job::{RenderedWork, resolve};
 use crate::run::{Failure, Files, PROOF_VERSION, Proof, Remedy, RunState, Success, Unreadable, Waiver};
 use crate::workflow::{Digest, Task, TaskIx, Work, contract, output_contract};
@@ -29,12 +31,21 @@ impl<'d, 'a> Candidate<'d, 'a> {
         let (source, preview) = (draft.situation.source, &draft.preview);
         let old = source.plan.tasks.counterpart(preview.plan.tasks[task].identity())?;
         let mut comparison = Comparison::new(source, old, &preview.plan, task);
+        // `reads` may be written after the fact, since the run's notes tell whether what it matches has changed.
+        let is_newly_declared =
+            source.plan.tasks[old].reads.is_none() && draft.situation.timeline.covers(&preview.plan.tasks[task]);
+        comparison.parts.retain(|change| !(is_newly_declared && change.part == "reads"));
         let job = resolve(preview, task, &preview.memory).map(|(job, _)| job);
         let files = match (&job, files_read(source, old)) {
             // What a task reads after a need has run again cannot be known yet.
             (Ok(job), Some(before)) if preview.task(task).needs.open == 0 => {
                 let made = source.task(old).success().map(|success| &success.proof.artifacts);
-                draft.reads(task, job, before, made).inspect(|now| comparison.files = file_changes(before, now))
+                draft.reads(task, job, before, made).inspect(|now| {
+                    comparison.files = file_changes(before, now);
+                    comparison.files.retain(|change| {
+                        !(is_newly_declared && change.before.is_empty() && preview.plan.tasks[task].reads.is_some())
+                    });
+                })
             }
             (_, before) => Ok(before.cloned().unwrap_or_default()),
         };
@@ -56,13 +67,40 @@ impl<'d, 'a> Candidate<'d, 'a> {
         let artifacts = self.check_artifacts(proof)?;
         check_certainty(self.draft.situation.history, self.definition())?;
 
-        let waiver = (edited || untyped || retyped).then(|| Waiver {
-            from: Digest::of(&(self.comparison.before, &proof.files)),
-            to: Digest::of(&(self.comparison.after, &files)),
-        });
+        let is_unproven = self.draft.orders.waived.contains_key(&self.definition().id);
+        let waiver = (edited || untyped || retyped || is_unproven).then(|| self.waiver(proof, &files));
         // The next repair holds the task against what was accepted here, so a waiver covers this one change.
         result.success.proof = Proof { input: Some(input), files, artifacts, ..result.success.proof };
         Ok((result, waiver))
+    }
+
+    /// The result of a task that must not happen twice, if it can stand although tasks before it run again.
+    pub fn keep(&self) -> Option<ReusableResult> {
+        let (source, preview) = (self.source(), &self.draft.preview);
+        let mut result = result_of(source, self.old).filter(|_| happens_once(&preview.plan, self.definition()))?;
+        let is_same = |name: &String| preview.plan.inputs.get(name) == source.plan.inputs.get(name);
+        let proof = &result.success.proof;
+        let artifacts = self
+            .check_version(proof)
+            .and_then(|()| self.check_output(&result.success))
+            .and_then(|()| self.check_artifacts(proof))
+            .ok()?;
+        check_certainty(self.draft.situation.history, self.definition()).ok()?;
+        result.provenance.waiver = Some(self.waiver(proof, &proof.files));
+        (result.provenance.signed, result.success.proof.artifacts) = (Some(preview.header.signed.clone()), artifacts);
+        (preview.inputs_read.by(self.task).iter().all(is_same) && !self.was_undone()).then_some(result)
+    }
+
+    pub fn was_undone(&self) -> bool {
+        let Situation { history, source, elsewhere, .. } = self.draft.situation;
+        history.was_undone(source, self.old) || source.task(self.old).has_taken(&elsewhere.undone)
+    }
+
+    fn waiver(&self, proof: &Proof, files: &Files) -> Waiver {
+        Waiver {
+            from: Digest::of(&(self.comparison.before, &proof.files)),
+            to: Digest::of(&(self.comparison.after, files)),
+        }
     }
 
     /// Whether it would do just what it did in the source. A failure has no proof, so both are rendered.
@@ -197,7 +235,8 @@ impl<'d, 'a> Candidate<'d, 'a> {
 
     /// Gives the task's artifacts: those that are stored, or those in the workspace if its run ended before it did.
     fn check_artifacts(&self, proof: &Proof) -> Result<Files, Block> {
-        if self.source().task(self.old).success().is_none() {
+        let before = self.source().task(self.old);
+        if before.success().is_none() && before.kept.is_none() {
             return self.draft.collect(self.task).map_err(|Uncollected { glob, why }| {
                 let mut block = self.block(BlockCode::ArtifactIntegrity, why);
                 block.remedies.insert(0, Remedy::ProvideFile { path: glob });
@@ -207,7 +246,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
         let observations = self.draft.situation.observations;
         for (path, file) in &proof.artifacts {
             let fault = match file.withheld {
-                true => (observations.file(path) == Ok(None))
+                true => (observations.file(path, true) == Ok(None))
                     .then(|| "it is gone, and held a secret, so it was not stored".into()),
                 false => observations.blob_fault(file),
             };

@@ -6,7 +6,7 @@ use crate::run::rules::job::{RenderedWork, resolve};
 use crate::run::rules::vouched::{exited, supplied_output};
 use crate::run::{
     Answer, Call, Disposition, EffectOutcome, Ending, Event, JournalPart, Mutation, Provenance, Refusal, Request,
-    Success, Vouched,
+    Success, Survey, Vouched,
 };
 use crate::workflow::schema::{Data, Safety};
 use crate::workflow::{Digest, TaskIx, Work};
@@ -40,7 +40,8 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Vouched) -> Result<Success,
         draft.collect(task).map_err(|it| it.why).map_err(misfit("make the artifact by hand too"))?;
     // A later repair holds the task against its surroundings as they are now, as though it had run in them.
     if let Ok((job, _)) = resolve(preview, task, &preview.memory) {
-        let survey = job.survey(definition, &preview.header.workspace);
+        let survey =
+            job.survey(preview, task, &preview.memory).ok().flatten().map(|it| Survey { required: Vec::new(), ..it });
         success.proof.files = survey.and_then(|it| draft.situation.observations.survey(&it).ok()).unwrap_or_default();
         success.proof.input = Some(job.input_digest(preview, task));
     }

@@ -1,6 +1,7 @@
 //! An operator who has not read the manual and tries everything, but who answers truthfully when omatui asks.
 
-use crate::run::RunKind;
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::Checked;
@@ -9,7 +10,7 @@ use super::night::Night;
 use super::project::{self, pick};
 use crate::ops::{self, Claim, Error, Owned, RepairRequest, RepairTarget, Selection, Starting, Stopping, Store};
 use crate::repair::{RepairOptions, Undoing};
-use crate::run::{Remedy, RunId, RunState, RunStatus, Subject};
+use crate::run::{Remedy, RunId, RunKind, RunState, RunStatus, Subject};
 use crate::workflow::schema::FailureKind;
 use crate::workflow::{self, Digest, Given};
 
@@ -72,10 +73,12 @@ impl Operator {
                 night.project.edit(&mut night.rng);
                 night.save();
             }
-            18 | 19 => _ = drive(night, store.compensate(&run, None, &Undoing::Declared, None, false))?,
+            18 | 19 => {
+                _ = drive(night, store.compensate(&run, None, &Undoing::Declared, None, false, &BTreeSet::new()))?
+            }
             20 => _ = drive(night, store.cancel(&run, Stopping::Drain, None))?,
             21 => _ = drive(night, store.fork(&run, (age > 0).then_some(REASON)))?,
-            22 if !night.has_owner(&run) => _ = drive(night, store.resume(&run))?,
+            22 if !night.has_owner(&run) => _ = drive(night, store.resume(&run, &BTreeSet::new()))?,
             _ => {
                 let collected = allowed(store.collect(&Selection { runs: vec![run], ended_before: None }))?;
                 let deleted = collected.map(|it| it.deleted_runs).unwrap_or_default();
@@ -181,10 +184,14 @@ impl Operator {
         if let Some(undone) = header.source.filter(|_| !is_thorough && header.kind == RunKind::Compensation) {
             drive(night, self.store.cancel(run, Stopping::Drain, None))?;
             night.drive_all()?;
-            return drive(night, self.store.compensate(&undone, None, &Undoing::Declared, None, false)).map(drop);
+            return drive(
+                night,
+                self.store.compensate(&undone, None, &Undoing::Declared, None, false, &BTreeSet::new()),
+            )
+            .map(drop);
         }
         let gives_up = !is_thorough && night.rng.u8(..24) == 0;
-        if gives_up || !drive(night, self.store.resume(run))? {
+        if gives_up || !drive(night, self.store.resume(run, &BTreeSet::new()))? {
             drive(night, self.store.cancel(run, Stopping::Drain, None))?;
         }
         Ok(())

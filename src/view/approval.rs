@@ -22,7 +22,7 @@ impl ApprovalView<'_> {
     pub fn describe(&self) -> Description {
         let (mut it, state) = (Description::default(), self.run.state);
         match &self.approval.subject {
-            Subject::Task { task, shown } => {
+            Subject::Task { task, shown, .. } => {
                 let task = &state.plan.tasks[*task];
                 it.heading(format!("{} asks to start", task.name()));
                 match shown {
@@ -38,7 +38,7 @@ impl ApprovalView<'_> {
                     it.safety(command.safety);
                 }
             }
-            Subject::Effect { task, effect, before, redoes } => {
+            Subject::Effect { task, effect, before, redoes, .. } => {
                 it.heading(format!("{} asks to go on with this", state.plan.tasks[*task].name()));
                 let used = |made| {
                     format!("This tool is `effect: once`, and effect {made} has already used it with other arguments.")
@@ -61,6 +61,12 @@ impl ApprovalView<'_> {
             }
             Subject::Patch { proposal: None, .. } => {}
         }
+        if let Some(bound) = self.approval.subject.bound() {
+            it.detail("Files", Role::Text, Some(some_of(bound.files.keys())));
+            let changed =
+                bound.changed.first().map(|_| format!("It was approved before {} changed.", some_of(&bound.changed)));
+            it.0.splice(1..1, changed.map(Statement::Warning));
+        }
         it
     }
 
@@ -78,7 +84,7 @@ impl ApprovalView<'_> {
         };
         json!({
             "id": self.id, "runId": self.id.run, "kind": subject.kind(), "question": self.question(),
-            "taskId": subject.task().map(id), "digest": self.approval.digest, "shown": shown, "stale": stale,
+            "taskId": subject.task().map(id), "digest": self.approval.digest, "shown": shown, "bound": subject.bound(), "stale": stale,
             "requestedAt": self.approval.requested_at.to_string(),
         })
     }

@@ -51,6 +51,7 @@ pub fn concerned(state: &RunState, event: &Event) -> (Option<TaskIx>, Option<Eff
         | Event::OutcomeHeld { task, .. }
         | Event::TaskSettled { task, .. }
         | Event::TaskCarried { task, .. }
+        | Event::TaskKept { task, .. }
         | Event::ResultTaken { task, .. }
         | Event::ProbeUnclear { task, .. }
         | Event::PatchDropped { trigger: task, .. }
@@ -124,6 +125,7 @@ pub fn message(state: &RunState, event: &Event) -> String {
         Event::OutcomeHeld { outcome, .. } => format!("{}; its dependents wait for the replanner", told(outcome)),
         Event::TaskSettled { outcome, .. } => told(outcome),
         Event::TaskCarried { provenance, .. } => format!("{} from run {}", provenance.disposition, provenance.run),
+        Event::TaskKept { kept, .. } => format!("keeps its result of run {}, by a waiver", kept.provenance.run),
         Event::EffectRequested { request, .. } => request.call.to_string(),
         Event::EffectStarted { .. } => "started".to_owned(),
         Event::EffectEnded { ending, .. } => ending.failure().map_or("succeeded".to_owned(), |why| why.message),

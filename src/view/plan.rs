@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::description::*;
-use crate::repair::{RepairPlan, Savings};
+use crate::repair::{Block, Happened, RepairPlan, Savings};
 use crate::run::Remedy;
 use crate::workflow::TaskId;
 
@@ -13,7 +13,17 @@ const MOST_DIFFS: usize = 50;
 #[derive(Clone, Copy, Serialize)]
 pub struct PlanView<'a>(pub &'a RepairPlan);
 
-impl PlanView<'_> {
+impl<'a> PlanView<'a> {
+    /// The blocks but for that of unproven results, and those that its first remedy takes with it.
+    pub fn other_blocks(self) -> impl Iterator<Item = &'a Block> {
+        let goes_with_it = move |block: &&Block| match &block.remedies[..] {
+            _ if self.0.unproven.is_none() => false,
+            [Remedy::RunAgain { .. } | Remedy::RestartSuccessful, ..] => true,
+            remedies => remedies.iter().any(|it| matches!(it, Remedy::Repeat { .. })),
+        };
+        self.0.blocked_reuse.iter().filter(move |block| !goes_with_it(block))
+    }
+
     pub fn headline(self) -> String {
         let is_probed =
             |remedy: &Remedy| matches!(remedy, Remedy::Reconcile { effect } if self.0.probes.contains(effect));
@@ -56,13 +66,62 @@ impl PlanView<'_> {
         it
     }
 
+    /// What has changed that reused results may rest on, and whose results those are.
+    pub fn unproven(self) -> Description {
+        let mut it = Description::default();
+        let Some(unproven) = &self.0.unproven else { return it };
+        for (label, happened) in [("Edited", Happened::Edited), ("Deleted", Happened::Deleted), ("New", Happened::New)]
+        {
+            let files = unproven.files.iter().filter(|file| file.change == happened);
+            it.detail(label, Role::Warning, Some(some_of(files.map(|file| &file.path))));
+        }
+        it.detail("Variables", Role::Warning, Some(some_of(&unproven.variables)));
+        it.detail(
+            "Clean-ups",
+            Role::Warning,
+            unproven
+                .clean_ups
+                .first()
+                .map(|_| some_of(&unproven.clean_ups) + " ran, and may have undone what they did"),
+        );
+        it.detail(
+            "Files",
+            Role::Warning,
+            unproven.is_unseen.then_some("omatui could not look through the workspace, which is too large"),
+        );
+        it.fact("Tasks", Role::Text, some_of(unproven.tasks.iter().map(|task| self.short_name(task))));
+        it
+    }
+
+    pub fn diffs(self) -> Description {
+        let mut it = Description::default();
+        it.changes("Changed files", self.0.unproven.as_ref().map_or(&[], |it| &it.diffs));
+        it
+    }
+
+    fn short_name(self, id: &TaskId) -> String {
+        let tasks = &self.0.preview.plan.tasks;
+        tasks.find(id.as_str()).map_or_else(|| id.to_string(), |task| tasks[task].name())
+    }
+
+    /// What the plan takes on trust.
+    pub fn assumptions(self) -> impl Iterator<Item = String> {
+        let Self(RepairPlan { assumed, unrelated, preview, .. }) = self;
+        let said = [
+            (some_of(assumed), "it is assumed that no reused task read {}, which only tasks that run again start"),
+            (some_of(unrelated.values().flatten()), "said to be unrelated: {}"),
+            (some_of(&preview.header.asked_again), "{} changed since the go-ahead, and will wait for approval"),
+        ];
+        said.into_iter().filter(|(names, _)| !names.is_empty()).map(|(names, text)| text.replace("{}", &names))
+    }
+
     pub fn notes(self) -> impl Iterator<Item = String> {
         let Self(RepairPlan { probes, warnings, restored_artifacts, .. }) = self;
         let probes = probes
             .iter()
             .map(|effect| format!("the probe of effect {effect} is asked first, and a clear answer settles it"));
         let restored = restored_artifacts.keys().map(|path| format!("{path} is missing, and will be put back"));
-        probes.chain(warnings.iter().cloned()).chain(restored)
+        probes.chain(self.assumptions()).chain(warnings.iter().cloned()).chain(restored)
     }
 
     /// What starting it would do.

@@ -146,7 +146,7 @@ impl<'a> RunView<'a> {
                 "childRuns": children.iter().map(|(child, _)| json!({ "runId": child.id, "kind": child.kind, "state": child.status })).collect::<Value>(),
                 "file": header.file.display().to_string(), "workflowDigest": Digest::of(&state.plan), "inputs": state.plan.inputs,
                 "workingMemory": state.memory, "repairRoots": header.roots, "repeatedTasks": header.repeats,
-                "again": header.again, "waivedTasks": header.waived,
+                "again": header.again, "waivedTasks": header.waived, "unrelated": header.unrelated,
                 "actor": header.signed.actor, "reason": header.signed.reason, "budgets": budgets.collect::<Value>(),
                 "createdAt": header.created_at.to_string(), "endedAt": state.ended_at.map(|at| at.to_string()),
             },

@@ -1,7 +1,7 @@
 //! The named parts of a task's definition. Repair reuses a task only while every part is the same.
 //!
-//! A part is whatever can change what a task produces. Titles, timeouts, `retry`, `effect`, `probe`, `compensate`
-//! and `approval` cannot, and needs and the output contract are compared by themselves.
+//! A part is whatever can change what a task produces. Titles, timeouts, `retry`, `effect`, `probe`, `compensate`,
+//! `undoes` and `approval` cannot, and needs and the output contract are compared by themselves.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -56,7 +56,7 @@ pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>, earlier: &Plan) -
     }
     parts.lines("routers", task.routed_by.iter().map(|by| plan.tasks[by.router].identity().to_string()));
     parts.lines("memoryWrites", task.memory_writes.iter().cloned());
-    parts.lines("reads", task.reads.iter().cloned());
+    parts.lines("reads", task.reads.iter().flatten().map(|read| read.pattern().to_owned()));
     parts.lines("artifacts", task.artifacts.iter().cloned());
     parts.data("checkpoint", &task.checkpoint);
     let policy = std::mem::take(&mut parts.policy);

@@ -12,6 +12,7 @@ mod inputs;
 mod inputs_read;
 pub mod limits;
 mod load;
+pub mod paths;
 mod plan;
 mod problem;
 mod roster;

@@ -12,7 +12,7 @@ use super::schema::{
 };
 use super::shell::Shell;
 use super::task::{TaskId, Tasks};
-use super::work::{Command, ToolKind, Tools, Work};
+use super::work::{Builtin, Command, ToolKind, Tools, Work};
 
 record! {
     #[derive(Default)]
@@ -68,6 +68,10 @@ impl Plan {
     /// Such a plan was compiled with no shell, and with its numbers respelled. Neither is a change of definition.
     pub fn is_of_format_1(&self) -> bool {
         self.shell.is_none()
+    }
+
+    pub fn writes_memory(&self) -> bool {
+        self.tasks.iter().any(|(_, task)| matches!(task.work, Work::Builtin(Builtin::MemoryWrite, _)))
     }
 
     /// A command's own variables, over the workflow's.

@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::digest::Digest;
+use super::document::TextOr;
 use super::limits;
-use super::schema::{Asking, Checkpoint, Condition, Data, OnFailure, Priority, Reconciler, Retry, Trigger, record};
+use super::schema::{
+    Asking, Checkpoint, Condition, Data, OnFailure, Priority, Read, Reconciler, Retry, Trigger, record,
+};
 use super::work::Work;
 
 /// A task's name, unique in its plan.
@@ -84,7 +87,8 @@ record! {
         /// The memory keys that it may write, if its key is a template; without the namespace's prefix.
         pub memory_writes: Vec<String>,
         pub output_schema: Option<Arc<Value>>,
-        pub reads: Vec<String>,
+        /// Templates. `None` if it does not say what it reads.
+        pub reads: Option<Vec<TextOr<Read>>>,
         pub artifacts: Vec<String>,
         pub checkpoint: Option<Box<Checkpoint>>,
         /// The template of its business key.
@@ -92,6 +96,8 @@ record! {
         pub reconcile: Option<Reconciler>,
         pub settle_seconds: Option<f64>,
         pub undo: Option<Box<Undo>>,
+        /// The tasks whose work it takes down, without the prefix of a sub-workflow. `None` if it does not say.
+        pub undoes: Option<Vec<String>>,
         /// With `runtime.defaultTimeoutSeconds` already applied.
         pub timeout_seconds: Option<f64>,
         pub retry: Option<Retry>,
@@ -270,6 +276,37 @@ impl Tasks {
         }
         let hash = task.identity().as_str().rsplit('#').next().unwrap_or_default();
         Written { item: outer.item + hash, ..outer }
+    }
+
+    /// The task, and then each fan-out, loop or call that it lies in.
+    pub fn and_parents<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        std::iter::successors(Some(task), |task| Some(&self[self.find(task.origin.as_ref()?.parent.as_str())?]))
+    }
+
+    /// What a clean-up says that it undoes, by the ids of the plan. The tasks of a call share what the call says.
+    pub fn undone_by(&self, task: TaskIx) -> Option<Vec<String>> {
+        let mut within = std::iter::successors(Some(task), |task| self.call_of(*task)).map(|task| &self[task]);
+        let (names, namespace) = within.find_map(|task| Some((task.undoes.as_ref()?, &task.namespace)))?;
+        let prefix = namespace.as_ref().map_or("", |namespace| &namespace.task_prefix);
+        Some(names.iter().map(|name| format!("{prefix}{name}")).collect())
+    }
+
+    /// For each task, whether it comes after one that `is_start` picks, by way of any number of needs.
+    pub fn downstream_of(&self, is_start: impl Fn(TaskIx) -> bool) -> Vec<bool> {
+        let mut is_after: Vec<bool> = Vec::with_capacity(self.len());
+        for task in &self.list {
+            is_after.push(task.needs.iter().any(|need| is_after[need.position()] || is_start(*need)));
+        }
+        is_after
+    }
+
+    /// For each task, whether it comes before one that `is_end` picks.
+    pub fn upstream_of(&self, is_end: impl Fn(TaskIx) -> bool) -> Vec<bool> {
+        let mut is_before = vec![false; self.len()];
+        for (task, _) in self.iter().rev() {
+            is_before[task.position()] = self.dependents(task).iter().any(|it| is_before[it.position()] || is_end(*it));
+        }
+        is_before
     }
 
     /// The task that binds the inputs of the sub-workflow in which this one lies.

@@ -19,6 +19,7 @@ mod processes;
 mod recovery;
 mod remote;
 mod repair;
+mod reuse;
 mod running;
 mod soak;
 mod support;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::cli::args::{EffectsCommand, ReconcileArgs, VerdictArg};
+use crate::cli::args::{EffectsCommand, ReconcileArgs, UnrelatedArgs, VerdictArg};
 use crate::cli::output::{CommandContext, Exit};
 use crate::ops::{Claim, Liveness, ProbeAnswer, Result, find_task};
 use crate::run::{Effect, EffectId, NextStep, Refusal, Vouched};
@@ -15,7 +15,7 @@ pub fn execute(cx: &CommandContext, command: EffectsCommand) -> Result<Exit> {
     match command {
         EffectsCommand::List { run, task } => list(cx, &run, task.as_deref()),
         EffectsCommand::Inspect { id } => inspect(cx, &cx.store.find_effect(&id)?),
-        EffectsCommand::Probe { id } => probe(cx, &cx.store.find_effect(&id)?),
+        EffectsCommand::Probe { id, changes } => probe(cx, &cx.store.find_effect(&id)?, &changes),
         EffectsCommand::Kill { id } => {
             let id = cx.store.find_effect(&id)?;
             cx.store.kill_effect(&id).and_then(|()| inspect(cx, &id))
@@ -71,8 +71,8 @@ fn inspect(cx: &CommandContext, id: &EffectId) -> Result<Exit> {
     })
 }
 
-fn probe(cx: &CommandContext, id: &EffectId) -> Result<Exit> {
-    let probe = cx.store.probe(id)?;
+fn probe(cx: &CommandContext, id: &EffectId, changes: &UnrelatedArgs) -> Result<Exit> {
+    let probe = cx.store.probe(id, &changes.names())?;
     let data = json!({ "effectId": id, "status": probe.answer, "detail": probe.detail, "stdout": probe.stdout });
     cx.report("Probe", data, |page| {
         page.heading(format_args!("{}: {}", probe.answer, probe.detail));

@@ -8,7 +8,7 @@ use crate::ops::{Result, Summary, now};
 use crate::run::NextStep;
 use crate::run::rules::budget;
 use crate::run::rules::budget::Meter;
-use crate::view::{RunView, duration, local_time, spending};
+use crate::view::{RunView, duration, local_time, some_of, spending};
 
 const LISTED_RUNS: usize = 50;
 
@@ -48,6 +48,9 @@ pub fn inspect(cx: &CommandContext, run: &str) -> Result<Exit> {
         views::run::headline(page, run);
         let again = if state.header.again { " as new work" } else { "" };
         page.line(format_args!("started {}{again} by {}", local_time(state.header.created_at), state.header.signed));
+        if !state.header.unrelated.is_empty() {
+            page.line(format_args!("said to be unrelated: {}", some_of(state.header.unrelated.values().flatten())));
+        }
         for (child, _) in &children {
             page.line(format_args!("followed by {} {}, {}", child.kind, child.id, child.status))
         }

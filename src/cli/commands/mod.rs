@@ -35,7 +35,7 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
             run::run(cx, &workflow, Starting { team: workflow.team.clone(), exactness, again, reason, waive }, driving)
         }
         Verb::Plan { goal, team, write } => run::plan(cx, &goal, &team, write.as_deref()),
-        Verb::Resume { run, driving } => run::resume(cx, &run, driving),
+        Verb::Resume { run, changes, driving } => run::resume(cx, &run, &changes, driving),
         Verb::Cancel { run, kill, reason } => {
             run::cancel(cx, &run, if kill { Stopping::Kill } else { Stopping::Drain }, reason.as_deref())
         }

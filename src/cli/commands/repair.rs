@@ -15,7 +15,7 @@ use crate::ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Result
 use crate::repair::{RepairOptions, RepairPlan, Undoing};
 use crate::run::NextStep;
 use crate::view::PlanView;
-use crate::workflow::{Source, Task, Work, spelling};
+use crate::workflow::{self, Source, Task, Work, spelling};
 
 pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: RepairArgs) -> Result<Exit> {
     let mut options = RepairOptions {
@@ -25,6 +25,8 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         supply: BTreeMap::new(),
         repeat: args.repeat.into_iter().collect(),
         actions: args.actions.into_iter().collect(),
+        unrelated: args.unrelated.into_iter().collect(),
+        files: args.supply.iter().map(|(_, file)| workflow::real_path(file.as_ref())).collect(),
     };
     let request = RepairRequest {
         source: match &target {
@@ -41,8 +43,8 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         options.supply.insert(task.clone(), repair.result_for(task, &Source::read(Path::new(file))?)?);
     }
     let mut plan = repair.plan(&options)?;
-    if !args.plan && !repair.probe_requests.is_empty() {
-        ask_probes(cx, repair.probe_requests)?;
+    if !args.plan && !plan.probes.is_empty() {
+        ask_probes(cx, repair.probes(&options))?;
         repair = cx.store.examine(&request)?;
         plan = RepairPlan { probes: Vec::new(), ..repair.plan(&options)? };
     }
@@ -51,6 +53,7 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         cx.report("RepairPlan", PlanView(&plan), |page| views::plan::plan(page, PlanView(&plan), &typed))?;
         return Ok(if plan.compatible { Exit::Done } else { Exit::Held });
     }
+    PlanView(&plan).assumptions().for_each(|assumption| cx.out.note(format_args!("note: {assumption}")));
     for warning in &plan.warnings {
         cx.out.note(format_args!("warning: {warning}"));
     }
@@ -101,7 +104,8 @@ pub fn compensate(cx: &CommandContext, args: CompensateArgs) -> Result<Exit> {
     let plan = cx.store.plan_compensation(&run, task, &undoing)?;
     let left = || plan.undeclared.iter().map(|task| format!("{task} changed something, and declares no undo step"));
     if !args.plan {
-        let undo = cx.store.compensate(&run, task, &undoing, args.reason.as_deref(), args.again)?;
+        let undo =
+            cx.store.compensate(&run, task, &undoing, args.reason.as_deref(), args.again, &args.changes.names())?;
         left().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
         return drive::report(cx, undo, args.driving);
     }
@@ -115,7 +119,11 @@ pub fn compensate(cx: &CommandContext, args: CompensateArgs) -> Result<Exit> {
         page.table(["STEP", "DOES"], steps().map(|step| [step.id.to_string(), does(step)]));
         left().for_each(|warning| page.line(warning));
         let undo = cx.store.command_for(&NextStep::Compensate { run: run.clone(), task: task.map(Into::into) });
-        page.next(undo.args(args.manual.then_some("--manual")).each("--reason", &args.reason));
+        page.next(
+            undo.args(args.manual.then_some("--manual"))
+                .each("--reason", &args.reason)
+                .each("--unrelated", args.changes.names()),
+        );
     })
 }
 

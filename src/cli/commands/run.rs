@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::drive;
-use crate::cli::args::{Driving, Format, WorkflowArgs};
+use crate::cli::args::{Driving, Format, UnrelatedArgs, WorkflowArgs};
 use crate::cli::output::{CommandContext, Exit};
 use crate::ops::{ForegoneRepair, Result, Signals, Starting, Stopping, write_workflow};
 use crate::run::{NextStep, Refusal, RunStatus};
@@ -45,9 +45,9 @@ pub fn run(cx: &CommandContext, args: &WorkflowArgs, starting: Starting, driving
     drive::report(cx, run, driving)
 }
 
-pub fn resume(cx: &CommandContext, run: &str, driving: Driving) -> Result<Exit> {
+pub fn resume(cx: &CommandContext, run: &str, changes: &UnrelatedArgs, driving: Driving) -> Result<Exit> {
     let named = cx.store.find_run(run)?;
-    let run = cx.store.resume(&named)?;
+    let run = cx.store.resume(&named, &changes.names())?;
     if *run.id() == named || driving.detach {
         return drive::report(cx, run, driving);
     }

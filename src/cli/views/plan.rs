@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::cli::page::Printout;
 use crate::ops::{CommandLine, RepairRequest, Store};
-use crate::repair::{Fate, PlannedTask, RepairOptions, RepairPlan};
+use crate::repair::{Fate, MOVED_AWAY, PlannedTask, RepairOptions, RepairPlan};
 use crate::run::{NextStep, Remedy, TaskStatus};
 use crate::view::{PlanView, count};
 use crate::workflow::{TaskId, TextOr};
@@ -47,14 +47,26 @@ pub fn plan(page: &mut Printout<'_>, view @ PlanView(plan): PlanView<'_>, typed:
         page.heading("Take note");
         page.quote(notes.join("\n"));
     }
-    for block in plan.blocked_reuse.iter().take(LISTED_TASKS) {
+    if let Some((unproven, block)) = plan.unproven.as_ref().zip(plan.blocked_reuse.first()) {
+        page.describe(&view.diffs());
+        page.heading(format_args!("Results that may be out of date ({})", block.rule));
+        page.describe(&view.unproven());
+        for remedy in &block.remedies {
+            let mut amended = typed.clone();
+            amended.options.take(remedy);
+            page.quote(format_args!("- {remedy}: {}", amended.command(store)));
+        }
+        unproven.hints.iter().for_each(|hint| page.quote(format_args!("- or, so as not to be asked, {hint}")));
+    }
+    for block in view.other_blocks().take(LISTED_TASKS) {
         page.heading(format_args!("{} is blocked ({})", view.name(&block.task_id), block.rule));
         page.quote(&block.message);
         for remedy in &block.remedies {
             let how = flag(plan, remedy).or_else(|| command(store, plan, typed, remedy));
             page.quote(format_args!("- {remedy}{}", how.map(|how| format!(": {how}")).unwrap_or_default()));
         }
-        if matches!(block.remedies[..], [Remedy::Compensate { .. }]) {
+        if matches!(block.remedies[..], [Remedy::Compensate { .. }] | [Remedy::Compensate { .. }, Remedy::Waive { .. }])
+        {
             page.quote("- take back the edit or the flag that makes it run again");
         }
     }
@@ -89,7 +101,7 @@ fn command(store: &Store, plan: &RepairPlan, typed: &Typed, remedy: &Remedy) -> 
         }
         Remedy::MoveFile { path } => {
             let path = plan.preview.header.workspace.join(path).display().to_string();
-            Some(TextOr::Other(vec!["mv".to_owned(), "-i".to_owned(), path.clone(), path + ".mine"]).to_string())
+            Some(TextOr::Other(vec!["mv".to_owned(), "-i".to_owned(), path.clone(), path + MOVED_AWAY]).to_string())
         }
         other => other.step().map(|step| store.command_for(&step).to_string()),
     }
@@ -102,8 +114,11 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
         return amended.command(store).to_string();
     }
     let (options, mut new_roots) = (&mut amended.options, HashSet::new());
-    for (block, remedy) in plan.blocked_reuse.iter().filter_map(|block| Some((block, block.remedies.first()?))) {
+    let blocks = plan.blocked_reuse.iter().take(plan.unproven.iter().len()).chain(PlanView(plan).other_blocks());
+    for (block, remedy) in blocks.filter_map(|block| Some((block, block.remedies.first()?))) {
         match remedy {
+            Remedy::RunAgain { .. } => options.take(remedy),
+            Remedy::Waive { task } => drop(options.waive.insert(task.to_string())),
             Remedy::AddRoot { .. } => new_roots.extend(&block.suggested_repair_roots),
             Remedy::DropRoot { name } => drop(options.from.remove(name)),
             Remedy::RestartSuccessful => options.restart_successful = true,

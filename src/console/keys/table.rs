@@ -79,6 +79,7 @@ commands! {
         AddRoot       "add-root"       "+"            "Add the suggested roots"
         Waive         "waive"          "w"            "Reuse the task despite this change, or let a gone one go"
         Restart       "restart"        "R"            "Confirm that tasks which succeeded may run again"
+        Unrelated     "unrelated"      "U"            "Say that these changes do not matter to what is reused"
         Supply        "supply"         "s"            "Supply the result of a step done by hand"
         Repeat        "repeat"         "a"            "Allow undeclared commands to run again"
         Again         "again"          "A"            "Say that this is new work, whatever other runs did"

@@ -37,6 +37,17 @@ pub fn matching_under(
     rest: &str,
     may_follow: impl Fn(&Path) -> bool,
 ) -> Result<Vec<PathBuf>, Failure> {
+    entries(base, start, rest, Some(&may_follow), |entry| entry.file_type().is_file())
+}
+
+/// Whatever a split glob names and `is_wanted`. With no `may_follow`, a link is an entry like any other.
+pub(super) fn entries(
+    base: &Path,
+    start: &Path,
+    rest: &str,
+    may_follow: Option<&dyn Fn(&Path) -> bool>,
+    is_wanted: impl Fn(&DirEntry) -> bool,
+) -> Result<Vec<PathBuf>, Failure> {
     let glob = GlobBuilder::new(rest).literal_separator(true).build();
     let glob = glob.map_err(|error| Failure::new(FailureKind::Validation, error.to_string()))?.compile_matcher();
     let is_named =
@@ -45,15 +56,20 @@ pub fn matching_under(
     let is_worthwhile = |entry: &DirEntry| {
         entry.depth() == 0
             || !SKIPPED.map(OsStr::new).contains(&entry.file_name())
-                && (!entry.path_is_symlink() || may_follow(entry.path()))
+                && (!entry.path_is_symlink() || may_follow.is_none_or(|may_follow| may_follow(entry.path())))
                 && (entry.depth() < deepest || is_named(entry))
     };
     // Collecting the components drops the final slash that joining an empty path leaves.
     let root: PathBuf = base.join(start).components().collect();
     let mut found = Vec::new();
-    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_worthwhile) {
+    for entry in WalkDir::new(root)
+        .follow_links(may_follow.is_some())
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_worthwhile)
+    {
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_named(&entry) => {
+            Ok(entry) if is_named(&entry) && is_wanted(&entry) => {
                 found.push(start.components().chain(entry.relative_path().components()).collect());
             }
             Err(error) if !error.io_error().is_none_or(leads_nowhere) => {

@@ -1,9 +1,11 @@
 //! Files in the workspace: the file actions and tools, and the digests of what tasks read and leave.
 
+mod artifacts;
 mod calls;
 mod find;
 mod survey;
 
+pub use artifacts::{artifacts, occupant};
 pub(super) use calls::perform;
-pub use find::matching;
+pub(super) use find::matching;
 pub use survey::{file_record, survey};

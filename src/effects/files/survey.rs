@@ -10,11 +10,18 @@ use crate::run::{Failure, FileRecord, Files, Survey};
 use crate::workflow::Digest;
 use crate::workflow::schema::FailureKind;
 
-/// Blocks. A glob that matches nothing adds nothing.
+/// Blocks.
 pub fn survey(workspace: &Path, survey: &Survey) -> Result<Files, Failure> {
     let mut paths = Vec::new();
     for glob in &survey.globs {
-        paths.extend(matching(workspace, glob)?);
+        let found = matching(workspace, glob)?;
+        if found.is_empty() && survey.required.contains(glob) {
+            let message = format!(
+                "`reads` has `{glob}`, which matches no file; correct it, or write `{{ path: …, optional: true }}`"
+            );
+            return Err(Failure::new(FailureKind::Validation, message));
+        }
+        paths.extend(found);
     }
     paths.extend(survey.scripts.iter().filter_map(|script| inside(workspace, script)));
     paths.sort_unstable();
@@ -38,7 +45,7 @@ pub fn file_record(path: &Path) -> io::Result<Option<FileRecord>> {
         Ok(_) | Err(_) => return Ok(None),
     };
     let (digest, size) = Digest::of_reader(File::open(path)?)?;
-    Ok(Some(FileRecord { digest, size, executable: mode & 0o100 != 0, withheld: false }))
+    Ok(Some(FileRecord::regular(digest, size, mode)))
 }
 
 /// A script's path from the workspace, if it is there. A script that is a link keeps its own name, wherever it leads.
@@ -61,8 +68,8 @@ mod tests {
         fs::create_dir(dir.path().join("bin")).unwrap();
         fs::write(dir.path().join("bin/go.sh"), "true").unwrap();
         let scripts = ["./bin/../bin/go.sh", "bin", "make", "/bin/sh", "a\0b", &"long".repeat(2000)].map(String::from);
-        let files = survey(dir.path(), &Survey { globs: vec![], scripts: scripts.into() }).unwrap();
-        let record = FileRecord { digest: Digest::of_bytes("true"), size: 4, executable: false, withheld: false };
-        assert_eq!(files, Files::from([("bin/go.sh".into(), record)]));
+        let files = survey(dir.path(), &Survey { scripts: scripts.into(), ..Survey::default() }).unwrap();
+        let found = Vec::from_iter(files.iter().map(|(path, file)| (path.as_str(), file.digest, file.size)));
+        assert_eq!(found, [("bin/go.sh", Digest::of_bytes("true"), 4)]);
     }
 }

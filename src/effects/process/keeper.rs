@@ -130,6 +130,8 @@ struct Printing {
     owner: Option<UnixStream>,
     /// When the owner said that it had exited.
     exited: Option<Instant>,
+    /// The owner died before that.
+    is_orphan: bool,
     streams: [Stream; 2],
 }
 
@@ -153,7 +155,12 @@ impl Printing {
             noted: Masked::default(),
             error: None,
         };
-        Some(Self { owner: Some(owner.into()), exited: None, streams: [(stdout, out), (stderr, err)].map(stream) })
+        Some(Self {
+            owner: Some(owner.into()),
+            exited: None,
+            is_orphan: false,
+            streams: [(stdout, out), (stderr, err)].map(stream),
+        })
     }
 
     fn watched(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -168,6 +175,7 @@ impl Printing {
         // The owner speaks when the command has exited, and falls silent when it dies.
         let is_alive = self.owner.as_ref().filter(|_| is_ready()).map(|mut owner| owner.read_exact(&mut [0]).is_ok());
         self.exited = self.exited.or((is_alive == Some(true)).then(Instant::now));
+        self.is_orphan |= is_alive == Some(false);
         let is_due = is_alive == Some(false) || self.has_ended() || self.due().is_some_and(|due| due <= Instant::now());
         if let Some(owner) = self.owner.take_if(|_| is_due) {
             self.streams.iter_mut().for_each(|stream| stream.catch_up(self.exited.is_some(), chunk));
@@ -177,6 +185,9 @@ impl Printing {
             let error = self.streams.iter().find_map(|stream| stream.error.as_ref());
             let receipt: Receipt = error.map_or(Ok(growing), |error| Err(error.to_string()));
             let _ = send(&owner, &receipt, &Vec::from_iter(files.into_iter().flatten()));
+        }
+        if self.has_ended() && self.is_orphan {
+            self.streams[0].log.sink.note_end();
         }
         !self.has_ended()
     }

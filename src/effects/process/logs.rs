@@ -8,7 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::run::{Captured, Exited, Flaw, MASK};
+use crate::run::{Captured, Exited, Flaw, MASK, Time};
 use crate::workflow::limits;
 
 #[derive(Clone, Debug)]
@@ -63,6 +63,12 @@ impl LogPaths {
         }
     }
 
+    /// When a command that outlived its owner ended, if the keeper saw that.
+    pub fn ended_at(&self) -> Option<Time> {
+        let ended = jiff::Timestamp::try_from(end_of(&self.stdout).metadata().ok()?.modified().ok()?).ok()?;
+        Some(Time(ended.as_millisecond()))
+    }
+
     /// Whether a process can still print to either file.
     pub fn in_use(&self) -> bool {
         is_in_use(&self.stdout) || is_in_use(&self.stderr)
@@ -109,6 +115,11 @@ impl Log {
         file?.write_all(sources.as_bytes())
     }
 
+    /// Leaves a file whose time says when the command ended, since its owner is not there to record that.
+    pub(super) fn note_end(&self) {
+        let _ = File::options().append(true).create(true).mode(0o600).open(end_of(&self.path));
+    }
+
     /// Says that nothing can print to it any more.
     pub(super) fn release(&self) -> io::Result<()> {
         self.file.as_ref().map_or(Ok(()), |file| file.unlock().map(|()| remove_if_done(&self.path, 0)))
@@ -143,4 +154,8 @@ fn read(LogFile { file, is_growing }: &LogFile, path: &Path, limit: u64, is_from
 /// The file beside a log that says where the secrets that were masked in it are from.
 fn sources_of(log: &Path) -> PathBuf {
     log.with_added_extension("masked")
+}
+
+fn end_of(log: &Path) -> PathBuf {
+    log.with_extension("ended")
 }

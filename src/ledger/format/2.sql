@@ -1,11 +1,25 @@
--- What the guard looks things up in. All of it is derived from runs, and `Writer::index` fills it in.
-
 CREATE TABLE ledger (
     id   TEXT NOT NULL,
     -- The number of its latest `once` effect.
-    once INTEGER NOT NULL
+    once INTEGER NOT NULL,
+    -- What the digests of variables and of secret files are keyed with.
+    key  BLOB NOT NULL
 ) STRICT;
-INSERT INTO ledger VALUES (lower(hex(randomblob(16))), 0);
+INSERT INTO ledger VALUES (lower(hex(randomblob(16))), 0, randomblob(32));
+
+-- What runs have noted of their workspaces. This is not derived from anything.
+CREATE TABLE notes (
+    run       INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    workspace TEXT NOT NULL,
+    -- The digests of the pages of its files, as JSON.
+    pages     TEXT NOT NULL,
+    body      TEXT NOT NULL
+) STRICT;
+CREATE INDEX notes_by_run ON notes (run);
+CREATE INDEX notes_by_workspace ON notes (workspace);
+CREATE TABLE pages (digest TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
+
+-- The rest is what the guard looks things up in. It is derived from runs, and `Writer::index` fills it in.
 
 -- One row for each way that a workflow has been known. Several rows may be one workflow.
 CREATE TABLE workflows (

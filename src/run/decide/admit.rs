@@ -1,7 +1,8 @@
 //! Gives free slots to ready tasks, through the gates that the workflow sets.
 
+use super::binding::{Binding, bind, holds};
 use super::step::Deciding;
-use crate::run::facts::{Blocker, Event, Ruling, Subject};
+use crate::run::facts::{Approval, Blocker, Event, Ruling, Subject};
 use crate::run::rules::assign::choose_agent;
 use crate::run::rules::job::resolve;
 use crate::run::state::{RunState, Stage};
@@ -71,30 +72,32 @@ fn start(step: &mut Deciding<'_>, task: TaskIx) {
         step.emit(Event::TaskAssigned { task, agent });
     }
     let (state, run, definition) = (&*step.state, step.state.task(task), &step.state.plan.tasks[task]);
-    let attempt = run.attempt + 1;
-    if run.attempt > 0 {
-        // A later attempt is the same work, which was approved and which its committed calls belong to.
-        return step.emit(Event::TaskStarted { task, attempt, memory: run.memory.clone() });
-    }
+    let (attempt, is_first) = (run.attempt + 1, run.attempt == 0);
+    // A later attempt is the same work, which its committed calls belong to.
+    let memory = if is_first { &state.memory } else { &run.memory };
+    let needs_approval = definition.approval == Some(Asking::Always)
+        || (state.plan.gate == Some(Gate::Dispatch) && is_gated(definition))
+        || state.header.asked_again.contains(&definition.id);
     // A task that does not render starts all the same, and fails as it would for any other error.
-    let Ok((job, memory)) = resolve(state, task, &state.memory) else {
-        return step.emit(Event::TaskStarted { task, attempt, memory: state.memory.clone() });
+    let Some((job, read)) = (is_first || needs_approval).then(|| resolve(state, task, memory).ok()).flatten() else {
+        return step.emit(Event::TaskStarted { task, attempt, memory: memory.clone() });
     };
-    if definition.approval == Some(Asking::Always) || (state.plan.gate == Some(Gate::Dispatch) && is_gated(definition))
-    {
+    if needs_approval {
         let shown = job.shown(state, task);
         let digest = Digest::of(&shown);
-        let asked = state.approval_of(task);
-        if !asked.is_some_and(|asked| asked.digest == digest && asked.ruling() == Some(Ruling::Approved)) {
-            let approval = step.ask(Subject::Task { task, shown }, digest);
+        let is_same =
+            |asked: &&Approval| asked.ruling() == Some(Ruling::Approved) && (asked.digest == digest || !is_first);
+        let approved = state.approval_of(task).filter(is_same);
+        let binding = if is_first { Binding::AllNamed } else { Binding::Scripts };
+        let bound = job.call(&state.plan, definition).and_then(|call| bind(step, &call, approved, binding));
+        if (is_first && approved.is_none()) || !holds(bound.as_ref()) {
+            let approval = step.ask(Subject::Task { task, shown, bound }, digest);
             return step.block(task, Blocker::Approval(approval));
         }
     }
-    // An agent's instructions and tools are rendered turn by turn, and may read more of memory than its prompt did.
-    let memory = if matches!(definition.work, Work::Agent(_)) || !state.plan.recovery.actions.is_empty() {
-        state.memory.clone()
-    } else {
-        memory
-    };
-    step.emit(Event::TaskStarted { task, attempt, memory });
+    // An agent's tools, a recovery action and `reads` are rendered later, and may read more of memory than this did.
+    let sees_more = matches!(definition.work, Work::Agent(_))
+        || definition.reads.iter().flatten().any(|read| read.pattern().contains("memory"))
+        || !state.plan.recovery.actions.is_empty();
+    step.emit(Event::TaskStarted { task, attempt, memory: if sees_more || !is_first { memory.clone() } else { read } });
 }

@@ -1,5 +1,6 @@
 //! The one door to the outside world: every call passes the policy, the budget, the guard and any approval here.
 
+use super::binding::{Binding, bind, holds};
 use super::doubt::await_key;
 use super::precedents::{of_key, permit_call};
 use super::step::{Deciding, OwnerAction};
@@ -63,14 +64,21 @@ fn dispatch(step: &mut Deciding<'_>, task: TaskIx, next: Next) -> Result<(), Fai
             return Ok(());
         }
     };
-    let effect = match approved(step, task, digest) {
+    let approval =
+        step.state.approval_of(task).filter(|it| it.digest == digest && it.ruling() == Some(Ruling::Approved));
+    let rebound = approval.and_then(|approval| bind(step, call, Some(approval), Binding::AllNamed));
+    // A requested effect that was approved for any other call, or for other files, is cancelled.
+    let effect = match unsent(step.state, task).filter(|_| approval.is_some() && holds(rebound.as_ref())) {
         Some(effect) => effect,
         None => {
+            cancel_unsent(step, task);
             let must_ask = must_ask(step.state, task, &next)? || redoes.is_some();
             let effect = step.state.next_effect();
             step.emit(Event::EffectRequested { effect, request: Box::new(request(step, task, &next, digest)) });
             if must_ask {
-                let approval = step.ask(Subject::Effect { task, effect, before: next.intent.before, redoes }, digest);
+                let bound = rebound.or_else(|| bind(step, call, None, Binding::AllNamed));
+                let approval =
+                    step.ask(Subject::Effect { task, effect, before: next.intent.before, redoes, bound }, digest);
                 step.block(task, Blocker::Approval(approval));
                 return Ok(());
             }
@@ -147,7 +155,8 @@ fn idempotency_key(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest)
             // An agent may make one call twice on purpose, so its calls are told apart by their place too.
             let place = (!matches!(next.part, JournalPart::Attempt(_))).then_some((next.part, next.step));
             let (undone, undoes) = (step.history.compensations(definition), header.undoes.get(&definition.id));
-            Digest::of(&(&header.lineage, definition.identity(), call, place, undone, undoes))
+            let key = Digest::of(&(&header.lineage, definition.identity(), call, place, undone, undoes));
+            header.taken_down.get(definition.identity()).map_or(key, |run| Digest::of(&(key, run)))
         }
     };
     digest.hex()[..32].to_owned()
@@ -170,16 +179,6 @@ fn request(step: &Deciding<'_>, task: TaskIx, next: &Next, digest: Digest) -> Re
         idempotency_key: idempotency_key(step, task, next, digest),
         business_key: intent.business_key.clone(),
     }
-}
-
-/// The requested effect that an operator approved for exactly this call. One for any other call is cancelled.
-fn approved(step: &mut Deciding<'_>, task: TaskIx, digest: Digest) -> Option<EffectNo> {
-    let approval = step.state.approval_of(task);
-    if approval.is_some_and(|approval| approval.digest == digest && approval.ruling() == Some(Ruling::Approved)) {
-        return unsent(step.state, task);
-    }
-    cancel_unsent(step, task);
-    None
 }
 
 fn unsent(state: &RunState, task: TaskIx) -> Option<EffectNo> {

@@ -9,11 +9,13 @@ use super::step::{Decided, Deciding, OwnerAction, ProbeOrder};
 use super::work::work;
 use super::{barrier, doubt, recover};
 use crate::run::facts::{
-    Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request, RunStatus,
-    StopCause, Time,
+    Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Kept, Outcome, Phase, Recorded, Request,
+    RunStatus, StopCause, Time,
 };
 use crate::run::guard::{History, Orphans, OtherRuns};
 use crate::run::rules::budget;
+use crate::run::rules::dependence::CurrentFiles;
+use crate::run::rules::job::resolve;
 use crate::run::rules::readiness::{Readiness, readiness};
 use crate::run::state::{Misfit, RunState, Stage};
 use crate::workflow::TaskIx;
@@ -93,10 +95,17 @@ impl Machine {
     }
 
     /// Moves the run on. Its state is then ahead of the ledger until the events are committed.
-    pub fn step(&mut self, now: Time, others: &dyn OtherRuns, inputs: impl IntoIterator<Item = Input>) -> Decided {
+    pub fn step(
+        &mut self,
+        now: Time,
+        others: &dyn OtherRuns,
+        files: &dyn CurrentFiles,
+        inputs: impl IntoIterator<Item = Input>,
+    ) -> Decided {
         let Self { state, queues, history, orphans, slots } = self;
         let (slots, decided) = (*slots, Decided::default());
-        let mut step = Deciding { state, queues, history, orphans, others, slots, now, unsaveable: None, decided };
+        let mut step =
+            Deciding { state, queues, history, orphans, others, files, slots, now, unsaveable: None, decided };
         if step.state.status.is_finished() {
             return step.decided;
         }
@@ -183,6 +192,7 @@ fn advance(step: &mut Deciding<'_>, task: TaskIx) {
         (Stage::Pending, _) if matches!(step.state.stop, Some(StopCause::Cancel(_))) && step.state.stops(task) => {}
         (Stage::Pending, _) => match readiness(step.state, task) {
             Readiness::Waiting => {}
+            Readiness::Ready if let Some(kept) = run.kept.clone() => carry(step, task, *kept),
             Readiness::Ready => step.queues.want_slot(step.state, task),
             Readiness::Skip(skip) => step.settle(task, Outcome::Skipped(skip)),
             Readiness::Broken(failure) => step.conclude(task, failure.into()),
@@ -198,4 +208,12 @@ fn advance(step: &mut Deciding<'_>, task: TaskIx) {
         (Stage::Held(outcome), _) => barrier::hold(step, task, outcome),
         _ => {}
     }
+}
+
+/// The next repair holds the result against what its needs have produced this time.
+fn carry(step: &mut Deciding<'_>, task: TaskIx, Kept { mut success, assignee, provenance, memory }: Kept) {
+    if let Ok((job, _)) = resolve(step.state, task, &step.state.memory) {
+        success.proof.input = Some(job.input_digest(step.state, task));
+    }
+    step.emit(Event::TaskCarried { task, outcome: success.into(), assignee, provenance: provenance.into(), memory });
 }

@@ -2,6 +2,7 @@
 
 mod admit;
 mod barrier;
+mod binding;
 mod conclude;
 mod dispatch;
 mod doubt;

@@ -5,6 +5,7 @@ use crate::run::facts::{
     ApprovalNo, Blocker, EffectId, Event, Order, Outcome, Reconciliation, Recorded, StopCause, Subject, Time, Verdict,
 };
 use crate::run::guard::{History, Orphans, OtherRuns};
+use crate::run::rules::dependence::CurrentFiles;
 use crate::run::rules::patch::is_heard;
 use crate::run::state::RunState;
 use crate::workflow::schema::{FailureKind, OnFailure};
@@ -48,6 +49,7 @@ pub struct Deciding<'a> {
     pub history: &'a History,
     pub orphans: &'a Orphans,
     pub others: &'a dyn OtherRuns,
+    pub files: &'a dyn CurrentFiles,
     /// How many tasks may run at once.
     pub slots: usize,
     pub now: Time,

@@ -11,7 +11,7 @@ use super::flaw::{Flaw, MASK};
 use super::model::{Reply, ToolOffer};
 use super::output::{Blob, BlobReader, Output};
 use crate::workflow::Digest;
-use crate::workflow::schema::{FailureKind, record};
+use crate::workflow::schema::{FailureKind, choice, record};
 use crate::workflow::shell::STAGE_NOTE;
 use crate::workflow::template::as_text;
 
@@ -78,6 +78,10 @@ record! {
         /// No copy was stored, because the file holds a secret.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub withheld: bool,
+        /// Its permissions. Format 1 has none on record.
+        pub mode: Option<u32>,
+        /// `None` for a regular file.
+        pub special: Option<Special>,
     }
 
     /// A checkpoint file at one moment.
@@ -95,6 +99,24 @@ record! {
         pub memory: Option<String>,
         /// The action that the promoted policy gives it.
         pub policy: Option<String>,
+    }
+}
+
+choice! {
+    pub enum Special in "snake_case" {
+        /// Its content is the path that it leads to.
+        Link,
+        Folder,
+    }
+}
+
+impl FileRecord {
+    pub fn regular(digest: Digest, size: u64, mode: u32) -> Self {
+        Self { digest, size, executable: mode & 0o100 != 0, withheld: false, mode: Some(mode & 0o7777), special: None }
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.digest, self.special) == (other.digest, other.special)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Questions put to an operator, each bound to a digest of what was shown.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
@@ -11,7 +13,12 @@ use crate::workflow::{Digest, Task, TaskId, TaskIx};
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Subject {
     /// May this task start? `shown` is exactly what it will do.
-    Task { task: TaskIx, shown: Shown },
+    Task {
+        task: TaskIx,
+        shown: Shown,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        bound: Option<Bound>,
+    },
     /// May this effect start? For a write, `before` is what the file holds now.
     Effect {
         task: TaskIx,
@@ -20,6 +27,8 @@ pub enum Subject {
         /// The effect by which this tool was already applied, for an answer that is being redone.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         redoes: Option<EffectId>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        bound: Option<Bound>,
     },
     /// May the next round, of these tasks, start?
     Round { tasks: Vec<TaskIx> },
@@ -39,6 +48,15 @@ pub enum Shown {
 }
 
 record! {
+    /// The files that a command names, as they were when its approval was requested. Format 1 has none on record.
+    #[derive(Default)]
+    pub struct Bound {
+        /// By each name that leads to any.
+        pub files: BTreeMap<String, Digest>,
+        /// Those that have changed since it was last approved.
+        pub changed: Vec<String>,
+    }
+
     pub struct Proposal {
         pub patch: Patch,
         pub proposer: Proposer,
@@ -106,6 +124,13 @@ impl Subject {
         match self {
             Self::Task { task, .. } | Self::Effect { task, .. } | Self::Patch { trigger: task, .. } => Some(*task),
             Self::Round { .. } => None,
+        }
+    }
+
+    pub fn bound(&self) -> Option<&Bound> {
+        match self {
+            Self::Task { bound, .. } | Self::Effect { bound, .. } => bound.as_ref(),
+            Self::Round { .. } | Self::Patch { .. } => None,
         }
     }
 

@@ -88,6 +88,8 @@ pub enum Chore {
     Look(FileCall),
     /// Stores the files that match these globs as blobs; a glob that matches nothing fails. Answered with `Files`.
     Collect { globs: Vec<String> },
+    /// Stores those of these files that are there. Answered with `Files`.
+    Keep { paths: Vec<String> },
     /// Stores a checkpoint as a blob and reads its iteration. Answered with `Snapshot`.
     Snapshot(Checkpoint),
     /// Puts a stored blob back, or with none removes the file. Answered with `Done`.
@@ -105,6 +107,8 @@ record! {
     pub struct Survey {
         /// A folder stands for everything in it.
         pub globs: Vec<String>,
+        /// Those of the globs that must match a file.
+        pub required: Vec<String>,
         /// Paths that count only if they are files inside the workspace: the script that a command may start.
         pub scripts: Vec<String>,
     }

@@ -9,7 +9,7 @@ use super::failure::Failure;
 use super::header::RunStatus;
 use super::ids::{ApprovalNo, EffectId, EffectNo, Signed, Time};
 use super::ladder::{ChoiceSource, Episode, Ladder};
-use super::outcome::{Outcome, Provenance, Success};
+use super::outcome::{Kept, Outcome, Provenance, Success};
 use super::output::Output;
 use crate::workflow::schema::{Data, Patch};
 use crate::workflow::{Digest, TaskIx};
@@ -65,6 +65,8 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Data::is_empty")]
         memory: Data,
     },
+    /// It will be carried over once its needs have ended, so that what follows it still waits for them.
+    TaskKept { task: TaskIx, kept: Box<Kept> },
     /// The probe that the task waited for gave no answer that could be recorded, so a person must.
     ProbeUnclear { task: TaskIx, why: String },
     /// The outcome that the task is about to have rests on another effect with its business key.

@@ -1,6 +1,6 @@
 //! What is fixed about a run from the moment that it is created.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::ids::{EffectId, Lineage, RunId, Signed, Time};
@@ -37,6 +37,12 @@ record! {
         pub again: bool,
         /// The tasks that are gone, and that the operator said no new task repeats.
         pub waived: Vec<String>,
+        /// What the operator said does not matter to the tasks that are reused or undone, by the glob that they gave.
+        pub unrelated: BTreeMap<String, BTreeSet<String>>,
+        /// By their identity, the set-ups and clean-ups that are done anew, each with the run that last took them down.
+        pub taken_down: BTreeMap<TaskId, RunId>,
+        /// The tasks that need approval because they have changed since the go-ahead that they waited for.
+        pub asked_again: BTreeSet<TaskId>,
         /// For a compensation: the effects that each of its tasks undoes.
         pub undoes: BTreeMap<TaskId, Vec<EffectId>>,
         /// The secrets of the runs that it follows from, where its own plan does not name them. They are masked too.
@@ -105,6 +111,7 @@ impl Header {
             team: self.team.clone(),
             registry: self.registry.clone(),
             given: self.given.clone(),
+            taken_down: if kind == RunKind::Fork { BTreeMap::new() } else { self.taken_down.clone() },
             ..fresh
         }
     }

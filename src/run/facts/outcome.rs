@@ -1,5 +1,7 @@
 //! How a task ended, and the proof that lets a later run reuse it.
 
+use std::collections::BTreeSet;
+
 use derive_more::From;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +51,26 @@ record! {
         pub files: Files,
         #[serde(default, skip_serializing_if = "Files::is_empty")]
         pub artifacts: Files,
+        /// What it wrote with `builtin.write` or an agent's file tools.
+        #[serde(default, skip_serializing_if = "Files::is_empty")]
+        pub written: Files,
+        pub reach: Option<Box<Reach>>,
+    }
+
+    /// What an agent came into touch with.
+    #[derive(Default)]
+    pub struct Reach {
+        /// The files and folders that its file tools read, and that its commands named.
+        pub paths: BTreeSet<String>,
+        pub ran_commands: bool,
+    }
+
+    /// A result that an operator's waiver keeps, although tasks before it run again.
+    pub struct Kept {
+        pub success: Success,
+        pub assignee: Option<String>,
+        pub provenance: Provenance,
+        pub memory: Data,
     }
 
     pub struct Skip {

@@ -62,6 +62,13 @@ pub enum Remedy {
     DropRoot { name: String },
     #[display("run it again, though it succeeded")]
     RestartSuccessful,
+    /// All that it takes to be rid of results that are unproven.
+    #[serde(rename = "restart_successful")]
+    #[display("{}", if *restart { "run them again" } else { "reuse them all the same, since they must not happen twice" })]
+    RunAgain { restart: bool, repeat: Vec<String>, waive: Vec<String> },
+    /// `repeat` has the clean-ups among them that run again.
+    #[display("say that this does not matter to them")]
+    Unrelated { globs: Vec<String>, repeat: Vec<String> },
     #[display("reuse {task} all the same")]
     Waive { task: TaskId },
     #[display("give the result of {task} by hand")]

@@ -8,13 +8,16 @@ use super::conversation::{Bookmarks, Conversation};
 use super::journal::{Halt, Intent, Journal};
 use super::verify::verified_answer;
 use crate::run::facts::{
-    Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Output, Snapshot, Success,
+    Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Output, Reach, Snapshot,
+    Success,
 };
 use crate::run::rules::compute::action_output;
+use crate::run::rules::dependence::{reach, written_by};
 use crate::run::rules::job::{RenderedWork, file_call, resolve};
 use crate::run::rules::policy;
 use crate::run::rules::result::{check_output, command_output};
 use crate::run::state::RunState;
+use crate::workflow::paths::from_workspace;
 use crate::workflow::schema::{Data, FailureKind, Safety};
 use crate::workflow::{TaskIx, Work};
 
@@ -23,7 +26,7 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
     let (job, _) = resolve(state, task, &run.memory)?;
     checkpoint_at_start(state, task)?;
     let mut journal = Journal::new(state, task, JournalPart::Attempt(run.attempt));
-    let read = job.survey(definition, &state.header.workspace).map(|survey| files(&mut journal, Chore::Survey(survey)));
+    let read = job.survey(state, task, &run.memory)?.map(|survey| files(&mut journal, Chore::Survey(survey)));
     let read = read.transpose()?.unwrap_or_default();
 
     let (mut text, mut delta) = (None, Data::new());
@@ -67,6 +70,18 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
     // A command that did not run here has left no files here.
     if !definition.artifacts.is_empty() && taken_by(state, task).is_none() {
         success.proof.artifacts = files(&mut journal, Chore::Collect { globs: definition.artifacts.clone() })?;
+    }
+    let paths = match &job {
+        RenderedWork::Write { path, .. } => vec![from_workspace(&state.header.workspace, path)],
+        RenderedWork::Agent { .. } => {
+            success.proof.reach = Some(reach(state, task)).filter(|it| *it != Reach::default()).map(Box::new);
+            Vec::from_iter(written_by(state, task))
+        }
+        _ => Vec::new(),
+    };
+    // An attempt of format 1 may have gone on to its next step without this one.
+    if !paths.is_empty() && !state.plan.is_of_format_1() {
+        success.proof.written = files(&mut journal, Chore::Keep { paths })?;
     }
     if run.ladder.is_some() {
         // Validation holds the checkpoint against this record of how the step left it.

@@ -14,15 +14,12 @@ use crate::run::facts::{
     BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Output, Shown, Survey, Whole,
 };
 use crate::run::state::RunState;
-use crate::workflow::schema::{Data, Env, EnvValue, Program};
+use crate::workflow::paths::{from_workspace, lies_in};
+use crate::workflow::schema::{Data, Env, EnvValue, FailureKind, Program, Read};
+use crate::workflow::shell::first_script;
 use crate::workflow::template::Reading;
 use crate::workflow::template::{self, TemplateError};
 use crate::workflow::{Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work, spelling};
-
-/// Programs whose first argument is the script that really runs. A version after the name is ignored.
-const INTERPRETERS: &[&str] = &[
-    "sh", "bash", "dash", "zsh", "ksh", "fish", "python", "node", "ruby", "perl", "php", "lua", "Rscript", "pwsh", ".",
-];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RenderedWork {
@@ -161,6 +158,21 @@ pub fn map_templates<E>(command: &Command, change: impl Fn(&str) -> Result<Strin
     })
 }
 
+/// The patterns of a task's `reads`, rendered.
+pub fn reads_of(state: &RunState, task: TaskIx, memory: &Data) -> Result<Vec<String>, Failure> {
+    let Some(reads) = &state.plan.tasks[task].reads else { return Ok(Vec::new()) };
+    let scope = TaskScope::new(state, task, memory)?;
+    let render = |read: &TextOr<Read>| {
+        let glob = Reading::Word.text(read.pattern(), &scope)?;
+        if glob.trim().is_empty() || !lies_in(&(from_workspace(&state.header.workspace, &glob) + "/"), "") {
+            let message = format!("`reads` has `{glob}`, which is not a path inside the workspace");
+            return Err(Failure::new(FailureKind::Validation, message));
+        }
+        Ok(glob)
+    };
+    reads.iter().map(render).collect()
+}
+
 /// The call that a rendered command makes.
 pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) -> Invocation {
     let has_string = matches!(command.program, TextOr::Text(_));
@@ -231,60 +243,24 @@ impl RenderedWork {
         }
     }
 
-    /// The files whose content the task's result depends on.
-    pub fn survey(&self, task: &Task, workspace: &Path) -> Option<Survey> {
-        let mut survey = Survey { globs: task.reads.clone(), scripts: Vec::new() };
+    /// The files that are digested as the task starts: its `reads`, and its first script.
+    pub fn survey(&self, state: &RunState, task: TaskIx, memory: &Data) -> Result<Option<Survey>, Failure> {
+        let (globs, workspace) = (reads_of(state, task, memory)?, &state.header.workspace);
+        let written = state.plan.tasks[task].reads.iter().flatten().filter(|_| !state.plan.is_of_format_1());
+        let required =
+            written.zip(&globs).filter(|(read, _)| !read.is_optional()).map(|(_, glob)| glob.clone()).collect();
+        let mut survey = Survey { globs, required, scripts: Vec::new() };
         match self {
             Self::Command(command, _) if command.runs_on.is_none() => {
                 let folder = Path::new(command.cwd.as_deref().unwrap_or_default());
                 let inside = |path: &Path| path.is_relative() || path.starts_with(workspace);
-                let script = script(&command.program).map(|script| folder.join(script)).filter(|path| inside(path));
+                let script =
+                    first_script(&command.program).map(|script| folder.join(script)).filter(|path| inside(path));
                 survey.scripts.extend(script.map(|path| path.to_string_lossy().into_owned()));
             }
             Self::Read { path } => survey.scripts.push(path.clone()),
             _ => {}
         }
-        (survey != Survey::default()).then_some(survey)
-    }
-}
-
-/// The script that a program starts: its first word, or an interpreter's first argument.
-fn script(program: &Program) -> Option<String> {
-    let words: Vec<String> = match program {
-        TextOr::Text(text) => shlex::Shlex::new(&text.replace([';', '|', '&', '>', '<'], " ")).take(16).collect(),
-        TextOr::Other(words) => words.clone(),
-    };
-    let mut words = words.into_iter().skip_while(|word| word.contains('=') || word == "exec" || word == "env");
-    let first = words.next()?;
-    let name = first.rsplit('/').next()?;
-    if INTERPRETERS.contains(&name)
-        || INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
-    {
-        // After `-c` comes code, and after `-m` a module, rather than a file.
-        return words
-            .take_while(|word| !["-c", "-ec", "-m"].contains(&word.as_str()))
-            .find(|word| !word.starts_with('-'));
-    }
-    // Without a slash, the word is looked up on the PATH.
-    first.contains('/').then_some(first)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_script_is_the_first_word_or_an_interpreters_first_argument() {
-        let cases = [
-            ("./build.sh --fast", Some("./build.sh")),
-            ("MODE=1 './my build.sh'>out", Some("./my build.sh")),
-            ("# first\npython3.11 -u step.py; echo done", Some("step.py")),
-            ("/bin/sh -e go.sh", Some("go.sh")),
-            ("python3 -m pytest", None),
-            ("make all", None),
-        ];
-        for (text, expected) in cases {
-            assert_eq!(script(&TextOr::Text(text.to_owned())).as_deref(), expected, "{text}");
-        }
+        Ok((survey != Survey::default()).then_some(survey))
     }
 }

@@ -3,6 +3,7 @@
 pub mod assign;
 pub mod budget;
 pub mod compute;
+pub mod dependence;
 pub mod job;
 pub mod patch;
 mod payload;

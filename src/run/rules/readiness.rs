@@ -45,7 +45,7 @@ pub fn readiness(state: &RunState, task: TaskIx) -> Readiness {
 pub fn yet_to_execute(state: &RunState) -> Vec<TaskIx> {
     let mut left_out = vec![false; state.plan.tasks.len()];
     let mut executing = Vec::new();
-    for (task, definition, _) in state.tasks().filter(|(.., run)| run.outcome().is_none()) {
+    for (task, definition, _) in state.tasks().filter(|(.., run)| run.outcome().is_none() && run.kept.is_none()) {
         let is_by_inputs = |when: &Condition| {
             template::references(&when.template).is_ok_and(|read| read.iter().all(|it| it.root == Root::Inputs))
         };

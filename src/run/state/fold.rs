@@ -34,6 +34,7 @@ impl RunState {
     }
 
     fn fold(&mut self, now: Time, event: &Event) -> Option<()> {
+        let seq = self.seq;
         match event {
             Event::RunStarted {} => self.running_since = Some(now),
             Event::RunResumed { .. } => {
@@ -72,6 +73,7 @@ impl RunState {
                 (run.stage, run.blocked, run.attempt) = (Stage::Working, None, *attempt);
                 run.memory.clone_from(memory);
                 run.started_at.get_or_insert(now);
+                run.turn.get_or_insert(seq);
             })?,
             Event::TaskBlocked { task, on } => self.change(*task, |run| run.blocked = Some(on.clone()))?,
             Event::TaskContinued { task } => self.change(*task, |run| run.blocked = None)?,
@@ -95,11 +97,12 @@ impl RunState {
                 self.counts.fresh = self.counts.fresh.checked_sub(1)?;
                 self.counts.reused += u32::from(outcome.success().is_some());
                 self.change(*task, |run| {
-                    (run.assignee, run.provenance, run.memory) =
-                        (assignee.clone(), Some(provenance.clone()), memory.clone())
+                    (run.assignee, run.provenance, run.memory, run.kept) =
+                        (assignee.clone(), Some(provenance.clone()), memory.clone(), None)
                 })?;
                 self.settle(now, *task, outcome)?;
             }
+            Event::TaskKept { task, kept } => self.change(*task, |run| run.kept = Some(kept.clone()))?,
             Event::ResultTaken { task, effect } => {
                 self.counts.fresh = self.counts.fresh.checked_sub(1)?;
                 self.counts.reused += 1;
@@ -266,8 +269,10 @@ impl RunState {
     }
 
     fn settle(&mut self, now: Time, task: TaskIx, outcome: &Outcome) -> Option<()> {
+        let (seq, writes) = (self.seq, outcome.success().is_some_and(|it| it.proof.delta_digest.is_some()));
         self.change(task, |run| {
-            (run.stage, run.blocked, run.ended_at) = (Stage::Settled(outcome.clone()), None, Some(now))
+            (run.stage, run.blocked, run.ended_at) = (Stage::Settled(outcome.clone()), None, Some(now));
+            run.turn = run.turn.filter(|_| !writes).or(Some(seq));
         })?;
         self.memory.extend(outcome.success().and_then(|success| success.proof.delta.clone()).unwrap_or_default());
         self.note_printed(task, outcome);

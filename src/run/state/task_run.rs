@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::run::facts::{
-    ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Ladder, Outcome, Output, Provenance, Success, Time,
-    Usage,
+    ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Kept, Ladder, Outcome, Output, Provenance, Success,
+    Time, Usage,
 };
 use crate::workflow::schema::{Data, choice};
 
@@ -103,6 +103,9 @@ pub struct TaskRun {
     /// Why a patch for its outcome came to nothing.
     pub patch_problems: Vec<String>,
     pub provenance: Option<Box<Provenance>>,
+    pub kept: Option<Box<Kept>>,
+    /// The number of the event at which it read working memory or, if it did, wrote to it.
+    pub turn: Option<u64>,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
     /// Numbers of plan revisions.

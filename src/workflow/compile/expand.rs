@@ -17,7 +17,7 @@ use crate::workflow::dialect::Dialect;
 use crate::workflow::digest::Digest;
 use crate::workflow::limits;
 use crate::workflow::plan::Plan;
-use crate::workflow::schema::{Condition, Data, Loop, OnFailure, SubWorkflow, TaskSpec, Trigger};
+use crate::workflow::schema::{Condition, Data, Loop, OnFailure, Safety, SubWorkflow, TaskSpec, Trigger};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::task::{Namespace, Origin, RoutedBy, Task, TaskId, TaskIx};
 use crate::workflow::template::escape_value;
@@ -119,7 +119,28 @@ impl<'a> Expander<'a> {
             }
             placed[position] = Some(self.expand(task, spec, visible, site)?);
         }
+        for (position, spec) in specs.iter().enumerate() {
+            for (at, name) in spec.undoes.iter().flatten().enumerate() {
+                let (site, sibling) = (site.item(position).key("undoes").item(at), order.positions.get(name.as_str()));
+                match sibling.map_or_else(|| self.plan.tasks.find(name), |sibling| placed[*sibling]) {
+                    _ if let Some(known) = visible.tasks.lacking(name) => site.unknown("task", name, known),
+                    _ if *name == spec.id => site.invalid("a task cannot undo itself", "name the task that sets up"),
+                    Some(undone) if self.happens_once(undone) => site.invalid(
+                        format!("`{name}` may happen only once, so `undoes` cannot have it done again"),
+                        "give that task a `compensate` step, or declare it `idempotent`",
+                    ),
+                    _ => {}
+                }
+            }
+        }
         Ok(placed.into_iter().flatten().collect())
+    }
+
+    /// Whether the task, or any that it stands for, is `once`.
+    fn happens_once(&self, task: TaskIx) -> bool {
+        let task = self.growth.task(task);
+        let is_part = |need: &&TaskIx| self.growth.task(**need).origin.as_ref().is_some_and(|it| it.parent == task.id);
+        self.plan.safety_of(task) == Safety::Once || task.needs.iter().filter(is_part).any(|it| self.happens_once(*it))
     }
 
     fn expand(

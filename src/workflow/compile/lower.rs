@@ -9,6 +9,7 @@ use crate::workflow::plan::Plan;
 use crate::workflow::schema::{Agent, Checkpoint, Condition, Reconciler, TaskSpec};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::task::Task;
+use crate::workflow::template::OPEN;
 use crate::workflow::work::{Tool, ToolKind, Work};
 
 /// The task without its needs. One whose work is wrong still stands in, so that those who need it can be checked.
@@ -37,6 +38,14 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: Proble
         let needs = Names::of(spec.needs.iter().chain([&spec.id]));
         work::undo(plan, undo, &work, VisibleNames { needs: &needs, ..visible }, site.key("compensate"))
     });
+    for (position, read) in spec.reads.iter().flatten().enumerate() {
+        let site = site.key("reads").item(position);
+        if read.pattern().contains(OPEN) {
+            visible.text(read.pattern(), site)
+        } else {
+            values::glob(read.pattern(), site)
+        }
+    }
     settings(spec, site);
     check_probing(plan, spec, &work, site);
     Task {
@@ -54,6 +63,7 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: Proble
         artifacts: spec.artifacts.clone(),
         checkpoint: spec.checkpoint.clone(),
         undo: undo.map(Box::new),
+        undoes: spec.undoes.clone(),
         timeout_seconds: spec.timeout_seconds.or(action_timeout).or(plan.runtime.default_timeout_seconds),
         retry: spec.retry,
         failure: spec.failure,
@@ -84,7 +94,6 @@ fn candidates<'a>(plan: &'a Plan, spec: &'a TaskSpec) -> Vec<&'a Agent> {
 
 fn settings(spec: &TaskSpec, site: ProblemSite<'_>) {
     values::schema(spec.output_schema.as_ref(), site.key("outputSchema"));
-    values::globs(&spec.reads, site.key("reads"));
     values::globs(&spec.artifacts, site.key("artifacts"));
     values::timeout(spec.timeout_seconds, site.key("timeoutSeconds"));
     values::retry(spec.retry, site.key("retry"));

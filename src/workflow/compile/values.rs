@@ -54,12 +54,14 @@ pub fn inside_workspace(path: &str, site: ProblemSite<'_>) {
 }
 
 pub fn globs(globs: &[String], site: ProblemSite<'_>) {
-    for (position, glob) in globs.iter().enumerate() {
-        inside_workspace(glob, site.item(position));
-        if let Err(error) = globset::Glob::new(glob) {
-            let hint = "`*` matches within a name and `**` across folders; write `[*]` for the character itself";
-            site.item(position).invalid(format!("`{glob}` is not a glob: {}", error.kind()), hint);
-        }
+    globs.iter().enumerate().for_each(|(position, pattern)| glob(pattern, site.item(position)));
+}
+
+pub fn glob(glob: &str, site: ProblemSite<'_>) {
+    inside_workspace(glob, site);
+    if let Err(error) = globset::Glob::new(glob) {
+        let hint = "`*` matches within a name and `**` across folders; write `[*]` for the character itself";
+        site.invalid(format!("`{glob}` is not a glob: {}", error.kind()), hint);
     }
 }
 

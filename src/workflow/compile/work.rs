@@ -110,7 +110,7 @@ fn misfits(spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
     if matches!(work, Work::Bind(_)) {
         let keys = [
             ("outputSchema", spec.output_schema.is_some()),
-            ("reads", !spec.reads.is_empty()),
+            ("reads", spec.reads.as_ref().is_some_and(|reads| !reads.is_empty())),
             ("artifacts", !spec.artifacts.is_empty()),
             ("compensate", spec.compensate.is_some()),
             ("timeoutSeconds", spec.timeout_seconds.is_some()),
@@ -148,7 +148,7 @@ fn settle_command(command: &mut Command, spec: &TaskSpec, visible: VisibleNames<
     if let Some(queue) = &spec.runs_on {
         values::plain(queue, "`runsOn`", site.key("runsOn"));
         let keys = [
-            ("reads", !spec.reads.is_empty()),
+            ("reads", spec.reads.as_ref().is_some_and(|reads| !reads.is_empty())),
             ("artifacts", !spec.artifacts.is_empty()),
             ("checkpoint", spec.checkpoint.is_some()),
         ];

@@ -31,6 +31,23 @@ pub enum Secret {
     Field { file: String, pointer: String },
 }
 
+impl Secret {
+    /// What a run's note of its variables calls it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Env(name) | Self::File(name) => name.clone(),
+            Self::Field { file, pointer } => format!("{file}#{pointer}"),
+        }
+    }
+
+    pub fn file(&self) -> Option<&str> {
+        match self {
+            Self::Env(_) => None,
+            Self::File(file) | Self::Field { file, .. } => Some(file),
+        }
+    }
+}
+
 section! {
     /// A dotenv file, whose variables commands inherit. `path` alone may stand for the whole.
     #[derive(Eq, PartialOrd, Ord)]

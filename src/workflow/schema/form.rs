@@ -10,6 +10,7 @@ macro_rules! record {
             Option => #[serde(default, skip_serializing_if = "Option::is_none")],
             Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")],
             BTreeMap => #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")],
+            BTreeSet => #[serde(default, skip_serializing_if = "std::collections::BTreeSet::is_empty")],
             Env => #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")],
             IndexMap => #[serde(default, skip_serializing_if = "indexmap::IndexMap::is_empty")],
             Data => #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")],

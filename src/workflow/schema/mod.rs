@@ -26,7 +26,7 @@ pub use recovery::{
 };
 pub use runtime::{Budgets, Compensation, Gate, OnRunFailure, Price, Runtime, Scheduling, Strategy};
 pub use task::{
-    Checkpoint, Condition, Foreach, Loop, Matrix, OnFailure, OutputFormat, Priority, Reconciler, Retry, Router,
+    Checkpoint, Condition, Foreach, Loop, Matrix, OnFailure, OutputFormat, Priority, Read, Reconciler, Retry, Router,
     TaskSpec, Trigger, UndoSpec,
 };
 pub use tool::{McpServer, Risk, ToolKindSpec, ToolSpec};

@@ -79,13 +79,16 @@ section! {
 
         /// A JSON Schema that the task's output must satisfy.
         pub output_schema: Option<Value>,
-        /// Globs of the files that the task depends on.
-        pub reads: Vec<String>,
+        /// Globs of the files that the task depends on, beside those that its command names. Without this, a command
+        /// depends on the whole workspace.
+        pub reads: Option<Vec<TextOr<Read>>>,
         /// Globs of the files that the task produces.
         pub artifacts: Vec<String>,
         pub checkpoint: Option<Box<Checkpoint>>,
         /// The step that undoes this task.
         pub compensate: Option<Box<UndoSpec>>,
+        /// The tasks whose work this one takes down, and which a repair must therefore do again.
+        pub undoes: Option<Vec<String>>,
         pub timeout_seconds: Option<f64>,
         pub retry: Option<Retry>,
         pub failure: Option<OnFailure>,
@@ -94,6 +97,14 @@ section! {
         /// The business function, as opposed to the agent that performs it.
         pub role: Option<String>,
         pub metadata: Data,
+    }
+
+    /// One pattern of `reads`. `path` alone may stand for the whole.
+    pub struct Read {
+        /// A glob, which may hold templates.
+        pub path: String,
+        /// Unless this is true, the task fails if nothing matches.
+        pub optional: Option<bool>,
     }
 
     /// A condition, as the file has it and as it is evaluated.
@@ -209,6 +220,17 @@ choice! {
         Normal,
         High,
         Critical,
+    }
+}
+
+impl TextOr<Read> {
+    pub fn pattern(&self) -> &str {
+        let (Self::Text(path) | Self::Other(Read { path, .. })) = self;
+        path
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::Other(Read { optional: Some(true), .. }))
     }
 }
 

@@ -1,12 +1,18 @@
 //! What runs a shell string, and what its text is made into before that.
 
+mod names;
 mod pipelines;
 
+use brush_parser::{ParserOptions, Token};
 use serde::{Deserialize, Serialize};
 
+pub use self::names::{Named, first_script};
 pub use self::pipelines::{STAGE_NOTE, for_bash};
 use super::document::TextOr;
 use super::schema::Program;
+
+/// The parser backtracks, so its time and its stack grow fast with the depth of brackets.
+const DEEPEST: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -84,4 +90,13 @@ pub fn program_among<'a>(words: &[&'a str]) -> Option<&'a str> {
 
 fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+fn tokens(script: &str) -> Option<Vec<Token>> {
+    let depths = script.bytes().scan(0_usize, |depth, byte| {
+        *depth = depth.saturating_add_signed(isize::from(byte == b'(') - isize::from(byte == b')'));
+        Some(*depth)
+    });
+    (depths.max() <= Some(DEEPEST)).then_some(())?;
+    brush_parser::uncached_tokenize_str(script, &ParserOptions::default().tokenizer_options()).ok()
 }

@@ -20,8 +20,6 @@ pub const STAGE_NOTE: &str = "omatui: a pipeline failed at ";
 const PRELUDE: &str = "shopt -s inherit_errexit 2>/dev/null || :; ";
 /// The variable that is set while a function runs as a condition.
 const IN_CONDITION: &str = "__omatui_condition";
-/// The parser backtracks, so its time and its stack grow fast with the depth of brackets.
-const DEEPEST: usize = 12;
 
 /// The text to give `bash -ec`. A script that sees to its own pipelines, or that does not parse, gets `pipefail`.
 pub fn for_bash(script: &str) -> String {
@@ -36,13 +34,8 @@ pub fn for_bash(script: &str) -> String {
 }
 
 fn parse(script: &str) -> Option<(Vec<Token>, Program)> {
-    let depths = script.bytes().scan(0_usize, |depth, byte| {
-        *depth = depth.saturating_add_signed(isize::from(byte == b'(') - isize::from(byte == b')'));
-        Some(*depth)
-    });
-    let options = Some(ParserOptions::default()).filter(|_| depths.max() <= Some(DEEPEST))?;
-    let tokens = brush_parser::uncached_tokenize_str(script, &options.tokenizer_options()).ok()?;
-    let program = brush_parser::parse_tokens(&tokens, &options).ok()?;
+    let tokens = super::tokens(script)?;
+    let program = brush_parser::parse_tokens(&tokens, &ParserOptions::default()).ok()?;
     Some((tokens, program))
 }
 

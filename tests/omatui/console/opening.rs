@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use super::terminal::{Shown, Terminal};
+use crate::reuse::helpers::COMMIT;
 use crate::support::Sandbox;
 
 pub const SMALL: (u16, u16) = (80, 24);
@@ -38,6 +39,21 @@ pub fn bare() -> Sandbox {
 pub fn demo() -> Sandbox {
     let sandbox = bare();
     sandbox.json("demo .").exits(0);
+    sandbox
+}
+
+/// A failed run whose tasks declare no `reads`, and whose source has been corrected since.
+pub fn with_an_edited_source() -> Sandbox {
+    let sandbox = Sandbox::with(
+        "name: app
+tasks:
+  - { id: build, run: echo >> builds }
+  - { id: migrate, needs: build, run: 'true', effect: once }
+  - { id: test, needs: migrate, run: grep -q mended src/main.c }",
+    );
+    sandbox.write("src/main.c", "first\nfaulty\nlast\n");
+    sandbox.shell(&format!("{COMMIT}; omatui run flow.yaml")).exits(4);
+    sandbox.edit("src/main.c", "faulty", "mended");
     sandbox
 }
 

@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 
 use regex::Regex;
 
-use super::opening::{ENTER, ESC, LARGE, SMALL, demo, open, run_named};
+use super::opening::{ENTER, ESC, LARGE, SMALL, demo, open, run_named, with_an_edited_source};
 use super::terminal::{Shown, Terminal};
 use crate::support::Sandbox;
 
@@ -98,6 +98,7 @@ fn repairing() {
     let mut camera = Camera::on(&sandbox, &format!("open {}", run_named(&sandbox, "release")));
     camera.after("r", "repair-failure").after(ENTER, "repair-fix").after(ENTER, "repair-roots");
     camera.after(ENTER, "repair-confirm").after(&format!("{ESC}g \r"), "repair-checks");
+    Camera::on(&with_an_edited_source(), "").after("r\r\r\r", "repair-unproven");
 }
 
 #[test]

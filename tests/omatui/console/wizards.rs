@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::opening::{ENTER, ESC, SMALL, bare, command, demo, open, run_named};
+use super::opening::{ENTER, ESC, SMALL, bare, command, demo, open, run_named, with_an_edited_source};
 use super::terminal::Terminal;
 use crate::support::{Sandbox, wait_until};
 
@@ -27,6 +27,17 @@ fn r_enter_three_times_and_y_repair_the_demo_and_its_build_runs_once() {
     assert_eq!(sandbox.count("release/out/builds.log"), 1);
     assert_eq!(sandbox.task("last", "build")["disposition"], "reused");
     console.press(ESC).until("an inbox without the release", |it| it.text().contains("Inbox (3)"));
+}
+
+#[test]
+fn a_changed_source_is_one_key_either_way_and_enter_is_no_answer() {
+    for (key, builds) in [("R", 2), ("U", 1)] {
+        let sandbox = with_an_edited_source();
+        let mut console = open(&sandbox, "");
+        console.sees("r repair").press("r\r\r\r").sees("+ mended").press("\r\r").sees("the plan is blocked");
+        console.press(key).sees("Nothing blocks").press("\ry").sees("✓ succeeded");
+        assert_eq!(sandbox.count("builds"), builds);
+    }
 }
 
 #[test]

@@ -88,7 +88,8 @@ fn a_failed_run_is_repaired_from_its_old_results_and_its_charge_is_still_guarded
         assert_eq!(again.data()["blockedReuse"][0]["rule"], "unreconciled_effect");
 
         sandbox.write("fixed", "");
-        let repair = sandbox.json(&format!("repair order.yaml {run}")).exits(0);
+        let repair =
+            sandbox.json(&format!("repair order.yaml {run}")).exits(0).says("there is no note of the workspace");
         assert_eq!(repair.data()["executedTasks"], serde_json::json!(["ship"]));
         assert_eq!((sandbox.read("app.txt").as_str(), sandbox.count("bank")), ("the app\n", 0));
     }

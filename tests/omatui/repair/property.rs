@@ -90,6 +90,7 @@ impl Flow {
             return task;
         }
         (task["run"], task["effect"], task["env"]) = (json!(step.shell()), json!("none"), json!({ "GIVEN": given }));
+        task["reads"] = json!([]);
         match step.kind {
             Kind::Script => task["run"] = json!(format!("sh {}.sh", step.id)),
             Kind::ReadsInput => task["env"]["OWN"] = json!("${{ inputs.flag }}"),

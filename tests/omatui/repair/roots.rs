@@ -59,7 +59,7 @@ fn editing_only_a_script_a_prompt_file_or_a_file_that_is_read_names_the_file() {
 providers: { fake: { kind: fake } }
 agents: { writer: { provider: fake, model: m, instructionsFile: brief.md } }
 tasks:
-  - { id: script, run: sh build.sh, effect: none }
+  - { id: script, run: sh build.sh, reads: [], effect: none }
   - { id: prompt, agent: writer, prompt: Write. }
   - { id: reader, run: 'true', reads: ['data/*'], effect: none }",
     );

@@ -1,5 +1,7 @@
 //! What to confirm for the verbs that take a run on or stop it: review, resume, cancel, fork, replay and kill.
 
+use std::collections::BTreeSet;
+
 use super::wizard::{Choice, Confirmation, Opening, Reason};
 use crate::console::describe::sheets;
 use crate::console::look::Role;
@@ -8,20 +10,35 @@ use crate::console::shell::{Afterwards, Destination, Done};
 use crate::console::widget::Sheet;
 use crate::ops;
 use crate::ops::{Stopping, Store};
+use crate::run::rules::dependence::Excuses;
 use crate::run::{EffectId, Refusal, RunId, RunState, Subject, TaskStatus};
 use crate::view::{RunView, names, some_of};
 
 pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
     let state = store.load(&run)?;
     let meaning = "The same run goes on, by the plan that it stored. Nothing that is done runs again.";
-    let line = store.command("resume").arg(&run);
-    let mut choice = Choice::new("resume", meaning, line, move |store, _| Done::watching(store, store.resume(&run)?));
+    let changed = store.changed_for_resume(&state, &mut Excuses::default())?;
+    let (line, warning) =
+        (store.command("resume").arg(&run).each("--unrelated", &changed), changed_variables(&changed));
+    let mut choice =
+        Choice::new("resume", meaning, line, move |store, _| Done::watching(store, store.resume(&run, &changed)?));
+    warning.into_iter().for_each(|warning| choice.detail.warning(warning));
     write_tasks(&mut choice.detail, &state);
     if !store.uncertain_effects(&state)?.is_empty() {
         choice.detail.gap();
         choice.detail.warning("A task whose effect is uncertain goes on waiting until it is reconciled.");
     }
     Opening::choose(sheets::run_name(&state), vec![choice])
+}
+
+/// Whoever confirms after reading this says that the variables are unrelated.
+pub fn changed_variables(names: &BTreeSet<String>) -> Option<String> {
+    names.first().map(|_| {
+        format!(
+            "Not as the run had it: {}. Go on only if that does not matter, since this could act on another target.",
+            some_of(names)
+        )
+    })
 }
 
 pub fn cancel(store: &Store, run: &RunId, afterwards: Afterwards) -> ops::Result<Opening> {

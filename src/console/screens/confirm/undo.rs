@@ -1,5 +1,8 @@
 //! What to confirm for a compensation: the undo steps that the workflow declares, or an undo that was done by hand.
 
+use std::collections::BTreeSet;
+
+use super::lifecycle::changed_variables;
 use super::wizard::{Choice, Opening, Reason};
 use crate::console::describe::sheets;
 use crate::console::shell::{Afterwards, Done, SelectedTask};
@@ -7,6 +10,7 @@ use crate::ops;
 use crate::ops::Store;
 use crate::repair::{CompensationPlan, Undoing};
 use crate::run::RunId;
+use crate::run::rules::dependence::Excuses;
 use crate::view::some_of;
 use crate::workflow::TaskId;
 
@@ -18,10 +22,13 @@ pub fn compensate(
     SelectedTask { run, task: only }: &SelectedTask,
     afterwards: Afterwards,
 ) -> ops::Result<Opening> {
-    let CompensationPlan { plan, undeclared, .. } =
-        store.plan_compensation(run, only.as_ref().map(TaskId::as_str), &Undoing::Declared)?;
+    let (source, planned) =
+        (store.load(run)?, store.plan_compensation(run, only.as_ref().map(TaskId::as_str), &Undoing::Declared)?);
+    let changed = store.changed_for_undo(&source, &planned, &mut Excuses::default())?;
+    let CompensationPlan { plan, undeclared, .. } = planned;
     let meaning = "The workflow's undo steps run, the latest first, as a linked run.";
-    let mut declared = choice(store, run, only.clone(), meaning, afterwards, |_| Undoing::Declared);
+    let mut declared = choice(store, run, only.clone(), meaning, afterwards, |_| Undoing::Declared, changed.clone());
+    changed_variables(&changed).into_iter().for_each(|warning| declared.detail.warning(warning));
     for (_, step) in plan.tasks.iter() {
         declared.detail.heading(step.id.as_str());
         declared.detail.tell(|it| it.work(step));
@@ -41,10 +48,18 @@ pub fn compensate(
             format!("{task}, by hand"),
             format!("You have undone what {task} did, and this records it. Nothing runs."),
         );
-        let manual = choice(store, run, Some(task), &meaning, afterwards, |reason| Undoing::Manual(reason.to_owned()));
+        let manual = choice(
+            store,
+            run,
+            Some(task),
+            &meaning,
+            afterwards,
+            |reason| Undoing::Manual(reason.to_owned()),
+            BTreeSet::new(),
+        );
         choices.push(Choice { name, reason: Reason::Required, line: manual.line.clone().arg("--manual"), ..manual });
     }
-    Opening::choose(sheets::run_name(&store.load(run)?), choices)
+    Opening::choose(sheets::run_name(&source), choices)
 }
 
 fn choice(
@@ -54,11 +69,13 @@ fn choice(
     meaning: &str,
     afterwards: Afterwards,
     undoing: fn(&str) -> Undoing,
+    unrelated: BTreeSet<String>,
 ) -> Choice {
-    let (line, run) = (store.command("compensate").arg(run).each("--task", &only), run.clone());
+    let (line, run) =
+        (store.command("compensate").arg(run).each("--task", &only).each("--unrelated", &unrelated), run.clone());
     Choice::new("compensate", meaning, line, move |store, reason| {
         let (only, undoing) = (only.as_ref().map(TaskId::as_str), undoing(reason.unwrap_or_default()));
-        let done = Done::watching(store, store.compensate(&run, only, &undoing, reason, false)?)?;
+        let done = Done::watching(store, store.compensate(&run, only, &undoing, reason, false, &unrelated)?)?;
         Ok(Done { next: done.next.filter(|_| afterwards == Afterwards::Watch), ..done })
     })
 }

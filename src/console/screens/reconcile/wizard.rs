@@ -291,7 +291,8 @@ impl Wizard for ReconcileWizard {
             (Action::Resume, _) => commands.open(Destination::Resume(id.run)),
             (Action::Probe, _) => {
                 self.frame.go(ReconcileStep::Evidence);
-                let probe = move |store: &Store| store.probe(&id).map_err(|error| trouble(store, &error));
+                let probe =
+                    move |store: &Store| store.probe(&id, &Default::default()).map_err(|error| trouble(store, &error));
                 self.inquire(commands, JobQueue::Outside, probe, |wizard, probe| {
                     if let Some(case) = wizard.case_mut() {
                         case.take_probe(probe);

@@ -1,5 +1,7 @@
 //! The kinds of repair, the steps of the wizard, and what a person has asked for so far.
 
+use std::collections::BTreeSet;
+
 use derive_more::Display;
 
 use crate::ops::RepairRequest;
@@ -11,6 +13,8 @@ use crate::workflow::TaskId;
 pub struct Choices {
     pub request: RepairRequest,
     pub options: RepairOptions,
+    /// The repeats and waivers that came with the one key for unproven results, which needs no reason.
+    pub implied: BTreeSet<String>,
 }
 
 impl Choices {
@@ -32,6 +36,14 @@ impl Choices {
             Remedy::Waive { task } => _ = self.options.waive.insert(task.to_string()),
             Remedy::Repeat { .. } => self.options.repeat.extend(repeatable(plan).map(TaskId::to_string)),
             Remedy::Forget { name } => _ = self.options.waive.insert(name.clone()),
+            Remedy::RunAgain { repeat, waive, .. } => {
+                self.implied.extend(repeat.iter().chain(waive).cloned());
+                self.options.take(remedy);
+            }
+            Remedy::Unrelated { repeat, .. } => {
+                self.implied.extend(repeat.iter().cloned());
+                self.options.take(remedy);
+            }
             Remedy::Again => self.request.again = true,
             _ => {}
         }
@@ -39,17 +51,20 @@ impl Choices {
 
     /// Whether it takes one of the narrow exits, each of which is recorded with a reason.
     pub fn needs_reason(&self) -> bool {
-        let is_plain =
-            self.options.waive.is_empty() && self.options.supply.is_empty() && self.options.repeat.is_empty();
+        let RepairOptions { waive, supply, repeat, .. } = &self.options;
+        let is_plain = supply.is_empty() && waive.is_subset(&self.implied) && repeat.is_subset(&self.implied);
         !is_plain || self.request.again || self.request.reason.is_some()
     }
 
     pub fn has_remedies(&self) -> bool {
-        self.needs_reason() || self.options.restart_successful
+        self.needs_reason()
+            || self.options.restart_successful
+            || !self.options.unrelated.is_empty()
+            || !self.implied.is_empty()
     }
 
     pub fn take_back_remedies(&mut self) {
-        self.request.again = false;
+        (self.request.again, self.implied) = (false, BTreeSet::new());
         let RepairOptions { from, actions, .. } = std::mem::take(&mut self.options);
         self.options = RepairOptions { from, actions, ..RepairOptions::default() };
     }

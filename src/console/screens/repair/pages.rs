@@ -16,11 +16,19 @@ use crate::workflow::TaskIx;
 const NEARBY_BLOCKS: usize = 20;
 
 pub fn write_changes(sheet: &mut Sheet, planned: &Planned) {
-    if planned.changes.is_empty() {
+    let view = PlanView(&planned.plan);
+    if planned.plan.unproven.is_some() {
+        sheet.line(
+            "Something has changed that finished tasks may rest on. You are asked about it before anything runs.",
+        );
+        sheet.gap();
+        sheet.describe(&view.unproven());
+    } else if planned.changes.is_empty() && view.assumptions().next().is_none() {
         sheet.line("Nothing differs from the run that is being repaired. If the cause lay outside the workflow, go on: what failed runs again as it is.");
     }
     sheet.append(&planned.changes);
     sheet.gap();
+    view.assumptions().for_each(|assumption| sheet.fact("Note", assumption));
     for effect in &planned.plan.probes {
         sheet.note(format!("Going on asks the probe of effect {effect}, and records a clear answer as its verdict."));
     }
@@ -64,7 +72,39 @@ fn totals(plan: &RepairPlan) -> impl Iterator<Item = Words> {
         .map(|(badge, count)| badge.role.say(format!("{count} {}", badge.word)))
 }
 
-pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: usize) {
+/// The ways on stand above the diffs, so that they are in view on the smallest screen.
+fn write_unproven(sheet: &mut Sheet, Planned { plan, diffs, .. }: &Planned, hints: &[String]) {
+    sheet.line("These results may be out of date. Do the changes matter to them?");
+    sheet.gap();
+    sheet.describe(&PlanView(plan).unproven());
+    sheet.gap();
+    for remedy in plan.blocked_reuse.iter().take(1).flat_map(|block| &block.remedies) {
+        let (repeat, waive) = match remedy {
+            Remedy::RunAgain { repeat, waive, .. } => (&repeat[..], &waive[..]),
+            Remedy::Unrelated { repeat, .. } => (&repeat[..], &[][..]),
+            _ => continue,
+        };
+        let key = verbs::remedy_key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
+        sheet.item(Words::from("  ") + key + "  ", remedy.to_string());
+        let repeat = if repeat == ["*"] { some_of(["every undeclared command among them"]) } else { some_of(repeat) };
+        for (names, text) in
+            [(repeat, "repeats what {} did"), (some_of(waive), "keeps {}, which must not happen twice")]
+        {
+            if !names.is_empty() {
+                sheet.item("     ", Role::Warning.say(text.replace("{}", &names)));
+            }
+        }
+    }
+    sheet.gap();
+    sheet.append(diffs);
+    sheet.gap();
+    hints.iter().for_each(|hint| sheet.note(format!("So as not to be asked, {hint}.")));
+}
+
+pub fn write_checks(sheet: &mut Sheet, planned @ Planned { plan, .. }: &Planned, choices: &Choices, selected: usize) {
+    if let Some(unproven) = &plan.unproven {
+        return write_unproven(sheet, planned, &unproven.hints);
+    }
     match plan.blocked_reuse.len() {
         0 => sheet.line(Role::Succeeded.say("✓ Nothing blocks this repair.")),
         blocks => sheet.line(format!("This repair is not safe as it stands: {}.", count(blocks, "block"))),
@@ -97,7 +137,7 @@ pub fn write_checks(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sel
     }
 }
 
-pub fn write_remedies(sheet: &mut Sheet, Choices { options, request }: &Choices) {
+pub fn write_remedies(sheet: &mut Sheet, Choices { options, request, .. }: &Choices) {
     if request.again {
         sheet.fact("Again", "this is new work, whatever other runs of the job have done");
     }
@@ -108,6 +148,7 @@ pub fn write_remedies(sheet: &mut Sheet, Choices { options, request }: &Choices)
         ("Waived", some_of(&options.waive)),
         ("Supplied", some_of(options.supply.keys())),
         ("Repeated", some_of(&options.repeat)),
+        ("Unrelated", some_of(&options.unrelated)),
         ("Action", some_of(options.actions.iter().map(|(task, action)| format!("{action}, before {task}")))),
     ];
     taken.into_iter().filter(|taken| !taken.1.is_empty()).for_each(|(label, names)| sheet.fact(label, names));
@@ -120,6 +161,7 @@ pub fn write_confirmation(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choice
     write_remedies(sheet, choices);
     sheet.tell(|it| it.detail("Reason", Role::Text, reason));
     sheet.gap();
+    PlanView(plan).assumptions().for_each(|assumption| sheet.fact("Note", assumption));
     for warning in &plan.warnings {
         sheet.warning(warning);
     }

@@ -110,6 +110,8 @@ pub struct Planned {
     pub layout: Arc<GraphLayout>,
     /// Everything that differs from the source run.
     pub changes: Sheet,
+    /// The same for the files that make results unproven.
+    pub diffs: Sheet,
 }
 
 /// Why there is no plan, and the line of the file to look at.
@@ -151,7 +153,7 @@ impl Planner {
             Some(kept) => kept.facts,
             None => store.examine(&request).map_err(|error| Unplanned::new(store, error))?,
         };
-        let planned = facts.plan(options).map(|plan| Planned::new(plan, facts.probe_requests.clone()));
+        let planned = facts.plan(options).map(|plan| Planned::new(plan, facts.probes(options)));
         *kept = Some(Examined { request, facts, rests_until: Instant::now() + began.elapsed() * REST });
         planned.map_err(|error| Unplanned::new(store, error))
     }
@@ -177,6 +179,7 @@ impl Planned {
         Self {
             layout: graph::layout(tasks, tasks.len(), &[]),
             changes: PlanView(&plan).changes().into(),
+            diffs: PlanView(&plan).diffs().into(),
             plan,
             probe_requests,
         }

@@ -1,6 +1,6 @@
 //! The repair wizard's state, and what each choice does to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,7 +49,7 @@ impl RepairWizard {
             mode,
             frame: Frame::at(RepairStep::Failure),
             source: None,
-            choices: Choices { request, options: RepairOptions::default() },
+            choices: Choices { request, options: RepairOptions::default(), implied: BTreeSet::new() },
             planner: Planner::default(),
             planned: None,
             is_planning: false,
@@ -160,7 +160,7 @@ impl RepairWizard {
                 }
             }
             if self.frame.step != RepairStep::Action {
-                self.cursor.keep_within(plan.blocked_reuse.len());
+                self.cursor.keep_within(if plan.unproven.is_some() { 1 } else { plan.blocked_reuse.len() });
             }
         }
         self.planned = Some(planned);

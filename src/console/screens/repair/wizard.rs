@@ -94,7 +94,7 @@ impl Wizard for RepairWizard {
                 pages::write_roots(sheet, &planned.plan, &self.choices, self.graph.selected())
             }
             (Some(Ok(planned)), RepairStep::Checks) => {
-                pages::write_checks(sheet, &planned.plan, &self.choices, self.cursor.index)
+                pages::write_checks(sheet, planned, &self.choices, self.cursor.index)
             }
             (Some(Ok(planned)), RepairStep::Confirm) => {
                 pages::write_confirmation(sheet, &planned.plan, &self.choices, self.given_reason())
@@ -183,14 +183,16 @@ impl Wizard for RepairWizard {
             RepairStep::Checks => {
                 let keys: Vec<_> =
                     self.block().iter().flat_map(|block| &block.remedies).filter_map(verbs::remedy_key).collect();
-                if let Some((_, suggested)) = keys.first() {
+                // Whether a change matters is not for Enter to say, which a tired hand presses unread.
+                let is_a_question = self.plan().is_some_and(|plan| plan.unproven.is_some());
+                if let Some((key, suggested)) = keys.first().filter(|_| !is_a_question) {
                     offers.show(Action::Accept, suggested);
+                    offers.allow([*key]);
                 }
-                offers.allow(keys.first().map(|(action, _)| *action));
                 for (action, hint) in keys {
                     offers.show(action, hint);
                 }
-                if self.plan().is_some_and(|plan| plan.blocked_reuse.len() > 1) {
+                if self.plan().is_some_and(|plan| plan.blocked_reuse.len() > 1) && !is_a_question {
                     offers.choosing();
                 }
                 offers.allow_if(Action::TakeBack, require(self.choices.has_remedies(), "no remedy was taken"));

@@ -1,0 +1,101 @@
+//! The changes that need no word from the operator.
+
+use super::helpers::{COMMIT, REPAIR, asks, asks_nothing, broken, unrun};
+use crate::repair::helpers::{executes, texts};
+use crate::support::Sandbox;
+
+const BUILD: &str = "{ id: build, run: 'true' }";
+
+#[test]
+fn a_fix_in_the_workflow_or_in_the_failed_tasks_own_script_is_one_command() {
+    let sandbox = Sandbox::with(
+        "tasks: [{ id: build, run: 'true' }, { id: test, needs: build, run: true && sh test.sh }, { id: ship, needs: test, run: 'false' }]",
+    );
+    sandbox.write("test.sh", "false");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("test.sh", "true");
+    assert_eq!(texts(&asks_nothing(&sandbox).data()["assumed"]), ["test.sh"]);
+    sandbox.human(REPAIR).exits(4).says("it is assumed that no reused task read test.sh");
+    sandbox.write("fixed.yaml", sandbox.read("flow.yaml").replace("'false'", "'true'"));
+    sandbox.shell("rm flow.yaml").exits(0);
+    let last = sandbox.inspect("last")["run"]["runId"].clone();
+    executes(&sandbox, &format!("repair fixed.yaml {last} --reason renamed"), &["ship"]);
+}
+
+#[test]
+fn a_script_that_a_reused_task_starts_too_is_not_assumed() {
+    let sandbox = unrun("echo true > lib.sh", "{ id: build, run: true; . ./lib.sh }, { id: other, run: 'true' }");
+    sandbox.edit("flow.yaml", "run: test", "run: true; . ./lib.sh; test");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("lib.sh", ":");
+    asks(&sandbox, &["lib.sh"], &["build", "other"]);
+}
+
+#[test]
+fn the_files_of_the_command_line_and_of_omatuis_own_output_do_not_count() {
+    let sandbox = unrun("touch noted.txt run.log piped.log", BUILD);
+    sandbox.shell("omatui run flow.yaml > run.log 2>&1").exits(4);
+    sandbox.shell("omatui repair flow.yaml last 2>&1 | tee run.log").says("carried over");
+    sandbox.write("result.txt", "done");
+    sandbox.shell("omatui repair flow.yaml last --supply check=result.txt > new.txt").exits(0);
+}
+
+#[test]
+fn what_tasks_created_counts_only_once_someone_changes_it() {
+    let tasks = "{ id: build, run: sh build.sh }, { id: more, needs: build, run: sh more.sh }";
+    let sandbox = broken("touch noted.o; echo 'date +%N > a.o' > build.sh; echo 'echo more >> a.o' > more.sh", tasks);
+    asks_nothing(&sandbox);
+    // In the next run the file is there from the start, and is still the tasks' own.
+    sandbox.shell("rm mended; omatui run flow.yaml").exits(4);
+    asks_nothing(&sandbox);
+    sandbox.write("a.o", "edited");
+    asks(&sandbox, &["a.o"], &["build", "more"]);
+    sandbox.shell("rm a.o").exits(0);
+    asks(&sandbox, &["a.o"], &["build", "more"]);
+}
+
+#[test]
+fn what_only_the_failed_task_created_may_be_cleared_away() {
+    let sandbox = unrun("true", BUILD);
+    sandbox.edit("flow.yaml", "run: test", "run: touch part.tmp; test");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.shell("rm part.tmp").exits(0);
+    asks_nothing(&sandbox);
+}
+
+#[test]
+fn a_file_that_changed_during_a_task_is_its_own_if_it_is_an_artifact_named_or_ignored() {
+    let set_up = format!(
+        "touch artifact named target ignored other; echo ignored > .gitignore; echo 'echo 1 | tee $FILES' > go.sh; {COMMIT}"
+    );
+    let task = |files: &str| {
+        format!(
+            "{{ id: build, run: 'sh go.sh; sed -i 1d named; echo > target', artifacts: [artifact], env: {{ FILES: {files} }} }}"
+        )
+    };
+    asks_nothing(&broken(&set_up, &task("artifact named ignored")));
+    asks(&broken(&set_up, &task("artifact other")), &["other"], &["build"]);
+}
+
+#[test]
+fn another_run_may_add_to_a_log_but_not_replace_what_a_task_made() {
+    let sandbox = unrun("true", "{ id: build, run: date +%N >> log }");
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.json(&format!("repair flow.yaml {first} --plan")).exits(0);
+    sandbox.edit("flow.yaml", ">>", ">");
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.human(&format!("repair flow.yaml {first} --plan")).exits(3).says("log changed");
+}
+
+#[test]
+fn what_a_compensation_or_another_repair_of_the_lineage_did_does_not_count() {
+    let tasks = "{ id: build, run: 'true' }, { id: put, run: touch put.txt, compensate: { run: rm put.txt } }";
+    let sandbox = unrun("true", tasks);
+    sandbox.edit("flow.yaml", "run: test", "run: date +%N > tried.txt; test");
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.json(REPAIR).exits(4);
+    sandbox.json(&format!("compensate {first}")).exits(0);
+    sandbox.json(&format!("repair flow.yaml {first} --plan")).exits(0);
+}
