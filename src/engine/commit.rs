@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::clock;
+use super::notes::files_of;
 use crate::effects;
 use crate::effects::FilesIn;
 use crate::ledger::{Fence, Ledger, LedgerError, RunLock, Stamp, Writer};
@@ -40,6 +41,7 @@ pub struct Committer<'a> {
     /// The lineage's other runs, as the machine knows them.
     others: Stamp,
     fence: Fence,
+    files: FilesIn,
     pub duty: Option<AutomaticCompensation>,
 }
 
@@ -48,9 +50,9 @@ impl<'a> Committer<'a> {
         let (Header { id, lineage, .. }, plan) = (&state.header, &state.plan);
         let (others, history) = (ledger.stamp_of_others(lineage, Some(id))?, ledger.history(lineage, id)?);
         let slots = effects::room_for(plan.runtime.concurrency().min(plan.tasks.len()));
-        let (told, fence) = (state.seq, ledger.fence(id));
+        let (told, fence, files) = (state.seq, ledger.fence(id), files_of(ledger.layout(), &state));
         let machine = Machine::new(state, history).with_slots(slots);
-        Ok(Self { ledger, actor: actor.to_owned(), machine, told, others, fence, duty: None })
+        Ok(Self { ledger, actor: actor.to_owned(), machine, told, others, fence, files, duty: None })
     }
 
     /// Gives what was committed, after any events that others have added to the run.
@@ -114,8 +116,7 @@ impl<'a> Committer<'a> {
             }
         }
         let others = ledger.lookup_for_owner(&self.machine.state().header);
-        let files = FilesIn(self.machine.state().header.workspace.clone());
-        let mut stepped = self.machine.step(now, &others, &files, inputs);
+        let mut stepped = self.machine.step(now, &others, &self.files, inputs);
         decided.events.append(&mut stepped.events);
         (decided.actions, decided.probes) = (stepped.actions, stepped.probes);
         let claims = others.finish()?;

@@ -19,22 +19,29 @@ pub fn look(
     earlier: Option<&Note>,
     mut named: BTreeSet<String>,
 ) -> Result<Note, LedgerError> {
-    let (site, key) = (site(state), ledger.digest_key()?);
+    let (site, key, files) = (site(state), ledger.digest_key()?, files_of(ledger.layout(), state));
     let of_workspace =
         earlier.map_or_else(|| ledger.latest_note_of(&site.workspace), |_| Ok(None))?.unwrap_or_default();
-    named.extend(past.iter().flat_map(|run| named_in(run)).chain(earlier.into_iter().flat_map(|it| it.named.clone())));
+    named.extend(
+        past.iter().flat_map(|run| named_in(run, &files)).chain(earlier.into_iter().flat_map(|it| it.named.clone())),
+    );
     let spans = past.iter().flat_map(|run| spans(ledger.layout(), run));
     let look = Look {
         site: &site,
         now: now(),
         key: &key,
-        left_out: ledger.layout().own_paths().into_iter().chain(state.header.registry.clone()).collect(),
+        left_out: files.left_out,
         named,
         earlier: earlier.unwrap_or(&of_workspace),
         busy_until: spans.map(|span| span.end).max().filter(|_| earlier.is_some_and(|it| !it.is_stop)),
         is_blind: earlier.is_some_and(|it| it.is_blind),
     };
     Ok(Note { variables: site.variables(&key), ..look.note() })
+}
+
+pub fn files_of(layout: &Layout, state: &RunState) -> FilesIn {
+    let left_out = layout.own_paths().into_iter().chain(state.header.registry.clone()).collect();
+    FilesIn::new(state.header.workspace.clone(), left_out)
 }
 
 /// As [`look`], going on from the run's own latest note.
@@ -63,6 +70,7 @@ pub fn spans<'a>(layout: &Layout, state: &'a RunState) -> Vec<Span<'a>> {
         let is_unseen = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
         let end = if is_unseen { log_paths(layout, &state.effect_id(number)).ended_at() } else { effect.ended_at };
         Some(Span {
+            run: &state.header.id,
             start,
             end: end.unwrap_or(start),
             task: &state.plan.tasks[effect.request.task],
@@ -80,7 +88,7 @@ pub fn changed_variables(
     excuses: &mut Excuses,
 ) -> Result<BTreeSet<String>, LedgerError> {
     let (notes, workspace) = (ledger.notes(&[&state.header.id], NoteParts::WithoutFiles)?, &state.header.workspace);
-    let (current, files) = (site(state).variables(&ledger.digest_key()?), FilesIn(workspace.clone()));
+    let (current, files) = (site(state).variables(&ledger.digest_key()?), files_of(ledger.layout(), state));
     let secrets: BTreeSet<String> = state.secrets().iter().map(|secret| secret.name()).collect();
     let differing = |then: &Note| {
         // Whoever resumed the run with this very value has answered for it. A secret that was missing was of no use.

@@ -1,13 +1,13 @@
 //! What the repair planner is told of the workspace: its files one by one, and what has changed in it as a whole.
 
 use std::cell::{LazyCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 
 use super::error::Result;
 use super::store::Store;
 use crate::effects::{self, FilesIn, Redactor, WorkTree};
-use crate::engine::{look, spans};
+use crate::engine::{files_of, look, spans};
 use crate::ledger::{Blobs, Ledger, NoteParts};
 use crate::repair::{Observations, Timeline};
 use crate::run::rules::dependence::CurrentFiles;
@@ -28,7 +28,6 @@ pub struct Workspace {
     surveys: Memo<Survey, Seen<Files>>,
     artifacts: Memo<String, Seen<Files>>,
     occupants: Memo<(String, bool), Seen<Option<FileRecord>>>,
-    texts: Memo<String, Option<String>>,
     versions: Memo<ContentId, Option<String>>,
     faults: Memo<Digest, Option<String>>,
 }
@@ -58,7 +57,7 @@ impl Store {
             latest.files.files().filter(|(_, it)| it.is_made).map(|(path, it)| (path.to_owned(), it.marks)).collect()
         };
         Workspace {
-            files: FilesIn(root.clone()),
+            files: files_of(self.layout(), preview),
             blobs: self.layout().blobs(),
             secrets,
             tree: WorkTree::around(root),
@@ -66,7 +65,6 @@ impl Store {
             surveys: Memo::new(),
             artifacts: Memo::new(),
             occupants: Memo::new(),
-            texts: Memo::new(),
             versions: Memo::new(),
             faults: Memo::new(),
         }
@@ -106,7 +104,7 @@ impl Store {
     }
 
     /// The run whose results a replay repeats, while that is on record.
-    pub(super) fn replayed(&self, run: &RunState) -> Result<Option<RunState>> {
+    fn replayed(&self, run: &RunState) -> Result<Option<RunState>> {
         let source = run.header.source.as_ref().filter(|_| run.header.kind == RunKind::Replay);
         let Some(source) = source.map(|source| self.summary(source)).transpose()?.flatten() else { return Ok(None) };
         let source = self.load(&source.id)?;
@@ -116,56 +114,47 @@ impl Store {
 
 impl Observations for Workspace {
     fn survey(&self, survey: &Survey) -> Seen<Files> {
-        self.surveys.get(survey.clone(), || effects::survey(&self.files.0, survey).map_err(|failure| failure.message))
+        self.surveys
+            .get(survey.clone(), || effects::survey(&self.files.workspace, survey).map_err(|failure| failure.message))
     }
 
     fn artifacts(&self, glob: &str) -> Seen<Files> {
         self.artifacts.get(glob.to_owned(), || {
-            let paths = effects::artifacts(&self.files.0, glob).map_err(|failure| failure.message)?;
+            let paths = effects::artifacts(&self.files.workspace, glob).map_err(|failure| failure.message)?;
             let names = paths.iter().map(|path| path.to_string_lossy().into_owned());
             names.filter_map(|name| self.file(&name, false).map(|file| Some((name, file?))).transpose()).collect()
         })
     }
 
     fn file(&self, name: &str, follows_links: bool) -> Seen<Option<FileRecord>> {
-        let path = self.files.0.join(name);
+        let path = self.files.workspace.join(name);
         let look = if follows_links && path.is_file() { effects::file_record } else { effects::occupant };
         self.occupants.get((name.to_owned(), follows_links), || look(&path).map_err(|error| error.to_string()))
     }
 
     fn versions(&self, path: &str, before: ContentId) -> Option<[String; 2]> {
         let before = self.versions.get(before, || self.tree.text_of(before))?;
-        let after = if self.files.0.join(path).exists() { self.text(path)? } else { String::new() };
+        let after = if self.files.workspace.join(path).exists() { self.files.text(path)? } else { String::new() };
         Some([before, after])
             .filter(|texts| texts.iter().all(|it| !it.contains('\0')))
             .map(|it| it.map(|text| self.secrets.text(&text)))
     }
 
     fn is_made_by_runs(&self, path: &str) -> bool {
-        self.made
-            .get(path)
-            .is_some_and(|marks| effects::version_of(&self.files.0.join(path)).is_some_and(|now| now.marks == *marks))
+        self.made.get(path).is_some_and(|marks| {
+            effects::version_of(&self.files.workspace.join(path)).is_some_and(|now| now.marks == *marks)
+        })
     }
 
     fn current(&self) -> &dyn CurrentFiles {
-        self
+        &self.files
     }
 
     fn holds_secret(&self, path: &str) -> bool {
-        File::open(self.files.0.join(path)).and_then(|file| self.secrets.finds_any_in(file)).unwrap_or_default()
+        File::open(self.files.workspace.join(path)).and_then(|file| self.secrets.finds_any_in(file)).unwrap_or_default()
     }
 
     fn blob_fault(&self, file: &FileRecord) -> Option<String> {
         self.faults.get(file.digest, || self.blobs.verify(file).err().map(|fault| fault.to_string()))
-    }
-}
-
-impl CurrentFiles for Workspace {
-    fn text(&self, path: &str) -> Option<String> {
-        self.texts.get(path.to_owned(), || self.files.text(path))
-    }
-
-    fn digests(&self, names: &BTreeSet<String>) -> BTreeMap<String, Digest> {
-        self.files.digests(names)
     }
 }

@@ -267,13 +267,13 @@ impl Repair {
             return Err(Refusal::safety("blocked", message, hint).into());
         }
         for (path, file) in &plan.restored_artifacts {
-            self.workspace.blobs.restore(file, &self.workspace.files.0.join(path)).map_err(|error| {
+            self.workspace.blobs.restore(file, &self.workspace.files.workspace.join(path)).map_err(|error| {
                 let message = format!("{path} ({}) cannot be put back: {error}", file.digest);
                 Refusal::safety("artifact_integrity", message, "plan again")
             })?;
         }
         for (path, file) in &plan.collected_artifacts {
-            let path = self.workspace.files.0.join(path);
+            let path = self.workspace.files.workspace.join(path);
             if keep_artifact(&self.workspace.blobs, &self.masking.0, &path).map_err(LedgerError::at(&path))? != *file {
                 return Err(stale_plan().into());
             }

@@ -1,6 +1,6 @@
 //! What goes on with a run's work must have the variables that the run had, or it may act on another target.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::command_line::CommandLine;
 use super::error::Result;
@@ -12,7 +12,7 @@ use crate::repair::CompensationPlan;
 use crate::run::rules::dependence::{Excuses, commands_of};
 use crate::run::rules::job::invocation;
 use crate::run::rules::readiness::yet_to_execute;
-use crate::run::{Call, Hint, Note, Refusal, RunState, Time};
+use crate::run::{Call, Hint, Note, Refusal, RunId, RunState, Time};
 use crate::workflow::schema::OnRunFailure;
 
 impl Store {
@@ -34,16 +34,26 @@ impl Store {
         undo: &CompensationPlan,
         excuses: &mut Excuses,
     ) -> Result<BTreeSet<String>> {
-        let replayed = self.replayed(source)?;
-        let (source, mut calls) = (replayed.as_ref().unwrap_or(source), Vec::new());
+        let mut steps = BTreeMap::<&RunId, Vec<_>>::new();
         for (step, command) in undo.plan.tasks.iter().filter_map(|(_, step)| Some((step, step.work.command()?))) {
-            let own = undo.undoes.get(&step.id).into_iter().flatten().filter(|effect| effect.run == source.header.id);
-            let undone = own.filter_map(|effect| source.effect(effect.number)).next_back();
-            let step = Call::Command(invocation(&undo.plan, command, None));
-            let both = undone.map(|effect| effect.request.call.clone()).into_iter().chain([step]);
-            calls.extend(both.map(|call| (call, undone.and_then(|effect| effect.started_at))));
+            let Some(undone) = undo.undoes.get(&step.id).and_then(|effects| effects.last()) else { continue };
+            steps
+                .entry(&undone.run)
+                .or_default()
+                .push((undone.number, Call::Command(invocation(&undo.plan, command, None))));
         }
-        Ok(changed_variables(self.ledger()?, source, calls, excuses)?)
+        let mut changed = BTreeSet::new();
+        for (run, steps) in steps {
+            // A run that has been deleted has no notes left, and the one that reused its work stands in.
+            let maker = self.summary(run)?.map(|_| self.load(run)).transpose()?;
+            let calls = steps.into_iter().flat_map(|(number, step)| {
+                let undone = maker.as_ref().and_then(|maker| maker.effect(number));
+                let both = undone.map(|effect| effect.request.call.clone()).into_iter().chain([step]);
+                both.map(move |call| (call, undone.and_then(|effect| effect.started_at)))
+            });
+            changed.append(&mut changed_variables(self.ledger()?, maker.as_ref().unwrap_or(source), calls, excuses)?);
+        }
+        Ok(changed)
     }
 
     /// Makes this process the owner of a run that has had another, and notes what it finds.

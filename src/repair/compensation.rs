@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use super::options::means;
-use super::planner::reaches_out;
+use super::teardown::teardowns;
 use crate::run::guard::{Asker, Obstacle, Proposed, Question, RepeatRisk};
 use crate::run::rules::job::{map_templates, render_arguments, render_command};
 use crate::run::rules::scope::TaskScope;
@@ -51,11 +51,9 @@ pub fn plan_compensation(
     let mut compensation =
         CompensationPlan { plan: empty_plan(&source.plan), undoes: BTreeMap::new(), undeclared: Vec::new() };
     // What a clean-up has taken down is undone already, unless it is asked for by name.
-    let finished =
-        source.tasks().filter(|(_, task, run)| only.is_none() && reaches_out(task) && run.success().is_some());
-    let taken_down: BTreeSet<String> =
-        finished.filter_map(|(task, ..)| source.plan.tasks.undone_by(task)).flatten().collect();
-    tasks.retain(|(_, task, _)| source.plan.tasks.and_parents(task).all(|it| !taken_down.contains(it.id.as_str())));
+    let finished = teardowns(source, &source.plan).into_iter().filter(|it| it.has_succeeded && only.is_none());
+    let taken_down: BTreeSet<TaskIx> = finished.filter_map(|it| it.undone).flatten().collect();
+    tasks.retain(|(task, ..)| !taken_down.contains(task));
     for (ix, task, _) in tasks.into_iter().rev() {
         let mut mutations = history.behind(source, ix);
         // A command that was declared harmless is undone only if it is asked for by name.

@@ -90,10 +90,11 @@ impl Examination<'_, '_> {
         let before = self.draft.situation.source.task(candidate.old);
         let (assignee, memory) =
             before.kept.as_ref().map_or((&before.assignee, &before.memory), |it| (&it.assignee, &it.memory));
+        let edited = in_words(candidate.comparison.edits()).map(|edits| format!("and {edits}, ")).unwrap_or_default();
         let kept = Box::new(Kept { success, assignee: assignee.clone(), provenance, memory: memory.clone() });
         TaskDecision::Settled(
             Fate::Reuse,
-            format!("{reason}, which runs again, but was waived"),
+            format!("{reason}, which runs again, {edited}but was waived"),
             vec![Event::TaskKept { task: self.task, kept }],
         )
     }

@@ -1,35 +1,29 @@
 //! A go-ahead was for the tasks behind it as they were then, so a change to one of them has it asked for again.
 
+use std::collections::BTreeSet;
+
 use super::orders::Orders;
 use super::pass::Pass;
-use super::planner::{may_mutate, needs_approval, reaches_out};
+use super::planner::{needs_approval, reaches_out};
 use super::report::Fate;
 use super::suspicion::Inquiry;
 use crate::workflow::TaskIx;
-use crate::workflow::schema::Asking;
 
 pub fn ask_again(pass: &Pass<'_>, inquiry: &mut Inquiry<'_, '_>, orders: &mut Orders) {
-    let (preview, source) = (&pass.draft.preview, pass.draft.situation.source);
-    let (plan, tasks) = (&preview.plan, &preview.plan.tasks);
-    let is_gate = |task: TaskIx| {
-        pass.reuses(task) && tasks[task].approval == Some(Asking::Always) && !may_mutate(plan, &tasks[task])
-    };
-    for (gate, definition) in tasks.iter().filter(|(task, _)| is_gate(*task)) {
-        let waits = tasks.downstream_of(|task| task == gate);
-        let behind = || tasks.iter().map(|(task, _)| task).filter(|task| waits[task.position()]);
-        let has_changed = |task: &TaskIx| {
-            let planned = &pass.tasks[task.position()];
-            let reads_anew = |name: &String| plan.inputs.get(name) != source.plan.inputs.get(name);
-            planned.source_state.is_none()
-                || !planned.changes.is_empty()
-                || preview.inputs_read.by(*task).iter().any(reads_anew)
-                || inquiry.has_changed_for(*task, definition)
-        };
-        let executing = behind().filter(|task| pass.fate(*task) == Fate::Execute && reaches_out(&tasks[*task]));
-        let changed = Vec::from_iter(executing.filter(has_changed));
+    let (plan, source) = (&pass.draft.preview.plan, pass.draft.situation.source);
+    let tasks = &plan.tasks;
+    // What the source was to ask, and got no yes for, is still to be asked.
+    let asked = source.header.asked_again.iter().filter_map(|id| source.plan.tasks.find(id.as_str()));
+    let unanswered = asked.filter(|old| source.approval_of(*old).is_none_or(|it| !it.is_approved()));
+    let unanswered = unanswered.filter_map(|old| tasks.counterpart(source.plan.tasks[old].identity()));
+    orders.asked_again.extend(unanswered.map(|task| tasks[task].id.clone()));
+
+    for (gate, definition) in tasks.iter().filter(|(task, it)| pass.reuses(*task) && plan.is_go_ahead(it)) {
+        let behind = tasks.after(&[gate]);
+        let changed = changed_among(pass, inquiry, gate, &behind);
         let Some(first) = changed.first() else { continue };
         // To run the gate again would run again all that has been done behind it. Then the changed tasks ask instead.
-        if behind().any(|task| pass.fate(task) == Fate::Reuse) {
+        if behind.iter().any(|task| pass.fate(*task) == Fate::Reuse) {
             let unasked = changed.iter().map(|task| &tasks[*task]).filter(|task| !needs_approval(plan, task));
             orders.asked_again.extend(unasked.map(|task| task.id.clone()));
         } else {
@@ -38,4 +32,29 @@ pub fn ask_again(pass: &Pass<'_>, inquiry: &mut Inquiry<'_, '_>, orders: &mut Or
                 .insert(definition.id.clone(), format!("`{}`, which waits on it, has changed", tasks[*first].id));
         }
     }
+}
+
+/// The tasks behind a gate that will do something else than they would have. A change to a task that only computes
+/// counts for those that it hands its result to.
+fn changed_among(
+    pass: &Pass<'_>,
+    inquiry: &mut Inquiry<'_, '_>,
+    gate: TaskIx,
+    behind: &BTreeSet<TaskIx>,
+) -> Vec<TaskIx> {
+    let (preview, source) = (&pass.draft.preview, pass.draft.situation.source);
+    let (tasks, mut changed) = (&preview.plan.tasks, BTreeSet::new());
+    for (task, definition) in tasks.iter().filter(|(task, _)| pass.fate(*task) == Fate::Execute) {
+        let planned = &pass.tasks[task.position()];
+        let reads_anew = |name: &String| preview.plan.inputs.get(name) != source.plan.inputs.get(name);
+        if planned.source_state.is_none()
+            || !planned.changes.is_empty()
+            || preview.inputs_read.by(task).iter().any(reads_anew)
+            || definition.needs.iter().any(|need| changed.contains(need) && !reaches_out(&tasks[*need]))
+            || (behind.contains(&task) && inquiry.has_changed_for(task, &tasks[gate]))
+        {
+            changed.insert(task);
+        }
+    }
+    changed.intersection(behind).copied().filter(|task| reaches_out(&tasks[*task])).collect()
 }

@@ -20,6 +20,7 @@ mod report;
 mod reuse;
 mod supply;
 mod suspicion;
+mod teardown;
 mod timeline;
 mod unproven;
 

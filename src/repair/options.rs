@@ -83,17 +83,21 @@ impl RepairOptions {
         }
     }
 
-    /// With each glob of `waive` and `repeat` replaced by the tasks that it matches. Brackets are part of an item's name.
+    /// With the tasks that each glob of `waive` and `repeat` matches, or that lie deep in what it names. Brackets are part of an item's name.
     pub(super) fn spelled_out(&self, plan: &Plan) -> Self {
         let matching = |typed: &String| {
             let pattern = typed.contains(['*', '?']).then(|| typed.replace('[', "\\[").replace(']', "\\]"));
             let glob = pattern.and_then(|it| globset::Glob::new(&it).ok()).map(|glob| glob.compile_matcher());
-            let tasks = glob
-                .iter()
-                .flat_map(|glob| plan.tasks.iter().filter(|(_, task)| task.names().any(|it| glob.is_match(&*it))));
-            Some(Vec::from_iter(tasks.map(|(_, task)| task.id.to_string())))
-                .filter(|ids| !ids.is_empty())
-                .unwrap_or_else(|| vec![typed.clone()])
+            // `send-*` is not meant for the ids that expansion gives to the items of `send`.
+            let is_written = |name: &str| !name.contains("--") || typed.contains("--");
+            let is_meant = |task: &Task| match &glob {
+                Some(glob) => task.names().any(|name| (is_written(&name) || typed == "*") && glob.is_match(&*name)),
+                None => task.origin.is_some() && plan.tasks.and_parents(task).skip(2).any(|it| it.id.as_str() == typed),
+            };
+            let ids = plan.tasks.iter().filter(|(_, task)| is_meant(task)).map(|(_, task)| task.id.to_string());
+            let mut ids = Vec::from_iter(ids);
+            ids.extend((glob.is_none() || ids.is_empty()).then(|| typed.clone()));
+            ids
         };
         let [waive, repeat] = [&self.waive, &self.repeat].map(|typed| typed.iter().flat_map(matching).collect());
         Self { waive, repeat, ..self.clone() }

@@ -88,8 +88,8 @@ impl<'a> Pass<'a> {
         let candidate = Candidate::of(draft, task);
         let (fates, memory_writer) = (&self.fates, self.memory_writer);
         let finding = Examination { draft, fates, memory_writer, task, candidate: candidate.as_ref() }.finding()?;
-        let can_be_kept =
-            matches!(finding, TaskDecision::Downstream(_)) && candidate.as_ref().is_some_and(|it| it.keep().is_some());
+        let can_be_kept = matches!(finding, TaskDecision::Downstream(_))
+            && candidate.as_ref().is_some_and(|it| it.comparison.edits().next().is_none() && it.keep().is_some());
         let (old, comparison) = candidate.map(|it| (it.old, it.comparison)).unzip();
         let (disposition, reason) = self.accept(task, old, finding)?;
 

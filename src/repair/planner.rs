@@ -202,7 +202,8 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven
     let fresh = plan.tasks.iter().filter(|(ix, _)| tasks[ix.position()].disposition == Fate::Execute);
     let fresh: Vec<&Task> = fresh.map(|(_, task)| task).collect();
     let count = |keep: &dyn Fn(&Task) -> bool| fresh.iter().filter(|task| keep(task)).count();
-    let reused = preview.tasks().filter_map(|(.., run)| run.provenance.as_deref());
+    let reused = preview.tasks().filter(|(task, ..)| tasks[task.position()].disposition == Fate::Reuse);
+    let reused = reused.filter_map(|(.., run)| run.provenance.as_deref());
     let savings = reused.fold(Savings::default(), |sum, one| Savings {
         millis: sum.millis + one.millis,
         tokens: sum.tokens + one.tokens,

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::pass::Pass;
 use super::report::Fate;
 use super::timeline::{FileChange, Happened, Timeline, extension};
-use crate::run::rules::dependence::{commands_of, named_by, variables_of};
+use crate::run::rules::dependence::{commands_of, named_by, named_in_scripts, variables_of};
 use crate::run::rules::job::reads_of;
 use crate::run::{Note, RunState, Special, Time};
 use crate::workflow::paths::{PathSet, from_workspace};
@@ -28,7 +28,16 @@ pub enum Cause {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Dependence {
     named: BTreeSet<String>,
+    /// What its scripts name, if it has no `reads`.
+    mentioned: BTreeSet<String>,
     is_on_workspace: bool,
+}
+
+/// What one changed file means for one task.
+enum Bearing {
+    Counts,
+    Assumed,
+    None,
 }
 
 /// The changes that came after one moment.
@@ -41,7 +50,7 @@ struct Since {
 /// What the plan's commands do with files, taken together.
 struct Usage {
     /// The scripts that only tasks which run again start.
-    fresh_scripts: BTreeSet<String>,
+    fresh_scripts: PathSet,
     /// The files that tasks only append to.
     logs: BTreeSet<String>,
 }
@@ -145,28 +154,48 @@ impl<'p, 'a> Inquiry<'p, 'a> {
         if let Some(found) = self.found.get(&key) {
             return Rc::clone(found);
         }
-        let (named, is_on_workspace) = (PathSet::from_iter(&key.1.named), key.1.is_on_workspace);
+        let ([named, mentioned], is_on_workspace) =
+            ([&key.1.named, &key.1.mentioned].map(PathSet::from_iter), key.1.is_on_workspace);
         let mut causes = Vec::from_iter((is_blind && is_on_workspace).then_some(Cause::Unseen));
         for file in &since.changes {
-            let path = file.path.as_str();
-            let could_match = || extension(path).is_some_and(|it| since.extensions.contains(it));
-            let (is_named, is_anyones) = match file.change {
-                Happened::New => {
-                    (named.takes_in(path) || (named.covers(path) && !named.names(path) && could_match()), could_match())
-                }
-                Happened::Edited | Happened::Deleted => (named.covers(path), true),
-            };
-            let by_default = is_on_workspace && is_anyones && !file.is_aside && !self.given.contains(path);
-            // Other runs add to a log, and a run from scratch would find their lines there too.
-            let is_log =
-                || self.usage().logs.contains(path) && self.pass.draft.situation.observations.is_made_by_runs(path);
-            if !is_named && by_default && self.usage().fresh_scripts.contains(path) {
-                self.assumed.insert(path.to_owned());
-            } else if is_named || (by_default && !is_log()) {
-                causes.push(Cause::File(file.clone()));
+            match self.bearing(file, &since, [&named, &mentioned], is_on_workspace) {
+                Bearing::Counts => causes.push(Cause::File(file.clone())),
+                Bearing::Assumed => drop(self.assumed.insert(file.path.clone())),
+                Bearing::None => {}
             }
         }
         Rc::clone(self.found.entry(key).or_insert(causes.into()))
+    }
+
+    fn bearing(
+        &self,
+        file: &FileChange,
+        since: &Since,
+        [named, mentioned]: [&PathSet; 2],
+        is_on_workspace: bool,
+    ) -> Bearing {
+        let (path, is_new) = (file.path.as_str(), file.change == Happened::New);
+        // Only a pattern could take in a new file, and only one for a kind of file that was there before.
+        let could_be_read = !is_new || extension(path).is_some_and(|it| since.extensions.contains(it));
+        if named.takes_in(path) || (could_be_read && named.covers(path) && !(is_new && named.names(path))) {
+            return Bearing::Counts;
+        }
+        if (mentioned.names(path) && (!is_new || is_dotenv(path)))
+            || (mentioned.encloses(path) && (is_new || file.is_aside))
+        {
+            return Bearing::Counts;
+        }
+        if !is_on_workspace || !could_be_read || file.is_aside || self.given.contains(path) {
+            return Bearing::None;
+        }
+        match self.usage() {
+            usage if usage.fresh_scripts.names(path) => Bearing::Assumed,
+            // Other runs add to a log, and a run from scratch would find their lines there too.
+            usage if usage.logs.contains(path) && self.pass.draft.situation.observations.is_made_by_runs(path) => {
+                Bearing::None
+            }
+            _ => Bearing::Counts,
+        }
     }
 
     fn of_variables(&self, task: TaskIx, start: Option<Time>) -> Rc<[Cause]> {
@@ -215,7 +244,12 @@ impl<'p, 'a> Inquiry<'p, 'a> {
         let (preview, source) = (&self.pass.draft.preview, self.pass.draft.situation.source);
         let (definition, workspace) = (&preview.plan.tasks[task], &preview.header.workspace);
         let own = definition.work.command().and_then(|_| commands_of(preview, task).into_iter().next());
-        let mut named = own.map(|command| named_by(&command, workspace).read).unwrap_or_default();
+        let (files, own) =
+            (self.pass.draft.situation.observations.current(), own.map(|call| (named_by(&call, workspace), call)));
+        let of_scripts =
+            own.iter().filter(|_| definition.reads.is_none()).map(|(own, call)| named_in_scripts(call, own, files));
+        let mentioned = of_scripts.flat_map(|it| it.read).collect();
+        let mut named = own.map(|(own, _)| own.read).unwrap_or_default();
         let reach = preview.task(task).success().and_then(|success| success.proof.reach.as_deref());
         named.extend(reach.into_iter().flat_map(|reach| reach.paths.clone()));
         // What `reads` matched when the task ran is on record, unless `reads` has been written since.
@@ -228,7 +262,7 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             let surveyed = reads_of(preview, task, &preview.task(task).memory);
             named.extend(surveyed.unwrap_or_default().iter().map(|glob| from_workspace(workspace, glob)));
         }
-        Dependence { named, is_on_workspace: definition.reads.is_none() && self.runs_commands(task) }
+        Dependence { named, mentioned, is_on_workspace: definition.reads.is_none() && self.runs_commands(task) }
     }
 
     fn usage(&self) -> &Usage {
@@ -261,8 +295,13 @@ impl Usage {
                 otherwise_used.extend(named.read.into_iter().chain(named.replaced));
             }
         }
-        Self { fresh_scripts: &fresh - &reused, logs: &written - &otherwise_used }
+        Self { fresh_scripts: fresh.difference(&reused).collect(), logs: &written - &otherwise_used }
     }
+}
+
+/// Scripts read such a file if it is there, and do without it otherwise.
+fn is_dotenv(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with(".env"))
 }
 
 /// The files that are compared as a definition or as a secret, and not as files.

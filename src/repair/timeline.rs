@@ -7,13 +7,14 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::run::rules::dependence::named_by;
-use crate::run::{Call, ContentId, Marks, Note, RunState, TaskRun, Time, Version};
+use crate::run::{Call, ContentId, Header, Marks, Note, RunId, RunState, TaskRun, Time, Version};
 use crate::workflow::paths::{PathSet, lies_in};
 use crate::workflow::schema::choice;
 use crate::workflow::{Task, TaskId, Work};
 
 /// While a task's call was under way.
 pub struct Span<'a> {
+    pub run: &'a RunId,
     pub start: Time,
     pub end: Time,
     pub task: &'a Task,
@@ -39,9 +40,17 @@ struct Transition {
     is_discovered: bool,
     /// The identities of the tasks that were running at that moment, if it is known.
     during: Vec<TaskId>,
-    is_in_run: bool,
-    /// It is a task's own doing, as far as anyone can tell.
-    is_accounted_for: bool,
+    author: Author,
+}
+
+/// Who made a change, as far as anyone can tell.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Author {
+    /// A task of the run.
+    Task,
+    /// A task of a later run of the lineage.
+    LaterTask,
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -74,7 +83,7 @@ impl Timeline {
         let mut files = BTreeMap::<_, Vec<_>>::new();
         for (earlier, later) in notes.iter().zip(&notes[1..]) {
             let within = spans.iter().filter(|span| span.end >= earlier.at && span.start <= later.at);
-            let stretch = Stretch::new(earlier, later, within, &run.header.workspace);
+            let stretch = Stretch::new(earlier, later, within, &run.header);
             for (path, sides) in earlier.files.differences(&later.files) {
                 let transition = stretch.transition(path, sides, is_ignored);
                 transition.into_iter().for_each(|it| files.entry(path.to_owned()).or_default().push(it));
@@ -122,7 +131,7 @@ impl Timeline {
 
     /// The moments that tell one task's changes from another's.
     pub fn turning_points(&self) -> Vec<Time> {
-        let suspect = self.files.values().filter(|all| all.iter().any(|it| !it.is_accounted_for));
+        let suspect = self.files.values().filter(|all| all.iter().any(|it| it.author != Author::Task));
         Vec::from_iter(BTreeSet::from_iter(suspect.flatten().map(|it| it.at)))
     }
 
@@ -130,13 +139,17 @@ impl Timeline {
     pub fn changes_since(&self, start: Option<Time>, runs_again: &dyn Fn(&TaskId) -> bool) -> Vec<FileChange> {
         let change = |(path, all): (&String, &Vec<Transition>)| {
             let since = &all[all.partition_point(|it| Some(it.at) <= start)..];
-            let (own, [first, ..]) = since.split_at(since.iter().position(|it| !it.is_accounted_for)?) else {
-                return None;
-            };
-            // What only a task that runs again has created is, for every other, a file that was not there.
-            let is_remade = |it: &Transition| !it.during.is_empty() && it.during.iter().all(runs_again);
-            let was_absent = since[0].before.is_none() && !since[0].is_discovered && own.iter().all(is_remade);
-            let (expected, last) = (first.before.filter(|_| !was_absent), since.last()?);
+            let is_remade = |it: &Transition| it.during.iter().all(runs_again);
+            // A later run may have done a reused task's work anew, with other inputs.
+            let is_own =
+                |it: &&Transition| it.author == Author::Task || (it.author == Author::LaterTask && is_remade(it));
+            let own = since.iter().take_while(is_own).count();
+            let (first, last) = (since.get(own)?, since.last()?);
+            // What only tasks that run again have created is, for every other, a file that was not there.
+            let was_absent = since[0].before.is_none()
+                && !since[0].is_discovered
+                && since[..own].iter().all(|it| !it.during.is_empty() && is_remade(it));
+            let expected = first.before.filter(|_| !was_absent);
             let change = match (expected, last.after) {
                 (Some(expected), Some(now)) if expected.is_same_as(&now) => return None,
                 (None, None) if !first.is_discovered => return None,
@@ -169,7 +182,7 @@ impl Timeline {
     pub fn is_as_the_run_left_it(&self, path: &str) -> bool {
         let is_seen = || self.now().files.files().any(|(noted, _)| noted == path);
         let transitions = self.files.get(path).map_or(&[][..], Vec::as_slice);
-        self.notes.len() > 1 && transitions.iter().all(|it| it.is_in_run && it.is_accounted_for) && is_seen()
+        self.notes.len() > 1 && transitions.iter().all(|it| it.author == Author::Task) && is_seen()
     }
 }
 
@@ -181,19 +194,19 @@ pub fn extension(path: &str) -> Option<&str> {
 struct Stretch<'a> {
     earlier: &'a Note,
     later: &'a Note,
-    workspace: &'a Path,
+    run: &'a Header,
     /// By their start, each with the latest end so far and with the files that it may change.
     spans: Vec<(&'a Span<'a>, Time, OnceCell<PathSet>)>,
     of_any: OnceCell<PathSet>,
 }
 
 impl<'a> Stretch<'a> {
-    fn new(earlier: &'a Note, later: &'a Note, spans: impl Iterator<Item = &'a Span<'a>>, workspace: &'a Path) -> Self {
+    fn new(earlier: &'a Note, later: &'a Note, spans: impl Iterator<Item = &'a Span<'a>>, run: &'a Header) -> Self {
         let spans = spans.scan(Time(0), |latest, span| {
             *latest = span.end.max(*latest);
             Some((span, *latest, OnceCell::new()))
         });
-        Self { earlier, later, workspace, spans: spans.collect(), of_any: OnceCell::new() }
+        Self { earlier, later, run, spans: spans.collect(), of_any: OnceCell::new() }
     }
 
     fn transition(
@@ -221,18 +234,22 @@ impl<'a> Stretch<'a> {
             Some(_) => running.iter().any(|(span, _, files)| files.get_or_init(|| self.files_of([*span])).names(path)),
             None => self.of_any.get_or_init(|| self.files_of(self.spans.iter().map(|it| it.0))).names(path),
         };
-        let is_accounted_for = is_in_run && (before.is_none_or(|it| it.is_made) || is_ignored(path) || is_named());
-        // A task that had only just begun cannot have done what was done before it, and one that had ended may have.
-        let has_begun = Vec::from_iter(running.iter().filter(|(span, ..)| span.start <= at));
+        let author = match is_in_run && (before.is_none_or(|it| it.is_made) || is_ignored(path) || is_named()) {
+            true if self.spans.last().is_some_and(|(span, ..)| *span.run == self.run.id) => Author::Task,
+            true => Author::LaterTask,
+            false => Author::Unknown,
+        };
+        // The clock's lag makes a suspect of a task that began just after, which counts only if there is no other.
+        let has_any_begun = running.iter().any(|(span, ..)| span.start <= at);
         let during =
-            running.iter().filter(|it| has_begun.is_empty() || it.0.start <= at).map(|it| it.0.task.identity().clone());
-        Some(Transition { at, before, after, is_discovered, during: during.collect(), is_in_run, is_accounted_for })
+            running.iter().filter(|it| it.0.start <= at || !has_any_begun).map(|it| it.0.task.identity().clone());
+        Some(Transition { at, before, after, is_discovered, during: during.collect(), author })
     }
 
     /// A script is not among them: whoever edits one while it runs has not been seen by its task.
     fn files_of(&self, spans: impl IntoIterator<Item = &'a Span<'a>>) -> PathSet {
         let of_one = |span: &Span<'_>| {
-            let named = named_by(span.call, self.workspace);
+            let named = named_by(span.call, &self.run.workspace);
             let read = named.read.into_iter().filter(move |name| !named.scripts.contains(name));
             let artifacts = span.task.artifacts.iter().map(|glob| glob.trim_start_matches("./").trim_end_matches('/'));
             let left = artifacts.flat_map(|glob| [glob.to_owned(), format!("{glob}/**")]).collect::<Vec<_>>();

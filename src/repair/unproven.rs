@@ -5,12 +5,11 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 
-use super::clean_ups;
+use super::clean_ups::{self, Doubtful};
 use super::orders::Orders;
 use super::pass::Pass;
 use super::report::{Block, BlockCode, Change, Fate, Unproven};
 use super::suspicion::{Cause, Inquiry};
-use super::timeline::extension;
 use crate::run::rules::dependence::Excuses;
 use crate::run::{Remedy, Time, Unrelated};
 use crate::workflow::schema::Safety;
@@ -39,35 +38,41 @@ impl Doubts {
         let (mut against, source) = (inquiry.causes(), &pass.draft.situation.source.header);
         let mut excuses = Excuses::new(&pass.draft.options.unrelated);
         excuses.matched.clone_from(&pass.unrelated);
-        for (clean_up, tasks) in clean_ups::in_doubt(pass) {
+        for Doubtful { name, is_carried, reused } in clean_ups::in_doubt(pass) {
             // A clean-up that was called unrelated, and has not run since, is not asked about again.
-            let has_run = source.reasons.keys().any(|task| task.as_str().split("--").next() == Some(clean_up.as_str()));
-            let earlier = source.unrelated.iter().find(|(_, names)| names.contains(clean_up.as_str()) && !has_run);
-            if let Some((glob, _)) = earlier {
-                excuses.matched.entry(glob.clone()).or_default().insert(clean_up.to_string());
+            if let Some((glob, _)) = source.unrelated.iter().find(|(_, names)| is_carried && names.contains(&name)) {
+                excuses.matched.entry(glob.clone()).or_default().insert(name);
                 continue;
             }
-            let cause: Rc<[Cause]> = Rc::new([Cause::CleanUp(clean_up)]);
-            tasks.into_iter().for_each(|task| against.entry(task).or_default().push(Rc::clone(&cause)));
+            let cause: Rc<[Cause]> = Rc::new([Cause::CleanUp(name.as_str().into())]);
+            reused.into_iter().for_each(|task| against.entry(task).or_default().push(Rc::clone(&cause)));
         }
-        // Many tasks share one list of causes, which is gone through once.
-        let (mut doubts, mut left) = (Self { assumed: inquiry.assumed, ..Self::default() }, HashMap::new());
+        // Many tasks share one list of causes, which is weighed once.
+        let (mut doubts, mut weighed) = (Self { assumed: inquiry.assumed, ..Self::default() }, HashMap::new());
         for (task, lists) in &against {
             let mut few = Vec::new();
             for list in lists {
-                few.extend_from_slice(left.entry(Rc::as_ptr(list)).or_insert_with(|| {
-                    let (excused, open): (Vec<_>, Vec<_>) =
-                        list.iter().cloned().partition(|it| excuses.cover(it.name()));
-                    doubts.excused_at.extend(
-                        excused.iter().filter_map(|it| if let Cause::File(file) = it { Some(file.at) } else { None }),
-                    );
-                    doubts.causes.extend(open.iter().cloned());
-                    Vec::from_iter(open.into_iter().take(FEW + 1))
-                }));
+                few.extend_from_slice(
+                    weighed.entry(Rc::as_ptr(list)).or_insert_with(|| doubts.weigh(list, &mut excuses)),
+                );
             }
-            _ = if few.is_empty() { doubts.excused.insert(*task) } else { doubts.tasks.insert(*task, few).is_none() };
+            if few.is_empty() {
+                doubts.excused.insert(*task);
+            } else {
+                doubts.tasks.insert(*task, few);
+            }
         }
         Self { unrelated: excuses.matched, ..doubts }
+    }
+
+    /// Notes each cause as open or as excused, and gives the first few open ones.
+    fn weigh(&mut self, causes: &[Cause], excuses: &mut Excuses) -> Vec<Cause> {
+        let (excused, mut open): (Vec<_>, Vec<_>) = causes.iter().cloned().partition(|it| excuses.cover(it.name()));
+        self.excused_at
+            .extend(excused.iter().filter_map(|it| if let Cause::File(file) = it { Some(file.at) } else { None }));
+        self.causes.extend(open.iter().cloned());
+        open.truncate(FEW + 1);
+        open
     }
 
     /// Has the next pass take the ways on that the operator has chosen.
@@ -132,10 +137,15 @@ impl Doubts {
             }
         }
         unproven.files.dedup_by(|one, other| one.path == other.path);
-        unproven.diffs = Vec::from_iter(unproven.files.iter().take(MOST_DIFFS).filter_map(|file| {
-            let [before, after] = pass.draft.situation.observations.versions(&file.path, file.before?)?;
-            Some(Change { part: file.path.clone(), before, after })
-        }));
+        // A secret that has changed since cannot be masked in what a file held then.
+        let timeline = pass.draft.situation.timeline;
+        let mut starts = timeline.notes().iter().filter(|note| !note.is_stop);
+        let can_mask = starts.all(|note| note.differing(&timeline.now().variables).is_disjoint(&pass.secrets));
+        unproven.diffs =
+            Vec::from_iter(unproven.files.iter().take(if can_mask { MOST_DIFFS } else { 0 }).filter_map(|file| {
+                let [before, after] = pass.draft.situation.observations.versions(&file.path, file.before?)?;
+                Some(Change { part: file.path.clone(), before, after })
+            }));
         let undeclared = open.iter().map(|task| &plan.tasks[*task]).filter(|task| task.reads.is_none());
         unproven.hints = hints(&unproven, &as_written(undeclared));
 
@@ -144,7 +154,7 @@ impl Doubts {
                 pass.blocks.iter().filter(|it| it.remedies.iter().any(|it| matches!(it, Remedy::Repeat { .. })));
             blocks
                 .filter_map(|block| plan.tasks.find(block.task_id.as_str()))
-                .any(|it| plan.tasks[it].answers_to(id.as_str()))
+                .any(|it| plan.tasks.and_parents(&plan.tasks[it]).any(|it| it.id == **id))
         };
         let repeat = unproven.clean_ups.iter().filter(is_repeated).map(ToString::to_string).collect();
         let remedies = vec![run_again, Remedy::Unrelated { globs: globs(&self.causes), repeat }];
@@ -215,17 +225,9 @@ fn globs(causes: &BTreeSet<Cause>) -> Vec<String> {
 
 /// The lines of the workflow that would spare the question.
 fn hints(unproven: &Unproven, undeclared: &[String]) -> Vec<String> {
-    let pattern = |path: &str| match (path.split_once('/'), extension(path)) {
-        (Some((folder, _)), _) => format!("{folder}/**"),
-        (None, Some(extension)) => format!("*.{extension}"),
-        (None, None) => path.to_owned(),
-    };
-    let inside = unproven.files.iter().filter(|file| !file.path.starts_with("../")).map(|file| pattern(&file.path));
-    let example = Vec::from_iter(BTreeSet::from_iter(inside).into_iter().take(3));
-    let example = serde_json::Value::from(if example.is_empty() { vec!["src/**".to_owned()] } else { example });
     let is_of_files = unproven.is_unseen || !unproven.files.is_empty();
     let of_reads = undeclared.first().filter(|_| is_of_files).map(|task| {
-        format!("say what `{task}` reads beside the files that it names, as in `reads: {example}`, or `reads: []`")
+        format!(r#"list all that `{task}` reads beside the files that it names, as in `reads: ["src/**"]`, or say `reads: []`"#)
     });
     let of_undoes = unproven.clean_ups.first().map(|task| {
         format!(

@@ -91,7 +91,12 @@ impl RunState {
     /// An approval as a question.
     pub fn question(&self, subject: &Subject) -> String {
         let id = |task: &TaskIx| &self.plan.tasks[*task].id;
+        let changed = subject.bound().and_then(|bound| bound.changed.first());
+        let changed = changed.map(|path| if path.is_empty() { "the workspace" } else { path });
         match subject {
+            Subject::Task { task, .. } if let Some(path) = changed => {
+                format!("may {} start, though {path} has changed?", id(task))
+            }
             Subject::Task { task, .. } => format!("may {} start?", id(task)),
             Subject::Effect { task, effect, redoes, .. } => {
                 let call = self.effect(*effect).map(|effect| effect.request.call.to_string()).unwrap_or_default();

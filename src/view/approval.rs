@@ -62,9 +62,12 @@ impl ApprovalView<'_> {
             Subject::Patch { proposal: None, .. } => {}
         }
         if let Some(bound) = self.approval.subject.bound() {
-            it.detail("Files", Role::Text, Some(some_of(bound.files.keys())));
-            let changed =
-                bound.changed.first().map(|_| format!("It was approved before {} changed.", some_of(&bound.changed)));
+            let spelled = |path: &String| if path.is_empty() { "the workspace".to_owned() } else { path.clone() };
+            it.detail("Files", Role::Text, Some(some_of(bound.files.keys().map(spelled))));
+            let changed = bound
+                .changed
+                .first()
+                .map(|_| format!("It was approved before {} changed.", some_of(bound.changed.iter().map(spelled))));
             it.0.splice(1..1, changed.map(Statement::Warning));
         }
         it

@@ -2,7 +2,7 @@
 
 use super::plan::Plan;
 use super::problem::{Code, Problem};
-use super::schema::{Agent, BackendKind, ModelRoute, Requires, Safety};
+use super::schema::{Agent, Asking, BackendKind, ModelRoute, Requires, Safety};
 use super::task::Task;
 use super::work::{Builtin, Tool, ToolKind, Work};
 
@@ -87,6 +87,11 @@ impl Plan {
         let calls = self.calls_of(task);
         let worst_first = [Safety::Once, Safety::Undeclared, Safety::Idempotent];
         worst_first.into_iter().find(|safety| calls.iter().any(|(it, _)| it == safety)).unwrap_or(Safety::None)
+    }
+
+    /// Whether its only point is that a person says yes to what comes after it.
+    pub fn is_go_ahead(&self, task: &Task) -> bool {
+        task.approval == Some(Asking::Always) && self.safety_of(task) == Safety::None
     }
 
     /// Whether each of its calls that must not be repeated has a business key.

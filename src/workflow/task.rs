@@ -1,7 +1,7 @@
 //! A compiled task, and the graph that tasks form.
 
 use std::borrow::{Borrow, Cow};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -283,30 +283,26 @@ impl Tasks {
         std::iter::successors(Some(task), |task| Some(&self[self.find(task.origin.as_ref()?.parent.as_str())?]))
     }
 
-    /// What a clean-up says that it undoes, by the ids of the plan. The tasks of a call share what the call says.
-    pub fn undone_by(&self, task: TaskIx) -> Option<Vec<String>> {
-        let mut within = std::iter::successors(Some(task), |task| self.call_of(*task)).map(|task| &self[task]);
-        let (names, namespace) = within.find_map(|task| Some((task.undoes.as_ref()?, &task.namespace)))?;
-        let prefix = namespace.as_ref().map_or("", |namespace| &namespace.task_prefix);
-        Some(names.iter().map(|name| format!("{prefix}{name}")).collect())
+    /// The task, and then the one that binds the inputs of each call that it lies in. That one has the call's keys.
+    pub fn and_calls(&self, task: TaskIx) -> impl Iterator<Item = &Task> {
+        std::iter::successors(Some(task), |task| self.call_of(*task)).map(|task| &self[task])
     }
 
-    /// For each task, whether it comes after one that `is_start` picks, by way of any number of needs.
-    pub fn downstream_of(&self, is_start: impl Fn(TaskIx) -> bool) -> Vec<bool> {
-        let mut is_after: Vec<bool> = Vec::with_capacity(self.len());
-        for task in &self.list {
-            is_after.push(task.needs.iter().any(|need| is_after[need.position()] || is_start(*need)));
+    /// The tasks that any number of steps lead to from these.
+    fn reached<'a>(&'a self, from: &[TaskIx], step: impl Fn(TaskIx) -> &'a [TaskIx]) -> BTreeSet<TaskIx> {
+        let (mut reached, mut open) = (BTreeSet::new(), from.to_vec());
+        while let Some(task) = open.pop() {
+            open.extend(step(task).iter().filter(|next| reached.insert(**next)));
         }
-        is_after
+        reached
     }
 
-    /// For each task, whether it comes before one that `is_end` picks.
-    pub fn upstream_of(&self, is_end: impl Fn(TaskIx) -> bool) -> Vec<bool> {
-        let mut is_before = vec![false; self.len()];
-        for (task, _) in self.iter().rev() {
-            is_before[task.position()] = self.dependents(task).iter().any(|it| is_before[it.position()] || is_end(*it));
-        }
-        is_before
+    pub fn before(&self, tasks: &[TaskIx]) -> BTreeSet<TaskIx> {
+        self.reached(tasks, |task| &self[task].needs)
+    }
+
+    pub fn after(&self, tasks: &[TaskIx]) -> BTreeSet<TaskIx> {
+        self.reached(tasks, |task| self.dependents(task))
     }
 
     /// The task that binds the inputs of the sub-workflow in which this one lies.

@@ -9,7 +9,7 @@ use sha1::{Digest as _, Sha1};
 
 use super::git::WorkTree;
 use super::own_output::own_output;
-use super::walk::{PATIENCE, Walk, Walked, version_of};
+use super::walk::{PATIENCE, SURELY_LISTED, Walk, Walked, version_of};
 use crate::effects::site::Site;
 use crate::run::{ContentId, Listing, Marks, Note, Time, Version};
 use crate::workflow::OWN_FOLDER;
@@ -17,8 +17,7 @@ use crate::workflow::paths::{from_workspace, is_whole_workspace, lies_in, plain_
 
 /// A larger file counts by its marks alone.
 const LARGEST_BYTES: u64 = 8 << 20;
-/// So many files are always listed, beside those that git tracks, however slow the machine.
-const SURELY_LISTED: usize = 5_000;
+/// So many files are always listed in a work tree, beside those that git tracks.
 const SURELY_LISTED_IN_GIT: usize = 50_000;
 /// So many are always read, the smallest first. The rest are read while patience lasts, or count by their marks.
 const SURELY_READ: usize = 1_000;
@@ -95,7 +94,8 @@ impl Look<'_> {
                 }
                 false => continue,
             };
-            if found.is_some() { &mut note.named } else { &mut note.unseen }.insert(name.to_owned());
+            let list = if found.is_some() { &mut note.named } else { &mut note.unseen };
+            list.insert(name.to_owned());
             files.extend(found.into_iter().flatten());
         }
         files

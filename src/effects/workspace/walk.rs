@@ -16,6 +16,8 @@ use crate::workflow::paths::from_workspace;
 
 /// A walk is given up when it has taken this long and has also met more files than it was told to expect.
 pub const PATIENCE: Duration = Duration::from_millis(250);
+/// So many files are always listed, however slow the machine.
+pub const SURELY_LISTED: usize = 5_000;
 const NEVER_ENTERED: [&str; 3] = [".git", OWN_FOLDER, "__pycache__"];
 
 pub struct Walk<'a> {

@@ -1,8 +1,8 @@
 //! Gives free slots to ready tasks, through the gates that the workflow sets.
 
-use super::binding::{Binding, bind, holds};
+use super::binding::{all_named, bind, named, scripts_behind};
 use super::step::Deciding;
-use crate::run::facts::{Approval, Blocker, Event, Ruling, Subject};
+use crate::run::facts::{Blocker, Bound, Event, Ruling, Shown, Subject};
 use crate::run::rules::assign::choose_agent;
 use crate::run::rules::job::resolve;
 use crate::run::state::{RunState, Stage};
@@ -71,33 +71,55 @@ fn start(step: &mut Deciding<'_>, task: TaskIx) {
     if let Some(agent) = choose_agent(step.state, task) {
         step.emit(Event::TaskAssigned { task, agent });
     }
-    let (state, run, definition) = (&*step.state, step.state.task(task), &step.state.plan.tasks[task]);
-    let (attempt, is_first) = (run.attempt + 1, run.attempt == 0);
-    // A later attempt is the same work, which its committed calls belong to.
-    let memory = if is_first { &state.memory } else { &run.memory };
-    let needs_approval = definition.approval == Some(Asking::Always)
-        || (state.plan.gate == Some(Gate::Dispatch) && is_gated(definition))
-        || state.header.asked_again.contains(&definition.id);
+    let (state, definition) = (&*step.state, &step.state.plan.tasks[task]);
+    if state.task(task).attempt > 0 {
+        return start_again(step, task);
+    }
     // A task that does not render starts all the same, and fails as it would for any other error.
-    let Some((job, read)) = (is_first || needs_approval).then(|| resolve(state, task, memory).ok()).flatten() else {
-        return step.emit(Event::TaskStarted { task, attempt, memory: memory.clone() });
+    let Ok((job, read)) = resolve(state, task, &state.memory) else {
+        return step.emit(Event::TaskStarted { task, attempt: 1, memory: state.memory.clone() });
     };
-    if needs_approval {
+    if needs_approval(state, task) {
         let shown = job.shown(state, task);
         let digest = Digest::of(&shown);
-        let is_same =
-            |asked: &&Approval| asked.ruling() == Some(Ruling::Approved) && (asked.digest == digest || !is_first);
-        let approved = state.approval_of(task).filter(is_same);
-        let binding = if is_first { Binding::AllNamed } else { Binding::Scripts };
-        let bound = job.call(&state.plan, definition).and_then(|call| bind(step, &call, approved, binding));
-        if (is_first && approved.is_none()) || !holds(bound.as_ref()) {
-            let approval = step.ask(Subject::Task { task, shown, bound }, digest);
-            return step.block(task, Blocker::Approval(approval));
+        let approved = state.approval_of(task).filter(|it| it.digest == digest && it.is_approved());
+        let names =
+            &all_named(step, job.call(&state.plan, definition).as_ref(), approved) | &scripts_behind(state, task);
+        let bound = bind(step, &names, approved);
+        if approved.is_none() || !bound.changed.is_empty() {
+            return ask(step, task, shown, bound);
         }
     }
     // An agent's tools, a recovery action and `reads` are rendered later, and may read more of memory than this did.
     let sees_more = matches!(definition.work, Work::Agent(_))
         || definition.reads.iter().flatten().any(|read| read.pattern().contains("memory"))
         || !state.plan.recovery.actions.is_empty();
-    step.emit(Event::TaskStarted { task, attempt, memory: if sees_more || !is_first { memory.clone() } else { read } });
+    step.emit(Event::TaskStarted { task, attempt: 1, memory: if sees_more { state.memory.clone() } else { read } });
+}
+
+/// A later attempt is the same work, which was approved and which its committed calls belong to. An earlier one may
+/// have changed the files that it names, so only its scripts must still be the same.
+fn start_again(step: &mut Deciding<'_>, task: TaskIx) {
+    let (state, run) = (&*step.state, step.state.task(task));
+    if let Some(Ok((job, _))) = needs_approval(state, task).then(|| resolve(state, task, &run.memory)) {
+        let scripts = named(state, job.call(&state.plan, &state.plan.tasks[task]).as_ref()).scripts;
+        let bound = bind(step, &scripts, state.approval_of(task).filter(|it| it.is_approved()));
+        if !bound.changed.is_empty() {
+            return ask(step, task, job.shown(state, task), bound);
+        }
+    }
+    step.emit(Event::TaskStarted { task, attempt: run.attempt + 1, memory: run.memory.clone() });
+}
+
+fn needs_approval(state: &RunState, task: TaskIx) -> bool {
+    let definition = &state.plan.tasks[task];
+    definition.approval == Some(Asking::Always)
+        || (state.plan.gate == Some(Gate::Dispatch) && is_gated(definition))
+        || state.header.asked_again.contains(&definition.id)
+}
+
+fn ask(step: &mut Deciding<'_>, task: TaskIx, shown: Shown, bound: Bound) {
+    let digest = Digest::of(&shown);
+    let approval = step.ask(Subject::Task { task, shown, bound: Some(bound) }, digest);
+    step.block(task, Blocker::Approval(approval));
 }

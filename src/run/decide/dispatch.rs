@@ -1,6 +1,6 @@
 //! The one door to the outside world: every call passes the policy, the budget, the guard and any approval here.
 
-use super::binding::{Binding, bind, holds};
+use super::binding::{all_named, bind};
 use super::doubt::await_key;
 use super::precedents::{of_key, permit_call};
 use super::step::{Deciding, OwnerAction};
@@ -66,9 +66,9 @@ fn dispatch(step: &mut Deciding<'_>, task: TaskIx, next: Next) -> Result<(), Fai
     };
     let approval =
         step.state.approval_of(task).filter(|it| it.digest == digest && it.ruling() == Some(Ruling::Approved));
-    let rebound = approval.and_then(|approval| bind(step, call, Some(approval), Binding::AllNamed));
+    let rebound = approval.map(|approval| bind(step, &all_named(step, Some(call), Some(approval)), Some(approval)));
     // A requested effect that was approved for any other call, or for other files, is cancelled.
-    let effect = match unsent(step.state, task).filter(|_| approval.is_some() && holds(rebound.as_ref())) {
+    let effect = match unsent(step.state, task).filter(|_| rebound.as_ref().is_some_and(|it| it.changed.is_empty())) {
         Some(effect) => effect,
         None => {
             cancel_unsent(step, task);
@@ -76,7 +76,7 @@ fn dispatch(step: &mut Deciding<'_>, task: TaskIx, next: Next) -> Result<(), Fai
             let effect = step.state.next_effect();
             step.emit(Event::EffectRequested { effect, request: Box::new(request(step, task, &next, digest)) });
             if must_ask {
-                let bound = rebound.or_else(|| bind(step, call, None, Binding::AllNamed));
+                let bound = rebound.or_else(|| Some(bind(step, &all_named(step, Some(call), None), None)));
                 let approval =
                     step.ask(Subject::Effect { task, effect, before: next.intent.before, redoes, bound }, digest);
                 step.block(task, Blocker::Approval(approval));

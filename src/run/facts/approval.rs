@@ -113,6 +113,10 @@ impl Approval {
         matches!(self.ruling(), Some(Ruling::Approved | Ruling::Withdrawn))
     }
 
+    pub fn is_approved(&self) -> bool {
+        self.ruling() == Some(Ruling::Approved)
+    }
+
     pub fn ruling(&self) -> Option<Ruling> {
         self.decision.as_ref().map(|(ruling, _)| *ruling)
     }

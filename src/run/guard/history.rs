@@ -106,7 +106,8 @@ impl History {
     /// The mutations that a task's outcome in `state` rests on, in whichever run they were made.
     pub fn behind(&self, state: &RunState, task: TaskIx) -> Vec<&Mutation> {
         let past = || self.of_task(&state.plan.tasks[task]);
-        let provenance = state.task(task).provenance.as_deref();
+        let run = state.task(task);
+        let provenance = run.provenance.as_deref().or(run.kept.as_ref().map(|kept| &kept.provenance));
         // What a task took by its business key is the work of whoever made it.
         if provenance.is_some_and(|provenance| provenance.taken.is_some()) {
             return Vec::new();

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use super::job::{RenderedWork, invocation, resolve};
 use crate::run::facts::{Call, EffectOutcome, Invocation, Reach, Unrelated};
 use crate::run::state::RunState;
-use crate::workflow::paths::from_workspace;
+use crate::workflow::paths::{from_workspace, is_whole_workspace, plain_part};
 use crate::workflow::schema::{Env, OnRunFailure, Program};
 use crate::workflow::shell::Named;
 use crate::workflow::{Command, Digest, TaskIx, TextOr, ToolKind, Work};
@@ -46,6 +47,11 @@ pub trait CurrentFiles {
     /// `None` unless there is a file of a script's size there.
     fn text(&self, path: &str) -> Option<String>;
 
+    fn is_file(&self, path: &str) -> bool;
+
+    /// What the script at `path` names, if it is run in `cwd`.
+    fn named_in_script(&self, path: &str, cwd: Option<&str>) -> Arc<Named>;
+
     /// For each name that leads to files, a digest of them.
     fn digests(&self, names: &BTreeSet<String>) -> BTreeMap<String, Digest>;
 }
@@ -74,15 +80,30 @@ pub fn named_by(call: &Call, workspace: &Path) -> Named {
     }
 }
 
-/// Every path that a run's own calls have named.
-pub fn named_in(state: &RunState) -> BTreeSet<String> {
+/// What the scripts of a command name, and the scripts that those start. A script is read as though it were for a shell,
+/// so only what looks like one file or folder is taken from it.
+pub fn named_in_scripts(call: &Call, named: &Named, files: &dyn CurrentFiles) -> Named {
+    const MOST_SCRIPTS: usize = 32;
+    let (mut all, mut unread) = (Named::default(), Vec::from_iter(named.scripts.clone()));
+    let Call::Command(command) = call else { return all };
+    while let Some(script) = unread.pop().filter(|_| all.scripts.len() < MOST_SCRIPTS) {
+        let inner = files.named_in_script(&script, command.cwd.as_deref());
+        unread.extend(inner.scripts.iter().filter(|it| all.scripts.insert((*it).clone())).cloned());
+        all.read.extend(inner.read.iter().filter(|it| !is_whole_workspace(it) && plain_part(it) == *it).cloned());
+    }
+    all
+}
+
+/// Every path that a run's own calls have named, themselves or through their scripts.
+pub fn named_in(state: &RunState, files: &dyn CurrentFiles) -> BTreeSet<String> {
     let mut seen = HashSet::new();
     let calls = state.effects().map(|(_, effect)| &effect.request.call);
     let distinct = calls.filter(|call| matches!(call, Call::File(_) | Call::Command(_)) && seen.insert(call.digest()));
-    distinct
-        .map(|call| named_by(call, &state.header.workspace))
-        .flat_map(|it| it.read.into_iter().chain(it.written))
-        .collect()
+    let of_one = |call| {
+        let named = named_by(call, &state.header.workspace);
+        named_in_scripts(call, &named, files).read.into_iter().chain(named.read).chain(named.written)
+    };
+    distinct.flat_map(of_one).collect()
 }
 
 /// What an agent's own work has read so far.
@@ -136,7 +157,9 @@ pub fn variables_of<'a>(
     files: &dyn CurrentFiles,
 ) -> BTreeSet<&'a String> {
     let (Call::Command(command), false) = (call, differing.is_empty()) else { return BTreeSet::new() };
-    let scripts = named_by(call, workspace).scripts.into_iter().filter_map(|script| files.text(&script));
+    let named = named_by(call, workspace);
+    let scripts = &named.scripts | &named_in_scripts(call, &named, files).scripts;
+    let scripts = scripts.iter().filter_map(|script| files.text(script));
     let texts: Vec<String> = scripts.chain([text_of(&command.program)]).collect();
     let is_named = |name: &str| {
         let is_letter = |sign: char| sign.is_alphanumeric() || sign == '_';

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use brush_parser::Token;
+use indexmap::IndexSet;
 use regex::{Captures, Regex};
 
 use super::{base_name, tokens};
@@ -17,7 +18,9 @@ const INTERPRETERS: [&str; 15] = [
     "sh", "bash", "dash", "zsh", "ksh", "fish", "python", "node", "ruby", "perl", "php", "lua", "Rscript", "pwsh", ".",
 ];
 /// The same, for those whose script only a repair looks for.
-const RUNNERS: [&str; 7] = ["source", "tsx", "ts-node", "deno", "bun", "uv", "pytest"];
+const RUNNERS: [&str; 6] = ["source", "tsx", "ts-node", "deno", "bun", "uv"];
+/// Programs that start the tests which they are given, or else all that they find.
+const TEST_RUNNERS: [&str; 2] = ["pytest", "unittest"];
 /// Words after which the name of the program is still to come.
 const WRAPPERS: [&str; 20] = [
     "!", "{", "if", "then", "elif", "else", "while", "until", "do", "time", "exec", "env", "timeout", "nice", "nohup",
@@ -28,6 +31,7 @@ const RECIPES: [(&str, &str); 4] =
     [("make", "Makefile"), ("make", "makefile"), ("make", "GNUmakefile"), ("just", "justfile")];
 /// How deep a quoted word is read as a script of its own, as in `sh -c '…'`.
 const NESTING: usize = 3;
+const MOST_FOLDERS: usize = 8;
 const LONGEST_PATH: usize = 1024;
 
 /// Each is a path from the workspace, or a glob.
@@ -70,7 +74,8 @@ enum Use {
 struct Reader<'a> {
     env: &'a Env,
     workspace: &'a Path,
-    /// Every folder that it may be in. A `cd` adds one, since a subshell or a branch may take it back.
+    /// The folder that it starts in, and then those that it may be in, the likeliest first. A subshell or a branch may
+    /// have taken a `cd` back.
     folders: Vec<PathBuf>,
     depth: usize,
     named: Named,
@@ -127,9 +132,7 @@ impl Reader<'_> {
         let program = words.get(at).map_or("", String::as_str);
         let arguments = words.get(at + 1..).unwrap_or_default();
         if let ("cd" | "pushd", [.., folder]) = (program, arguments) {
-            let latest = self.folders.last().into_iter().chain(self.folders.first());
-            let entered: BTreeSet<_> = latest.map(|from| from.join(folder)).collect();
-            return self.folders.extend(entered);
+            return self.enter(folder);
         }
         // Without a slash, a program is looked up on the PATH.
         if program.contains('/') {
@@ -146,6 +149,9 @@ impl Reader<'_> {
                 (None, _) => {}
             }
         }
+        if let Some(runner) = words.iter().position(|word| TEST_RUNNERS.contains(&base_name(word))) {
+            self.tests(&words[runner + 1..]);
+        }
         let is_filter = |word: &&String| *word == "." && ["jq", "yq", "tr"].contains(&program);
         for word in words[..at].iter().chain(arguments).filter(|word| !is_filter(word)) {
             self.add(word, Use::Read);
@@ -156,6 +162,27 @@ impl Reader<'_> {
         }
         // The text of a here-document may stand where a program would.
         self.loosely(program);
+    }
+
+    fn enter(&mut self, folder: &str) {
+        let (first, mut latest) = (self.folders[0].clone(), self.folders.split_off(1));
+        let entered =
+            latest.iter().take(2).chain([&first]).map(|from| from_workspace(self.workspace, from.join(folder)).into());
+        latest.splice(..0, Vec::from_iter(entered));
+        self.folders.extend(IndexSet::<PathBuf>::from_iter(latest).into_iter().take(MOST_FOLDERS));
+    }
+
+    fn tests(&mut self, arguments: &[String]) {
+        let mut given = arguments.iter().filter(|word| !word.starts_with('-') && *word != "discover").peekable();
+        let all = given.peek().is_none().then_some(".");
+        for test in given.filter_map(|word| word.split("::").next()).chain(all) {
+            if test.ends_with(".py") {
+                self.add(test, Use::Start);
+            } else {
+                self.add(&format!("{}.py", test.replace('.', "/")), Use::Start);
+                self.add(&format!("{test}/**/test_*.py"), Use::Start);
+            }
+        }
     }
 
     fn nested(&mut self, script: &str) {
@@ -187,8 +214,10 @@ impl Reader<'_> {
             }
             self.named.scripts.extend((used == Use::Start).then(|| path.clone()));
             self.named.replaced.extend((used == Use::Replace).then(|| path.clone()));
-            if matches!(used, Use::Append | Use::Replace) { &mut self.named.written } else { &mut self.named.read }
-                .insert(path);
+            match used {
+                Use::Append | Use::Replace => self.named.written.insert(path),
+                Use::Read | Use::Start => self.named.read.insert(path),
+            };
         }
     }
 }
@@ -231,6 +260,8 @@ mod tests {
             ("true && cat a.txt", "a.txt"),
             ("true\nsort < 'my file' > out", "my file"),
             ("cd sub && (cd deep; cat a.txt)", "sub/deep/a.txt"),
+            ("cd a && cd b && cd c && cd d && cat f", "a/b/c/d/f"),
+            ("(cd a; true); cd b; cd c; cat f", "b/c/f"),
             ("tool --config=conf/a.toml", "conf/a.toml"),
             ("curl -d @body.json host", "body.json"),
             ("echo \"v$(cat VERSION)\"", "VERSION"),
@@ -270,6 +301,7 @@ mod tests {
             ("true && timeout 5 ./go.sh a.txt", "go.sh"),
             ("if MODE=1 python3.12 -u go.py a.txt; then :; fi", "go.py"),
             ("uv run python go.py", "go.py"),
+            ("pytest -q tests/test_a.py::test_it", "tests/test_a.py"),
             ("python3 -m jobs.load a.txt", "jobs/load.py"),
         ] {
             assert_eq!(Vec::from_iter(named(script).scripts), [started], "{script}");

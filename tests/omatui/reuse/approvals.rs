@@ -72,7 +72,46 @@ fn the_changed_task_asks_itself_where_other_work_behind_the_go_ahead_is_done() {
     let sandbox = past_the_gate("echo >> drained");
     sandbox.write("deploy.sh", "true");
     assert_eq!(sandbox.json(REPAIR).exits(3).data()["state"], "paused");
+    sandbox.shell("omatui approvals reject last; omatui resume last").exits(4);
+    assert_eq!(sandbox.json("retry last").exits(3).data()["state"], "paused");
     assert_eq!(answer(&sandbox, "approve")["taskId"], "deploy");
     sandbox.json("resume last").exits(0);
     assert_eq!(sandbox.count("drained"), 1);
+}
+
+#[test]
+fn a_change_that_reaches_a_task_through_a_computed_value_counts_for_its_go_ahead() {
+    let sandbox = Sandbox::with(
+        "tasks:
+  - { id: go, run: 'true', effect: none, approval: always }
+  - { id: to, uses: builtin.assign, with: { it: staging } }
+  - { id: deploy, needs: [go, to], run: [test, '${{ tasks.to.output.output.it }}', '=', prod] }",
+    );
+    sandbox.shell("omatui run flow.yaml || omatui approvals approve last; omatui resume last").exits(4);
+    sandbox.edit("flow.yaml", "staging", "prod");
+    assert_eq!(sandbox.json(&format!("{REPAIR} --restart-successful")).exits(3).data()["state"], "paused");
+}
+
+#[test]
+fn a_yes_covers_the_scripts_behind_a_go_ahead_and_the_whole_folder_that_a_command_names() {
+    for tasks in [
+        "{ id: go, run: 'true', effect: none, approval: always }, { id: deploy, needs: go, run: sh deploy.sh }",
+        "{ id: go, run: ls ., approval: always }",
+    ] {
+        let sandbox = Sandbox::with(&format!("tasks: [{tasks}]"));
+        sandbox.write("deploy.sh", "true");
+        sandbox
+            .shell("omatui run flow.yaml || omatui approvals approve last; echo : > deploy.sh; omatui resume last")
+            .exits(3);
+        sandbox.shell("omatui approvals approve last-a2; omatui resume last > out.log").exits(0);
+    }
+}
+
+#[test]
+fn a_file_that_the_script_names_is_covered_too_but_one_that_keeps_changing_asks_only_once_more() {
+    let sandbox = Sandbox::with("tasks: [{ id: go, run: sh go.sh, approval: always }]");
+    sandbox.shell("echo '. ./.env' > go.sh; echo TO=staging > .env; omatui run flow.yaml").exits(3);
+    let again = "omatui approvals approve last; echo TO=prod >> .env; omatui resume last";
+    sandbox.shell(again).exits(3).says("though .env has changed");
+    sandbox.shell(&again.replace("approve last", "approve last-a2")).exits(0);
 }

@@ -79,3 +79,71 @@ tasks:
     sandbox.edit("flow.yaml", "undoes: [up]", "undoes: [upp]");
     sandbox.json("check flow.yaml").exits(2).says("did you mean `up`");
 }
+
+/// `up` and `down` say so in a log, and `work` fails.
+fn logged(down: &str) -> (Sandbox, String) {
+    failed(&format!(
+        "tasks:
+  - {{ id: up, run: echo up >> .omatui/log, compensate: {{ run: 'true' }} }}
+  - {{ id: work, needs: up, run: 'false' }}
+  - {{ id: down, needs: work, trigger: always, undoes: [up], {down} }}"
+    ))
+}
+
+#[test]
+fn one_teardown_frees_one_repeat() {
+    let (sandbox, first) = logged("run: test ! -e .omatui/stuck");
+    sandbox.write(".omatui/stuck", "");
+    sandbox.json(REPAIR).exits(4);
+    sandbox.json(&format!("repair flow.yaml {first}")).exits(3);
+    assert_eq!(sandbox.count(".omatui/log"), 2);
+
+    let (sandbox, _) = logged("run: 'true', effect: once");
+    for _ in 0..3 {
+        sandbox.json(&format!("{REPAIR} --waive down")).exits(4);
+    }
+    assert_eq!(sandbox.count(".omatui/log"), 2);
+}
+
+#[test]
+fn a_teardown_in_a_later_run_counts_even_after_that_run_is_deleted() {
+    let (sandbox, first) = logged("run: 'true', when: 'false'");
+    sandbox.edit("flow.yaml", ", when: 'false'", "");
+    let second = sandbox.json(REPAIR).exits(4).run_id();
+    assert_eq!(sandbox.json(&format!("repair flow.yaml {first} --plan")).data()["repairRoots"][0], "up");
+    sandbox.json(&format!("gc --run {second}")).exits(0);
+    question(sandbox.json(&format!("repair flow.yaml {first} --plan")));
+}
+
+#[test]
+fn a_clean_up_that_did_only_part_of_its_work_is_asked_about_and_leaves_the_undo_step_in_place() {
+    let (sandbox, _) = logged("foreach: ['true', 'false'], run: ['${{ vars.item }}']");
+    question(sandbox.json(REPAIR));
+    sandbox.json("compensate last").exits(0);
+}
+
+#[test]
+fn each_clean_up_of_a_sub_workflow_undoes_what_it_names() {
+    let (sandbox, _) = failed(
+        "subworkflows:
+  it:
+    tasks:
+      - { id: db, run: 'true' }
+      - { id: web, run: 'true' }
+      - { id: test, needs: web, run: test -e mended }
+      - { id: rmdb, needs: db, trigger: always, undoes: [db], run: 'true' }
+      - { id: rmweb, needs: test, trigger: always, undoes: [web], run: 'true' }
+tasks: [{ id: a, uses: 'workflow:it' }]",
+    );
+    mend(&sandbox);
+    executes(&sandbox, REPAIR, &["a--web", "a--test", "a--rmweb", "a"]);
+}
+
+#[test]
+fn a_task_that_undoes_another_and_is_no_clean_up_keeps_its_own_guard() {
+    let (sandbox, _) = failed(
+        "tasks: [{ id: stage, run: echo 1 }, { id: promote, needs: stage, undoes: [stage], run: 'true' }, { id: tell, needs: promote, run: 'false' }]",
+    );
+    sandbox.edit("flow.yaml", "echo 1", "echo 2");
+    sandbox.human(&format!("{REPAIR} --restart-successful")).exits(3).says("--repeat promote");
+}

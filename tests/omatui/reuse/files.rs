@@ -51,7 +51,7 @@ fn the_target_of_a_redirection_is_not_read() {
 fn reads_narrows_a_task_to_what_it_lists_and_may_be_written_after_the_fact() {
     let sandbox = broken("mkdir src; touch src/a.c README.md", "{ id: build, run: 'true' }");
     sandbox.write("README.md", "more");
-    sandbox.human(REPAIR).exits(3).says("say what `build` reads").says("`reads: []`");
+    sandbox.human(REPAIR).exits(3).says("list all that `build` reads").says("`reads: []`");
     sandbox.edit("flow.yaml", "id: build,", "id: build, reads: [src],");
     asks_nothing(&sandbox);
     sandbox.write("src/b.h", "");
@@ -192,4 +192,23 @@ fn in_a_folder_that_git_ignores_a_file_counts_against_whoever_names_it_or_made_i
     asks_nothing(&sandbox);
     sandbox.shell("rm -r dist").exits(0);
     asks(&sandbox, &["dist/app"], &["build"]);
+}
+
+#[test]
+fn what_a_script_names_counts_even_where_the_workspace_alone_would_not_say_so() {
+    let scripts = "mkdir app; echo dist > .gitignore; echo true > smoke.sh; echo '. ./lib.sh' > build.sh; \
+                   echo 'test ! -e .env || cat .env; mkdir dist; cp -r smoke.sh app dist' > lib.sh";
+    for (edit, file) in [
+        ("echo : > smoke.sh", "smoke.sh"),
+        ("touch app/config.json", "app/config.json"),
+        ("touch .env", ".env"),
+        ("rm -r dist", "dist/smoke.sh"),
+    ] {
+        let sandbox = unrun(scripts, "{ id: build, run: sh build.sh }");
+        sandbox.edit("flow.yaml", "run: test", "run: sh smoke.sh; test");
+        sandbox.json("run flow.yaml").exits(4);
+        asks_nothing(&sandbox);
+        sandbox.shell(edit).exits(0);
+        asks(&sandbox, &[file], &["build"]);
+    }
 }

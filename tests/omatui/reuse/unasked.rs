@@ -23,6 +23,19 @@ fn a_fix_in_the_workflow_or_in_the_failed_tasks_own_script_is_one_command() {
 }
 
 #[test]
+fn the_tests_that_a_failed_task_runs_are_its_own_scripts() {
+    for runner in ["pytest", "pytest tests", "python3 -m unittest tests.test_a"] {
+        let sandbox = unrun("mkdir tests; touch tests/test_a.py tests/data.py", BUILD);
+        sandbox.edit("flow.yaml", "run: test", &format!("run: exit 1; {runner}; test"));
+        sandbox.json("run flow.yaml").exits(4);
+        sandbox.write("tests/test_a.py", "pass");
+        asks_nothing(&sandbox);
+        sandbox.write("tests/data.py", "pass");
+        asks(&sandbox, &["tests/data.py"], &["build"]);
+    }
+}
+
+#[test]
 fn a_script_that_a_reused_task_starts_too_is_not_assumed() {
     let sandbox = unrun("echo true > lib.sh", "{ id: build, run: true; . ./lib.sh }, { id: other, run: 'true' }");
     sandbox.edit("flow.yaml", "run: test", "run: true; . ./lib.sh; test");
@@ -98,4 +111,13 @@ fn what_a_compensation_or_another_repair_of_the_lineage_did_does_not_count() {
     sandbox.json(REPAIR).exits(4);
     sandbox.json(&format!("compensate {first}")).exits(0);
     sandbox.json(&format!("repair flow.yaml {first} --plan")).exits(0);
+}
+
+#[test]
+fn what_another_repair_made_by_running_a_reused_task_anew_counts() {
+    let sandbox = unrun("true", "{ id: build, effect: none, run: echo $V > out.bin, env: { V: '${{ inputs.v }}' } }");
+    sandbox.write("flow.yaml", format!("inputs: {{ v: 1 }}\n{}", sandbox.read("flow.yaml")));
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.json(&format!("{REPAIR} --input v=2 --restart-successful")).exits(4);
+    sandbox.human(&format!("repair flow.yaml {first}")).exits(3).says("out.bin changed");
 }

@@ -22,6 +22,7 @@ fn a_variable_counts_if_it_is_named_chooses_a_target_or_is_a_secret() {
         ("TARGET", "true", "run: [printenv, TARGET]"),
         ("TARGET", "echo 'echo ${TARGET}' > go.sh", "run: true && sh go.sh"),
         ("TARGET", "echo 'all: ; @echo $(TARGET)' > Makefile", "run: make"),
+        ("TARGET", "echo '. ./lib.sh' > go.sh; echo 'T=$TARGET' > lib.sh", "run: sh go.sh"),
         ("KUBECONFIG", "true", "run: 'true'"),
         ("PGHOST", "true", "run: 'true'"),
         ("TOKEN", "true", "run: 'true', env: { T: { env: TOKEN } }"),
@@ -114,4 +115,13 @@ fn a_probe_is_not_asked_about_another_target() {
     assert!(!sandbox.path("prod").exists() && sandbox.effects("last")[0]["status"] == "uncertain");
     sandbox.json_with(PROD, &format!("effects probe {effect} --unrelated TARGET")).exits(0);
     sandbox.json_with(STAGING, REPAIR).exits(0);
+}
+
+#[test]
+fn an_undo_step_is_held_against_the_run_that_did_the_work() {
+    let sandbox = unrun("true", "{ id: build, run: 'true', compensate: { run: echo $TARGET } }");
+    sandbox.json_with(STAGING, "run flow.yaml").exits(4);
+    sandbox.json_with(PROD, REPAIR).exits(4);
+    sandbox.json_with(PROD, "compensate last").refused("variable_changed");
+    sandbox.json_with(STAGING, "compensate last").exits(0);
 }

@@ -86,3 +86,38 @@ fn memory_is_rebuilt_in_the_order_in_which_it_was_read_and_written() {
     sandbox.json("replay last");
     asks_nothing(&sandbox);
 }
+
+#[test]
+fn a_kept_result_falls_with_its_compensation_and_an_edited_task_is_not_offered_a_waiver() {
+    let tasks = "{ id: make, run: test ! -s source }, { id: build, needs: make, run: 'true', effect: once, compensate: { run: 'true' } }";
+    let sandbox = unrun("touch source", tasks);
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.write("source", "bad");
+    let second = sandbox.json(&way_on(&sandbox.human(REPAIR), "run them again")).exits(4).run_id();
+    sandbox.edit("flow.yaml", "run: 'true', effect: once", "run: ':', effect: once");
+    assert!(!sandbox.human(REPAIR).exits(3).stdout.contains("--waive"));
+    sandbox.json(&format!("compensate {first}")).exits(0);
+    let plan = sandbox.json(&format!("repair flow.yaml {second} --repeat make --waive build --plan"));
+    assert_eq!(planned(&plan, "build")["disposition"], "execute");
+}
+
+#[test]
+fn no_diff_is_shown_once_a_secret_has_changed() {
+    let sandbox = unrun(
+        &format!("echo first-token > .envrc; {COMMIT}"),
+        "{ id: build, run: 'true', env: { T: { env: TOKEN } } }",
+    );
+    sandbox.json_with(&[("TOKEN", "first-token")], "run flow.yaml").exits(4);
+    sandbox.write(".envrc", "other-token");
+    assert!(!sandbox.human(REPAIR).exits(3).says(".envrc").stdout.contains("-token"));
+}
+
+#[test]
+fn a_glob_does_not_reach_into_the_ids_of_items() {
+    let sandbox = broken(
+        "touch source",
+        "{ id: send, foreach: [a], run: 'true' }, { id: send-log, run: 'true' }, { id: build, run: 'true' }",
+    );
+    sandbox.write("source", "1");
+    sandbox.json(&format!("{REPAIR} --restart-successful --repeat 'send-*' --repeat build")).exits(3);
+}
