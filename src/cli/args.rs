@@ -100,10 +100,30 @@ pub enum Verb {
         /// This task is gone, and no new task does its work
         #[arg(long, value_name = "TASK")]
         waive: Vec<String>,
+        /// Run this slot of the workflow's schedule, by hand
+        #[arg(long, value_name = "TIME")]
+        slot: Option<String>,
         #[command(flatten)]
         meaning: AgainArgs,
         #[command(flatten)]
         driving: Driving,
+    },
+    /// Start scheduled runs, time out paused ones, and tell hooks of owners that died
+    Scheduler {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Do what is due and exit, for cron or a systemd timer
+        #[arg(long)]
+        once: bool,
+    },
+    /// List a workflow's coming slots, and what became of the latest
+    Schedules {
+        file: PathBuf,
+        /// List those after this time [default: now]
+        #[arg(long, value_name = "TIME")]
+        from: Option<String>,
+        #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+        count: u16,
     },
     /// Have a coordinator agent turn a goal into a workflow
     Plan {
@@ -144,6 +164,19 @@ pub enum Verb {
         run: String,
         #[command(flatten)]
         changes: UnrelatedArgs,
+        #[command(flatten)]
+        driving: Driving,
+    },
+    /// Send a signal that a run waits for, or will, and go on with the run if it has paused for that
+    Signal {
+        run: String,
+        name: String,
+        /// Put a value in the wait's output. It is JSON, or else text
+        #[arg(long = "input", value_name = "K=V", value_parser = pair)]
+        inputs: Vec<(String, String)>,
+        /// Why, for the record
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
         #[command(flatten)]
         driving: Driving,
     },
@@ -194,9 +227,12 @@ pub enum Verb {
     /// Look at effects, and settle those whose outcome is unknown
     #[command(subcommand)]
     Effects(EffectsCommand),
-    /// Answer what runs are asking: tasks, rounds and patches
+    /// Answer what runs are asking: questions, tasks, rounds and patches
     #[command(subcommand)]
     Approvals(ApprovalsCommand),
+    /// Deal with hooks that failed
+    #[command(subcommand)]
+    Hooks(HooksCommand),
     /// Govern which recovery action each kind of failure gets
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -248,6 +284,7 @@ impl Verb {
     pub fn workflow(&self) -> Option<(&Path, Option<&str>)> {
         match self {
             Self::Run { workflow, .. } => Some((&workflow.file, None)),
+            Self::Schedules { file, .. } => Some((file, None)),
             Self::Open { target } => Some((Path::new(target), None)).filter(|(file, _)| file.is_file()),
             Self::Repair { file, run, .. } | Self::Retry { file: Some(file), run, .. } => Some((file, Some(run))),
             _ => None,
@@ -258,9 +295,12 @@ impl Verb {
 #[derive(Debug, Args)]
 pub struct WorkflowArgs {
     pub file: PathBuf,
-    /// Set an input. The value is JSON, or else text
+    /// Set an input. Unless the input declares a type, the value is JSON, or else text
     #[arg(long = "input", value_name = "K=V", value_parser = pair)]
     pub inputs: Vec<(String, String)>,
+    /// Set inputs from a YAML or JSON file
+    #[arg(long, value_name = "FILE")]
+    pub inputs_file: Option<PathBuf>,
     /// The team for an open-multi-agent file that has none
     #[arg(long, value_name = "FILE")]
     pub team: Option<PathBuf>,
@@ -309,6 +349,9 @@ pub struct RepairArgs {
     /// These commands declare no effect and succeeded, but are safe to run again
     #[arg(long, value_name = "GLOB")]
     pub repeat: Vec<String>,
+    /// Leave this finished task and its descendants as they are, though tasks before it run again
+    #[arg(long, value_name = "TASK")]
+    pub keep: Vec<String>,
     /// Take one of the workflow's recovery actions before this failed task runs again
     #[arg(long = "action", value_name = "TASK=ACTION", value_parser = pair)]
     pub actions: Vec<(String, String)>,
@@ -409,9 +452,25 @@ pub enum ApprovalsCommand {
     /// List what is waiting, with exactly what each would do
     List { run: Option<String> },
     /// Say yes. A paused run then goes on with `resume`
-    Approve(ApprovalArgs),
-    /// Say no. To a task or a round this stops the run; to a patch it lets the outcome stand
+    Approve {
+        #[command(flatten)]
+        approval: ApprovalArgs,
+        /// Fill in a field of a question
+        #[arg(long = "input", value_name = "K=V", value_parser = pair)]
+        inputs: Vec<(String, String)>,
+    },
+    /// Say no. To a question, a task or a round this stops the run; to a patch it lets the outcome stand
     Reject(ApprovalArgs),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum HooksCommand {
+    /// List the events that hooks have failed to take
+    List,
+    /// Try one again now, or with no id all of them
+    Retry { id: Option<String> },
+    /// Give up on one
+    Dismiss { id: String },
 }
 
 #[derive(Debug, Subcommand)]

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Url};
 use rustls::crypto::CryptoProvider;
@@ -54,6 +55,18 @@ impl Link {
             builder = builder.tls_certs_only([]);
         }
         builder.build().map_err(|error| Failure::new(FailureKind::Io, format!("cannot set up HTTP: {}", cause(&error))))
+    }
+}
+
+/// A client is kept because making one reads the system's certificates.
+#[derive(Default)]
+pub struct Clients(Mutex<BTreeMap<Link, Client>>);
+
+impl Clients {
+    pub fn get(&self, link: Link) -> Result<Client, Failure> {
+        let mut clients = self.0.lock();
+        let client = clients.get(&link).cloned().map_or_else(|| link.client(), Ok)?;
+        Ok(clients.entry(link).or_insert(client).clone())
     }
 }
 

@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::workflow::Plan;
-use crate::workflow::schema::{EnvFile, Secret};
+use crate::workflow::schema::{EnvFile, Policy, Secret};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -17,6 +17,9 @@ pub struct Site {
     pub workspace: PathBuf,
     /// The only folders that secret files may be in; `None` allows any.
     pub secret_roots: Option<Vec<String>>,
+    /// Where requests may go, and how. A worker makes none.
+    #[serde(skip)]
+    pub policy: Policy,
     /// Any effect may come across any of these.
     pub secrets: BTreeSet<Secret>,
     pub env_file: Option<EnvFile>,
@@ -30,7 +33,14 @@ const LINKS: usize = 40;
 impl Site {
     pub fn of(plan: &Plan, workspace: PathBuf) -> Self {
         let (secret_roots, env_file) = (plan.policy.secret_file_roots.clone(), plan.env_file.clone());
-        Self { workspace, secret_roots, secrets: plan.secrets(), env_file, former_env_files: Vec::new() }
+        Self {
+            workspace,
+            secret_roots,
+            policy: plan.policy.clone(),
+            secrets: plan.secrets(),
+            env_file,
+            former_env_files: Vec::new(),
+        }
     }
 
     /// Where `path` really leads. Unlike `fs::canonicalize`, this also follows a path that does not exist yet.

@@ -1,5 +1,6 @@
 //! Performs the core's orders, each by the means that its call needs.
 
+use super::http::Clients;
 use std::path::PathBuf;
 
 use super::files;
@@ -8,6 +9,7 @@ use super::mcp::Servers;
 use super::model::Models;
 use super::process::{CommandToRun, Custody, GroupJournal, LogPaths};
 use super::remote::Remote;
+use super::request::HttpCall;
 use super::site::Site;
 use crate::run::{Answer, Call, Ending, Failure, Invocation, Order};
 use crate::workflow::schema::{FailureKind, McpServer};
@@ -18,17 +20,23 @@ pub struct World {
     remote: Remote,
     models: Models,
     servers: Servers,
+    clients: Clients,
 }
 
 impl World {
     /// `journal` is the file in which the run's process groups are noted, for [`survivor`](super::survivor).
     pub fn new(journal: PathBuf) -> Self {
-        let (remote, models, servers) = Default::default();
-        Self { journal: GroupJournal::new(journal), remote, models, servers }
+        let (remote, models, servers, clients) = Default::default();
+        Self { journal: GroupJournal::new(journal), remote, models, servers, clients }
     }
 
     pub async fn perform(&self, site: &Site, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
         match &order.call {
+            Call::Command(invocation) if invocation.headers.is_some() => {
+                let call =
+                    HttpCall { clients: &self.clients, site, invocation, idempotency_key: &order.idempotency_key };
+                call.send(Some(&logs.stdout), kill).await
+            }
             Call::Command(invocation) => match &invocation.runs_on {
                 Some(queue) => self.remote.run(job(order, invocation), queue, site, logs, kill).await,
                 None => job(order, invocation).run(site, Custody::Effect(&self.journal), logs, kill).await,
@@ -60,12 +68,14 @@ impl World {
     }
 }
 
-/// Runs a probe on this machine, and blocks. `order` is the effect's own, with the probe as its program.
-pub fn probe(site: &Site, order: &Order) -> Ending {
+/// Runs a probe or a hook on this machine, and blocks. A probe's `order` is its effect's, with the probe as its program.
+pub fn run_aside(site: &Site, order: &Order) -> Ending {
     let Call::Command(invocation) = &order.call else { return misdirected(&order.call) };
+    let request = HttpCall { clients: &Clients::default(), site, invocation, idempotency_key: &order.idempotency_key };
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) if invocation.headers.is_some() => runtime.block_on(request.send(None, Kill::never())),
         Ok(runtime) => runtime.block_on(job(order, invocation).run_unlogged(site, Custody::Probe, Kill::never())),
-        Err(error) => Ending::Failed(Failure::new(FailureKind::Io, format!("cannot probe: {error}"))),
+        Err(error) => Ending::Failed(Failure::new(FailureKind::Io, format!("cannot start it: {error}"))),
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::Duration;
 
+use super::claims::LockLookup;
 use super::clock;
 use super::notes::files_of;
 use crate::effects;
@@ -13,8 +14,8 @@ use crate::effects::FilesIn;
 use crate::ledger::{Fence, Ledger, LedgerError, RunLock, Stamp, Writer};
 use crate::repair::{CompensationPlan, Undoing, plan_compensation};
 use crate::run::{
-    Decided, Decision, Event, Header, History, Input, Machine, Recorded, Refusal, RunKind, RunState, Signed, Time,
-    record,
+    Decided, Decision, Event, Header, History, Input, Machine, Recorded, Refusal, RunKind, RunState, Signed,
+    Surroundings, Time, record,
 };
 
 /// A commit that fails is tried this often, at this interval, since a full disk is often full only for a moment.
@@ -49,7 +50,9 @@ impl<'a> Committer<'a> {
     pub fn new(ledger: &'a Ledger, state: RunState, actor: &str) -> Result<Self, LedgerError> {
         let (Header { id, lineage, .. }, plan) = (&state.header, &state.plan);
         let (others, history) = (ledger.stamp_of_others(lineage, Some(id))?, ledger.history(lineage, id)?);
-        let slots = effects::room_for(plan.runtime.concurrency().min(plan.tasks.len()));
+        let may_grow = plan.tasks.iter().any(|(_, task)| task.is_scaffold());
+        let slots =
+            effects::room_for(plan.runtime.concurrency().min(if may_grow { usize::MAX } else { plan.tasks.len() }));
         let (told, fence, files) = (state.seq, ledger.fence(id), files_of(ledger.layout(), &state));
         let machine = Machine::new(state, history).with_slots(slots);
         Ok(Self { ledger, actor: actor.to_owned(), machine, told, others, fence, files, duty: None })
@@ -116,10 +119,12 @@ impl<'a> Committer<'a> {
             }
         }
         let others = ledger.lookup_for_owner(&self.machine.state().header);
-        let mut stepped = self.machine.step(now, &others, &self.files, inputs);
+        let locks = LockLookup::new(ledger, &self.machine.state().header);
+        let mut stepped =
+            self.machine.step(now, Surroundings { others: &others, files: &self.files, claims: &locks }, inputs);
         decided.events.append(&mut stepped.events);
         (decided.actions, decided.probes) = (stepped.actions, stepped.probes);
-        let claims = others.finish()?;
+        let (claims, rests_on_locks) = (others.finish()?, locks.finish()?);
 
         if !decided.events.is_empty() {
             let (asked, writer) = (clock::now(), lock.map_or_else(|| self.lock(), Ok)?);
@@ -127,6 +132,7 @@ impl<'a> Committer<'a> {
             // So an operator's decision can never slip in between the owner's last look and its pause.
             let is_overtaken = ledger.data_version()? != version
                 && (latest != seen
+                    || rests_on_locks
                     || self.catch_up_on_lineage()?
                     || !claims.still_hold(ledger, self.machine.state())?);
             if is_overtaken || clock::now().millis_since(asked) > STALE_MILLIS {
@@ -161,8 +167,8 @@ impl<'a> Committer<'a> {
     fn cancel_by_signal(&mut self, is_repeated: bool, at: Time) -> Result<Vec<Recorded>, LedgerError> {
         let state = self.machine.state();
         let decision = if is_repeated { Decision::Kill } else { Decision::Cancel };
-        let signed = Signed { actor: self.actor.clone(), reason: Some("interrupted by a signal".to_owned()) };
-        let events = record(state, &History::default(), &decision, &signed).unwrap_or_default();
+        let signed = Signed { actor: self.actor.clone(), reason: Some(Signed::BY_SIGNAL.to_owned()) };
+        let events = record(state, &History::default(), &decision, &signed, at).unwrap_or_default();
         let recorded: Vec<_> = (state.seq + 1..).zip(events).map(|(seq, event)| Recorded { seq, at, event }).collect();
         recorded.iter().try_for_each(|recorded| self.machine.absorb(recorded))?;
         Ok(recorded)

@@ -1,6 +1,7 @@
 //! Drives one run: decide, commit, act.
 
 mod chores;
+mod claims;
 mod clock;
 mod commit;
 mod notes;
@@ -9,6 +10,7 @@ mod performer;
 mod probe;
 
 pub use chores::keep_artifact;
+pub use claims::{elsewhere, first_in_line};
 pub use clock::now;
 pub use commit::{AUTOMATIC_REASON, AutomaticCompensation};
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::effects::{FilesIn, Look};
 use crate::ledger::{Layout, Ledger, LedgerError, NoteParts};
 use crate::repair::Span;
 use crate::run::rules::dependence::{Excuses, named_in, variables_of};
-use crate::run::{Call, Effect, Ending, Note, Phase, RunState, Time};
+use crate::run::{Call, Effect, Ending, Invocation, Note, Phase, RunState, Time};
 
 /// The workspace and the variables as they are now, for a run that is about to get an owner. `past` are the runs that
 /// it goes on from, and `earlier` their latest note.
@@ -64,7 +64,9 @@ pub fn note_stop(ledger: &Ledger, state: &RunState) {
 
 /// When each call of a run could have changed files. One whose end nobody saw is taken to have ended at once.
 pub fn spans<'a>(layout: &Layout, state: &'a RunState) -> Vec<Span<'a>> {
-    let local = state.effects().filter(|(_, it)| !matches!(it.request.call, Call::Model(_)));
+    let local = state.effects().filter(|(_, it)| {
+        !matches!(it.request.call, Call::Model(_) | Call::Command(Invocation { headers: Some(_), .. }))
+    });
     let span = |(number, effect): (_, &'a Effect)| {
         let start = effect.started_at?;
         let is_unseen = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());

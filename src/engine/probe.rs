@@ -80,7 +80,7 @@ impl Probe {
     ) -> Result<BTreeSet<String>, LedgerError> {
         let calls = state.effect(effect).and_then(|effect| {
             let Call::Command(sent) = &effect.request.call else { return None };
-            let probe = Call::Command(Invocation { program: program.clone(), ..sent.clone() });
+            let probe = Call::Command(sent.as_probe(program));
             Some([effect.request.call.clone(), probe].map(|call| (call, effect.started_at)))
         });
         changed_variables(ledger, state, calls.into_iter().flatten(), &mut Excuses::new(unrelated))
@@ -89,11 +89,11 @@ impl Probe {
     /// Runs `program` as the effect's own command was run, and blocks. `None` if the effect is no command.
     pub fn ask(state: &RunState, effect: EffectNo, program: &Program, env: &Env) -> Option<Self> {
         let order = order(state, effect)?;
-        let Call::Command(mut call) = order.call.clone() else { return None };
-        (call.program, call.runs_on, call.timeout_seconds) = (program.clone(), None, Some(TIMEOUT_SECONDS));
+        let Call::Command(sent) = &order.call else { return None };
+        let mut call = Invocation { runs_on: None, timeout_seconds: Some(TIMEOUT_SECONDS), ..sent.as_probe(program) };
         call.shell = call.shell.or_else(|| state.plan.shell.clone());
         call.env = env.clone().into_iter().chain(call.env).collect();
-        let ending = effects::probe(&site(state), &Order { call: Call::Command(call), ..order });
+        let ending = effects::run_aside(&site(state), &Order { call: Call::Command(call), ..order });
         let (answer, stdout) = match &ending {
             Ending::Answered(Answer::Exited(it)) if it.exit_code == 0 => (ProbeAnswer::Applied, it.stdout.clone()),
             Ending::Answered(Answer::Exited(it)) if it.exit_code == NOT_APPLIED_EXIT_CODE => {
@@ -169,6 +169,7 @@ impl ProbeRequest {
             &History::default(),
             &Decision::Reconcile { effect: number, finding, evidence: None },
             &signed,
+            now(),
         ) {
             Ok(events) => writer.record(&mut state, now(), events).and_then(|()| writer.commit())?,
             Err(refusal) => return Ok(ProbeOutcome::Unclear(format!("{}, but {refusal}", probe.detail))),
@@ -209,7 +210,8 @@ impl ProbeAnswer {
 pub fn survivor(layout: &Layout, state: &RunState, number: EffectNo) -> Option<Survivor> {
     let effect = state.effect(number).filter(|effect| effect.verdicts.is_empty())?;
     let unattended = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
-    let may_live = match effect.request.call {
+    let may_live = match &effect.request.call {
+        Call::Command(call) if call.headers.is_some() => false,
         // Its worker is seeing it through, even if that happens to be on this machine.
         Call::Command(_) if effect.phase == Phase::Started && effect.request.call.queue().is_some() => false,
         // A command that ended in doubt may have left its work to something in the background.

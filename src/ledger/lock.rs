@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata, TryLockError};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -18,9 +18,7 @@ impl RunLock {
     /// `None` if another process owns the run.
     pub fn take(layout: &Layout, run: &RunId) -> Result<Option<Self>> {
         let path = layout.lock(run);
-        path.parent().map_or(Ok(()), create_private_folder)?;
-        let file = File::options().append(true).read(true).create(true).mode(0o600).open(&path);
-        let file = file.map_err(LedgerError::at(&path))?;
+        let file = open(&path)?;
         // Onlookers hold the lock for an instant, and so does an owner that has just paused its run.
         for _ in 0..25 {
             match file.try_lock() {
@@ -49,6 +47,33 @@ impl RunLock {
             (file.metadata().map(identity).ok(), path.metadata().map(identity).map_err(LedgerError::at(&path))?);
         Ok((given == Some(real) && file.try_lock().is_ok()).then_some(Self(file)))
     }
+}
+
+/// Held by whoever is delivering an alert, so that two processes do not both do it.
+#[derive(Debug)]
+pub struct AlertLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl AlertLock {
+    /// `None` if another process has it.
+    pub fn take(layout: &Layout, alert: &str) -> Result<Option<Self>> {
+        let path = layout.lock(&alert.into());
+        let file = open(&path)?;
+        Ok(file.try_lock().is_ok().then(|| Self { path, _file: file }))
+    }
+}
+
+impl Drop for AlertLock {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    path.parent().map_or(Ok(()), create_private_folder)?;
+    File::options().append(true).read(true).create(true).mode(0o600).open(path).map_err(LedgerError::at(path))
 }
 
 pub(super) fn is_locked(path: &Path) -> bool {

@@ -13,9 +13,10 @@ use super::lock::RunLock;
 use super::mutations::{COLUMNS, mutation, word};
 use super::workflows::Identity;
 use crate::run::guard::{
-    Disappearance, Elsewhere, JobState, OpenRun, OtherRuns, Precedent, TaskJob, TaskVersion, TaskVersions, Tie,
+    Disappearance, Elsewhere, JobState, JobTerms, OpenRun, OtherRuns, Precedent, TaskJob, TaskVersion, TaskVersions,
+    Tie,
 };
-use crate::run::{Answer, EffectId, Ending, Event, Header, Lineage, Mutation, RunId, RunState, RunStatus};
+use crate::run::{Answer, EffectId, Ending, Event, Header, Lineage, Mutation, RunId, RunState, RunStatus, Time};
 use crate::workflow::{Digest, Plan, TaskIx};
 
 /// The ledger as one run sees it, whether or not that run is in it yet.
@@ -26,6 +27,7 @@ pub struct Lookup<'a> {
     /// `None` is the workflow that the run is recorded under.
     workflow: Option<Identity>,
     is_again: bool,
+    slot: Option<Time>,
     standpoint: OnceCell<Standpoint>,
     /// The pure core knows nothing of storage, so what goes wrong while it asks waits here for [`Self::finish`].
     failure: RefCell<Option<LedgerError>>,
@@ -56,6 +58,22 @@ struct Standpoint {
     again: i64,
     /// No other lineage has run the workflow.
     is_alone: bool,
+    /// The runs that can be of the same job, as far as slots go.
+    peers: Vec<Peers>,
+}
+
+/// The runs of one slot, or of none, that were created between a time and another run.
+#[derive(Clone, Copy)]
+struct Peers {
+    slot: Option<Time>,
+    since: Time,
+    before: i64,
+}
+
+impl Peers {
+    fn of(slot: Option<Time>) -> Self {
+        Self { slot, since: Time(0), before: i64::MAX }
+    }
 }
 
 impl Ledger {
@@ -65,13 +83,14 @@ impl Ledger {
     }
 
     /// Reads nothing until it is asked something.
-    pub fn lookup_for_owner(&self, Header { id, lineage, again, .. }: &Header) -> Lookup<'_> {
+    pub fn lookup_for_owner(&self, Header { id, lineage, again, slot, .. }: &Header) -> Lookup<'_> {
         Lookup {
             ledger: self,
             run: id.clone(),
             lineage: lineage.clone(),
             workflow: None,
             is_again: *again,
+            slot: *slot,
             standpoint: OnceCell::new(),
             failure: RefCell::default(),
             claims: RefCell::default(),
@@ -97,7 +116,7 @@ impl Lookup<'_> {
         let unfinished = self.unfinished(&state.plan, &changes)?;
         for change in changes {
             let is_keyed = change.former_key.as_ref().map(|_| true);
-            let holding = self.holding(&change.name, &change.runs, is_keyed)?.map(|(past, ..)| past);
+            let holding = self.holding(&change.name, &change.runs, is_keyed, None)?.map(|(past, ..)| past);
             let past =
                 if holding.is_some() || is_keyed.is_some() { holding } else { self.since_first(&change, state)? };
             let Some(past) = past else { continue };
@@ -121,7 +140,26 @@ impl Lookup<'_> {
             self.workflow.as_ref().map_or_else(|| self.ledger.kin_of(&self.run), |it| self.ledger.kin(it))?.as_json();
         let others = "SELECT 1 FROM json_each(?) CROSS JOIN runs ON workflow = value WHERE lineage != ? LIMIT 1";
         let is_alone = !self.ledger.has_row(others, [&kin, &self.lineage.0])?;
-        Ok(self.standpoint.get_or_init(|| Standpoint { kin, first: first.unwrap_or(i64::MAX), again, is_alone }))
+        let first = first.unwrap_or(i64::MAX);
+        let peers = if is_alone { Vec::new() } else { self.peers(&kin, first)? };
+        Ok(self.standpoint.get_or_init(|| Standpoint { kin, first, again, is_alone, peers }))
+    }
+
+    /// A run with no slot is the same job as others with none, and as that of the slot which was then the newest.
+    fn peers(&self, kin: &str, first: i64) -> Result<Vec<Peers>> {
+        let one = |query, bound: i64| {
+            self.ledger.row(query, params![bound, kin], |row| Ok(row.get::<_, Option<i64>>(0)?)).map(Option::flatten)
+        };
+        let Some(slot) = self.slot else {
+            let newest = "SELECT max((SELECT max(slot) FROM runs WHERE workflow = value AND slot IS NOT NULL AND key < ?)) FROM json_each(?)";
+            let newest = one(newest, first)?.map(|slot| Peers::of(Some(Time(slot))));
+            return Ok([Peers::of(None)].into_iter().chain(newest).collect());
+        };
+        let next = "SELECT min((SELECT key FROM runs WHERE workflow = value AND slot > ? ORDER BY slot LIMIT 1)) FROM json_each(?)";
+        Ok(vec![
+            Peers::of(Some(slot)),
+            Peers { slot: None, since: slot, before: one(next, slot.0)?.unwrap_or(i64::MAX) },
+        ])
     }
 
     /// Of the tasks whose names lie between these two.
@@ -146,29 +184,39 @@ impl Lookup<'_> {
 
     /// The newest mutation of each kind that another lineage has made for the job, unless a success has since closed that.
     fn job(&self, job: &TaskJob<'_>, versions: &TaskVersions) -> Result<Vec<Precedent>> {
-        let Standpoint { kin, first, again, is_alone } = self.standpoint()?;
+        let Standpoint { kin, first, again, is_alone, peers } = self.standpoint()?;
         let tie = |run: i64, state| Tie::Job { state, is_later: run > *first, is_lifted: run < *again };
         // Only the index is read, since nearly all that it finds is closed.
         let newest = "WITH kinds (kind) AS (VALUES (0), (1), (2), (3), (4))
                       SELECT runs.key, runs.job, kinds.kind FROM json_each(?1) kin CROSS JOIN kinds CROSS JOIN runs ON runs.key = (
                           SELECT run FROM mutations m INDEXED BY mutations_by_job
                           WHERE m.workflow = kin.value AND name = ?4 AND m.job = ?2 AND m.kind = kinds.kind AND m.kind IS NOT NULL
-                            AND (SELECT lineage FROM runs own WHERE own.key = run) != ?3
-                          ORDER BY run DESC LIMIT 1)";
+                            AND run < ?5 AND (SELECT lineage FROM runs own WHERE own.key = run) != ?3
+                ORDER BY run DESC LIMIT 1)
+            WHERE ?6 = 0 OR summary ->> '$.createdAt' >= ?6";
         let (mut found, mut precedents) = (Vec::new(), Vec::new());
         for version in versions.get(&job.written.name).into_iter().flatten().filter(|_| !is_alone) {
-            match (job.digest(&version.terms), version.last_run) {
-                (Some(digest), _) => {
-                    let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, word(row, 1)?, row.get::<_, u8>(2)?, digest));
-                    found.append(&mut self.ledger.rows(
-                        newest,
-                        params![kin, digest.bytes(), self.lineage.0, job.written.name],
-                        read,
-                    )?);
+            match (job.digest(&version.terms, None), version.last_run) {
+                (Some(_), _) if job.is_any_item() => {
+                    let found = self.of_any_item(job, &version.terms)?;
+                    precedents
+                        .extend(found.into_iter().map(|(past, run, state)| self.precedent(past, tie(run, state))));
+                }
+                (Some(_), _) => {
+                    for (digest, peers) in
+                        peers.iter().filter_map(|it| Some((job.digest(&version.terms, it.slot)?, it)))
+                    {
+                        let read =
+                            |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, word(row, 1)?, row.get::<_, u8>(2)?, digest));
+                        let params =
+                            params![kin, digest.bytes(), self.lineage.0, job.written.name, peers.before, peers.since.0];
+                        found.append(&mut self.ledger.rows(newest, params, read)?);
+                    }
                 }
                 // Nothing tells the jobs of then from this one, so any of them that is still open may be it.
                 (None, Some(last_run)) => {
-                    let holding = self.holding(&job.written.name, &(version.first_run..=last_run), Some(false))?;
+                    let holding =
+                        self.holding(&job.written.name, &(version.first_run..=last_run), Some(false), self.slot)?;
                     let elsewhere = holding.filter(|(.., lineage)| *lineage != self.lineage);
                     precedents.extend(elsewhere.map(|(past, run, _)| self.precedent(past, tie(run, JobState::Open))));
                 }
@@ -190,20 +238,56 @@ impl Lookup<'_> {
         Ok(precedents)
     }
 
+    /// For a list that is not yet known: a mutation of each kind that any item has made in a recent run of the job. Those
+    /// that this misses are found when each item is about to make its own.
+    fn of_any_item(&self, job: &TaskJob<'_>, terms: &JobTerms) -> Result<Vec<(Mutation, i64, JobState)>> {
+        let Standpoint { kin, first, peers, .. } = self.standpoint()?;
+        let recent = "SELECT key, job, slot, summary ->> '$.createdAt' FROM (
+                SELECT * FROM runs WHERE workflow IN (SELECT value FROM json_each(?)) ORDER BY key DESC LIMIT 200)
+            WHERE lineage != ? AND summary ->> '$.kind' NOT IN ('replay', 'compensation') AND NOT EXISTS (
+                SELECT 1 FROM json_each(?) ours JOIN json_each(inputs) theirs USING (key) WHERE ours.value != theirs.value)
+            ORDER BY key DESC";
+        let read = |row: &Row<'_>| {
+            Ok((row.get::<_, i64>(0)?, word(row, 1)?, row.get::<_, Option<i64>>(2)?.map(Time), Time(row.get(3)?)))
+        };
+        let mut runs =
+            self.ledger.rows(recent, params![kin, self.lineage.0, serde_json::to_string(&job.inputs(terms))?], read)?;
+        runs.retain(|(run, _, slot, at)| {
+            peers.iter().any(|it| it.slot == *slot && it.since <= *at && *run < it.before)
+        });
+        let kinds = format!(
+            "SELECT {COLUMNS} FROM runs JOIN mutations m ON run = key WHERE key = ? AND name = ? AND kind IS NOT NULL
+             GROUP BY kind, business_key IS NULL"
+        );
+        let mut found = Vec::new();
+        for (run, state, ..) in
+            runs.into_iter().take_while(|(run, state, ..)| run > first || *state != JobState::Closed)
+        {
+            found.extend(
+                self.ledger
+                    .rows(&kinds, params![run, job.written.name], mutation)?
+                    .into_iter()
+                    .map(|past| (past, run, state)),
+            );
+        }
+        Ok(found)
+    }
+
     /// The newest effect of this name in these runs that stands in an open job or holds a business key, with its run.
     fn holding(
         &self,
         name: &str,
         runs: &RangeInclusive<i64>,
         is_keyed: Option<bool>,
+        slot: Option<Time>,
     ) -> Result<Option<(Mutation, i64, Lineage)>> {
         let query = format!(
             "SELECT {COLUMNS}, run, lineage FROM mutations m INDEXED BY holding_by_name CROSS JOIN runs ON key = run
              WHERE holds AND m.workflow IN (SELECT value FROM json_each(?)) AND name = ? AND run BETWEEN ? AND ?
-               AND coalesce(? = (business_key IS NOT NULL), 1)
+               AND coalesce(? = (business_key IS NOT NULL), 1) AND (?6 IS NULL OR slot = ?6)
              ORDER BY run DESC LIMIT 1"
         );
-        let params = params![self.standpoint()?.kin, name, runs.start(), runs.end(), is_keyed];
+        let params = params![self.standpoint()?.kin, name, runs.start(), runs.end(), is_keyed, slot.map(|slot| slot.0)];
         self.ledger.row(&query, params, |row| Ok((mutation(row)?, row.get("run")?, Lineage(row.get("lineage")?))))
     }
 
@@ -258,11 +342,15 @@ impl Lookup<'_> {
     }
 
     fn unfinished(&self, ours: &Plan, changes: &[Disappearance]) -> Result<Vec<OpenRun>> {
-        let Standpoint { kin, again, .. } = self.standpoint()?;
+        let Standpoint { kin, again, peers, .. } = self.standpoint()?;
+        // A run that waits for its lock has done nothing, and is judged when its turn comes.
         let query = "SELECT runs.id, summary ->> '$.status', inputs, runs.key FROM json_each(?) kin
                      CROSS JOIN runs INDEXED BY unfinished_runs ON workflow = kin.value AND NOT finished
-                     WHERE lineage != ? AND runs.key >= ? ORDER BY runs.key DESC";
-        self.ledger.rows(query, params![kin, self.lineage.0, again], |row| {
+                     WHERE lineage != ? AND runs.key >= ? AND (slot IS NULL OR slot = ?)
+                 AND NOT EXISTS (SELECT 1 FROM claims WHERE run = runs.key AND task = -1 AND standing = 'waiting')
+             ORDER BY runs.key DESC";
+        let slot = peers.iter().find_map(|peers| peers.slot).map(|slot| slot.0);
+        self.ledger.rows(query, params![kin, self.lineage.0, again, slot], |row| {
             let (id, recorded, key) = (run_id(row)?, word(row, 1)?, row.get(3)?);
             let is_interrupted = recorded == RunStatus::Running && !RunLock::is_held(self.ledger.layout(), &id);
             let theirs = (!ours.listed_from.is_empty()).then(|| self.ledger.plan(&id)).transpose()?;

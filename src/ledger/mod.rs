@@ -1,7 +1,9 @@
 //! What omatui stores: SQLite, blobs, logs and run locks.
 
+mod alerts;
 mod backup;
 mod blobs;
+mod claims;
 mod database;
 mod error;
 mod folder;
@@ -17,19 +19,23 @@ mod notes;
 mod queries;
 mod reserve;
 mod retention;
+mod slots;
 mod state_folder;
 mod workflows;
 mod writer;
 
+pub use alerts::Undelivered;
 pub use blobs::{BlobFault, Blobs, RestoreError};
+pub use claims::StoredClaim;
 pub use database::Ledger;
 pub use error::LedgerError;
 pub use folder::create_private_folder;
 pub use layout::Layout;
-pub use lock::RunLock;
+pub use lock::{AlertLock, RunLock};
 pub use loss::{Fence, Loss};
 pub use notes::NoteParts;
 pub use queries::{Stamp, Summary};
+pub use slots::{SeenSchedule, SlotRecord};
 pub use state_folder::StateFolder;
 pub use workflows::Identity;
 pub use writer::Writer;

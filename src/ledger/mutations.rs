@@ -130,7 +130,7 @@ impl Writer<'_> {
             ":under_way": it.is_under_way,
             ":call": it.call.bytes(),
             ":shape": it.shape.map(Digest::bytes),
-            ":job": job.digest(&job.terms()).filter(|_| is_work).map(Digest::bytes),
+            ":job": job.digest(&job.terms(), state.header.slot).filter(|_| is_work).map(Digest::bytes),
             ":business_key": it.business_key.map(Digest::bytes),
             ":idempotency_key": it.idempotency_key,
             ":has_undo": it.has_undo,

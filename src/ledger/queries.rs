@@ -4,7 +4,7 @@ use rusqlite::params;
 
 use super::database::{Ledger, json, run_id};
 use super::error::{LedgerError, Result};
-use crate::run::{Attention, Counts, Event, Evidence, Lineage, RunId, RunKind, RunState, RunStatus, Time};
+use crate::run::{Alert, Attention, Counts, Event, Evidence, Lineage, RunId, RunKind, RunState, RunStatus, Time};
 use crate::workflow::schema::record;
 
 /// Changes whenever anything is added to a lineage.
@@ -97,6 +97,11 @@ record! {
         pub attention: Option<Attention>,
         /// While it runs: what it would need if its owner died.
         pub if_interrupted: Option<Attention>,
+/// While it runs: the id of the alert that its owner's death would call for.
+pub alert_if_interrupted: Option<String>,
+/// While it is paused: when the first of its waits times out.
+pub due: Option<Time>,
+pub slot: Option<Time>,
     }
 }
 
@@ -115,6 +120,11 @@ impl Summary {
             updated_at: state.updated_at,
             ended_at: state.ended_at,
             attention: state.attention(),
+            alert_if_interrupted: Alert::id_if_interrupted(state),
+            due: (state.status == RunStatus::Paused)
+                .then(|| state.waiting.iter().filter_map(|it| state.deadline(*it)).min())
+                .flatten(),
+            slot: header.slot,
             if_interrupted: (state.status == RunStatus::Running).then(|| state.attention_if_interrupted()),
         }
     }

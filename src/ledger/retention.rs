@@ -42,12 +42,14 @@ impl Writer<'_> {
         self.execute(forget, params![])
     }
 
-    /// Deletes the plans and the pages of notes that no run has any more.
+    /// Deletes the plans and the pages of notes that no run has any more, and the alerts that are done with.
     pub fn delete_unused(&self) -> Result<()> {
         self.execute(
             "DELETE FROM pages WHERE digest NOT IN (SELECT value FROM notes, json_each(notes.pages))",
             params![],
         )?;
+        let delivered = "DELETE FROM alerts WHERE body IS NULL AND (run IS NULL OR run NOT IN (SELECT id FROM runs WHERE NOT finished))";
+        self.execute(delivered, params![])?;
         self.execute("DELETE FROM plans WHERE digest NOT IN (SELECT plan FROM headers)", params![])
     }
 }
@@ -101,7 +103,7 @@ fn remembered(state: &RunState, event: Event) -> Option<Event> {
         | Event::EffectOvertaken { effect }
         | Event::EffectReconciled { effect, .. } => kept(effect).then_some(event),
         // A retry is what overtakes an idempotent effect of unknown outcome.
-        Event::PlanRevised { .. } | Event::RetryScheduled { .. } => Some(event),
+        Event::ItemsListed { .. } | Event::PlanRevised { .. } | Event::RetryScheduled { .. } => Some(event),
         Event::RunFinished { status, .. } => {
             Some(Event::RunFinished { status, output: Output::default(), error: None })
         }

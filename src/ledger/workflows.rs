@@ -157,7 +157,9 @@ impl Ledger {
                          WHERE old.id = ?1 AND later.key IN (
                              SELECT key FROM runs WHERE workflow = value AND inputs = old.inputs AND key > old.key
                              ORDER BY key DESC LIMIT 20)
-                           AND later.lineage != old.lineage AND NOT later.deleted)
+                           AND later.lineage != old.lineage AND NOT later.deleted
+                AND (later.slot IS old.slot OR (later.slot IS NULL AND NOT EXISTS (
+                    SELECT 1 FROM runs WHERE workflow = value AND slot > old.slot AND key < later.key))))
                      WHERE job = 'closed' OR EXISTS (
                          SELECT 1 FROM mutations WHERE run = key AND kind IN (0, 1) AND safety IN ('once', 'undeclared'))
                      ORDER BY key DESC LIMIT 1";

@@ -7,8 +7,12 @@ use rusqlite::{Transaction, TransactionBehavior, params};
 use super::database::Ledger;
 use super::error::{LedgerError, Result};
 use super::queries::Summary;
+use super::slots::SlotRecord;
 use super::workflows::Identity;
-use crate::run::{EffectId, EffectOutcome, Event, Reconciliation, Recorded, RunId, RunKind, RunState, RunStatus, Time};
+use crate::run::slots::{SlotState, Slots};
+use crate::run::{
+    Alert, EffectId, EffectOutcome, Event, Reconciliation, Recorded, RunId, RunKind, RunState, RunStatus, Time,
+};
 use crate::workflow::{Digest, Plan};
 
 /// Holds the write lock, so what is read through the ledger meanwhile stays true. Dropping it changes nothing.
@@ -54,15 +58,29 @@ impl Writer<'_> {
         let (source, inputs) =
             (header.source.as_ref().map(RunId::as_str), serde_json::to_string(&state.inputs_read.values)?);
         self.execute(
-            "INSERT INTO runs (id, lineage, source, workflow, inputs, again, seq, summary, finished, open)
-             VALUES (?, ?, ?, ?, ?, ?, 0, '', 0, 0)",
-            params![header.id.as_str(), header.lineage.0, source, workflow, inputs, header.again],
+            "INSERT INTO runs (id, lineage, source, workflow, inputs, again, slot, seq, summary, finished, open)
+             VALUES (?, ?, ?, ?, ?, ?, ?, 0, '', 0, 0)",
+            params![
+                header.id.as_str(),
+                header.lineage.0,
+                source,
+                workflow,
+                inputs,
+                header.again,
+                header.slot.map(|slot| slot.0)
+            ],
         )?;
         let run = self.transaction.last_insert_rowid();
         self.execute("INSERT INTO headers VALUES (?, ?, ?)", params![run, digest, serde_json::to_string(header)?])?;
         // A ledger that has moved is known in its new place from its first run there.
         self.is_marked.update(|is| is || header.kind != RunKind::Replay);
         self.index_plan(RunKeys { run, workflow }, state)?;
+        self.claim_turn(run, header)?;
+        if let Some(slot) = header.slot.filter(|_| header.kind == RunKind::Run) {
+            let started =
+                SlotRecord { slots: Slots::one(slot, SlotState::Started), run: Some(header.id.clone()), reason: None };
+            self.record_slots(&Identity::of(state), &started)?;
+        }
         self.append(state, events)
     }
 
@@ -87,6 +105,8 @@ impl Writer<'_> {
             })?;
         events.iter().try_for_each(|recorded| self.insert(key, recorded))?;
         self.index(RunKeys { run: key, workflow }, state, events)?;
+        self.index_claims(key, state, events)?;
+        Alert::after(state, events).iter().try_for_each(|alert| self.add_alert(alert))?;
         // These columns are indexed, so they are written only when they change.
         let is = (state.status.is_finished(), !state.status.is_finished() || summary.attention.is_some());
         if is != was {

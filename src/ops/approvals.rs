@@ -1,14 +1,18 @@
 //! Records an operator's decisions on a run. The ledger is the only channel: a live owner finds them there.
 
+use std::collections::BTreeMap;
+
 use super::error::Result;
 use super::masking::Masking;
 use super::store::Store;
 use crate::engine::now;
 use crate::run::rules::patch;
+use crate::run::rules::signals::signal_for;
 use crate::run::{
-    ApprovalId, ApprovalNo, Decision, History, NextStep, Proposer, Refusal, Revision, RunId, RunState, Subject,
-    proposed_revision, record,
+    ApprovalId, ApprovalNo, Decision, History, NextStep, Proposer, Refusal, Revision, RunId, RunState, RunStatus,
+    Subject, proposed_revision, record,
 };
+use crate::workflow;
 use crate::workflow::TaskIx;
 use crate::workflow::schema::Patch;
 
@@ -24,6 +28,29 @@ impl Store {
     /// An id names one question as it was shown, so approving what has since been replaced is refused as stale.
     pub fn approve(&self, id: &ApprovalId, reason: Option<&str>) -> Result<RunState> {
         self.decide_on(&id.run, &Decision::Approve(id.number), reason)
+    }
+
+    /// Approves a question, with the values of its fields as they were typed.
+    pub fn answer(&self, id: &ApprovalId, typed: BTreeMap<String, String>, reason: Option<&str>) -> Result<RunState> {
+        let mut state = self.load(&id.run)?;
+        Masking::of(&state).refuse_secrets(&typed)?;
+        self.decide(&mut state, &Decision::Answer(id.number, typed), reason).map(|()| state)
+    }
+
+    /// Records a signal, and says whether the run has paused and can go on because of it.
+    pub fn signal(
+        &self,
+        run: &RunId,
+        name: &str,
+        typed: BTreeMap<String, String>,
+        reason: Option<&str>,
+    ) -> Result<bool> {
+        let mut state = self.load(run)?;
+        Masking::of(&state).refuse_secrets(&typed)?;
+        let values = typed.into_iter().map(|(key, text)| (key, workflow::typed(&text, None))).collect();
+        self.decide(&mut state, &Decision::Signal { name: name.to_owned(), values }, reason)?;
+        let is_released = |task: &TaskIx| signal_for(&state, *task).is_some_and(|signal| signal.name == name);
+        Ok(state.status == RunStatus::Paused && state.waiting.iter().any(is_released))
     }
 
     pub fn reject(&self, id: &ApprovalId, reason: Option<&str>) -> Result<RunState> {
@@ -85,7 +112,7 @@ impl Store {
         let reason = reason.map(|reason| Masking::of(state).text(reason));
         let writer = ledger.write()?;
         ledger.catch_up(state)?;
-        let events = record(state, &history, decision, &self.signed(reason.as_deref()))?;
+        let events = record(state, &history, decision, &self.signed(reason.as_deref()), now())?;
         writer.record(state, now(), events)?;
         Ok(writer.commit()?)
     }

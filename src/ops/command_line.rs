@@ -34,7 +34,7 @@ impl Store {
 
     pub fn command_for(&self, step: &NextStep) -> CommandLine {
         const REASON: [&str; 2] = ["--reason", "TEXT"];
-        let file = |file: &Option<PathBuf>| file.as_deref().map_or("FILE".to_owned(), shown_path);
+        let file = |file: &Option<PathBuf>| file.as_deref().map_or("FILE".to_owned(), |file| self.typed_path(file));
         match step {
             NextStep::Run { file: path } => self.command("run").arg(file(path)),
             NextStep::Open { run } => self.command(if run.is_some() { "open" } else { "" }).args(run),
@@ -67,6 +67,14 @@ impl Store {
                 })
             }
             NextStep::Approve { approval } => self.command("approvals approve").arg(approval),
+            NextStep::Answer { approval, fields } => self
+                .command("approvals approve")
+                .arg(approval)
+                .each("--input", fields.iter().map(|name| format!("{name}=VALUE"))),
+            NextStep::Signal { run, name } => self.command("signal").arg(run).arg(name),
+            NextStep::RunSlot { file, slot } => self.command("run").arg(self.typed_path(file)).each("--slot", [slot]),
+            NextStep::ListSlots { file } => self.command("schedules").arg(self.typed_path(file)),
+            NextStep::ListHooks => self.command("hooks list"),
             NextStep::ListApprovals { run } => self.command("approvals list").arg(run),
             NextStep::Reject { approval } => self.command("approvals reject").arg(approval),
             NextStep::Patch { run, task } => self.command("patch").arg(run).arg("FILE").each("--task", task),
@@ -92,7 +100,7 @@ impl Store {
             Some(Location::Folder(path)) => shown_path(path),
             chosen => chosen.map(Location::to_type).unwrap_or_default(),
         });
-        let database = self.named_database().map(|path| ["--db".to_owned(), shown_path(path)]);
+        let database = self.named_database().map(|path| ["--db".to_owned(), self.typed_path(path)]);
         let registry = registry.map(|registry| ["--registry".to_owned(), registry]);
         database.into_iter().chain(registry).flatten().collect()
     }
@@ -109,6 +117,7 @@ impl Store {
             .each("--waive", &options.waive)
             .each("--supply", options.supply.keys().map(|task| format!("{task}=FILE")))
             .each("--repeat", &options.repeat)
+            .each("--keep", &options.keep)
             .each("--unrelated", &options.unrelated)
             .each("--action", options.actions.iter().map(|(task, action)| format!("{task}={action}")))
             .args(request.again.then_some("--again"))

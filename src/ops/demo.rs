@@ -2,6 +2,7 @@
 //! Those that need Python are only written, to be launched from the console.
 
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -21,6 +22,15 @@ macro_rules! examples {
 const EXAMPLES: &[(&str, &str)] = examples![
     "billing/bank.sh",
     "billing/billing.yaml",
+    "deploy/deploy.yaml",
+    "deploy/fleet.sh",
+    "invoices/bank.env",
+    "invoices/bank.py",
+    "invoices/due.sh",
+    "invoices/invoices.csv",
+    "invoices/invoices.yaml",
+    "invoices/page.sh",
+    "invoices/was-charged.sh",
     "reindex/graphs.py",
     "reindex/reindex.yaml",
     "release/build.sh",
@@ -42,6 +52,15 @@ pub struct Demo {
     pub store: Store,
     /// The failed run whose workflow file has been corrected since.
     pub release: RunId,
+}
+
+impl Demo {
+    /// Starts the bank that `invoices` charges, if Python is there. It closes when the child that this gives is dropped.
+    pub fn open_bank(&self) -> Option<Child> {
+        let mut bank = Command::new("python3");
+        bank.arg(self.folder.join("invoices/bank.py")).arg("--until-eof");
+        bank.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+    }
 }
 
 impl Store {
@@ -66,6 +85,7 @@ impl Store {
             |file: &str| store.start(workflow::load(&folder.join(file), &Given::default())?, Starting::default());
         let run = |file: &str| start(file)?.drive(&store, Signals::Ignore, &mut |_, _| {}).map(|driven| driven.state);
         crash(&store, start("billing/billing.yaml")?, &folder.join("billing/out/bank.log"))?;
+        run("invoices/invoices.yaml")?;
         run("research/research.yaml")?;
         run("report/report.yaml")?;
         let release = run(RELEASE)?.header.id;

@@ -151,7 +151,7 @@ impl Store {
     pub fn check_claim(&self, state: &RunState, number: EffectNo, claim: &Claim) -> Result<()> {
         let history = if matches!(claim, Claim::Compensated(_)) { self.others(state)? } else { Default::default() };
         let decision = self.verdict(state, number, claim, None)?;
-        Ok(record(state, &history, &decision, &self.signed(Some("a check"))).map(drop)?)
+        Ok(record(state, &history, &decision, &self.signed(Some("a check")), now()).map(drop)?)
     }
 
     /// Appends a verdict. It is refused while the effect's owner or any of its processes is alive.

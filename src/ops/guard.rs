@@ -1,43 +1,55 @@
 //! Asks the guard about a run as a whole, and turns its no into a refusal with the commands that go on from there.
 
+use crate::engine::{elsewhere, first_in_line};
 use serde_json::Value;
 
 use super::command_line::CommandLine;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::store::Store;
-use crate::engine::left_of;
-use crate::ledger::Loss;
-use crate::run::guard::{Elsewhere, JobState, Stopped, Tie};
+use crate::ledger::{Identity, Loss};
+use crate::run::guard::{Elsewhere, Stopped, Tie};
 use crate::run::rules::readiness::yet_to_execute;
-use crate::run::{EffectNo, Header, Refusal, Remedy, RunId, RunKind, RunState, Way};
-use crate::workflow::{TaskIx, spelling};
+use crate::run::{EffectNo, Header, Refusal, Remedy, RunId, RunKind, RunState, RunStatus, Way};
+use crate::workflow::{Plan, TaskId, TaskIx, as_typed};
 
 impl Store {
-    /// What the workflow's other lineages hold against these tasks, with the commands that outlived their runs.
-    pub(super) fn elsewhere(&self, state: &RunState, tasks: impl IntoIterator<Item = TaskIx>) -> Result<Elsewhere> {
-        let mut elsewhere = self.ledger()?.lookup(state).elsewhere(state, tasks)?;
-        for precedent in elsewhere.precedents.values_mut().flatten() {
-            let (past, is_open) = (&precedent.past, !matches!(precedent.tie, Tie::Job { state: JobState::Closed, .. }));
-            precedent.is_running |=
-                is_open && past.safety.is_guarded() && left_of(self.layout(), &past.effect, past.outcome).is_some();
-        }
-        Ok(elsewhere)
-    }
-
     /// For the transaction that creates `state`. Gives what stood beside the run.
     pub(super) fn check_start(&self, state: &RunState, asked: &CommandLine) -> Result<Elsewhere> {
         let executing = yet_to_execute(state);
-        let elsewhere = self.elsewhere(state, executing.iter().copied())?;
-        match elsewhere.first_stopped(state, &executing) {
+        let elsewhere = elsewhere(self.ledger()?, state, executing.iter().copied())?;
+        // A run that must wait for its lock is judged when its turn comes.
+        let ahead = state
+            .header
+            .lock
+            .as_ref()
+            .map(|name| first_in_line(self.ledger()?, &state.header, name, None).map_err(Error::from));
+        let must_wait = ahead.transpose()?.flatten().is_some();
+        match elsewhere.first_stopped(state, &executing).filter(|_| !must_wait) {
             Some(stopped) => Err(self.refusal(stopped, state, asked)?.into()),
             None => Ok(elsewhere),
         }
     }
 
+    /// A slot runs once, whoever starts it.
+    pub(super) fn check_slot(&self, state: &RunState, asked: &CommandLine) -> Result<()> {
+        let Some(slot) = state.header.slot.filter(|_| state.header.kind == RunKind::Run && !state.header.again) else {
+            return Ok(());
+        };
+        let Some(run) = self.ledger()?.run_of_slot(&Identity::of(state), slot)? else { return Ok(()) };
+        let latest = self.ledger()?.latest_in_lineage_of(&run)?.map(|run| self.summary(&run)).transpose()?.flatten();
+        let go_on =
+            latest.filter(|it| it.status != RunStatus::Succeeded).map(|it| Remedy::RepairInstead { run: it.id });
+        let (cause, remedies) =
+            (format!("the slot {slot} has had its run, {run}"), go_on.into_iter().chain([Remedy::Again]).collect());
+        Err(self
+            .refusal(Stopped { task: TaskId::default(), code: "slot_has_run", cause, remedies }, state, asked)?
+            .into())
+    }
+
     /// What came before a run was judged when it was created, so only later runs can stand in its way now.
     pub(super) fn check_resume(&self, state: &RunState) -> Result<()> {
         let (run, executing) = (&state.header.id, yet_to_execute(state));
-        let mut precedents = self.elsewhere(state, executing.iter().copied())?.precedents;
+        let mut precedents = elsewhere(self.ledger()?, state, executing.iter().copied())?.precedents;
         precedents.values_mut().for_each(|all| all.retain(|it| matches!(it.tie, Tie::Job { is_later: true, .. })));
         let Some(mut stopped) = Elsewhere { precedents, ..Elsewhere::default() }.first_stopped(state, &executing)
         else {
@@ -53,7 +65,7 @@ impl Store {
         let Some(loss) = self.loss()?.filter(|_| !is_accepted) else { return Ok(()) };
         let mutates = |task: &TaskIx| state.plan.safety_of(&state.plan.tasks[*task]).is_guarded();
         let Some(task) = yet_to_execute(state).into_iter().find(mutates) else { return Ok(()) };
-        let (task, ledger) = (state.plan.tasks[task].id.clone(), self.layout().database().display());
+        let (task, ledger) = (state.plan.tasks.id_to_show(&state.plan.tasks[task]), self.layout().database().display());
         let cause = format!("the ledger {ledger} {loss}, so nobody can tell whether `{task}` has already happened");
         let refusal = self.refusal(
             Stopped { task, code: "ledger_lost_records", cause, remedies: vec![Remedy::Again] },
@@ -77,10 +89,12 @@ impl Store {
     }
 
     /// The `run` that would start this, less any flag that the guard could ask for.
-    pub(super) fn run_command(&self, header: &Header) -> CommandLine {
+    pub(super) fn run_command(&self, header: &Header, plan: &Plan) -> CommandLine {
         let line =
             header.team.iter().fold(self.command("run").path(&header.file), |line, team| line.arg("--team").path(team));
-        line.each("--input", header.given.iter().map(typed_input)).each("--waive", &header.waived)
+        line.each("--slot", header.slot)
+            .each("--input", header.given.iter().map(|it| typed_input(plan, it)))
+            .each("--waive", &header.waived)
     }
 
     /// `asked` is the command that was refused.
@@ -98,7 +112,12 @@ impl Store {
                     let is_list = |name: &String| state.plan.listed_from.values().any(|names| names.contains(name));
                     let changed =
                         header.given.iter().filter(|(name, it)| theirs.get(*name) != Some(it) && !is_list(name));
-                    Some(self.command("repair").path(&header.file).arg(run).each("--input", changed.map(typed_input)))
+                    Some(
+                        self.command("repair")
+                            .path(&header.file)
+                            .arg(run)
+                            .each("--input", changed.map(|it| typed_input(&state.plan, it))),
+                    )
                 }
                 other => other.step().map(|step| self.command_for(&step)),
             };
@@ -135,10 +154,6 @@ impl Store {
     }
 }
 
-/// `NAME=VALUE`, which is read as JSON if it can be.
-fn typed_input((name, value): (&String, &Value)) -> String {
-    match spelling::text_of(value).filter(|text| spelling::parse(text).is_err()) {
-        Some(text) => format!("{name}={text}"),
-        None => format!("{name}={}", spelling::json(value)),
-    }
+fn typed_input(plan: &Plan, (name, value): (&String, &Value)) -> String {
+    format!("{name}={}", as_typed(value, plan.declared.get(name)))
 }

@@ -3,20 +3,25 @@
 use super::error::Result;
 use super::store::Store;
 use crate::ledger::Summary;
-use crate::run::{Attention, Need, Refusal, RunId, RunKind, RunStatus};
+use crate::ops::Undelivered;
+use crate::run::{Attention, Need, Refusal, RunId, RunKind, RunState, RunStatus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InboxItem {
     pub run: Summary,
     pub attention: Attention,
+    /// Set for a hook that failed. If that was about a run which never started, the ledger does not have `run`.
+    pub alert: Option<String>,
 }
 
 impl Store {
     /// What the newest `limit` open runs need: the most pressing first, and then the newest.
     pub fn inbox(&self, limit: usize) -> Result<Vec<InboxItem>> {
         let open = self.open_runs(limit)?;
-        let mut items: Vec<_> =
-            open.into_iter().filter_map(|run| Some(InboxItem { attention: run.attention.clone()?, run })).collect();
+        let mut items: Vec<_> = open
+            .into_iter()
+            .filter_map(|run| Some(InboxItem { attention: run.attention.clone()?, run, alert: None }))
+            .collect();
         // A repair that failed in its turn speaks for its source.
         let is_failure = |item: &InboxItem| item.attention.need >= Need::Escalation;
         let spoken_for: Vec<RunId> = items
@@ -35,6 +40,19 @@ impl Store {
             };
             item.attention.need = Need::Overtaken;
             item.attention.text = format!("overtaken by run {later}; {}", item.attention.text);
+        }
+        for Undelivered { alert, error, .. } in self.failed_hooks(limit)? {
+            let text = format!("its `{}` hook failed: {}", alert.occasion.hook(), error.unwrap_or_default());
+            let unstarted = || Summary {
+                status: RunStatus::Failed,
+                ..Summary::of(&RunState::new(alert.header, alert.plan.into(), self.layout().values()))
+            };
+            let run = alert.run.map(|run| self.summary(&run)).transpose()?.flatten().unwrap_or_else(unstarted);
+            items.push(InboxItem {
+                run,
+                attention: Attention { need: Need::Hook, task: None, text },
+                alert: Some(alert.id),
+            });
         }
         items.sort_by_key(|item| item.attention.need);
         Ok(items)

@@ -12,8 +12,10 @@ use super::store::Store;
 use crate::engine::{look, now};
 use crate::ledger::{RunLock, Stamp};
 use crate::registry::Location;
+use crate::run::rules::job::lock_name;
+use crate::run::rules::scope::TaskScope;
 use crate::run::{Event, Header, Hint, NextStep, Note, Recorded, Refusal, RunId, RunKind, RunState};
-use crate::workflow::Plan;
+use crate::workflow::{Plan, calendar};
 
 /// A run that is about to be created.
 pub(super) struct Launch {
@@ -40,7 +42,8 @@ impl Launch {
 impl Store {
     pub(super) fn new_header(&self, file: PathBuf, workspace: PathBuf) -> Header {
         let header = Header::new(fastrand::u128(..), now(), self.signed(None), file, workspace);
-        Header { registry: self.registry_folder(), ..header }
+        let zone = calendar::zone(None).ok().and_then(|zone| zone.iana_name().map(str::to_owned));
+        Header { registry: self.registry_folder(), zone, ..header }
     }
 
     pub(super) fn child_header(&self, source: &Header, kind: RunKind, reason: Option<&str>) -> Header {
@@ -73,6 +76,9 @@ impl Store {
         };
         let mut state = RunState::new(Header { created_at: now, ..header }, plan.clone(), self.layout().values());
         let events: Vec<_> = opening.into_iter().map(|event| state.advance(now, event)).collect();
+        if executes && state.header.kind != RunKind::Compensation {
+            state.header.lock = lock_of(&state)?;
+        }
         let header = &state.header;
         if header.again && header.signed.stated_reason().is_none() {
             let message = "`--again` needs a reason";
@@ -81,6 +87,7 @@ impl Store {
         }
         self.check_records(&state, &asked)?;
         self.create()?;
+        self.notice_interruptions()?;
         let ledger = self.ledger()?;
         let looked = || executes.then(|| look(ledger, &state, &[], None, BTreeSet::new()));
         let note = note.map(Ok).or_else(looked).transpose()?;
@@ -91,6 +98,7 @@ impl Store {
             return Err(stale_plan().into());
         }
         if executes && header.kind != RunKind::Compensation {
+            self.check_slot(&state, &asked)?;
             let elsewhere = self.check_start(&state, &asked)?;
             writer.pass(&if header.again { elsewhere.open_runs() } else { BTreeSet::new() })?;
         }
@@ -127,6 +135,11 @@ impl Store {
             None => Ok(()),
         }
     }
+}
+
+pub(super) fn lock_of(state: &RunState) -> Result<Option<String>> {
+    let name = state.plan.lock.as_ref().map(|template| lock_name(template, &TaskScope::of_run(state))).transpose();
+    Ok(name.map_err(|why| Refusal::input("invalid_lock", why.message, "correct `lock`, or the input that it reads"))?)
 }
 
 /// A run that follows from another works in the same folder, which may have been moved since.

@@ -1,19 +1,20 @@
 //! Starting, resuming and cancelling a run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::effects::still_running;
 use super::error::{Error, Result};
-use super::launch::{Launch, unfinished_run};
+use super::launch::{Launch, lock_of, unfinished_run};
 use super::owned::Owned;
 use super::remote::check_runnable;
 use super::repair::{RepairRequest, RepairTarget};
 use super::store::Store;
 use crate::ledger::{Identity, RunLock};
 use crate::repair::RepairOptions;
-use crate::run::{Decision, Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus};
+use crate::run::{Decision, Header, Hint, NextStep, Refusal, RunId, RunKind, RunState, RunStatus, Time};
+use crate::workflow::schema::Schedule;
 use crate::workflow::{Plan, TaskId, Workflow};
 
 /// What an operator says of a run, beside its workflow and inputs.
@@ -27,6 +28,8 @@ pub struct Starting {
     pub reason: Option<String>,
     /// The tasks that are gone, and that no new task repeats.
     pub waive: Vec<String>,
+    /// The slot of the schedule that it is for.
+    pub slot: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,7 +63,8 @@ impl Store {
     /// Whether the guard would let [`Self::start`] through at this moment. Changes nothing.
     pub fn check_guard(&self, workflow: Workflow, starting: Starting) -> Result<()> {
         let Launch { asked, header, plan, .. } = self.prepare(workflow, starting)?;
-        let state = RunState::new(header, plan, self.layout().values());
+        let mut state = RunState::new(header, plan, self.layout().values());
+        state.header.lock = lock_of(&state)?;
         self.check_records(&state, &asked)?;
         if self.layout().has_database() { self.check_start(&state, &asked).map(drop) } else { Ok(()) }
     }
@@ -68,24 +72,37 @@ impl Store {
     fn prepare(
         &self,
         workflow: Workflow,
-        Starting { team, exactness, again, reason, waive }: Starting,
+        Starting { team, exactness, again, reason, waive, slot }: Starting,
     ) -> Result<Launch> {
         if (workflow.exact || exactness == Exactness::Exact) && workflow.plan.recovery.is_repairable() {
             let message = "an exact run cannot have `recovery.mode: repairable`";
             return Err(Refusal::input("exact_is_fixed", message, "drop --exact, or set `mode: fixed`").into());
         }
         self.check_is_ledger_of(&workflow.file)?;
+        let workflow = workflow.complete()?;
+        let new = self.header_for(&workflow.file, &workflow.workspace, workflow.plan.schedule.as_ref(), slot);
         let header = Header {
             given: workflow.given,
             team: team.and_then(|team| std::path::absolute(team).ok()),
             again,
             signed: self.signed(reason.as_deref()),
             waived: waive,
-            ..self.new_header(workflow.file, workflow.workspace)
+            ..new
         };
         let plan = Arc::new(workflow.plan);
         self.check_waived(&header, &plan)?;
-        Ok(Launch::afresh(self.run_command(&header), header, plan))
+        Ok(Launch::afresh(self.run_command(&header, &plan), header, plan))
+    }
+
+    pub(super) fn header_for(
+        &self,
+        file: &Path,
+        workspace: &Path,
+        schedule: Option<&Schedule>,
+        slot: Option<Time>,
+    ) -> Header {
+        let header = self.new_header(file.to_owned(), workspace.to_owned());
+        Header { slot, zone: schedule.and_then(|it| it.timezone.clone()).or(header.zone.clone()), ..header }
     }
 
     fn check_waived(&self, header: &Header, plan: &Plan) -> Result<()> {
@@ -102,6 +119,7 @@ impl Store {
     /// Takes over a paused or interrupted run. A task whose effect is in doubt goes on waiting for its verdict. Of a
     /// failed run, takes over the compensation that it still owes.
     pub fn resume(&self, run: &RunId, unrelated: &BTreeSet<String>) -> Result<Owned> {
+        self.notice_interruptions()?;
         let lock = self.take_lock(run)?;
         let state = self.load(run)?;
         if state.status.is_finished() {
@@ -157,6 +175,7 @@ impl Store {
 
     /// Records the cancel. A run that has no owner to see it through is returned, for the caller to drive to its end.
     pub fn cancel(&self, run: &RunId, stopping: Stopping, reason: Option<&str>) -> Result<Option<Owned>> {
+        self.notice_interruptions()?;
         let mut state = self.load(run)?;
         let is_owned = || RunLock::is_held(self.layout(), run);
         let killed = stopping == Stopping::Kill && !is_owned() && self.kill_survivors(&state)? > 0;

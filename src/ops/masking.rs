@@ -1,8 +1,10 @@
 //! Takes a run's secrets out of what an operator hands in, before that is recorded.
 
+use std::collections::BTreeMap;
+
 use crate::effects::{Masked, Redactor};
 use crate::engine::site;
-use crate::run::{RunState, Vouched};
+use crate::run::{Refusal, RunState, Vouched};
 
 pub struct Masking(pub Redactor);
 
@@ -13,6 +15,13 @@ impl Masking {
 
     pub fn text(&self, text: &str) -> String {
         self.0.text(text)
+    }
+
+    /// Tasks are handed these values as they are, so they can be neither masked nor stored with a secret in them.
+    pub fn refuse_secrets(&self, values: &BTreeMap<String, String>) -> Result<(), Refusal> {
+        let Some((name, _)) = values.iter().find(|(_, value)| self.text(value) != **value) else { return Ok(()) };
+        let message = format!("the value of `{name}` holds one of the run's secrets, and would be stored");
+        Err(Refusal::input("secret_given", message, "leave it out; a task takes a secret with `{ env: NAME }`"))
     }
 
     pub fn result(&self, result: &Vouched) -> Vouched {

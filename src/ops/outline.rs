@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::workflow::schema::Safety;
-use crate::workflow::{Plan, Task, TaskId, TaskIx, Work};
+use crate::workflow::template::as_text;
+use crate::workflow::{ItemList, Plan, Task, TaskId, TaskIx, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
@@ -52,7 +53,10 @@ impl Outline {
             needs.extend(definition.needs.iter().filter_map(|need| step_of[shown_as[need.position()].position()]));
             if shown_as[task.position()] == task {
                 step_of[task.position()] = Some(steps.len());
-                let (label, summary) = (label(definition), summary(definition, folded[task.position()]));
+                let (label, summary) = (
+                    label(definition),
+                    summary(definition, plan.tasks.lister_of(task).map(|(_, it)| it), folded[task.position()]),
+                );
                 steps.push(OutlineStep {
                     task_id: definition.id.clone(),
                     label,
@@ -73,13 +77,18 @@ fn label(task: &Task) -> String {
     task.origin.as_ref().map_or_else(|| task.id.to_string(), |origin| format!("{} [{}]", origin.parent, origin.label))
 }
 
-fn summary(task: &Task, folded: usize) -> String {
+fn summary(task: &Task, listing: Option<&ItemList>, folded: usize) -> String {
     let kind = match &task.work {
+        Work::Command(it) if it.http.is_some() => format!("http {}, effect: {}", it.in_brief(), it.safety),
         Work::Command(command) if command.safety == Safety::Undeclared => "command".to_owned(),
         Work::Command(command) => format!("command, effect: {}", command.safety),
         Work::Agent(ask) => ask.agent.as_ref().map_or_else(|| "any agent".to_owned(), |name| format!("agent {name}")),
         Work::Builtin(action, _) => action.to_string().replace('_', " "),
         Work::Route(_) => "router".to_owned(),
+        Work::List(_) => "lists the items".to_owned(),
+        Work::Ask(_) => "asks a person".to_owned(),
+        Work::Wait(wait) => format!("waits for {wait}"),
+        Work::Gather if let Some(listing) = listing => format!("fan-out over {}", as_text(&listing.items)),
         Work::Gather => "fan-out".to_owned(),
         Work::Loop(_) => "loop".to_owned(),
         Work::Bind(_) if task.namespace.as_ref().is_some_and(|inner| inner.task_prefix == format!("{}--", task.id)) => {
@@ -88,7 +97,9 @@ fn summary(task: &Task, folded: usize) -> String {
         Work::Bind(_) => "values".to_owned(),
         Work::Manual(_) => "by hand".to_owned(),
     };
-    let size = if folded > 0 { format!(" of {folded}") } else { String::new() };
+    let size = if folded > 0 && listing.is_none() { format!(" of {folded}") } else { String::new() };
     let condition = task.when.as_ref().map(|when| format!(", when {}", when.written.trim())).unwrap_or_default();
-    format!("{kind}{size}{condition}").replace('\n', " ")
+    let lock = task.lock.as_ref().map(|name| format!(", lock {name}")).unwrap_or_default();
+    let most = task.pace.and_then(|it| it.max_parallel).map(|most| format!(", {most} at a time")).unwrap_or_default();
+    format!("{kind}{size}{most}{lock}{condition}").replace('\n', " ")
 }

@@ -8,6 +8,7 @@ use std::process::Child;
 use std::{io, thread};
 
 use super::error::Result;
+use super::hooks::Courier;
 use super::store::{REGISTRY_VARIABLE, Store};
 use crate::effects;
 use crate::effects::Telemetry;
@@ -32,6 +33,8 @@ pub struct Driven {
     pub state: RunState,
     /// The run has ended as it has, whatever became of undoing it.
     pub compensation: Option<Result<RunState>>,
+    /// Which hooks failed meanwhile, in words.
+    pub failed_hooks: Vec<String>,
 }
 
 impl Owned {
@@ -64,6 +67,20 @@ impl Owned {
 
     /// Drives the run in this process until it ends or pauses, and then any compensation that its failure calls for.
     pub fn drive(self, store: &Store, signals: Signals, observer: Observer<'_>) -> Result<Driven> {
+        let mut courier = Courier::new(store);
+        if store.has_alerts_due()? {
+            courier.nudge();
+        }
+        let observer = &mut |state: &RunState, recorded: &Recorded| {
+            observer(state, recorded);
+            let may_alert = matches!(
+                recorded.event,
+                Event::TaskBlocked { .. } | Event::ApprovalRequested { .. } | Event::RunFinished { .. }
+            );
+            if may_alert && !state.plan.hooks.is_empty() {
+                courier.nudge();
+            }
+        };
         let (state, duty) = self.drive_alone(store, signals, observer)?;
         let compensation = duty.map(|duty| match duty {
             AutomaticCompensation::Started(undo, lock) => {
@@ -72,7 +89,7 @@ impl Owned {
             }
             AutomaticCompensation::Refused(refusal) => Err(refusal.into()),
         });
-        Ok(Driven { state, compensation })
+        Ok(Driven { state, compensation, failed_hooks: courier.finish() })
     }
 
     fn drive_alone(

@@ -1,5 +1,6 @@
 //! Gathers the facts that the repair planner needs, and commits a plan that still holds.
 
+use crate::engine::elsewhere;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -88,7 +89,7 @@ impl Store {
         let preview = RunState::new(header.clone(), target.clone(), source.blobs.clone());
         let elsewhere = Elsewhere {
             undone: ledger.undone_since_taken(&source)?,
-            ..self.elsewhere(&preview, target.tasks.iter().map(|(task, _)| task))?
+            ..elsewhere(ledger, &preview, target.tasks.iter().map(|(task, _)| task))?
         };
         let beside = elsewhere.precedents.values().flatten();
         let pasts = history.all().iter().chain(beside.clone().map(|it| &it.past));
@@ -179,7 +180,7 @@ impl Store {
 
     /// The plan to run, with what it says of files and inputs written into `header`.
     fn target(&self, request: &RepairRequest, before: &Header, header: &mut Header) -> Result<Arc<Plan>> {
-        let given = Given { inputs: request.inputs.clone(), carried: before.given.clone(), team: before.team.clone() };
+        let given = Given { inputs: request.inputs.clone(), ..carried_from(before) };
         let file = match &request.target {
             RepairTarget::File(file) => file,
             RepairTarget::Unchanged(file) => self.unchanged(file, before)?,
@@ -187,7 +188,7 @@ impl Store {
                 let mut plan = self.ledger()?.plan(&before.id)?;
                 // An input may decide the items of a fan-out, and only the file says how.
                 if given.inputs.is_empty() || !plan.tasks.iter().any(|(_, task)| task.work == Work::Gather) {
-                    let resolved = given.resolve_stored(&plan.inputs);
+                    let resolved = given.resolve_stored(&plan);
                     header.given = resolved.map_err(|it| Refusal::input("unknown_input", it.message, it.hint))?;
                     Arc::make_mut(&mut plan).inputs.extend(header.given.clone());
                     return Ok(plan);
@@ -195,7 +196,7 @@ impl Store {
                 self.unchanged(&before.file, before)?
             }
         };
-        let workflow = workflow::load(file, &given)?;
+        let workflow = workflow::load(file, &given)?.complete()?;
         (header.file, header.workspace, header.given) = (workflow.file, workflow.workspace, workflow.given);
         Ok(Arc::new(workflow.plan))
     }
@@ -209,8 +210,7 @@ impl Store {
 
     /// `file`, if it still gives the plan of the run.
     fn unchanged<'a>(&self, file: &'a Path, run: &Header) -> Result<&'a Path> {
-        let given = Given { inputs: BTreeMap::new(), carried: run.given.clone(), team: run.team.clone() };
-        if workflow::load(file, &given)?.plan.does_the_same_as(&*self.ledger()?.plan(&run.id)?) {
+        if workflow::load(file, &carried_from(run))?.plan.does_the_same_as(&*self.ledger()?.plan(&run.id)?) {
             return Ok(file);
         }
         let message = format!("{} has changed since run {}", file.display(), run.id);
@@ -225,6 +225,10 @@ impl Store {
         // A plan that is now blocked is refused for its block, which says more than that it is stale.
         if plan.plan_digest == seen || !plan.compatible { repair.commit(self, plan) } else { Err(stale_plan().into()) }
     }
+}
+
+fn carried_from(run: &Header) -> Given {
+    Given { carried: run.given.clone(), team: run.team.clone(), ..Given::default() }
 }
 
 impl Repair {

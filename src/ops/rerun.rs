@@ -42,7 +42,7 @@ impl Store {
             .collect();
         let uncertain_effects: Vec<_> =
             history.all().iter().filter(|it| it.is_in_doubt()).map(|it| it.effect.clone()).collect();
-        let written = source.tasks().filter(|(.., run)| run.added_by.is_none());
+        let written = source.listed_tasks().filter(|(.., run)| run.added_by.is_none());
         Ok(ForkPlan {
             compatible: uncertain_effects.is_empty(),
             source_run_id: run.clone(),
@@ -76,7 +76,7 @@ impl Store {
     pub fn replay(&self, run: &RunId) -> Result<RunState> {
         let source = self.finished(run)?;
         let header = self.child_header(&source.header, RunKind::Replay, None);
-        let opening = repair::replay(&source);
+        let opening = repair::replay(&source, self.events_after(run, 0)?);
         let afresh = Launch::afresh(self.command("replay").arg(run), header, self.ledger()?.plan(run)?);
         Ok(self.launch(Launch { opening, ..afresh })?.state)
     }

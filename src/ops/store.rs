@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::command_line::shown_path;
 use super::error::Result;
 use crate::ledger::{Layout, Ledger, LedgerError, RunLock, StateFolder, Summary};
 use crate::registry::Location;
@@ -31,6 +32,8 @@ enum LedgerChoice {
     Named,
     /// As the one that the workflow's earlier runs are in.
     ByWorkflow,
+    /// For commands that will be typed somewhere else.
+    FromAnywhere,
 }
 
 impl Clone for Store {
@@ -55,6 +58,16 @@ impl Store {
     /// The same operator, on another ledger.
     pub fn on(&self, database: PathBuf) -> Self {
         Self::locate(Some(database), self.registry.clone(), Some(self.actor.clone()))
+    }
+
+    /// The same store, whose commands can be typed in any folder.
+    pub(super) fn for_any_folder(&self) -> Self {
+        Self { found: LedgerChoice::FromAnywhere, ..self.clone() }
+    }
+
+    /// A path as it is typed in this store's commands.
+    pub(super) fn typed_path(&self, path: &Path) -> String {
+        if self.found == LedgerChoice::FromAnywhere { path.display().to_string() } else { shown_path(path) }
     }
 
     #[cfg(test)]
@@ -262,7 +275,14 @@ fn nearest(path: &Path) -> Option<PathBuf> {
 
 pub fn find_task(state: &RunState, name: &str) -> Result<TaskIx> {
     let tasks = &state.plan.tasks;
-    let by_prefix = || only(tasks.iter().filter(|(_, task)| task.id.as_str().starts_with(name)).map(|(ix, _)| ix));
+    let by_prefix = || {
+        only(
+            tasks
+                .iter()
+                .filter(|(_, task)| !task.is_scaffold() && task.id.as_str().starts_with(name))
+                .map(|(ix, _)| ix),
+        )
+    };
     let by_label = || only(tasks.iter().filter(|(_, task)| task.own_names().any(|it| it == name)).map(|(ix, _)| ix));
     let unknown = || Refusal::unknown("task", name, Problem::unknown("task", name, tasks.ids()).hint);
     Ok(tasks.find(name).or_else(by_label).or_else(by_prefix).ok_or_else(unknown)?)

@@ -115,7 +115,8 @@ fn needed(pass: &Pass<'_>, set_ups: &[TaskIx], clean_up: &[TaskIx], left_out: &[
     let mut region = &tasks.after(set_ups) - &tasks.after(clean_up);
     left_out.iter().for_each(|task| _ = region.remove(task));
     let mut is_needed = BTreeSet::<TaskIx>::new();
-    for task in region.into_iter().rev() {
+    let in_order = if region.is_empty() { Vec::new() } else { tasks.in_order() };
+    for task in in_order.into_iter().rev().filter(|task| region.contains(task)) {
         if is_needed.contains(&task) || (pass.fate(task) == Fate::Execute && reaches_out(&tasks[task])) {
             is_needed.extend(&tasks[task].needs);
         }

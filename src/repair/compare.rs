@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::record::files_read;
 use super::report::Change;
 use crate::run::{Files, RunState};
-use crate::workflow::{Digest, Part, Plan, Task, TaskIx, output_contract, parts};
+use crate::workflow::{Digest, Part, Plan, TaskIx, Work, output_contract, parts};
 
 /// The most parts that one sentence names.
 const NAMED_PARTS: usize = 5;
@@ -29,7 +29,7 @@ impl Comparison {
         let assignee = source.task(old).assignee.as_deref();
         let sides = [(&*source.plan, &source.plan.tasks[old]), (target, &target.tasks[task])];
         let [before, after] = sides.map(|(plan, task)| parts(plan, task, assignee, &source.plan));
-        let needs = change("needs", sides.map(|(plan, task)| needs(plan, task)), |ids| ids.join("\n"));
+        let needs = change("needs", [needs(&source.plan, old), needs(target, task)], |ids| ids.join("\n"));
         let contracts = sides.map(|(plan, task)| output_contract(plan, task, assignee));
         let contract = change("contract", contracts, |it| it.map(|it: Value| format!("{it:#}")).unwrap_or_default());
         let digest = Digest::of(&before);
@@ -52,8 +52,11 @@ impl Comparison {
     }
 }
 
-fn needs<'a>(plan: &'a Plan, task: &Task) -> Vec<&'a str> {
-    let mut ids: Vec<&str> = task.needs.iter().map(|need| plan.tasks[*need].identity().as_str()).collect();
+fn needs(plan: &Plan, task: TaskIx) -> Vec<&str> {
+    let needs =
+        if plan.tasks[task].work == Work::Gather { plan.tasks.items_of(task) } else { plan.tasks[task].needs.clone() };
+    let needs = needs.into_iter().map(|need| &plan.tasks[need]).filter(|need| !matches!(need.work, Work::List(_)));
+    let mut ids: Vec<&str> = needs.map(|need| need.identity().as_str()).collect();
     ids.sort_unstable();
     ids
 }

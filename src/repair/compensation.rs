@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use super::options::means;
 use super::teardown::teardowns;
 use crate::run::guard::{Asker, Obstacle, Proposed, Question, RepeatRisk};
-use crate::run::rules::job::{map_templates, render_arguments, render_command};
+use crate::run::rules::job::{lock_name, map_templates, render_arguments, render_command};
 use crate::run::rules::scope::TaskScope;
 use crate::run::{EffectId, EffectOutcome, History, Mutation, NextStep, Refusal, RunState};
 use crate::workflow::schema::{ApprovalMode, Asking, OnRunFailure, Safety};
@@ -42,7 +42,8 @@ pub fn plan_compensation(
     only: Option<&str>,
     undoing: &Undoing,
 ) -> Result<CompensationPlan, Refusal> {
-    let mut tasks: Vec<_> = source.tasks().filter(|(_, task, _)| only.is_none_or(|name| means(name, task))).collect();
+    let mut tasks: Vec<_> =
+        source.listed_tasks().filter(|(_, task, _)| only.is_none_or(|name| means(name, task))).collect();
     if let (Some(name), true) = (only, tasks.is_empty()) {
         let problem = Problem::unknown("task", name, source.plan.tasks.ids());
         return Err(Refusal::input("unknown_task", problem.message, problem.hint));
@@ -133,7 +134,9 @@ fn undo_step(source: &RunState, ix: TaskIx, undoing: &Undoing) -> Result<Task, R
         Refusal::safety("undo_does_not_render", format!("the undo step of `{}`: {error}", task.id), hint)
     })?;
     let approval = Some(source.plan.compensation.approval).filter(|asking| *asking == Asking::Always);
+    let lock = task.lock.as_ref().and_then(|it| lock_name(it, &TaskScope::new(source, ix, &memory).ok()?).ok());
     Ok(Task {
+        lock: lock.as_deref().map(template::escape),
         retry: undo.retry,
         timeout_seconds: undo.timeout_seconds,
         approval,

@@ -1,5 +1,6 @@
 //! The new run while it is being planned: its opening events, and what its workspace will hold.
 
+use crate::run::rules::signals;
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -10,8 +11,8 @@ use super::orders::Orders;
 use crate::run::rules::job::RenderedWork;
 use crate::run::rules::patch;
 use crate::run::{Event, FileRecord, Files, Proposer, Revision, RunState, Survey};
-use crate::workflow::TaskIx;
 use crate::workflow::schema::Patch;
+use crate::workflow::{ItemList, TaskIx};
 
 pub struct Draft<'a> {
     pub situation: &'a Situation<'a>,
@@ -48,7 +49,23 @@ impl<'a> Draft<'a> {
             moved_source: OnceCell::new(),
         };
         draft.emit(Event::RunStarted {});
+        signals::untaken(situation.source)
+            .for_each(|signal| draft.emit(Event::Signalled { signal: signal.clone().into() }));
+        draft.carry_lists(0);
         draft
+    }
+
+    /// Gives each fan-out from this position on the items that it had in the source, until it lists them anew.
+    fn carry_lists(&mut self, mut position: usize) {
+        while position < self.preview.plan.tasks.len() {
+            let (task, tasks, old) =
+                (TaskIx::new(position), &self.preview.plan.tasks, &self.situation.source.plan.tasks);
+            let items = |it: &ItemList| it.identify(old.listed_values(old.counterpart(tasks[task].identity())?)?).ok();
+            if let Some(items) = tasks.listing(task).and_then(items) {
+                self.emit(Event::ItemsListed { task, items });
+            }
+            position += 1;
+        }
     }
 
     pub fn emit(&mut self, event: Event) {
@@ -126,8 +143,13 @@ pub fn carry(draft: &mut Draft<'_>, revision: &Revision) -> Result<Option<TaskIx
     if !problems.is_empty() {
         return Err(problems.join("; "));
     }
-    let revision = Revision { trigger, outcome: revision.outcome, approver: approver.clone(), ..compiled };
-    draft.emit(Event::PlanRevised { revision: Box::new(revision) });
+    let (carried, known) = (
+        Revision { trigger, outcome: revision.outcome, approver: approver.clone(), ..compiled },
+        draft.preview.plan.tasks.len(),
+    );
+    let carried = if revision.replaces.is_some() { patch::replacing_item(&draft.preview, carried) } else { carried };
+    draft.emit(Event::PlanRevised { revision: Box::new(carried) });
+    draft.carry_lists(known);
     Ok(trigger)
 }
 

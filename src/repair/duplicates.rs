@@ -28,7 +28,7 @@ impl<'a> RepairGuard<'a> {
         let past = history.of_task(definition).chain(self.renamed(preview, task));
         let permit = elsewhere.permit(preview, task, past.cloned());
         let is_done = matches!(&permit, Permit::Blocked(it) if matches!(it.risk(), Some(RepeatRisk::Repeat | RepeatRisk::Duplicate)));
-        let mut objection = self.objection(&definition.id, permit)?;
+        let mut objection = self.objection(&preview.plan.tasks.id_to_show(definition), permit)?;
         if let Objection::Block(Block { remedies, .. }) = &mut objection {
             remedies.retain(|remedy| *remedy != Remedy::Again || elsewhere.lets_again_pass(preview, task));
             let can_be_supplied = is_done && preview.task(task).needs.open == 0;

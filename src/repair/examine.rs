@@ -1,5 +1,7 @@
 //! Decides what becomes of one task, given what became of those before it.
 
+use std::collections::BTreeMap;
+
 use super::compare::in_words;
 use super::draft::Draft;
 use super::duplicates::check_certainty;
@@ -7,11 +9,12 @@ use super::record::{ReusableResult, carried_from, result_of};
 use super::report::{Block, BlockCode, Fate};
 use super::reuse::Candidate;
 use super::supply::supply;
+use crate::run::rules::listing::item_files;
 use crate::run::rules::readiness::{Readiness, readiness};
 use crate::run::{Disposition, Event, Kept, Outcome, Provenance, Refusal, Remedy, Skip, SkipCause};
 use crate::workflow::schema::Trigger;
 use crate::workflow::template::{self, Root};
-use crate::workflow::{Task, TaskIx};
+use crate::workflow::{Digest, Task, TaskIx, Work};
 
 pub enum TaskDecision {
     /// It executes because an earlier task does.
@@ -27,6 +30,9 @@ pub struct Examination<'d, 'a> {
     pub draft: &'d Draft<'a>,
     /// The fate of each task that has been decided.
     pub fates: &'d [Option<Fate>],
+    /// Whether it waits only for a list, and whether the operator said to leave it as it is.
+    pub awaits_only_its_list: bool,
+    pub is_to_keep: bool,
     /// The latest of them that will write to memory afresh.
     pub memory_writer: Option<TaskIx>,
     pub task: TaskIx,
@@ -35,6 +41,14 @@ pub struct Examination<'d, 'a> {
 
 impl Examination<'_, '_> {
     pub fn finding(&self) -> Result<TaskDecision, Refusal> {
+        let finding = self.own_finding()?;
+        let kept = self.candidate.filter(|_| self.is_to_keep && !matches!(finding, TaskDecision::Settled(..)));
+        Ok(kept
+            .and_then(|it| Some(self.kept(it, it.as_it_is()?, None, "it is kept as it is".to_owned())))
+            .unwrap_or(finding))
+    }
+
+    fn own_finding(&self) -> Result<TaskDecision, Refusal> {
         let (draft, definition) = (self.draft, self.definition());
         if draft.preview.task(self.task).superseded_by.is_some() {
             let reason = "a revision that carries over superseded it";
@@ -47,11 +61,8 @@ impl Examination<'_, '_> {
                 check_certainty(draft.situation.history, definition).map_or_else(TaskDecision::Blocked, supplied)
             );
         }
-        let stands = |need: &&TaskIx| {
-            self.fates[need.position()].is_some_and(Fate::stands) && draft.preview.task(**need).kept.is_none()
-        };
-        if let Some(fresh) = definition.needs.iter().find(|need| !stands(need)) {
-            return Ok(self.downstream(format!("it follows `{}`", draft.preview.plan.tasks[*fresh].id)));
+        if let Some(fresh) = definition.needs.iter().find(|need| !stands(draft, self.fates, **need)) {
+            return Ok(self.while_listed().unwrap_or_else(|| self.downstream(self.follows(*fresh))));
         }
         Ok(match (readiness(&draft.preview, self.task), self.candidate) {
             (Readiness::Skip(skip), _) => self.unwanted(skip),
@@ -83,20 +94,61 @@ impl Examination<'_, '_> {
     /// A task that must not happen twice keeps its result by a waiver.
     fn downstream(&self, reason: String) -> TaskDecision {
         let waived = self.candidate.filter(|_| self.draft.options.waives(self.definition()));
-        let Some((candidate, ReusableResult { success, provenance })) = waived.and_then(|it| Some((it, it.keep()?)))
-        else {
+        let Some((candidate, result)) = waived.and_then(|it| Some((it, it.keep()?))) else {
             return TaskDecision::Downstream(reason);
         };
+        let edited = in_words(candidate.comparison.edits()).map(|edits| format!("and {edits}, ")).unwrap_or_default();
+        self.kept(candidate, result, None, format!("{reason}, which runs again, {edited}but was waived"))
+    }
+
+    fn follows(&self, need: TaskIx) -> String {
+        let tasks = &self.draft.preview.plan.tasks;
+        match (&tasks[need].work, &self.definition().work, self.candidate.filter(|_| self.awaits_only_its_list)) {
+            (Work::List(_), Work::Gather, _) => "its list is not yet known".to_owned(),
+            (.., Some(it)) if let Some(edits) = in_words(it.comparison.all()) => {
+                format!("{edits}; it runs if it is still listed")
+            }
+            (Work::List(_), ..) => "it runs if it is still listed".to_owned(),
+            _ => format!("it follows `{}`", tasks[need].id),
+        }
+    }
+
+    /// What becomes of a task of an item is settled when its list is known, unless it is sure to run by now.
+    fn while_listed(&self) -> Option<TaskDecision> {
+        let (draft, definition) = (self.draft, self.definition());
+        let is_ordered = draft.orders.redo.contains_key(&definition.id) || draft.options.has_root(definition);
+        let candidate = self.candidate.filter(|_| self.awaits_only_its_list && !is_ordered)?;
+        let was_left_out = draft
+            .situation
+            .source
+            .task(candidate.old)
+            .outcome()
+            .is_some_and(|it| it.skip_cause().is_some() && !it.is_broken());
+        if was_left_out && candidate.comparison.all().next().is_none() {
+            return Some(TaskDecision::Settled(
+                Fate::Skip,
+                "it was skipped, and is looked at again".to_owned(),
+                Vec::new(),
+            ));
+        }
+        let (result, files) =
+            (candidate.while_listed()?, item_files(&draft.preview, self.task, draft.situation.observations.current()));
+        Some(self.kept(candidate, result, Some(files), "if it is still listed, and unchanged".to_owned()))
+    }
+
+    fn kept(
+        &self,
+        candidate: &Candidate<'_, '_>,
+        ReusableResult { success, provenance }: ReusableResult,
+        item_files: Option<BTreeMap<String, Digest>>,
+        reason: String,
+    ) -> TaskDecision {
         let before = self.draft.situation.source.task(candidate.old);
         let (assignee, memory) =
             before.kept.as_ref().map_or((&before.assignee, &before.memory), |it| (&it.assignee, &it.memory));
-        let edited = in_words(candidate.comparison.edits()).map(|edits| format!("and {edits}, ")).unwrap_or_default();
-        let kept = Box::new(Kept { success, assignee: assignee.clone(), provenance, memory: memory.clone() });
-        TaskDecision::Settled(
-            Fate::Reuse,
-            format!("{reason}, which runs again, {edited}but was waived"),
-            vec![Event::TaskKept { task: self.task, kept }],
-        )
+        let kept =
+            Box::new(Kept { success, assignee: assignee.clone(), provenance, memory: memory.clone(), item_files });
+        TaskDecision::Settled(Fate::Reuse, reason, vec![Event::TaskKept { task: self.task, kept }])
     }
 
     /// A condition is evaluated again, and what it leaves out stays out, whatever became of that before.
@@ -134,7 +186,9 @@ impl Examination<'_, '_> {
     fn stays_recovered(&self, candidate: &Candidate<'_, '_>) -> bool {
         let preview = &self.draft.preview;
         let does_without = |task: &TaskIx| {
-            preview.task(*task).superseded_by.is_some() || preview.plan.tasks[*task].trigger == Some(Trigger::Always)
+            preview.task(*task).superseded_by.is_some()
+                || preview.plan.tasks[*task].trigger == Some(Trigger::Always)
+                || (preview.plan.tasks[*task].work == Work::Gather && preview.plan.tasks.is_replaced(self.task))
         };
         preview.task(self.task).recovered_by.is_some()
             && candidate.is_unchanged()
@@ -175,7 +229,7 @@ impl Examination<'_, '_> {
 
     /// An ordinary reason not to reuse a task makes it a root, unless the operator chose the roots.
     fn objection(&self, block: Block) -> TaskDecision {
-        if !self.draft.options.from.is_empty() || !block.rule.makes_a_root() {
+        if !self.definition().is_scaffold() && (!self.draft.options.from.is_empty() || !block.rule.makes_a_root()) {
             return TaskDecision::Blocked(block);
         }
         self.root(block.message, block.remedies.into_iter().find(|it| matches!(it, Remedy::Waive { .. })))
@@ -184,13 +238,35 @@ impl Examination<'_, '_> {
     fn root(&self, reason: String, alternative: Option<Remedy>) -> TaskDecision {
         let source = self.draft.situation.source;
         let stands = self.candidate.is_some_and(|it| source.task(it.old).success().is_some() && !it.was_undone());
-        let block = (stands && !self.draft.options.restart_successful).then(|| {
+        let block = (stands && !self.draft.options.restart_successful && !self.definition().is_scaffold()).then(|| {
             let message = format!("it succeeded, and would run again because {reason}");
             let remedies = [Remedy::RestartSuccessful].into_iter().chain(alternative).collect();
             Block::new(&self.definition().id, BlockCode::SuccessfulRootRequiresAcknowledgement, message, remedies)
         });
         TaskDecision::Root(reason, block)
     }
+}
+
+/// Whether a task gives its dependents no reason to run again.
+fn stands(draft: &Draft<'_>, fates: &[Option<Fate>], task: TaskIx) -> bool {
+    fates[task.position()].is_some_and(Fate::stands) && draft.preview.task(task).outcome().is_some()
+}
+
+/// Whether a task lies in an item whose list is not yet known, and rests on nothing else that runs again.
+pub fn awaits_only_its_list(draft: &Draft<'_>, fates: &[Option<Fate>], task: TaskIx) -> bool {
+    let (preview, tasks) = (&draft.preview, &draft.preview.plan.tasks);
+    let is_undecided = |need: TaskIx| {
+        let kept = preview.task(need).kept.as_ref();
+        kept.map_or(fates[need.position()] == Some(Fate::Skip) && !stands(draft, fates, need), |it| {
+            it.item_files.is_some()
+        })
+    };
+    let (lister, mut grounds) = (tasks.lister_of(task).map(|(lister, _)| lister), tasks.grounds(task));
+    let is_first = lister.is_some_and(|lister| !stands(draft, fates, lister)) && tasks[task].work != Work::Gather;
+    grounds.extend(lister.filter(|_| !is_first));
+    tasks[task].patterns.is_none()
+        && (is_first || grounds.iter().copied().any(is_undecided))
+        && grounds.iter().all(|need| stands(draft, fates, *need) || is_undecided(*need))
 }
 
 /// Whether a task's condition could read memory, by itself or through its `vars`.

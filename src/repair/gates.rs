@@ -27,9 +27,10 @@ pub fn ask_again(pass: &Pass<'_>, inquiry: &mut Inquiry<'_, '_>, orders: &mut Or
             let unasked = changed.iter().map(|task| &tasks[*task]).filter(|task| !needs_approval(plan, task));
             orders.asked_again.extend(unasked.map(|task| task.id.clone()));
         } else {
-            orders
-                .redo
-                .insert(definition.id.clone(), format!("`{}`, which waits on it, has changed", tasks[*first].id));
+            orders.redo.insert(
+                definition.id.clone(),
+                format!("`{}`, which waits on it, has changed", tasks.id_to_show(&tasks[*first])),
+            );
         }
     }
 }
@@ -44,7 +45,8 @@ fn changed_among(
 ) -> Vec<TaskIx> {
     let (preview, source) = (&pass.draft.preview, pass.draft.situation.source);
     let (tasks, mut changed) = (&preview.plan.tasks, BTreeSet::new());
-    for (task, definition) in tasks.iter().filter(|(task, _)| pass.fate(*task) == Fate::Execute) {
+    for task in tasks.in_order().into_iter().filter(|task| pass.fate(*task) == Fate::Execute) {
+        let definition = &tasks[task];
         let planned = &pass.tasks[task.position()];
         let reads_anew = |name: &String| preview.plan.inputs.get(name) != source.plan.inputs.get(name);
         if planned.source_state.is_none()

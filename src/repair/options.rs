@@ -19,6 +19,8 @@ pub struct RepairOptions {
     pub waive: BTreeSet<String>,
     pub supply: BTreeMap<String, Vouched>,
     pub repeat: BTreeSet<String>,
+    /// The finished tasks to leave as they are, with their descendants.
+    pub keep: BTreeSet<String>,
     /// Recovery actions to take before a task runs again.
     pub actions: BTreeMap<String, String>,
     /// Globs of the files, variables and clean-ups that do not matter to what is reused.
@@ -99,8 +101,9 @@ impl RepairOptions {
             ids.extend((glob.is_none() || ids.is_empty()).then(|| typed.clone()));
             ids
         };
-        let [waive, repeat] = [&self.waive, &self.repeat].map(|typed| typed.iter().flat_map(matching).collect());
-        Self { waive, repeat, ..self.clone() }
+        let [waive, repeat, keep] =
+            [&self.waive, &self.repeat, &self.keep].map(|typed| typed.iter().flat_map(matching).collect());
+        Self { waive, repeat, keep, ..self.clone() }
     }
 
     pub(super) fn has_root(&self, task: &Task) -> bool {
@@ -108,11 +111,15 @@ impl RepairOptions {
     }
 
     pub(super) fn waives(&self, task: &Task) -> bool {
-        is_among(&self.waive, task)
+        !task.is_scaffold() && is_among(&self.waive, task)
     }
 
     pub(super) fn repeats(&self, task: &Task) -> bool {
         is_among(&self.repeat, task)
+    }
+
+    pub(super) fn keeps(&self, task: &Task) -> bool {
+        is_among(&self.keep, task)
     }
 
     /// A result is for one task, so the name of a fan-out means only the task that gathers it.

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use super::draft::Draft;
 use super::duplicates::{Objection, RepairGuard};
-use super::examine::{Examination, TaskDecision};
+use super::examine::{Examination, TaskDecision, awaits_only_its_list};
+use super::planner::may_mutate;
 use super::report::{Block, Fate, PlannedTask, label};
 use super::reuse::Candidate;
 use crate::run::{ChoiceSource, Event, Ladder, Refusal, Remedy, Signature, Unrelated};
@@ -28,6 +29,10 @@ pub struct Pass<'a> {
     /// For each task, whether it lies below a blocked one. Nothing is reported of those, which would be knock-ons.
     overshadowed: Vec<bool>,
     memory_writer: Option<TaskIx>,
+    /// The tasks that `--keep` names, and their descendants.
+    to_keep: BTreeSet<TaskIx>,
+    /// Those that come after a fan-out which is gathered anew, and for which `--keep` is a way on.
+    follows_a_fan_out: BTreeSet<TaskIx>,
 }
 
 impl<'a> Pass<'a> {
@@ -44,6 +49,8 @@ impl<'a> Pass<'a> {
             .taken_down
             .extend(taken_down.map(|(task, run)| (plan.tasks[task].identity().clone(), run.clone())));
         draft.preview.header.asked_again.clone_from(&draft.orders.asked_again);
+        draft.preview.header.kept = draft.options.keep.iter().cloned().collect();
+        let kept = Vec::from_iter(plan.tasks.iter().filter(|(_, it)| draft.options.keeps(it)).map(|(task, _)| task));
         let order = order(&draft);
         let mut pass = Self {
             guard: RepairGuard::new(draft.situation, &draft.preview),
@@ -58,6 +65,8 @@ impl<'a> Pass<'a> {
             warnings: Vec::new(),
             overshadowed: vec![false; order.len()],
             memory_writer: None,
+            follows_a_fan_out: BTreeSet::new(),
+            to_keep: plan.tasks.after(&kept).into_iter().chain(kept).collect(),
         };
         order.into_iter().try_for_each(|task| pass.decide(task))?;
         pass.tasks.sort_by_cached_key(|planned| plan.tasks.find(planned.task_id.as_str()));
@@ -69,9 +78,11 @@ impl<'a> Pass<'a> {
         self.tasks[task.position()].disposition
     }
 
-    /// Whether the task's success is carried over as the run opens.
+    /// Whether the task's success is carried over: as the run opens, or when its item is found to be unchanged.
     pub fn reuses(&self, task: TaskIx) -> bool {
-        self.fate(task) == Fate::Reuse && self.draft.preview.task(task).success().is_some()
+        let run = self.draft.preview.task(task);
+        self.fate(task) == Fate::Reuse
+            && (run.success().is_some() || run.kept.as_ref().is_some_and(|it| it.item_files.is_some()))
     }
 
     pub fn object(&mut self, objection: Option<Objection>) {
@@ -85,11 +96,32 @@ impl<'a> Pass<'a> {
     fn decide(&mut self, task: TaskIx) -> Result<(), Refusal> {
         let (draft, plan) = (&self.draft, self.draft.preview.plan.clone());
         let (source, definition) = (draft.situation.source, &plan.tasks[task]);
-        let candidate = Candidate::of(draft, task);
+        let (awaits_only_its_list, is_to_keep) =
+            (awaits_only_its_list(draft, &self.fates, task), self.to_keep.contains(&task));
+        let candidate = Candidate::of(draft, task, awaits_only_its_list);
         let (fates, memory_writer) = (&self.fates, self.memory_writer);
-        let finding = Examination { draft, fates, memory_writer, task, candidate: candidate.as_ref() }.finding()?;
+        let finding = Examination {
+            draft,
+            fates,
+            awaits_only_its_list,
+            is_to_keep,
+            memory_writer,
+            task,
+            candidate: candidate.as_ref(),
+        }
+        .finding()?;
         let can_be_kept = matches!(finding, TaskDecision::Downstream(_))
             && candidate.as_ref().is_some_and(|it| it.comparison.edits().next().is_none() && it.keep().is_some());
+        let is_gathered_anew =
+            |need: &TaskIx| plan.tasks[*need].work == Work::Gather && fates[need.position()] == Some(Fate::Execute);
+        let can_be_left = matches!(finding, TaskDecision::Downstream(_))
+            && may_mutate(&plan, definition)
+            && candidate.as_ref().is_some_and(|it| source.task(it.old).success().is_some());
+        if definition.needs.iter().any(|need| is_gathered_anew(need) || self.follows_a_fan_out.contains(need)) {
+            self.follows_a_fan_out.insert(task);
+        }
+        let leave = (can_be_left && self.follows_a_fan_out.contains(&task))
+            .then(|| Remedy::Keep { task: definition.id.clone() });
         let (old, comparison) = candidate.map(|it| (it.old, it.comparison)).unzip();
         let (disposition, reason) = self.accept(task, old, finding)?;
 
@@ -100,6 +132,7 @@ impl<'a> Pass<'a> {
             .then(|| self.guard.of_task(&self.draft.preview, task))
             .flatten()
         {
+            Some(Objection::Block(block)) if let Some(leave) = leave => self.blocks.push(block.or(leave)),
             Some(Objection::Block(block)) if can_be_kept => {
                 self.blocks.push(block.or(Remedy::Waive { task: definition.id.clone() }))
             }
@@ -128,7 +161,8 @@ impl<'a> Pass<'a> {
             TaskDecision::Downstream(reason) => (Fate::Execute, reason),
             TaskDecision::Root(reason, unacknowledged) => {
                 self.blocks.extend(unacknowledged);
-                self.roots.push(self.draft.preview.plan.tasks[task].id.clone());
+                let tasks = &self.draft.preview.plan.tasks;
+                self.roots.extend(tasks[task].patterns.is_none().then(|| tasks.id_to_show(&tasks[task])));
                 self.take_action(task, old)?;
                 (Fate::Execute, reason)
             }

@@ -12,7 +12,7 @@ use super::report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, Un
 use super::suspicion::Inquiry;
 use super::unproven::Doubts;
 use super::{clean_ups, gates};
-use crate::run::{Files, Refusal, Remedy, Revision};
+use crate::run::{Files, Outcome, Refusal, Remedy, Revision, SkipCause};
 use crate::workflow::schema::{ApprovalMode, Asking, Data, Gate, Safety};
 use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Work, spelling};
 
@@ -104,8 +104,13 @@ fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
         problem
     };
     let is_gone = |name: &String| preview.header.waived.contains(name);
-    let named =
-        options.waive.iter().filter(|name| !is_gone(name)).chain(options.supply.keys()).chain(options.actions.keys());
+    let named = options
+        .waive
+        .iter()
+        .filter(|name| !is_gone(name))
+        .chain(options.supply.keys())
+        .chain(options.actions.keys())
+        .chain(&options.keep);
     if let Some(name) = named.chain(options.repeat.iter().filter(|name| !is_past(name))).find(is_unknown) {
         let problem = unknown(name);
         return Err(Refusal::input("unknown_task", problem.message, problem.hint));
@@ -122,6 +127,11 @@ fn note_idle_options(pass: &mut Pass<'_>, options: &RepairOptions) {
     let tasks = || pass.draft.preview.plan.tasks.iter().map(|(_, task)| task).zip(&pass.tasks);
     if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Execute && options.waives(task)) {
         pass.warnings.push(format!("`{}` runs in spite of its waiver, because {}", task.id, planned.reason));
+    }
+    if let Some((task, _)) =
+        tasks().find(|(task, it)| it.disposition == Fate::Execute && options.keep.contains(task.id.as_str()))
+    {
+        pass.warnings.push(format!("`{}` runs in spite of `--keep`, because it has no result to keep", task.id));
     }
     let is_named = |task: &Task| options.from.contains(task.id.as_str());
     if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Skip && is_named(task)) {
@@ -145,7 +155,8 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     let executing =
         plan.tasks.iter().map(|(task, _)| task).filter(|it| pass.tasks[it.position()].disposition == Fate::Execute);
     let renamed = pass.guard.of_renamed(&pass.draft.preview, &executing.collect::<Vec<_>>());
-    for (_, task, run) in source.tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none()) {
+    for (_, task, run) in source.listed_tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none())
+    {
         pass.object(match run.added_by {
             Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
             None => pass.guard.of_removed(task, newcomer),
@@ -161,9 +172,13 @@ fn remove_tasks(pass: &mut Pass<'_>) {
             task_id: task.id.clone(),
             label: label(task),
             disposition: Fate::Removed,
-            reason: run
-                .added_by
-                .map_or("it is no longer in the workflow".to_owned(), |number| format!("revision {number} is dropped")),
+            reason: match run.added_by {
+                Some(number) => format!("revision {number} is dropped"),
+                None if run.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Unlisted) => {
+                    "it is no longer listed".to_owned()
+                }
+                None => "it is no longer in the workflow".to_owned(),
+            },
             source_state: Some(run.status()),
             source_fingerprint: None,
             target_fingerprint: None,
@@ -192,18 +207,30 @@ fn note_blind_spots(pass: &mut Pass<'_>, doubts: &Doubts) {
 }
 
 fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven: Option<Unproven>) -> RepairPlan {
-    let Pass { draft, tasks, mut blocks, mut warnings, roots, .. } = pass;
+    let Pass { draft, mut tasks, mut blocks, mut warnings, roots, .. } = pass;
     let Draft { situation, options, mut preview, opening, unstored, .. } = draft;
     let (source, plan) = (situation.source, preview.plan.clone());
     suggest_roots(&mut blocks, &roots);
+    let fates = Vec::from_iter(tasks.iter().map(|it| it.disposition));
+    let is_unlisted = |(task, it): &(TaskIx, &Task)| {
+        it.patterns.is_none() && plan.tasks.listing(*task).is_some() && fates[task.position()] == Fate::Execute
+    };
+    let unknown_lists = Vec::from_iter(plan.tasks.iter().filter(is_unlisted).map(|(_, it)| plan.tasks.id_to_show(it)));
+    let is_scaffold =
+        |it: &PlannedTask| plan.tasks.find(it.task_id.as_str()).is_some_and(|task| plan.tasks[task].is_scaffold());
+    let places =
+        HashMap::<_, _>::from_iter(plan.tasks.in_order().into_iter().map(|task| &plan.tasks[task].id).zip(0..));
+    tasks.retain(|it| !is_scaffold(it));
+    tasks.sort_by_cached_key(|it| places.get(&it.task_id).copied().unwrap_or(usize::MAX));
     let ids = |keep: &dyn Fn(&PlannedTask) -> bool| {
         tasks.iter().filter(|it| keep(it)).map(|it| it.task_id.clone()).collect::<Vec<_>>()
     };
-    let fresh = plan.tasks.iter().filter(|(ix, _)| tasks[ix.position()].disposition == Fate::Execute);
+    let fresh = plan.tasks.iter().filter(|(ix, _)| fates[ix.position()] == Fate::Execute);
     let fresh: Vec<&Task> = fresh.map(|(_, task)| task).collect();
     let count = |keep: &dyn Fn(&Task) -> bool| fresh.iter().filter(|task| keep(task)).count();
-    let reused = preview.tasks().filter(|(task, ..)| tasks[task.position()].disposition == Fate::Reuse);
-    let reused = reused.filter_map(|(.., run)| run.provenance.as_deref());
+    let reused = preview.tasks().filter(|(task, ..)| fates[task.position()] == Fate::Reuse);
+    let reused =
+        reused.filter_map(|(.., run)| run.provenance.as_deref().or(run.kept.as_ref().map(|it| &it.provenance)));
     let savings = reused.fold(Savings::default(), |sum, one| Savings {
         millis: sum.millis + one.millis,
         tokens: sum.tokens + one.tokens,
@@ -234,6 +261,7 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven
         removed_tasks: ids(&|task| task.disposition == Fate::Removed),
         changed_tasks: ids(&|task| !task.changes.is_empty()),
         changed_inputs: differences(shown(&source.plan.inputs), shown(&plan.inputs)),
+        unknown_lists,
         blocked_reuse: blocks,
         unproven,
         assumed: doubts.assumed,
@@ -244,7 +272,11 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven
         estimated_approvals: count(&|task| {
             needs_approval(&plan, task) || preview.header.asked_again.contains(&task.id)
         }),
-        mutating_tasks: fresh.iter().filter(|task| may_mutate(&plan, task)).map(|task| task.id.clone()).collect(),
+        mutating_tasks: fresh
+            .iter()
+            .filter(|task| may_mutate(&plan, task))
+            .map(|task| plan.tasks.id_to_show(task))
+            .collect(),
         probes: Vec::new(),
         restored_artifacts,
         collected_artifacts: unstored,
@@ -286,5 +318,8 @@ pub fn needs_approval(plan: &Plan, task: &Task) -> bool {
         ApprovalMode::HighRisk => matches!(task.work, Work::Command(_)),
         ApprovalMode::Always => reaches_out(task),
     };
-    by_policy || task.approval == Some(Asking::Always) || plan.gate == Some(Gate::Dispatch)
+    by_policy
+        || matches!(task.work, Work::Ask(_))
+        || task.approval == Some(Asking::Always)
+        || plan.gate == Some(Gate::Dispatch)
 }

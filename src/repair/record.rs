@@ -3,7 +3,8 @@
 use crate::run::rules::job::{RenderedWork, resolve};
 use crate::run::rules::result::command_output;
 use crate::run::{
-    Answer, Disposition, EffectOutcome, Event, Files, JournalPart, Outcome, Provenance, RunState, Success, Verdict,
+    Answer, Disposition, EffectOutcome, Event, Files, JournalPart, Outcome, Provenance, Recorded, RunState, Success,
+    Verdict,
 };
 use crate::workflow::TaskIx;
 use crate::workflow::schema::Data;
@@ -72,11 +73,10 @@ pub fn result_of(source: &RunState, task: TaskIx) -> Option<ReusableResult> {
 }
 
 /// Every event of the replay of a finished run, which starts from the same stored plan.
-pub fn replay(source: &RunState) -> Vec<Event> {
+pub fn replay(source: &RunState, recorded: Vec<Recorded>) -> Vec<Event> {
     let mut events = vec![Event::RunStarted {}];
-    events.extend(
-        source.revisions.iter().map(|(_, revision)| Event::PlanRevised { revision: Box::new(revision.clone()) }),
-    );
+    let adds_tasks = |event: &Event| matches!(event, Event::PlanRevised { .. } | Event::ItemsListed { .. });
+    events.extend(recorded.into_iter().map(|it| it.event).filter(adds_tasks));
     let mut tasks = Vec::from_iter(source.tasks().filter(|(.., run)| run.superseded_by.is_none()));
     if source.plan.writes_memory() {
         tasks.sort_by_key(|(.., run)| run.turn);

@@ -28,6 +28,8 @@ pub struct RepairPlan {
     pub removed_tasks: Vec<TaskId>,
     pub changed_tasks: Vec<TaskId>,
     pub changed_inputs: Vec<Change>,
+    /// The fan-outs whose lists are made anew. Their items here are those that they had in the source.
+    pub unknown_lists: Vec<TaskId>,
     pub blocked_reuse: Vec<Block>,
     /// What the first block is about, if that is the one for results which cannot be proven.
     pub unproven: Option<Unproven>,

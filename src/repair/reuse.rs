@@ -27,7 +27,7 @@ pub struct Candidate<'d, 'a> {
 
 impl<'d, 'a> Candidate<'d, 'a> {
     /// `None` for a task that the source did not have.
-    pub fn of(draft: &'d Draft<'a>, task: TaskIx) -> Option<Self> {
+    pub fn of(draft: &'d Draft<'a>, task: TaskIx, awaits_only_its_list: bool) -> Option<Self> {
         let (source, preview) = (draft.situation.source, &draft.preview);
         let old = source.plan.tasks.counterpart(preview.plan.tasks[task].identity())?;
         let mut comparison = Comparison::new(source, old, &preview.plan, task);
@@ -38,7 +38,7 @@ impl<'d, 'a> Candidate<'d, 'a> {
         let job = resolve(preview, task, &preview.memory).map(|(job, _)| job);
         let files = match (&job, files_read(source, old)) {
             // What a task reads after a need has run again cannot be known yet.
-            (Ok(job), Some(before)) if preview.task(task).needs.open == 0 => {
+            (Ok(job), Some(before)) if preview.task(task).needs.open == 0 || awaits_only_its_list => {
                 let made = source.task(old).success().map(|success| &success.proof.artifacts);
                 draft.reads(task, job, before, made).inspect(|now| {
                     comparison.files = file_changes(before, now);
@@ -77,18 +77,40 @@ impl<'d, 'a> Candidate<'d, 'a> {
     /// The result of a task that must not happen twice, if it can stand although tasks before it run again.
     pub fn keep(&self) -> Option<ReusableResult> {
         let (source, preview) = (self.source(), &self.draft.preview);
-        let mut result = result_of(source, self.old).filter(|_| happens_once(&preview.plan, self.definition()))?;
         let is_same = |name: &String| preview.plan.inputs.get(name) == source.plan.inputs.get(name);
+        let is_same_job = preview.inputs_read.by(self.task).iter().all(is_same);
+        (happens_once(&preview.plan, self.definition()) && is_same_job).then(|| self.as_it_is())?
+    }
+
+    /// Its result, on the operator's word, whatever has changed around it.
+    pub fn as_it_is(&self) -> Option<ReusableResult> {
+        let mut result = self.intact()?;
+        result.provenance.waiver = Some(self.waiver(&result.success.proof, &result.success.proof.files));
+        result.provenance.signed = Some(self.draft.preview.header.signed.clone());
+        Some(result)
+    }
+
+    /// The result of a task in an item, if nothing but a change to that item could now tell against it.
+    pub fn while_listed(&self) -> Option<ReusableResult> {
+        let rendered = |run| {
+            Some(resolve(run, self.old, &self.source().task(self.old).memory).ok()?.0.input_digest(run, self.old))
+        };
+        let is_same = self.comparison.all().next().is_none() && self.files.is_ok() && !self.reads_respelled_input();
+        let result = self.intact().filter(|it| is_same && self.untyped(it).is_none())?;
+        let moved = self.draft.source_with_new_inputs();
+        (moved.plan.inputs == self.source().plan.inputs || rendered(self.source()) == rendered(moved)).then_some(result)
+    }
+
+    /// Its result, if the record of that is whole and its work still stands.
+    fn intact(&self) -> Option<ReusableResult> {
+        let mut result = result_of(self.source(), self.old).filter(|_| !self.was_undone())?;
         let proof = &result.success.proof;
-        let artifacts = self
+        let checked = self
             .check_version(proof)
             .and_then(|()| self.check_output(&result.success))
-            .and_then(|()| self.check_artifacts(proof))
-            .ok()?;
-        check_certainty(self.draft.situation.history, self.definition()).ok()?;
-        result.provenance.waiver = Some(self.waiver(proof, &proof.files));
-        (result.provenance.signed, result.success.proof.artifacts) = (Some(preview.header.signed.clone()), artifacts);
-        (preview.inputs_read.by(self.task).iter().all(is_same) && !self.was_undone()).then_some(result)
+            .and_then(|()| self.check_delta(proof));
+        result.success.proof.artifacts = checked.and_then(|()| self.check_artifacts(proof)).ok()?;
+        check_certainty(self.draft.situation.history, self.definition()).ok().map(|()| result)
     }
 
     pub fn was_undone(&self) -> bool {

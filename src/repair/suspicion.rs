@@ -262,7 +262,12 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             let surveyed = reads_of(preview, task, &preview.task(task).memory);
             named.extend(surveyed.unwrap_or_default().iter().map(|glob| from_workspace(workspace, glob)));
         }
-        Dependence { named, mentioned, is_on_workspace: definition.reads.is_none() && self.runs_commands(task) }
+        let is_request = definition.work.command().is_some_and(|it| it.http.is_some());
+        Dependence {
+            named,
+            mentioned,
+            is_on_workspace: definition.reads.is_none() && self.runs_commands(task) && !is_request,
+        }
     }
 
     fn usage(&self) -> &Usage {

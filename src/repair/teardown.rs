@@ -29,7 +29,7 @@ type Key = (String, Option<Vec<String>>, bool);
 pub fn teardowns(state: &RunState, corrected: &Plan) -> Vec<Teardown> {
     let mut groups = BTreeMap::<Key, Vec<TaskIx>>::new();
     let mut by_name = HashMap::<&str, Vec<TaskIx>>::new();
-    for (old, then) in state.plan.tasks.iter().filter(|(_, task)| reaches_out(task)) {
+    for (old, then) in state.plan.tasks.iter().filter(|(_, task)| reaches_out(task) && !task.is_scaffold()) {
         let (plan, task) =
             corrected.tasks.counterpart(then.identity()).map_or((&*state.plan, old), |it| (corrected, it));
         for named in plan.tasks.and_parents(&plan.tasks[task]) {

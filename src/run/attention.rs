@@ -1,10 +1,12 @@
 //! What a run needs of a person, in one line.
 
-use super::facts::{Blocker, Effect, EffectId, RunKind, RunStatus, Subject};
+use super::facts::{ApprovalNo, Blocker, Effect, EffectId, NextStep, RunKind, RunStatus, Subject};
 use super::state::{RunState, Wait};
 use super::{EffectNo, EffectStatus};
+use crate::run::rules::signals::signal_for;
+use crate::run::state::TaskRun;
 use crate::workflow::schema::{choice, record};
-use crate::workflow::{TaskId, TaskIx};
+use crate::workflow::{TaskId, TaskIx, Work};
 
 record! {
     pub struct Attention {
@@ -21,13 +23,17 @@ choice! {
     pub enum Need in "snake_case" {
         Reconcile,
         Review,
-        Resume,
+/// The run has paused to wait for a signal.
+Signal,
+Resume,
         /// Recovery was tried or proposed, and handed the failure on.
         Escalation,
         Repair,
         /// A later run of the same job has done what this one did not get to.
         Overtaken,
-    }
+/// A hook failed, so someone may not have been told.
+Hook,
+}
 }
 
 impl RunState {
@@ -44,6 +50,11 @@ impl RunState {
         }
         match (self.status, self.failed.first()) {
             _ if self.header.kind == RunKind::Replay => None,
+            (RunStatus::Paused, _) if let Some((task, name)) = self.awaited_signal() => Some(self.about(
+                Need::Signal,
+                Some(task),
+                format!("{} waits for the signal {name}", self.plan.tasks[task].name()),
+            )),
             (RunStatus::Paused, _) => Some(match self.awaited_elsewhere().next() {
                 Some((task, effect)) => {
                     let text =
@@ -57,11 +68,27 @@ impl RunState {
                 let need = if run.is_escalated() { Need::Escalation } else { Need::Repair };
                 let why = run.failure()?;
                 let text = if why.exit_code.is_some() { format!("{id} {why}") } else { format!("{id}: {why}") };
-                Some(self.about(need, Some(*task), text))
+                let more = Some(self.failed.len() - 1)
+                    .filter(|more| *more > 0)
+                    .map(|more| format!(" (and {more} more failed)"));
+                Some(self.about(need, Some(*task), text + &more.unwrap_or_default()))
             }
             (RunStatus::Failed, None) => Some(self.about(Need::Repair, None, self.error.clone()?)),
             _ => None,
         }
+    }
+
+    /// The first wait for a signal, unless an answer or a signal has come that the run could go on with.
+    pub fn awaited_signal(&self) -> Option<(TaskIx, &str)> {
+        let waiting = || self.waiting.iter().map(|task| (*task, self.task(*task)));
+        let can_go_on = |(task, run): (TaskIx, &TaskRun)| match &run.blocked {
+            Some(Blocker::Approval(it)) => !self.open_approvals.contains(it),
+            Some(Blocker::Effect(it)) => !self.uncertain.contains(it),
+            _ => signal_for(self, task).is_some(),
+        };
+        let first = waiting()
+            .find_map(|(task, run)| Some((task, run.signal.as_deref().filter(|_| run.wait() == Some(Wait::Signal))?)));
+        first.filter(|_| self.stop.is_none() && !waiting().any(can_go_on))
     }
 
     /// The tasks that wait for a verdict on another run's effect with their business key.
@@ -107,6 +134,7 @@ impl RunState {
                     None => format!("may {} go on with: {call}", id(task)),
                 }
             }
+            Subject::Question { task, message, .. } => format!("{}: {message}", self.plan.tasks[*task].name()),
             Subject::Round { tasks } => {
                 let named: Vec<&str> = tasks.iter().take(5).map(|task| id(task).as_str()).collect();
                 format!("may the next round start? ({}{})", named.join(", "), if tasks.len() > 5 { ", …" } else { "" })
@@ -122,6 +150,21 @@ impl RunState {
                     it.superseded.len()
                 )
             }
+        }
+    }
+
+    /// What to type to say yes to an approval.
+    pub fn way_to_approve(&self, number: ApprovalNo) -> NextStep {
+        let approval = self.approval_id(number);
+        match self.approval(number).map(|asked| &asked.subject) {
+            Some(Subject::Question { task, .. }) if let Work::Ask(ask) = &self.plan.tasks[*task].work => {
+                let required = ask.fields.iter().filter(|(_, field)| field.fallback().is_none());
+                NextStep::Answer { approval, fields: required.map(|(name, _)| name.clone()).collect() }
+            }
+            Some(Subject::Patch { trigger, proposal: None }) => {
+                NextStep::Patch { run: approval.run, task: Some(self.plan.tasks[*trigger].id.clone()) }
+            }
+            _ => NextStep::Approve { approval },
         }
     }
 

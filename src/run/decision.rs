@@ -1,6 +1,8 @@
 //! Operators' decisions. Each is checked against the run as it stands, in the transaction that records it, so of two
 //! that race one wins. What follows from a decision is for the run's owner to work out.
 
+use std::collections::BTreeMap;
+
 use super::facts::{
     ApprovalNo, Blocker, EffectId, EffectNo, EffectOutcome, Ending, Event, Exited, Hint, NextStep, Phase, Proposer,
     Reconciliation, Refusal, Revision, Ruling, Signed, StopCause, Subject, Verdict,
@@ -9,8 +11,12 @@ use super::guard::History;
 use super::rules::patch;
 use super::rules::vouched::{Vouched, vouched_answer};
 use super::state::RunState;
-use crate::workflow::schema::Patch;
+use crate::run::Signal;
+use crate::run::facts::Time;
+use crate::run::rules::signals;
+use crate::workflow::schema::{Data, Patch};
 use crate::workflow::{Digest, TaskIx};
+use crate::workflow::{Work, declared};
 
 #[derive(Clone, Debug)]
 pub enum Decision {
@@ -20,12 +26,25 @@ pub enum Decision {
     Kill,
     /// For a patch, this also revises the plan.
     Approve(ApprovalNo),
+    /// Approves a question, with the values of its fields as they were typed.
+    Answer(ApprovalNo, BTreeMap<String, String>),
+    Signal {
+        name: String,
+        values: Data,
+    },
     /// This stops the run, unless it is a patch that is rejected.
     Reject(ApprovalNo),
     /// The operator's own patch. With a trigger, it takes the place of whatever was proposed for that task.
-    Patch { trigger: Option<TaskIx>, patch: Patch },
+    Patch {
+        trigger: Option<TaskIx>,
+        patch: Patch,
+    },
     /// The caller has made sure that neither the effect's owner nor any of its processes is alive.
-    Reconcile { effect: EffectNo, finding: Finding, evidence: Option<String> },
+    Reconcile {
+        effect: EffectNo,
+        finding: Finding,
+        evidence: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,16 +63,19 @@ pub fn record(
     history: &History,
     decision: &Decision,
     signed: &Signed,
+    now: Time,
 ) -> Result<Vec<Event>, Refusal> {
     let run = &state.header.id;
     let cancel = || Event::StopRequested { cause: StopCause::Cancel(signed.clone()) };
     let rule = |approval, ruling| Event::ApprovalDecided { approval, ruling, signed: signed.clone() };
     match decision {
-        Decision::Cancel | Decision::Kill if state.status.is_finished() => Err(Refusal::safety(
-            "run_finished",
-            format!("run {run} has already ended ({})", state.status),
-            NextStep::Inspect { run: run.clone() },
-        )),
+        Decision::Cancel | Decision::Kill | Decision::Signal { .. } if state.status.is_finished() => {
+            Err(Refusal::safety(
+                "run_finished",
+                format!("run {run} has already ended ({})", state.status),
+                NextStep::Inspect { run: run.clone() },
+            ))
+        }
         Decision::Cancel => Ok(vec![cancel()]),
         Decision::Kill => {
             // Clean-ups outlast the first kill, unless it is they that a cancel is still waiting for.
@@ -61,6 +83,17 @@ pub fn record(
             let waits = matches!(state.stop, Some(StopCause::Cancel(_))) && state.clean_ups.iter().any(is_awaited);
             let spares_clean_ups = !state.killing && !waits;
             Ok(vec![cancel(), Event::KillRequested { actor: signed.actor.clone(), spares_clean_ups }])
+        }
+        Decision::Signal { name, values } => {
+            signals::check(state, name, now)?;
+            let signal = Signal { name: name.clone(), values: values.clone(), signed: signed.clone(), at: now };
+            Ok(vec![Event::Signalled { signal: signal.into() }])
+        }
+        Decision::Answer(approval, typed) => {
+            Ok(vec![answer(state, *approval, typed, now)?, rule(*approval, Ruling::Approved)])
+        }
+        Decision::Approve(approval) if let Subject::Question { .. } = open_subject(state, *approval)? => {
+            record(state, history, &Decision::Answer(*approval, BTreeMap::new()), signed, now)
         }
         Decision::Approve(approval) => {
             let mut events = vec![rule(*approval, Ruling::Approved)];
@@ -92,6 +125,29 @@ pub fn record(
             reconcile(state, history, *effect, finding, evidence.clone(), signed)
         }
     }
+}
+
+fn answer(
+    state: &RunState,
+    approval: ApprovalNo,
+    typed: &BTreeMap<String, String>,
+    now: Time,
+) -> Result<Event, Refusal> {
+    let id = state.approval_id(approval);
+    let question = open_subject(state, approval)?.task().filter(|task| state.task(*task).has_asked);
+    let Some((task, Work::Ask(ask))) = question.map(|task| (task, &state.plan.tasks[task].work)) else {
+        return Err(Refusal::input(
+            "no_fields",
+            format!("{id} asks only for a yes or a no"),
+            NextStep::Approve { approval: id },
+        ));
+    };
+    if state.deadline(task).is_some_and(|due| due <= now) {
+        return Err(signals::too_late(state, &format!("an answer to {id}")));
+    }
+    let answer =
+        declared::answer(&ask.fields, typed).map_err(|it| Refusal::input("invalid_answer", it.message, it.hint))?;
+    Ok(Event::QuestionAnswered { approval, answer })
 }
 
 fn open_subject(state: &RunState, approval: ApprovalNo) -> Result<&Subject, Refusal> {

@@ -1,5 +1,6 @@
 //! The pure state machine of a run. It does no I/O, and is handed its clock and its ids.
 
+mod alert;
 mod attention;
 mod decide;
 mod decision;
@@ -8,10 +9,14 @@ pub mod guard;
 mod program;
 mod promotion;
 pub mod rules;
+pub mod slots;
 mod state;
 
+pub use self::alert::{Alert, Occasion};
 pub use self::attention::{Attention, Need};
-pub use self::decide::{Decided, Input, Machine, OwnerAction, ProbeOrder, Probed, abandon, order};
+pub use self::decide::{
+    Decided, Input, Machine, OtherClaims, OwnerAction, ProbeOrder, Probed, Surroundings, abandon, order,
+};
 pub use self::decision::{Decision, Finding, proposed_revision, record};
 pub use self::facts::*;
 pub use self::guard::{History, Mutation};

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::description::*;
 use super::run::RunView;
 use crate::run::{Approval, ApprovalId, Shown, Subject};
+use crate::workflow::declared::Declared;
 use crate::workflow::template::as_text;
 use crate::workflow::{TaskIx, Work};
 
@@ -17,6 +18,12 @@ pub struct ApprovalView<'a> {
 impl ApprovalView<'_> {
     pub fn question(&self) -> String {
         self.run.state.question(&self.approval.subject)
+    }
+
+    /// `None` unless it is the question of an `ask` step.
+    pub fn fields(&self) -> Option<&Declared> {
+        let Subject::Question { task, .. } = self.approval.subject else { return None };
+        if let Work::Ask(ask) = &self.run.state.plan.tasks[task].work { Some(&ask.fields) } else { None }
     }
 
     pub fn describe(&self) -> Description {
@@ -47,6 +54,12 @@ impl ApprovalView<'_> {
                 if let Some(effect) = state.effect(*effect) {
                     it.call(&effect.request.call, Some(before.as_deref().unwrap_or_default()));
                 }
+            }
+            Subject::Question { task, message, due } => {
+                it.heading(format!("{} asks", state.plan.tasks[*task].name()));
+                it.line(Role::Strong, message);
+                it.fields(self.fields().into_iter().flatten());
+                it.detail("Answer by", Role::Text, due.map(local_time));
             }
             Subject::Round { tasks } => {
                 it.heading(format!("The next round has {}", count(tasks.len(), "task")));
@@ -81,6 +94,9 @@ impl ApprovalView<'_> {
             Subject::Task { shown, .. } => json!(shown),
             Subject::Effect { effect, before, .. } => {
                 json!({ "call": state.effect(*effect).map(|it| &it.request.call), "before": before })
+            }
+            Subject::Question { message, due, .. } => {
+                json!({ "message": message, "fields": self.fields(), "due": due.map(|due| due.to_string()) })
             }
             Subject::Round { tasks } => json!({ "tasks": Vec::from_iter(tasks.iter().copied().map(id)) }),
             Subject::Patch { proposal, .. } => json!(proposal),

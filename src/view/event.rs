@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_with::{As, DisplayFromStr};
 
-use super::description::local_time;
+use super::description::{count, local_time};
 use crate::run::{Blocker, EffectId, EffectNo, Event, Outcome, Recorded, RunState, StopCause, Time};
-use crate::workflow::{TaskId, TaskIx};
+use crate::workflow::{TaskId, TaskIx, spelling};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,7 +33,7 @@ impl EventView {
             seq: *seq,
             at: *at,
             kind: kind.unwrap_or_default(),
-            task_id: task.map(|task| state.plan.tasks[task].id.clone()),
+            task_id: task.map(|task| state.plan.tasks.id_to_show(&state.plan.tasks[task])),
             effect_id: effect.map(|number| state.effect_id(number)),
             message: message(state, event),
         }
@@ -43,35 +43,18 @@ impl EventView {
 /// The task and the effect that an event is about.
 pub fn concerned(state: &RunState, event: &Event) -> (Option<TaskIx>, Option<EffectNo>) {
     match event {
-        Event::TaskAssigned { task, .. }
-        | Event::TaskStarted { task, .. }
-        | Event::TaskBlocked { task, .. }
-        | Event::TaskContinued { task }
-        | Event::RetryScheduled { task, .. }
-        | Event::OutcomeHeld { task, .. }
-        | Event::TaskSettled { task, .. }
-        | Event::TaskCarried { task, .. }
-        | Event::TaskKept { task, .. }
-        | Event::ResultTaken { task, .. }
-        | Event::ProbeUnclear { task, .. }
-        | Event::PatchDropped { trigger: task, .. }
-        | Event::RecoveryStarted { task, .. }
-        | Event::RecoveryChosen { task, .. }
-        | Event::RecoveryApplied { task, .. }
-        | Event::RecoveryValidated { task, .. }
-        | Event::RecoveryEscalated { task, .. } => (Some(*task), None),
         Event::EffectRequested { effect, .. }
         | Event::EffectStarted { effect }
         | Event::EffectEnded { effect, .. }
         | Event::EffectCancelled { effect }
         | Event::EffectOvertaken { effect }
         | Event::EffectReconciled { effect, .. } => (state.effect(*effect).map(|it| it.request.task), Some(*effect)),
-        Event::ApprovalRequested { approval, .. } | Event::ApprovalDecided { approval, .. } => {
+        Event::QuestionAnswered { approval, .. }
+        | Event::ApprovalRequested { approval, .. }
+        | Event::ApprovalDecided { approval, .. } => {
             (state.approval(*approval).and_then(|asked| asked.subject.task()), None)
         }
-        Event::PatchProposed { trigger, .. } | Event::PatchValidated { trigger, .. } => (*trigger, None),
-        Event::PlanRevised { revision } => (revision.trigger, None),
-        _ => (None, None),
+        _ => (event.task(), None),
     }
 }
 
@@ -89,6 +72,23 @@ pub fn message(state: &RunState, event: &Event) -> String {
         }
         Event::StopRequested { cause: StopCause::Failure(task) } => {
             format!("stopping: {} failed", state.plan.tasks[*task].id)
+        }
+        Event::StopRequested { cause: StopCause::Refused(why) } => why.clone(),
+        Event::TurnAwaited { holder } => {
+            format!("waits for the lock {}, which {holder} has", state.header.lock.as_deref().unwrap_or_default())
+        }
+        Event::LockTaken { name, .. } => format!("has the lock {name}"),
+        Event::ItemsListed { items, .. } => format!("has {}", count(items.len(), "item")),
+        Event::Signalled { signal } => format!("the signal {}, from {}", signal.name, signal.signed),
+        Event::QuestionAnswered { answer, .. } => format!("the answer is {}", spelling::json(&answer.clone().into())),
+        Event::TaskBlocked { on: Blocker::Lock { name, holder }, .. } => {
+            format!("waits for the lock {name}, which {holder} has")
+        }
+        Event::TaskBlocked { on: Blocker::Wait { signal: Some(name), .. }, .. } => {
+            format!("waits for the signal {name}")
+        }
+        Event::TaskBlocked { on: Blocker::Wait { until, .. }, .. } => {
+            format!("waits until {}", local_time(until.unwrap_or_default()))
         }
         Event::KillRequested { actor, .. } => format!("{actor} is ending the running commands"),
         Event::RunFinished { status, error, .. } => error.clone().unwrap_or_else(|| status.to_string()),
@@ -125,7 +125,12 @@ pub fn message(state: &RunState, event: &Event) -> String {
         Event::OutcomeHeld { outcome, .. } => format!("{}; its dependents wait for the replanner", told(outcome)),
         Event::TaskSettled { outcome, .. } => told(outcome),
         Event::TaskCarried { provenance, .. } => format!("{} from run {}", provenance.disposition, provenance.run),
-        Event::TaskKept { kept, .. } => format!("keeps its result of run {}, by a waiver", kept.provenance.run),
+        Event::TaskKept { kept, .. } if kept.item_files.is_some() => {
+            format!("keeps its result of run {}, if it is still listed", kept.provenance.run)
+        }
+        Event::TaskKept { kept, .. } => {
+            format!("keeps its result of run {}, on an operator's word", kept.provenance.run)
+        }
         Event::EffectRequested { request, .. } => request.call.to_string(),
         Event::EffectStarted { .. } => "started".to_owned(),
         Event::EffectEnded { ending, .. } => ending.failure().map_or("succeeded".to_owned(), |why| why.message),

@@ -7,14 +7,17 @@ mod description;
 mod effect;
 mod event;
 mod history;
+mod hook;
 mod plan;
 mod run;
 mod task;
+mod waits;
 
 pub use self::approval::*;
 pub use self::description::*;
 pub use self::effect::*;
 pub use self::event::*;
+pub use self::hook::*;
 pub use self::plan::*;
 pub use self::run::*;
 pub use self::task::*;

@@ -121,7 +121,10 @@ impl<'a> PlanView<'a> {
             .iter()
             .map(|effect| format!("the probe of effect {effect} is asked first, and a clear answer settles it"));
         let restored = restored_artifacts.keys().map(|path| format!("{path} is missing, and will be put back"));
-        probes.chain(self.assumptions()).chain(warnings.iter().cloned()).chain(restored)
+        let lists = self.0.unknown_lists.iter().map(|task| {
+            format!("the list of {task} is not yet known: items that are still listed and unchanged are reused, and new ones run")
+        });
+        probes.chain(lists).chain(self.assumptions()).chain(warnings.iter().cloned()).chain(restored)
     }
 
     /// What starting it would do.

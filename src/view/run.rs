@@ -1,5 +1,6 @@
 //! A run as an onlooker sees it.
 
+use super::waits::signal_json;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -36,7 +37,7 @@ impl<'a> RunView<'a> {
     }
 
     pub fn tasks(self) -> impl Iterator<Item = TaskView<'a>> {
-        self.state.plan.tasks.iter().map(move |(index, _)| self.task(index))
+        self.state.listed_tasks().map(move |(index, ..)| self.task(index))
     }
 
     pub fn effect(self, (number, effect): (EffectNo, &'a Effect)) -> EffectView<'a> {
@@ -64,6 +65,18 @@ impl<'a> RunView<'a> {
         self.state.wall_millis(self.clock())
     }
 
+    /// Whether the time for an answer or a signal has run out.
+    fn is_overdue(self) -> bool {
+        self.state.waiting.iter().filter_map(|task| self.state.deadline(*task)).any(|due| due <= now())
+    }
+
+    /// Who has the lock that the run waits for, in words.
+    pub fn awaited_turn(self) -> Option<String> {
+        let (name, holder) =
+            self.state.header.lock.as_ref().zip(self.state.turn_of.as_ref()).filter(|_| self.state.awaits_turn())?;
+        Some(format!("waits for the lock {name}, which {holder} has"))
+    }
+
     pub fn next_step(self, store: &Store) -> NextStep {
         let (Self { state, status }, header) = (self, &self.state.header);
         let (run, is_undoing) = (header.id.clone(), header.kind == RunKind::Compensation);
@@ -78,7 +91,12 @@ impl<'a> RunView<'a> {
             return NextStep::InspectEffect { effect: effect.clone() };
         }
         match (status, header.source.clone().filter(|_| is_undoing)) {
+            (RunStatus::Paused, _) if self.is_overdue() => NextStep::Resume { run: Some(run) },
+            (RunStatus::Failed, _) if state.refusal().is_some() => NextStep::ListRuns,
             _ if !state.open_approvals.is_empty() => NextStep::ListApprovals { run },
+            (RunStatus::Paused, _) if let Some((_, name)) = state.awaited_signal().filter(|_| !self.is_overdue()) => {
+                NextStep::Signal { run, name: name.to_owned() }
+            }
             (RunStatus::Paused | RunStatus::Interrupted, _) => NextStep::Resume { run: Some(run) },
             (RunStatus::Succeeded, Some(run)) if matches!(store.summary(&run), Ok(Some(_))) => {
                 NextStep::Inspect { run }
@@ -90,9 +108,19 @@ impl<'a> RunView<'a> {
         }
     }
 
-    /// Revisions, patches that came to nothing, and recoveries.
+    /// Answers, signals, revisions, patches that came to nothing, and recoveries.
     pub fn history(self) -> Description {
         let mut it = Description::default();
+        for (_, asked) in self.state.approvals().filter(|(_, it)| it.decision.is_some()) {
+            if let Subject::Question { task, message, .. } = &asked.subject {
+                it.heading(format!("{} asked: {message}", self.task(*task).definition.name()));
+                it.answer(asked);
+            }
+        }
+        for signal in &self.state.signals {
+            it.heading(format!("The signal {}", signal.name));
+            it.signal(signal);
+        }
         self.state.revisions.iter().for_each(|revision| it.revision(self.state, revision));
         for (_, asked) in self.state.approvals() {
             if let (Subject::Patch { trigger, .. }, Some((Ruling::Rejected, signed))) =
@@ -146,7 +174,12 @@ impl<'a> RunView<'a> {
                 "childRuns": children.iter().map(|(child, _)| json!({ "runId": child.id, "kind": child.kind, "state": child.status })).collect::<Value>(),
                 "file": header.file.display().to_string(), "workflowDigest": Digest::of(&state.plan), "inputs": state.plan.inputs,
                 "workingMemory": state.memory, "repairRoots": header.roots, "repeatedTasks": header.repeats,
-                "again": header.again, "waivedTasks": header.waived, "unrelated": header.unrelated,
+                "again": header.again, "waivedTasks": header.waived,
+                "keptTasks": header.kept,
+                "slot": header.slot.map(|slot| slot.to_string()),
+                "lock": header.lock,
+                "lockHolder": state.turn_of.as_ref().filter(|_| state.awaits_turn()),
+                "signals": state.signals.iter().map(signal_json).collect::<Value>(), "unrelated": header.unrelated,
                 "actor": header.signed.actor, "reason": header.signed.reason, "budgets": budgets.collect::<Value>(),
                 "createdAt": header.created_at.to_string(), "endedAt": state.ended_at.map(|at| at.to_string()),
             },

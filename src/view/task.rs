@@ -6,11 +6,12 @@ use super::description::*;
 use super::run::{RunView, spending};
 use crate::ledger::Summary;
 use crate::ops::now;
+use crate::run::rules::signals::signal_for;
 use crate::run::{
-    Blocker, Disposition, Need, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage, TaskRun,
-    TaskStatus, Wait,
+    Approval, Blocker, Disposition, Need, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage,
+    Subject, TaskRun, TaskStatus, Wait,
 };
-use crate::workflow::{Digest, Task, TaskIx, output_contract, parts};
+use crate::workflow::{Digest, Task, TaskIx, Work, output_contract, parts};
 
 #[derive(Clone, Copy)]
 pub struct TaskView<'a> {
@@ -31,7 +32,7 @@ impl TaskView<'_> {
         let Self { run: RunView { state, .. }, index: task, state: run, .. } = self;
         let notes = [
             self.definition.origin.as_ref().map(|origin| origin.label.clone()),
-            run.wait().map(|wait| format!("for {wait}")),
+            run.wait().map(|wait| format!("for {}", self.awaited().unwrap_or_else(|| wait.to_string()))),
             state.effects_of(task).find(|(_, it)| it.is_uncertain()).and_then(|(_, it)| Some(it.failure()?.message)),
             run.recovered_by.map(|number| format!("recovered by revision {number}")),
             run.failure().map(ToString::to_string),
@@ -55,6 +56,10 @@ impl TaskView<'_> {
             it.line(Role::Fresh, "fresh: ").then(Role::Text, reason);
         }
         self.progress(&mut it);
+        if let Some(asked @ Approval { subject: Subject::Question { message, .. }, .. }) = self.question() {
+            it.line(Role::Strong, message).answer(asked);
+        }
+        signal_for(run, index).filter(|_| state.success().is_some()).into_iter().for_each(|signal| it.signal(signal));
         if let Some(number) = state.recovered_by {
             it.line(Role::Text, format!("revision {number} of the plan replaced it"));
         }
@@ -93,6 +98,14 @@ impl TaskView<'_> {
             (Stage::Backoff(due), Some(Wait::Retry)) => {
                 (Role::Waiting, format!("attempt {} in {}", attempt + 1, duration(due.millis_since(now()))))
             }
+            (_, Some(wait)) if let Some(what) = self.awaited() => {
+                let key = match wait {
+                    Wait::Answer if is_asked => Phrase::Key(Need::Review, "answers it"),
+                    Wait::Signal => Phrase::Key(Need::Signal, "sends it"),
+                    _ => return it.line(Role::Waiting, format!("waits for {what}")),
+                };
+                return it.line(Role::Waiting, format!("waits for {what}; ")).and(key);
+            }
             (_, Some(wait)) => {
                 let is_early = matches!(state.blocked, Some(Blocker::Probe { after: Some(_), .. }));
                 let (text, key) = match wait {
@@ -108,12 +121,30 @@ impl TaskView<'_> {
                     Wait::Patch if is_asked => ("waits for a patch to the plan; ", Some(review)),
                     Wait::Patch => ("waits for the replanner", None),
                     Wait::Recovery | Wait::Retry => ("a recovery is under way", None),
+                    Wait::Answer | Wait::Lock | Wait::Signal | Wait::Time => ("waits", None),
                 };
                 return key.into_iter().fold(it.line(Role::Waiting, text), Description::and);
             }
             (Stage::Settled(Outcome::Skipped(skip)), _) => (Role::Text, self.why_skipped(skip.cause)),
             (Stage::Settled(Outcome::Cancelled), _) => (Role::Text, "cancelled".to_owned()),
             (Stage::Settled(_), _) => (Role::Muted, format!("attempt {attempt}, took {elapsed}")),
+            (Stage::Pending, _) if let Some(why) = run.awaited_turn() => (Role::Waiting, format!("the run {why}")),
+            (Stage::Pending, _)
+                if run
+                    .state
+                    .plan
+                    .tasks
+                    .lister_of(self.index)
+                    .is_some_and(|(it, _)| run.state.task(it).outcome().is_none()) =>
+            {
+                (
+                    Role::Muted,
+                    format!(
+                        "its list is not yet known; it starts after {}",
+                        self.needs(|need| need.outcome().is_none())
+                    ),
+                )
+            }
             (Stage::Pending, _) if state.needs.open == 0 => (Role::Muted, "ready to start".to_owned()),
             (Stage::Pending, _) => {
                 (Role::Muted, format!("starts after {}", self.needs(|need| need.outcome().is_none())))
@@ -138,12 +169,23 @@ impl TaskView<'_> {
             SkipCause::Superseded => {
                 format!("superseded by revision {} of the plan", self.state.superseded_by.unwrap_or(0))
             }
+            SkipCause::Unlisted => "skipped: it is no longer listed".to_owned(),
+            SkipCause::TooManyFailures => "skipped: its fan-out had reached `maxFailures`".to_owned(),
             SkipCause::Drained => "skipped: the run was stopping".to_owned(),
         }
     }
 
     fn needs(self, holds: impl Fn(&TaskRun) -> bool) -> String {
-        names(self.run.state, self.definition.needs.iter().copied().filter(|need| holds(self.run.state.task(*need))))
+        names(
+            self.run.state,
+            self.run
+                .state
+                .plan
+                .tasks
+                .shown_needs(self.index)
+                .into_iter()
+                .filter(|need| holds(self.run.state.task(*need))),
+        )
     }
 
     /// Its recovery, its revisions and its definition.
@@ -162,6 +204,10 @@ impl TaskView<'_> {
         it.detail("Title", Role::Text, task.title.as_ref());
         it.detail("Id", Role::Text, task.origin.as_ref().map(|_| &task.id));
         it.detail("Role", Role::Text, task.role.as_ref());
+        if task.work == Work::Gather {
+            run.plan.tasks.lister_of(index).into_iter().for_each(|(lister, _)| it.work(&run.plan.tasks[lister]));
+            it.fact("Gathers", Role::Text, count(run.plan.tasks.items_of(index).len(), "item"));
+        }
         it.work(task);
         it.detail("Needs", Role::Text, Some(self.needs(|_| true)));
         it.detail("Needed by", Role::Text, Some(names(run, run.plan.tasks.dependents(index).iter().copied())));
@@ -184,8 +230,11 @@ impl TaskView<'_> {
         };
         json!({
             "taskId": definition.id, "title": definition.title, "state": run.status(), "waitingFor": run.wait(),
-            "skipCause": run.outcome().and_then(Outcome::skip_cause), "attempt": run.attempt, "disposition": run.disposition(),
-            "needs": definition.needs.iter().map(|need| &plan.tasks[*need].id).collect::<Vec<_>>(),
+            "deadline": state.deadline(task).map(|due| due.to_string()),
+        "lockHolder": self.lock_holder(),
+        "question": self.question_json(),
+        "skipCause": run.outcome().and_then(Outcome::skip_cause), "attempt": run.attempt, "disposition": run.disposition(),
+            "needs": plan.tasks.shown_needs(task).into_iter().map(|need| &plan.tasks[need].id).collect::<Vec<_>>(),
             "parentTaskId": definition.origin.as_ref().map(|origin| &origin.parent), "label": definition.origin.as_ref().map(|origin| &origin.label),
             "assignee": state.assignee(task), "role": definition.role, "metadata": definition.metadata, "usage": run.usage,
             "output": run.output().map(|output| state.shown(output)), "error": run.failure().map(|failure| &failure.message), "failure": run.failure(),
@@ -203,5 +252,8 @@ impl TaskView<'_> {
 }
 
 pub fn names(run: &RunState, tasks: impl IntoIterator<Item = TaskIx>) -> String {
-    some_of(tasks.into_iter().map(|task| run.plan.tasks[task].name()))
+    let tasks = tasks.into_iter().map(|task| &run.plan.tasks[task]).filter(|task| task.patterns.is_none());
+    some_of(
+        tasks.map(|task| if task.is_scaffold() { run.plan.tasks.id_to_show(task).to_string() } else { task.name() }),
+    )
 }

@@ -16,7 +16,7 @@ use super::shell::Shell;
 use super::spelling;
 use super::task::Task;
 use super::template::{self, OPEN, Root};
-use super::work::{Ask, Builtin, Command, Tool, ToolKind, Work};
+use super::work::{Ask, Builtin, Command, Http, Tool, ToolKind, Work};
 
 /// One aspect of a definition, as text that a person can compare line by line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,7 +31,14 @@ pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>, earlier: &Plan) -
     let is_exact = !earlier.is_of_format_1();
     let mut parts = Parts { plan, is_exact, list: Vec::new(), policy: BTreeSet::new(), templates: Vec::new() };
     match &task.work {
+        Work::Command(command) if let Some(http) = &command.http => parts.request(command, http),
         Work::Command(command) => parts.command(command),
+        Work::List(listing) => parts.data("items", &(&listing.items, &listing.name, &listing.key)),
+        Work::Ask(ask) => {
+            parts.text("message", &ask.message);
+            parts.data("fields", &ask.fields);
+        }
+        Work::Wait(wait) => parts.text("wait", wait),
         Work::Agent(ask) => {
             parts.ask(ask, assignee);
             parts.read_by_agents(task);
@@ -144,6 +151,15 @@ impl Parts<'_> {
         self.data("limits", &command.action);
         self.text("runsOn", command.runs_on.as_deref().unwrap_or_default());
         self.process_policy(&command.program);
+    }
+
+    fn request(&mut self, command: &Command, http: &Http) {
+        self.text("request", program(&command.program));
+        self.data("query", &http.query);
+        self.lines("headers", env(&http.headers));
+        self.data("json", &http.json);
+        self.text("body", command.stdin.as_deref().unwrap_or_default());
+        self.capability("http.request");
     }
 
     fn ask(&mut self, ask: &Ask, assignee: Option<&str>) {

@@ -88,12 +88,17 @@ fn templates<'a>(plan: &'a Plan, task: &'a Task) -> Vec<&'a str> {
         task.when.iter().map(|when| &when.template).chain(&task.once_per).map(String::as_str).collect();
     let mut values: Vec<&Value> = task.vars.values().collect();
     match &task.work {
-        Work::Command(command) => texts.extend(of_command(command)),
+        Work::Command(command) => {
+            texts.extend(of_command(command));
+            values.extend(command.http.iter().flat_map(|http| http.query.values().chain(&http.json)));
+        }
+        Work::Ask(ask) => texts.push(&ask.message),
+        Work::Wait(wait) => texts.push(wait.text()),
         Work::Agent(ask) => values.push(&ask.prompt),
         Work::Builtin(_, with) | Work::Bind(with) => values.extend(with.values()),
         Work::Route(router) => texts.push(&router.select),
         Work::Loop(condition) => texts.push(&condition.template),
-        Work::Gather | Work::Manual(_) => {}
+        Work::List(_) | Work::Gather | Work::Manual(_) => {}
     }
     for agent in plan.agents_of(task) {
         values.extend(agent.vars.values());
@@ -117,7 +122,7 @@ fn of_command(command: &Command) -> impl Iterator<Item = &str> {
         TextOr::Text(_) => &[][..],
         TextOr::Other(words) => words,
     };
-    words.iter().map(String::as_str).chain(of_env(&command.env)).chain(command.stdin.as_deref())
+    words.iter().map(String::as_str).chain(command.envs().flat_map(of_env)).chain(command.stdin.as_deref())
 }
 
 fn of_env(env: &Env) -> impl Iterator<Item = &str> {

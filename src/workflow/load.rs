@@ -1,5 +1,6 @@
 //! From a file on disk to a checked workflow.
 
+use super::compile::declarations;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
@@ -9,6 +10,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::compile::compile;
+use super::declared::Declared;
 use super::diagnostic::{Diagnostics, Position};
 use super::dialect::Dialect;
 use super::document::{Node, Place, Source, Spelled, decode};
@@ -16,7 +18,8 @@ use super::inputs::Given;
 use super::plan::Plan;
 use super::problem::Problem;
 use super::schema::{Data, TaskSpec, WorkflowSpec};
-use super::site::Problems;
+use super::site::{ProblemSite, Problems};
+use crate::workflow::schema::InputSpec;
 
 /// The folder of a project that holds its ledger.
 pub const OWN_FOLDER: &str = ".omatui";
@@ -30,9 +33,18 @@ pub struct Workflow {
     pub workspace: PathBuf,
     /// The inputs that were given or carried over, rather than left at their defaults.
     pub given: Data,
+    /// The inputs that must be given a value before it can run.
+    pub missing: Vec<Problem>,
     /// Whether it is an open-multi-agent plan artifact, which is run exactly as it stands.
     pub exact: bool,
     pub warnings: Diagnostics,
+}
+
+impl Workflow {
+    /// Refuses one that lacks an input.
+    pub fn complete(self) -> Result<Self, Diagnostics> {
+        if self.missing.is_empty() { Ok(self) } else { Err(Diagnostics::place(&self.file, "", self.missing)) }
+    }
 }
 
 pub fn load(path: &Path, given: &Given) -> Result<Workflow, Diagnostics> {
@@ -148,13 +160,19 @@ impl Document {
         let Some(mut spec) = decode::<WorkflowSpec>(&root, spelled, &mut problems) else {
             return Err(source.place(problems));
         };
-        let given = given.resolve(&spec.inputs, dialect, &mut problems);
-        spec.inputs.extend(given.clone());
+
         if spec.name.is_empty() {
             spec.name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
         let report = Problems::after(problems);
         let site = report.at(Place::of(&root));
+        let declared = match dialect {
+            Dialect::Native => declarations(&mut spec.inputs, site.key("inputs")),
+            _ => Declared::new(),
+        };
+        let given = values_of(given, &spec, &declared, dialect, site);
+        let missing = unset(&declared, &given).map(|(name, input)| input.missing("input", name)).collect();
+        spec.inputs.extend(given.clone());
         let mut workspace = file.parent().unwrap_or(&file).to_owned();
         if let Some(written) = &spec.policy.workspace_root {
             workspace =
@@ -164,13 +182,41 @@ impl Document {
                     workspace
                 });
         }
-        let plan = compile(spec, dialect, &workspace, site);
+        let plan = Plan { declared, ..compile(spec, dialect, &workspace, site) };
         let warnings = source.place(report.into_problems());
         if warnings.errors().next().is_some() {
             return Err(warnings);
         }
-        Ok(Workflow { plan, file, workspace, given, exact: dialect == Dialect::PlanArtifact, warnings })
+        Ok(Workflow { plan, file, workspace, given, missing, exact: dialect == Dialect::PlanArtifact, warnings })
     }
+}
+
+/// The values that a run is given. Those of the schedule are checked whether or not this run is for a slot.
+fn values_of(given: &Given, spec: &WorkflowSpec, declared: &Declared, dialect: Dialect, site: ProblemSite<'_>) -> Data {
+    let resolve = |given: &Given, site: ProblemSite<'_>| {
+        let mut problems = Vec::new();
+        let values = given.resolve(&spec.inputs, declared, dialect, &mut problems);
+        problems.into_iter().for_each(|problem| site.report(problem));
+        values
+    };
+    let mut values = Data::new();
+    if let Some(schedule) = &spec.schedule {
+        let site = site.key("schedule");
+        for (name, _) in unset(declared, &schedule.inputs) {
+            site.invalid(
+                format!("the schedule has no value for the input `{name}`"),
+                "give it one under `schedule.inputs`",
+            );
+        }
+        let scheduled = resolve(&Given { values: schedule.inputs.clone(), ..Given::default() }, site.key("inputs"));
+        values.extend(scheduled.into_iter().filter(|_| given.is_scheduled));
+    }
+    values.extend(resolve(given, site.nowhere()));
+    values
+}
+
+fn unset<'a>(declared: &'a Declared, given: &Data) -> impl Iterator<Item = (&'a String, &'a InputSpec)> {
+    declared.iter().filter(|(name, input)| !given.contains_key(*name) && input.fallback().is_none())
 }
 
 /// The path with its folder resolved. The file itself may be a link, or may not exist.

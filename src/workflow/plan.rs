@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
+use super::declared::Declared;
 use super::digest::Digest;
 use super::document::TextOr;
 use super::schema::{
@@ -11,8 +12,10 @@ use super::schema::{
     SubWorkflow, record,
 };
 use super::shell::Shell;
-use super::task::{TaskId, Tasks};
-use super::work::{Builtin, Command, ToolKind, Tools, Work};
+use super::task::TaskId;
+use super::tasks::Tasks;
+use super::work::{Builtin, Command, Hook, ToolKind, Tools, Work};
+use crate::workflow::schema::{HookName, Schedule};
 
 record! {
     #[derive(Default)]
@@ -21,7 +24,13 @@ record! {
         pub description: Option<String>,
         /// The defaults, with what was given laid over them.
         pub inputs: Data,
+        #[serde(default, skip_serializing_if = "Declared::is_empty")]
+        pub declared: Declared,
         pub outputs: Option<Data>,
+        pub schedule: Option<Schedule>,
+        /// A template over `inputs` and `run`.
+        pub lock: Option<String>,
+        pub hooks: BTreeMap<HookName, Hook>,
         /// `None` only in a plan of format 1.
         pub shell: Option<Shell>,
         /// Beneath every command's own. Text values are templates over the workflow's inputs.
@@ -54,7 +63,29 @@ record! {
 impl Plan {
     /// Its agents, limits and policy, for other tasks to run under.
     pub fn without_tasks(self) -> Self {
-        Self { outputs: None, gate: None, recovery: Recovery::default(), tasks: Tasks::default(), ..self }
+        Self {
+            outputs: None,
+            gate: None,
+            schedule: None,
+            recovery: Recovery::default(),
+            tasks: Tasks::default(),
+            ..self
+        }
+    }
+
+    /// All that running its hooks takes.
+    pub fn for_hooks(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            inputs: self.inputs.clone(),
+            shell: self.shell.clone(),
+            env: self.env.clone(),
+            env_file: self.env_file.clone(),
+            policy: self.policy.clone(),
+            hooks: self.hooks.clone(),
+            unused_secrets: self.secrets().into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     /// Whether it would do just what `other` does, however the items of its fan-outs came to be listed.
@@ -90,7 +121,7 @@ impl Plan {
         });
         let backends = self.agents.values().filter_map(|agent| Some(&agent.backend.as_ref()?.env));
         let headers = self.providers.values().map(|provider| &provider.headers);
-        let envs = commands.map(|it| &it.env).chain([&self.env]).chain(tools).chain(backends).chain(headers);
+        let envs = commands.flat_map(Command::envs).chain([&self.env]).chain(tools).chain(backends).chain(headers);
         secrets_in(envs).chain(self.providers.values().filter_map(Provider::credential)).collect()
     }
 
@@ -104,10 +135,13 @@ impl Plan {
             .flat_map(|it| it.rules.iter().flatten())
             .flat_map(|rule| &rule.patch.add_tasks);
         let written = self.subworkflows.values().flat_map(|sub| &sub.tasks).chain(rules);
-        let envs = (works.filter_map(Work::command).map(|command| &command.env))
-            .chain(written.flat_map(|task| task.compensate.iter().map(|undo| &undo.env).chain([&task.env])))
-            .chain(self.actions.values().map(|action| &action.env))
-            .chain(self.recovery.actions.values().map(|action| &action.env));
+        let envs = (works
+            .filter_map(Work::command)
+            .chain(self.hooks.values().map(|hook| &hook.command))
+            .flat_map(Command::envs))
+        .chain(written.flat_map(|task| task.compensate.iter().map(|undo| &undo.env).chain([&task.env])))
+        .chain(self.actions.values().map(|action| &action.env))
+        .chain(self.recovery.actions.values().map(|action| &action.env));
         secrets_in(envs).chain(self.needed_secrets()).chain(self.unused_secrets.clone()).collect()
     }
 }

@@ -91,7 +91,8 @@ impl Plan {
 
     /// Whether its only point is that a person says yes to what comes after it.
     pub fn is_go_ahead(&self, task: &Task) -> bool {
-        task.approval == Some(Asking::Always) && self.safety_of(task) == Safety::None
+        let only_asks = matches!(&task.work, Work::Ask(ask) if ask.fields.is_empty());
+        only_asks || (task.approval == Some(Asking::Always) && self.safety_of(task) == Safety::None)
     }
 
     /// Whether each of its calls that must not be repeated has a business key.

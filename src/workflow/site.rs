@@ -3,8 +3,11 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 use super::diagnostic::Diagnostics;
-use super::document::Place;
+use super::document::{Place, Spelled, decode};
 use super::problem::{Code, Problem};
 
 /// The problems found so far, each once.
@@ -47,8 +50,24 @@ impl ProblemSite<'_> {
         Self { place: self.place.either(keys), ..self }
     }
 
+    /// For a problem that is not in the file.
+    pub fn nowhere(self) -> Self {
+        Self { place: Place::default(), ..self }
+    }
+
     pub fn item(self, position: usize) -> Self {
         Self { place: self.place.item(position), ..self }
+    }
+
+    /// Reads users' data, which stands here, as a section with keys of its own.
+    pub fn decode<T: DeserializeOwned>(self, written: &Value) -> Option<T> {
+        let (mut problems, node) = (Vec::new(), self.place.node().cloned().unwrap_or_else(|| written.clone().into()));
+        let decoded = decode(&node, Spelled::All, &mut problems).filter(|_| !problems.iter().any(Problem::is_error));
+        for problem in problems {
+            let place = problem.span.clone().or_else(|| self.place.span());
+            self.add(problem.at(place));
+        }
+        decoded
     }
 
     /// Whether more errors were found than anyone will be shown, so that checking may stop.
@@ -57,7 +76,10 @@ impl ProblemSite<'_> {
     }
 
     pub fn report(self, problem: Problem) {
-        let problem = self.place.mark(problem);
+        self.add(self.place.mark(problem));
+    }
+
+    fn add(self, problem: Problem) {
         let knock_on = problem.span.as_ref().is_some_and(|span| self.report.blanks.contains(&span.start));
         let mut found = if problem.is_error() { &self.report.errors } else { &self.report.warnings }.borrow_mut();
         if !knock_on && found.len() < Diagnostics::MOST && !found.contains(&problem) {

@@ -27,6 +27,10 @@ pub fn spelling_of(value: &Value) -> Option<&str> {
     marked(value.as_str()?)
 }
 
+pub fn is_number(value: &Value) -> bool {
+    value.is_number() || spelling_of(value).is_some()
+}
+
 /// The value, if it is text.
 pub fn text_of(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| marked(text).is_none())

@@ -1,12 +1,11 @@
-//! A compiled task, and the graph that tasks form.
+//! A compiled task.
 
 use std::borrow::{Borrow, Cow};
-use std::collections::{BTreeSet, HashMap};
-use std::ops::Index;
+use std::num::{NonZeroU8, NonZeroU32};
 use std::sync::Arc;
 
 use derive_more::Display;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::digest::Digest;
@@ -32,6 +31,10 @@ impl TaskId {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    pub(super) fn as_memory_key(&self) -> String {
+        self.0.replace('-', "_")
+    }
 }
 
 impl<T: AsRef<str> + ?Sized> From<&T> for TaskId {
@@ -46,7 +49,7 @@ impl Borrow<str> for TaskId {
     }
 }
 
-/// A task's position in its plan. A task's needs always have lower positions than it has.
+/// A task's position in its plan. Its needs have lower positions, but for the items that a fan-out gains in a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Default)]
 pub struct TaskIx(u32);
 
@@ -91,6 +94,12 @@ record! {
         pub reads: Option<Vec<TextOr<Read>>>,
         pub artifacts: Vec<String>,
         pub checkpoint: Option<Box<Checkpoint>>,
+        /// On the task that gathers a fan-out: how its items are held back.
+        pub pace: Option<Pace>,
+        /// How many [patterns](super::ItemList) it lies in.
+        pub patterns: Option<NonZeroU8>,
+        /// The template of the name of its lock.
+        pub lock: Option<String>,
         /// The template of its business key.
         pub once_per: Option<String>,
         pub reconcile: Option<Reconciler>,
@@ -109,7 +118,13 @@ record! {
         pub metadata: Data,
     }
 
-    pub struct RoutedBy {
+    #[derive(Copy)]
+pub struct Pace {
+pub max_parallel: Option<NonZeroU32>,
+pub max_failures: Option<NonZeroU32>,
+}
+
+pub struct RoutedBy {
         pub router: TaskIx,
         /// What the router calls this task.
         pub name: String,
@@ -158,7 +173,13 @@ impl Task {
     /// Its command as it is written, by which a renamed task is known before its templates can be rendered.
     pub fn shape(&self) -> Option<Digest> {
         let Work::Command(command) = &self.work else { return None };
-        Some(Digest::of(&(&command.program, &command.env, &command.cwd, &self.vars, self.item())))
+        let shape = Digest::of(&(&command.program, &command.env, &command.cwd, &self.vars, self.item()));
+        Some(command.http.as_ref().map_or(shape, |http| Digest::of(&(shape, http, &command.stdin))))
+    }
+
+    /// Whether it only serves to make the items of a fan-out, and so is neither counted nor listed.
+    pub fn is_scaffold(&self) -> bool {
+        self.patterns.is_some() || matches!(self.work, Work::List(_))
     }
 
     /// For people. A child of an expansion goes by its item, which says more than its id.
@@ -196,158 +217,5 @@ impl Task {
     /// Whether a workflow that names `name` means this task: it is that task, or was expanded from it.
     pub fn answers_to(&self, name: &str) -> bool {
         self.id.as_str() == name || self.origin.as_ref().is_some_and(|origin| origin.parent.as_str() == name)
-    }
-}
-
-/// A task as its file knows it. All the items of a fan-out have the same `id` and `name`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Written {
-    /// With the ids of the sub-workflow calls that it lies in.
-    pub id: String,
-    /// The same, before any `renamedFrom`.
-    pub name: String,
-    /// Empty unless it lies in a fan-out or a loop.
-    pub item: String,
-}
-
-/// Tasks in topological order, ties by declaration. Tasks are only ever appended.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(try_from = "Vec<Task>")]
-pub struct Tasks {
-    list: Vec<Task>,
-    by_id: HashMap<TaskId, TaskIx>,
-    /// Only those whose identity is not their id.
-    by_identity: HashMap<TaskId, TaskIx>,
-    dependents: Vec<Vec<TaskIx>>,
-}
-
-impl Tasks {
-    /// Appends a task whose id is new and whose needs are already here.
-    pub fn push(&mut self, task: Task) -> TaskIx {
-        let ix = self.link(&task);
-        self.list.push(task);
-        ix
-    }
-
-    fn link(&mut self, task: &Task) -> TaskIx {
-        let ix = TaskIx::new(self.dependents.len());
-        for need in &task.needs {
-            self.dependents[need.position()].push(ix);
-        }
-        self.by_id.insert(task.id.clone(), ix);
-        if *task.identity() != task.id {
-            self.by_identity.insert(task.identity().clone(), ix);
-        }
-        self.dependents.push(Vec::new());
-        ix
-    }
-
-    pub fn len(&self) -> usize {
-        self.list.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
-    }
-
-    pub fn find(&self, id: &str) -> Option<TaskIx> {
-        self.by_id.get(id).copied()
-    }
-
-    /// The task here that is the same as one of another plan, by [`Task::identity`].
-    pub fn counterpart(&self, identity: &TaskId) -> Option<TaskIx> {
-        self.by_identity.get(identity).or_else(|| self.by_id.get(identity)).copied()
-    }
-
-    /// The task of the file that this one was expanded from, and which of its items this one is.
-    pub fn written(&self, task: &Task) -> Written {
-        let own = |id: &str| task.renamed_from.as_ref().map_or(id, TaskId::as_str).to_owned();
-        let within = task.origin.as_deref().and_then(|origin| Some((origin, self.find(origin.parent.as_str())?)));
-        let Some((Origin { parent: parent_id, label, .. }, parent)) = within else {
-            return Written { id: task.id.to_string(), name: own(task.id.as_str()), item: String::new() };
-        };
-        let outer = self.written(&self[parent]);
-        if task.id.as_str() == format!("{parent_id}--{label}") {
-            return Written {
-                id: format!("{}--{label}", outer.id),
-                name: format!("{}--{}", outer.name, own(label)),
-                ..outer
-            };
-        }
-        let hash = task.identity().as_str().rsplit('#').next().unwrap_or_default();
-        Written { item: outer.item + hash, ..outer }
-    }
-
-    /// The task, and then each fan-out, loop or call that it lies in.
-    pub fn and_parents<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
-        std::iter::successors(Some(task), |task| Some(&self[self.find(task.origin.as_ref()?.parent.as_str())?]))
-    }
-
-    /// The task, and then the one that binds the inputs of each call that it lies in. That one has the call's keys.
-    pub fn and_calls(&self, task: TaskIx) -> impl Iterator<Item = &Task> {
-        std::iter::successors(Some(task), |task| self.call_of(*task)).map(|task| &self[task])
-    }
-
-    /// The tasks that any number of steps lead to from these.
-    fn reached<'a>(&'a self, from: &[TaskIx], step: impl Fn(TaskIx) -> &'a [TaskIx]) -> BTreeSet<TaskIx> {
-        let (mut reached, mut open) = (BTreeSet::new(), from.to_vec());
-        while let Some(task) = open.pop() {
-            open.extend(step(task).iter().filter(|next| reached.insert(**next)));
-        }
-        reached
-    }
-
-    pub fn before(&self, tasks: &[TaskIx]) -> BTreeSet<TaskIx> {
-        self.reached(tasks, |task| &self[task].needs)
-    }
-
-    pub fn after(&self, tasks: &[TaskIx]) -> BTreeSet<TaskIx> {
-        self.reached(tasks, |task| self.dependents(task))
-    }
-
-    /// The task that binds the inputs of the sub-workflow in which this one lies.
-    pub fn call_of(&self, task: TaskIx) -> Option<TaskIx> {
-        self.find(self[task].namespace.as_ref()?.inputs.as_str())
-    }
-
-    pub fn dependents(&self, task: TaskIx) -> &[TaskIx] {
-        &self.dependents[task.position()]
-    }
-
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (TaskIx, &Task)> + ExactSizeIterator {
-        self.list.iter().enumerate().map(|(position, task)| (TaskIx::new(position), task))
-    }
-
-    pub fn ids(&self) -> impl Iterator<Item = &str> {
-        self.list.iter().map(|task| task.id.as_str())
-    }
-}
-
-impl Index<TaskIx> for Tasks {
-    type Output = Task;
-
-    fn index(&self, task: TaskIx) -> &Task {
-        &self.list[task.position()]
-    }
-}
-
-impl TryFrom<Vec<Task>> for Tasks {
-    type Error = String;
-
-    fn try_from(list: Vec<Task>) -> Result<Self, String> {
-        let mut tasks = Self::default();
-        for (position, task) in list.iter().enumerate() {
-            if task.needs.iter().any(|need| need.position() >= position) {
-                return Err(format!("task `{}` needs a task that comes after it", task.id));
-            }
-            tasks.link(task);
-        }
-        Ok(Self { list, ..tasks })
-    }
-}
-
-impl Serialize for Tasks {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.list.serialize(serializer)
     }
 }

@@ -1,17 +1,25 @@
 //! What a compiled task does. Every string that may hold `${{ }}` says so.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use derive_more::Display;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::declared::Declared;
 use super::digest::Digest;
+use super::document::TextOr;
+use super::listing::ItemList;
+use super::problem::Problem;
 use super::schema::{
     Asking, Condition, Data, Env, McpServer, MemoryScope, OutputFormat, Payload, Program, Requires, Risk, Router,
     Safety, Verify, choice, record,
 };
 use super::shell::Shell;
 use super::template::escape;
+use super::{calendar, limits};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Default)]
 #[serde(rename_all = "snake_case")]
@@ -22,7 +30,13 @@ pub enum Work {
     Builtin(Builtin, Data),
     /// Its destinations are named as they are written, without the prefix of a sub-workflow.
     Route(Box<Router>),
-    /// Lists how the children of a fan-out ended. They are its needs, in order.
+    /// Finds the items of a fan-out whose list only the run can know.
+    List(Box<ItemList>),
+    /// Waits for a person's answer.
+    Ask(Box<AskStep>),
+    /// Waits for a time or a signal.
+    Wait(WaitFor),
+    /// Lists how the [items](super::Tasks::items_of) of a fan-out ended.
     #[default]
     Gather,
     /// As `Gather`, for a loop, which fails if this condition still holds after its last child.
@@ -57,6 +71,29 @@ record! {
         pub runs_on: Option<String>,
         /// Once it is rendered: the digest of its call, if that is not worked out from the values that it now has.
         pub digest: Option<Digest>,
+        /// Set for an `http` step, whose `program` is its method and its URL, and whose `stdin` is its body. Its `env`,
+        /// `shell` and `cwd` are its probe's.
+        pub http: Option<Box<Http>>,
+    }
+
+    /// Templates. Rendering moves `query` into the URL, and `json` into the body.
+    #[derive(Default)]
+    pub struct Http {
+        pub headers: Env,
+        pub query: Data,
+        pub json: Option<Value>,
+    }
+
+    pub struct AskStep {
+        /// A template.
+        pub message: String,
+        #[serde(default)]
+        pub fields: Declared,
+    }
+
+    pub struct Hook {
+        pub command: Command,
+        pub timeout_seconds: f64,
     }
 
     /// The most that a command may print before its task fails.
@@ -91,6 +128,18 @@ record! {
         pub approval: Asking,
         pub risk: Risk,
     }
+}
+
+/// Each holds a template, and then what that renders to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitFor {
+    #[display("{_0} seconds")]
+    Seconds(String),
+    #[display("{_0}")]
+    Until(String),
+    #[display("the signal {_0}")]
+    Signal(String),
 }
 
 choice! {
@@ -131,7 +180,46 @@ pub enum ToolKind {
 
 pub type Tools = BTreeMap<String, Tool>;
 
+impl WaitFor {
+    pub fn text(&self) -> &str {
+        let (Self::Seconds(text) | Self::Until(text) | Self::Signal(text)) = self;
+        text
+    }
+
+    pub fn with_text(&self, text: String) -> Self {
+        match self {
+            Self::Seconds(_) => Self::Seconds(text),
+            Self::Until(_) => Self::Until(text),
+            Self::Signal(_) => Self::Signal(text),
+        }
+    }
+
+    /// When a wait that is rendered ends, if it begins at `start`. `None` for a signal.
+    pub fn end(&self, start: Timestamp, zone: Option<&str>) -> Result<Option<Timestamp>, Problem> {
+        match self {
+            Self::Seconds(text) => {
+                let seconds = text.trim().parse().ok().filter(|it| (0.0..=limits::TIMEOUT_SECONDS).contains(it));
+                let end = seconds.and_then(|it| start.checked_add(Duration::from_secs_f64(it)).ok());
+                let wrong = || {
+                    Problem::invalid(format!("`{text}` is not a number of seconds"), "write one from 0 to ten years")
+                };
+                end.map(Some).ok_or_else(wrong)
+            }
+            Self::Until(text) => calendar::moment(text, &calendar::zone(zone)?).map(Some),
+            Self::Signal(name) if name.trim().is_empty() => {
+                Err(Problem::invalid("this signal has no name", "give it one"))
+            }
+            Self::Signal(_) => Ok(None),
+        }
+    }
+}
+
 impl Work {
+    /// Whether all that it does is wait, for which it needs no slot.
+    pub fn only_waits(&self) -> bool {
+        matches!(self, Self::Ask(_) | Self::Wait(_))
+    }
+
     pub fn command(&self) -> Option<&Command> {
         if let Self::Command(command) = self { Some(command) } else { None }
     }
@@ -152,6 +240,24 @@ impl ToolKind {
 impl Command {
     pub fn new(program: Program, safety: Safety) -> Self {
         Self { program, safety, ..Self::default() }
+    }
+
+    /// The command as one would type it, or a request's method and URL.
+    pub fn in_brief(&self) -> String {
+        match &self.program {
+            TextOr::Other(words) if self.http.is_some() => words.join(" "),
+            program => program.to_string(),
+        }
+    }
+
+    /// Its variables, and its headers.
+    pub fn envs(&self) -> impl Iterator<Item = &Env> {
+        [&self.env].into_iter().chain(self.http.iter().map(|http| &http.headers))
+    }
+
+    /// Whether it starts a process on the owner's machine.
+    pub fn is_local_process(&self) -> bool {
+        self.runs_on.is_none() && self.http.is_none()
     }
 
     /// With exactly this text on its standard input.

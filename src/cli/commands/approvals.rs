@@ -1,25 +1,29 @@
-//! `approvals list`, `approve` and `reject`, and `patch`.
+//! `approvals list`, `approve` and `reject`, and `signal` and `patch`.
 
+use super::drive;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::cli::args::ApprovalsCommand;
+use crate::cli::args::{ApprovalArgs, ApprovalsCommand, Driving};
 use crate::cli::output::{CommandContext, Exit};
-use crate::ops::{Result, Store, find_task};
+use crate::ops::{Result, find_task};
 use crate::run::{NextStep, Ruling, Subject};
 use crate::view::{ApprovalView, RunView};
 use crate::workflow::Source;
 
 pub fn execute(cx: &CommandContext, command: ApprovalsCommand) -> Result<Exit> {
-    let (ruling, answer) = match command {
+    let (ruling, ApprovalArgs { id, reason }, inputs) = match command {
         ApprovalsCommand::List { run } => return list(cx, run.as_deref()),
-        ApprovalsCommand::Approve(answer) => (Ruling::Approved, answer),
-        ApprovalsCommand::Reject(answer) => (Ruling::Rejected, answer),
+        ApprovalsCommand::Approve { approval, inputs } => (Ruling::Approved, approval, inputs),
+        ApprovalsCommand::Reject(approval) => (Ruling::Rejected, approval, Vec::new()),
     };
-    let id = cx.store.find_approval(&answer.id)?;
-    let decide = if ruling == Ruling::Approved { Store::approve } else { Store::reject };
-    let state = decide(&cx.store, &id, answer.reason.as_deref())?;
+    let (id, reason) = (cx.store.find_approval(&id)?, reason.as_deref());
+    let state = match ruling {
+        Ruling::Approved if inputs.is_empty() => cx.store.approve(&id, reason),
+        Ruling::Approved => cx.store.answer(&id, inputs.into_iter().collect(), reason),
+        _ => cx.store.reject(&id, reason),
+    }?;
     let run = RunView::of(&cx.store, &state)?;
     let data = json!({ "id": id, "runId": id.run, "decision": ruling, "state": run.status });
     cx.report("ApprovalDecision", data, |page| {
@@ -43,17 +47,38 @@ fn list(cx: &CommandContext, run: Option<&str>) -> Result<Exit> {
             page.describe(&it.describe());
             stale.iter().for_each(|why| page.line(why));
         }
-        let Some((stale, ApprovalView { run, id, approval })) = waiting.first() else {
+        let Some((stale, ApprovalView { run, id, .. })) = waiting.first() else {
             page.line("Nothing is waiting for approval.");
             return page.next(NextStep::ListRuns);
         };
-        page.next(match approval.subject {
-            Subject::Patch { proposal: None, trigger } => {
-                NextStep::Patch { run: id.run.clone(), task: Some(run.task(trigger).definition.id.clone()) }
-            }
-            _ if stale.is_some() => NextStep::Reject { approval: id.clone() },
-            _ => NextStep::Approve { approval: id.clone() },
-        });
+        page.next(
+            stale
+                .as_ref()
+                .map_or_else(|| run.state.way_to_approve(id.number), |_| NextStep::Reject { approval: id.clone() }),
+        );
+    })
+}
+
+pub fn signal(
+    cx: &CommandContext,
+    run: &str,
+    name: &str,
+    inputs: Vec<(String, String)>,
+    reason: Option<&str>,
+    driving: Driving,
+) -> Result<Exit> {
+    let run = cx.store.find_run(run)?;
+    if cx.store.signal(&run, name, inputs.into_iter().collect(), reason)? {
+        cx.out.note(format_args!("the signal {name} is recorded"));
+        if let Some(released) = cx.store.go_on(&run)? {
+            return drive::report(cx, released, driving);
+        }
+    }
+    let state = cx.store.load(&run)?;
+    let view = RunView::of(&cx.store, &state)?;
+    cx.report("Signal", json!({ "runId": run, "name": name, "state": view.status }), |page| {
+        page.line(format_args!("Run {run} has the signal {name}."));
+        page.next_for(view);
     })
 }
 

@@ -20,7 +20,7 @@ pub fn init(cx: &CommandContext, file: &Path) -> Result<Exit> {
 }
 
 pub fn graph(cx: &CommandContext, args: &WorkflowArgs, drawing: Drawing, detail: Detail) -> Result<Exit> {
-    let plan = load(cx, args)?.plan;
+    let plan = load(cx, args, false)?.plan;
     let outline = Outline::of(&plan, detail);
     let drawn = match drawing {
         Drawing::Text => graph::text(&outline),

@@ -7,9 +7,9 @@ use crate::cli::args::Driving;
 use crate::cli::output::{CommandContext, Exit};
 use crate::cli::views;
 use crate::ops::{Driven, Owned, Result, Signals, outlast_terminal};
-use crate::run::{Disposition, Event, NextStep, Recorded, RunId, RunState, RunStatus, Whole};
+use crate::run::{Disposition, Event, NextStep, Recorded, RunId, RunState, RunStatus, SkipCause, Whole};
 use crate::view::{RunView, concerned, message};
-use crate::workflow::TaskId;
+use crate::workflow::{Task, TaskId};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,7 +32,7 @@ pub fn report(cx: &CommandContext, run: Owned, driving: Driving) -> Result<Exit>
         run.detach(&cx.store)?;
         return outcome(cx, &state, None);
     }
-    let Driven { state, compensation } = watch(cx, run)?;
+    let Driven { state, compensation, .. } = watch(cx, run)?;
     let undone = compensation.transpose().inspect_err(|error| {
         let resume = cx.store.command_for(&NextStep::Resume { run: Some(state.header.id.clone()) });
         cx.out.note(format_args!("not compensated: {error} ({}, and then `{resume}`)", cx.store.spell(&error.hint())));
@@ -43,7 +43,7 @@ pub fn report(cx: &CommandContext, run: Owned, driving: Driving) -> Result<Exit>
 /// In the detached copy, whose standard error is the run's `owner.log`.
 pub fn own(cx: &CommandContext, run: &str) -> Result<Exit> {
     let run = Owned::inherit(&cx.store, &run.into())?;
-    let Driven { state, compensation } = run.drive(&cx.store, Signals::Cancel, &mut |_, _| {})?;
+    let Driven { state, compensation, .. } = run.drive(&cx.store, Signals::Cancel, &mut |_, _| {})?;
     compensation.transpose()?;
     Ok(state.status.into())
 }
@@ -59,6 +59,9 @@ pub fn watch(cx: &CommandContext, run: Owned) -> Result<Driven> {
     let bar = ProgressBar::new(state.counts.total.into()).with_style(style);
     let ended = run.drive(&cx.store, Signals::Cancel, &mut |state, recorded| progress(cx, &bar, state, recorded));
     bar.finish_and_clear();
+    for failure in ended.iter().flat_map(|it| &it.failed_hooks) {
+        cx.out.note(format_args!("warning: {failure} (`{}`)", cx.store.command_for(&NextStep::ListHooks)));
+    }
     ended
 }
 
@@ -67,13 +70,21 @@ fn announce(cx: &CommandContext, state: &RunState) {
 }
 
 fn progress(cx: &CommandContext, bar: &ProgressBar, state: &RunState, Recorded { event, .. }: &Recorded) {
-    let task = concerned(state, event).0.map(|task| &state.plan.tasks[task].id);
+    let task = concerned(state, event).0.map(|task| &state.plan.tasks[task]);
+    if task.is_some_and(Task::is_scaffold) && !matches!(event, Event::ItemsListed { .. }) {
+        return;
+    }
+    let task = task.map(|task| state.plan.tasks.id_to_show(task));
     let worth_a_line = match event {
         Event::RunStarted {} => return bar.suspend(|| announce(cx, state)),
         // On a terminal the bar says as much.
-        Event::TaskSettled { outcome, .. } => bar.is_hidden() || outcome.failure().is_some(),
-        Event::TaskStarted { .. } => return bar.set_message(task.map(ToString::to_string).unwrap_or_default()),
-        Event::RetryScheduled { .. }
+        Event::TaskSettled { outcome, .. } => {
+            bar.is_hidden() || outcome.failure().is_some() || outcome.skip_cause() == Some(SkipCause::Unlisted)
+        }
+        Event::TaskStarted { .. } => return bar.set_message(task.map(|task| task.to_string()).unwrap_or_default()),
+        Event::TurnAwaited { .. }
+        | Event::ItemsListed { .. }
+        | Event::RetryScheduled { .. }
         | Event::TaskBlocked { .. }
         | Event::ResultTaken { .. }
         | Event::ProbeUnclear { .. }
@@ -100,7 +111,7 @@ fn progress(cx: &CommandContext, bar: &ProgressBar, state: &RunState, Recorded {
 pub fn outcome(cx: &CommandContext, state: &RunState, compensation: Option<&RunState>) -> Result<Exit> {
     let header = &state.header;
     let tasks = |disposition| {
-        let chosen = state.tasks().filter(move |(.., run)| run.disposition() == disposition);
+        let chosen = state.listed_tasks().filter(move |(.., run)| run.disposition() == disposition);
         chosen.filter(|(.., run)| run.attempt > 0 || run.provenance.is_some()).map(|(_, task, _)| &task.id).collect()
     };
     let data = RunOutcome {
@@ -124,5 +135,5 @@ pub fn outcome(cx: &CommandContext, state: &RunState, compensation: Option<&RunS
         let last = compensation.filter(|undo| undo.status != RunStatus::Succeeded).unwrap_or(state);
         page.next_for(RunView { state: last, status: last.status });
     })?;
-    Ok(state.status.into())
+    Ok(if state.refusal().is_some() { Exit::Held } else { state.status.into() })
 }

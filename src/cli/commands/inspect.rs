@@ -16,7 +16,7 @@ pub fn runs(cx: &CommandContext, limit: Option<usize>) -> Result<Exit> {
     let runs = cx.store.runs(limit.unwrap_or(if cx.wants_json() { usize::MAX } else { LISTED_RUNS }))?;
     let view = |run: &Summary| {
         json!({
-            "runId": run.id, "name": run.name, "state": run.status, "sourceRunId": run.source, "kind": run.kind, "tasks": run.counts,
+            "runId": run.id, "name": run.name, "state": run.status, "sourceRunId": run.source, "kind": run.kind, "slot": run.slot.map(|slot| slot.to_string()), "tasks": run.counts,
             "createdAt": run.created_at.to_string(), "endedAt": run.ended_at.map(|at| at.to_string()), "attention": run.attention,
         })
     };
@@ -48,6 +48,11 @@ pub fn inspect(cx: &CommandContext, run: &str) -> Result<Exit> {
         views::run::headline(page, run);
         let again = if state.header.again { " as new work" } else { "" };
         page.line(format_args!("started {}{again} by {}", local_time(state.header.created_at), state.header.signed));
+        state.header.slot.iter().for_each(|slot| page.line(format_args!("for the slot {}", local_time(*slot))));
+        run.awaited_turn().iter().for_each(|why| page.line(format_args!("it {why}")));
+        if !state.header.kept.is_empty() {
+            page.line(format_args!("kept as they were: {}", some_of(&state.header.kept)));
+        }
         if !state.header.unrelated.is_empty() {
             page.line(format_args!("said to be unrelated: {}", some_of(state.header.unrelated.values().flatten())));
         }

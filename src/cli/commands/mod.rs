@@ -6,11 +6,13 @@ mod authoring;
 mod drive;
 mod effects;
 mod follow;
+mod hooks;
 mod inspect;
 mod open;
 mod policy;
 mod repair;
 mod run;
+mod schedule;
 mod upkeep;
 
 use super::args::{AgainArgs, Verb};
@@ -30,10 +32,17 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
             authoring::graph(cx, &workflow, format, if expand { Detail::Expanded } else { Detail::AsWritten })
         }
         Verb::Schema => cx.report("Schema", json_schema(), |page| page.line(format_args!("{:#}", json_schema()))),
-        Verb::Run { workflow, exact, waive, meaning: AgainArgs { again, reason }, driving } => {
+        Verb::Run { workflow, exact, waive, slot, meaning: AgainArgs { again, reason }, driving } => {
             let exactness = if exact { Exactness::Exact } else { Exactness::AsWritten };
-            run::run(cx, &workflow, Starting { team: workflow.team.clone(), exactness, again, reason, waive }, driving)
+            let starting = Starting { team: workflow.team.clone(), exactness, again, reason, waive, slot: None };
+            run::run(cx, &workflow, starting, slot.as_deref(), driving)
         }
+        Verb::Scheduler { files, once } => schedule::scheduler(cx, files, once),
+        Verb::Schedules { file, from, count } => schedule::schedules(cx, &file, from.as_deref(), count.into()),
+        Verb::Signal { run, name, inputs, reason, driving } => {
+            approvals::signal(cx, &run, &name, inputs, reason.as_deref(), driving)
+        }
+        Verb::Hooks(command) => hooks::execute(cx, command),
         Verb::Plan { goal, team, write } => run::plan(cx, &goal, &team, write.as_deref()),
         Verb::Resume { run, changes, driving } => run::resume(cx, &run, &changes, driving),
         Verb::Cancel { run, kill, reason } => {

@@ -43,8 +43,9 @@ pub fn open(cx: &CommandContext, target: &str) -> Result<Exit> {
 pub fn demo(cx: &CommandContext, folder: Option<&Path>) -> Result<Exit> {
     cx.out.note("Running the examples…");
     let demo = cx.store.demo(folder)?;
-    let cx = &CommandContext { store: demo.store, out: cx.out };
+    let cx = &CommandContext { store: demo.store.clone(), out: cx.out };
     if has_terminal(cx) {
+        let _bank = demo.open_bank();
         std::env::set_current_dir(&demo.folder).map_err(LedgerError::at(&demo.folder))?;
         let exit = console(cx, Start::Inbox(demo.release))?;
         cx.out.note(format_args!("The demo is in {}. Type `omatui` there to open it again.", demo.folder.display()));
@@ -67,11 +68,14 @@ fn console(cx: &CommandContext, start: Start) -> Result<Exit> {
 
 fn inbox(cx: &CommandContext, demo: Option<&Path>) -> Result<Exit> {
     let with_command = |item: InboxItem| {
-        let step = RunView { state: &cx.store.load(&item.run.id)?, status: item.run.status }.next_step(&cx.store);
+        let step = match item.alert {
+            Some(_) => NextStep::ListHooks,
+            None => RunView { state: &cx.store.load(&item.run.id)?, status: item.run.status }.next_step(&cx.store),
+        };
         Ok((cx.store.command_for(&step), item))
     };
     let items = cx.store.inbox(INBOX_ITEMS)?.into_iter().map(with_command).collect::<Result<Vec<_>>>()?;
-    let views = items.iter().map(|(next, InboxItem { run, attention })| {
+    let views = items.iter().map(|(next, InboxItem { run, attention, .. })| {
         json!({
             "runId": run.id, "name": run.name, "state": run.status, "need": attention.need, "taskId": attention.task,
             "message": attention.text, "next": next.to_string(),
@@ -84,7 +88,7 @@ fn inbox(cx: &CommandContext, demo: Option<&Path>) -> Result<Exit> {
         if let Some(folder) = &demo {
             page.line(format_args!("The demo is in {}.", folder.display()));
         }
-        for (next, InboxItem { run, attention }) in &items {
+        for (next, InboxItem { run, attention, .. }) in &items {
             page.heading(format_args!("{} {} is {}: {}", run.name, run.id, run.status, attention.text));
             page.quote(next);
         }

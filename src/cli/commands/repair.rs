@@ -24,6 +24,7 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         waive: args.waive.into_iter().collect(),
         supply: BTreeMap::new(),
         repeat: args.repeat.into_iter().collect(),
+        keep: args.keep.into_iter().collect(),
         actions: args.actions.into_iter().collect(),
         unrelated: args.unrelated.into_iter().collect(),
         files: args.supply.iter().map(|(_, file)| workflow::real_path(file.as_ref())).collect(),
@@ -129,7 +130,7 @@ pub fn compensate(cx: &CommandContext, args: CompensateArgs) -> Result<Exit> {
 
 fn does(step: &Task) -> String {
     match &step.work {
-        Work::Command(command) => command.program.to_string(),
+        Work::Command(command) => command.in_brief(),
         Work::Builtin(action, with) => format!("{action} {}", spelling::json(&with.clone().into())),
         Work::Agent(ask) => format!("ask {}", ask.agent.as_deref().unwrap_or("an agent")),
         _ => "records that it was undone by hand".to_owned(),

@@ -7,14 +7,16 @@ use serde_json::json;
 use super::drive;
 use crate::cli::args::{Driving, Format, UnrelatedArgs, WorkflowArgs};
 use crate::cli::output::{CommandContext, Exit};
-use crate::ops::{ForegoneRepair, Result, Signals, Starting, Stopping, write_workflow};
+use crate::ops::{ForegoneRepair, Result, Signals, Starting, Stopping, named_slot, write_workflow};
 use crate::run::{NextStep, Refusal, RunStatus};
-use crate::view::{RunView, count, some_of};
+use crate::view::{Description, RunView, count, some_of};
 use crate::workflow;
-use crate::workflow::{Digest, Given, Workflow};
+use crate::workflow::{Digest, Given, Source, Workflow};
 
-pub fn load(cx: &CommandContext, args: &WorkflowArgs) -> Result<Workflow> {
-    let given = Given { inputs: args.inputs.iter().cloned().collect(), team: args.team.clone(), ..Given::default() };
+pub fn load(cx: &CommandContext, args: &WorkflowArgs, is_scheduled: bool) -> Result<Workflow> {
+    let values = args.inputs_file.as_deref().map(|file| Source::read(file)?.values()).transpose()?.unwrap_or_default();
+    let (inputs, team) = (args.inputs.iter().cloned().collect(), args.team.clone());
+    let given = Given { inputs, values, is_scheduled, team, ..Given::default() };
     let workflow = workflow::load(&args.file, &given)?;
     if !workflow.warnings.0.is_empty() {
         cx.out.note_styled(&workflow.warnings.styled());
@@ -23,19 +25,30 @@ pub fn load(cx: &CommandContext, args: &WorkflowArgs) -> Result<Workflow> {
 }
 
 pub fn check(cx: &CommandContext, args: &WorkflowArgs) -> Result<Exit> {
-    let Workflow { plan, warnings, .. } = load(cx, args)?;
+    let Workflow { plan, warnings, missing, .. } = load(cx, args, false)?;
     let order = || plan.tasks.ids().collect::<Vec<_>>();
     let data = json!({ "valid": true, "name": plan.name, "workflowDigest": Digest::of(&plan), "tasks": order(), "diagnostics": warnings });
     cx.report("Check", data, |page| {
-        page.line(format_args!("{} is valid: {}", plan.name, count(plan.tasks.len(), "task")));
+        page.line(format_args!("{} is valid: {}", plan.name, count(order().len(), "task")));
+        let mut arrangements = Description::default();
+        arrangements.arrangements(&plan);
+        page.describe(&arrangements);
+        missing.iter().for_each(|input| page.line(format_args!("To run it: {input}")));
         page.next(NextStep::Run { file: Some(args.file.clone()) });
     })
 }
 
-pub fn run(cx: &CommandContext, args: &WorkflowArgs, starting: Starting, driving: Driving) -> Result<Exit> {
-    let workflow = load(cx, args)?;
-    let foregone = if starting.again { None } else { cx.store.foregone_repair(&workflow) };
-    let run = cx.store.start(workflow, starting)?;
+pub fn run(
+    cx: &CommandContext,
+    args: &WorkflowArgs,
+    starting: Starting,
+    slot: Option<&str>,
+    driving: Driving,
+) -> Result<Exit> {
+    let workflow = load(cx, args, slot.is_some())?;
+    let starting = Starting { slot: slot.map(|typed| named_slot(&workflow, typed)).transpose()?, ..starting };
+    let foregone = if starting.again || slot.is_some() { None } else { cx.store.foregone_repair(&workflow) };
+    let run = cx.store.start_or_alert(workflow, starting)?;
     if let Some(ForegoneRepair { source, reused }) = foregone {
         let (tasks, named) = (count(reused.len(), "task"), some_of(&reused));
         cx.out.note(format_args!(

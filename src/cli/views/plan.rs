@@ -86,6 +86,7 @@ fn flag(plan: &RepairPlan, remedy: &Remedy) -> Option<String> {
         Remedy::Waive { task } => one_or_all("--waive", task),
         Remedy::Supply { task } => Some(format!("--supply {task}=FILE")),
         Remedy::Repeat { task } => one_or_all("--repeat", task),
+        Remedy::Keep { task } => Some(format!("--keep {task}")),
         Remedy::Forget { name } => Some(format!("--waive {name}")),
         Remedy::Again => Some("--again --reason TEXT".to_owned()),
         _ => None,

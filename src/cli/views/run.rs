@@ -1,7 +1,7 @@
 //! A run and its tasks, for people.
 
 use crate::cli::page::Printout;
-use crate::run::{Counts, Disposition, RunState, TaskStatus};
+use crate::run::{Counts, Disposition, Outcome, RunState, SkipCause, TaskStatus};
 use crate::view::{RunView, TaskView, duration};
 use crate::workflow::template::as_text;
 
@@ -18,9 +18,13 @@ pub fn headline(page: &mut Printout<'_>, run @ RunView { state, status }: RunVie
 
 /// The table that ends a run.
 pub fn summary(page: &mut Printout<'_>, run: RunView<'_>) {
-    let all = run.state.plan.tasks.len() <= LISTED_TASKS;
-    let is_notable = |status| all || matches!(status, TaskStatus::Failed | TaskStatus::Waiting | TaskStatus::Cancelled);
-    let mut listed = run.tasks().filter(|task| is_notable(task.state.status())).take(LISTED_TASKS).peekable();
+    let all = run.state.counts.total as usize <= LISTED_TASKS;
+    let is_notable = |task: &TaskView<'_>| {
+        let has_vanished = task.state.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Unlisted);
+        all || has_vanished
+            || matches!(task.state.status(), TaskStatus::Failed | TaskStatus::Waiting | TaskStatus::Cancelled)
+    };
+    let mut listed = run.tasks().filter(is_notable).take(LISTED_TASKS).peekable();
     if listed.peek().is_some() {
         tasks(page, listed);
     }

@@ -31,7 +31,7 @@ pub const LEGEND: &[(Badge, &str)] = &[
     (FRESH, "a repair runs it anew; its glyph says how far it is"),
     (SUPPLIED, "a person did it by hand and gave the result"),
     (FAILED, "with →r1, a revision of the plan replaced it"),
-    (WAITING, "for an approval, a patch, a probe, a key or its next attempt"),
+    (WAITING, "for a person, a signal, a time, a lock, a probe or a retry"),
     (UNCERTAIN, "its effect may or may not have happened"),
     (INTERRUPTED, "it was running when the run's process died"),
     (SKIPPED, "it was not wanted, or something that it needs failed"),
@@ -52,9 +52,9 @@ pub fn of_run(status: RunStatus) -> Badge {
 pub fn of_need(need: Need) -> Badge {
     match need {
         Need::Reconcile => UNCERTAIN,
-        Need::Review => WAITING,
+        Need::Review | Need::Signal => WAITING,
         Need::Resume => INTERRUPTED,
-        Need::Escalation | Need::Repair => FAILED,
+        Need::Escalation | Need::Repair | Need::Hook => FAILED,
         Need::Overtaken => SUPERSEDED,
     }
 }
@@ -99,6 +99,8 @@ pub fn remedy(need: Need, status: RunStatus) -> (Action, &'static str) {
     match need {
         Need::Reconcile => (Action::Reconcile, "reconcile"),
         Need::Review => (Action::Review, "review"),
+        Need::Signal => (Action::Review, "signal"),
+        Need::Hook => (Action::Review, "review"),
         Need::Resume => (Action::Resume, "resume"),
         Need::Escalation => (Action::Recover, "recover"),
         Need::Repair => (Action::Repair, "repair"),

@@ -6,26 +6,36 @@ use super::badges;
 use crate::console::graph::{GraphLayout, GraphNode, NodeMark, Period, Shape};
 use crate::run::{RunState, RunStatus, Wait};
 use crate::view::{RunView, TaskView};
-use crate::workflow::{Task, Tasks};
+use crate::workflow::{Task, TaskIx, Tasks};
 
-/// Lays out a plan's first `count` tasks, and after them any that a patch would add. It takes time on a large plan.
-pub fn layout(tasks: &Tasks, count: usize, added: &[Task]) -> Arc<GraphLayout> {
-    let node = |task: &Task| GraphNode {
-        name: task.name(),
-        needs: task.needs.iter().map(|need| need.position()).collect(),
-        parent: (task.origin.as_ref().and_then(|origin| tasks.find(origin.parent.as_str())))
-            .map(|parent| parent.position())
-            .filter(|parent| *parent < count),
-    };
-    Arc::new(GraphLayout::new(Shape::new(
-        tasks.iter().take(count).map(|(_, task)| task).chain(added).map(node).collect(),
-    )))
+/// Lays out a plan's tasks, and after them any that a patch would add. It takes time on a large plan.
+pub fn layout(tasks: &Tasks, added: &[Task]) -> Arc<GraphLayout> {
+    layout_of(tasks, added, |_| true)
 }
 
+/// The same for some of its tasks. Scaffolds are never drawn.
+pub fn layout_of(tasks: &Tasks, added: &[Task], is_shown: impl Fn(TaskIx) -> bool) -> Arc<GraphLayout> {
+    let all = tasks.iter().filter(|(task, _)| is_shown(*task)).chain((tasks.len()..).map(TaskIx::new).zip(added));
+    let shown = Vec::from_iter(all.filter(|(_, task)| !task.is_scaffold()));
+    let positions = Vec::from_iter(shown.iter().map(|(task, _)| task.position()));
+    let node_of = |task: TaskIx| positions.binary_search(&task.position()).ok();
+    let node = |(index, task): &(TaskIx, &Task)| {
+        let needs = if index.position() < tasks.len() { tasks.shown_needs(*index) } else { task.needs.clone() };
+        GraphNode {
+            name: task.name(),
+            needs: needs.into_iter().filter_map(node_of).collect(),
+            parent: task.origin.as_ref().and_then(|origin| node_of(tasks.find(origin.parent.as_str())?)),
+        }
+    };
+    Arc::new(GraphLayout::new(Shape::new(shown.iter().map(node).collect())).of_positions(positions))
+}
+
+/// One for each task of the plan, by its position.
 pub fn marks(run: RunView<'_>) -> Vec<NodeMark> {
     let mark = |view @ TaskView { state: task, .. }: TaskView<'_>| {
         let badge = badges::of_task(view);
-        let needs_a_person = matches!(task.wait(), Some(Wait::Approval | Wait::Effect | Wait::Patch));
+        let needs_a_person =
+            matches!(task.wait(), Some(Wait::Answer | Wait::Approval | Wait::Effect | Wait::Patch | Wait::Signal));
         // In a run that is not going on, a task's clock stopped with the run's last event.
         let end = task.ended_at.or((run.status != RunStatus::Running).then_some(run.state.updated_at));
         NodeMark {
@@ -35,12 +45,14 @@ pub fn marks(run: RunView<'_>) -> Vec<NodeMark> {
             recovered_by: task.recovered_by,
         }
     };
-    run.tasks().map(mark).collect()
+    run.state.tasks().map(|(task, ..)| mark(run.task(task))).collect()
 }
 
-/// How many tasks the plan had at a revision.
-pub fn size_at(run: &RunState, revision: usize) -> usize {
-    run.plan.tasks.len() - run.revisions.iter().skip(revision).map(|(_, later)| later.added.len()).sum::<usize>()
+/// For each task, whether the plan had it at a revision. `None` is the latest.
+pub fn present_at(run: &RunState, revision: Option<usize>) -> Vec<bool> {
+    run.tasks()
+        .map(|(.., task)| task.added_by.zip(revision).is_none_or(|(added, revision)| added as usize <= revision))
+        .collect()
 }
 
 /// The marks with what one revision did picked out, and with what later ones did undone.

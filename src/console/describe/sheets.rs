@@ -3,12 +3,10 @@
 use super::badges;
 use crate::console::keys::Action;
 use crate::console::look::{Role, Words, format};
-use crate::console::widget::{Form, Sheet, diff};
+use crate::console::widget::{Sheet, diff};
 use crate::ops;
 use crate::run::{Request, RunState, RunStatus};
 use crate::view::{Description, Phrase, Statement, TaskView};
-use crate::workflow::schema::Data;
-use crate::workflow::template::as_text;
 
 impl Sheet {
     /// A change takes a while to lay out, so a description that may hold one belongs off the drawing thread.
@@ -74,9 +72,4 @@ pub fn effects(task: TaskView<'_>) -> Sheet {
 /// `release 7f3k2q9d`
 pub fn run_name(run: &RunState) -> Words {
     Words::from(run.plan.name.as_str()) + " " + Role::Muted.say(run.header.id.as_str())
-}
-
-/// A field for each input, holding its value.
-pub fn input_form(inputs: &Data) -> Form {
-    Form::new(inputs.iter().map(|(name, value)| (name, if value.is_null() { String::new() } else { as_text(value) })))
 }

@@ -63,6 +63,8 @@ impl Picture {
 #[derive(Debug, Default)]
 pub struct GraphLayout {
     pub(super) tasks: Shape,
+    /// The position that each of `tasks` has for the pane's users, in rising order.
+    pub(super) positions: Vec<usize>,
     pub(super) units: Vec<Unit>,
     pub(super) unit_of: Vec<usize>,
     /// The graph between the units.
@@ -83,6 +85,7 @@ impl GraphLayout {
             longest_name: tasks.nodes.iter().map(|node| node.name.width().min(2 * LONGEST_NAME)).max().unwrap_or(0)
                 as u16,
             whole: None,
+            positions: (0..tasks.nodes.len()).collect(),
             tasks,
             units,
             folded,
@@ -98,6 +101,11 @@ impl GraphLayout {
                 Picture::new(shape, (0..layout.units.len()).map(|unit| Label::Spot(layout.spot(unit))).collect());
         }
         layout
+    }
+
+    /// For a graph that leaves some tasks out.
+    pub fn of_positions(self, positions: Vec<usize>) -> Self {
+        Self { positions, ..self }
     }
 
     pub(super) fn spot(&self, unit: usize) -> Spot {

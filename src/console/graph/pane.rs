@@ -50,10 +50,10 @@ impl GraphPane {
         self.time();
     }
 
-    /// The selected task; nothing when a fan is selected.
+    /// The position of the selected task; nothing when a fan is selected.
     pub fn selected(&self) -> Option<usize> {
         match self.scene.selected? {
-            Spot::Task(task) => Some(task),
+            Spot::Task(task) => self.scene.layout.positions.get(task).copied(),
             Spot::Fan(_) => None,
         }
     }
@@ -63,8 +63,8 @@ impl GraphPane {
         self.scene.tallies.get(self.scene.highlight.unit).map_or(&[], |tally| tally.counts())
     }
 
-    pub fn select(&mut self, task: usize) {
-        if task < self.scene.marks.len() {
+    pub fn select(&mut self, position: usize) {
+        if let Ok(task) = self.scene.layout.positions.binary_search(&position) {
             self.go(Spot::Task(task));
         }
     }
@@ -103,7 +103,7 @@ impl GraphPane {
             }),
             (Action::NextProblem, _) => {
                 if let Some(task) = self.scene.seek(Heading::Down, |task| self.scene.marks[task].stands_out) {
-                    self.select(task);
+                    self.go(Spot::Task(task));
                 }
             }
             (Action::NextMatch, _) => _ = self.next_match(Heading::Down),
@@ -217,14 +217,14 @@ impl GraphPane {
             (None, _) => return,
         };
         if let Some(task) = self.scene.seek(way, |_| true) {
-            self.select(task);
+            self.go(Spot::Task(task));
         }
     }
 
     fn next_match(&mut self, way: Heading) -> bool {
         let nodes = &self.scene.layout.tasks.nodes;
         let found = self.scene.seek(way, |task| nodes[task].name.to_lowercase().contains(&self.search));
-        found.map(|task| self.select(task)).is_some()
+        found.map(|task| self.go(Spot::Task(task))).is_some()
     }
 
     fn derive(&mut self) {

@@ -28,7 +28,7 @@ pub struct Caption {
 #[derive(Default)]
 pub struct Scene {
     pub layout: Arc<GraphLayout>,
-    /// At least one for each task of the layout.
+    /// One for each task of the layout.
     pub marks: Vec<NodeMark>,
     pub tallies: Vec<Tally>,
     /// Nothing only while the layout is empty.
@@ -50,8 +50,10 @@ impl Scene {
         }
     }
 
-    pub fn mark(&mut self, mut marks: Vec<NodeMark>) {
-        marks.resize(self.layout.unit_of.len(), UNKNOWN.into());
+    /// `marks` are by position.
+    pub fn mark(&mut self, marks: Vec<NodeMark>) {
+        let marks =
+            Vec::from_iter(self.layout.positions.iter().map(|at| marks.get(*at).copied().unwrap_or(UNKNOWN.into())));
         self.tallies = self.layout.units.iter().map(|unit| Tally::new(unit, &marks)).collect();
         self.marks = marks;
         self.list_rows();

@@ -58,7 +58,7 @@ macro_rules! commands {
 commands! {
     Verbs {
         Repair        "repair"         "r"            "Repair: rerun what broke, reuse the rest"
-        Review        "review"         "a"            "Review what waits for approval"
+        Review        "review"         "a"            "Answer what the run waits for: an approval, a question or a signal"
         Reconcile     "reconcile"      "u"            "Reconcile effects whose outcome is unknown"
         Resume        "resume"         "s"            "Resume a paused or interrupted run"
         Retry         "retry"          "t"            "Retry with the workflow unchanged"
@@ -82,6 +82,7 @@ commands! {
         Unrelated     "unrelated"      "U"            "Say that these changes do not matter to what is reused"
         Supply        "supply"         "s"            "Supply the result of a step done by hand"
         Repeat        "repeat"         "a"            "Allow undeclared commands to run again"
+        Keep          "keep"           "L"            "Leave the task and what follows it as they are"
         Again         "again"          "A"            "Say that this is new work, whatever other runs did"
         TakeBack      "take-back"      "backspace"    "Take back the choices made on this step"
         Supersede     "supersede"      "s"            "Supersede the selected task"
@@ -120,7 +121,7 @@ commands! {
         NextPane      "next-pane"      "tab"          "Next pane or field"
         PreviousPane  "previous-pane"  "shift-tab"    "Previous pane or field"
         Accept        "accept"         "enter"        "Open, or take the choice and move on"
-        Toggle        "toggle"         "space"        "Toggle a root or a fold"
+        Toggle        "toggle"         "space"        "Toggle a root, a fold or a choice"
         Back          "back"           "esc"          "Go back"
         Search        "search"         "/"            "Search or filter this pane"
         NextMatch     "next-match"     "n"            "Go to the next match"

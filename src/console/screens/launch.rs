@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use derive_more::Display;
 
 use super::verbs;
-use crate::console::describe::{badges, graph, sheets};
+use crate::console::describe::{badges, graph};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Role, Words};
@@ -125,7 +125,7 @@ impl LaunchWizard {
         let starting = self.starting();
         let load = move |store: &_| {
             let loaded = workflow::load(&file, &given)?;
-            let layout = graph::layout(&loaded.plan.tasks, loaded.plan.tasks.len(), &[]);
+            let layout = graph::layout(&loaded.plan.tasks, &[]);
             Ok((layout, refusal(store, loaded.clone(), starting), loaded))
         };
         let asked = self.inputs();
@@ -140,7 +140,7 @@ impl LaunchWizard {
                 workflow
             }));
             if let Some(workflow) = wizard.loaded().filter(|_| wizard.form.is_none()) {
-                wizard.form = Some(sheets::input_form(&workflow.plan.inputs));
+                wizard.form = Some(Form::of_inputs(&workflow.plan.inputs, &workflow.plan.declared));
                 wizard.frame.go(wizard.steps()[0]);
             }
         });
@@ -193,11 +193,15 @@ impl Wizard for LaunchWizard {
         match (&self.workflow, &self.form) {
             (_, Some(form)) if self.frame.step == LaunchStep::Inputs => form.write(sheet),
             (Some(Ok(Workflow { plan, workspace, warnings, .. })), _) => {
-                let text =
-                    format!("{}, up to {} at a time", count(plan.tasks.len(), "task"), plan.runtime.concurrency());
+                let text = format!(
+                    "{}, up to {} at a time",
+                    count(plan.tasks.ids().count(), "task"),
+                    plan.runtime.concurrency()
+                );
                 sheet.fact("Runs", text);
                 let folder = shown_path(workspace);
                 sheet.fact("In", if folder == "." { "this folder" } else { &folder });
+                plan.lock.iter().for_each(|lock| sheet.fact("Lock", lock.as_str()));
                 sheet.tell(|it| it.inputs(&plan.inputs));
                 sheet.gap();
                 for warning in &warnings.0 {
@@ -215,6 +219,7 @@ impl Wizard for LaunchWizard {
                 self.starting().reason.is_some_and(|reason| !reason.is_empty()),
                 "this needs a reason",
             ),
+            _ if let Some(problem) = self.form.as_ref().and_then(Form::problem) => StepGate::Closed(problem),
             _ if !self.is_loading && self.frame.step == LaunchStep::Confirm && self.refusal.is_some() => {
                 StepGate::Closed("it could repeat a mutation; the page has the ways on".to_owned())
             }

@@ -10,7 +10,7 @@ mod result_form;
 mod run;
 mod verbs;
 
-use self::confirm::{confirm, lifecycle, policy, undo};
+use self::confirm::{confirm, lifecycle, policy, review, undo};
 use self::repair::{Mode, RepairWizard};
 use crate::console::shell::{Destination, Screen};
 use crate::ops::Store;
@@ -32,7 +32,8 @@ pub fn at(route: Destination, store: Store) -> Box<dyn Screen> {
             Box::new(reconcile::ReconcileWizard::new(store, subject, afterwards))
         }
         Destination::Patch(run, approval) => Box::new(patch::PatchWizard::new(store, run, approval)),
-        Destination::Review(subject) => confirm("Review", move |store| lifecycle::review(store, &subject)),
+        Destination::Review(subject) => confirm("Review", move |store| review::review(store, &subject)),
+        Destination::Hook(id) => confirm("Hook", move |store| review::hook(store, id)),
         Destination::Kill(effect) => confirm("Kill", move |store| lifecycle::kill(store, effect)),
         Destination::Resume(run) => confirm("Resume", move |store| lifecycle::resume(store, run)),
         Destination::Cancel(run, then) => confirm("Cancel", move |store| lifecycle::cancel(store, &run, then)),

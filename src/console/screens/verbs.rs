@@ -19,7 +19,7 @@ pub fn offer(offers: &mut Offers, status: RunStatus, needs: &[Need]) {
         offers.show(Action::Repair, "repair");
     }
     offers.refuse(Action::Reconcile, "no effect of this run is uncertain");
-    offers.refuse(Action::Review, "nothing in this run waits for approval");
+    offers.refuse(Action::Review, "nothing in this run waits for an answer or a signal");
     offers.refuse(Action::Recover, "no failure of this run was escalated");
     offers.allow_if(Action::Resume, goes_on.and(require(status != RunStatus::Running, "the run is running")));
     offers.allow_if(Action::Cancel, goes_on);
@@ -59,6 +59,7 @@ pub fn remedy_key(remedy: &Remedy) -> Option<(Action, &'static str)> {
         Remedy::RunAgain { .. } | Remedy::Waive { .. } | Remedy::Forget { .. } => (Action::Waive, "waive"),
         Remedy::Supply { .. } => (Action::Supply, "supply"),
         Remedy::Repeat { .. } => (Action::Repeat, "allow the repeat"),
+        Remedy::Keep { .. } => (Action::Keep, "leave it as it is"),
         Remedy::Again => (Action::Again, "new work"),
         Remedy::Rename { .. } | Remedy::PutBack { .. } => (Action::Edit, "edit the file"),
         _ => Destination::of(remedy.step()?, None, Afterwards::Return).map(|(_, key, hint)| (key, hint))?,

@@ -29,6 +29,8 @@ pub enum Destination {
     Review(SelectedTask),
     /// Reviews the proposal that waits under this approval, or with none composes a patch.
     Patch(RunId, Option<ApprovalNo>),
+    /// The event that a hook has failed to take.
+    Hook(String),
     Kill(EffectId),
     Resume(RunId),
     Cancel(RunId, Afterwards),
@@ -77,7 +79,9 @@ impl Destination {
                 (Self::Reconcile(SelectedTask { run: effect.run, task }, then), Action::Reconcile, "reconcile")
             }
             Step::KillEffect { effect } => (Self::Kill(effect), Action::Kill, "kill it"),
-            Step::ListApprovals { run } => (Self::Review(SelectedTask { run, task }), Action::Review, "review"),
+            Step::ListApprovals { run } | Step::Signal { run, .. } => {
+                (Self::Review(SelectedTask { run, task }), Action::Review, "review")
+            }
             _ => return None,
         })
     }

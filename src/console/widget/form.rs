@@ -1,46 +1,86 @@
-//! A line of text to type in, and a form of several.
+//! A form of several fields. One whose input is declared has the control that suits its type.
 
 use std::collections::BTreeMap;
 
-use crossterm::event::Event;
-use tui_input::Input;
-use tui_input::backend::crossterm::to_input_request;
+use jiff::ToSpan;
+use jiff::civil::Date;
+use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
+use super::field::Field;
 use super::sheet::Sheet;
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Focus, Role, Words};
+use crate::workflow::declared::Declared;
+use crate::workflow::schema::{Data, InputSpec, InputType};
+use crate::workflow::template::as_text;
 
 #[derive(Clone, Debug, Default)]
 pub struct Form {
-    fields: Vec<(String, Field)>,
-    initial: Vec<String>,
+    entries: Vec<FormEntry>,
     focused: usize,
+}
+
+#[derive(Clone, Debug)]
+struct FormEntry {
+    label: String,
+    field: Field,
+    initial: String,
+    declared: Option<InputSpec>,
 }
 
 impl Form {
     pub fn new(fields: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        let fields: Vec<_> = fields.into_iter().map(|(label, text)| (label.into(), Field::new(text))).collect();
-        Self { initial: fields.iter().map(|(_, field)| field.text().to_owned()).collect(), fields, focused: 0 }
+        Self {
+            entries: fields.into_iter().map(|(label, text)| FormEntry::new(label.into(), text.into(), None)).collect(),
+            focused: 0,
+        }
+    }
+
+    /// A field for each input, holding its value.
+    pub fn of_inputs(values: &Data, declared: &Declared) -> Self {
+        let entry = |(name, value): (&String, &Value)| {
+            let by_default =
+                || value.is_boolean().then(|| InputSpec { default: Some(value.clone()), ..InputSpec::default() });
+            let text = if value.is_null() { String::new() } else { as_text(value) };
+            FormEntry::new(name.clone(), text, declared.get(name).cloned().or_else(by_default))
+        };
+        Self { entries: values.iter().map(entry).collect(), focused: 0 }
+    }
+
+    /// The same for a question's fields.
+    pub fn of_fields(fields: &Declared) -> Self {
+        let value = |field: &InputSpec| field.default.clone().unwrap_or_else(|| field.empty());
+        Self::of_inputs(&fields.iter().map(|(name, field)| (name.clone(), value(field))).collect(), fields)
     }
 
     pub fn len(&self) -> usize {
-        self.fields.len()
+        self.entries.len()
     }
 
-    /// The fields whose text is no longer what it was at first.
+    /// The fields whose text is no longer what it was at first, and those that must be given whatever they hold.
     pub fn edited(&self) -> BTreeMap<String, String> {
-        let edited = self.fields.iter().zip(&self.initial).filter(|((_, field), initial)| field.text() != *initial);
-        edited.map(|((label, field), _)| (label.clone(), field.text().to_owned())).collect()
+        let is_required = |entry: &FormEntry| entry.declared.as_ref().is_some_and(|it| it.fallback().is_none());
+        let edited = self
+            .entries
+            .iter()
+            .filter(|it| it.field.text() != it.initial || (is_required(it) && !it.initial.is_empty()));
+        edited.map(|it| (it.label.clone(), it.field.text().to_owned())).collect()
+    }
+
+    /// What is wrong with the first field that does not hold what it takes.
+    pub fn problem(&self) -> Option<String> {
+        self.entries.iter().find_map(|entry| Some(format!("{} takes {}", entry.label, entry.misfit()?.takes())))
     }
 
     /// The text of the field with this label, without the space around it.
     pub fn value(&self, label: &str) -> &str {
-        self.fields.iter().find(|field| field.0 == label).map_or("", |field| field.1.text().trim())
+        self.entries.iter().find(|it| it.label == label).map_or("", |it| it.field.text().trim())
     }
 
+    /// `None` while the focus is on a choice, which is not typed in.
     pub fn field(&mut self) -> Option<&mut Field> {
-        self.fields.get_mut(self.focused).map(|(_, field)| field)
+        self.entries.get_mut(self.focused).filter(|it| it.options().is_empty()).map(|it| &mut it.field)
     }
 
     pub fn focus(&mut self, index: usize) {
@@ -48,6 +88,17 @@ impl Form {
     }
 
     pub fn offer(&self, offers: &mut Offers) {
+        match self.entries.get(self.focused).and_then(|it| it.declared.as_ref()).map(InputSpec::kind) {
+            Some(InputType::Boolean | InputType::Choice) => {
+                offers.show(Action::Toggle, "change");
+                offers.allow([Action::Left, Action::Right]);
+            }
+            Some(kind @ (InputType::Integer | InputType::Date)) => {
+                offers.show(Action::PageUp, if kind == InputType::Date { "next day" } else { "more" });
+                offers.show(Action::PageDown, if kind == InputType::Date { "day before" } else { "less" });
+            }
+            _ => {}
+        }
         if self.len() > 1 {
             offers.show(Action::NextPane, "next field");
             offers.allow([Action::Up, Action::Down, Action::PreviousPane]);
@@ -55,73 +106,96 @@ impl Form {
     }
 
     pub fn act(&mut self, action: Action) {
-        match action {
-            Action::Down | Action::NextPane => self.focus(self.focused + 1),
-            Action::Up | Action::PreviousPane => self.focus((self.focused + self.len()).saturating_sub(1)),
+        match (action, self.entries.get_mut(self.focused)) {
+            (Action::Down | Action::NextPane, _) => self.focus(self.focused + 1),
+            (Action::Up | Action::PreviousPane, _) => self.focus((self.focused + self.len()).saturating_sub(1)),
+            (Action::Toggle | Action::Right | Action::PageUp, Some(entry)) => entry.step(1),
+            (Action::Left | Action::PageDown, Some(entry)) => entry.step(-1),
             _ => {}
         }
     }
 
     pub fn write(&self, sheet: &mut Sheet) {
-        let widest = self.fields.iter().map(|(label, _)| label.width()).max().unwrap_or(0);
-        for (index, (label, field)) in self.fields.iter().enumerate() {
-            let name = Role::Strong.say(label) + " ".repeat(widest - label.width()) + Role::Muted.say(" ›");
-            sheet.choice(index, Some(self.focused), name, field.words(Focus::on(index, self.focused)));
+        let widest = self.entries.iter().map(|it| it.label.width()).max().unwrap_or(0);
+        for (index, entry) in self.entries.iter().enumerate() {
+            let name =
+                Role::Strong.say(&entry.label) + " ".repeat(widest - entry.label.width()) + Role::Muted.say(" ›");
+            sheet.choice(index, Some(self.focused), name, entry.control(Focus::on(index, self.focused)));
+            match (entry.remark(), Words::from(" ".repeat(widest + 5))) {
+                (Some(remark), lead) if index == self.focused => sheet.continue_choice(lead, remark),
+                (Some(remark), lead) => sheet.item(lead, remark),
+                (None, _) => {}
+            }
         }
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Field(Input);
-
-impl Field {
-    pub fn new(text: impl Into<String>) -> Self {
-        Self(Input::new(text.into()))
+impl FormEntry {
+    fn new(label: String, initial: String, declared: Option<InputSpec>) -> Self {
+        Self { label, field: Field::new(&initial), initial, declared }
     }
 
-    pub fn text(&self) -> &str {
-        self.0.value()
-    }
-
-    /// Whether the event was one for a text field.
-    pub fn take(&mut self, event: &Event) -> bool {
-        if let Event::Paste(pasted) = event {
-            let (before, after) = self.around_cursor();
-            let before = before.to_owned() + &pasted.trim_end_matches(['\r', '\n']).replace(['\r', '\n'], " ");
-            self.0 = Input::new(before.clone() + after).with_cursor(before.chars().count());
-            return true;
+    /// Empty unless its value is chosen.
+    fn options(&self) -> Vec<String> {
+        match &self.declared {
+            Some(input) if input.kind() == InputType::Boolean => vec!["true".to_owned(), "false".to_owned()],
+            Some(input) => input.options.iter().map(as_text).collect(),
+            None => Vec::new(),
         }
-        to_input_request(event).map(|request| self.0.handle(request)).is_some()
     }
 
-    pub fn words(&self, focus: Focus) -> Words {
-        if focus == Focus::Elsewhere {
-            return self.text().into();
+    /// Its declaration, if its text does not fit that.
+    fn misfit(&self) -> Option<&InputSpec> {
+        self.declared.as_ref().filter(|input| input.accept(&self.field.text().into()).is_none())
+    }
+
+    /// Goes to the next or the previous option, number or day.
+    fn step(&mut self, by: i64) {
+        let (Some(input), options, text) = (&self.declared, self.options(), self.field.text().trim()) else { return };
+        let next = match input.kind() {
+            InputType::Integer => Some(
+                text.parse::<i64>().map_or(input.minimum.unwrap_or(0.0) as i64, |it| it.saturating_add(by)).to_string(),
+            ),
+            InputType::Date => {
+                let today = || Ok(jiff::ZonedDateTime::now().date());
+                text.parse::<Date>()
+                    .map_or_else(|_| today(), |date| date.checked_add(by.days()))
+                    .ok()
+                    .map(|it| it.to_string())
+            }
+            _ => {
+                let at = options.iter().position(|option| option == text);
+                options.get(at.map_or(0, |at| (at as i64 + by).rem_euclid(options.len() as i64) as usize)).cloned()
+            }
+        };
+        if let Some(next) = next.filter(|next| input.accept(&next.as_str().into()).is_some()) {
+            self.field = Field::new(next);
         }
-        let (before, after) = self.around_cursor();
-        let mut after = after.chars();
-        let under = after.next().unwrap_or(' ');
-        Words::from(before) + Role::Cursor.say(under.to_string()) + after.as_str()
     }
 
-    fn around_cursor(&self) -> (&str, &str) {
-        let text = self.text();
-        text.split_at(text.char_indices().nth(self.0.cursor()).map_or(text.len(), |(at, _)| at))
+    fn control(&self, focus: Focus) -> Words {
+        let option = |option: &String| match (option == self.field.text(), focus) {
+            (true, Focus::Here) => Role::Selected.say(format!("● {option}")),
+            (true, _) => format!("● {option}").into(),
+            (false, _) => Role::Muted.say(format!("○ {option}")),
+        };
+        match &self.options()[..] {
+            [] => self.field.words(focus),
+            options => Words::join(options.iter().map(option), "  "),
+        }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use crossterm::event::KeyCode;
-
-    use super::*;
-
-    #[test]
-    fn a_paste_lands_at_the_cursor_as_one_line() {
-        let mut field = Field::new("é]");
-        field.take(&Event::Key(KeyCode::Left.into()));
-        field.take(&Event::Paste("a\nb\n".to_owned()));
-        field.take(&Event::Key(KeyCode::Char('c').into()));
-        assert_eq!(field.text(), "éa bc]");
+    /// What it is for and what it takes, as far as its control does not show that.
+    fn remark(&self) -> Option<Words> {
+        let input = self.declared.as_ref()?;
+        let takes = match self.misfit() {
+            Some(_) if self.field.text().trim().is_empty() => {
+                Some(Role::Warning.say(format!("needs {}", input.takes())))
+            }
+            Some(_) => Some(Role::Failed.say(format!("takes {}", input.takes()))),
+            None => self.options().is_empty().then(|| Role::Muted.say(input.takes())),
+        };
+        let parts = Vec::from_iter(input.description.iter().map(|text| Role::Muted.say(text)).chain(takes));
+        (!parts.is_empty()).then(|| Words::join(parts, " · "))
     }
 }

@@ -1,12 +1,14 @@
 //! Parts that several screens are made of. None of them knows of runs or of the ledger.
 
+mod field;
 mod form;
 mod list;
 mod pager;
 mod sheet;
 mod value_tree;
 
-pub use form::{Field, Form};
+pub use field::Field;
+pub use form::Form;
 pub use list::{Cursor, Scroll, distance};
 pub use pager::Pager;
 pub use sheet::{Sheet, diff};

@@ -1,12 +1,12 @@
 //! One request to a provider and its answer, in any format.
 
+use crate::effects::http::Clients;
 use std::collections::BTreeMap;
 use std::io;
 use std::time::SystemTime;
 
 use futures_util::{Stream, StreamExt, TryStreamExt};
-use parking_lot::Mutex;
-use reqwest::{Client, Response, Url, header};
+use reqwest::{Response, Url, header};
 use serde::Deserialize;
 use sse_stream::SseStream;
 
@@ -19,17 +19,7 @@ use crate::workflow::schema::{FailureKind, Provider, ProviderKind};
 /// The default of `policy.network.maxResponseBytes`. A stream spends some hundred bytes on each token.
 const RESPONSE_BYTES: u64 = 64 << 20;
 
-/// A client is kept because making one reads the system's certificates.
-#[derive(Default)]
-pub struct Clients(Mutex<BTreeMap<Link, Client>>);
-
 impl Clients {
-    fn get(&self, link: Link) -> Result<Client, Failure> {
-        let mut clients = self.0.lock();
-        let client = clients.get(&link).cloned().map_or_else(|| link.client(), Ok)?;
-        Ok(clients.entry(link).or_insert(client).clone())
-    }
-
     pub async fn exchange<W: Wire>(
         &self,
         call: &ModelCall,

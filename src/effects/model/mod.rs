@@ -8,12 +8,12 @@ mod options;
 mod responses;
 mod wire;
 
+use crate::effects::http::Clients;
 use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
 use self::chat::Chat;
-use self::exchange::Clients;
 use self::fake::Fake;
 use self::messages::Messages;
 use self::responses::Responses;

@@ -69,7 +69,7 @@ impl CommandToRun<'_> {
         let streams = logs.catch_up().await.and_then(|files| paths.capture(files, self.invocation.capture_limit()));
         match (exit, streams) {
             (Ok(exit_code), Ok((stdout, stderr))) => {
-                Ending::Answered(Answer::Exited(Exited { exit_code, stdout, stderr, worker: None }))
+                Ending::Answered(Answer::Exited(Exited { exit_code, stdout, stderr, ..Exited::default() }))
             }
             (Ok(code), Err(error)) => {
                 let message = format!("exited {code}, but what it printed could not be kept: {error}");

@@ -110,3 +110,60 @@ CREATE INDEX mutations_by_job ON mutations (workflow, name, job, kind) WHERE kin
 CREATE INDEX mutations_by_key ON mutations (business_key, workflow) WHERE business_key IS NOT NULL;
 CREATE INDEX holding_by_name ON mutations (workflow, name) WHERE holds;
 CREATE INDEX holding_by_job ON mutations (job) WHERE holds AND business_key IS NULL;
+
+-- The slot of the schedule that the run's lineage is for.
+ALTER TABLE runs ADD slot INTEGER;
+CREATE INDEX runs_by_slot ON runs (workflow, slot) WHERE slot IS NOT NULL;
+
+-- Who holds each lock, and who waits for it. A row may outlive what it stands for, so whoever reads one checks that.
+CREATE TABLE claims (
+    run       INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    -- The task's position, or -1 for the run's own lock.
+    task      INTEGER NOT NULL,
+    label     TEXT,
+    name      TEXT NOT NULL,
+    -- Its place in the order of arrival.
+    ticket    INTEGER NOT NULL,
+    -- `waiting`, `held` or `freed`. One that is freed stays only if its command may have left something running.
+    standing  TEXT NOT NULL,
+    -- The task's latest command.
+    effect    INTEGER,
+    on_worker INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (run, task)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX claims_in_order ON claims (name, ticket);
+CREATE INDEX claims_taken ON claims (name) WHERE standing != 'waiting';
+
+-- What hooks must be told. This and the rest are not derived from anything.
+CREATE TABLE alerts (
+    id    TEXT NOT NULL UNIQUE,
+    run   TEXT,
+    -- NULL once it is delivered or dismissed.
+    body  TEXT,
+    tries INTEGER NOT NULL DEFAULT 0,
+    -- When to try next, or NULL once only an operator will.
+    due   INTEGER DEFAULT 0,
+    error TEXT
+) STRICT;
+CREATE INDEX undelivered_alerts ON alerts (due) WHERE body IS NOT NULL;
+
+CREATE TABLE schedules (
+    workflow INTEGER PRIMARY KEY REFERENCES workflows,
+    -- As a scheduler last saw it.
+    body     TEXT NOT NULL,
+    -- Every slot up to this time has been decided about.
+    through  INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE slots (
+    workflow INTEGER NOT NULL REFERENCES workflows,
+    slot     INTEGER NOT NULL,
+    state    TEXT NOT NULL,
+    -- Slots in a row that did not run share one row.
+    last     INTEGER NOT NULL,
+    count    INTEGER NOT NULL,
+    run      TEXT,
+    reason   TEXT,
+    PRIMARY KEY (workflow, slot, state)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX queued_slots ON slots (workflow, slot) WHERE state = 'queued';

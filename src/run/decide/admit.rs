@@ -1,6 +1,7 @@
 //! Gives free slots to ready tasks, through the gates that the workflow sets.
 
 use super::binding::{all_named, bind, named, scripts_behind};
+use super::pace;
 use super::step::Deciding;
 use crate::run::facts::{Blocker, Bound, Event, Ruling, Shown, Subject};
 use crate::run::rules::assign::choose_agent;
@@ -12,10 +13,13 @@ use crate::workflow::{Digest, Task, TaskIx, Work};
 pub fn admit(step: &mut Deciding<'_>) {
     let slots = step.slots.saturating_sub(recovering(step.state));
     while (step.state.counts.running as usize) < slots {
+        pace::release(step);
         let Some(task) = step.queues.next_ready() else { break };
+        if step.state.stops(task) || step.state.task(task).outcome().is_some() || !pace::admits(step, task) {
+            continue;
+        }
         let run = step.state.task(task);
         match run.stage {
-            _ if step.state.stops(task) => {}
             Stage::Working if run.blocked.is_some() => step.emit(Event::TaskContinued { task }),
             // Its slot counts only once its call is under way, so that comes before the next task is admitted.
             Stage::Diagnosing | Stage::Remedying | Stage::Validating(_) if run.blocked.is_some() => {
@@ -67,7 +71,7 @@ fn next_round(step: &mut Deciding<'_>) {
     }
 }
 
-fn start(step: &mut Deciding<'_>, task: TaskIx) {
+pub fn start(step: &mut Deciding<'_>, task: TaskIx) {
     if let Some(agent) = choose_agent(step.state, task) {
         step.emit(Event::TaskAssigned { task, agent });
     }
@@ -112,10 +116,13 @@ fn start_again(step: &mut Deciding<'_>, task: TaskIx) {
 }
 
 fn needs_approval(state: &RunState, task: TaskIx) -> bool {
-    let definition = &state.plan.tasks[task];
+    let (tasks, definition) = (&state.plan.tasks, &state.plan.tasks[task]);
+    let is_its_pattern =
+        |it: TaskIx| tasks[it].patterns.is_some() && tasks.written(&tasks[it]).id == tasks.written(definition).id;
     definition.approval == Some(Asking::Always)
         || (state.plan.gate == Some(Gate::Dispatch) && is_gated(definition))
         || state.header.asked_again.contains(&definition.id)
+        || state.header.asked_again.iter().filter_map(|id| tasks.find(id.as_str())).any(is_its_pattern)
 }
 
 fn ask(step: &mut Deciding<'_>, task: TaskIx, shown: Shown, bound: Bound) {

@@ -15,7 +15,7 @@ use crate::workflow::template::{self, Root};
 pub fn conclude(step: &mut Deciding<'_>) {
     let state = &*step.state;
     let draining = state.stop.is_some();
-    let is_waiting = step.queues.next_timer().is_some() || !step.queues.probing.is_empty();
+    let is_waiting = step.queues.timers.next().is_some() || !step.queues.probing.is_empty();
     if !state.in_flight.is_empty() || (is_waiting && !draining) {
         return;
     }
@@ -23,12 +23,11 @@ pub fn conclude(step: &mut Deciding<'_>) {
         let (events, outcomes) = loose_ends(state, |task| can_clean_up(state, task));
         events.into_iter().for_each(|event| step.emit(event));
         for (task, outcome) in outcomes {
-            step.queues.stop_waiting(task);
             step.settle(task, outcome);
         }
     }
     if step.state.counts.settled() < step.state.counts.total {
-        let can_go_on = step.queues.has_agenda() || step.queues.next_timer().is_some();
+        let can_go_on = step.queues.has_agenda() || step.queues.timers.next().is_some();
         if !can_go_on {
             step.emit(Event::RunPaused {});
         }
@@ -62,6 +61,7 @@ fn can_clean_up(state: &RunState, task: TaskIx) -> bool {
     let run = state.task(task);
     let can_go_on = match &run.blocked {
         Some(Blocker::Approval(it)) => state.open_approvals.contains(it) && *it >= state.first_approval_since_stop,
+        Some(Blocker::Wait { .. } | Blocker::Lock { .. }) => true,
         Some(_) => false,
         None => matches!(run.stage, Stage::Pending | Stage::Backoff(_)),
     };
@@ -92,7 +92,7 @@ fn loose_ends(state: &RunState, is_spared: impl Fn(TaskIx) -> bool) -> (Vec<Even
 fn verdict(state: &RunState) -> Result<Output, String> {
     match &state.stop {
         Some(StopCause::Cancel(signed)) => return Err(format!("cancelled by {signed}")),
-        Some(StopCause::Budget(overrun)) => return Err(overrun.clone()),
+        Some(StopCause::Budget(why) | StopCause::Refused(why)) => return Err(why.clone()),
         Some(StopCause::Rejection(approval)) => {
             let decision = state.approval(*approval).and_then(|asked| asked.decision.as_ref());
             let by = decision.map(|(_, signed)| format!(" by {signed}")).unwrap_or_default();
@@ -104,8 +104,9 @@ fn verdict(state: &RunState) -> Result<Output, String> {
         let why = state.task(*task).failure().map(ToString::to_string).unwrap_or_default();
         return Err(format!("task `{}` failed: {why}", state.plan.tasks[*task].id));
     }
-    let undone =
-        state.tasks().find(|(.., run)| run.recovered_by.is_none() && run.outcome().is_some_and(Outcome::is_broken));
+    let undone = state
+        .listed_tasks()
+        .find(|(.., run)| run.recovered_by.is_none() && run.outcome().is_some_and(Outcome::is_broken));
     match undone {
         Some((_, task, _)) => Err(format!("task `{}` could not run, and no patch superseded it", task.id)),
         None => outputs(state),
@@ -115,7 +116,7 @@ fn verdict(state: &RunState) -> Result<Output, String> {
 fn outputs(state: &RunState) -> Result<Output, String> {
     let Some(templates) = &state.plan.outputs else {
         return Ok(Output::map(
-            state.tasks().filter_map(|(_, task, run)| Some((task.id.as_str(), run.output()?.clone()))),
+            state.listed_tasks().filter_map(|(_, task, run)| Some((task.id.as_str(), run.output()?.clone()))),
         ));
     };
     let scope = TaskScope::for_showing(state);

@@ -2,6 +2,7 @@
 
 use super::binding::{all_named, bind};
 use super::doubt::await_key;
+use super::locks;
 use super::precedents::{of_key, permit_call};
 use super::step::{Deciding, OwnerAction};
 use crate::run::facts::{
@@ -50,6 +51,9 @@ fn dispatch(step: &mut Deciding<'_>, task: TaskIx, next: Next) -> Result<(), Fai
     if let Some(overrun) = budget::forbids(step.state, step.now, call, tool.as_deref()) {
         step.stop(StopCause::Budget(overrun.clone()));
         return Err(Failure::new(FailureKind::Budget, overrun));
+    }
+    if next.part.is_work() && !locks::hold(step, task)? {
+        return Ok(());
     }
     let digest = call.digest();
     let redoes = match (permit_call(step, task, &next, digest), &next.intent.business_key) {

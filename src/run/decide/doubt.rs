@@ -1,5 +1,6 @@
 //! How a task waits on an effect that is in doubt, or that another task with its business key is making.
 
+use super::locks;
 use super::precedents::of_key;
 use super::step::{Deciding, ProbeOrder};
 use crate::run::facts::{Blocker, EffectId, EffectNo, Event, Time};
@@ -44,6 +45,8 @@ pub fn await_key(step: &mut Deciding<'_>, task: TaskIx, key: Digest) {
 pub fn is_cleared(step: &mut Deciding<'_>, task: TaskIx, blocker: &Blocker) -> bool {
     match blocker {
         Blocker::Approval(number) => step.state.approval(*number).is_some_and(|asked| asked.lets_through()),
+        Blocker::Wait { .. } => false,
+        Blocker::Lock { name, holder } => locks::is_cleared(step, task, name, holder),
         Blocker::Effect(number) => {
             let has_probe = step.state.effect(*number).is_some_and(|it| it.request.probe.is_some());
             let is_settled = !step.state.uncertain.contains(number);
@@ -65,7 +68,7 @@ pub fn is_cleared(step: &mut Deciding<'_>, task: TaskIx, blocker: &Blocker) -> b
             None => true,
         },
         Blocker::Probe { effect, .. } if is_own(step, effect) && !step.state.uncertain.contains(&effect.number) => {
-            step.queues.stop_waiting(task);
+            step.queues.timers.clear(task);
             true
         }
         Blocker::Probe { after: Some(due), .. } if *due > step.now => wake_at(step, task, *due),
@@ -106,7 +109,7 @@ fn start_probing(step: &mut Deciding<'_>, task: TaskIx, effect: &EffectId) -> bo
 }
 
 fn wake_at(step: &mut Deciding<'_>, task: TaskIx, due: Time) -> bool {
-    step.queues.wake_at(task, due);
+    step.queues.timers.set(task, due);
     false
 }
 

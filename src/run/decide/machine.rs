@@ -1,25 +1,26 @@
 //! A run as its owner drives it.
 
-use super::admit::admit;
+use super::admit::{admit, start};
 use super::conclude::conclude;
 use super::dispatch::order;
 use super::doubt::Probed;
+use super::locks::OtherClaims;
 use super::queues::Queues;
 use super::step::{Decided, Deciding, OwnerAction, ProbeOrder};
 use super::work::work;
 use super::{barrier, doubt, recover};
+use super::{listing, locks, waiting};
 use crate::run::facts::{
-    Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Kept, Outcome, Phase, Recorded, Request,
-    RunStatus, StopCause, Time,
+    Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request, RunStatus,
+    StopCause, Time,
 };
 use crate::run::guard::{History, Orphans, OtherRuns};
 use crate::run::rules::budget;
 use crate::run::rules::dependence::CurrentFiles;
-use crate::run::rules::job::resolve;
 use crate::run::rules::readiness::{Readiness, readiness};
 use crate::run::state::{Misfit, RunState, Stage};
-use crate::workflow::TaskIx;
 use crate::workflow::schema::Safety;
+use crate::workflow::{TaskIx, Work};
 
 /// A step ends at about this many events, so that no commit keeps other runs waiting for long.
 const MOST_EVENTS: usize = 512;
@@ -34,6 +35,14 @@ pub enum Input {
     Probed { task: TaskIx, effect: EffectId, finding: Probed },
     /// The commit that held a revision failed for this reason, and the same inputs are being decided again.
     RevisionUnsaved(String),
+}
+
+/// What a decision may ask about, beside its own run.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub others: &'a dyn OtherRuns,
+    pub files: &'a dyn CurrentFiles,
+    pub claims: &'a dyn OtherClaims,
 }
 
 #[derive(Clone, Debug)]
@@ -87,32 +96,34 @@ impl Machine {
 
     /// When to step again even if nothing happens.
     pub fn alarm(&self, now: Time) -> Option<Time> {
+        if self.state.awaits_turn() && self.state.stop.is_none() {
+            return Some(now.after(locks::POLL_MS));
+        }
         if self.queues.has_agenda() && self.state.status == RunStatus::Running {
             return Some(now);
         }
         let deadline = budget::deadline(&self.state, now).filter(|_| self.state.stop.is_none());
-        self.queues.next_timer().into_iter().chain(deadline).min()
+        self.queues.timers.next().into_iter().chain(deadline).chain(self.queues.deadlines.next()).min()
     }
 
     /// Moves the run on. Its state is then ahead of the ledger until the events are committed.
     pub fn step(
         &mut self,
         now: Time,
-        others: &dyn OtherRuns,
-        files: &dyn CurrentFiles,
+        Surroundings { others, files, claims }: Surroundings<'_>,
         inputs: impl IntoIterator<Item = Input>,
     ) -> Decided {
         let Self { state, queues, history, orphans, slots } = self;
         let (slots, decided) = (*slots, Decided::default());
         let mut step =
-            Deciding { state, queues, history, orphans, others, files, slots, now, unsaveable: None, decided };
+            Deciding { state, queues, history, orphans, others, files, claims, slots, now, unsaveable: None, decided };
         if step.state.status.is_finished() {
             return step.decided;
         }
         for input in inputs {
             take(&mut step, input);
         }
-        if step.state.status != RunStatus::Running {
+        if step.state.status != RunStatus::Running || !locks::take_turn(&mut step) {
             return step.decided;
         }
         step.queues.wake_those_due(now);
@@ -177,6 +188,9 @@ fn timed_out(request: &Request, ending: &Ending) -> Option<Failure> {
 
 /// Takes one task as far as it can go without a slot. Looking at a task twice does no harm.
 fn advance(step: &mut Deciding<'_>, task: TaskIx) {
+    if waiting::is_own_wait(step.state, task) {
+        return work(step, task);
+    }
     if let Some(blocker) = step.state.task(task).blocked.clone() {
         match (doubt::is_cleared(step, task, &blocker), &step.state.task(task).stage) {
             (false, _) => {}
@@ -192,14 +206,13 @@ fn advance(step: &mut Deciding<'_>, task: TaskIx) {
         (Stage::Pending, _) if matches!(step.state.stop, Some(StopCause::Cancel(_))) && step.state.stops(task) => {}
         (Stage::Pending, _) => match readiness(step.state, task) {
             Readiness::Waiting => {}
-            Readiness::Ready if let Some(kept) = run.kept.clone() => carry(step, task, *kept),
-            Readiness::Ready => step.queues.want_slot(step.state, task),
+            Readiness::Ready => make_ready(step, task),
             Readiness::Skip(skip) => step.settle(task, Outcome::Skipped(skip)),
             Readiness::Broken(failure) => step.conclude(task, failure.into()),
         },
         (Stage::Working, _) => work(step, task),
         (Stage::Backoff(due), _) if due <= step.now => step.queues.want_slot(step.state, task),
-        (Stage::Backoff(due), _) => step.queues.wake_at(task, due),
+        (Stage::Backoff(due), _) => step.queues.timers.set(task, due),
         (Stage::Validating(success), Some(ladder)) => recover::validate(step, task, &ladder, *success),
         // A draining run starts no recovery and no replanner. Its end settles these tasks.
         _ if step.state.stop.is_some() => {}
@@ -210,10 +223,21 @@ fn advance(step: &mut Deciding<'_>, task: TaskIx) {
     }
 }
 
-/// The next repair holds the result against what its needs have produced this time.
-fn carry(step: &mut Deciding<'_>, task: TaskIx, Kept { mut success, assignee, provenance, memory }: Kept) {
-    if let Ok((job, _)) = resolve(step.state, task, &step.state.memory) {
-        success.proof.input = Some(job.input_digest(step.state, task));
+fn make_ready(step: &mut Deciding<'_>, task: TaskIx) {
+    if listing::carry(step, task) {
+        return;
     }
-    step.emit(Event::TaskCarried { task, outcome: success.into(), assignee, provenance: provenance.into(), memory });
+    let (state, work) = (&*step.state, &step.state.plan.tasks[task].work);
+    match work {
+        Work::List(_) => listing::list(step, task),
+        // It gives its slot up at once, so it need not wait for one.
+        _ if work.only_waits()
+            && state.plan.gate.is_none()
+            && !state.stops(task)
+            && !step.queues.pacers.concern(state, task) =>
+        {
+            start(step, task);
+        }
+        _ => step.queues.want_slot(state, task),
+    }
 }

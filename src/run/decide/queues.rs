@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use super::pace::Pacers;
+use super::timers::Timers;
 use crate::run::facts::{EffectId, Event, Revision, Time};
 use crate::run::program::Bookmarks;
 use crate::run::rules::assign::criticality;
-use crate::run::state::RunState;
+use crate::run::state::{ClaimStanding, RunState};
 use crate::workflow::TaskIx;
 use crate::workflow::schema::Priority;
 
@@ -18,8 +20,10 @@ pub struct Queues {
     /// The tasks that want a slot, the most urgent first.
     ready: BTreeSet<(Reverse<Priority>, Reverse<u32>, TaskIx)>,
     criticality: Vec<u32>,
-    timers: BTreeSet<(Time, TaskIx)>,
-    due: BTreeMap<TaskIx, Time>,
+    /// The owner stays for a timer, and lets the run pause though it has a deadline.
+    pub timers: Timers,
+    pub deadlines: Timers,
+    pub pacers: Pacers,
     /// The tasks that wait for a verdict in another run, which nothing will announce.
     pub awaiting_others: BTreeSet<TaskIx>,
     /// The tasks whose probe is being asked, and the probes that this owner has had an answer from.
@@ -37,6 +41,7 @@ impl Queues {
             on_agenda: vec![true; state.plan.tasks.len()],
 
             criticality: criticality(&state.plan),
+            pacers: Pacers::new(state),
             ..Self::default()
         }
     }
@@ -57,26 +62,8 @@ impl Queues {
         !self.agenda.is_empty()
     }
 
-    /// A task has one timer at most.
-    pub fn wake_at(&mut self, task: TaskIx, due: Time) {
-        self.stop_waiting(task);
-        self.due.insert(task, due);
-        self.timers.insert((due, task));
-    }
-
-    pub fn stop_waiting(&mut self, task: TaskIx) {
-        if let Some(due) = self.due.remove(&task) {
-            self.timers.remove(&(due, task));
-        }
-    }
-
-    pub fn next_timer(&self) -> Option<Time> {
-        self.timers.first().map(|(due, _)| *due)
-    }
-
     pub fn wake_those_due(&mut self, now: Time) {
-        while let Some((_, task)) = self.timers.first().copied().filter(|(due, _)| *due <= now) {
-            self.stop_waiting(task);
+        while let Some(task) = self.timers.take_due(now).or_else(|| self.deadlines.take_due(now)) {
             self.look_at(task);
         }
     }
@@ -92,6 +79,17 @@ impl Queues {
 
     /// Notes whom an event that has just been applied concerns, whoever wrote it.
     pub fn note(&mut self, state: &RunState, event: &Event) {
+        if let Event::TaskSettled { task, .. } = event {
+            self.timers.clear(*task);
+            self.deadlines.clear(*task);
+        }
+        let claim = event
+            .task()
+            .and_then(|task| state.task(task).lock.as_ref())
+            .filter(|it| it.standing == ClaimStanding::Freed);
+        if let Some(next) = claim.and_then(|claim| state.locks.get(&claim.name)?.first_waiter()) {
+            self.look_at(next);
+        }
         match event {
             Event::TaskSettled { task, .. } | Event::TaskCarried { task, .. } => self.release(state, *task),
             Event::TaskStarted { task, .. }
@@ -122,6 +120,19 @@ impl Queues {
                 }
             }
             Event::PlanRevised { revision } => self.revise(state, revision),
+            Event::ItemsListed { task, .. } => {
+                let (known, total) = (self.on_agenda.len(), state.plan.tasks.len());
+                let pattern = self.criticality[task.position() + 1..]
+                    [..state.plan.tasks.listing(*task).map_or(0, |it| it.size)]
+                    .to_vec();
+                self.on_agenda.resize(total, false);
+                self.criticality.extend(pattern.into_iter().cycle().take(total - known));
+            }
+            Event::Signalled { signal } => {
+                let waiters =
+                    state.waiting.iter().filter(|task| state.task(**task).signal.as_deref() == Some(&signal.name));
+                waiters.for_each(|task| self.look_at(*task));
+            }
             _ => {}
         }
     }
@@ -131,6 +142,7 @@ impl Queues {
         let (known, total) = (self.on_agenda.len(), state.plan.tasks.len());
         self.on_agenda.resize(total, false);
         self.criticality = criticality(&state.plan);
+        self.pacers.take_in(&revision.added);
         let waiting = std::mem::take(&mut self.ready)
             .into_iter()
             .map(|(.., task)| task)

@@ -1,5 +1,6 @@
 //! One round of deciding: events are applied as they are emitted, and handed out together at the end.
 
+use super::locks::OtherClaims;
 use super::queues::Queues;
 use crate::run::facts::{
     ApprovalNo, Blocker, EffectId, Event, Order, Outcome, Reconciliation, Recorded, StopCause, Subject, Time, Verdict,
@@ -50,6 +51,7 @@ pub struct Deciding<'a> {
     pub orphans: &'a Orphans,
     pub others: &'a dyn OtherRuns,
     pub files: &'a dyn CurrentFiles,
+    pub claims: &'a dyn OtherClaims,
     /// How many tasks may run at once.
     pub slots: usize,
     pub now: Time,

@@ -1,5 +1,6 @@
 //! What follows an attempt: success, another attempt, recovery, or a wait for a verdict.
 
+use super::waiting;
 use std::cell::RefCell;
 
 use super::dispatch::{Progress, drive};
@@ -20,7 +21,10 @@ const LONGEST_RETRY_AFTER_MS: u64 = 3_600_000;
 
 pub fn work(step: &mut Deciding<'_>, task: TaskIx) {
     let bookmarks = RefCell::new(step.queues.bookmarks.remove(&task).unwrap_or_default());
-    let progress = drive(step, task, |state| attempt(state, task, &bookmarks));
+    let progress = match step.state.plan.tasks[task].work.only_waits() {
+        true => waiting::attend(step, task),
+        false => drive(step, task, |state| attempt(state, task, &bookmarks)),
+    };
     // After anything else, a verdict or another attempt may change what the journal answers.
     if matches!(progress, Progress::Pending) && matches!(step.state.plan.tasks[task].work, Work::Agent(_)) {
         step.queues.bookmarks.insert(task, bookmarks.into_inner());

@@ -55,6 +55,14 @@ record! {
         pub stderr: Captured,
         /// The remote worker that ran it.
         pub worker: Option<String>,
+        /// Set for the reply to a request, whose body is `stdout`.
+        pub head: Option<Box<ReplyHead>>,
+    }
+
+    pub struct ReplyHead {
+        pub status: u16,
+        /// By their names in lower case.
+        pub headers: BTreeMap<String, String>,
     }
 
     /// As much of a stream as a result holds: the start of standard output, or the end of standard error.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::ids::{EffectId, EffectNo, Signed, Time};
-use crate::workflow::schema::{OutcomeKind, Patch, choice, record};
+use crate::workflow::schema::{Data, OutcomeKind, Patch, choice, record};
 use crate::workflow::{Digest, Task, TaskId, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub enum Subject {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         bound: Option<Bound>,
     },
+    /// What an `ask` step asks. An answer is refused from `due` on.
+    Question { task: TaskIx, message: String, due: Option<Time> },
     /// May the next round, of these tasks, start?
     Round { tasks: Vec<TaskIx> },
     /// May the plan change? With no proposal, the operator is the replanner and is asked for one.
@@ -78,6 +80,8 @@ record! {
         pub added: Vec<Task>,
         pub superseded: Vec<TaskIx>,
         pub retargeted: Vec<(TaskIx, String)>,
+/// The fan-out, and its item, for which the last added task stands in.
+pub replaces: Option<(TaskIx, TaskIx)>,
     }
 }
 
@@ -105,6 +109,9 @@ pub struct Approval {
     pub digest: Digest,
     pub requested_at: Time,
     pub decision: Option<(Ruling, Signed)>,
+    pub decided_at: Option<Time>,
+    /// The values of a question's fields.
+    pub answer: Data,
 }
 
 impl Approval {
@@ -126,7 +133,10 @@ impl Subject {
     /// The task that waits for the answer.
     pub fn task(&self) -> Option<TaskIx> {
         match self {
-            Self::Task { task, .. } | Self::Effect { task, .. } | Self::Patch { trigger: task, .. } => Some(*task),
+            Self::Task { task, .. }
+            | Self::Effect { task, .. }
+            | Self::Question { task, .. }
+            | Self::Patch { trigger: task, .. } => Some(*task),
             Self::Round { .. } => None,
         }
     }
@@ -134,7 +144,7 @@ impl Subject {
     pub fn bound(&self) -> Option<&Bound> {
         match self {
             Self::Task { bound, .. } | Self::Effect { bound, .. } => bound.as_ref(),
-            Self::Round { .. } | Self::Patch { .. } => None,
+            Self::Question { .. } | Self::Round { .. } | Self::Patch { .. } => None,
         }
     }
 
@@ -142,6 +152,7 @@ impl Subject {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Task { .. } | Self::Effect { .. } => "task",
+            Self::Question { .. } => "question",
             Self::Round { .. } => "round",
             Self::Patch { .. } => "patch",
         }

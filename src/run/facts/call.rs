@@ -10,7 +10,7 @@ use super::ids::EffectId;
 use super::model::ModelCall;
 use crate::workflow::schema::{Checkpoint, Env, McpServer, Program, record};
 use crate::workflow::shell::Shell;
-use crate::workflow::{Digest, limits};
+use crate::workflow::{Digest, TextOr, limits};
 
 /// Paths are from the run's workspace. Nothing in a call is a template any more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +47,9 @@ record! {
         pub runs_on: Option<String>,
         /// As [`Command::digest`](crate::workflow::Command::digest).
         pub digest: Option<Digest>,
-    }
+/// Set for a request, as [`Command::http`](crate::workflow::Command::http) is.
+pub headers: Option<Env>,
+}
 
     pub struct FileCall {
         pub operation: FileOperation,
@@ -131,6 +133,19 @@ impl Invocation {
         Digest::of(&("command", program, env, cwd, stdin))
     }
 
+    /// The method and the URL, if it is a request.
+    pub fn request(&self) -> Option<(&str, &str)> {
+        match (&self.program, &self.headers) {
+            (TextOr::Other(words), Some(_)) if let [method, url] = &words[..] => Some((method, url)),
+            _ => None,
+        }
+    }
+
+    /// The same call, with a probe in the place of its command or its request.
+    pub fn as_probe(&self, program: &Program) -> Self {
+        Self { program: program.clone(), headers: None, ..self.clone() }
+    }
+
     pub fn new(program: Program) -> Self {
         Self { program, ..Self::default() }
     }
@@ -161,6 +176,7 @@ impl Call {
     /// The name by which `policy.toolsAllow` and `toolsDeny` know this kind of call.
     pub fn operation(&self) -> &'static str {
         match self {
+            Self::Command(call) if call.headers.is_some() => "http.request",
             Self::Command(_) => "process.exec",
             Self::Model(_) => "model.call",
             Self::File(call) if call.operation.writes() => "filesystem.write",
@@ -192,6 +208,7 @@ impl FileOperation {
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Command(call) if let Some((method, url)) = call.request() => write!(f, "{method} {url}"),
             Self::Command(call) => call.program.fmt(f),
             Self::Model(call) => write!(f, "ask {}/{}", call.provider_name, call.model),
             Self::File(FileCall { operation, path, .. }) => match operation {

@@ -169,6 +169,11 @@ impl Effect {
         })
     }
 
+    /// Whether it is under way on a worker, which goes on with it whatever becomes of the run's owner.
+    pub fn is_on_worker(&self) -> bool {
+        self.phase == Phase::Started && self.request.call.queue().is_some()
+    }
+
     /// The remote worker that ran it to its exit.
     pub fn worker(&self) -> Option<&str> {
         if let Ending::Answered(Answer::Exited(exited)) = self.ending()? { exited.worker.as_deref() } else { None }

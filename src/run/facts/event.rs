@@ -9,10 +9,12 @@ use super::failure::Failure;
 use super::header::RunStatus;
 use super::ids::{ApprovalNo, EffectId, EffectNo, Signed, Time};
 use super::ladder::{ChoiceSource, Episode, Ladder};
+use super::lock::LockHolder;
 use super::outcome::{Kept, Outcome, Provenance, Success};
 use super::output::Output;
+use super::signal::Signal;
 use crate::workflow::schema::{Data, Patch};
-use crate::workflow::{Digest, TaskIx};
+use crate::workflow::{Digest, Item, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -36,6 +38,17 @@ pub enum Event {
     /// With `gate: round`, these tasks may start.
     RoundOpened { tasks: Vec<TaskIx> },
 
+    /// The run starts nothing while another has its lock.
+    TurnAwaited { holder: LockHolder },
+    /// A task has its lock for as long as it works. With none, the run has its own until it finishes.
+    LockTaken { task: Option<TaskIx>, name: String },
+    /// These are the items of the fan-out that `task` lists. A repair opens with its source's, and `task` may list
+    /// them anew.
+    ItemsListed { task: TaskIx, items: Vec<Item> },
+    /// It is kept until a wait takes it.
+    Signalled { signal: Box<Signal> },
+    /// The values of a question's fields. Its approval follows at once.
+    QuestionAnswered { approval: ApprovalNo, answer: Data },
     /// The scheduling strategy chose its agent.
     TaskAssigned { task: TaskIx, agent: String },
     /// `memory` is what the attempt read of working memory, so that it renders the same however often it is replayed.
@@ -120,6 +133,8 @@ pub enum StopCause {
     Rejection(ApprovalNo),
     /// A task with `failure: stop` failed.
     Failure(TaskIx),
+    /// The guard said this when the run's turn at its lock came.
+    Refused(String),
 }
 
 /// What a task cannot go on without.
@@ -134,6 +149,10 @@ pub enum Blocker {
     Key { key: Digest, effect: EffectId, is_running: bool },
     /// The answer of a probe, which is not asked before `after` since a request may still land until then.
     Probe { effect: EffectId, after: Option<Time> },
+    /// A signal or a time. The task fails if neither has come by `due`.
+    Wait { signal: Option<String>, until: Option<Time>, due: Option<Time> },
+    /// Its turn at a lock.
+    Lock { name: String, holder: LockHolder },
 }
 
 /// An event as the ledger holds it.
@@ -143,4 +162,35 @@ pub struct Recorded {
     pub seq: u64,
     pub at: Time,
     pub event: Event,
+}
+
+impl Event {
+    /// The task that it is about, unless it is about an effect or an approval.
+    pub fn task(&self) -> Option<TaskIx> {
+        match self {
+            Self::TaskAssigned { task, .. }
+            | Self::TaskStarted { task, .. }
+            | Self::TaskBlocked { task, .. }
+            | Self::TaskContinued { task }
+            | Self::ItemsListed { task, .. }
+            | Self::RetryScheduled { task, .. }
+            | Self::OutcomeHeld { task, .. }
+            | Self::TaskSettled { task, .. }
+            | Self::TaskCarried { task, .. }
+            | Self::TaskKept { task, .. }
+            | Self::ResultTaken { task, .. }
+            | Self::ProbeUnclear { task, .. }
+            | Self::PatchDropped { trigger: task, .. }
+            | Self::RecoveryStarted { task, .. }
+            | Self::RecoveryChosen { task, .. }
+            | Self::RecoveryApplied { task, .. }
+            | Self::RecoveryValidated { task, .. }
+            | Self::RecoveryEscalated { task, .. } => Some(*task),
+            Self::LockTaken { task, .. }
+            | Self::PatchProposed { trigger: task, .. }
+            | Self::PatchValidated { trigger: task, .. } => *task,
+            Self::PlanRevised { revision } => revision.trigger,
+            _ => None,
+        }
+    }
 }

@@ -45,7 +45,7 @@ impl Failure {
         match self.kind {
             Exit | Timeout | Signal | Lost | Spawn | Io | Network | RateLimit | Server => true,
             Template | Validation | Assertion | Policy | Budget | Limit | Provider | Payload | VerificationRejected
-            | Rejected | Guard | Cancelled => false,
+            | Rejected | Guard | Cancelled | Http => false,
         }
     }
 }

@@ -18,6 +18,14 @@ record! {
         pub trace_id: String,
         pub created_at: Time,
         pub signed: Signed,
+        /// When the lineage's first run was created, if this is a later one.
+        pub began_at: Option<Time>,
+        /// The slot of the schedule that the lineage is for.
+        pub slot: Option<Time>,
+        /// The zone of its dates: the schedule's, or else that of the machine where the lineage began.
+        pub zone: Option<String>,
+        /// What the workflow's `lock` rendered to.
+        pub lock: Option<String>,
         /// The workflow file, and the folder that its tasks run in. Both are absolute.
         pub file: PathBuf,
         pub workspace: PathBuf,
@@ -37,7 +45,9 @@ record! {
         pub again: bool,
         /// The tasks that are gone, and that the operator said no new task repeats.
         pub waived: Vec<String>,
-        /// What the operator said does not matter to the tasks that are reused or undone, by the glob that they gave.
+        /// The tasks that the operator said to leave as they are, with their descendants.
+pub kept: Vec<String>,
+/// What the operator said does not matter to the tasks that are reused or undone, by the glob that they gave.
         pub unrelated: BTreeMap<String, BTreeSet<String>>,
         /// By their identity, the set-ups and clean-ups that are done anew, each with the run that last took them down.
         pub taken_down: BTreeMap<TaskId, RunId>,
@@ -96,6 +106,10 @@ impl Header {
         Self { id, lineage, trace_id, created_at, signed, file, workspace, ..Self::default() }
     }
 
+    pub fn began_at(&self) -> Time {
+        self.began_at.unwrap_or(self.created_at)
+    }
+
     /// Whether the operator said that this task's undeclared mutation is safe to make twice.
     pub fn may_repeat(&self, task: &TaskId) -> bool {
         self.repeats.binary_search(task).is_ok()
@@ -111,6 +125,10 @@ impl Header {
             team: self.team.clone(),
             registry: self.registry.clone(),
             given: self.given.clone(),
+            began_at: (kind != RunKind::Fork).then(|| self.began_at()),
+            slot: self.slot,
+            zone: self.zone.clone(),
+            lock: self.lock.clone().filter(|_| kind != RunKind::Replay),
             taken_down: if kind == RunKind::Fork { BTreeMap::new() } else { self.taken_down.clone() },
             ..fresh
         }

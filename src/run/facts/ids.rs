@@ -72,8 +72,20 @@ pub struct MalformedId;
 
 /// Milliseconds since the Unix epoch, written as RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
-#[display("{}", jiff::Timestamp::from_millisecond(*_0).unwrap_or_default())]
+#[display("{}", jiff::Timestamp::from(*self))]
 pub struct Time(pub i64);
+
+impl From<jiff::Timestamp> for Time {
+    fn from(time: jiff::Timestamp) -> Self {
+        Self(time.as_millisecond())
+    }
+}
+
+impl From<Time> for jiff::Timestamp {
+    fn from(time: Time) -> Self {
+        Self::from_millisecond(time.0).unwrap_or_default()
+    }
+}
 
 impl Time {
     pub fn after(self, millis: u64) -> Self {
@@ -95,6 +107,9 @@ record! {
 }
 
 impl Signed {
+    /// The reason of a cancel that Ctrl-C or TERM asked for.
+    pub const BY_SIGNAL: &str = "interrupted by a signal";
+
     /// `None` if it is blank.
     pub fn stated_reason(&self) -> Option<&str> {
         self.reason.as_deref().filter(|reason| !reason.trim().is_empty())

@@ -1,5 +1,6 @@
 //! What to do next, as data. Only the front ends know how a step is typed, and which ledger it must be aimed at.
 
+use serde::Deserialize;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -10,7 +11,7 @@ use crate::workflow::TaskId;
 
 /// A part that is `None` is for the operator to fill in. `RetryFrom` runs a task again although it succeeded, and
 /// `RepairAcross` takes a reason, since the file is another workflow's.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum NextStep {
     Run { file: Option<PathBuf> },
@@ -34,7 +35,12 @@ pub enum NextStep {
     Reconcile { effect: EffectId, probed: Option<Verdict> },
     ListApprovals { run: RunId },
     Approve { approval: ApprovalId },
+    Answer { approval: ApprovalId, fields: Vec<String> },
     Reject { approval: ApprovalId },
+    Signal { run: RunId, name: String },
+    RunSlot { file: PathBuf, slot: String },
+    ListSlots { file: PathBuf },
+    ListHooks,
     Patch { run: RunId, task: Option<TaskId> },
     ExportArtifacts { run: RunId },
     Delete,

@@ -1,6 +1,6 @@
 //! How a task ended, and the proof that lets a later run reuse it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use derive_more::From;
 use serde::{Deserialize, Serialize};
@@ -65,13 +65,15 @@ record! {
         pub ran_commands: bool,
     }
 
-    /// A result that an operator's waiver keeps, although tasks before it run again.
+    /// A result that is kept although tasks before it run again: by an operator's word, or as that of an item.
     pub struct Kept {
         pub success: Success,
         pub assignee: Option<String>,
         pub provenance: Provenance,
         pub memory: Data,
-    }
+/// Set if it stands only while its item is unchanged. These are the files that the item names.
+pub item_files: Option<BTreeMap<String, Digest>>,
+}
 
     pub struct Skip {
         pub cause: SkipCause,
@@ -112,6 +114,10 @@ choice! {
         UpstreamFailed,
         Superseded,
         Drained,
+/// It is not on its fan-out's list, or no longer.
+Unlisted,
+/// Its fan-out had reached `maxFailures`.
+TooManyFailures,
     }
 
     pub enum Disposition in "snake_case" {
@@ -177,7 +183,9 @@ impl Outcome {
     pub fn is_broken(&self) -> bool {
         match self {
             Self::Succeeded(_) => false,
-            Self::Skipped(skip) => matches!(skip.cause, SkipCause::UpstreamFailed | SkipCause::Drained),
+            Self::Skipped(skip) => {
+                matches!(skip.cause, SkipCause::UpstreamFailed | SkipCause::Drained | SkipCause::TooManyFailures)
+            }
             Self::Failed(_) | Self::Cancelled => true,
         }
     }

@@ -71,6 +71,8 @@ pub enum Remedy {
     Unrelated { globs: Vec<String>, repeat: Vec<String> },
     #[display("reuse {task} all the same")]
     Waive { task: TaskId },
+    #[display("leave {task}, and what follows it, as they are")]
+    Keep { task: TaskId },
     #[display("give the result of {task} by hand")]
     Supply { task: TaskId },
     #[display("say that {task} is safe to run twice")]

@@ -39,7 +39,7 @@ impl Elsewhere {
         let blocked = executing.iter().filter_map(|task| Some((self.permit(state, *task, []).obstacle()?, *task)));
         // `--again` is no way past a run that has an effect in doubt, so that effect is the one to name.
         let stopped = blocked.map(|(obstacle, task)| {
-            let id = &state.plan.tasks[task].id;
+            let id = &state.plan.tasks.id_to_show(&state.plan.tasks[task]);
             let mut remedies = obstacle.remedies(id);
             remedies.retain(|remedy| *remedy != Remedy::Again || self.lets_again_pass(state, task));
             Stopped { task: id.clone(), code: obstacle.code(), cause: obstacle.cause(id), remedies }

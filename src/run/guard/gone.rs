@@ -126,7 +126,7 @@ impl GoneTask {
             _ => rename.unwrap_or_else(|| Remedy::PutBack { name: name.clone() }),
         };
         Some(Stopped {
-            task: definition.id.clone(),
+            task: plan.tasks.id_to_show(definition),
             code: "task_gone",
             cause,
             remedies: vec![first, Remedy::Forget { name: name.clone() }],

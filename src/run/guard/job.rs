@@ -1,5 +1,8 @@
 //! Jobs. Two runs of a workflow are the same job, for a task, when they agree on every input that it reads.
 
+use std::collections::BTreeMap;
+
+use crate::run::facts::Time;
 use crate::run::state::RunState;
 use crate::workflow::schema::{choice, record};
 use crate::workflow::{Digest, TaskIx, Written};
@@ -40,6 +43,16 @@ impl<'a> TaskJob<'a> {
         Self { written: state.plan.tasks.written(&state.plan.tasks[task]), state, task }
     }
 
+    /// Whether it stands for whatever items the run is yet to list.
+    pub fn is_any_item(&self) -> bool {
+        self.state.plan.tasks[self.task].patterns.is_some()
+    }
+
+    /// The digests of the inputs that these terms read.
+    pub fn inputs(&self, terms: &JobTerms) -> BTreeMap<&String, &Digest> {
+        terms.reads.iter().filter_map(|name| self.state.inputs_read.values.get_key_value(name)).collect()
+    }
+
     pub fn terms(&self) -> JobTerms {
         JobTerms {
             reads: self.state.inputs_read.by(self.task).iter().cloned().collect(),
@@ -50,10 +63,11 @@ impl<'a> TaskJob<'a> {
 
     /// The job, on these terms. An edit that reads one more input makes no new job, since each earlier effect is looked
     /// for on the terms of its own time. `None` if the task has changed so that they no longer apply.
-    pub fn digest(&self, terms: &JobTerms) -> Option<Digest> {
+    pub fn digest(&self, terms: &JobTerms, slot: Option<Time>) -> Option<Digest> {
         let (Written { name, item, .. }, inputs) = (&self.written, &self.state.inputs_read.values);
         let values: Vec<_> = terms.reads.iter().map(|name| inputs.get_key_value(name)).collect::<Option<_>>()?;
-        (terms.is_item != item.is_empty()).then(|| Digest::of(&(name, item, values)))
+        let job = (terms.is_item != item.is_empty()).then(|| Digest::of(&(name, item, values)))?;
+        Some(slot.map_or(job, |slot| Digest::of(&(job, slot))))
     }
 }
 

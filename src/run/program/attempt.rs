@@ -57,6 +57,7 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
             journal.perform(Intent::new(Call::Note(reason.as_str().into()), Safety::None))?;
             json!({ "manual": true, "reason": reason }).into()
         }
+        RenderedWork::Ask(_) | RenderedWork::Wait(_) => return Err(Journal::mismatch()),
         RenderedWork::Computed { output, delta: written } => {
             delta = written.clone();
             output.clone()

@@ -19,17 +19,17 @@ pub fn criticality(plan: &Plan) -> Vec<u32> {
     }
     let words = if tasks.len() <= EXACT_TASKS { tasks.len().div_ceil(64) } else { 0 };
     let mut blocked = vec![vec![0u64; words]; tasks.len()];
-    for (task, _) in tasks.iter().rev() {
-        let (earlier, later) = blocked.split_at_mut(task.position() + 1);
-        let own = &mut earlier[task.position()];
+    for task in tasks.in_order().into_iter().rev() {
+        let mut own = std::mem::take(&mut blocked[task.position()]);
         for dependent in tasks.dependents(task).iter().map(|dependent| dependent.position()) {
             scores[task.position()] = scores[task.position()].max(scores[dependent] + 1);
-            own.iter_mut().zip(&later[dependent - task.position() - 1]).for_each(|(own, theirs)| *own |= theirs);
+            own.iter_mut().zip(&blocked[dependent]).for_each(|(own, theirs)| *own |= theirs);
             if let Some(word) = own.get_mut(dependent / 64) {
                 *word |= 1 << (dependent % 64);
             }
         }
         scores[task.position()] = scores[task.position()].max(own.iter().map(|word| word.count_ones()).sum());
+        blocked[task.position()] = own;
     }
     scores
 }

@@ -67,7 +67,9 @@ pub fn is_incidental(variable: &str) -> bool {
 /// The paths that a call names. A command on a worker names none here.
 pub fn named_by(call: &Call, workspace: &Path) -> Named {
     match call {
-        Call::Command(it) if it.runs_on.is_none() => Named::by(&it.program, &it.env, it.cwd.as_deref(), workspace),
+        Call::Command(it) if it.runs_on.is_none() && it.headers.is_none() => {
+            Named::by(&it.program, &it.env, it.cwd.as_deref(), workspace)
+        }
         Call::File(it) => {
             let path = BTreeSet::from([from_workspace(workspace, &it.path)]);
             if it.operation.writes() {
@@ -167,10 +169,17 @@ pub fn variables_of<'a>(
             |text: &str, at: usize| !text[..at].ends_with(is_letter) && !text[at + name.len()..].starts_with(is_letter);
         texts.iter().any(|text| text.match_indices(name).any(|(at, _)| is_alone(text, at)))
     };
-    let is_secret =
-        |name: &str| command.env.values().any(|it| matches!(it, TextOr::Other(secret) if secret.name() == name));
+    let is_secret = |name: &str| {
+        command
+            .headers
+            .as_ref()
+            .unwrap_or(&command.env)
+            .values()
+            .any(|it| matches!(it, TextOr::Other(secret) if secret.name() == name))
+    };
     let is_inherited = |name: &String| {
-        !is_incidental(name)
+        command.headers.is_none()
+            && !is_incidental(name)
             && !command.env.contains_key(name)
             && command.inherit.as_ref().is_none_or(|only| only.contains(name))
     };

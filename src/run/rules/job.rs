@@ -1,5 +1,6 @@
 //! A task's work with its templates rendered: exactly what it will do.
 
+use super::{listing, request};
 use std::convert::Infallible;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -19,22 +20,35 @@ use crate::workflow::schema::{Data, Env, EnvValue, FailureKind, Program, Read};
 use crate::workflow::shell::first_script;
 use crate::workflow::template::Reading;
 use crate::workflow::template::{self, TemplateError};
-use crate::workflow::{Builtin, Command, Digest, Plan, Task, TaskIx, TextOr, Work, spelling};
+use crate::workflow::{Builtin, Command, Digest, Http, Plan, Task, TaskIx, TextOr, WaitFor, Work, spelling};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RenderedWork {
     /// Nothing in it is a template any more.
     Command(Box<Command>, Option<BusinessKey>),
     /// The prompt has the results of its needs appended.
-    Agent { prompt: String },
+    Agent {
+        prompt: String,
+    },
     /// The built-in action that reads a file.
-    Read { path: String },
+    Read {
+        path: String,
+    },
     /// The built-in action that replaces a file.
-    Write { path: String, content: String },
+    Write {
+        path: String,
+        content: String,
+    },
     /// An operator did it by hand, for this reason.
     Manual(String),
+    /// The message of a question.
+    Ask(String),
+    Wait(WaitFor),
     /// It needs no call. `delta` is what it writes to working memory.
-    Computed { output: Output, delta: Data },
+    Computed {
+        output: Output,
+        delta: Data,
+    },
 }
 
 /// Renders a task against `memory`, and says which entries of it counted.
@@ -78,7 +92,12 @@ pub fn resolve(state: &RunState, task: TaskIx, memory: &Data) -> Result<(Rendere
             }
         }
         Work::Route(router) => computed(compute::route(router, &scope)?),
-        Work::Gather => computed(compute::gather(state, &definition.needs)),
+        Work::List(it) => computed(listing::output(&listing::items(state, task, it, &scope)?)),
+        Work::Ask(ask) => RenderedWork::Ask(Reading::Word.text(&ask.message, &scope)?),
+        Work::Wait(wait) => {
+            RenderedWork::Wait(wait.with_text(Reading::Word.text(wait.text(), &scope)?.trim().to_owned()))
+        }
+        Work::Gather => computed(compute::gather(state, &state.plan.tasks.items_of(task))),
         Work::Loop(condition) => {
             compute::check_loop_ended(&definition.needs, condition, &scope)?;
             computed(compute::gather_loop(state, &definition.needs))
@@ -100,6 +119,10 @@ pub fn render_arguments(action: Builtin, with: &Data, scope: &TaskScope<'_>) -> 
 
 /// The command over the workflow's `env`, with nothing in it a template any more.
 pub fn render_command(command: &Command, scope: &TaskScope<'_>) -> Result<Command, TemplateError> {
+    if let Some(http) = &command.http {
+        let probe = render_command(&Command { program: Program::default(), http: None, ..command.clone() }, scope)?;
+        return request::render(command, http, probe, scope);
+    }
     let render = |reading: Reading| {
         let mut rendered =
             map_templates(&Command { stdin: None, ..command.clone() }, |text| reading.text(text, scope))?;
@@ -135,7 +158,7 @@ fn evened(command: &Command) -> (Program, Env) {
     (program, env)
 }
 
-fn map_text<E>(value: &EnvValue, change: impl Fn(&str) -> Result<String, E>) -> Result<EnvValue, E> {
+pub(super) fn map_text<E>(value: &EnvValue, change: impl Fn(&str) -> Result<String, E>) -> Result<EnvValue, E> {
     match value {
         TextOr::Text(text) => change(text).map(TextOr::Text),
         TextOr::Other(_) => Ok(value.clone()),
@@ -148,14 +171,25 @@ pub fn map_templates<E>(command: &Command, change: impl Fn(&str) -> Result<Strin
         TextOr::Text(_) => Ok(program.clone()),
         TextOr::Other(words) => words.iter().map(|word| change(word)).collect::<Result<_, _>>().map(TextOr::Other),
     };
-    let env = command.env.iter().map(|(name, value)| Ok((name.clone(), map_text(value, &change)?)));
+    let env = |env: &Env| {
+        env.iter().map(|(name, value)| Ok((name.clone(), map_text(value, &change)?))).collect::<Result<Env, E>>()
+    };
+    let http = |http: &Http| Ok(Http { headers: env(&http.headers)?, ..http.clone() }.into());
     Ok(Command {
         program: program(&command.program)?,
         probe: command.probe.as_ref().map(program).transpose()?,
-        env: env.collect::<Result<Env, E>>()?,
+        env: env(&command.env)?,
+        http: command.http.as_deref().map(http).transpose()?,
         stdin: command.stdin.as_deref().map(&change).transpose()?,
         ..command.clone()
     })
+}
+
+/// What a `lock` names, for a task or for the run itself.
+pub fn lock_name(template: &str, scope: &TaskScope<'_>) -> Result<String, Failure> {
+    let name = Reading::Word.text(template, scope)?.trim().to_owned();
+    let nameless = || Failure::new(FailureKind::Validation, format!("the lock `{template}` has no name"));
+    Some(name).filter(|name| !name.is_empty()).ok_or_else(nameless)
 }
 
 /// The patterns of a task's `reads`, rendered.
@@ -189,6 +223,7 @@ pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) 
         timeout_seconds,
         capture_bytes: command.action.map(|most| most.stdout.max(most.stderr)),
         runs_on: command.runs_on.clone(),
+        headers: command.http.as_ref().map(|http| http.headers.clone()),
         ..Invocation::new(command.program.clone())
     }
 }
@@ -209,7 +244,7 @@ impl RenderedWork {
                 Some(Call::File(file_call(plan, FileOperation::Write { content: content.clone() }, path)))
             }
             Self::Manual(reason) => Some(Call::Note(reason.as_str().into())),
-            Self::Agent { .. } | Self::Computed { .. } => None,
+            Self::Ask(_) | Self::Wait(_) | Self::Agent { .. } | Self::Computed { .. } => None,
         }
     }
 
@@ -221,6 +256,8 @@ impl RenderedWork {
                 Shown::Prompt { agent: state.assignee(task).unwrap_or_default().to_owned(), prompt: prompt.clone() }
             }
             (Self::Computed { output, .. }, _) => Shown::Value(Value::clone(&state.shown(output))),
+            (Self::Ask(message), _) => Shown::Value(message.as_str().into()),
+            (Self::Wait(wait), _) => Shown::Value(format!("waits for {wait}").into()),
             _ => Shown::Value(Value::Null),
         }
     }
@@ -229,13 +266,19 @@ impl RenderedWork {
     pub fn input_digest(&self, state: &RunState, task: TaskIx) -> Digest {
         let definition = &state.plan.tasks[task];
         let work = match self {
-            Self::Agent { prompt } => Some(Digest::of(prompt)),
+            Self::Agent { prompt: text } | Self::Ask(text) => Some(Digest::of(text)),
+            Self::Wait(wait) => Some(Digest::of(wait)),
             Self::Computed { output, delta } => Digest::try_of(&(Whole(output, &*state.blobs), delta)).ok(),
             _ => self.call(&state.plan, definition).map(|call| call.digest()),
         };
         let produced =
             |need: &TaskIx| (state.plan.tasks[*need].identity(), state.task(*need).success().map(|it| it.proof.output));
-        let mut needs: Vec<_> = definition.needs.iter().map(produced).collect();
+        // A list counts for what it holds, wherever that came from.
+        let grounds =
+            if matches!(definition.work, Work::List(_)) { Vec::new() } else { state.plan.tasks.grounds(task) };
+        let mut needs: Vec<_> = grounds.iter().map(produced).collect();
+        let is_listed = !definition.bindings.is_empty() && state.plan.tasks.lister_of(task).is_some();
+        let work = if is_listed { Some(Digest::of(&(work, spelling::json(&definition.item().into())))) } else { work };
         needs.sort_unstable();
         match self {
             Self::Command(_, Some(key)) => Digest::of(&(work, needs, &key.text)),
@@ -251,7 +294,7 @@ impl RenderedWork {
             written.zip(&globs).filter(|(read, _)| !read.is_optional()).map(|(_, glob)| glob.clone()).collect();
         let mut survey = Survey { globs, required, scripts: Vec::new() };
         match self {
-            Self::Command(command, _) if command.runs_on.is_none() => {
+            Self::Command(command, _) if command.is_local_process() => {
                 let folder = Path::new(command.cwd.as_deref().unwrap_or_default());
                 let inside = |path: &Path| path.is_relative() || path.starts_with(workspace);
                 let script =

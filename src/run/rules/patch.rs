@@ -47,7 +47,8 @@ pub fn prepare(
         problems.push("its trigger is not waiting for a patch".to_owned());
     }
     let revision = compile(state, patch, proposer, &mut problems);
-    let revision = Revision { trigger, outcome: held.and_then(|(_, outcome)| outcome.kind()), ..revision };
+    let revision =
+        replacing_item(state, Revision { trigger, outcome: held.and_then(|(_, outcome)| outcome.kind()), ..revision });
     check_limits(state, &revision, &mut problems);
     for task in &revision.added {
         problems.extend(doomed(state, task, &revision.superseded, held));
@@ -60,9 +61,10 @@ pub fn prepare(
 /// Resolves a patch's names against `state`, checking only that they fit.
 pub fn compile(state: &RunState, patch: &Patch, proposer: Proposer, problems: &mut Vec<String>) -> Revision {
     let plan = &state.plan;
+    let is_spent = |task: TaskIx| plan.tasks[task].is_scaffold() && state.task(task).outcome().is_some();
     let mut pending = |name: &str, verb: &str| {
         let named: Vec<TaskIx> =
-            plan.tasks.iter().filter(|(_, task)| task.answers_to(name)).map(|(ix, _)| ix).collect();
+            plan.tasks.iter().filter(|(ix, task)| task.answers_to(name) && !is_spent(*ix)).map(|(ix, _)| ix).collect();
         if named.is_empty() {
             problems.push(Problem::unknown("task", name, plan.tasks.ids()).to_string());
         }
@@ -98,9 +100,31 @@ pub fn compile(state: &RunState, patch: &Patch, proposer: Proposer, problems: &m
     Revision { number, patch: patch.clone(), proposer, added, superseded, retargeted, ..Revision::default() }
 }
 
+/// If a revision recovers a task of a fan-out's item, the last task that it adds stands in for that item. What would
+/// only have handed the item's result on is superseded.
+pub fn replacing_item(state: &RunState, mut revision: Revision) -> Revision {
+    let tasks = &state.plan.tasks;
+    let Some((trigger, (gather, item))) = revision.recovers().and_then(|it| Some((it, tasks.enclosing_item(it)?)))
+    else {
+        return revision;
+    };
+    let (later, mut needs) = (tasks.after(&[gather]), revision.added.iter().flat_map(|task| &task.needs));
+    let is_awaited = state.task(gather).stage == Stage::Pending && !revision.superseded.contains(&gather);
+    if is_awaited && state.task(item).outcome().is_none() && !needs.any(|need| *need == gather || later.contains(need))
+    {
+        let parents = tasks.and_parents(&tasks[trigger]).skip(1).filter_map(|parent| tasks.find(parent.id.as_str()));
+        let within = parents.take_while(|parent| *parent != gather && trigger != item);
+        let pending = within.filter(|it| state.task(*it).stage == Stage::Pending && !revision.superseded.contains(it));
+        revision.superseded.extend(Vec::from_iter(pending));
+        revision.replaces = Some((gather, item));
+    }
+    revision
+}
+
 /// What an operator is asked to approve.
 pub fn proposal(state: &RunState, revision: &Revision) -> Proposal {
-    let superseded = revision.superseded.iter().map(|task| state.plan.tasks[*task].id.clone()).collect();
+    let superseded = revision.superseded.iter().map(|task| &state.plan.tasks[*task]).filter(|task| !task.is_scaffold());
+    let superseded = superseded.map(|task| task.id.clone()).collect();
     Proposal { patch: revision.patch.clone(), proposer: revision.proposer, superseded }
 }
 
@@ -179,7 +203,8 @@ fn doomed(state: &RunState, task: &Task, superseded: &[TaskIx], held: Option<(Ta
 /// What the policy says of an added command, as far as it can be known before its templates are rendered.
 fn forbidden(state: &RunState, task: &Task) -> Option<String> {
     let Work::Command(command) = &task.work else { return None };
-    if matches!(&command.program, TextOr::Other(words) if words.first().is_some_and(|word| word.contains(template::OPEN)))
+    let judged = if command.http.is_some() { 2 } else { 1 };
+    if matches!(&command.program, TextOr::Other(words) if words.iter().take(judged).any(|word| word.contains(template::OPEN)))
     {
         return None;
     }

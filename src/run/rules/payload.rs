@@ -12,7 +12,7 @@ use crate::workflow::{Ask, TaskIx, Work, limits, spelling};
 /// The sections to append to a task's prompt.
 pub fn payload(state: &RunState, task: TaskIx, ask: &Ask) -> Result<String, Failure> {
     let mut sections = String::new();
-    for source in sources(state, task, ask) {
+    for source in sources(state, task, ask).into_iter().filter(|it| !state.plan.tasks[*it].is_scaffold()) {
         let Some(success) = state.task(source).success() else { continue };
         let (raw, structured) = forms(state, source, success, &*success.output.read(&*state.blobs)?);
         let id = &state.plan.tasks[source].id;

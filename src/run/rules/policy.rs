@@ -17,6 +17,11 @@ pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Fa
                 .and_then(|()| model.provider.endpoint().map_or(Ok(()), |url| permit_url(policy, url)))
         }
         _ => permit_tool(policy, call.operation(), tool).and_then(|()| match call {
+            Call::Command(command)
+                if let Some(((_, url), headers)) = command.request().zip(command.headers.as_ref()) =>
+            {
+                permit_url(policy, url).and_then(|()| permit_secrets(policy, headers))
+            }
             Call::Command(command) => match &command.program {
                 TextOr::Text(script) => {
                     let names = Interpreter::of(command.shell.as_ref(), script).names();
@@ -68,6 +73,10 @@ fn permit_tool(policy: &Policy, operation: &str, tool: Option<&str>) -> Result<(
 
 fn permit_process(policy: &Policy, program: &str, env: &Env) -> Result<(), String> {
     listed("processAllowlist", policy.process_allowlist.as_ref(), program.rsplit('/').next().unwrap_or(program))?;
+    permit_secrets(policy, env)
+}
+
+fn permit_secrets(policy: &Policy, env: &Env) -> Result<(), String> {
     let allowlist = |name| listed("environmentAllowlist", policy.environment_allowlist.as_ref(), name);
     env.iter().try_for_each(|(name, value)| match value {
         TextOr::Other(Secret::Env(source)) => allowlist(name).or_else(|_| allowlist(source)),
@@ -80,7 +89,7 @@ fn permit_server(policy: &Policy, server: &McpServer) -> Result<(), String> {
     server.url.as_ref().map_or(Ok(()), |url| permit_url(policy, url))
 }
 
-fn permit_url(policy: &Policy, url: &str) -> Result<(), String> {
+pub fn permit_url(policy: &Policy, url: &str) -> Result<(), String> {
     let url = Url::parse(url).map_err(|error| format!("`{url}` is not a URL: {error}"))?;
     let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
     let covers = |entry: &String| match entry.to_lowercase().strip_prefix("*.") {

@@ -29,6 +29,7 @@ pub fn readiness(state: &RunState, task: TaskIx) -> Readiness {
         _ if let Some(inputs) = unmade_call(state, task) => {
             skip(if inputs.is_broken() { SkipCause::UpstreamFailed } else { SkipCause::UpstreamSkipped })
         }
+        _ if let Some(cause) = unlisted(state, task) => skip(cause),
         Trigger::AllSucceeded if needs.skipped > 0 => skip(SkipCause::UpstreamSkipped),
         Trigger::NoneFailed if stands_for_skipped_work(state, definition) => skip(SkipCause::UpstreamSkipped),
         _ => match untaken_route(state, definition).map_or_else(|| false_condition(state, task), |skip| Ok(Some(skip)))
@@ -73,6 +74,18 @@ pub fn holds(condition: &Condition, scope: &TaskScope<'_>) -> Result<bool, Templ
 /// How the inputs of the task's sub-workflow ended, if they were not bound. Then nothing in the call runs.
 fn unmade_call(state: &RunState, task: TaskIx) -> Option<&Outcome> {
     state.task(state.plan.tasks.call_of(task)?).outcome().filter(|outcome| outcome.success().is_none())
+}
+
+/// Why a fan-out that the run lists, or one item of it, is left out.
+fn unlisted(state: &RunState, task: TaskIx) -> Option<SkipCause> {
+    let (tasks, (lister, _)) = (&state.plan.tasks, state.plan.tasks.lister_of(task)?);
+    match state.task(lister).outcome()? {
+        Outcome::Succeeded(_) => {
+            (tasks[task].work != Work::Gather && !tasks.is_listed(lister, task)).then_some(SkipCause::Unlisted)
+        }
+        outcome if outcome.is_broken() => Some(SkipCause::UpstreamFailed),
+        _ => Some(SkipCause::UpstreamSkipped),
+    }
 }
 
 /// A fan-out or loop is skipped when it was not wanted as a whole, rather than item by item.

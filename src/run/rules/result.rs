@@ -10,6 +10,9 @@ use crate::workflow::{Command, Task, contract, spelling};
 /// The output of a command that exited 0.
 pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader) -> Result<Output, Failure> {
     let Exited { exit_code, stdout, stderr, .. } = exited;
+    if command.http.is_some() {
+        return Ok(reply_output(exited, blobs));
+    }
     if command.output == Some(OutputFormat::Json) {
         let parse = || spelling::parse(stdout.read(blobs).text.trim_start_matches('\u{feff}')).map_err(not_json);
         let parsed = match (stdout.flaw(), stdout.blob()) {
@@ -38,6 +41,25 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
         fields = action_output(true, fields);
     }
     Ok(Output::with(fields, [("stdout", stdout.as_output()), ("stderr", stderr.as_output())]))
+}
+
+/// A request that only a probe or a person has confirmed has no status, and its body is what they gave.
+fn reply_output(Exited { head, stdout: body, .. }: &Exited, blobs: &dyn BlobReader) -> Output {
+    let headers = json!(head.as_ref().map(|head| head.headers.clone()).unwrap_or_default());
+    let is_json = headers["content-type"].as_str().is_none_or(|kind| kind.to_lowercase().contains("json"));
+    let parsed = || spelling::parse(body.read(blobs).text.trim_start_matches('\u{feff}')).ok();
+    let parsed = match (body.flaw(), body.blob()) {
+        _ if !is_json => None,
+        (Some(flaw @ Flaw::Masked(_)), _) => parsed().map(|it| Output::masked(&it, &flaw)),
+        (Some(_), _) => None,
+        (None, Some(blob)) => blobs.json(blob).ok().map(|_| Output::Json(blob)),
+        (None, None) => parsed().map(Output::from),
+    };
+    let parts = [
+        ("headers", Output::masked(&headers, &Flaw::masked_by_any())),
+        ("body", parsed.unwrap_or_else(|| body.as_output())),
+    ];
+    Output::with(json!({ "status": head.as_ref().map(|head| head.status) }), parts)
 }
 
 fn not_json(why: impl std::fmt::Display) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::run::facts::{BlobSource, BusinessKey, Failure, Flaw, Output};
+use crate::run::facts::{BlobSource, BusinessKey, Failure, Flaw, Output, Time};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Data, FailureKind};
 use crate::workflow::template::{self, Lender, Operand, Piece, Reading, Root, Scope, TemplateError};
@@ -122,7 +122,10 @@ impl<'a> TaskScope<'a> {
                 [("output", output), ("state", state), ("error", error)].map(|(key, it)| (key.to_owned(), it)),
             )
         };
-        let entry = |task: TaskIx| Some((tasks[task].id.as_str().strip_prefix(prefix)?.to_owned(), view(task)));
+        let entry = |task: TaskIx| {
+            (!tasks[task].is_scaffold())
+                .then_some((tasks[task].id.as_str().strip_prefix(prefix)?.to_owned(), view(task)))
+        };
         match (name, self.task) {
             (Some(name), _) => tasks.find(&format!("{prefix}{name}")).map(view),
             (None, Some(task)) => Some(tasks[task].needs.iter().copied().filter_map(entry).collect()),
@@ -175,7 +178,18 @@ impl Scope for TaskScope<'_> {
             Root::Memory => self.memory(name).map(|it| self.handed_on(Operand::of(it))),
             Root::Tasks => self.tasks(name),
             Root::Args => None,
+            Root::Run => {
+                let header = &self.state.header;
+                let began_at = Time(header.began_at().0.div_euclid(1000) * 1000);
+                let times = [("startedAt", began_at), ("scheduledAt", header.slot.unwrap_or(began_at))];
+                pick(&times.into_iter().map(|(key, time)| (key.to_owned(), time.to_string().into())).collect(), name)
+                    .map(Operand::of)
+            }
         }
+    }
+
+    fn zone(&self) -> Option<&str> {
+        self.state.header.zone.as_deref()
     }
 }
 
@@ -214,5 +228,9 @@ impl Scope for WithArguments<'_> {
             Root::Args => name.map_or(Some(self.arguments), |name| self.arguments.get(name)).cloned().map(Operand::of),
             _ => self.scope.lookup(root, name, reading),
         }
+    }
+
+    fn zone(&self) -> Option<&str> {
+        self.scope.zone()
     }
 }

@@ -1,9 +1,11 @@
 //! A result that an operator vouches for, and what a task or a call is then taken to have given.
 
+use serde::Deserialize;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::result::{check_output, command_output};
+use crate::run::ReplyHead;
 use crate::run::facts::{Answer, Call, Captured, Effect, EffectNo, Exited, Flaw, JournalPart, MASK, Output, Request};
 use crate::run::state::RunState;
 use crate::workflow::schema::OutputFormat;
@@ -110,6 +112,12 @@ pub fn vouched_answer(
 pub fn exited(command: &Command, vouched: &Vouched) -> Result<Exited, String> {
     let result = &vouched.value;
     let text = |key: &str| result[key].as_str().unwrap_or_default().to_owned();
+    if command.http.is_some()
+        && let Ok(head) = ReplyHead::deserialize(result)
+    {
+        let body = result.get("body").map(as_text).unwrap_or_default();
+        return Ok(Exited { head: Some(head.into()), stdout: vouched.printed(body), ..Exited::default() });
+    }
     let (stdout, stderr) = match result {
         _ if command.output == Some(OutputFormat::Json) => (spelling::json(result), String::new()),
         Value::String(_) => (as_text(result), String::new()),

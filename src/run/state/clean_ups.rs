@@ -10,10 +10,11 @@ use crate::workflow::{TaskIx, Work};
 /// call is such a task.
 pub fn clean_ups(state: &RunState) -> BTreeSet<TaskIx> {
     let (tasks, mut found) = (&state.plan.tasks, BTreeSet::new());
-    let mut has_begun = Vec::with_capacity(tasks.len());
-    for (task, definition, run) in state.tasks() {
+    let mut has_begun = vec![false; tasks.len()];
+    for task in tasks.in_order() {
+        let (definition, run) = (&tasks[task], state.task(task));
         let follows_a_start = definition.needs.iter().any(|need| has_begun[need.position()]);
-        has_begun.push(follows_a_start || run.attempt > 0 || run.success().is_some());
+        has_begun[task.position()] = follows_a_start || run.attempt > 0 || run.success().is_some();
         // A task that only gathers the results of others has its trigger from expansion, not from the file.
         let is_written = match definition.work {
             Work::Gather | Work::Loop(_) => false,

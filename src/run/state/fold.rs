@@ -5,14 +5,18 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::clean_ups::clean_ups;
+use super::locks::ClaimStanding;
 use super::run_state::RunState;
-use super::task_run::{Needs, Stage, TaskRun, TaskStatus};
+use super::task_run::{Stage, TaskRun, TaskStatus};
 use crate::run::facts::{
-    Answer, Approval, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Output, Phase, Provenance,
-    Recorded, Revision, Round, RunStatus, SkipCause, StopCause, Time,
+    Answer, Approval, Blocker, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Output, Phase,
+    Provenance, Recorded, Round, RunStatus, Skip, SkipCause, StopCause, Subject, Time,
 };
-use crate::workflow::schema::{OutputFormat, Safety};
-use crate::workflow::{Digest, TaskIx};
+use crate::workflow::schema::{Data, OutputFormat, Safety};
+use crate::workflow::{Digest, TaskIx, Work};
+
+/// How a fan-out takes an item that a patch has replaced, however that ended.
+const REPLACED: Outcome = Outcome::Skipped(Skip { cause: SkipCause::Superseded, output: None });
 
 /// An event that does not fit the run, which only a damaged ledger can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,13 +44,14 @@ impl RunState {
             Event::RunResumed { .. } => {
                 self.stop_clock(self.updated_at);
                 (self.status, self.running_since) = (RunStatus::Running, Some(now));
+                self.free_after_crash();
             }
             Event::RunPaused {} => {
                 self.stop_clock(now);
                 self.status = RunStatus::Paused;
             }
             Event::StopRequested { cause } => {
-                if self.stop.is_none() {
+                if self.stop.is_none() && !self.awaits_turn() {
                     self.clean_ups = clean_ups(self);
                 }
                 if self.stop.is_none() || matches!(cause, StopCause::Cancel(_)) {
@@ -65,6 +70,15 @@ impl RunState {
             }
             Event::RoundOpened { tasks } => self.round = Some(tasks.iter().copied().collect()),
 
+            Event::TurnAwaited { holder } => self.turn_of = Some(holder.clone()),
+            Event::LockTaken { task: None, .. } => (self.has_turn, self.turn_of) = (true, None),
+            Event::LockTaken { task: Some(task), name } => {
+                self.tasks.get(task.position())?;
+                self.claim(*task, name, ClaimStanding::Held);
+            }
+            Event::ItemsListed { task, items } => self.list_items(*task, items)?,
+            Event::Signalled { signal } => self.signals.push((**signal).clone()),
+            Event::QuestionAnswered { approval, answer } => self.approvals.get_mut(approval)?.answer.clone_from(answer),
             Event::TaskAssigned { task, agent } => {
                 self.assignments += 1;
                 self.change(*task, |run| run.assignee = Some(agent.clone()))?;
@@ -72,10 +86,20 @@ impl RunState {
             Event::TaskStarted { task, attempt, memory } => self.change(*task, |run| {
                 (run.stage, run.blocked, run.attempt) = (Stage::Working, None, *attempt);
                 run.memory.clone_from(memory);
+                run.kept = None;
                 run.started_at.get_or_insert(now);
                 run.turn.get_or_insert(seq);
             })?,
-            Event::TaskBlocked { task, on } => self.change(*task, |run| run.blocked = Some(on.clone()))?,
+            Event::TaskBlocked { task, on } => {
+                self.change(*task, |run| run.blocked = Some(on.clone()))?;
+                match on {
+                    Blocker::Lock { name, .. } => self.claim(*task, name, ClaimStanding::Waiting(seq)),
+                    Blocker::Wait { signal, .. } => {
+                        self.tasks[task.position()].signal = signal.as_deref().map(Into::into)
+                    }
+                    _ => {}
+                }
+            }
             Event::TaskContinued { task } => self.change(*task, |run| run.blocked = None)?,
             Event::RetryScheduled { task, at, failure } => {
                 self.change(*task, |run| {
@@ -94,8 +118,7 @@ impl RunState {
                 self.spent.artifact_bytes += sizes.map(|file| file.size).sum::<u64>();
             }
             Event::TaskCarried { task, outcome, assignee, provenance, memory } => {
-                self.counts.fresh = self.counts.fresh.checked_sub(1)?;
-                self.counts.reused += u32::from(outcome.success().is_some());
+                self.count_as_not_fresh(*task, outcome.success().is_some())?;
                 self.change(*task, |run| {
                     (run.assignee, run.provenance, run.memory, run.kept) =
                         (assignee.clone(), Some(provenance.clone()), memory.clone(), None)
@@ -104,8 +127,7 @@ impl RunState {
             }
             Event::TaskKept { task, kept } => self.change(*task, |run| run.kept = Some(kept.clone()))?,
             Event::ResultTaken { task, effect } => {
-                self.counts.fresh = self.counts.fresh.checked_sub(1)?;
-                self.counts.reused += 1;
+                self.count_as_not_fresh(*task, true)?;
                 let cited = Provenance::new(Disposition::Reused, effect.run.clone());
                 let provenance = Box::new(Provenance { taken: Some(effect.clone()), ..cited });
                 self.change(*task, |run| run.provenance = Some(provenance))?;
@@ -156,15 +178,23 @@ impl RunState {
 
             Event::ApprovalRequested { approval, subject, digest } => {
                 if let Some(task) = subject.task() {
-                    self.change(task, |run| run.approval = Some(*approval))?;
+                    let has_asked = matches!(**subject, Subject::Question { .. });
+                    self.change(task, |run| (run.approval, run.has_asked) = (Some(*approval), has_asked))?;
                 }
-                let asked =
-                    Approval { subject: (**subject).clone(), digest: *digest, requested_at: now, decision: None };
+                let asked = Approval {
+                    subject: (**subject).clone(),
+                    digest: *digest,
+                    requested_at: now,
+                    decision: None,
+                    decided_at: None,
+                    answer: Data::new(),
+                };
                 self.approvals.insert(*approval, asked);
                 self.open_approvals.insert(*approval);
             }
             Event::ApprovalDecided { approval, ruling, signed } => {
-                self.approvals.get_mut(approval)?.decision = Some((*ruling, signed.clone()));
+                let asked = self.approvals.get_mut(approval)?;
+                (asked.decision, asked.decided_at) = (Some((*ruling, signed.clone())), Some(now));
                 self.open_approvals.remove(approval);
             }
 
@@ -205,17 +235,34 @@ impl RunState {
     }
 
     /// The one way that a task changes, so that the counts cannot drift from it.
-    fn change(&mut self, task: TaskIx, edit: impl FnOnce(&mut TaskRun)) -> Option<()> {
+    pub(super) fn change(&mut self, task: TaskIx, edit: impl FnOnce(&mut TaskRun)) -> Option<()> {
         self.tasks.get(task.position())?;
         self.tally(task, -1);
         edit(&mut self.tasks[task.position()]);
         self.tally(task, 1);
+        self.free_if_idle(task);
+        Some(())
+    }
+
+    pub(super) fn count_as_not_fresh(&mut self, task: TaskIx, is_reused: bool) -> Option<()> {
+        self.tasks.get(task.position())?;
+        if !self.plan.tasks[task].is_scaffold() {
+            self.counts.fresh = self.counts.fresh.checked_sub(1)?;
+            self.counts.reused += u32::from(is_reused);
+        }
         Some(())
     }
 
     fn tally(&mut self, task: TaskIx, by: i32) {
         let status = self.task(task).status();
-        if let Some(count) = self.counts.of(status) {
+        if status == TaskStatus::Waiting {
+            if by > 0 {
+                self.waiting.insert(task)
+            } else {
+                self.waiting.remove(&task)
+            };
+        }
+        if let Some(count) = self.counts.of(status).filter(|_| !self.plan.tasks[task].is_scaffold()) {
             *count = count.saturating_add_signed(by);
         }
         if let Some(agent) = self.assignee(task).filter(|_| status == TaskStatus::Running).map(str::to_owned) {
@@ -268,7 +315,7 @@ impl RunState {
         Some(())
     }
 
-    fn settle(&mut self, now: Time, task: TaskIx, outcome: &Outcome) -> Option<()> {
+    pub(super) fn settle(&mut self, now: Time, task: TaskIx, outcome: &Outcome) -> Option<()> {
         let (seq, writes) = (self.seq, outcome.success().is_some_and(|it| it.proof.delta_digest.is_some()));
         self.change(task, |run| {
             (run.stage, run.blocked, run.ended_at) = (Stage::Settled(outcome.clone()), None, Some(now));
@@ -280,7 +327,8 @@ impl RunState {
             round.remove(&task);
         }
         for dependent in self.plan.tasks.dependents(task) {
-            self.tasks[dependent.position()].needs.close(outcome);
+            let is_replaced = self.plan.tasks.is_replaced(task) && self.plan.tasks[*dependent].work == Work::Gather;
+            self.tasks[dependent.position()].needs.close(if is_replaced { &REPLACED } else { outcome });
         }
         Some(())
     }
@@ -295,35 +343,5 @@ impl RunState {
                 Arc::make_mut(&mut self.printed).add(digest);
             }
         }
-    }
-
-    fn revise(&mut self, now: Time, revision: &Revision) -> Option<()> {
-        let number = Some(revision.number);
-        for task in &revision.added {
-            let mut needs = Needs { open: task.needs.len() as u32, ..Needs::default() };
-            for need in &task.needs {
-                if let Some(outcome) = self.tasks.get(need.position())?.outcome() {
-                    needs.close(outcome);
-                }
-            }
-            Arc::make_mut(&mut self.plan).tasks.push(task.clone());
-            self.tasks.push(TaskRun { needs, added_by: number, ..TaskRun::default() });
-            self.counts.total += 1;
-            self.counts.fresh += 1;
-        }
-        self.inputs_read.catch_up(&self.plan);
-        for (task, agent) in &revision.retargeted {
-            self.change(*task, |run| run.assignee = Some(agent.clone()))?;
-        }
-        for task in &revision.superseded {
-            self.change(*task, |run| run.superseded_by = number)?;
-            self.counts.fresh = self.counts.fresh.checked_sub(1)?;
-            self.settle(now, *task, &Outcome::skipped(SkipCause::Superseded))?;
-        }
-        if let Some(trigger) = revision.recovers() {
-            self.change(trigger, |run| run.recovered_by = number)?;
-        }
-        self.revisions.push((now, revision.clone()));
-        Some(())
     }
 }

@@ -2,9 +2,12 @@
 
 mod clean_ups;
 mod fold;
+mod growth;
+mod locks;
 mod run_state;
 mod task_run;
 
 pub use fold::Misfit;
+pub use locks::ClaimStanding;
 pub use run_state::RunState;
 pub use task_run::{Counts, Stage, TaskRun, TaskStatus, Wait};

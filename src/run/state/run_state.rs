@@ -6,11 +6,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::locks::LockQueue;
 use super::task_run::{Counts, Needs, TaskRun};
 use crate::run::facts::{
-    Approval, ApprovalId, ApprovalNo, BlobSource, Effect, EffectId, EffectNo, Header, JournalPart, Output, Revision,
-    RunKind, RunStatus, StopCause, Time, Usage,
+    Approval, ApprovalId, ApprovalNo, BlobSource, Blocker, Effect, EffectId, EffectNo, Header, JournalPart, Output,
+    Revision, RunKind, RunStatus, StopCause, Subject, Time, Usage,
 };
+use crate::run::{LockHolder, Signal};
 use crate::workflow::schema::{Data, OnRunFailure, Secret};
 use crate::workflow::template::Printed;
 use crate::workflow::{Digest, InputsRead, Plan, Task, TaskIx, Work};
@@ -68,12 +70,20 @@ pub struct RunState {
     pub alike: BTreeMap<(Digest, bool), Vec<EffectNo>>,
     /// The tasks that failed and were not recovered.
     pub failed: BTreeSet<TaskIx>,
+    /// The tasks that wait for something.
+    pub waiting: BTreeSet<TaskIx>,
+    /// Oldest first.
+    pub signals: Vec<Signal>,
+    pub locks: BTreeMap<String, LockQueue>,
+    /// Whether it has got the workflow's lock, and until then who was last seen to have that.
+    pub(super) has_turn: bool,
+    pub turn_of: Option<LockHolder>,
     /// How many tasks each agent is running, and how many tasks a strategy has assigned.
     pub load: BTreeMap<String, u32>,
     pub assignments: usize,
     /// Time spent running before the current stretch, and when that stretch began.
     pub(super) ran_millis: u64,
-    pub(super) running_since: Option<Time>,
+    pub running_since: Option<Time>,
     pub(super) tasks: Vec<TaskRun>,
     /// Boxed, because a B-tree's nodes are half empty.
     pub(super) effects: BTreeMap<EffectNo, Box<Effect>>,
@@ -87,6 +97,7 @@ impl RunState {
             needs: Needs { open: task.needs.len() as u32, ..Needs::default() },
             ..TaskRun::default()
         };
+        let total = plan.tasks.ids().count() as u32;
         Self {
             inputs_read: InputsRead::of(&plan),
             keyed: BTreeMap::new(),
@@ -103,7 +114,7 @@ impl RunState {
             first_approval_since_stop: ApprovalNo(1),
             printed: Arc::default(),
             memory: plan.memory.clone(),
-            counts: Counts { total: plan.tasks.len() as u32, fresh: plan.tasks.len() as u32, ..Counts::default() },
+            counts: Counts { total, fresh: total, ..Counts::default() },
             spent: Spent::default(),
             revisions: Vec::new(),
             round: None,
@@ -111,6 +122,11 @@ impl RunState {
             uncertain: BTreeSet::new(),
             open_approvals: BTreeSet::new(),
             failed: BTreeSet::new(),
+            waiting: BTreeSet::new(),
+            signals: Vec::new(),
+            locks: BTreeMap::new(),
+            has_turn: false,
+            turn_of: None,
             load: BTreeMap::new(),
             assignments: 0,
             ran_millis: 0,
@@ -136,6 +152,12 @@ impl RunState {
     /// Every task in plan order, with its definition.
     pub fn tasks(&self) -> impl DoubleEndedIterator<Item = (TaskIx, &Task, &TaskRun)> {
         self.plan.tasks.iter().map(|(ix, task)| (ix, task, self.task(ix)))
+    }
+
+    /// The tasks to show, each after its needs. Scaffolds are left out.
+    pub fn listed_tasks(&self) -> impl Iterator<Item = (TaskIx, &Task, &TaskRun)> {
+        let tasks = self.plan.tasks.in_order().into_iter().map(|task| (task, &self.plan.tasks[task], self.task(task)));
+        tasks.filter(|(_, task, _)| !task.is_scaffold())
     }
 
     /// An output for a person or a program to see. One that cannot be read says so in its place.
@@ -191,6 +213,10 @@ impl RunState {
         self.status == RunStatus::Paused
             || self.effects.values().any(|effect| effect.request.part != JournalPart::BY_HAND)
             || !self.approvals.is_empty()
+            || !self.locks.is_empty()
+            || !self.waiting.is_empty()
+            || self.has_turn
+            || self.turn_of.is_some()
     }
 
     /// Whether the run's stopping keeps this task from going on.
@@ -219,7 +245,26 @@ impl RunState {
     /// Whether it failed, and its workflow says that what it did is then undone.
     pub fn owes_compensation(&self) -> bool {
         let is_automatic = self.plan.compensation.on_failure == OnRunFailure::Automatic;
-        self.status == RunStatus::Failed && is_automatic && self.header.kind != RunKind::Replay
+        self.status == RunStatus::Failed
+            && is_automatic
+            && self.header.kind != RunKind::Replay
+            && self.refusal().is_none()
+    }
+
+    /// What the guard had against it, if its turn at a lock came to that.
+    pub fn refusal(&self) -> Option<&str> {
+        if let Some(StopCause::Refused(why)) = &self.stop { Some(why) } else { None }
+    }
+
+    /// When a task that waits for an answer or a signal times out.
+    pub fn deadline(&self, task: TaskIx) -> Option<Time> {
+        match (self.task(task).blocked.as_ref()?, self.approval_of(task)) {
+            (Blocker::Wait { due, .. }, _) => *due,
+            (Blocker::Approval(_), Some(Approval { subject: Subject::Question { due, .. }, decision: None, .. })) => {
+                *due
+            }
+            _ => None,
+        }
     }
 
     pub fn next_effect(&self) -> EffectNo {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::locks::LockClaim;
 use crate::run::facts::{
     ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Kept, Ladder, Outcome, Output, Provenance, Success,
     Time, Usage,
@@ -39,13 +40,17 @@ choice! {
 
     /// What a waiting task waits for.
     pub enum Wait in "snake_case" {
-        Approval,
-        Effect,
-        Key,
-        Patch,
-        Probe,
-        Recovery,
-        Retry,
+        Answer,
+Approval,
+Effect,
+Key,
+Lock,
+Patch,
+Probe,
+Recovery,
+Retry,
+Signal,
+Time,
     }
 }
 
@@ -98,6 +103,11 @@ pub struct TaskRun {
     pub effects: Vec<EffectNo>,
     /// The latest approval that it asked for.
     pub approval: Option<ApprovalNo>,
+    /// Whether that approval is the question of an `ask` step.
+    pub has_asked: bool,
+    pub lock: Option<Box<LockClaim>>,
+    /// The name of the signal that it waits for, or has waited for.
+    pub signal: Option<Box<str>>,
     pub usage: Option<Box<Usage>>,
     pub ladder: Option<Box<Ladder>>,
     /// Why a patch for its outcome came to nothing.
@@ -163,7 +173,11 @@ impl TaskRun {
         match (&self.stage, &self.blocked) {
             (Stage::Settled(_), _) | (Stage::Pending | Stage::Working, None) => None,
             (Stage::Held(_), _) => Some(Wait::Patch),
+            (_, Some(Blocker::Approval(_))) if self.has_asked => Some(Wait::Answer),
             (_, Some(Blocker::Approval(_))) => Some(Wait::Approval),
+            (_, Some(Blocker::Wait { signal: Some(_), .. })) => Some(Wait::Signal),
+            (_, Some(Blocker::Wait { .. })) => Some(Wait::Time),
+            (_, Some(Blocker::Lock { .. })) => Some(Wait::Lock),
             (_, Some(Blocker::Key { is_running: true, .. })) => Some(Wait::Key),
             (_, Some(Blocker::Effect(_) | Blocker::Key { .. })) => Some(Wait::Effect),
             (_, Some(Blocker::Probe { .. })) => Some(Wait::Probe),

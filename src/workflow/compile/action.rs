@@ -67,7 +67,7 @@ fn undeclared(uses: &str, site: ProblemSite<'_>) -> Option<ActionKind> {
         }
         Some(_) => site.invalid(
             format!("`uses` cannot be `{uses}`"),
-            "write `action:NAME`, `agent:NAME`, `workflow:NAME`, `router`, or a built-in such as `builtin.assign`",
+            "write `ask`, `wait`, `http`, `router`, `action:NAME`, `agent:NAME`, `workflow:NAME`, or a built-in such as `builtin.assign`",
         ),
     }
     None

@@ -1,27 +1,32 @@
 //! Lists of written tasks become the plan's tasks: fan-outs, loops and sub-workflows are unrolled, needs first.
 
+use super::inputs;
+use crate::workflow::{item, template};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::fanout::{self, Child};
+use super::fanout::{self, Child, Items};
 use super::growth::{Full, Growth};
 use super::lower::lower;
 use super::order::{self, NEEDS, TaskOrder};
 use super::values;
 use super::visible::{Names, VisibleNames};
 use super::work::used;
+use crate::workflow::declared::Declared;
 use crate::workflow::dialect::Dialect;
 use crate::workflow::digest::Digest;
 use crate::workflow::limits;
+use crate::workflow::listing::ItemList;
 use crate::workflow::plan::Plan;
+use crate::workflow::problem::{Code, Problem};
 use crate::workflow::schema::{Condition, Data, Loop, OnFailure, Safety, SubWorkflow, TaskSpec, Trigger};
 use crate::workflow::site::ProblemSite;
-use crate::workflow::task::{Namespace, Origin, RoutedBy, Task, TaskId, TaskIx};
-use crate::workflow::template::escape_value;
-use crate::workflow::work::Work;
+use crate::workflow::task::{Namespace, Origin, Pace, RoutedBy, Task, TaskId, TaskIx};
+use crate::workflow::template::{Root, escape_value};
+use crate::workflow::work::{Builtin, Work};
 
 /// The sub-workflow call that a list of tasks is expanded for.
 struct SubWorkflowCall {
@@ -158,9 +163,12 @@ impl<'a> Expander<'a> {
             visible.value(&repeat.initial, site.key("loop").key("initial"));
             self.repeat(task, repeat, spec, site)
         } else if let Some(foreach) = &spec.foreach
-            && let Some(children) = fanout::foreach(foreach, inputs, visible, site.key("foreach"))
+            && let Some(items) = fanout::foreach(foreach, inputs, visible, site.key("foreach"))
         {
-            self.fan_out(task, children.into_iter(), spec, site)
+            match items {
+                Items::Known(children) => self.fan_out(task, children.into_iter(), spec, site),
+                Items::Listed(listing) => self.list_later(task, listing, spec, site),
+            }
         } else if let Some(matrix) = &spec.matrix
             && let Some(children) = fanout::matrix(matrix, visible, site.key("matrix"))
         {
@@ -193,6 +201,45 @@ impl<'a> Expander<'a> {
             parent =
                 Task { work, needs: pattern.needs, routed_by: pattern.routed_by, trigger: pattern.trigger, ..parent };
         }
+        self.growth.push(parent, site)
+    }
+
+    /// See [`ItemList`].
+    fn list_later(
+        &mut self,
+        pattern: Task,
+        listing: ItemList,
+        spec: &TaskSpec,
+        site: ProblemSite<'_>,
+    ) -> Result<TaskIx, Full> {
+        if matches!(pattern.work, Work::Builtin(Builtin::MemoryWrite, _)) && self.plan.runtime.concurrency() > 1 {
+            let message = format!("the items of `{}` write memory in no fixed order", spec.id);
+            site.report(Problem::new(Code::MemoryConflict, message, "set `runtime.maxConcurrency: 1`"));
+        }
+        let mut read = Vec::new();
+        template::each_text(&listing.items, &mut |text| read.extend(template::references(text).unwrap_or_default()));
+        let prefix = pattern.namespace.as_ref().map_or("", |namespace| &namespace.task_prefix);
+        let is_source = |need: &TaskIx| {
+            let (task, mut named) = (self.growth.task(*need), read.iter().filter(|it| it.root == Root::Tasks));
+            let is_read = named.any(|it| it.name().is_none_or(|name| task.id.as_str() == format!("{prefix}{name}")));
+            is_read || task.work.only_waits() || self.plan.is_go_ahead(task)
+        };
+        let sources = pattern.needs.iter().copied().filter(is_source).collect();
+        let lister = Task {
+            id: TaskId::from(&format!("{}--items", pattern.id)),
+            origin: origin(&pattern.id, "items", within(Some(pattern.identity()), "items")),
+            needs: pattern.needs.clone(),
+            routed_by: pattern.routed_by.clone(),
+            trigger: pattern.trigger,
+            renamed_from: None,
+            ..stand_in(&pattern, Work::List(ItemList { sources, ..listing }.into()))
+        };
+        let (lister, mut parent) = (self.growth.push(lister, site)?, self.parent(&pattern, Work::Gather, spec));
+        let mut item =
+            Task { id: TaskId::from(&format!("{}--each", pattern.id)), ..copy(&pattern, 0, Child::pattern(), 0) };
+        item.needs.insert(0, lister);
+        parent.needs = vec![lister, self.place(item, spec, site)?];
+        self.growth.close_pattern(lister);
         self.growth.push(parent, site)
     }
 
@@ -231,7 +278,14 @@ impl<'a> Expander<'a> {
     /// The task that stands for the children of `pattern`.
     fn parent(&self, pattern: &Task, work: Work, spec: &TaskSpec) -> Task {
         let tolerant = spec.failure == Some(OnFailure::Continue) || self.dialect == Dialect::Agentctl;
-        Task { trigger: Some(if tolerant { Trigger::Always } else { Trigger::NoneFailed }), ..stand_in(pattern, work) }
+        let pace =
+            spec.foreach.as_ref().map(|it| Pace { max_parallel: it.max_parallel, max_failures: it.max_failures });
+        let pace = pace.filter(|it| it.max_parallel.or(it.max_failures).is_some());
+        Task {
+            trigger: Some(if tolerant { Trigger::Always } else { Trigger::NoneFailed }),
+            pace,
+            ..stand_in(pattern, work)
+        }
     }
 
     /// Adds one task, or all the tasks of the sub-workflow that it calls.
@@ -263,11 +317,16 @@ impl<'a> Expander<'a> {
     fn call(&mut self, task: Task, name: &'a str, sub: &'a SubWorkflow, site: ProblemSite<'_>) -> Result<TaskIx, Full> {
         self.growth.copy(sub, 1, site)?;
         let home = self.library.key(name);
+        let mut defaults = sub.inputs.clone();
+        let declared = match self.dialect {
+            Dialect::Native => inputs::declarations(&mut defaults, home.key("inputs")),
+            _ => Declared::new(),
+        };
         let (id, identity) = (task.id.clone(), Some(task.identity().clone()).filter(|identity| *identity != task.id));
         let version = Digest::of_bytes(format!("{name}@{}", sub.version.as_deref().unwrap_or_default())).hex();
         let namespace = Arc::new(Namespace {
             task_prefix: format!("{id}--"),
-            memory_prefix: format!("{}__", id.as_str().replace('-', "_")),
+            memory_prefix: format!("{}__", id.as_memory_key()),
             inputs: TaskId::from(&format!("{id}--inputs-{}", &version[..8])),
         });
         let mut exit = Task {
@@ -280,11 +339,21 @@ impl<'a> Expander<'a> {
             id: namespace.inputs.clone(),
             title: None,
             origin: origin(&id, "inputs", within(identity.as_ref(), &format!("inputs-{}", &version[..8]))),
-            output_schema: sub.input_schema.clone().map(Arc::new),
+            output_schema: sub.input_schema.clone().or_else(|| inputs::schema(&declared)).map(Arc::new),
             ..task
         };
         if let Work::Bind(arguments) = &mut entry.work {
-            for (key, default) in &sub.inputs {
+            for (key, input) in
+                declared.iter().filter(|(key, input)| !arguments.contains_key(*key) && input.fallback().is_none())
+            {
+                if !self.growth.is_on_trial() {
+                    site.invalid(
+                        format!("`{name}` needs the input `{key}`, which takes {}", input.takes()),
+                        format!("add `{key}` under `with`"),
+                    );
+                }
+            }
+            for (key, default) in &defaults {
                 // agentctl renders a default as though the call had passed it.
                 let default = if self.dialect == Dialect::Agentctl { default.clone() } else { escape_value(default) };
                 arguments.entry(key).or_insert(default);
@@ -320,8 +389,7 @@ fn within(call: Option<&TaskId>, name: &str) -> Option<TaskId> {
 
 /// `occurrence` tells equal items apart.
 fn copy(pattern: &Task, index: usize, child: Child, occurrence: usize) -> Task {
-    let item = Digest::of(&(child.item, occurrence)).short();
-    let identity = TaskId::from(&format!("{}[{}]#{item}", pattern.identity(), child.label));
+    let identity = item::identity(pattern.identity(), &child.label, child.item, occurrence);
     let origin = origin(&pattern.id, &child.label, Some(identity));
     let mut task = Task { id: child.id(&pattern.id, index), origin, ..pattern.clone() };
     child.bind(&mut task);

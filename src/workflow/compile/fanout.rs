@@ -4,14 +4,15 @@ use serde_json::{Value, json};
 
 use super::visible::{Names, VisibleNames, holds_template};
 use crate::workflow::digest::Digest;
+use crate::workflow::document::TextOr;
+use crate::workflow::item::{Item, OneRoot, label};
+use crate::workflow::listing::ItemList;
 use crate::workflow::problem::{Code, Problem};
-use crate::workflow::schema::{Data, Foreach, Matrix, TaskSpec};
+use crate::workflow::schema::{Condition, Data, Foreach, Matrix, TaskSpec};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::task::{Task, TaskId};
-use crate::workflow::template::{Operand, Reading, Root, Scope, as_text};
+use crate::workflow::template::{Reading, Root};
 use crate::workflow::{limits, template};
-
-const LABEL_CHARS: usize = 60;
 
 /// What sets one child apart from its siblings.
 pub struct Child {
@@ -37,6 +38,16 @@ impl Child {
         }
     }
 
+    /// The item of a pattern, which has no value.
+    pub fn pattern() -> Self {
+        Self {
+            data: one("foreachIndex", Value::Null),
+            written: Data::new(),
+            label: "each item".to_owned(),
+            item: Digest::of_bytes(""),
+        }
+    }
+
     pub fn first_iteration(initial: &Value) -> Self {
         Self::numbered(0, initial.clone())
     }
@@ -56,13 +67,6 @@ fn one(name: &str, value: Value) -> Data {
     Data::from_iter([(name.to_owned(), value)])
 }
 
-fn label(value: &Value) -> String {
-    let text = as_text(value);
-    let mut label: String = text.chars().take(LABEL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    label.extend(text.chars().nth(LABEL_CHARS).map(|_| '…'));
-    label
-}
-
 /// Reports ways of expanding that exclude one another.
 pub fn check(spec: &TaskSpec, site: ProblemSite<'_>) {
     let expands =
@@ -77,25 +81,45 @@ pub fn check(spec: &TaskSpec, site: ProblemSite<'_>) {
     }
 }
 
+pub enum Items {
+    Known(Vec<Child>),
+    /// Only the run can know them. The caller fills in the listing's `size` and `sources`.
+    Listed(ItemList),
+}
+
 /// `inputs` is absent inside a sub-workflow, whose inputs only the run knows.
 pub fn foreach(
     foreach: &Foreach,
     inputs: Option<&Data>,
     visible: VisibleNames<'_>,
     site: ProblemSite<'_>,
-) -> Option<Vec<Child>> {
+) -> Option<Items> {
     let name = foreach.variable();
     if !TaskId::is_valid(name) || name == "foreachIndex" {
         site.key("as").invalid(format!("`{name}` cannot name the item"), "write a word such as `file`");
     }
-    let site_of_items = site.key("items");
+    let (key, site_of_items) =
+        (foreach.key.as_deref().map(|key| key_template(key, name, site.key("key"))), site.key("items"));
+    let listed = |items: Value| {
+        let (name, key, max_items) = (name.to_owned(), key.clone(), foreach.max_items);
+        Some(Items::Listed(ItemList { items, name, key, max_items, size: 0, sources: Vec::new() }))
+    };
     let (items, written) = match &foreach.items {
         Value::String(text) if holds_template(&foreach.items) => {
+            let reads_only_inputs = template::references(text).iter().flatten().all(|read| read.root == Root::Inputs);
+            let Some(inputs) = inputs.filter(|_| reads_only_inputs) else {
+                visible.expression(text.trim(), "`items`", site_of_items);
+                return listed(text.trim().into());
+            };
             (computed(text, inputs, visible, site_of_items)?, false)
+        }
+        Value::String(text) if text.starts_with("tasks.") && text.contains(".output") => {
+            site_of_items.invalid("this is one item of text, not a list", format!("write `${{{{ {text} }}}}`"));
+            return None;
         }
         Value::Array(items) => (items.clone(), true),
         Value::Null | Value::Object(_) => {
-            site_of_items.invalid("`items` must be a list", "write a list, or `${{ inputs.NAME }}`");
+            site_of_items.invalid("`items` must be a list", "write a list, or one `${{ }}` that gives a list");
             return None;
         }
         single => (vec![single.clone()], true),
@@ -103,33 +127,40 @@ pub fn foreach(
     if written {
         visible.value(&foreach.items, site_of_items);
     }
+    if written && key.is_some() && holds_template(&foreach.items) {
+        return listed(items.into());
+    }
     within(items.len(), foreach.max_items, site)?;
+    let items = match &key {
+        Some(key) => Item::all(items, name, Some(key)).map_err(|problem| site.key("key").report(problem)).ok()?,
+        None => items.into_iter().map(|value| Item { value, key: None }).collect(),
+    };
     let children = items.into_iter().enumerate().map(|(index, item)| {
         let data = one("foreachIndex", json!(index));
-        let mut child = Child { data, written: Data::new(), label: label(&item), item: Digest::of(&item) };
-        if written { &mut child.written } else { &mut child.data }.insert(name.to_owned(), item);
+        let mut child = Child { data, written: Data::new(), label: item.label(), item: item.digest() };
+        if written { &mut child.written } else { &mut child.data }.insert(name.to_owned(), item.value);
         child
     });
-    Some(children.collect())
+    Some(Items::Known(children.collect()))
 }
 
-struct Inputs<'a>(&'a Data);
-
-impl Scope for Inputs<'_> {
-    fn lookup(&self, _: Root, name: Option<&str>, _: Reading) -> Option<Operand> {
-        name.map_or_else(|| Some(self.0.clone().into()), |name| self.0.get(name).cloned()).map(Operand::of)
+/// A key may be a bare expression. It reads nothing but its item, so that the item is known by it in any run.
+fn key_template(key: &str, name: &str, site: ProblemSite<'_>) -> String {
+    let template = Condition::from(&TextOr::Text(key.to_owned())).template;
+    let is_of_item = |read: &template::Reference| read.root == Root::Vars && read.name() == Some(name);
+    match template::references(&template) {
+        Ok(read) if !read.is_empty() && read.iter().all(is_of_item) => {}
+        Err(error) if error.bare_name.is_none() => {
+            site.report(Problem::new(Code::InvalidTemplate, error.message, error.hint))
+        }
+        _ => site.invalid("`key` reads its item, and nothing else", format!("write one such as `vars.{name}.id`")),
     }
+    template
 }
 
-fn computed(text: &str, inputs: Option<&Data>, visible: VisibleNames<'_>, site: ProblemSite<'_>) -> Option<Vec<Value>> {
-    let reads_only_inputs = template::references(text).iter().flatten().all(|read| read.root == Root::Inputs);
-    let Some(inputs) = inputs.filter(|_| reads_only_inputs) else {
-        let message = "tasks are expanded before the run, so `items` may read only the workflow's own inputs";
-        site.report(Problem::new(Code::InvalidTemplate, message, "write the list out, or pass it with `--input`"));
-        return None;
-    };
+fn computed(text: &str, inputs: &Data, visible: VisibleNames<'_>, site: ProblemSite<'_>) -> Option<Vec<Value>> {
     VisibleNames { inputs: &Names::Any, ..visible }.expression(text.trim(), "`items`", site);
-    match Reading::Exact.value(&text.trim().into(), &Inputs(inputs)) {
+    match Reading::Exact.value(&text.trim().into(), &OneRoot(Root::Inputs, inputs)) {
         Ok(Value::Array(items)) => return Some(items),
         Ok(other) => site.invalid(
             format!("`items` must be a list, not `{}`", label(&other)),

@@ -1,6 +1,7 @@
 //! The tasks that are being added to a plan, held to the limits and budgets on its size.
 
 use std::collections::{BTreeMap, HashSet};
+use std::num::NonZeroU8;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -30,6 +31,7 @@ pub struct Growth<'a> {
     iterations: u64,
     /// The task that last wrote each key of working memory.
     writers: BTreeMap<String, TaskIx>,
+    is_on_trial: bool,
 }
 
 impl<'a> Growth<'a> {
@@ -46,12 +48,30 @@ impl<'a> Growth<'a> {
             items: 0,
             iterations: 0,
             writers,
+            is_on_trial: false,
         }
     }
 
     /// For tasks that are only checked, and so spend no budget.
     pub fn on_trial(plan: &'a Plan) -> Self {
-        Self { budgets: Budgets::default(), ..Self::after(plan) }
+        Self { budgets: Budgets::default(), is_on_trial: true, ..Self::after(plan) }
+    }
+
+    pub fn is_on_trial(&self) -> bool {
+        self.is_on_trial
+    }
+
+    /// Makes all the tasks after `lister` its pattern.
+    pub fn close_pattern(&mut self, lister: TaskIx) {
+        let Some((lister, pattern)) = self.tasks[lister.position() - self.plan.tasks.len()..].split_first_mut() else {
+            return;
+        };
+        if let Work::List(listing) = &mut lister.work {
+            listing.size = pattern.len();
+        }
+        for task in pattern {
+            task.patterns = Some(task.patterns.map_or(NonZeroU8::MIN, |count| count.saturating_add(1)));
+        }
     }
 
     pub fn into_tasks(self) -> Vec<Task> {

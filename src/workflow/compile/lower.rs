@@ -46,11 +46,15 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: Proble
             values::glob(read.pattern(), site)
         }
     }
+    values::lock(spec.lock.as_deref(), visible, site.key("lock"));
+    // A default that suits commands would cut short every wait for a person.
+    let default_timeout = plan.runtime.default_timeout_seconds.filter(|_| !work.only_waits());
     settings(spec, site);
     check_probing(plan, spec, &work, site);
     Task {
         title: spec.title.clone(),
         renamed_from: spec.renamed_from.as_ref().map(Into::into),
+        lock: spec.lock.clone(),
         once_per: spec.once_per.clone(),
         reconcile: spec.reconcile,
         settle_seconds: spec.settle_seconds,
@@ -64,7 +68,7 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: Proble
         checkpoint: spec.checkpoint.clone(),
         undo: undo.map(Box::new),
         undoes: spec.undoes.clone(),
-        timeout_seconds: spec.timeout_seconds.or(action_timeout).or(plan.runtime.default_timeout_seconds),
+        timeout_seconds: spec.timeout_seconds.or(action_timeout).or(default_timeout),
         retry: spec.retry,
         failure: spec.failure,
         approval: spec.approval,

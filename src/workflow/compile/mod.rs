@@ -5,10 +5,13 @@ mod agents;
 mod expand;
 mod fanout;
 mod growth;
+mod hooks;
+mod inputs;
 mod lower;
 mod metadata;
 mod order;
 mod recovery;
+mod steps;
 mod tools;
 mod values;
 mod visible;
@@ -28,6 +31,10 @@ use super::problem::Problem;
 use super::schema::{TaskSpec, WorkflowSpec};
 use super::site::{ProblemSite, Problems};
 use super::task::Task;
+use crate::workflow::calendar::{self, Timetable};
+use crate::workflow::declared::Declared;
+
+pub(super) use self::inputs::declarations;
 
 /// The plan is whole only if no error was reported to `site`.
 pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path, site: ProblemSite<'_>) -> Plan {
@@ -36,7 +43,9 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
     let visible = VisibleNames::of_any_task(&inputs);
     check_declarations(&spec, site);
     let nothing = Names::of([]);
-    values::env(&spec.env, VisibleNames { vars: &nothing, needs: &nothing, ..visible }, site.key("env"));
+    let of_run = VisibleNames { vars: &nothing, needs: &nothing, ..visible };
+    values::env(&spec.env, of_run, site.key("env"));
+    values::lock(spec.lock.as_deref(), of_run, site.key("lock"));
     if let Some(Err(problem)) = spec.env_file.as_ref().map(|file| read_env_file(&workspace.join(&file.path))) {
         site.key("envFile").report(problem);
     }
@@ -62,7 +71,11 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         name: spec.name,
         description: spec.description,
         inputs: spec.inputs,
+        declared: Declared::new(),
         outputs: spec.outputs,
+        schedule: spec.schedule,
+        lock: spec.lock,
+        hooks: hooks::lower(&spec.hooks, of_run, site.key("hooks")),
         shell: Some(values::shell(spec.shell.as_ref(), site.key("shell")).unwrap_or_default()),
         env: spec.env,
         env_file: spec.env_file,
@@ -113,6 +126,12 @@ fn check_declarations(spec: &WorkflowSpec, site: ProblemSite<'_>) {
         runtime.key("maxConcurrency").past_limit(message, "lower `maxConcurrency`");
     }
     values::timeout(spec.runtime.default_timeout_seconds, runtime.key("defaultTimeoutSeconds"));
+    if let Some(schedule) = &spec.schedule
+        && let Err(problem) = Timetable::of(schedule)
+    {
+        let is_of_zone = calendar::zone(schedule.timezone.as_deref()).err().as_ref() == Some(&problem);
+        site.key("schedule").key(if is_of_zone { "timezone" } else { "cron" }).report(problem);
+    }
     let weights = &spec.scheduling.weights;
     if weights.fit < 0.0 || weights.load < 0.0 || weights.fit + weights.load == 0.0 {
         site.key("scheduling").key("weights").invalid("weights are 0 or more, and not both 0", "correct them");

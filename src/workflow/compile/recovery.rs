@@ -43,9 +43,7 @@ pub fn check(plan: &Plan, visible: VisibleNames<'_>, root: ProblemSite<'_>) {
             checker.task(task, site.key("match").key("task"));
         }
         if let Some(Err(error)) = diagnosis.pattern.stderr.as_deref().map(regex::Regex::new) {
-            let why = error.to_string();
-            let message = format!("this is not a regular expression: {}", why.rsplit("error: ").next().unwrap_or(&why));
-            site.key("match").key("stderr").invalid(message, "put `\\` before a sign that stands for itself");
+            site.key("match").key("stderr").report(values::bad_regex(&error));
         }
     }
 }

@@ -157,11 +157,9 @@ pub fn once_per(
     site: ProblemSite<'_>,
 ) -> Option<Safety> {
     let Some(key) = key else { return effect };
-    let is_bare_path =
-        !key.contains(OPEN) && Root::ALL.iter().any(|root| key.starts_with(&format!("{}.", root.name())));
     if key.trim().is_empty() {
         site.key("oncePer").invalid("this business key is empty", "write one such as `${{ vars.item.id }}`");
-    } else if is_bare_path {
+    } else if is_bare_path(key) {
         // As plain text it would be one key for every item, and all but the first would be left undone.
         site.key("oncePer").invalid("this key is the same text every time", format!("write `${{{{ {key} }}}}`"));
     }
@@ -189,4 +187,27 @@ pub fn effect(command: &Command, visible: VisibleNames<'_>, site: ProblemSite<'_
 pub fn plain_words(command: &str, args: &[String], site: ProblemSite<'_>) {
     plain(command, "`command`", site.key("command"));
     args.iter().enumerate().for_each(|(position, word)| plain(word, "`args`", site.key("args").item(position)));
+}
+
+pub fn bad_regex(error: &regex::Error) -> Problem {
+    let why = error.to_string();
+    let message = format!("this is not a regular expression: {}", why.rsplit("error: ").next().unwrap_or(&why));
+    Problem::invalid(message, "put `\\` before a sign that stands for itself")
+}
+
+pub fn lock(lock: Option<&str>, visible: VisibleNames<'_>, site: ProblemSite<'_>) {
+    match lock {
+        Some(name) if name.trim().is_empty() => site.invalid("this lock has no name", "write one such as `billing`"),
+        Some(name) if is_bare_path(name) => {
+            site.invalid("this lock is the same text every time", format!("write `${{{{ {name} }}}}`"))
+        }
+        Some(name) => visible.text(name, site),
+        None => {}
+    }
+}
+
+/// Whether text looks like an expression that has lost its `${{ }}`.
+pub fn is_bare_path(text: &str) -> bool {
+    let roots = Root::ALL.into_iter().filter(|root| *root != Root::Run);
+    !text.contains(OPEN) && roots.into_iter().any(|root| text.starts_with(&format!("{}.", root.name())))
 }

@@ -112,6 +112,7 @@ impl<'a> VisibleNames<'a> {
             Root::Inputs => ("input", self.inputs),
             Root::Vars => ("variable", self.vars),
             Root::Tasks => ("task", self.tasks),
+            Root::Run => ("fact of a run named", &Names::Only(["startedAt", "scheduledAt"].into())),
             Root::Memory | Root::Args => return,
         };
         if let Some(known) = names.lacking(name) {

@@ -1,5 +1,6 @@
 //! What a written task does: which one of `run`, `prompt` and `uses` it has, and the keys that go with that.
 
+use super::steps;
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -38,6 +39,9 @@ pub fn lower(
             visible.text(prompt, site.either(PROMPT));
             ask(plan, spec, spec.agent.as_deref(), prompt.as_str().into(), site)
         }
+        (None, None, Some("ask")) => steps::ask(&spec.with, visible, site)?,
+        (None, None, Some("wait")) => steps::wait(&spec.with, visible, site)?,
+        (None, None, Some("http")) => Work::Command(steps::http(&spec.with, None, visible, site)?.into()),
         (None, None, Some("router")) => Work::Route(router(spec.route.as_deref(), visible, site)?),
         (None, None, Some(_)) if let Some(agent) = used(spec, "agent") => {
             visible.data(&spec.with, site.key("with"));
@@ -76,7 +80,10 @@ pub fn lower(
 /// Reports the keys that this kind of task would ignore.
 fn misfits(spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
     let what = match work {
+        Work::Command(command) if command.http.is_some() => "an `http` step",
         Work::Command(_) => "a command",
+        Work::Ask(_) => "a question",
+        Work::Wait(_) => "a wait",
         Work::Agent(_) => "an agent's task",
         Work::Route(_) => "a router",
         Work::Bind(_) => "the call of a sub-workflow",
@@ -97,6 +104,37 @@ fn misfits(spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
             ("checkpoint", spec.checkpoint.is_some()),
         ];
         site.misplaced(what, &keys, "remove it: it is for a task with `run`");
+    }
+    if work.command().is_some_and(|command| command.http.is_some()) {
+        let of_probe = [("env", !spec.env.is_empty()), ("shell", spec.shell.is_some()), ("cwd", spec.cwd.is_some())];
+        site.misplaced(
+            what,
+            &of_probe.map(|(key, is_set)| (key, is_set && spec.probe.is_none())),
+            "only its `probe` would use it",
+        );
+        let keys = [
+            ("stdin", spec.stdin.is_some()),
+            ("output", spec.output.is_some()),
+            ("notAppliedExitCodes", !spec.not_applied_exit_codes.is_empty()),
+            ("runsOn", spec.runs_on.is_some()),
+            ("checkpoint", spec.checkpoint.is_some()),
+        ];
+        site.misplaced(what, &keys, "remove it: it is for a task with `run`");
+    }
+    if work.only_waits() {
+        let keys = [
+            ("reads", spec.reads.is_some()),
+            ("artifacts", !spec.artifacts.is_empty()),
+            ("compensate", spec.compensate.is_some()),
+        ];
+        site.misplaced(what, &keys, "remove it");
+    }
+    if !matches!(work, Work::Command(_) | Work::Agent(_) | Work::Builtin(Builtin::Read | Builtin::Write, _)) {
+        site.misplaced(
+            what,
+            &[("lock", spec.lock.is_some())],
+            "put it on the workflow, or on the task that does the work",
+        );
     }
     if !matches!(work, Work::Agent(_)) {
         let keys = [
@@ -132,15 +170,15 @@ fn misfits(spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
 fn settle_command(command: &mut Command, spec: &TaskSpec, visible: VisibleNames<'_>, site: ProblemSite<'_>) {
     let resumable = spec.checkpoint.as_ref().map(|_| Safety::Idempotent);
     let declared = values::once_per(spec.once_per.as_deref(), spec.effect, visible, site);
-    command.safety = declared.or(resumable).unwrap_or_default();
+    command.safety = declared.or(resumable).unwrap_or(command.safety);
     command.env.extend(spec.env.clone());
     command.shell = values::shell(spec.shell.as_ref(), site.key("shell"));
-    command.stdin.clone_from(&spec.stdin);
+    command.stdin = command.stdin.take().or(spec.stdin.clone());
     visible.text(spec.stdin.as_deref().unwrap_or_default(), site.key("stdin"));
     command.cwd = spec.cwd.clone().or(command.cwd.take());
     command.not_applied_exit_codes.clone_from(&spec.not_applied_exit_codes);
     command.probe.clone_from(&spec.probe);
-    command.output = spec.output;
+    command.output = command.output.or(spec.output);
     command.runs_on.clone_from(&spec.runs_on);
     values::env(&spec.env, visible, site.key("env"));
     values::effect(command, visible, site);
@@ -244,18 +282,24 @@ pub fn undo(
             }
             (Work::Command(command.into()), None)
         }
+        (None, Some(uses)) if uses == "http" => {
+            (Work::Command(steps::http(&spec.with, None, visible, site)?.into()), None)
+        }
         (None, Some(uses)) if uses.starts_with("action:") || uses.starts_with("builtin.") => {
             action::lower(plan, uses, &spec.with, visible, site)?
         }
         _ => {
-            site.invalid("`compensate` is one command or one action", "give it either `run` or `uses: action:NAME`");
+            site.invalid(
+                "`compensate` is one command or one action",
+                "give it one of `run`, `uses: http` and `uses: action:NAME`",
+            );
             return None;
         }
     };
     if let Work::Command(command) = &mut undo {
         // An undo step that declares nothing is run as `once`, so it may have these codes without saying so.
         let implied = (!spec.not_applied_exit_codes.is_empty()).then_some(Safety::Once);
-        command.safety = spec.effect.or(implied).unwrap_or_default();
+        command.safety = spec.effect.or(implied).unwrap_or(command.safety);
         command.env.extend(spec.env.clone());
         command.not_applied_exit_codes.clone_from(&spec.not_applied_exit_codes);
         command.probe.clone_from(&spec.probe);

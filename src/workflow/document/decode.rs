@@ -22,7 +22,8 @@ use crate::workflow::spelling;
 const PASSES: usize = 64;
 
 /// Sections whose one required key may be left out, so that its value stands for the whole.
-const SHORTHANDS: [(&str, &str); 2] = [("Foreach", "items"), ("EnvFile", "path")];
+const SHORTHANDS: [(&str, &str); 4] =
+    [("Foreach", "items"), ("EnvFile", "path"), ("HookSpec", "run"), ("Schedule", "cron")];
 
 /// The keys under which values are users' data, and may come to be handed to a command.
 const DATA_KEYS: [&str; 8] = ["inputs", "outputs", "vars", "with", "working", "items", "axes", "initial"];

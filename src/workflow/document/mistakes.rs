@@ -38,6 +38,12 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("dir", "cwd"),
     ("timeout", "timeoutSeconds"),
     ("retries", "retry"),
+    ("on_failure", "failed"),
+    ("onFailure", "failed"),
+    ("failure", "failed"),
+    ("success", "succeeded"),
+    ("tz", "timezone"),
+    ("concurrency", "maxParallel"),
 ];
 
 /// The refusal of a key or value that names a feature which omatui lacks.

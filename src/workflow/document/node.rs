@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::workflow::problem::{Problem, Span};
+use crate::workflow::spelling;
 
 #[derive(Clone, Debug, Default)]
 pub struct Node {
@@ -156,6 +157,9 @@ impl From<Value> for Node {
     fn from(value: Value) -> Self {
         Self::new(match value {
             Value::Null => Kind::Null,
+            _ if let Some(spelled) = spelling::spelling_of(&value) => {
+                Kind::Literal(spelling::plain(&value).into_owned(), spelled.to_owned())
+            }
             Value::String(text) => Kind::Text(text),
             Value::Bool(_) | Value::Number(_) => Kind::Literal(value.clone(), value.to_string()),
             Value::Array(items) => Kind::List(items.into_iter().map(Node::from).collect()),
@@ -195,6 +199,10 @@ impl<'a> Place<'a> {
 
     pub fn item(self, position: usize) -> Self {
         self.step(self.node.and_then(|node| node.items().get(position)))
+    }
+
+    pub fn node(self) -> Option<&'a Node> {
+        self.node
     }
 
     pub fn span(self) -> Option<Span> {

@@ -59,6 +59,11 @@ impl Source {
         self.decoded(Spelled::All)
     }
 
+    /// The same for one that is a map of names and values.
+    pub fn values(&self) -> Result<serde_json::Map<String, Value>, Diagnostics> {
+        self.decoded(Spelled::All)
+    }
+
     fn decoded<T: DeserializeOwned>(&self, spelled: Spelled) -> Result<T, Diagnostics> {
         let mut problems = Vec::new();
         let root = self.tree(&mut problems)?;

@@ -3,18 +3,22 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use super::action::ActionSpec;
 use super::agent::{Agent, Provider};
 use super::command::{Env, EnvFile, Program};
 use super::form::{Data, section};
+use super::hook::HooksSpec;
+use super::input::InputSpec;
 use super::policy::Policy;
 use super::recovery::Recovery;
 use super::runtime::{Compensation, Gate, Runtime, Scheduling};
+use super::schedule::Schedule;
+use super::steps::{AskWith, HttpWith, WaitWith};
 use super::task::TaskSpec;
 use super::tool::{McpServer, ToolSpec};
 
@@ -28,8 +32,14 @@ section! {
         pub name: String,
         pub description: Option<String>,
         pub labels: BTreeMap<String, String>,
-        /// Inputs and their defaults.
+        /// Each input has a default, or a declaration of what it takes.
+        #[schemars(schema_with = "inputs")]
         pub inputs: Data,
+        pub schedule: Option<Schedule>,
+        /// A template that names something in the whole ledger, which one run holds at a time.
+        pub lock: Option<String>,
+        #[serde(default)]
+        pub hooks: HooksSpec,
         /// The run's output, as templates. The default is every task's output, by id.
         pub outputs: Option<Data>,
         /// What runs shell strings: `bash`, `sh`, or a list such as `[python3, -c]`. The default is bash, if it is there.
@@ -80,7 +90,26 @@ section! {
 /// The JSON Schema of a workflow file, for editors.
 pub fn json_schema() -> Value {
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(loosen));
-    settings.into_generator().into_root_schema_for::<WorkflowSpec>().into()
+    let mut generator = settings.into_generator();
+    let steps = [
+        ("ask", generator.subschema_for::<AskWith>()),
+        ("wait", generator.subschema_for::<WaitWith>()),
+        ("http", generator.subschema_for::<HttpWith>()),
+    ];
+    let by_step = steps.map(|(uses, with)| {
+        let is_it = json!({ "properties": { "uses": { "const": uses } }, "required": ["uses"] });
+        json!({ "if": is_it, "then": { "properties": { "with": with } } })
+    });
+    let mut schema = Value::from(generator.into_root_schema_for::<WorkflowSpec>());
+    for step in ["TaskSpec", "UndoSpec", "HookSpec"] {
+        schema["definitions"][step]["allOf"] = json!(by_step);
+    }
+    schema
+}
+
+fn inputs(generator: &mut SchemaGenerator) -> Schema {
+    let input = json!({ "anyOf": [generator.subschema_for::<InputSpec>(), true] });
+    json_schema!({ "type": ["object", "null"], "additionalProperties": input })
 }
 
 /// As files are read: one name may stand for a list of names, and a number or a boolean may be one of its words.

@@ -5,9 +5,13 @@ mod agent;
 mod command;
 mod file;
 mod form;
+mod hook;
+mod input;
 mod policy;
 mod recovery;
 mod runtime;
+mod schedule;
+mod steps;
 mod task;
 mod tool;
 
@@ -20,11 +24,15 @@ pub use command::{Env, EnvFile, EnvValue, Program, Safety, Secret};
 pub use file::{SubWorkflow, WorkflowSpec, json_schema};
 pub use form::Data;
 pub(crate) use form::{choice, record};
+pub use hook::{HookName, HookSpec, HooksSpec};
+pub use input::{InputSpec, InputType};
 pub use policy::{ApprovalMode, Asking, Network, NonInteractive, Policy};
 pub use recovery::{
     Diagnosis, FailureKind, OutcomeKind, Patch, PatchApproval, Recovery, RecoveryAction, Replanner, Retarget,
 };
 pub use runtime::{Budgets, Compensation, Gate, OnRunFailure, Price, Runtime, Scheduling, Strategy};
+pub use schedule::{CatchUp, Overlap, Schedule};
+pub use steps::{AskWith, HttpWith, WaitWith};
 pub use task::{
     Checkpoint, Condition, Foreach, Loop, Matrix, OnFailure, OutputFormat, Priority, Read, Reconciler, Retry, Router,
     TaskSpec, Trigger, UndoSpec,

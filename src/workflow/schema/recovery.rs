@@ -138,6 +138,8 @@ choice! {
         Network,
         RateLimit,
         Server,
+        /// An `http` step was turned down with a status that trying again would not change.
+        Http,
         /// A provider refused the request.
         Provider,
         /// A dependency's result could not be handed over.

@@ -48,6 +48,8 @@ section! {
         pub reconcile: Option<Reconciler>,
         /// How long after a timeout or a crash the request could still land. The default is 60.
         pub settle_seconds: Option<f64>,
+        /// A template that names something in the whole ledger, which one task or run holds at a time.
+        pub lock: Option<String>,
         /// A Temporal task queue.
         pub runs_on: Option<String>,
 
@@ -61,7 +63,8 @@ section! {
         pub memory_scope: Option<MemoryScope>,
         pub verify: Option<Box<Verify>>,
 
-        /// `action:NAME`, `agent:NAME`, `workflow:NAME`, `router`, or a built-in such as `builtin.assign`.
+        /// `ask`, `wait`, `http`, `router`, `action:NAME`, `agent:NAME`, `workflow:NAME`, or a built-in such as
+        /// `builtin.assign`.
         pub uses: Option<String>,
         pub with: Data,
         pub route: Option<Box<Router>>,
@@ -138,12 +141,18 @@ section! {
     /// `items` alone may stand for the whole.
     #[schemars(extend("type" = ["object", "array", "string"]))]
     pub struct Foreach {
-        /// A list, or one `${{ }}` over `inputs` that gives a list.
+        /// A list, or one `${{ }}` that gives a list. It may read the task's needs.
         pub items: Value,
         /// The variable that holds the item. The default is `item`.
         #[serde(rename = "as")]
         pub name: Option<String>,
+        /// What an item is known by, such as `vars.item.id`. The default is its whole value.
+        pub key: Option<String>,
         pub max_items: Option<u32>,
+        /// The most items that are in flight at a time.
+        pub max_parallel: Option<NonZeroU32>,
+        /// No more items are started once this many have failed.
+        pub max_failures: Option<NonZeroU32>,
     }
 
     pub struct Matrix {

@@ -1,5 +1,6 @@
 //! Evaluates one expression, within limits, over just the values that it names.
 
+use super::date;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
@@ -22,6 +23,11 @@ const BRIDGE: &str = "\0bridge";
 pub trait Scope {
     /// One entry of a root, or with no name the whole root. An entry that is itself a template is read as `reading`.
     fn lookup(&self, root: Root, name: Option<&str>, reading: Reading) -> Option<Operand>;
+
+    /// The zone of `date`, unless that is given one. `None` is the machine's.
+    fn zone(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// How a template takes the values that it reads, which depends on where its result goes.
@@ -76,8 +82,8 @@ impl TemplateError {
     }
 }
 
-const COMMON_FILTERS: [&str; 16] = [
-    "default", "trim", "lower", "upper", "replace", "split", "lines", "join", "length", "first", "last", "int",
+const COMMON_FILTERS: [&str; 17] = [
+    "date", "default", "trim", "lower", "upper", "replace", "split", "lines", "join", "length", "first", "last", "int",
     "float", "string", "tojson", "fromjson",
 ];
 
@@ -98,6 +104,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
         TESTED,
         |value: minijinja::Value| if value.as_str().is_some_and(is_false) { false.into() } else { value },
     );
+    jinja.add_filter("date", date::date);
     jinja.add_filter("scalar", |value: minijinja::Value| match value.kind() {
         ValueKind::Seq | ValueKind::Map => Err(invalid("a list or an object cannot stand inside text")),
         _ => Ok(value),
@@ -189,9 +196,10 @@ impl Reading {
         let attempt = |numbers| {
             let bridge = Bridge::new(numbers, reading == Self::Word);
             let roots = roots.iter().map(|(name, operand)| (*name, bridge.to_jinja(operand.clone(), None)));
-            let context = minijinja::Value::from(BTreeMap::from_iter(
-                roots.chain([(BRIDGE, minijinja::Value::from_dyn_object(Arc::clone(&bridge)))]),
-            ));
+            let context = minijinja::Value::from(BTreeMap::from_iter(roots.chain([
+                (BRIDGE, minijinja::Value::from_dyn_object(Arc::clone(&bridge))),
+                (date::ZONE, scope.zone().into()),
+            ])));
             let result = JINJA.compile_expression(&jinja).and_then(|compiled| compiled.eval(context.clone()));
             let result = result.and_then(|value| bridge.to_json(&value));
             if let Some((cause, hint)) = bridge.failure.get() {

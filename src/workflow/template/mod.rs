@@ -3,6 +3,7 @@
 //! Only the text of a workflow is ever scanned. What an expression yields is data, and is never looked at again.
 
 mod conditions;
+mod date;
 mod evaluate;
 mod jinja;
 mod operand;

@@ -10,10 +10,12 @@ pub enum Root {
     Tasks,
     /// The arguments of a tool call.
     Args,
+    /// When the run's lineage began, and its slot.
+    Run,
 }
 
 impl Root {
-    pub const ALL: [Self; 5] = [Self::Inputs, Self::Vars, Self::Memory, Self::Tasks, Self::Args];
+    pub const ALL: [Self; 6] = [Self::Inputs, Self::Vars, Self::Memory, Self::Tasks, Self::Args, Self::Run];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -22,6 +24,7 @@ impl Root {
             Self::Memory => "memory",
             Self::Tasks => "tasks",
             Self::Args => "args",
+            Self::Run => "run",
         }
     }
 }

@@ -1,17 +1,16 @@
-//! What to confirm for the verbs that take a run on or stop it: review, resume, cancel, fork, replay and kill.
+//! What to confirm for the verbs that take a run on or stop it: resume, cancel, fork, replay and kill.
 
 use std::collections::BTreeSet;
 
-use super::wizard::{Choice, Confirmation, Opening, Reason};
+use super::wizard::{Choice, Opening, Reason, Said};
 use crate::console::describe::sheets;
 use crate::console::look::Role;
-use crate::console::shell;
 use crate::console::shell::{Afterwards, Destination, Done};
 use crate::console::widget::Sheet;
 use crate::ops;
 use crate::ops::{Stopping, Store};
 use crate::run::rules::dependence::Excuses;
-use crate::run::{EffectId, Refusal, RunId, RunState, Subject, TaskStatus};
+use crate::run::{EffectId, RunId, RunState, TaskStatus};
 use crate::view::{RunView, names, some_of};
 
 pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
@@ -81,8 +80,9 @@ pub fn fork(store: &Store, run: RunId) -> ops::Result<Opening> {
     let (plan, subject) = (store.plan_fork(&run)?, sheets::run_name(&store.load(&run)?));
     let meaning = "Everything runs again, on purpose, as a new lineage. Nothing is reused.";
     let line = store.command("fork").arg(&run);
-    let mut choice =
-        Choice::new("fork", meaning, line, move |store, reason| Done::watching(store, store.fork(&run, reason)?));
+    let mut choice = Choice::new("fork", meaning, line, move |store, Said { reason, .. }| {
+        Done::watching(store, store.fork(&run, reason.as_deref())?)
+    });
     choice.detail.fact("Runs", Role::Fresh.say(some_of(&plan.rerun_tasks)));
     if !plan.repeated_tasks.is_empty() {
         choice.reason = Reason::Required;
@@ -116,37 +116,4 @@ fn write_tasks(sheet: &mut Sheet, run: &RunState) {
             sheet.fact(label, names);
         }
     }
-}
-
-/// The approval of the selected task, or else the oldest.
-pub fn review(store: &Store, selected: &shell::SelectedTask) -> ops::Result<Opening> {
-    let state = store.load(&selected.run)?;
-    let own = selected.task.as_ref().and_then(|task| state.task(state.plan.tasks.find(task.as_str())?).approval);
-    let asked = RunView::of(store, &state)?.approvals().min_by_key(|asked| Some(asked.id.number) != own);
-    let message = "nothing in this run waits for approval any more";
-    let asked = asked.ok_or_else(|| Refusal::safety("already_decided", message, "go back to the run"))?;
-    if let Subject::Patch { .. } = asked.approval.subject {
-        return Ok(Opening::Elsewhere(Destination::Patch(selected.run.clone(), Some(asked.id.number))));
-    }
-    let (request, question, id) = (asked.describe().into(), asked.question(), asked.id);
-    let line = |verb: &str| store.command("approvals").arg(verb).arg(&id);
-    let (approved, rejected) = (id.clone(), id.clone());
-    let mut choices = vec![
-        Choice::new("approve", "It starts, exactly as it was shown.", line("approve"), move |store, _| {
-            store.approve(&approved, None).map(|_| Done::going_on(store, &approved.run, "approved"))
-        }),
-        Choice::new(
-            "reject",
-            "It never starts. Running tasks finish, and the run fails.",
-            line("reject"),
-            move |store, reason| {
-                store.reject(&rejected, reason).map(|_| Done::going_on(store, &rejected.run, "rejected"))
-            },
-        ),
-    ];
-    choices[1].reason = Reason::Optional;
-    for choice in &mut choices {
-        choice.detail.fact_text("Question", Role::Text, &question);
-    }
-    Ok(Opening::Here(Confirmation { subject: sheets::run_name(&state), request, choices }))
 }

@@ -2,6 +2,7 @@
 
 pub mod lifecycle;
 pub mod policy;
+pub mod review;
 pub mod undo;
 mod wizard;
 

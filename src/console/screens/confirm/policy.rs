@@ -1,6 +1,6 @@
 //! What to confirm for promoting an action into the recovery policy, and of rolling the policy back.
 
-use super::wizard::{Choice, Opening, Reason};
+use super::wizard::{Choice, Opening, Reason, Said};
 use crate::console::look::format;
 use crate::console::shell::Done;
 use crate::ops;
@@ -47,11 +47,16 @@ pub fn rollback(store: &Store) -> ops::Result<Opening> {
     versions.retain(|(version, _)| Some(*version) != active);
     let choice = |(version, what): (Version, String)| {
         let line = store.command("policy rollback").arg(version);
-        let choice = Choice::new("roll back", format!("Go back to {version}, {what}."), line, move |store, reason| {
-            store
-                .roll_back(version, reason.unwrap_or_default())
-                .map(|_| Done::saying(format!("the policy is now {version}")))
-        });
+        let choice = Choice::new(
+            "roll back",
+            format!("Go back to {version}, {what}."),
+            line,
+            move |store, Said { reason, .. }| {
+                store
+                    .roll_back(version, &reason.unwrap_or_default())
+                    .map(|_| Done::saying(format!("the policy is now {version}")))
+            },
+        );
         Choice { name: version.to_string(), reason: Reason::Required, ..choice }
     };
     Opening::choose(

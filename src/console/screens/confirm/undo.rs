@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::lifecycle::changed_variables;
-use super::wizard::{Choice, Opening, Reason};
+use super::wizard::{Choice, Opening, Reason, Said};
 use crate::console::describe::sheets;
 use crate::console::shell::{Afterwards, Done, SelectedTask};
 use crate::ops;
@@ -73,9 +73,10 @@ fn choice(
 ) -> Choice {
     let (line, run) =
         (store.command("compensate").arg(run).each("--task", &only).each("--unrelated", &unrelated), run.clone());
-    Choice::new("compensate", meaning, line, move |store, reason| {
-        let (only, undoing) = (only.as_ref().map(TaskId::as_str), undoing(reason.unwrap_or_default()));
-        let done = Done::watching(store, store.compensate(&run, only, &undoing, reason, false, &unrelated)?)?;
+    Choice::new("compensate", meaning, line, move |store, Said { reason, .. }| {
+        let (only, undoing) = (only.as_ref().map(TaskId::as_str), undoing(reason.as_deref().unwrap_or_default()));
+        let done =
+            Done::watching(store, store.compensate(&run, only, &undoing, reason.as_deref(), false, &unrelated)?)?;
         Ok(Done { next: done.next.filter(|_| afterwards == Afterwards::Watch), ..done })
     })
 }

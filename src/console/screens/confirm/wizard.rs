@@ -1,5 +1,6 @@
 //! Walks through the request, the choice, the reason and the last page, as far as a verb has them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use derive_more::Display;
@@ -17,6 +18,7 @@ const REASON: &str = "Reason";
 pub enum ConfirmationStep {
     Request,
     Choice,
+    Values,
     Reason,
     Confirm,
 }
@@ -49,6 +51,22 @@ impl ConfirmationWizard {
 
     fn choice(&self) -> Option<&Choice> {
         self.confirmation()?.choices.get(self.cursor.index)
+    }
+
+    fn values(&self) -> Option<&Form> {
+        self.choice().map(|choice| &choice.values).filter(|form| form.len() > 0)
+    }
+
+    fn values_mut(&mut self) -> Option<&mut Form> {
+        let choices = &mut self.confirmation.as_mut()?.as_mut().ok()?.choices;
+        choices
+            .get_mut(self.cursor.index)
+            .map(|choice| &mut choice.values)
+            .filter(|_| self.frame.step == ConfirmationStep::Values)
+    }
+
+    fn said(&self) -> Said {
+        Said { reason: self.reason().map(str::to_owned), values: self.values().map(Form::edited).unwrap_or_default() }
     }
 
     fn reason(&self) -> Option<&str> {
@@ -93,6 +111,7 @@ impl Wizard for ConfirmationWizard {
                 self.confirmation().is_some_and(|confirmation| !confirmation.request.is_empty()),
             ),
             (ConfirmationStep::Choice, self.confirmation().is_some_and(|confirmation| confirmation.choices.len() > 1)),
+            (ConfirmationStep::Values, self.values().is_some()),
             (
                 ConfirmationStep::Reason,
                 self.choice().is_some_and(|choice| choice.reason != Reason::NotAsked && choice.obstacle.is_none()),
@@ -113,6 +132,7 @@ impl Wizard for ConfirmationWizard {
                 let choices = confirmation.choices.iter().map(|choice| (choice.name.as_str(), choice.meaning.as_str()));
                 sheet.choices(Some(self.cursor.index), choices);
             }
+            ConfirmationStep::Values => choice.values.write(sheet),
             ConfirmationStep::Reason => {
                 self.form.write(sheet);
                 sheet.note(if choice.reason == Reason::Required {
@@ -126,6 +146,7 @@ impl Wizard for ConfirmationWizard {
             ConfirmationStep::Confirm => {
                 sheet.line(choice.meaning.as_str());
                 sheet.gap();
+                self.said().values.iter().for_each(|(name, value)| sheet.fact(name, value.as_str()));
                 if let Some(reason) = self.reason() {
                     sheet.fact(REASON, reason);
                 }
@@ -145,6 +166,9 @@ impl Wizard for ConfirmationWizard {
             (_, None, _) => StepGate::Closed("it cannot be done; the page says why".to_owned()),
             (.., ConfirmationStep::Request) => StepGate::Open,
             (_, Some(Choice { obstacle: Some(obstacle), .. }), _) => StepGate::Closed(obstacle.clone()),
+            (_, Some(choice), ConfirmationStep::Values) => {
+                choice.values.problem().map_or(StepGate::Open, StepGate::Closed)
+            }
             (_, Some(choice), ConfirmationStep::Reason) => {
                 StepGate::open_if(choice.reason != Reason::Required || self.reason().is_some(), "this needs a reason")
             }
@@ -158,13 +182,14 @@ impl Wizard for ConfirmationWizard {
 
     fn command_line(&self) -> Option<CommandLine> {
         let choice = self.choice().filter(|choice| choice.obstacle.is_none())?;
-        Some(choice.line.clone().each("--reason", self.reason()))
+        let values = (choice.inputs)(self.said().values).into_iter().map(|(name, value)| format!("{name}={value}"));
+        Some(choice.line.clone().each("--input", values).each("--reason", self.reason()))
     }
 
     fn commit(&mut self, commands: &mut Commands) {
         let Some(deed) = self.choice().map(|choice| choice.deed.clone()) else { return };
-        let reason = self.reason().map(str::to_owned);
-        Self::record(commands, move |store| deed(store, reason.as_deref()));
+        let said = self.said();
+        Self::record(commands, move |store| deed(store, said));
     }
 
     fn reload(&mut self, commands: &mut Commands) {
@@ -177,25 +202,38 @@ impl Wizard for ConfirmationWizard {
         if self.frame.step == ConfirmationStep::Choice {
             offers.choosing();
         }
+        self.values()
+            .into_iter()
+            .filter(|_| self.frame.step == ConfirmationStep::Values)
+            .for_each(|form| form.offer(offers));
     }
 
     fn act_step(&mut self, action: Action, _: &mut Commands) {
-        self.cursor.act(action, self.confirmation().map_or(0, |confirmation| confirmation.choices.len()));
+        match self.values_mut() {
+            Some(form) => form.act(action),
+            None => self.cursor.act(action, self.confirmation().map_or(0, |confirmation| confirmation.choices.len())),
+        }
     }
 
     fn choose(&mut self, index: usize, _: &mut Commands) {
         if self.frame.step == ConfirmationStep::Choice {
             self.cursor.index = index;
         }
+        self.values_mut().into_iter().for_each(|form| form.focus(index));
     }
 
     fn step_field(&mut self) -> Option<&mut Field> {
-        self.form.field().filter(|_| self.frame.step == ConfirmationStep::Reason)
+        if self.frame.step == ConfirmationStep::Reason { self.form.field() } else { self.values_mut()?.field() }
     }
 }
 
-/// It is handed the reason that the person gave.
-type ChoiceAction = Arc<dyn Fn(&Store, Option<&str>) -> ops::Result<Done> + Send + Sync>;
+/// What the person filled in.
+pub struct Said {
+    pub reason: Option<String>,
+    pub values: BTreeMap<String, String>,
+}
+
+type ChoiceAction = Arc<dyn Fn(&Store, Said) -> ops::Result<Done> + Send + Sync>;
 
 pub enum Opening {
     Here(Confirmation),
@@ -226,6 +264,9 @@ pub struct Choice {
     pub meaning: String,
     /// The rest of the last page.
     pub detail: Sheet,
+    /// The fields to fill in, if it has any, and the `--input` values that they come to.
+    pub values: Form,
+    pub inputs: fn(BTreeMap<String, String>) -> BTreeMap<String, String>,
     pub reason: Reason,
     /// Why it cannot be taken.
     pub obstacle: Option<String>,
@@ -238,10 +279,21 @@ impl Choice {
         verb: &'static str,
         meaning: impl Into<String>,
         line: CommandLine,
-        deed: impl Fn(&Store, Option<&str>) -> ops::Result<Done> + Send + Sync + 'static,
+        deed: impl Fn(&Store, Said) -> ops::Result<Done> + Send + Sync + 'static,
     ) -> Self {
         let (name, meaning, detail) = (verb.to_owned(), meaning.into(), Sheet::default());
-        Self { name, verb, meaning, detail, reason: Reason::NotAsked, obstacle: None, line, deed: Arc::new(deed) }
+        Self {
+            name,
+            verb,
+            meaning,
+            detail,
+            values: Form::default(),
+            inputs: std::convert::identity,
+            reason: Reason::NotAsked,
+            obstacle: None,
+            line,
+            deed: Arc::new(deed),
+        }
     }
 }
 

@@ -43,12 +43,13 @@ impl Inbox {
     }
 
     pub fn show(&mut self, items: Vec<InboxItem>, filter: &str) {
-        let selected = self.selected().map(|item| item.run.id.clone());
+        let selected = self.selected().map(|item| (item.run.id.clone(), item.alert.clone()));
         self.all = items;
         self.sift(filter);
-        if let Some(run) = selected {
-            _ = self.select(&run);
-        }
+        let is_it = |index: &usize| {
+            selected.as_ref().is_some_and(|it| (&it.0, &it.1) == (&self.all[*index].run.id, &self.all[*index].alert))
+        };
+        self.cursor.index = self.shown.iter().position(is_it).unwrap_or(self.cursor.index);
     }
 
     pub fn sift(&mut self, filter: &str) {
@@ -76,7 +77,7 @@ impl Inbox {
             self.all.iter().map(|item| item.run.name.width()).max().unwrap_or(0).min(usize::from(inside.width / 5))
                 as u16;
         for (index, row) in self.cursor.rows(inside, self.shown.len()) {
-            let InboxItem { run, attention } = &self.all[self.shown[index]];
+            let InboxItem { run, attention, .. } = &self.all[self.shown[index]];
             let is_selected = index == self.cursor.index && focus == Focus::Here;
             let (action, hint) = badges::remedy(attention.need, run.status);
             let columns = [

@@ -81,6 +81,10 @@ impl Home {
         });
     }
 
+    fn selected_hook(&self) -> Option<&str> {
+        self.inbox.selected().filter(|_| self.focus == Pane::Inbox)?.alert.as_deref()
+    }
+
     fn take_inbox(&mut self, items: Vec<InboxItem>, commands: &mut Commands) {
         if let Some(new) = self.inbox.news_in(&items).filter(|_| self.reading.is_some()) {
             commands.errand(Errand::Notify(format!("{}: {}", new.run.name, new.attention.text)));
@@ -179,7 +183,10 @@ impl Screen for Home {
     fn offer(&self, offers: &mut Offers) {
         let run = self.selected_run();
         let need = run.and_then(|run| run.attention.as_ref()).map(|attention| attention.need);
-        if let Some(run) = run {
+        if self.selected_hook().is_some() {
+            offers.show(Action::Review, "review");
+            offers.allow([Action::Accept, Action::Dismiss]);
+        } else if let Some(run) = run {
             verbs::offer(offers, run.status, need.as_slice());
         }
         match self.focus {
@@ -208,6 +215,11 @@ impl Screen for Home {
     }
 
     fn act(&mut self, action: Action, commands: &mut Commands) {
+        if let Some(id) =
+            self.selected_hook().filter(|_| matches!(action, Action::Review | Action::Accept | Action::Dismiss))
+        {
+            return commands.open(Destination::Hook(id.to_owned()));
+        }
         let run = self.selected_run();
         let subject = run.map(|run| SelectedTask {
             run: run.id.clone(),

@@ -82,7 +82,9 @@ pub fn summary(file: &Path) -> Sheet {
                 sheet.text(Role::Text, text);
             }
             sheet.gap();
-            sheet.fact(&count(plan.tasks.len(), "task"), some_of(plan.tasks.iter().map(|(_, task)| task.name())));
+            let tasks = Vec::from_iter(plan.tasks.iter().map(|(_, task)| task).filter(|task| !task.is_scaffold()));
+            sheet.fact(&count(tasks.len(), "task"), some_of(tasks.iter().map(|task| task.name())));
+            sheet.tell(|it| it.arrangements(&plan));
             if !plan.agents.is_empty() {
                 sheet.fact("Agents", some_of(plan.agents.keys()));
             }

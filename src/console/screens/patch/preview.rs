@@ -64,7 +64,7 @@ impl Preview {
             after[task.position()] = changed(badges::RETARGETED);
         }
         after.extend(revision.added.iter().map(|_| changed(badges::ADDED)));
-        let layout = |added| graph::layout(&run.plan.tasks, run.plan.tasks.len(), added);
+        let layout = |added| graph::layout(&run.plan.tasks, added);
         let pictures = [(layout(&[]), before), (layout(&revision.added), after)];
         let log = trigger.map(|task| log::tail(&store.log(&run, task), LOG_LINES)).unwrap_or_default();
         Ok(Self { run, trigger, proposal, patch, revision, problems, pictures, log })
@@ -91,7 +91,7 @@ impl Preview {
         needs
             .into_iter()
             .filter(|need| !is_dead_end(*need))
-            .filter_map(|need| Some(self.task(need)?.id.as_str()))
+            .filter_map(|need| Some(self.task(need).filter(|task| !task.is_scaffold())?.id.as_str()))
             .collect()
     }
 

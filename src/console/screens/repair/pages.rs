@@ -10,7 +10,6 @@ use crate::console::widget::Sheet;
 use crate::repair::{Fate, RepairPlan};
 use crate::run::Remedy;
 use crate::view::{PlanView, count, some_of};
-use crate::workflow::TaskIx;
 
 /// Blocks listed on either side of the selected one.
 const NEARBY_BLOCKS: usize = 20;
@@ -41,7 +40,10 @@ pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sele
     sheet.note("A root runs again, with all that follows it. The rest is reused.");
     sheet.gap();
     sheet.line(Words::join(totals(plan), "  "));
-    if let Some((index, planned)) = selected.and_then(|index| Some((index, plan.tasks.get(index)?))) {
+    let selected = selected.and_then(|index| plan.preview.plan.tasks.iter().nth(index)).map(|(_, task)| task);
+    if let Some((task, planned)) =
+        selected.and_then(|task| Some((task, plan.tasks.iter().find(|it| it.task_id == task.id)?)))
+    {
         let (role, fate) = match planned.disposition {
             Fate::Reuse => (Role::Reused, "reused"),
             Fate::Execute => (Role::Fresh, "fresh"),
@@ -49,7 +51,7 @@ pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sele
             Fate::Skip | Fate::Removed => (Role::Muted, "skipped"),
             Fate::Blocked => (Role::Failed, "blocked"),
         };
-        sheet.heading(plan.preview.plan.tasks[TaskIx::new(index)].name());
+        sheet.heading(task.name());
         sheet.line(role.say(fate) + ": " + planned.reason.as_str());
         let block =
             plan.blocked_reuse.iter().find(|block| block.task_id == planned.task_id && block.message != planned.reason);

@@ -177,7 +177,7 @@ impl Planned {
     fn new(plan: RepairPlan, probe_requests: Vec<ProbeRequest>) -> Self {
         let tasks = &plan.preview.plan.tasks;
         Self {
-            layout: graph::layout(tasks, tasks.len(), &[]),
+            layout: graph::layout(tasks, &[]),
             changes: PlanView(&plan).changes().into(),
             diffs: PlanView(&plan).diffs().into(),
             plan,
@@ -196,13 +196,10 @@ impl Planned {
             Fate::Skip | Fate::Removed => badges::SKIPPED,
             Fate::Blocked => badges::BLOCKED,
         };
-        let fates = self
-            .plan
-            .tasks
-            .iter()
-            .zip(self.plan.preview.tasks())
-            .map(|(planned, (.., it))| (planned.disposition, it.outcome()));
-        let mut marks: Vec<NodeMark> = fates.map(badge).map(NodeMark::from).collect();
+        let mut marks = vec![NodeMark::from(badges::PENDING); tasks.len()];
+        for (planned, task) in self.plan.tasks.iter().filter_map(|it| Some((it, tasks.find(it.task_id.as_str())?))) {
+            marks[task.position()] = badge((planned.disposition, self.plan.preview.task(task).outcome())).into();
+        }
         let mut single_out = |task: &TaskId, badge: Badge| {
             if let Some(ix) = tasks.find(task.as_str()) {
                 marks[ix.position()] = NodeMark { stands_out: true, ..badge.into() };

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::choices::{Choices, Mode, RepairStep};
 use super::planning::{Planned, Planner, SourceRun, Unplanned};
-use crate::console::describe::sheets;
 use crate::console::graph::GraphPane;
 use crate::console::screens::result_form::ResultFields;
 use crate::console::shell::{Commands, Frame, JobQueue};
@@ -75,7 +74,7 @@ impl RepairWizard {
     }
 
     pub(super) fn selected_task(&self) -> Option<&TaskId> {
-        Some(&self.plan()?.tasks.get(self.graph.selected()?)?.task_id)
+        Some(&self.plan()?.preview.plan.tasks.iter().nth(self.graph.selected()?)?.1.id)
     }
 
     pub(super) fn file(&self) -> Option<&PathBuf> {
@@ -178,7 +177,10 @@ impl RepairWizard {
     }
 
     pub(super) fn open_inputs(&mut self) {
-        self.form = self.plan().map(|plan| sheets::input_form(&plan.preview.plan.inputs)).unwrap_or_default();
+        self.form = self
+            .plan()
+            .map(|plan| Form::of_inputs(&plan.preview.plan.inputs, &plan.preview.plan.declared))
+            .unwrap_or_default();
         self.frame.go(RepairStep::Inputs);
     }
 

@@ -9,7 +9,7 @@ use ratatui::layout::{Layout, Margin, Rect};
 use super::details::{Details, Tab};
 use super::header;
 use super::watched::{News, Watched, changes_since_source};
-use crate::console::describe::graph;
+use crate::console::describe::{badges, graph};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Canvas, Focus, Role, Words, Zone};
@@ -77,8 +77,7 @@ impl RunScreen {
         let id = self.id.clone();
         let load = move |store: &Store| {
             let watched = Watched::load(store, &id)?;
-            let tasks = &watched.state.plan.tasks;
-            Ok((graph::layout(tasks, tasks.len(), &[]), watched))
+            Ok((graph::layout(&watched.state.plan.tasks, &[]), watched))
         };
         self.is_opening = true;
         commands.job(JobQueue::Think, load, |screen: &mut Self, loaded: Result<_, String>, commands| {
@@ -112,17 +111,16 @@ impl RunScreen {
     /// Brings the graph's marks up to date, and its layout too if the plan to show has other tasks.
     fn recolour(&mut self, commands: &mut Commands) {
         let Some(run @ RunView { state, .. }) = self.run.as_ref().map(Watched::view) else { return };
-        let (size, marks) = match self.revision {
-            Some(revision) => (graph::size_at(state, revision), graph::marks_at(run, revision)),
-            None => (state.plan.tasks.len(), graph::marks(run)),
-        };
-        self.graph.mark(marks);
+        self.graph.mark(self.revision.map_or_else(|| graph::marks(run), |revision| graph::marks_at(run, revision)));
+        let present = graph::present_at(state, self.revision);
+        let size = present.iter().filter(|is| **is).count();
         if std::mem::replace(&mut self.laid_out, size) != size {
             let plan = Arc::clone(&state.plan);
-            let work = move |_: &Store| graph::layout(&plan.tasks, size, &[]);
+            let work = move |_: &Store| graph::layout_of(&plan.tasks, &[], |task| present[task.position()]);
             commands.job(JobQueue::Think, work, |screen: &mut Self, layout, commands| {
                 screen.graph.show(layout, Vec::new());
                 screen.recolour(commands);
+                screen.follow();
             });
         }
     }
@@ -285,6 +283,7 @@ impl Screen for RunScreen {
         let state = &watched.state;
         let banner = (self.failure.as_ref().map(|failure| Role::Failed.say(failure.replace('\n', " "))))
             .or_else(|| self.revision.map(|revision| header::revision(state, revision)))
+            .or_else(|| watched.view().awaited_turn().map(|why| badges::WAITING.glyph() + " it " + why))
             .or_else(|| header::banner(state, watched.attention.as_ref()));
         let [top, note, body] = Layout::vertical([Length(1), Length(banner.is_some().into()), Fill(1)]).areas(area);
         header::draw(canvas, top, watched.view());

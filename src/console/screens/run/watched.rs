@@ -3,7 +3,7 @@
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
 use crate::ops::Store;
-use crate::run::{Attention, Need, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus};
+use crate::run::{Attention, Need, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus, Wait};
 use crate::view::RunView;
 use crate::workflow::TaskIx;
 
@@ -64,6 +64,7 @@ impl Watched {
                     || (state.status == RunStatus::Paused && state.awaited_elsewhere().next().is_some()),
             ),
             (Need::Review, !state.open_approvals.is_empty()),
+            (Need::Signal, state.waiting.iter().any(|task| state.task(*task).wait() == Some(Wait::Signal))),
             (Need::Escalation, state.status.is_finished() && state.failed.iter().any(is_escalated)),
         ];
         let others = others.into_iter().filter_map(|(need, holds)| holds.then_some(need));
@@ -78,7 +79,7 @@ impl Watched {
     }
 
     pub fn first_running(&self) -> Option<TaskIx> {
-        self.first(|task| task.status() == TaskStatus::Running)
+        self.first(|task| task.status() == TaskStatus::Running).or(self.state.waiting.first().copied())
     }
 
     /// The task to open on.
