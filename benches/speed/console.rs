@@ -1,5 +1,6 @@
 //! The console, measured from outside through a pseudo-terminal. Memory and processor time are read from `/proc`.
 
+use crate::measure::busy_seconds;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -102,14 +103,6 @@ pub fn long_log() {
         "  200 MB: opened in {opened:.0} ms, searched to its end in {searched:.0} ms, {KEYS} keys of {KEYS} taken"
     );
     println!("  memory: the console {:.0} MB, the run's owner {:.0} MB", peak.unwrap() / 1e3, owner.peak_megabytes);
-}
-
-/// The processor time of all of a process's threads.
-fn busy_seconds(pid: impl std::fmt::Display) -> f64 {
-    let nanos = |thread: std::io::Result<fs::DirEntry>| {
-        fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
-    };
-    fs::read_dir(format!("/proc/{pid}/task")).unwrap().filter_map(nanos).sum::<f64>() / 1e9
 }
 
 pub fn idle() {

@@ -9,6 +9,7 @@ mod data;
 mod engine;
 mod graph;
 mod guard;
+mod jobs;
 mod measure;
 #[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/omatui/console/terminal.rs"]
@@ -34,6 +35,8 @@ const SECTIONS: &[Section] = &[
     ("guard", false, guard::long_history),
     ("workspace", false, workspace::beside_git_status),
     ("scaling", false, engine::scaling),
+    ("fan-out", false, jobs::fan_out),
+    ("scheduler", false, jobs::idle_scheduler),
 ];
 
 fn main() {

@@ -75,3 +75,11 @@ pub fn quantile(samples: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[((samples.len() - 1) as f64 * share).round() as usize]
 }
+
+/// The processor time of all of a process's threads.
+pub fn busy_seconds(pid: impl std::fmt::Display) -> f64 {
+    let nanos = |thread: std::io::Result<fs::DirEntry>| {
+        fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    fs::read_dir(format!("/proc/{pid}/task")).unwrap().filter_map(nanos).sum::<f64>() / 1e9
+}

@@ -73,7 +73,7 @@ impl Store {
                 .each("--input", fields.iter().map(|name| format!("{name}=VALUE"))),
             NextStep::Signal { run, name } => self.command("signal").arg(run).arg(name),
             NextStep::RunSlot { file, slot } => self.command("run").arg(self.typed_path(file)).each("--slot", [slot]),
-            NextStep::ListSlots { file } => self.command("schedules").arg(self.typed_path(file)),
+
             NextStep::ListHooks => self.command("hooks list"),
             NextStep::ListApprovals { run } => self.command("approvals list").arg(run),
             NextStep::Reject { approval } => self.command("approvals reject").arg(approval),

@@ -41,7 +41,9 @@ impl Store {
         let identity = match &loaded {
             Ok(workflow) if workflow.plan.schedule.is_none() => return Err(self.end_schedule(workflow)),
             Ok(workflow) => self.create().map(|()| Some(Identity::from(workflow)))?,
-            Err(_) => self.ledger_if_any()?.map(|it| it.workflow_in(&workflow::real_path(file))).transpose()?.flatten(),
+            Err(_) => {
+                self.ledger_once_made()?.map(|it| it.workflow_in(&workflow::real_path(file))).transpose()?.flatten()
+            }
         };
         let decided = identity.as_ref().map(|it| self.decide_slots(it, file, loaded.as_ref().ok(), now)).transpose()?;
         let Some((identity, (seen, mut looked))) = identity.zip(decided.flatten()) else {
@@ -162,7 +164,7 @@ impl Store {
             let writer = ledger.write()?;
             Ok(writer.set_schedule(&workflow.into(), None).and_then(|()| writer.commit())?)
         };
-        self.ledger_if_any()
+        self.ledger_once_made()
             .and_then(|ledger| ledger.map_or(Ok(()), end))
             .err()
             .unwrap_or_else(|| no_schedule(workflow).into())
@@ -170,8 +172,12 @@ impl Store {
 
     /// What has become of the workflow's latest slots, newest first.
     pub fn past_slots(&self, workflow: &Workflow, limit: usize) -> Result<Vec<SlotRecord>> {
-        let ledger = self.layout().has_database().then(|| self.ledger()).transpose()?;
-        Ok(ledger.map_or(Ok(Vec::new()), |ledger| ledger.slots(&workflow.into(), limit))?)
+        Ok(self.ledger_once_made()?.map_or(Ok(Vec::new()), |ledger| ledger.slots(&workflow.into(), limit))?)
+    }
+
+    /// A scheduler makes its ledger, so even one that was named may not be there yet.
+    fn ledger_once_made(&self) -> Result<Option<&Ledger>> {
+        self.layout().has_database().then(|| self.ledger()).transpose()
     }
 }
 
@@ -199,7 +205,7 @@ pub fn named_slot(workflow: &Workflow, typed: &str) -> Result<Time> {
             let (file, message) = (workflow.file.clone(), format!("{time} is no slot of `{}`", schedule.cron));
             let hint = match next {
                 Some(slot) => NextStep::RunSlot { file, slot: slot.to_string() }.within("the first after it is {}"),
-                None => NextStep::ListSlots { file }.into(),
+                None => "give an earlier time".into(),
             };
             Err(Refusal::input("no_such_slot", message, hint).into())
         }
@@ -227,3 +233,6 @@ fn no_schedule(workflow: &Workflow) -> Refusal {
     let message = format!("{} has no `schedule`", shown_path(&workflow.file));
     Refusal::input("no_schedule", message, r#"add one, as in `schedule: { cron: "30 2 * * *" }`"#)
 }
+
+#[cfg(test)]
+mod tests;

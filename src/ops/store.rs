@@ -199,8 +199,16 @@ impl Store {
         }
         let state = self.load(&self.find_run(name.split('-').next().unwrap_or(name))?)?;
         // Only if the run has never asked anything else, so that a short name cannot come to mean another question.
-        let unknown = || Refusal::unknown("approval", name, NextStep::ListApprovals { run: state.header.id.clone() });
-        Ok(state.approval_id(only(state.approvals().map(|(number, _)| number)).ok_or_else(unknown)?))
+        let (run, numbers) = (&state.header.id, Vec::from_iter(state.approvals().map(|(number, _)| number)));
+        let list = NextStep::ListApprovals { run: run.clone() };
+        match numbers[..] {
+            [only] => Ok(state.approval_id(only)),
+            [] => Err(Refusal::unknown("approval", name, list).into()),
+            _ => {
+                let message = format!("run {run} has asked more than once, so `{name}` does not say which you mean");
+                Err(Refusal { message, ..Refusal::unknown("approval", name, list) }.into())
+            }
+        }
     }
 
     /// As [`Self::find_run`], or by its whole id a deleted run whose mutations are still remembered.

@@ -57,14 +57,16 @@ impl RunState {
             )),
             (RunStatus::Paused, _) => Some(match self.awaited_elsewhere().next() {
                 Some((task, effect)) => {
-                    let text =
-                        format!("{} needs the verdict on effect {effect}, and then a resume", self.plan.tasks[task].id);
+                    let text = format!(
+                        "{} needs the verdict on effect {effect}, and then a resume",
+                        self.plan.tasks[task].name()
+                    );
                     self.about(Need::Resume, Some(task), text)
                 }
                 None => self.about(Need::Resume, None, "ready to go on".to_owned()),
             }),
             (RunStatus::Failed, Some(task)) => {
-                let (id, run) = (&self.plan.tasks[*task].id, self.task(*task));
+                let (id, run) = (self.plan.tasks[*task].name(), self.task(*task));
                 let need = if run.is_escalated() { Need::Escalation } else { Need::Repair };
                 let why = run.failure()?;
                 let text = if why.exit_code.is_some() { format!("{id} {why}") } else { format!("{id}: {why}") };
@@ -117,7 +119,7 @@ impl RunState {
 
     /// An approval as a question.
     pub fn question(&self, subject: &Subject) -> String {
-        let id = |task: &TaskIx| &self.plan.tasks[*task].id;
+        let id = |task: &TaskIx| self.plan.tasks[*task].name();
         let changed = subject.bound().and_then(|bound| bound.changed.first());
         let changed = changed.map(|path| if path.is_empty() { "the workspace" } else { path });
         match subject {
@@ -134,9 +136,9 @@ impl RunState {
                     None => format!("may {} go on with: {call}", id(task)),
                 }
             }
-            Subject::Question { task, message, .. } => format!("{}: {message}", self.plan.tasks[*task].name()),
+            Subject::Question { task, message, .. } => format!("{}: {message}", id(task)),
             Subject::Round { tasks } => {
-                let named: Vec<&str> = tasks.iter().take(5).map(|task| id(task).as_str()).collect();
+                let named = Vec::from_iter(tasks.iter().take(5).map(id));
                 format!("may the next round start? ({}{})", named.join(", "), if tasks.len() > 5 { ", …" } else { "" })
             }
             Subject::Patch { trigger, proposal: None } => {
@@ -169,7 +171,11 @@ impl RunState {
     }
 
     fn doubt_about(&self, task: TaskIx) -> Attention {
-        self.about(Need::Reconcile, Some(task), format!("{} may or may not have happened", self.plan.tasks[task].id))
+        self.about(
+            Need::Reconcile,
+            Some(task),
+            format!("{} may or may not have happened", self.plan.tasks[task].name()),
+        )
     }
 
     fn about(&self, need: Need, task: Option<TaskIx>, text: String) -> Attention {

@@ -2,6 +2,9 @@
 
 use super::Checked;
 use super::world::SimulatedWorld;
+use crate::engine::now;
+use crate::ledger::Ledger;
+use crate::run::Wait;
 use crate::run::{Disposition, Event, Order, Outcome, Ruling, RunKind, RunState, RunStatus, SkipCause, Stage, Subject};
 use crate::workflow::Work;
 use crate::workflow::schema::{Safety, Trigger};
@@ -26,6 +29,35 @@ pub fn may_start(state: &RunState, order: &Order) -> Checked {
     })
 }
 
+pub fn needs_lock(state: &RunState, order: &Order) -> bool {
+    let request = state.effect(order.effect.number).map(|effect| &effect.request);
+    request.is_some_and(|it| it.part.is_work() && state.plan.tasks[it.task].lock.is_some())
+}
+
+/// Nothing delivers alerts here, so the ledger must have one for each time that the run needed a person.
+pub fn hooks_are_owed(ledger: &Ledger, before: &RunState, state: &RunState) -> Checked {
+    let (run, owed) = (&state.header.id, ledger.alerts_due(now()).unwrap());
+    let is_in_doubt = state.waiting.iter().any(|task| state.task(*task).wait() == Some(Wait::Effect));
+    let occasions = [
+        ("failed", state.status == RunStatus::Failed && state.refusal().is_none()),
+        ("refused", state.status == RunStatus::Failed && state.refusal().is_some()),
+        ("paused", state.status == RunStatus::Paused && (is_in_doubt || !state.open_approvals.is_empty())),
+        ("interrupted", before.status == RunStatus::Running && before.has_had_owner()),
+    ];
+    let is_told = |occasion| owed.iter().any(|id| id.starts_with(&format!("{run}-{occasion}")));
+    let untold = occasions.into_iter().find(|(occasion, has_come)| *has_come && !is_told(*occasion));
+    ensure(untold.is_none() || state.plan.hooks.is_empty(), || {
+        format!("no hook will hear that run {run} was {untold:?}")
+    })
+}
+
+pub fn same_outcomes(run: &RunState, replay: &RunState) -> Checked {
+    let outcomes = |state: &RunState| Vec::from_iter(state.tasks().map(|(_, task, it)| (task.id.clone(), it.status())));
+    ensure(run.status == replay.status && outcomes(run) == outcomes(replay), || {
+        format!("run {} replays differently", run.header.id)
+    })
+}
+
 /// `before` is the same run as its owner found it.
 pub fn nothing_is_lost(before: &RunState, state: &RunState) -> Checked {
     for (task, definition, run) in before.tasks() {
@@ -42,7 +74,7 @@ pub fn nothing_is_lost(before: &RunState, state: &RunState) -> Checked {
 }
 
 pub fn finished_run(world: &SimulatedWorld, state: &RunState) -> Checked {
-    for (task, definition, run) in state.tasks() {
+    for (task, definition, run) in state.tasks().filter(|(_, it, _)| !it.is_scaffold()) {
         let id = &definition.id;
         ensure(run.outcome().is_some(), || format!("{id} never settled"))?;
         let mutates =
@@ -64,7 +96,8 @@ pub fn finished_run(world: &SimulatedWorld, state: &RunState) -> Checked {
             && !(state.killing || is_replaced);
         let is_drained = run.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Drained);
         ensure(!(is_owed && is_drained), || format!("the clean-up {id} was left out"))?;
-        let is_active = run.superseded_by.is_none() && run.recovered_by.is_none();
+        let is_listed = run.outcome().and_then(Outcome::skip_cause) != Some(SkipCause::Unlisted);
+        let is_active = is_listed && run.superseded_by.is_none() && run.recovered_by.is_none();
         ensure(state.status != RunStatus::Succeeded || !is_active || run.success().is_some(), || {
             format!("the run succeeded without {id}")
         })?;

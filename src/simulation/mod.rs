@@ -20,11 +20,14 @@ use crate::run::guard::{Asker, JobState, Permit, RepeatRisk, Tie};
 /// What went wrong.
 type Checked<T = ()> = Result<T, String>;
 
-/// Goes through every other seed until `OMATUI_CRASH_POINTS` owners have died, between the two halves.
-fn explore_half(half: u64) {
+/// Seeds from this one on give jobs: projects that also have lists, requests, questions, waits, locks and hooks.
+const FIRST_JOB: u64 = 1 << 32;
+
+/// Goes through every other seed from `base` until half of `OMATUI_CRASH_POINTS` owners have died.
+fn explore_half(base: u64) {
     let number = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
     let (wanted, first) = (number("OMATUI_CRASH_POINTS", 1_000) / 2, number("OMATUI_FIRST_SEED", 0));
-    let (mut crashes, mut seed) = (0, first + half);
+    let (mut crashes, mut seed) = (0, first + base);
     while crashes < wanted {
         crashes += night::live(seed, Honesty::Truthful).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
         seed += 2;
@@ -40,6 +43,16 @@ fn no_crash_repeats_a_mutation_or_loses_a_result_on_even_seeds() {
 #[test]
 fn no_crash_repeats_a_mutation_or_loses_a_result_on_odd_seeds() {
     explore_half(1);
+}
+
+#[test]
+fn no_crash_harms_a_job_on_even_seeds() {
+    explore_half(FIRST_JOB);
+}
+
+#[test]
+fn no_crash_harms_a_job_on_odd_seeds() {
+    explore_half(FIRST_JOB + 1);
 }
 
 /// The search starts from a seed that is known to show the fault, and goes on if a change has shuffled the seeds.

@@ -50,7 +50,12 @@ struct SimulatedOwner<'a> {
 
 impl SimulatedOwner<'_> {
     fn is_idle(&self) -> bool {
-        self.inputs.is_empty() && self.committer.machine.state().in_flight.is_empty()
+        self.inputs.is_empty() && self.committer.machine.state().in_flight.is_empty() && !self.awaits_turn()
+    }
+
+    fn awaits_turn(&self) -> bool {
+        let state = self.committer.machine.state();
+        self.inputs.is_empty() && state.awaits_turn() && state.turn_of.is_some() && state.stop.is_none()
     }
 }
 
@@ -64,7 +69,7 @@ pub fn live(seed: u64, honesty: Honesty) -> Checked<u64> {
     let mut operators = ["first", "second"].map(|name| Operator::new(store(name), honesty));
     let ledgers = [(); MOST_OWNERS].map(|()| Ledger::create(&Layout::new(&database)).unwrap());
     let mut rng = Rng::with_seed(seed);
-    let project = Project::random(&mut rng);
+    let project = Project::random(&mut rng, seed >= super::FIRST_JOB);
     let frailties: &[f32] = if project.is_small() { &[0.05, 0.4, 0.8, 0.9, 0.9, 0.95] } else { &[0.05, 0.3, 0.6] };
     let mut night = Night {
         frailty: pick(&mut rng, frailties),
@@ -104,9 +109,12 @@ impl<'a> Night<'a> {
         self.owners.iter().any(|owner| owner.adopted.header.id == *run)
     }
 
-    /// The runs that are paused or interrupted.
+    /// The runs that are paused or interrupted. One that holds up the others comes last.
     pub fn stalled(&self) -> Vec<RunId> {
-        self.runs.iter().filter(|run| !self.world.has_ended(run) && !self.has_owner(run)).cloned().collect()
+        let mut stalled =
+            Vec::from_iter(self.runs.iter().filter(|run| !self.world.has_ended(run) && !self.has_owner(run)).cloned());
+        stalled.sort_by_key(|run| self.world.turn.as_ref() == Some(run));
+        stalled
     }
 
     /// Gives an owner to a run that is new, or that has been resumed.
@@ -128,8 +136,11 @@ impl<'a> Night<'a> {
 
     pub fn drive_all(&mut self) -> Checked {
         for _ in 0..MOST_COMMITS {
-            if self.owners.is_empty() {
-                return Ok(());
+            // Those that wait for the lock of a stalled run are stopped, so that it can be seen to.
+            let is_held_up =
+                self.world.turn.as_ref().is_some_and(|run| !self.world.has_ended(run) && !self.has_owner(run));
+            if self.owners.iter().all(|owner| is_held_up && owner.awaits_turn()) {
+                return std::mem::take(&mut self.owners).into_iter().try_for_each(|owner| self.crash(owner));
             }
             // An owner that waits for a business key looks again by the real clock.
             let alarms = self.owners.iter().map(|it| it.committer.machine.alarm(now()).filter(|_| it.is_idle()));
@@ -158,6 +169,9 @@ impl<'a> Night<'a> {
         let state = owner.committer.machine.state();
         for recorded in &decided.events {
             checks::reads_back(&recorded.event)?;
+            if let Event::LockTaken { task: None, .. } = &recorded.event {
+                self.world.turn_came(&run)?;
+            }
             if let Event::EffectEnded { effect, ending } = &recorded.event
                 && matches!(&**ending, Ending::Answered(Answer::Exited(exited)) if exited.exit_code == 0)
             {
@@ -167,7 +181,7 @@ impl<'a> Night<'a> {
         let started = if dies { self.rng.usize(..=decided.actions.len()) } else { usize::MAX };
         for action in decided.actions.iter().take(started) {
             checks::may_start(state, action.order())?;
-            self.world.start(action.order().clone())?;
+            self.world.start(action.order().clone(), checks::needs_lock(state, action.order()))?;
         }
         match state.status {
             RunStatus::Running if dies => return self.crash(owner),
@@ -198,6 +212,7 @@ impl<'a> Night<'a> {
         self.idle.push(ledger);
         self.world.abandon(run, &mut self.rng)?;
         checks::nothing_is_lost(&adopted, state)?;
+        checks::hooks_are_owed(ledger, &adopted, state)?;
         if state.status.is_finished() {
             checks::finished_run(&self.world, state)?;
             self.world

@@ -1,11 +1,13 @@
 //! An operator who has not read the manual and tries everything, but who answers truthfully when omatui asks.
 
+use crate::workflow::WaitFor;
+use crate::workflow::Work;
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
 use super::Checked;
-use super::checks::ensure;
+use super::checks::{self, ensure};
 use super::night::Night;
 use super::project::{self, pick};
 use crate::ops::{self, Claim, Error, Owned, RepairRequest, RepairTarget, Selection, Starting, Stopping, Store};
@@ -107,6 +109,11 @@ impl Operator {
                 break;
             }
         }
+        let replayed =
+            night.runs.iter().rev().take(4).map(|run| self.load(run)).filter(|run| !run.plan.hooks.is_empty() && run.header.kind != RunKind::Compensation);
+        for run in replayed {
+            checks::same_outcomes(&run, &self.store.replay(&run.header.id).map_err(|error| error.to_string())?)?;
+        }
         Ok(())
     }
 
@@ -178,6 +185,14 @@ impl Operator {
                     allowed(self.store.reject(&id, None))?;
                 }
             }
+            // Those for waits that the run has not come to are early.
+            for (_, task, _) in state.tasks().filter(|(.., run)| run.outcome().is_none()) {
+                if let Work::Wait(WaitFor::Signal(name)) = &task.work
+                    && (night.world.is_kind || night.rng.bool())
+                {
+                    allowed(self.store.signal(run, name, Default::default(), None))?;
+                }
+            }
         }
         let header = self.store.header(run).unwrap();
         // An undo that hangs is cancelled, and asked for again.
@@ -239,6 +254,7 @@ impl Operator {
             for remedy in plan.blocked_reuse.iter().flat_map(|block| &block.remedies) {
                 match remedy {
                     Remedy::AddRoot { task } => _ = options.from.insert(task.to_string()),
+                    Remedy::Keep { task } => _ = options.keep.insert(task.to_string()),
                     Remedy::Reconcile { effect } if night.runs.contains(&effect.run) => {
                         self.give_verdicts(night, &effect.run);
                     }

@@ -16,6 +16,8 @@ pub struct Project {
     mode: OnOutcome,
     concurrency: u32,
     undoes_failures: bool,
+    is_job: bool,
+    has_lock: bool,
 }
 
 struct WrittenTask {
@@ -28,6 +30,8 @@ struct WrittenTask {
     reads_order: bool,
     reads_list: bool,
     fans_out: bool,
+    /// The keys of its fan-out over what a task of its own lists.
+    lists: Option<Value>,
     has_undo: bool,
     version: u32,
     /// Keys that bear on nothing else.
@@ -39,6 +43,10 @@ enum Doer {
     Command,
     Model,
     Backend,
+    Request,
+    Ask,
+    Pause,
+    Signal,
 }
 
 enum OnOutcome {
@@ -63,7 +71,7 @@ pub fn inputs(rng: &mut Rng) -> BTreeMap<String, String> {
 }
 
 impl Project {
-    pub fn random(rng: &mut Rng) -> Self {
+    pub fn random(rng: &mut Rng, is_job: bool) -> Self {
         let mode = match rng.u8(..8) {
             0 | 1 => OnOutcome::Patched {
                 approval: pick(rng, &["auto", "operator"]),
@@ -74,7 +82,8 @@ impl Project {
             _ => OnOutcome::Plain,
         };
         let (concurrency, undoes_failures) = (rng.u32(1..7), rng.u8(..8) == 0);
-        let mut project = Self { steps: Vec::new(), made: 0, mode, concurrency, undoes_failures };
+        let has_lock = is_job && rng.u8(..3) == 0;
+        let mut project = Self { steps: Vec::new(), made: 0, mode, concurrency, undoes_failures, is_job, has_lock };
         let most = pick(rng, &[3, 3, 3, 3, 3, 3, 5, 5, 5, 8, 12, 40]);
         (0..rng.usize(2..=most)).for_each(|_| project.add(rng));
         project
@@ -87,7 +96,7 @@ impl Project {
         let safety = match doer {
             Doer::Command => pick(rng, &["none", "idempotent", "undeclared", "undeclared", "once", "once", "keyed"]),
             Doer::Model => pick(rng, &["once", "once", "keyed"]),
-            Doer::Backend => "once",
+            _ => "once",
         };
         let extra = match rng.u8(..12) {
             0..4 => json!({ "retry": { "maxAttempts": 2, "backoffMs": 0 } }),
@@ -98,8 +107,9 @@ impl Project {
             _ => json!({}),
         };
         let upstream = || needs.iter().map(|need| &self.steps[*need]);
-        let step = WrittenTask {
+        let mut step = WrittenTask {
             id: work.clone(),
+            lists: None,
             renamed_from: None,
             reads_order: rng.u8(..3) == 0 || upstream().any(|it| it.reads_order),
             reads_list: upstream().any(|it| it.reads_list || it.fans_out),
@@ -112,6 +122,9 @@ impl Project {
             needs,
             extra,
         };
+        if self.is_job {
+            step.make_part_of_a_job(rng, before >= 2);
+        }
         self.steps.push(step);
         self.made += 1;
     }
@@ -156,7 +169,8 @@ impl Project {
     }
 
     pub fn any_task(&self, rng: &mut Rng) -> String {
-        self.steps[rng.usize(..self.steps.len())].id.clone()
+        let step = &self.steps[rng.usize(..self.steps.len())];
+        if step.lists.is_some() && rng.u8(..4) > 0 { format!("list-{}", step.work) } else { step.id.clone() }
     }
 
     pub fn text(&self) -> String {
@@ -170,13 +184,20 @@ impl Project {
         let schema = json!({ "type": "object" });
         let clerk = |tool| json!({ "provider": "fake", "model": "m", "tools": [tool], "structuredOutput": schema });
         let mut workflow = json!({
-            "inputs": { "order": "a", "list": [1, 2] },
-            "runtime": { "maxConcurrency": self.concurrency },
-            "providers": { "fake": { "kind": "fake" } },
-            "tools": { "once": tool("once"), "keyed": tool("keyed") },
-            "agents": { "once": clerk("once"), "keyed": clerk("keyed") },
-            "tasks": Vec::from_iter(self.steps.iter().map(|step| self.task(step))),
+                    "inputs": { "order": "a", "list": [1, 2] },
+                    "runtime": { "maxConcurrency": self.concurrency },
+                    "providers": { "fake": { "kind": "fake" } },
+                    "tools": { "once": tool("once"), "keyed": tool("keyed") },
+                    "agents": { "once": clerk("once"), "keyed": clerk("keyed") },
+                    "tasks": Vec::from_iter(self.steps.iter().flat_map(|step| [step.lister(), Some(self.task(step))]).flatten()),
         });
+        if self.is_job {
+            workflow["hooks"] =
+                json!({ "failed": { "run": "page" }, "paused": { "run": "page" }, "interrupted": { "run": "page" } });
+        }
+        if self.has_lock {
+            workflow["lock"] = json!("all");
+        }
         for WrittenTask { work, .. } in self.steps.iter().filter(|step| step.doer == Doer::Backend) {
             let backend = json!({ "kind": "process", "command": "answer", "args": [work, "once"], "input": "argument", "effect": "once" });
             workflow["agents"][work] = json!({ "backend": backend, "structuredOutput": schema });
@@ -205,12 +226,17 @@ impl Project {
         let (WrittenTask { work, safety, version, .. }, job) = (step, step.job());
         let mut task = step.extra.clone();
         task["id"] = json!(step.id);
-        task["needs"] = step.needs.iter().map(|need| self.steps[*need].id.clone()).collect();
+        let needs = step.needs.iter().map(|need| json!(self.steps[*need].id));
+        task["needs"] = needs.chain(step.lister().map(|lister| lister["id"].clone())).collect();
         if let Some(name) = &step.renamed_from {
             task["renamedFrom"] = json!(name);
         }
         if step.fans_out {
             task["foreach"] = json!({ "items": "${{ inputs.list }}" });
+        }
+        if let Some(keys) = &step.lists {
+            task["foreach"] = keys.clone();
+            task["foreach"]["items"] = json!(format!("${{{{ tasks.list-{work}.output }}}}"));
         }
         if step.has_undo {
             task["compensate"] = json!({ "run": ["undo", work, "once", job] });
@@ -224,6 +250,17 @@ impl Project {
                 (task["agent"], task["prompt"]) = (json!(safety), json!(format!("{safety} {work} {job} {version}")))
             }
             Doer::Backend => (task["agent"], task["prompt"]) = (json!(work), json!(job)),
+            Doer::Request => {
+                let url = format!("http://bank.test/do/{work}/{safety}/{job}/{version}");
+                (task["uses"], task["with"]) = (json!("http"), json!({ "method": "POST", "url": url }));
+                task = declared(task, safety, &job);
+                task.as_object_mut().unwrap().remove("notAppliedExitCodes");
+            }
+            Doer::Ask => {
+                (task["uses"], task["with"]) = (json!("ask"), json!({ "message": format!("{job} {version}?") }))
+            }
+            Doer::Pause => (task["uses"], task["with"]) = (json!("wait"), json!({ "seconds": 0.002 })),
+            Doer::Signal => (task["uses"], task["with"]) = (json!("wait"), json!({ "signal": work })),
         }
         task
     }
@@ -242,12 +279,38 @@ impl Project {
 }
 
 impl WrittenTask {
+    fn make_part_of_a_job(&mut self, rng: &mut Rng, may_fan_out: bool) {
+        let doer = [Doer::Request, Doer::Request, Doer::Ask, Doer::Pause, Doer::Signal].get(rng.usize(..10));
+        match doer.filter(|_| self.doer == Doer::Command && self.safety != "undeclared") {
+            Some(Doer::Request) => (self.doer, self.extra["reads"]) = (Doer::Request, Value::Null),
+            Some(waits) => {
+                (self.doer, self.safety, self.has_undo) = (*waits, "none", false);
+                self.extra = if rng.u8(..8) == 0 { json!({ "timeoutSeconds": 0.001 }) } else { json!({}) };
+            }
+            None => {}
+        }
+        if matches!(self.doer, Doer::Command | Doer::Request) && rng.u8(..4) == 0 {
+            self.extra["lock"] = json!("one");
+        }
+        if may_fan_out && !self.fans_out && rng.bool() {
+            let paces = [json!({}), json!({ "maxParallel": 1 }), json!({ "maxParallel": 2, "maxFailures": 1 })];
+            self.lists = rng.choice(paces);
+            self.extra["failure"] = json!((rng.u8(..3) == 0).then_some("continue"));
+        }
+        self.extra.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    }
+
+    fn lister(&self) -> Option<Value> {
+        let id = format!("list-{}", self.work);
+        self.lists.as_ref().map(|_| json!({ "id": id, "run": ["list"], "output": "json", "effect": "none" }))
+    }
+
     fn job(&self) -> String {
         let parts = [
             (true, "job"),
             (self.reads_order, "-${{ inputs.order }}"),
             (self.reads_list, "-${{ inputs.list | join }}"),
-            (self.fans_out, "-item${{ vars.item }}"),
+            (self.fans_out || self.lists.is_some(), "-item${{ vars.item }}"),
         ];
         parts.into_iter().filter(|(is_read, _)| *is_read).map(|(_, part)| part).collect()
     }

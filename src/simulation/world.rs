@@ -4,6 +4,7 @@
 //! onlooker would see: that a run was asked for, and that it has ended. An *errand* is what one `run` asks for, with
 //! every repair and compensation that follows from it.
 
+use super::project::pick;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -36,6 +37,10 @@ pub struct SimulatedWorld {
     /// What has happened and has not been undone.
     marks: BTreeMap<Deed, Vec<Mark>>,
     keys: BTreeMap<(Moment, TaskId, Digest), String>,
+    /// The run that got the workflow's lock last.
+    pub turn: Option<RunId>,
+    /// The call that got a task's lock last.
+    locked_for: Option<EffectId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +78,20 @@ impl SimulatedWorld {
         let errand = follows.map_or(began, |source| self.runs[source].errand);
         self.runs.insert(run.clone(), Life { errand, began, ended: None, is_done: false, is_deleted: false, renames });
         self.said_again.extend(again.then_some(began));
+    }
+
+    /// A run that waits for the workflow's lock begins when it gets it.
+    pub fn turn_came(&mut self, run: &RunId) -> Checked {
+        let (now, life) = (self.tick(), self.runs[run]);
+        let is_elsewhere = |holder: &RunId| !self.has_ended(holder) && self.runs[holder].errand != life.errand;
+        if let Some(holder) = self.turn.clone().filter(is_elsewhere) {
+            return Err(format!("run {run} got the lock that run {holder} holds"));
+        }
+        let errand = if life.errand == life.began { now } else { life.errand };
+        self.said_again.iter_mut().filter(|at| **at == life.began).for_each(|at| *at = now);
+        self.runs.insert(run.clone(), Life { errand, began: now, ..life });
+        self.turn = Some(run.clone());
+        Ok(())
     }
 
     pub fn run_ended(&mut self, run: &RunId, did_the_job: bool) {
@@ -126,7 +145,11 @@ impl SimulatedWorld {
         self.running.iter().any(|(order, _)| order.effect.run == *run)
     }
 
-    pub fn start(&mut self, order: Order) -> Checked {
+    pub fn start(&mut self, order: Order, has_lock: bool) -> Checked {
+        let holder = has_lock.then(|| self.locked_for.replace(order.effect.clone())).flatten();
+        if let Some((other, _)) = self.running.iter().find(|(it, _)| Some(&it.effect) == holder.as_ref()) {
+            return Err(format!("{} started while {} held its lock", order.task, other.task));
+        }
         if let Some((.., "idempotent")) = read(&order) {
             let place = (self.life(&order.effect).errand, order.task.clone(), order.call.digest());
             if *self.keys.entry(place).or_insert_with(|| order.idempotency_key.clone()) != order.idempotency_key {
@@ -156,11 +179,20 @@ impl SimulatedWorld {
             (Call::Model(_), 0..2) => (false, Ending::Failed(Failure::new(FailureKind::Server, "500"))),
             (Call::Model(call), _) => (false, reply(&call.messages, luck)),
             (_, 0) => (rng.bool(), Ending::Unknown(Failure::new(FailureKind::Timeout, "timed out"))),
+            (Call::Command(it), 1..4) if it.request().is_some() => {
+                (rng.bool(), Ending::Unknown(Failure::new(FailureKind::Server, "502")))
+            }
+            (Call::Command(it), 4) if it.request().is_some() => {
+                (false, Ending::Failed(Failure::new(FailureKind::Http, "402")))
+            }
             (_, 1) => (rng.bool(), exit(137, "")),
             // Only an undeclared command is trusted to have done nothing much when it fails.
             (_, 2 | 3) => (safety != "undeclared" && rng.bool(), exit(1, "")),
             (_, 4) => (false, exit(NOT_APPLIED_EXIT_CODE, "")),
             (_, 5) => (false, Ending::Failed(Failure::new(FailureKind::Spawn, "could not start"))),
+            _ if order.task.as_str().starts_with("list-") => {
+                (false, exit(0, pick(rng, &["[1,2]", "[1,2]", "[2,3,1]", "[3]"])))
+            }
             (_, 6..12) if verb == "answer" => (true, exit(0, "no object")),
             _ => (true, exit(0, "{}")),
         };
@@ -251,10 +283,14 @@ impl SimulatedWorld {
 fn read(order: &Order) -> Option<(&str, Deed, &str)> {
     let Call::Command(command) = &order.call else { return None };
     let TextOr::Other(words) = &command.program else { return None };
-    match &words[..] {
+    let words = match command.request() {
+        Some((_, url)) => Vec::from_iter(url.split('/').skip(3)),
+        None => Vec::from_iter(words.iter().map(String::as_str)),
+    };
+    match words[..] {
         [verb, work, safety, job, ..] => {
             let job = job.split_whitespace().find(|word| word.starts_with("job"))?.to_owned();
-            Some((verb, Deed { work: work.clone(), job }, safety))
+            Some((verb, Deed { work: work.to_owned(), job }, safety))
         }
         [verb, safety] => {
             let arguments: Value = serde_json::from_str(command.stdin.as_ref()?).ok()?;

@@ -1,6 +1,7 @@
 //! A run as an onlooker sees it.
 
 use super::waits::signal_json;
+use crate::run::ApprovalNo;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -65,6 +66,11 @@ impl<'a> RunView<'a> {
         self.state.wall_millis(self.clock())
     }
 
+    fn only_question(self) -> Option<ApprovalNo> {
+        let only = self.state.open_approvals.first().copied().filter(|_| self.state.open_approvals.len() == 1)?;
+        matches!(self.state.approval(only)?.subject, Subject::Question { .. }).then_some(only)
+    }
+
     /// Whether the time for an answer or a signal has run out.
     fn is_overdue(self) -> bool {
         self.state.waiting.iter().filter_map(|task| self.state.deadline(*task)).any(|due| due <= now())
@@ -93,6 +99,8 @@ impl<'a> RunView<'a> {
         match (status, header.source.clone().filter(|_| is_undoing)) {
             (RunStatus::Paused, _) if self.is_overdue() => NextStep::Resume { run: Some(run) },
             (RunStatus::Failed, _) if state.refusal().is_some() => NextStep::ListRuns,
+            // A question is shown whole, so there is nothing more to read before it is answered.
+            _ if let Some(only) = self.only_question() => state.way_to_approve(only),
             _ if !state.open_approvals.is_empty() => NextStep::ListApprovals { run },
             (RunStatus::Paused, _) if let Some((_, name)) = state.awaited_signal().filter(|_| !self.is_overdue()) => {
                 NextStep::Signal { run, name: name.to_owned() }

@@ -230,10 +230,9 @@ impl TaskView<'_> {
         };
         json!({
             "taskId": definition.id, "title": definition.title, "state": run.status(), "waitingFor": run.wait(),
-            "deadline": state.deadline(task).map(|due| due.to_string()),
-        "lockHolder": self.lock_holder(),
-        "question": self.question_json(),
-        "skipCause": run.outcome().and_then(Outcome::skip_cause), "attempt": run.attempt, "disposition": run.disposition(),
+            "deadline": state.deadline(task).map(|due| due.to_string()), "until": self.until().map(|it| it.to_string()),
+            "lockHolder": self.lock_holder(), "question": self.question_json(),
+            "skipCause": run.outcome().and_then(Outcome::skip_cause), "attempt": run.attempt, "disposition": run.disposition(),
             "needs": plan.tasks.shown_needs(task).into_iter().map(|need| &plan.tasks[need].id).collect::<Vec<_>>(),
             "parentTaskId": definition.origin.as_ref().map(|origin| &origin.parent), "label": definition.origin.as_ref().map(|origin| &origin.label),
             "assignee": state.assignee(task), "role": definition.role, "metadata": definition.metadata, "usage": run.usage,

@@ -43,6 +43,11 @@ impl TaskView<'_> {
         })
     }
 
+    /// When its wait for a time ends.
+    pub(super) fn until(self) -> Option<Time> {
+        if let Some(Blocker::Wait { until, .. }) = self.state.blocked { until } else { None }
+    }
+
     /// Only the first of a run's waiters keeps looking, so the others go by what it has seen.
     pub(super) fn lock_holder(self) -> Option<LockHolder> {
         let (run, Some(Blocker::Lock { name, .. })) = (self.run.state, &self.state.blocked) else { return None };

@@ -109,7 +109,7 @@ fn a_disk_that_fills_up_stops_the_run_and_loses_nothing() {
     let tasks: String = (0..TASKS).map(task).collect();
     let sandbox = Sandbox::with(&format!("runtime: {{ maxConcurrency: 2 }}\noutputs: {{}}\ntasks:\n{tasks}"));
     // No file may grow past the limit, and with the signal ignored a write past it fails as on a full disk.
-    let cramped = "trap '' XFSZ; ulimit -f 640; exec omatui run flow.yaml --output json";
+    let cramped = "trap '' XFSZ; ulimit -f 800; exec omatui run flow.yaml --output json";
     sandbox.shell(cramped).exits(5).says("free");
 
     assert_eq!(sandbox.inspect("last")["run"]["state"], "interrupted");

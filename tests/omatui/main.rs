@@ -9,6 +9,7 @@ mod effects;
 mod formats;
 mod guard;
 mod hints;
+mod jobs;
 mod language;
 mod large_values;
 mod ledger;

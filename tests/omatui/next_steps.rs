@@ -134,6 +134,19 @@ fn at_the_foot_of_a_page(all: &mut Followed) {
     assert_eq!(sandbox.shell("find DIR -name made -exec cat {} +").stdout, "x\n");
 }
 
+fn about_a_job(all: &mut Followed) {
+    let sandbox = Sandbox::with(
+        "schedule: { cron: 30 2 * * * }
+tasks:
+  - { id: go, uses: ask, with: { message: Go?, fields: { ticket: { type: string, required: true } } } }
+  - { id: closed, needs: go, uses: wait, with: { signal: closed } }",
+    );
+    all.step(&sandbox, "run flow.yaml --slot 2026-05-01", "run_slot", &[]).exits(3);
+    all.next(&sandbox, "approvals list", "answer", "omatui approvals approve").exits(0);
+    all.next(&sandbox, "resume last", "signal", "omatui signal").exits(0).says("succeeded");
+    all.step(&sandbox, "hooks dismiss nonesuch", "list_hooks", &[]).exits(0);
+}
+
 fn from_the_doctor(all: &mut Followed) {
     let sandbox = Sandbox::with("tasks: [{ id: a, run: echo x > made, artifacts: [made], effect: idempotent }]");
     sandbox.json("run flow.yaml").exits(0);
@@ -163,6 +176,7 @@ fn every_kind_of_next_step_is_followed_to_its_end() {
         while_a_patch_is_awaited,
         about_policies,
         at_the_foot_of_a_page,
+        about_a_job,
         from_the_doctor,
         on_an_empty_home_screen,
     ] {

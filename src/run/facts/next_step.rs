@@ -39,7 +39,7 @@ pub enum NextStep {
     Reject { approval: ApprovalId },
     Signal { run: RunId, name: String },
     RunSlot { file: PathBuf, slot: String },
-    ListSlots { file: PathBuf },
+
     ListHooks,
     Patch { run: RunId, task: Option<TaskId> },
     ExportArtifacts { run: RunId },

@@ -10,6 +10,9 @@ use crate::workflow::schema::{AskWith, Data, HttpWith, OutputFormat, Safety, Wai
 use crate::workflow::site::ProblemSite;
 use crate::workflow::template::{self, OPEN, Piece};
 use crate::workflow::work::{AskStep, Command, Http, WaitFor, Work};
+/// Others are allowed too, unless they look like a slip for one of these.
+const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+
 pub fn ask(with: &Data, visible: VisibleNames<'_>, site: ProblemSite<'_>) -> Option<Work> {
     let site = site.key("with");
     let AskWith { message, fields } = site.decode(&with.clone().into())?;
@@ -52,6 +55,8 @@ pub fn http(with: &Data, fallback: Option<Value>, visible: VisibleNames<'_>, sit
             "`method` is a word such as GET or POST, and no template",
             "write it out, since the step's effect follows from it",
         );
+    } else if let Some(meant) = METHODS.iter().find(|it| strsim::damerau_levenshtein(it, &method) == 1) {
+        site.key("method").invalid(format!("there is no method {method}"), format!("did you mean {meant}?"));
     } else if json.is_some() && body.is_some() {
         site.key("body").invalid("a request has `json` or `body`, not both", "remove one");
     } else if only_reads && has_body {

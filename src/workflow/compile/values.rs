@@ -72,7 +72,7 @@ pub fn url(text: &str, site: ProblemSite<'_>) {
             site.invalid("a URL may not hold a user name or a password", "use `credential` or `headers` with a secret");
         }
         Ok(url) if matches!(url.scheme(), "http" | "https") => {}
-        _ => site.invalid("this is not an HTTP URL", "write it whole, as in `http://127.0.0.1:8080/v1`"),
+        _ => site.invalid("this is not an HTTP URL", "write it whole, with https:// or http://"),
     }
 }
 

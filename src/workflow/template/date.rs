@@ -2,7 +2,7 @@
 
 use jiff::Span;
 use jiff::fmt::strtime;
-use minijinja::value::{Kwargs, Rest, Value, from_args};
+use minijinja::value::{Kwargs, Rest, ValueOrKwargs, from_args};
 use minijinja::{Error, State};
 
 use super::jinja::invalid;
@@ -12,7 +12,8 @@ use crate::workflow::calendar;
 pub const ZONE: &str = "\0zone";
 
 /// `date(format, zone, days)`. Days are the calendar's, so one of them may have 23 or 25 hours.
-pub fn date(state: &State<'_, '_>, time: &str, arguments: Rest<Value>) -> Result<String, Error> {
+pub fn date(state: &State<'_, '_>, time: &str, arguments: Rest<ValueOrKwargs>) -> Result<String, Error> {
+    let arguments = arguments.into_values();
     let (format, zone, days, named): (Option<&str>, Option<&str>, Option<i64>, Kwargs) = from_args(&arguments)?;
     let format = named.get::<Option<&str>>("format")?.or(format).unwrap_or("%Y-%m-%d");
     let zone = named.get::<Option<&str>>("zone")?.or(named.get("timezone")?).or(zone);

@@ -70,7 +70,7 @@ fn each_slip_in_a_task_has_one_error() {
         ("run: x, metadata: { 1a: b }", "cannot be a key"),
         ("run: x, foreach: { items: [a, b], maxItems: 1 }", "raise `maxItems`"),
         ("run: x, foreach: { items: '${{ inputs.version }}' }", "must be a list"),
-        ("run: x, needs: first, foreach: { items: '${{ tasks.first.output }}' }", "only the workflow's own inputs"),
+        ("run: x, foreach: { items: '${{ tasks.first.output }}' }", "add `first` to `needs`"),
         ("run: x, foreach: { items: [a] }, vars: { item: 1 }", "already sets `vars.item`"),
         ("run: x, when: 'true', loop: { maxIterations: 2, while: 'true' }", "no meaning on a loop"),
         ("prompt: x, effect: none", "`effect` has no meaning"),

@@ -26,7 +26,7 @@ fn r_enter_three_times_and_y_repair_the_demo_and_its_build_runs_once() {
     console.sees("build reused").sees("publish fresh").sees("✓ succeeded");
     assert_eq!(sandbox.count("release/out/builds.log"), 1);
     assert_eq!(sandbox.task("last", "build")["disposition"], "reused");
-    console.press(ESC).until("an inbox without the release", |it| it.text().contains("Inbox (3)"));
+    console.press(ESC).until("an inbox without the release", |it| it.text().contains("Inbox (4)"));
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn leaning_on_enter_commits_nothing() {
     let mut console = open(&sandbox, &format!("open {}", run_named(&sandbox, "release")));
     console.sees("r repair").press("r").press(&ENTER.repeat(12)).press("?").sees("Keys on this screen");
     console.press(ESC).sees("nothing changes until y").press("q").ends();
-    assert_eq!(run_count(&sandbox), 4);
+    assert_eq!(run_count(&sandbox), 5);
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn a_template_that_cannot_be_rendered_fails_only_its_task() {
 #[test]
 fn a_router_runs_one_branch_whatever_kind_of_task_it_starts_with() {
     let sandbox = Sandbox::with(
-        r#"inputs: { to: 1 }
+        r#"inputs: { to: x }
 subworkflows: { s: { outputs: { said: "${{ tasks.in.output.stdout }}" }, tasks: [{ id: in, trigger: always, run: echo call >> log }] } }
 tasks:
   - id: pick
