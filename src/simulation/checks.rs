@@ -74,7 +74,7 @@ pub fn nothing_is_lost(before: &RunState, state: &RunState) -> Checked {
 }
 
 pub fn finished_run(world: &SimulatedWorld, state: &RunState) -> Checked {
-    for (task, definition, run) in state.tasks().filter(|(_, it, _)| !it.is_scaffold()) {
+    for (task, definition, run) in state.tasks().filter(|(_, it, _)| it.patterns.is_none()) {
         let id = &definition.id;
         ensure(run.outcome().is_some(), || format!("{id} never settled"))?;
         let mutates =
@@ -92,6 +92,7 @@ pub fn finished_run(world: &SimulatedWorld, state: &RunState) -> Checked {
         // A repair ends the run whose place it takes, and does the cleaning up itself.
         let is_replaced = state.error.as_ref().is_some_and(|why| why.contains("took its place"));
         let is_owed = definition.trigger == Some(Trigger::Always)
+            && definition.work != Work::Gather
             && definition.needs.iter().any(|need| state.task(*need).attempt > 0 && !state.clean_ups.contains(need))
             && !(state.killing || is_replaced);
         let is_drained = run.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Drained);

@@ -63,7 +63,11 @@ impl SimulatedOwner<'_> {
 pub fn live(seed: u64, honesty: Honesty) -> Checked<u64> {
     // Run ids come from the thread's generator.
     fastrand::seed(seed);
-    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let mut folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    if std::env::var_os("OMATUI_KEEP_LEDGERS").is_some() {
+        folder.disable_cleanup(true);
+        println!("seed {seed} is in {}", folder.path().display());
+    }
     let database = folder.path().join("ledger.db");
     let store = |name: &str| Store::locate(Some(database.clone()), None, Some(name.to_owned())).without_state_folder();
     let mut operators = ["first", "second"].map(|name| Operator::new(store(name), honesty));

@@ -109,8 +109,13 @@ impl Operator {
                 break;
             }
         }
-        let replayed =
-            night.runs.iter().rev().take(4).map(|run| self.load(run)).filter(|run| !run.plan.hooks.is_empty() && run.header.kind != RunKind::Compensation);
+        let replayed = night
+            .runs
+            .iter()
+            .rev()
+            .take(4)
+            .map(|run| self.load(run))
+            .filter(|run| !run.plan.hooks.is_empty() && run.header.kind != RunKind::Compensation);
         for run in replayed {
             checks::same_outcomes(&run, &self.store.replay(&run.header.id).map_err(|error| error.to_string())?)?;
         }

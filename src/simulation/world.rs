@@ -47,6 +47,8 @@ pub struct SimulatedWorld {
 struct Life {
     /// When its errand began.
     errand: Moment,
+    /// It begins then too, unless it has to wait for a lock.
+    asked: Moment,
     began: Moment,
     ended: Option<Moment>,
     /// It or a later run of its errand has succeeded.
@@ -76,7 +78,10 @@ impl SimulatedWorld {
     pub fn run_began(&mut self, run: &RunId, follows: Option<&RunId>, again: bool, renames: usize) {
         let began = self.tick();
         let errand = follows.map_or(began, |source| self.runs[source].errand);
-        self.runs.insert(run.clone(), Life { errand, began, ended: None, is_done: false, is_deleted: false, renames });
+        self.runs.insert(
+            run.clone(),
+            Life { errand, asked: began, began, ended: None, is_done: false, is_deleted: false, renames },
+        );
         self.said_again.extend(again.then_some(began));
     }
 
@@ -88,7 +93,7 @@ impl SimulatedWorld {
             return Err(format!("run {run} got the lock that run {holder} holds"));
         }
         let errand = if life.errand == life.began { now } else { life.errand };
-        self.said_again.iter_mut().filter(|at| **at == life.began).for_each(|at| *at = now);
+        self.said_again.extend(self.said_again.contains(&life.asked).then_some(now));
         self.runs.insert(run.clone(), Life { errand, began: now, ..life });
         self.turn = Some(run.clone());
         Ok(())
@@ -263,9 +268,9 @@ impl SimulatedWorld {
 
             ("undeclared", "undeclared") => {
                 let is_restart = theirs.began < ours.errand && theirs.ended.is_some_and(|at| at < ours.began);
-                is_restart || said_again_after(theirs.began.min(ours.began))
+                is_restart || said_again_after(theirs.asked.min(ours.asked))
             }
-            _ => was_done_before || (was_known && said_again_after(theirs.began)),
+            _ => was_done_before || (was_known && said_again_after(theirs.asked)),
         }
     }
 

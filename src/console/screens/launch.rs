@@ -202,7 +202,9 @@ impl Wizard for LaunchWizard {
                 let folder = shown_path(workspace);
                 sheet.fact("In", if folder == "." { "this folder" } else { &folder });
                 plan.lock.iter().for_each(|lock| sheet.fact("Lock", lock.as_str()));
-                sheet.tell(|it| it.inputs(&plan.inputs));
+                if !self.is_loading {
+                    sheet.tell(|it| it.inputs(&plan.inputs));
+                }
                 sheet.gap();
                 for warning in &warnings.0 {
                     sheet.warning(&warning.message);

@@ -37,7 +37,7 @@ impl Form {
         }
     }
 
-    /// A field for each input, holding its value.
+    /// A field for each input, holding its value. The focus is on the first that must be filled in.
     pub fn of_inputs(values: &Data, declared: &Declared) -> Self {
         let entry = |(name, value): (&String, &Value)| {
             let by_default =
@@ -45,7 +45,8 @@ impl Form {
             let text = if value.is_null() { String::new() } else { as_text(value) };
             FormEntry::new(name.clone(), text, declared.get(name).cloned().or_else(by_default))
         };
-        Self { entries: values.iter().map(entry).collect(), focused: 0 }
+        let entries = Vec::from_iter(values.iter().map(entry));
+        Self { focused: entries.iter().position(|it| it.misfit().is_some()).unwrap_or(0), entries }
     }
 
     /// The same for a question's fields.

@@ -1,5 +1,6 @@
 //! The console, driven through a pseudo-terminal as a person would drive it.
 
+mod jobs;
 mod manners;
 pub mod opening;
 mod screens;
