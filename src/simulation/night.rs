@@ -159,7 +159,8 @@ impl<'a> Night<'a> {
     /// The owner hears of some calls, commits, and starts some more. It may die at any point of that.
     fn step_any_owner(&mut self) -> Checked {
         let mut owner = self.owners.swap_remove(self.rng.usize(..self.owners.len()));
-        let (run, dies) = (owner.adopted.header.id.clone(), !self.world.is_kind && self.rng.f32() < self.frailty);
+        let frailty = if owner.awaits_turn() { 0.05 } else { self.frailty };
+        let (run, dies) = (owner.adopted.header.id.clone(), !self.world.is_kind && self.rng.f32() < frailty);
         // A slow call lets the other runs catch up with it.
         while self.world.is_busy_for(&run) && self.rng.u8(..3) > 0 {
             let (effect, ending) = self.world.finish_one(&run, &mut self.rng)?;

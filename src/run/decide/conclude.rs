@@ -7,10 +7,10 @@ use crate::run::facts::{
     ApprovalNo, Blocker, Ending, Event, Outcome, Output, Phase, Ruling, RunStatus, Signed, SkipCause, StopCause,
 };
 use crate::run::rules::scope::TaskScope;
-use crate::run::state::{RunState, Stage};
-use crate::workflow::TaskIx;
+use crate::run::state::{RunState, Stage, TaskRun};
 use crate::workflow::template::Reading;
 use crate::workflow::template::{self, Root};
+use crate::workflow::{Task, TaskIx, Work};
 
 pub fn conclude(step: &mut Deciding<'_>) {
     let state = &*step.state;
@@ -26,7 +26,11 @@ pub fn conclude(step: &mut Deciding<'_>) {
             step.settle(task, outcome);
         }
     }
-    if step.state.counts.settled() < step.state.counts.total {
+    // The items of a clean-up are not counted until they have been listed.
+    let is_yet_to_list = |(_, task, run): (TaskIx, &Task, &TaskRun)| {
+        matches!(task.work, Work::List(_)) && task.patterns.is_none() && run.outcome().is_none()
+    };
+    if step.state.counts.settled() < step.state.counts.total || (draining && step.state.tasks().any(is_yet_to_list)) {
         let can_go_on = step.queues.has_agenda() || step.queues.timers.next().is_some();
         if !can_go_on {
             step.emit(Event::RunPaused {});

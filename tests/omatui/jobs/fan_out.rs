@@ -254,3 +254,14 @@ fn items_that_wait_for_a_person_are_answered_one_by_one() {
     wait_until("none is open", || open().is_empty());
     sandbox.json("resume last").exits(0);
 }
+
+#[test]
+fn a_clean_up_fans_out_after_a_cancel() {
+    let sandbox =
+        over_a_list("[1,2]", &format!("foreach: {{ {FOUND} }}, {ITEM}, trigger: always, run: echo $ITEM >> tidied"));
+    sandbox.edit("flow.yaml", "needs: find,", "needs: [find, go],");
+    sandbox.edit("flow.yaml", "tasks:\n", "tasks:\n  - { id: go, needs: find, uses: ask, with: { message: Go? } }\n");
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.json("cancel last").exits(0);
+    assert_eq!(sandbox.sorted("tidied"), ["1", "2"]);
+}
