@@ -352,6 +352,9 @@ pub struct RepairArgs {
     /// Leave this finished task and its descendants as they are, though tasks before it run again
     #[arg(long, value_name = "TASK")]
     pub keep: Vec<String>,
+    /// Go on with this agent's conversation from its last turn. It is told the reason, if you give one
+    #[arg(long = "continue", value_name = "TASK")]
+    pub continues: Vec<String>,
     /// Take one of the workflow's recovery actions before this failed task runs again
     #[arg(long = "action", value_name = "TASK=ACTION", value_parser = pair)]
     pub actions: Vec<(String, String)>,
@@ -459,8 +462,14 @@ pub enum ApprovalsCommand {
         #[arg(long = "input", value_name = "K=V", value_parser = pair)]
         inputs: Vec<(String, String)>,
     },
-    /// Say no. To a question, a task or a round this stops the run; to a patch it lets the outcome stand
-    Reject(ApprovalArgs),
+    /// Say no. An agent hears the reason and goes on, and a patch's outcome stands. Anything else stops the run
+    Reject {
+        #[command(flatten)]
+        approval: ApprovalArgs,
+        /// Stop the run in any case
+        #[arg(long)]
+        stop: bool,
+    },
 }
 
 #[derive(Debug, Subcommand)]

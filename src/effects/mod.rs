@@ -1,5 +1,6 @@
 //! The outside world: processes, files, models, MCP servers and Temporal. Nothing here decides what follows a call.
 
+mod acp;
 mod files;
 mod http;
 mod kill;
@@ -11,15 +12,18 @@ mod remote;
 mod request;
 mod secrets;
 mod site;
+mod tail;
 mod telemetry;
 mod workspace;
 mod world;
 
+pub use acp::Liaison;
 pub use files::{artifacts, file_record, occupant, survey};
 pub use http::tls_provider;
 pub use kill::{Kill, KillSwitch};
 pub use process::{
-    KEEPER_COMMAND, LogPaths, Survivor, detach, keep_logs, leave_terminal, outlast_terminal, room_for, survivor,
+    EFFECT_VARIABLE, KEEPER_COMMAND, LogPaths, Survivor, detach, keep_logs, leave_terminal, outlast_terminal, room_for,
+    survivor,
 };
 pub use redact::{Masked, Redactor};
 pub use remote::serve;

@@ -15,6 +15,11 @@ pub struct Site {
     /// The folder that every path of a call starts from. A worker has its own.
     #[serde(skip)]
     pub workspace: PathBuf,
+    /// The workflow's file and the ledger's database, which agents are kept from.
+    #[serde(skip)]
+    pub workflow: PathBuf,
+    #[serde(skip)]
+    pub ledger: PathBuf,
     /// The only folders that secret files may be in; `None` allows any.
     pub secret_roots: Option<Vec<String>>,
     /// Where requests may go, and how. A worker makes none.
@@ -39,7 +44,7 @@ impl Site {
             policy: plan.policy.clone(),
             secrets: plan.secrets(),
             env_file,
-            former_env_files: Vec::new(),
+            ..Self::default()
         }
     }
 

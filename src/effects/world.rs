@@ -1,6 +1,10 @@
 //! Performs the core's orders, each by the means that its call needs.
 
+use super::acp;
+use super::acp::Liaison;
+use super::acp::Surroundings;
 use super::http::Clients;
+use crate::run::ByAgent;
 use std::path::PathBuf;
 
 use super::files;
@@ -30,8 +34,17 @@ impl World {
         Self { journal: GroupJournal::new(journal), remote, models, servers, clients }
     }
 
-    pub async fn perform(&self, site: &Site, order: &Order, logs: &LogPaths, kill: Kill) -> Ending {
+    pub async fn perform(&self, site: &Site, order: &Order, logs: &LogPaths, kill: Kill, liaison: Liaison) -> Ending {
         match &order.call {
+            Call::Command(invocation) if let Some(ByAgent::Acp(turn)) = invocation.by_agent.as_deref() => {
+                acp::run(
+                    job(order, invocation),
+                    turn,
+                    Surroundings { site, journal: &self.journal, logs, liaison },
+                    kill,
+                )
+                .await
+            }
             Call::Command(invocation) if invocation.headers.is_some() => {
                 let call =
                     HttpCall { clients: &self.clients, site, invocation, idempotency_key: &order.idempotency_key };
@@ -54,6 +67,11 @@ impl World {
             }
             Call::Chore(_) => misdirected(&order.call),
         }
+    }
+
+    /// Gives its MCP servers the time to end as they would like to.
+    pub async fn close(&self) {
+        self.servers.close().await;
     }
 
     /// Asks an MCP server about one of its tools.

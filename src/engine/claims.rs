@@ -6,7 +6,7 @@ use super::probe::left_of;
 use crate::ledger::{Ledger, LedgerError, RunLock, StoredClaim};
 use crate::run::guard::{Elsewhere, JobState, Tie};
 use crate::run::rules::readiness::yet_to_execute;
-use crate::run::{EffectId, EffectOutcome, Header, LockHolder, OtherClaims, RunId, RunKind, RunState};
+use crate::run::{EffectId, EffectOutcome, Header, LockHolder, OtherClaims, RunId, RunKind, RunState, RunStatus};
 use crate::workflow::TaskIx;
 
 pub struct LockLookup<'a> {
@@ -68,18 +68,34 @@ pub fn first_in_line(
     name: &str,
     task: Option<TaskIx>,
 ) -> Result<Option<LockHolder>, LedgerError> {
-    for StoredClaim { holder, is_waiting, is_freed, is_on_worker, command } in
+    for StoredClaim { holder, is_waiting, is_freed, has_finished, is_on_worker, command } in
         ledger.claims_ahead(header, name, task)?
     {
+        if has_finished && holder.task.is_none() {
+            if has_survivor(ledger, &holder.run)? {
+                return Ok(Some(holder));
+            }
+            continue;
+        }
         let has_owner = !is_freed && RunLock::is_held(ledger.layout(), &holder.run);
         // A run keeps its own lock while it is paused or interrupted.
         let is_kept = !is_waiting && !is_freed && (holder.task.is_none() || is_on_worker);
         let past = command.filter(|_| !is_waiting && !has_owner).map(|it| ledger.mutation(&it)).transpose()?.flatten();
         if has_owner || is_kept || past.is_some_and(|it| left_of(ledger.layout(), &it.effect, it.outcome).is_some()) {
-            return Ok(Some(holder));
+            return Ok(Some(LockHolder { is_stalled: !has_owner && holder.task.is_none(), ..holder }));
         }
     }
     Ok(None)
+}
+
+/// Only a cancel ends a run while one of its commands may still be running.
+fn has_survivor(ledger: &Ledger, run: &RunId) -> Result<bool, LedgerError> {
+    if ledger.summary(run)?.is_none_or(|it| it.status != RunStatus::Cancelled) {
+        return Ok(false);
+    }
+    let state = ledger.load(run)?;
+    let mut unseen = state.effects().filter(|(_, it)| it.outcome() == EffectOutcome::Unknown);
+    Ok(unseen.any(|(number, it)| left_of(ledger.layout(), &state.effect_id(number), it.outcome()).is_some()))
 }
 
 /// What the workflow's other lineages hold against these tasks, with the commands that outlived their runs.

@@ -1,5 +1,6 @@
 //! The owner's loop. Whatever is waiting is decided and committed together, and only then acted on.
 
+use crate::effects::Liaison;
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -7,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::unbounded_channel;
 
 use futures_util::FutureExt;
 use tokio::runtime::Runtime;
@@ -20,8 +23,8 @@ use crate::effects::KillSwitch;
 use crate::ledger::{Ledger, LedgerError};
 use crate::registry::Location;
 use crate::run::{
-    Answer, Call, EffectNo, Ending, Event, Failure, Input, JournalPart, OwnerAction, ProbeOrder, Probed, Recorded,
-    RunState, RunStatus,
+    Answer, ByAgent, Call, EffectNo, Ending, Event, Failure, Input, JournalPart, OwnerAction, ProbeOrder, Probed,
+    Recorded, Ruling, RunState, RunStatus, StopCause, Subject,
 };
 use crate::workflow::schema::{Env, FailureKind};
 
@@ -48,6 +51,8 @@ pub struct Owner<'a> {
     runtime: Runtime,
     /// One for each call that is under way.
     switches: BTreeMap<EffectNo, KillSwitch>,
+    /// For each external agent that is at work: where it hears whether it may do what it has asked.
+    answers: BTreeMap<EffectNo, UnboundedSender<bool>>,
     was_terminated: Arc<AtomicBool>,
     sender: Sender<Occurrence>,
     receiver: Receiver<Occurrence>,
@@ -92,6 +97,7 @@ impl<'a> Owner<'a> {
             committer: Committer::new(ledger, state, actor)?,
             runtime,
             switches: BTreeMap::new(),
+            answers: BTreeMap::new(),
             was_terminated,
             sender,
             receiver,
@@ -122,9 +128,11 @@ impl<'a> Owner<'a> {
             }
             for recorded in &decided.events {
                 self.tidy_after(&recorded.event);
+                self.pass_on_answer(&recorded.event);
                 observer(self.state(), recorded);
             }
             if self.state().status != RunStatus::Running {
+                self.runtime.block_on(self.performer.close());
                 return Ok((self.committer.machine.into_state(), self.committer.duty));
             }
             occurrences = self.wait(version)?;
@@ -154,18 +162,34 @@ impl<'a> Owner<'a> {
         }
     }
 
-    /// A kill ends any call. TERM is passed on only to a command that changes nothing.
+    /// A kill ends any call. TERM is passed on only to a command that changes nothing, and a cancel to an external agent
+    /// that can take one.
     fn is_to_end(&self, effect: EffectNo) -> bool {
         self.state().effect(effect).is_some_and(|it| {
             let is_harmless = !it.is_mutation() && matches!(it.request.call, Call::Command(_));
             let is_terminated = is_harmless && self.was_terminated.load(Ordering::Relaxed);
-            self.state().kills(it.request.task) || (is_terminated && self.state().stops(it.request.task))
+            let is_cancelled = matches!(
+                (it.request.call.by_agent(), &self.state().stop),
+                (Some(ByAgent::Acp(_)), Some(StopCause::Cancel(_) | StopCause::Rejection(_)))
+            );
+            self.state().kills(it.request.task)
+                || ((is_terminated || is_cancelled) && self.state().stops(it.request.task))
         })
+    }
+
+    fn pass_on_answer(&self, committed: &Event) {
+        if let Event::ApprovalDecided { approval, ruling, .. } = committed
+            && let Some(Subject::Permission { effect, .. }) = self.state().approval(*approval).map(|it| &it.subject)
+            && let Some(agent) = self.answers.get(effect)
+        {
+            let _ = agent.send(*ruling == Ruling::Approved);
+        }
     }
 
     fn tidy_after(&mut self, committed: &Event) {
         let Event::EffectEnded { effect, ending } = committed else { return };
         self.switches.remove(effect);
+        self.answers.remove(effect);
         if let Ending::Answered(Answer::Exited(exited)) = &**ending {
             log_paths(self.ledger.layout(), &self.state().effect_id(*effect)).remove_recorded(exited);
         }
@@ -208,8 +232,11 @@ impl<'a> Owner<'a> {
         }
         let (performer, kill) = (Arc::clone(&self.performer), switch.signal());
         self.switches.insert(effect, switch);
+        let ((answer, answers), teller) = (unbounded_channel(), sender.clone());
+        let tell = Box::new(move |word| _ = teller.send(Occurrence::Input(Input::Heard { effect, word })));
+        self.answers.extend(action.order().call.by_agent().map(|_| (effect, answer)));
         let performing = async move {
-            let ending = Arc::clone(&performer).perform(action, kill).await;
+            let ending = Arc::clone(&performer).perform(action, kill, Liaison { tell, answers }).await;
             if is_output { performer.store_large_output(ending).await } else { ending }
         };
         self.runtime.spawn(async move {

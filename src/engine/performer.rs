@@ -1,5 +1,6 @@
 //! Takes committed actions to whatever can perform them.
 
+use crate::effects::Liaison;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -17,7 +18,12 @@ use crate::{effects, registry};
 
 pub fn site(state: &RunState) -> Site {
     let own = Site::of(&state.plan, state.header.workspace.clone());
-    Site { secrets: state.secrets(), former_env_files: state.header.env_files.clone(), ..own }
+    Site {
+        workflow: state.header.file.clone(),
+        secrets: state.secrets(),
+        former_env_files: state.header.env_files.clone(),
+        ..own
+    }
 }
 
 pub fn log_paths(layout: &Layout, effect: &EffectId) -> LogPaths {
@@ -37,15 +43,24 @@ impl Performer {
         // If this fails, so does each effect that needs the folder, with a message of its own.
         let _ = create_private_folder(&layout.run(&state.header.id));
         let world = World::new(layout.processes(&state.header.id));
-        Self { world, site: Mutex::new(site(state).into()), layout: layout.clone(), registry }
+        Self {
+            world,
+            site: Mutex::new(Site { ledger: layout.database().to_owned(), ..site(state) }.into()),
+            layout: layout.clone(),
+            registry,
+        }
     }
 
     /// Takes in the secrets of the tasks that patches have added.
     pub fn catch_up(&self, state: &RunState) {
-        *self.site.lock() = site(state).into();
+        *self.site.lock() = Site { ledger: self.layout.database().to_owned(), ..site(state) }.into();
     }
 
-    pub async fn perform(self: Arc<Self>, action: OwnerAction, kill: Kill) -> Ending {
+    pub async fn close(&self) {
+        self.world.close().await;
+    }
+
+    pub async fn perform(self: Arc<Self>, action: OwnerAction, kill: Kill, liaison: Liaison) -> Ending {
         let logs = log_paths(&self.layout, &action.order().effect);
         let site = Arc::clone(&self.site.lock());
         let order = match action {
@@ -53,11 +68,11 @@ impl Performer {
             OwnerAction::Perform(order) => order,
         };
         let Call::Chore(chore) = order.call.clone() else {
-            return self.world.perform(&site, &order, &logs, kill).await;
+            return self.world.perform(&site, &order, &logs, kill, liaison).await;
         };
         match *chore {
             Chore::Look(call) => {
-                self.world.perform(&site, &Order { call: Call::File(call), ..order }, &logs, kill).await
+                self.world.perform(&site, &Order { call: Call::File(call), ..order }, &logs, kill, liaison).await
             }
             Chore::Describe { server, name } => self.world.describe(&site, &server, &name, kill).await,
             other => tokio::task::spawn_blocking(move || self.chore(&site, other))

@@ -197,6 +197,10 @@ impl BlobReader for OutputBlobs {
     fn json(&self, blob: Blob) -> Result<Arc<Value>, Unreadable> {
         self.read(blob, BlobForm::Json)
     }
+
+    fn let_go(&self) {
+        self.latest.lock().clear();
+    }
 }
 
 #[cfg(test)]

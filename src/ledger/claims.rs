@@ -19,6 +19,7 @@ pub struct StoredClaim {
     pub holder: LockHolder,
     pub is_waiting: bool,
     pub is_freed: bool,
+    pub has_finished: bool,
     pub is_on_worker: bool,
     pub command: Option<EffectId>,
 }
@@ -27,8 +28,8 @@ impl Ledger {
     /// The claims that come before that of a task, or with none that of the run: any that has been granted, and then
     /// the first waiter of each run.
     pub fn claims_ahead(&self, header: &Header, name: &str, task: Option<TaskIx>) -> Result<Vec<StoredClaim>> {
-        const READ: &str = "SELECT id, label, standing, effect, on_worker";
-        const IS_OTHER: &str = "name = ?1 AND id != ?2 AND (task != -1 OR (NOT finished AND lineage != ?3))";
+        const READ: &str = "SELECT id, label, standing, effect, on_worker, finished";
+        const IS_OTHER: &str = "name = ?1 AND id != ?2 AND (task != -1 OR lineage != ?3)";
         let query = format!(
             "{READ}, -1 AS place FROM claims INDEXED BY claims_taken JOIN runs ON key = run
                  WHERE {IS_OTHER} AND standing != 'waiting'
@@ -44,10 +45,11 @@ impl Ledger {
                 command: row
                     .get::<_, Option<u32>>(3)?
                     .map(|number| EffectId { run: run.clone(), number: EffectNo(number) }),
-                holder: LockHolder { run, task: row.get(1)? },
+                holder: LockHolder { run, task: row.get(1)?, is_stalled: false },
                 is_waiting: standing == "waiting",
                 is_freed: standing == "freed",
                 is_on_worker: row.get(4)?,
+                has_finished: row.get(5)?,
             })
         };
         self.rows(&query, params![name, header.id.as_str(), header.lineage.0, column(task), i64::MAX], read)

@@ -19,7 +19,8 @@ record! {
     /// A workflow as a scheduler last saw it. With this, a slot can be reported even while the file does not load.
     pub struct SeenSchedule {
         pub schedule: Schedule,
-        pub workspace: PathBuf,
+        pub file: PathBuf,
+pub workspace: PathBuf,
         pub hooks: Plan,
     }
 }

@@ -1,5 +1,6 @@
 //! Records an operator's decisions on a run. The ledger is the only channel: a live owner finds them there.
 
+use crate::effects::EFFECT_VARIABLE;
 use std::collections::BTreeMap;
 
 use super::error::Result;
@@ -9,8 +10,8 @@ use crate::engine::now;
 use crate::run::rules::patch;
 use crate::run::rules::signals::signal_for;
 use crate::run::{
-    ApprovalId, ApprovalNo, Decision, History, NextStep, Proposer, Refusal, Revision, RunId, RunState, RunStatus,
-    Subject, proposed_revision, record,
+    ApprovalId, ApprovalNo, Decision, EffectId, History, JournalPart, NextStep, Proposer, Refusal, Revision, RunId,
+    RunState, RunStatus, Subject, proposed_revision, record,
 };
 use crate::workflow;
 use crate::workflow::TaskIx;
@@ -55,6 +56,11 @@ impl Store {
 
     pub fn reject(&self, id: &ApprovalId, reason: Option<&str>) -> Result<RunState> {
         self.decide_on(&id.run, &Decision::Reject(id.number), reason)
+    }
+
+    /// As [`Self::reject`], and the run stops even where it could go on without.
+    pub fn reject_and_stop(&self, id: &ApprovalId, reason: Option<&str>) -> Result<RunState> {
+        self.decide_on(&id.run, &Decision::RejectAndStop(id.number), reason)
     }
 
     /// The revision that approving a waiting proposal would make now, or why it is stale.
@@ -107,6 +113,7 @@ impl Store {
         let history = if matches!(decision, Decision::Cancel | Decision::Kill) {
             History::default()
         } else {
+            self.check_is_no_agent()?;
             self.others(state)?
         };
         let reason = reason.map(|reason| Masking::of(state).text(reason));
@@ -115,6 +122,21 @@ impl Store {
         let events = record(state, &history, decision, &self.signed(reason.as_deref()), now())?;
         writer.record(state, now(), events)?;
         Ok(writer.commit()?)
+    }
+
+    /// An eager model must not answer for the person who is to check it. This is no sandbox: it goes by a variable.
+    fn check_is_no_agent(&self) -> Result<()> {
+        let Some(id) = std::env::var(EFFECT_VARIABLE).ok().and_then(|id| id.parse::<EffectId>().ok()) else {
+            return Ok(());
+        };
+        let state = self.ledger()?.summary(&id.run)?.map(|_| self.load(&id.run)).transpose()?;
+        let request = state.as_ref().and_then(|state| Some(&state.effect(id.number)?.request));
+        if request.is_some_and(|it| it.part == JournalPart::Conversation || it.tool.is_some()) {
+            let message =
+                format!("an agent started this process, as effect {id}, so it may not decide anything in this ledger");
+            return Err(Refusal::safety("started_by_agent", message, "leave the decision to a person").into());
+        }
+        Ok(())
     }
 
     /// The mutations of the other runs of a run's lineage.

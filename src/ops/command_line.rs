@@ -72,6 +72,10 @@ impl Store {
                 .arg(approval)
                 .each("--input", fields.iter().map(|name| format!("{name}=VALUE"))),
             NextStep::Signal { run, name } => self.command("signal").arg(run).arg(name),
+            NextStep::Continue { file: Some(file), run, task } => {
+                self.command("repair").arg(self.typed_path(file)).arg(run).each("--continue", [task])
+            }
+            NextStep::Continue { file: None, run, task } => self.command("retry").arg(run).each("--continue", [task]),
             NextStep::RunSlot { file, slot } => self.command("run").arg(self.typed_path(file)).each("--slot", [slot]),
 
             NextStep::ListHooks => self.command("hooks list"),
@@ -118,6 +122,7 @@ impl Store {
             .each("--supply", options.supply.keys().map(|task| format!("{task}=FILE")))
             .each("--repeat", &options.repeat)
             .each("--keep", &options.keep)
+            .each("--continue", &options.continues)
             .each("--unrelated", &options.unrelated)
             .each("--action", options.actions.iter().map(|(task, action)| format!("{task}={action}")))
             .args(request.again.then_some("--again"))

@@ -22,6 +22,9 @@ macro_rules! examples {
 const EXAMPLES: &[(&str, &str)] = examples![
     "billing/bank.sh",
     "billing/billing.yaml",
+    "coding/coding.yaml",
+    "coding/stats.py",
+    "coding/test_stats.py",
     "deploy/deploy.yaml",
     "deploy/fleet.sh",
     "invoices/bank.env",

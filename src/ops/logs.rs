@@ -6,8 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use super::store::Store;
-use crate::run::{Answer, Call, Captured, Effect, EffectId, JournalPart, Message, RunState};
-use crate::workflow::schema::OutputFormat;
+use crate::run::{Answer, ByAgent, Call, Captured, Effect, EffectId, JournalPart, Message, RunState};
+use crate::workflow::schema::{FailureKind, OutputFormat};
 use crate::workflow::{TaskIx, Work, spelling};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,8 +71,9 @@ impl Store {
         for (number, effect) in state.journal(task) {
             match effect.request.call.stands_in_for() {
                 Some(made) if effect.request.part == JournalPart::Conversation => sections.push(taken(effect, made)),
-                None if effect.started_at.is_some() && !effect.is_chore() => {
-                    sections.extend(sections_of(effect, self.layout().logs(&state.effect_id(number))));
+                None if (effect.was_made() || effect.ending().is_some()) && !effect.is_chore() => {
+                    let made = effect.request.continues.clone().unwrap_or_else(|| state.effect_id(number));
+                    sections.extend(sections_of(effect, self.layout().logs(&made)));
                 }
                 _ => {}
             }
@@ -98,16 +99,28 @@ fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSectio
         ..LogSection::text(titled(what), recorded.unwrap_or_default())
     };
     match (&effect.request.call, effect.answer()) {
+        _ if let Some(no) = effect.failure().filter(|it| it.kind == FailureKind::Rejected) => {
+            vec![LogSection::text(titled("rejected"), no.message)]
+        }
         (Call::Command(_), answer) => {
+            let is_acp = matches!(effect.request.call.by_agent(), Some(ByAgent::Acp(_)));
             let [out, err] = if let Some(Answer::Exited(exited)) = answer { exited.whole_logs() } else { [None; 2] };
-            vec![stream("stdout", stdout, out), stream("stderr", stderr, err)]
+            if is_acp {
+                vec![stream("transcript", stderr, err)]
+            } else {
+                vec![stream("stdout", stdout, out), stream("stderr", stderr, err)]
+            }
         }
         (Call::Model(call), answer) => {
             let mut sections = Vec::new();
             if let Some(Message::User(prompt)) = call.messages.last().map(AsRef::as_ref) {
                 sections.push(LogSection::text(titled(&format!("to {}", call.agent)), prompt));
             }
-            sections.push(stream(&call.agent, stdout, None));
+            sections.push(stream(
+                &call.agent,
+                stdout,
+                if let Some(Answer::Reply(reply)) = answer { Some(&reply.text) } else { None },
+            ));
             if let Some(Answer::Reply(reply)) = answer {
                 for tool in &reply.tool_calls {
                     sections.push(LogSection::text(format!("{} calls {}", call.agent, tool.name), &tool.arguments));
@@ -122,6 +135,9 @@ fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSectio
             vec![LogSection::text(titled(&call.to_string()), text)]
         }
         (_, Some(Answer::Tool(Ok(value)))) => vec![LogSection::text(titled("result"), value.to_string())],
+        (Call::File(_), _) if let Some(failure) = effect.failure() => {
+            vec![LogSection::text(titled("failed"), failure.message)]
+        }
         _ => Vec::new(),
     }
 }
@@ -131,6 +147,7 @@ fn prefix(effect: &Effect) -> Option<String> {
     request.tool.clone().or(match request.part {
         JournalPart::Remedy(_) => Some("recovery action".to_owned()),
         JournalPart::Validation(_) => Some("validator".to_owned()),
+        JournalPart::Summary { .. } => Some("summary".to_owned()),
         JournalPart::Replan => Some("replanner".to_owned()),
         JournalPart::PatchGate => Some("patch approval".to_owned()),
         _ => (request.attempt > 1).then(|| format!("attempt {}", request.attempt)),

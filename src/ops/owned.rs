@@ -116,6 +116,9 @@ impl Owned {
         })?;
         drop(lock);
         note_stop(store.ledger()?, &ended.0);
+        if let Some(why) = telemetry.and_then(Telemetry::finish) {
+            warn(&format!("some spans were not exported: {why}"));
+        }
         Ok(ended)
     }
 
@@ -139,11 +142,15 @@ impl Owned {
     }
 }
 
+/// Standard error is the terminal of a run in the foreground, and the owner's log of any other.
+fn warn(text: &str) {
+    let _ = writeln!(io::stderr(), "warning: {text}");
+}
+
 /// The run's exporter, if one is wanted, told of what was recorded while the run had no owner.
 fn telemetry(store: &Store, state: &RunState) -> Result<Option<Telemetry>> {
-    let mut telemetry = Telemetry::from_env().unwrap_or_else(|error| {
-        // Standard error is the terminal of a run in the foreground, and the owner's log of any other.
-        let _ = writeln!(io::stderr(), "warning: no traces are exported: {error}");
+    let mut telemetry = Telemetry::from_env(&state.header.trace_id).unwrap_or_else(|error| {
+        warn(&format!("no traces are exported: {error}"));
         None
     });
     if let Some(telemetry) = &mut telemetry {

@@ -18,7 +18,7 @@ use crate::run::{Alert, NextStep, Occasion, Refusal, RunId, Time};
 use crate::workflow;
 use crate::workflow::calendar::Timetable;
 use crate::workflow::schema::Schedule;
-use crate::workflow::{Given, Problem, TextOr, Workflow, calendar};
+use crate::workflow::{Given, Problem, Task, TextOr, Workflow, calendar};
 
 /// What came of a look.
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ impl Store {
     pub fn look_at_schedule(&self, file: &Path, now: Time) -> Result<Looked> {
         let loaded = workflow::load(file, &Given { is_scheduled: true, ..Given::default() }).map_err(Error::from);
         let identity = match &loaded {
-            Ok(workflow) if workflow.plan.schedule.is_none() => return Err(self.end_schedule(workflow)),
+            Ok(workflow) if workflow.plan.schedule.is_none() => return self.end_schedule(workflow),
             Ok(workflow) => self.create().map(|()| Some(Identity::from(workflow)))?,
             Err(_) => {
                 self.ledger_once_made()?.map(|it| it.workflow_in(&workflow::real_path(file))).transpose()?.flatten()
@@ -83,11 +83,20 @@ impl Store {
         let read = |it: &Workflow| {
             Some(SeenSchedule {
                 schedule: it.plan.schedule.clone()?,
+                file: it.file.clone(),
                 workspace: it.workspace.clone(),
                 hooks: it.plan.for_hooks(),
             })
         };
         let Some(seen) = loaded.and_then(read).or_else(|| Some(stored.clone()?.0)) else { return Ok(None) };
+        if let Some((other, _)) = stored.as_ref().filter(|(it, _)| it.file != seen.file && it.file.exists()) {
+            let message = format!(
+                "{} has the `name` of {}, which is scheduled already, so its slots would never run",
+                shown_path(file),
+                shown_path(&other.file)
+            );
+            return Err(Refusal::input("shared_schedule", message, "give one of the two another `name`").into());
+        }
         let times = |it: &SeenSchedule| (it.schedule.cron.clone(), it.schedule.timezone.clone());
         let has_begun = stored.as_ref().is_none_or(|(before, _)| times(before) != times(&seen));
         let (mut through, mut passed_over) = (stored.as_ref().map_or(now, |(_, through)| *through), Vec::new());
@@ -159,15 +168,26 @@ impl Store {
         Ok(Some(record))
     }
 
-    fn end_schedule(&self, workflow: &Workflow) -> Error {
-        let end = |ledger: &Ledger| {
+    /// A workflow with no schedule may still have deadlines and hooks to be seen to.
+    fn end_schedule(&self, workflow: &Workflow) -> Result<Looked> {
+        let (identity, gone, mut passed_over) =
+            (Identity::from(workflow), Error::from(no_schedule(workflow)), Vec::new());
+        if let Some(ledger) = self.ledger_once_made()?
+            && let Some((seen, _)) = ledger.schedule(&identity)?.filter(|(it, _)| it.file == workflow.file)
+        {
+            while let Some(slot) = ledger.first_queued_slot(&identity)? {
+                passed_over.extend(self.refuse_slot(&identity, &workflow.file, &seen, slot, &gone)?);
+            }
             let writer = ledger.write()?;
-            Ok(writer.set_schedule(&workflow.into(), None).and_then(|()| writer.commit())?)
-        };
-        self.ledger_once_made()
-            .and_then(|ledger| ledger.map_or(Ok(()), end))
-            .err()
-            .unwrap_or_else(|| no_schedule(workflow).into())
+            writer.set_schedule(&identity, None).and_then(|()| writer.commit())?;
+        }
+        let has_deadline = |(_, task): (_, &Task)| task.work.only_waits() && task.timeout_seconds.is_some();
+        let is_tended = !workflow.plan.hooks.is_empty() || workflow.plan.tasks.iter().any(has_deadline);
+        if is_tended {
+            Ok(Looked { name: workflow.plan.name.clone(), passed_over, ..Looked::default() })
+        } else {
+            Err(gone)
+        }
     }
 
     /// What has become of the workflow's latest slots, newest first.

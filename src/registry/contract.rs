@@ -241,13 +241,35 @@ fn a_server_that_hangs_up_is_named_without_its_password() {
 
 #[test]
 #[ignore = "needs a PostgreSQL server: run .ci/postgres"]
-fn tls_in_postgres_trusts_only_a_known_authority() {
+fn tls_in_postgres_checks_a_certificate_as_far_as_its_mode_says() {
     let authority = env::var("OMATUI_TEST_POSTGRES_CA").expect("OMATUI_TEST_POSTGRES_CA is the server's authority");
     let place = Schema::new();
     assert_eq!(
         promote(&place.open_with(&format!("sslmode=verify-full&sslrootcert={authority}")), "a", "b"),
         Version(1)
     );
-    let error = place.open_with("sslmode=require").active().unwrap_err().to_string();
-    assert!(error.contains("certificate"), "{error}");
+    let stranger = authority.replace("ca.crt", "stranger.crt");
+    for checked in ["verify-full", "verify-ca", &format!("require&sslrootcert={stranger}")] {
+        let error = place.open_with(&format!("sslmode={checked}")).active().unwrap_err().to_string();
+        assert!(error.contains("certificate"), "{error}");
+    }
+    for taken in ["prefer", "require", &format!("verify-ca&sslrootcert={authority}")] {
+        place.open_with(&format!("sslmode={taken}")).active().unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: run .ci/postgres"]
+fn a_socket_in_postgres_is_named_in_any_of_libpqs_ways() {
+    let (folder, port) = (
+        env::var("OMATUI_TEST_POSTGRES_SOCKETS").unwrap(),
+        Schema::server().parse::<url::Url>().unwrap().port().unwrap(),
+    );
+    for url in [
+        format!("postgres:///postgres?user=postgres&host={folder}&port={port}"),
+        format!("postgres://postgres@/postgres?host={folder}&port={port}"),
+        format!("postgres://postgres@{}:{port}/postgres", folder.replace('/', "%2F")),
+    ] {
+        super::open(&url.parse().unwrap()).unwrap().active().unwrap();
+    }
 }

@@ -21,7 +21,9 @@ impl FromStr for Location {
         let invalid = |why: String| RegistryError::Address(why);
         match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => {
-                let url: Url = text.parse().map_err(|error: url::ParseError| invalid(error.to_string()))?;
+                let url: Url = with_user_as_parameter(text)
+                    .parse()
+                    .map_err(|error: url::ParseError| invalid(error.to_string()))?;
                 // What looks like a host and a path is then a user and a password, and would be shown.
                 if url[Position::BeforePath..].contains('@') {
                     return Err(invalid("write `/`, `?` and `#` in a password, and `@` after the host, as %XX".into()));
@@ -36,6 +38,17 @@ impl FromStr for Location {
             None => Ok(Self::Folder(text.into())),
         }
     }
+}
+
+/// libpq takes a user with no host, for a socket, which no URL may have.
+fn with_user_as_parameter(text: &str) -> String {
+    let parts = text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once("@/")?)));
+    let Some((scheme, (who, rest))) = parts.filter(|(_, (who, _))| !who.contains(['/', '?'])) else {
+        return text.to_owned();
+    };
+    let (who, sign) =
+        (who.replace('&', "%26").replacen(':', "&password=", 1), if rest.contains('?') { '&' } else { '?' });
+    format!("{scheme}:///{rest}{sign}user={who}")
 }
 
 impl Location {

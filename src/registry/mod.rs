@@ -4,6 +4,7 @@
 //! `archive`, once; a store only reads that archive and amends it atomically. Nothing is cached, so a running engine
 //! sees a change at its next failure.
 
+mod access;
 mod archive;
 #[cfg(test)]
 mod contract;

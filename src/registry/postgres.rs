@@ -1,23 +1,18 @@
 //! The registry as two PostgreSQL tables. Each call is one connection and one transaction.
 
-use std::error::Error;
+use super::access::Access;
+use super::access::Fault;
+use super::access::causes;
 use std::time::Duration;
-use std::{env, iter, panic, thread};
+use std::{env, panic, thread};
 
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
-use tokio_postgres::config::SslMode;
-use tokio_postgres::{Client, Config, IsolationLevel, NoTls, Transaction};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{IsolationLevel, Transaction};
 use url::Url;
 
 use super::archive::{Amendment, Archive, ArchiveStore, Decide};
 use super::error::RegistryError;
 use super::location::Location;
 use super::policy::{Activation, ChangeKind, Version};
-use crate::effects::tls_provider;
 
 /// For a whole call, so that a silent server is an error and not a hang.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -29,54 +24,17 @@ const SCHEMA: &str = "
     CREATE TABLE omatui_policy_history (entry bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, change json NOT NULL);
 ";
 
-/// A [`RegistryError`], or any other reason why the server could not be used.
-type Fault = Box<dyn Error + Send + Sync>;
-
 pub(super) struct Postgres {
     location: String,
-    config: Config,
-    /// A PEM file of the only authorities to trust. Without one, the system's are.
-    root_certificate: Option<String>,
+    access: Access,
 }
 
 impl Postgres {
-    /// Takes out the libpq parameters that the driver does not know. A certificate is checked in every TLS mode.
     pub fn new(url: &Url) -> Result<Self, RegistryError> {
-        let root_certificate = url.query_pairs().find(|(key, _)| key == "sslrootcert").map(|(_, path)| path.into());
-        let parameters = url.query().unwrap_or_default().split('&').filter_map(|parameter| match parameter {
-            "sslmode=verify-ca" | "sslmode=verify-full" => Some("sslmode=require"),
-            _ => Some(parameter).filter(|_| !parameter.starts_with("sslrootcert=")),
-        });
-        let mut plain = url.clone();
-        plain.set_query(Some(&parameters.collect::<Vec<_>>().join("&")));
-        let mut config: Config = plain.as_str().parse().map_err(|error| RegistryError::Address(causes(&error)))?;
-        if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
-            config.password(password);
-        }
-        Ok(Self { location: Location::Postgres(url.clone()).to_string(), config, root_certificate })
-    }
-
-    fn tls(&self) -> Result<MakeRustlsConnect, Fault> {
-        let builder = ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
-        let Some(path) = self.root_certificate.as_ref().filter(|path| *path != "system") else {
-            return Ok(MakeRustlsConnect::new(builder.with_platform_verifier()?.with_no_client_auth()));
-        };
-        let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_file_iter(path).map_err(|error| format!("{path}: {error}"))? {
-            roots.add(certificate?)?;
-        }
-        Ok(MakeRustlsConnect::new(builder.with_root_certificates(roots).with_no_client_auth()))
-    }
-
-    async fn connect(&self) -> Result<Client, Fault> {
-        if self.config.get_ssl_mode() == SslMode::Disable {
-            let (client, connection) = self.config.connect(NoTls).await?;
-            tokio::spawn(connection);
-            return Ok(client);
-        }
-        let (client, connection) = self.config.connect(self.tls()?).await?;
-        tokio::spawn(connection);
-        Ok(client)
+        Ok(Self {
+            location: Location::Postgres(url.clone()).to_string(),
+            access: Access::of(url, |name| env::var(name).ok())?,
+        })
     }
 
     /// Runs on a thread of its own, so that the caller may or may not be inside a runtime.
@@ -113,7 +71,7 @@ impl Postgres {
 impl ArchiveStore for Postgres {
     fn read(&self) -> Result<Archive, RegistryError> {
         self.block_on(async {
-            let mut client = self.connect().await?;
+            let mut client = self.access.connect().await?;
             let snapshot = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true);
             Ok(self.load(&snapshot.start().await?).await?.unwrap_or_default())
         })
@@ -121,7 +79,7 @@ impl ArchiveStore for Postgres {
 
     fn amend(&self, decide: Decide<'_>) -> Result<Activation, RegistryError> {
         self.block_on(async {
-            let mut client = self.connect().await?;
+            let mut client = self.access.connect().await?;
             // Whatever the server's default, the reads after the lock must see what its last holder wrote.
             let transaction = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
             transaction.batch_execute(LOCK).await?;
@@ -140,9 +98,4 @@ impl ArchiveStore for Postgres {
             Ok(change)
         })
     }
-}
-
-/// The driver's own messages say only "db error" and the like; the reason is further down.
-fn causes(error: &(dyn Error + 'static)) -> String {
-    iter::successors(Some(error), |&error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

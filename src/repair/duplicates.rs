@@ -23,14 +23,24 @@ impl<'a> RepairGuard<'a> {
     }
 
     /// What the guard says to executing `task`, given its lineage and the other runs of its job.
-    pub fn of_task(&self, preview: &RunState, task: TaskIx) -> Option<Objection> {
-        let (Situation { history, elsewhere, .. }, definition) = (self.situation, &preview.plan.tasks[task]);
-        let past = history.of_task(definition).chain(self.renamed(preview, task));
-        let permit = elsewhere.permit(preview, task, past.cloned());
+    pub fn of_task(&self, preview: &RunState, task: TaskIx, is_continued: bool) -> Option<Objection> {
+        let (Situation { history, elsewhere, source, .. }, definition) = (self.situation, &preview.plan.tasks[task]);
+        // A conversation that goes on makes none of its calls again.
+        let is_behind =
+            |it: &&Mutation| is_continued && !it.is_in_doubt() && history.descends(&source.header.id, &it.effect.run);
+        let past =
+            Vec::from_iter(history.of_task(definition).filter(|it| !is_behind(it)).chain(self.renamed(preview, task)))
+                .into_iter();
+        // Whoever types `--repeat` again must not repeat what the same command did the first time.
+        let of_siblings = past.clone().filter(|it| !history.descends(&source.header.id, &it.effect.run));
+        let beside = Question::new(Asker::Plan, Proposed::Task(&preview.plan, definition)).given(of_siblings.cloned());
+        let is_siblings = matches!(beside, Permit::Blocked(_));
+        let permit = if is_siblings { beside } else { elsewhere.permit(preview, task, past.cloned()) };
         let is_done = matches!(&permit, Permit::Blocked(it) if matches!(it.risk(), Some(RepeatRisk::Repeat | RepeatRisk::Duplicate)));
         let mut objection = self.objection(&preview.plan.tasks.id_to_show(definition), permit)?;
         if let Objection::Block(Block { remedies, .. }) = &mut objection {
             remedies.retain(|remedy| *remedy != Remedy::Again || elsewhere.lets_again_pass(preview, task));
+            remedies.retain(|remedy| !(is_siblings && matches!(remedy, Remedy::Repeat { .. })));
             let can_be_supplied = is_done && preview.task(task).needs.open == 0;
             remedies.extend(can_be_supplied.then(|| Remedy::Supply { task: definition.id.clone() }));
         }

@@ -6,6 +6,7 @@
 mod clean_ups;
 mod compare;
 mod compensation;
+mod continuation;
 mod draft;
 mod duplicates;
 mod examine;

@@ -21,6 +21,8 @@ pub struct RepairOptions {
     pub repeat: BTreeSet<String>,
     /// The finished tasks to leave as they are, with their descendants.
     pub keep: BTreeSet<String>,
+    /// The agents' tasks whose conversations go on from where they stopped.
+    pub continues: BTreeSet<String>,
     /// Recovery actions to take before a task runs again.
     pub actions: BTreeMap<String, String>,
     /// Globs of the files, variables and clean-ups that do not matter to what is reused.
@@ -116,6 +118,10 @@ impl RepairOptions {
 
     pub(super) fn repeats(&self, task: &Task) -> bool {
         is_among(&self.repeat, task)
+    }
+
+    pub(super) fn continues(&self, task: &Task) -> bool {
+        is_among(&self.continues, task)
     }
 
     pub(super) fn keeps(&self, task: &Task) -> bool {

@@ -1,8 +1,10 @@
 //! One walk over the target, needs first, which records each task's fate and whatever stands in its way.
 
+use super::continuation;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
+use super::compare::Comparison;
 use super::draft::Draft;
 use super::duplicates::{Objection, RepairGuard};
 use super::examine::{Examination, TaskDecision, awaits_only_its_list};
@@ -11,7 +13,7 @@ use super::report::{Block, Fate, PlannedTask, label};
 use super::reuse::Candidate;
 use crate::run::{ChoiceSource, Event, Ladder, Refusal, Remedy, Signature, Unrelated};
 use crate::workflow::schema::Secret;
-use crate::workflow::{Builtin, Digest, Problem, TaskId, TaskIx, Work, parts};
+use crate::workflow::{Builtin, Digest, Problem, Task, TaskId, TaskIx, Work, parts};
 
 pub struct Pass<'a> {
     pub draft: Draft<'a>,
@@ -20,6 +22,7 @@ pub struct Pass<'a> {
     pub roots: Vec<TaskId>,
     pub blocks: Vec<Block>,
     pub warnings: Vec<String>,
+    pub continuable: Vec<TaskId>,
     /// The files that are put back or have a block of their own, and those that the operator called unrelated.
     pub seen_to: BTreeSet<String>,
     pub unrelated: Unrelated,
@@ -33,6 +36,13 @@ pub struct Pass<'a> {
     to_keep: BTreeSet<TaskIx>,
     /// Those that come after a fan-out which is gathered anew, and for which `--keep` is a way on.
     follows_a_fan_out: BTreeSet<TaskIx>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Conversing {
+    Anew,
+    CouldContinue,
+    Continued,
 }
 
 impl<'a> Pass<'a> {
@@ -63,6 +73,7 @@ impl<'a> Pass<'a> {
             roots: Vec::new(),
             blocks: Vec::new(),
             warnings: Vec::new(),
+            continuable: Vec::new(),
             overshadowed: vec![false; order.len()],
             memory_writer: None,
             follows_a_fan_out: BTreeSet::new(),
@@ -123,15 +134,34 @@ impl<'a> Pass<'a> {
         let leave = (can_be_left && self.follows_a_fan_out.contains(&task))
             .then(|| Remedy::Keep { task: definition.id.clone() });
         let (old, comparison) = candidate.map(|it| (it.old, it.comparison)).unzip();
-        let (disposition, reason) = self.accept(task, old, finding)?;
+        let (disposition, mut reason) = self.accept(task, old, finding)?;
+        let conversation = if disposition == Fate::Execute {
+            self.converse(task, old.zip(comparison.as_ref()))?
+        } else {
+            Conversing::Anew
+        };
+        self.continuable.extend((conversation != Conversing::Anew).then(|| definition.id.clone()));
+        if conversation == Conversing::Continued {
+            reason = format!("{reason}; its conversation goes on");
+        }
 
         let overshadowed =
             disposition == Fate::Blocked || definition.needs.iter().any(|need| self.overshadowed[need.position()]);
         (self.overshadowed[task.position()], self.fates[task.position()]) = (overshadowed, Some(disposition));
         match (disposition == Fate::Execute && !overshadowed)
-            .then(|| self.guard.of_task(&self.draft.preview, task))
+            .then(|| self.guard.of_task(&self.draft.preview, task, conversation == Conversing::Continued))
             .flatten()
         {
+            Some(Objection::Block(mut block))
+                if conversation == Conversing::CouldContinue
+                    && !matches!(
+                        block.remedies.first(),
+                        Some(Remedy::Reconcile { .. } | Remedy::RepairInstead { .. })
+                    ) =>
+            {
+                block.remedies.insert(0, Remedy::Continue { task: definition.id.clone() });
+                self.blocks.push(block);
+            }
             Some(Objection::Block(block)) if let Some(leave) = leave => self.blocks.push(block.or(leave)),
             Some(Objection::Block(block)) if can_be_kept => {
                 self.blocks.push(block.or(Remedy::Waive { task: definition.id.clone() }))
@@ -154,6 +184,41 @@ impl<'a> Pass<'a> {
             changes: comparison.iter().flat_map(|it| it.all()).cloned().collect(),
         });
         Ok(())
+    }
+
+    /// Carries the conversation of a task that is to run over, if the operator asked for that.
+    fn converse(&mut self, task: TaskIx, before: Option<(TaskIx, &Comparison)>) -> Result<Conversing, Refusal> {
+        let plan = self.draft.preview.plan.clone();
+        let definition = &plan.tasks[task];
+        self.draft.preview.header.continued.remove(definition.identity());
+        let is_asked = self.draft.options.continues(definition);
+        // The name of a fan-out means those of its items that had begun.
+        let is_named = definition.own_names().any(|name| self.draft.options.continues.contains(&*name))
+            && definition.work != Work::Gather;
+        let has_begun = before.is_some_and(|(old, _)| self.draft.situation.source.can_continue(old));
+        if !has_begun && !is_named {
+            return Ok(Conversing::Anew);
+        }
+        let obstacle =
+            before.map_or(Some("it is new".to_owned()), |(old, it)| continuation::obstacle(&self.draft, task, old, it));
+        match (obstacle, before.filter(|_| is_asked)) {
+            (Some(why), _) if is_asked => {
+                let message = format!("`{}` cannot be continued, because {why}", definition.name());
+                Err(Refusal::input("cannot_continue", message, "leave `--continue` out, and it starts afresh"))
+            }
+            (Some(_), _) => Ok(Conversing::Anew),
+            (None, Some((old, _))) => {
+                continuation::carry(&mut self.draft, task, old);
+                Ok(Conversing::Continued)
+            }
+            (None, None) => {
+                self.warnings.push(format!(
+                    "`{0}` starts afresh; `--continue {0}` would go on with its conversation",
+                    definition.id
+                ));
+                Ok(Conversing::CouldContinue)
+            }
+        }
     }
 
     fn accept(&mut self, task: TaskIx, old: Option<TaskIx>, finding: TaskDecision) -> Result<(Fate, String), Refusal> {
@@ -252,7 +317,10 @@ fn waived(Draft { situation, options, preview, .. }: &Draft<'_>) -> Vec<String> 
 /// The tasks that `--repeat` names or that are set up anew, in order. One that a dropped revision added may be in neither run any more.
 fn repeats(Draft { situation, options, preview, orders, .. }: &Draft<'_>) -> Vec<TaskId> {
     let tasks = preview.plan.tasks.iter().chain(situation.source.plan.tasks.iter());
-    let present = tasks.filter(|(_, task)| options.repeats(task)).map(|(_, task)| task.id.clone());
+    let is_repeated = |task: &Task| {
+        options.repeats(task) || (options.continues(task) && situation.source.header.may_repeat(&task.id))
+    };
+    let present = tasks.filter(|(_, task)| is_repeated(task)).map(|(_, task)| task.id.clone());
     let past = situation
         .history
         .all()

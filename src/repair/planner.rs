@@ -14,7 +14,7 @@ use super::unproven::Doubts;
 use super::{clean_ups, gates};
 use crate::run::{Files, Outcome, Refusal, Remedy, Revision, SkipCause};
 use crate::workflow::schema::{ApprovalMode, Asking, Data, Gate, Safety};
-use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Work, spelling};
+use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Tasks, Work, spelling};
 
 /// Plans a repair. A plan that may not run is still a plan, with its blocks; only senseless options are refused.
 pub fn plan(situation: &Situation<'_>, typed: &RepairOptions) -> Result<RepairPlan, Refusal> {
@@ -110,7 +110,8 @@ fn check_names(pass: &mut Pass<'_>) -> Result<(), Refusal> {
         .filter(|name| !is_gone(name))
         .chain(options.supply.keys())
         .chain(options.actions.keys())
-        .chain(&options.keep);
+        .chain(&options.keep)
+        .chain(&options.continues);
     if let Some(name) = named.chain(options.repeat.iter().filter(|name| !is_past(name))).find(is_unknown) {
         let problem = unknown(name);
         return Err(Refusal::input("unknown_task", problem.message, problem.hint));
@@ -155,10 +156,20 @@ fn remove_tasks(pass: &mut Pass<'_>) {
     let executing =
         plan.tasks.iter().map(|(task, _)| task).filter(|it| pass.tasks[it.position()].disposition == Fate::Execute);
     let renamed = pass.guard.of_renamed(&pass.draft.preview, &executing.collect::<Vec<_>>());
-    for (_, task, run) in source.listed_tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none())
+    // An item that is known by another key is the same work all the same.
+    let valued = |tasks: &Tasks, task: TaskIx| {
+        Digest::of(&(tasks.written(&tasks[task]).name, Vec::from_iter(tasks.and_calls(task).map(Task::item))))
+    };
+    let new_items = plan.tasks.iter().zip(&pass.tasks).filter(|((_, task), it)| is_new(it) && task.origin.is_some());
+    let new_items = HashSet::<_>::from_iter(new_items.map(|((task, _), _)| valued(&plan.tasks, task)));
+    for (old, task, run) in
+        source.listed_tasks().filter(|(_, task, _)| plan.tasks.counterpart(task.identity()).is_none())
     {
         pass.object(match run.added_by {
             Some(_) => pass.guard.of_dropped(&pass.draft.preview, task),
+            None if new_items.contains(&valued(&source.plan.tasks, old)) => {
+                pass.guard.of_dropped(&pass.draft.preview, task)
+            }
             None => pass.guard.of_removed(task, newcomer),
         });
         // A harmless task is renamed without a question, but what follows it may then be unable to run again.
@@ -177,6 +188,7 @@ fn remove_tasks(pass: &mut Pass<'_>) {
                 None if run.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Unlisted) => {
                     "it is no longer listed".to_owned()
                 }
+                None if new_items.contains(&valued(&source.plan.tasks, old)) => "its `key` has changed".to_owned(),
                 None => "it is no longer in the workflow".to_owned(),
             },
             source_state: Some(run.status()),
@@ -207,7 +219,7 @@ fn note_blind_spots(pass: &mut Pass<'_>, doubts: &Doubts) {
 }
 
 fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven: Option<Unproven>) -> RepairPlan {
-    let Pass { draft, mut tasks, mut blocks, mut warnings, roots, .. } = pass;
+    let Pass { draft, mut tasks, mut blocks, mut warnings, roots, continuable, .. } = pass;
     let Draft { situation, options, mut preview, opening, unstored, .. } = draft;
     let (source, plan) = (situation.source, preview.plan.clone());
     suggest_roots(&mut blocks, &roots);
@@ -243,7 +255,14 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven
     preview.header.roots.clone_from(&roots);
     let target_workflow_digest = Digest::of(&plan);
     preview.header.unrelated.clone_from(&doubts.unrelated);
-    let said = (&options.supply, &options.actions, &doubts.unrelated, &doubts.excused_at, &preview.header.asked_again);
+    let said = (
+        &options.supply,
+        &options.actions,
+        &options.continues,
+        &doubts.unrelated,
+        &doubts.excused_at,
+        &preview.header.asked_again,
+    );
     let plan_digest = Digest::of(&(target_workflow_digest, &tasks, &blocks, said, &unstored, &doubts.assumed));
     let shown = |inputs: &Data| inputs.iter().map(|(name, value)| (name.clone(), spelling::json(value))).collect();
     RepairPlan {
@@ -262,6 +281,7 @@ fn summarise(pass: Pass<'_>, restored_artifacts: Files, doubts: Doubts, unproven
         changed_tasks: ids(&|task| !task.changes.is_empty()),
         changed_inputs: differences(shown(&source.plan.inputs), shown(&plan.inputs)),
         unknown_lists,
+        continuable,
         blocked_reuse: blocks,
         unproven,
         assumed: doubts.assumed,

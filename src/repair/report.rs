@@ -30,6 +30,8 @@ pub struct RepairPlan {
     pub changed_inputs: Vec<Change>,
     /// The fan-outs whose lists are made anew. Their items here are those that they had in the source.
     pub unknown_lists: Vec<TaskId>,
+    /// The tasks that run, and whose conversations go on or could.
+    pub continuable: Vec<TaskId>,
     pub blocked_reuse: Vec<Block>,
     /// What the first block is about, if that is the one for results which cannot be proven.
     pub unproven: Option<Unproven>,

@@ -1,5 +1,7 @@
 //! Holds each reused task against the files and variables that have changed since it ran.
 
+use crate::run::rules::listing::item_files;
+use crate::workflow::Command;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -8,10 +10,11 @@ use std::rc::Rc;
 use super::pass::Pass;
 use super::report::Fate;
 use super::timeline::{FileChange, Happened, Timeline, extension};
-use crate::run::rules::dependence::{commands_of, named_by, named_in_scripts, variables_of};
+use crate::run::rules::dependence::{CurrentFiles, commands_of, named_by, named_in_scripts, variables_of};
 use crate::run::rules::job::reads_of;
 use crate::run::{Note, RunState, Special, Time};
 use crate::workflow::paths::{PathSet, from_workspace};
+use crate::workflow::shell::Named;
 use crate::workflow::{Task, TaskId, TaskIx, Work};
 
 /// A reason to doubt a result.
@@ -49,7 +52,7 @@ struct Since {
 
 /// What the plan's commands do with files, taken together.
 struct Usage {
-    /// The scripts that only tasks which run again start.
+    /// The scripts that only tasks which run again start, and the files that are those tasks' items.
     fresh_scripts: PathSet,
     /// The files that tasks only append to.
     logs: BTreeSet<String>,
@@ -90,7 +93,12 @@ impl<'p, 'a> Inquiry<'p, 'a> {
         let defining =
             [draft.situation.source, &draft.preview].into_iter().flat_map(defining_files).map(|path| spelled(&path));
         let own_output = timeline.notes().iter().flat_map(|note| note.own_output.clone());
-        let given = draft.options.files.iter().map(|path| spelled(path));
+        let given = draft
+            .options
+            .files
+            .iter()
+            .map(|path| spelled(path))
+            .chain(written_by_hooks(draft.situation.source, draft.situation.observations.current()));
         let inputs = draft
             .preview
             .plan
@@ -299,9 +307,24 @@ impl Usage {
                 written.extend(named.written);
                 otherwise_used.extend(named.read.into_iter().chain(named.replaced));
             }
+            if pass.fate(task) == Fate::Execute && definition.origin.is_some() {
+                fresh.extend(item_files(preview, task, pass.draft.situation.observations.current()).into_keys());
+            }
         }
         Self { fresh_scripts: fresh.difference(&reused).collect(), logs: &written - &otherwise_used }
     }
+}
+
+/// The files that the commands of a run's hooks, and their scripts, send output to.
+fn written_by_hooks(state: &RunState, files: &dyn CurrentFiles) -> BTreeSet<String> {
+    let commands = state.plan.hooks.values().map(|hook| &hook.command).filter(|it| it.http.is_none());
+    let of_one = |it: &Command| {
+        let named = Named::by(&it.program, &it.env, it.cwd.as_deref(), &state.header.workspace);
+        let of_scripts =
+            named.scripts.iter().flat_map(|script| files.named_in_script(script, it.cwd.as_deref()).written.clone());
+        Vec::from_iter(of_scripts.chain(named.written.clone()))
+    };
+    commands.flat_map(of_one).collect()
 }
 
 /// Scripts read such a file if it is there, and do without it otherwise.

@@ -132,6 +132,7 @@ impl Alert {
             (RunStatus::Succeeded, _, None) => (Occasion::Succeeded, NextStep::Inspect { run }),
             (RunStatus::Failed, Some(StopCause::Refused(_)), _) => (Occasion::Refused, NextStep::Inspect { run }),
             (RunStatus::Failed, _, Some(run)) => (Occasion::Failed, NextStep::Compensate { run, task: None }),
+            (RunStatus::Failed, ..) if let Some(step) = state.way_to_continue() => (Occasion::Failed, step),
             (RunStatus::Failed, ..) => (Occasion::Failed, NextStep::Repair { file: Some(file.clone()), run }),
             // Nobody is at the terminal of a scheduled run, so its signal is a shutdown's.
             (_, Some(StopCause::Cancel(by)), _)
@@ -211,7 +212,7 @@ impl Alert {
         let unknown = || Failure::new(FailureKind::Validation, format!("there is no hook `{name}`"));
         let Hook { command, timeout_seconds } = plan.hooks.get(&name).cloned().ok_or_else(unknown)?;
         let (id, bindings) = (TaskId::from(&format!("hook-{name}")), Data::from_iter([("event".to_owned(), event)]));
-        let task = plan.tasks.push(Task { bindings, ..Task::new(id.clone(), Work::default()) });
+        let task = plan.tasks.push(Task { bindings: bindings.into(), ..Task::new(id.clone(), Work::default()) });
         let state = RunState::new(self.header.clone(), plan.into(), blobs);
         let command = render_command(&command, &TaskScope::new(&state, task, &state.memory)?)?;
         let call = Call::Command(invocation(&state.plan, &command, Some(timeout_seconds)));
@@ -238,7 +239,10 @@ fn what_it_needs(state: &RunState, task: TaskIx) -> Option<(String, NextStep)> {
     let (name, run) = (state.plan.tasks[task].name(), state.task(task));
     let in_doubt = |effect| (format!("{name} may or may not have happened"), NextStep::InspectEffect { effect });
     Some(match &run.blocked {
-        Some(Blocker::Effect(number)) => in_doubt(state.effect_id(*number)),
+        Some(Blocker::Effect(number)) => {
+            let ((text, next), why) = (in_doubt(state.effect_id(*number)), state.effect(*number)?.failure());
+            (why.map(|why| format!("{text}: {why}")).unwrap_or(text), next)
+        }
         Some(Blocker::Key { effect, .. }) => in_doubt(effect.clone()),
         Some(Blocker::Wait { signal: Some(signal), .. }) => (
             format!("{name} waits for the signal {signal}"),

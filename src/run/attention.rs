@@ -1,8 +1,9 @@
 //! What a run needs of a person, in one line.
 
-use super::facts::{ApprovalNo, Blocker, Effect, EffectId, NextStep, RunKind, RunStatus, Subject};
+use super::facts::{ApprovalNo, Blocker, Effect, EffectId, NextStep, RunKind, RunStatus, StopCause, Subject};
 use super::state::{RunState, Wait};
 use super::{EffectNo, EffectStatus};
+use crate::run::facts::{Failure, Outcome};
 use crate::run::rules::signals::signal_for;
 use crate::run::state::TaskRun;
 use crate::workflow::schema::{choice, record};
@@ -136,6 +137,7 @@ impl RunState {
                     None => format!("may {} go on with: {call}", id(task)),
                 }
             }
+            Subject::Permission { task, request, .. } => format!("may {} go on with: {}", id(task), request.title),
             Subject::Question { task, message, .. } => format!("{}: {message}", id(task)),
             Subject::Round { tasks } => {
                 let named = Vec::from_iter(tasks.iter().take(5).map(id));
@@ -153,6 +155,19 @@ impl RunState {
                 )
             }
         }
+    }
+
+    /// If it is one agent that has stopped the run: a retry after a provider's error, and otherwise a repair, for which a
+    /// limit can be raised.
+    pub fn way_to_continue(&self) -> Option<NextStep> {
+        let is_cut_off =
+            |task: &TaskIx| self.failed.contains(task) || self.task(*task).outcome() == Some(&Outcome::Cancelled);
+        let stopped = Vec::from_iter(self.plan.tasks.iter().map(|(task, _)| task).filter(is_cut_off).take(2));
+        let [task] = stopped[..] else { return None };
+        let may_pass = self.task(task).failure().is_none_or(Failure::is_transient)
+            && !matches!(self.stop, Some(StopCause::Budget(_)));
+        let (file, run) = ((!may_pass).then(|| self.header.file.clone()), self.header.id.clone());
+        self.can_continue(task).then(|| NextStep::Continue { file, run, task: self.plan.tasks[task].id.clone() })
     }
 
     /// What to type to say yes to an approval.

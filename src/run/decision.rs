@@ -12,9 +12,9 @@ use super::rules::patch;
 use super::rules::vouched::{Vouched, vouched_answer};
 use super::state::RunState;
 use crate::run::Signal;
-use crate::run::facts::Time;
+use crate::run::facts::{Failure, Time};
 use crate::run::rules::signals;
-use crate::workflow::schema::{Data, Patch};
+use crate::workflow::schema::{Data, FailureKind, Patch};
 use crate::workflow::{Digest, TaskIx};
 use crate::workflow::{Work, declared};
 
@@ -32,8 +32,9 @@ pub enum Decision {
         name: String,
         values: Data,
     },
-    /// This stops the run, unless it is a patch that is rejected.
+    /// This stops the run, unless it is a patch or an agent's call that is rejected.
     Reject(ApprovalNo),
+    RejectAndStop(ApprovalNo),
     /// The operator's own patch. With a trigger, it takes the place of whatever was proposed for that task.
     Patch {
         trigger: Option<TaskIx>,
@@ -102,12 +103,22 @@ pub fn record(
             }
             Ok(events)
         }
-        Decision::Reject(approval) => Ok(match open_subject(state, *approval)? {
-            Subject::Patch { .. } => vec![rule(*approval, Ruling::Rejected)],
-            _ => {
-                vec![rule(*approval, Ruling::Rejected), Event::StopRequested { cause: StopCause::Rejection(*approval) }]
+        Decision::Reject(approval) | Decision::RejectAndStop(approval) => {
+            let (subject, mut events) = (open_subject(state, *approval)?, vec![rule(*approval, Ruling::Rejected)]);
+            let is_heard = state.is_asked_by_agent(subject);
+            if let (true, Subject::Effect { effect, .. }) = (is_heard, subject) {
+                let why = signed.stated_reason().map(|reason| format!(": {reason}")).unwrap_or_default();
+                let failure = Failure::new(
+                    FailureKind::Rejected,
+                    format!("a person rejected this call, so it was not made{why}"),
+                );
+                events.push(Event::EffectEnded { effect: *effect, ending: Ending::Failed(failure).into() });
             }
-        }),
+            let goes_on =
+                matches!(decision, Decision::Reject(_)) && (is_heard || matches!(subject, Subject::Patch { .. }));
+            events.extend((!goes_on).then_some(Event::StopRequested { cause: StopCause::Rejection(*approval) }));
+            Ok(events)
+        }
         Decision::Patch { trigger, patch } => {
             let (trigger, proposer) = (*trigger, Proposer::Operator);
             let revision = patch::prepare(state, history, trigger, patch, proposer).map_err(|problems| {

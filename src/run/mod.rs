@@ -15,7 +15,7 @@ mod state;
 pub use self::alert::{Alert, Occasion};
 pub use self::attention::{Attention, Need};
 pub use self::decide::{
-    Decided, Input, Machine, OtherClaims, OwnerAction, ProbeOrder, Probed, Surroundings, abandon, order,
+    AgentWord, Decided, Input, Machine, OtherClaims, OwnerAction, ProbeOrder, Probed, Surroundings, abandon, order,
 };
 pub use self::decision::{Decision, Finding, proposed_revision, record};
 pub use self::facts::*;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::description::*;
 use super::run::RunView;
-use crate::run::{Approval, ApprovalId, Shown, Subject};
+use crate::run::{Approval, ApprovalId, FileDiff, Shown, Subject};
 use crate::workflow::declared::Declared;
 use crate::workflow::template::as_text;
 use crate::workflow::{TaskIx, Work};
@@ -55,6 +55,17 @@ impl ApprovalView<'_> {
                     it.call(&effect.request.call, Some(before.as_deref().unwrap_or_default()));
                 }
             }
+            Subject::Permission { task, request, .. } => {
+                it.heading(format!("{} asks for permission", state.plan.tasks[*task].name()));
+                it.fact("To", Role::Command, &request.title).detail(
+                    "With",
+                    Role::Text,
+                    request.input.as_ref().map(as_text),
+                );
+                for FileDiff { path, before, after } in &request.diffs {
+                    it.fact("File", Role::Text, path).0.push(Statement::Change(before.clone(), after.clone()));
+                }
+            }
             Subject::Question { task, message, due } => {
                 it.heading(format!("{} asks", state.plan.tasks[*task].name()));
                 it.line(Role::Strong, message);
@@ -95,6 +106,7 @@ impl ApprovalView<'_> {
             Subject::Effect { effect, before, .. } => {
                 json!({ "call": state.effect(*effect).map(|it| &it.request.call), "before": before })
             }
+            Subject::Permission { request, .. } => json!(request),
             Subject::Question { message, due, .. } => {
                 json!({ "message": message, "fields": self.fields(), "due": due.map(|due| due.to_string()) })
             }

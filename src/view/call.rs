@@ -22,7 +22,8 @@ impl Description {
         self.fact("Call", Role::Command, call);
         match call {
             Call::File(FileCall { operation: FileOperation::Edit { old, new, all }, .. }) => {
-                self.fact(if *all { "Every" } else { "Replace" }, Role::Removed, old).fact("With", Role::Added, new);
+                self.detail("Replaces", Role::Warning, all.then_some("every occurrence of this (`replace_all`)"));
+                self.0.push(Statement::Change(old.clone(), new.clone()));
             }
             Call::File(FileCall { operation: FileOperation::Write { content }, .. }) => {
                 self.0.extend(before.map(|before| Statement::Change(before.to_owned(), content.clone())));

@@ -27,6 +27,10 @@ impl EffectView<'_> {
         let (mut it, effect, request) = (Description::default(), self.effect, &self.effect.request);
         it.call(&request.call, None);
         it.detail("Worker", Role::Text, effect.worker());
+        if let Some(made) = &request.continues {
+            it.fact("Made as", Role::Text, format!("effect {made}, whose conversation this run goes on with"));
+            return it;
+        }
         it.safety(request.safety).detail("Once per", Role::Text, request.business_key.as_ref().map(|key| &key.text));
         if let Some(start) = effect.started_at {
             it.fact("Sent", Role::Text, "").and(Phrase::Moment(start));
@@ -58,7 +62,7 @@ impl EffectView<'_> {
             "attempt": request.attempt, "operation": request.call.operation(), "summary": request.call.to_string(), "tool": request.tool,
             "effect": request.safety, "idempotencyKey": request.idempotency_key, "inputDigest": request.call.digest(),
             "businessKey": request.business_key.as_ref().map(|key| &key.text),
-            "queue": request.call.queue(), "worker": effect.worker(),
+            "queue": request.call.queue(), "worker": effect.worker(), "continues": request.continues,
             "error": failure.as_ref().map(|it| &it.message), "exitCode": failure.and_then(|it| it.exit_code),
             "startedAt": effect.started_at.map(|at| at.to_string()), "endedAt": effect.ended_at.map(|at| at.to_string()),
         })

@@ -44,6 +44,7 @@ impl EventView {
 pub fn concerned(state: &RunState, event: &Event) -> (Option<TaskIx>, Option<EffectNo>) {
     match event {
         Event::EffectRequested { effect, .. }
+        | Event::SessionOpened { effect, .. }
         | Event::EffectStarted { effect }
         | Event::EffectEnded { effect, .. }
         | Event::EffectCancelled { effect }
@@ -62,6 +63,8 @@ pub fn message(state: &RunState, event: &Event) -> String {
     match event {
         Event::RunStarted {} => "started".to_owned(),
         Event::RunPaused {} => "paused".to_owned(),
+        Event::SessionOpened { session, .. } => format!("its agent has the session {session}"),
+        Event::ConversationContinued { .. } => "its conversation goes on from the source run's".to_owned(),
         Event::RunResumed { actor } => format!("resumed by {actor}"),
         Event::StopRequested { cause: StopCause::Cancel(signed) } => {
             format!("cancelled by {}; running tasks may settle", signed.actor)

@@ -111,9 +111,25 @@ impl<'a> RunView<'a> {
             }
             (RunStatus::Running | RunStatus::Succeeded, _) => NextStep::Open { run: Some(run) },
             (_, Some(run)) => NextStep::Compensate { run, task: None },
+            _ if let Some(step) = state.way_to_continue() => step,
             (RunStatus::Cancelled, _) => NextStep::Retry { run },
             (RunStatus::Failed, _) => repair,
         }
+    }
+
+    pub fn revisions_json(self) -> impl Iterator<Item = Value> {
+        let id = move |task: &TaskIx| &self.state.plan.tasks[*task].id;
+        self.state.revisions.iter().map(move |(at, it)| {
+            json!({
+                "revision": it.number, "at": at.to_string(), "reason": it.patch.reason,
+                "triggerTaskId": it.trigger.as_ref().map(id), "outcome": it.outcome, "proposer": it.proposer,
+                "approver": it.approver, "addedTasks": Vec::from_iter(it.added.iter().map(|task| &task.id)),
+                "supersededTasks": Vec::from_iter(it.superseded.iter().map(id)),
+                "retargetedTasks": Value::from_iter(
+                    it.retargeted.iter().map(|(task, agent)| json!({ "taskId": id(task), "assignee": agent }))
+                ),
+            })
+        })
     }
 
     /// Answers, signals, revisions, patches that came to nothing, and recoveries.
@@ -163,16 +179,6 @@ impl<'a> RunView<'a> {
     /// `children` are the runs that follow from this one, each with the tasks that it carried over.
     pub fn json(self, children: &[(Summary, RunState)]) -> Value {
         let (Self { state, status }, header) = (self, &self.state.header);
-        let id = |task: &TaskIx| &state.plan.tasks[*task].id;
-        let revisions = state.revisions.iter().map(|(at, it)| {
-        json!({
-            "revision": it.number, "at": at.to_string(), "reason": it.patch.reason, "triggerTaskId": it.trigger.as_ref().map(id),
-            "outcome": it.outcome, "proposer": it.proposer, "approver": it.approver,
-            "addedTasks": it.added.iter().map(|task| &task.id).collect::<Vec<_>>(),
-            "supersededTasks": it.superseded.iter().map(id).collect::<Vec<_>>(),
-            "retargetedTasks": it.retargeted.iter().map(|(task, agent)| json!({ "taskId": id(task), "assignee": agent })).collect::<Value>(),
-        })
-    });
         let budgets =
             budget::meters(state, now()).map(|meter| (meter.name, json!({ "used": meter.used, "limit": meter.limit })));
         json!({
@@ -191,7 +197,7 @@ impl<'a> RunView<'a> {
                 "actor": header.signed.actor, "reason": header.signed.reason, "budgets": budgets.collect::<Value>(),
                 "createdAt": header.created_at.to_string(), "endedAt": state.ended_at.map(|at| at.to_string()),
             },
-            "planRevisions": revisions.collect::<Value>(),
+            "planRevisions": self.revisions_json().collect::<Value>(),
             "receipt": self.receipt(),
             "tasks": self.tasks().map(|task| task.json(children)).collect::<Value>(),
         })

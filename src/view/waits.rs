@@ -51,7 +51,11 @@ impl TaskView<'_> {
     /// Only the first of a run's waiters keeps looking, so the others go by what it has seen.
     pub(super) fn lock_holder(self) -> Option<LockHolder> {
         let (run, Some(Blocker::Lock { name, .. })) = (self.run.state, &self.state.blocked) else { return None };
-        let own = |task| LockHolder { run: run.header.id.clone(), task: Some(run.plan.tasks[task].name()) };
+        let own = |task| LockHolder {
+            run: run.header.id.clone(),
+            task: Some(run.plan.tasks[task].name()),
+            is_stalled: false,
+        };
         run.lock_holder(name).map(own).or_else(|| match &run.task(run.locks.get(name)?.first_waiter()?).blocked {
             Some(Blocker::Lock { holder, .. }) => Some(holder.clone()),
             _ => None,

@@ -11,12 +11,13 @@ use serde_json::{Value, json};
 
 use super::document::TextOr;
 use super::plan::Plan;
-use super::schema::{Agent, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
+use super::schema::{Agent, BackendKind, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
 use super::shell::Shell;
 use super::spelling;
 use super::task::Task;
 use super::template::{self, OPEN, Root};
 use super::work::{Ask, Builtin, Command, Http, Tool, ToolKind, Work};
+use crate::workflow::schema::{AgentDefaults, AgentLimits};
 
 /// One aspect of a definition, as text that a person can compare line by line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +30,14 @@ pub struct Part {
 /// task names none.
 pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>, earlier: &Plan) -> Vec<Part> {
     let is_exact = !earlier.is_of_format_1();
-    let mut parts = Parts { plan, is_exact, list: Vec::new(), policy: BTreeSet::new(), templates: Vec::new() };
+    let mut parts = Parts {
+        plan,
+        is_exact,
+        agent_defaults: earlier.agent_defaults,
+        list: Vec::new(),
+        policy: BTreeSet::new(),
+        templates: Vec::new(),
+    };
     match &task.work {
         Work::Command(command) if let Some(http) = &command.http => parts.request(command, http),
         Work::Command(command) => parts.command(command),
@@ -71,6 +79,13 @@ pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>, earlier: &Plan) -
     parts.list
 }
 
+impl Part {
+    /// Whether a conversation can go on though a part of this name has changed, since nothing said so far rests on it.
+    pub fn leaves_conversation_intact(name: &str) -> bool {
+        matches!(name.rsplit(": ").next(), Some("model" | "limits" | "limit on results" | "context" | "policy"))
+    }
+}
+
 /// The one schema that a task's output must satisfy: its own, its agent's, or both.
 pub fn output_contract(plan: &Plan, task: &Task, assignee: Option<&str>) -> Option<Value> {
     let agent = if let Work::Agent(ask) = &task.work { agent_of(plan, ask, assignee) } else { None };
@@ -99,6 +114,7 @@ struct Parts<'a> {
     plan: &'a Plan,
     /// Whether `shell: sh`, and how a number is spelled, count.
     is_exact: bool,
+    agent_defaults: AgentDefaults,
     list: Vec<Part>,
     /// The lines of the policy that bear on the task.
     policy: BTreeSet<String>,
@@ -225,14 +241,22 @@ impl Parts<'_> {
         self.data(&format!("{prefix}agent vars"), &agent.vars);
         self.templates.push(json!([agent.instructions, agent.vars, agent.backend]));
         if agent.backend.is_some() || !agent.grants().is_empty() {
-            self.lines(&format!("{prefix}env"), env(&plan.env));
+            self.lines(&format!("{prefix}env"), env(&plan.env_under(&agent.env)));
             self.templates.push(json!(plan.env));
         }
         if let Some(backend) = &agent.backend {
             let words = TextOr::Other([&backend.command].into_iter().chain(&backend.args).cloned().collect());
             let cwd = backend.cwd.as_ref().or(agent.cwd.as_ref()).map(|cwd| format!("cwd: {cwd}"));
-            let lines =
-                [program(&words), format!("input: {}", backend.input)].into_iter().chain(cwd).chain(env(&backend.env));
+            let lines = [
+                program(&words),
+                format!(
+                    "input: {}",
+                    if backend.kind == BackendKind::Acp { "acp".to_owned() } else { backend.input.to_string() }
+                ),
+            ]
+            .into_iter()
+            .chain(cwd)
+            .chain(env(&backend.env));
             self.text(&format!("{prefix}backend"), Vec::from_iter(lines).join("\n"));
             return self.process_policy(&words);
         }
@@ -246,13 +270,11 @@ impl Parts<'_> {
         model.extend(agent.reasoning.iter().map(|reasoning| format!("reasoning: {}", json!(reasoning))));
         model.extend(agent.provider_options.iter().map(|(key, value)| format!("{key}: {value}")));
         self.text(&format!("{prefix}model"), model.join("\n"));
-        let limits = json!({
-            "maxTurns": agent.turn_limit(),
-            "maxToolCalls": agent.tool_call_limit(),
-            "maxOutputTokens": agent.output_token_limit(),
-            "usageLimit": agent.usage_limit,
-        });
+        let AgentLimits { turns, tool_calls, output_tokens } = agent.limits(self.agent_defaults);
+        let limits = json!({ "maxTurns": turns, "maxToolCalls": tool_calls, "maxOutputTokens": output_tokens, "usageLimit": agent.usage_limit });
         self.data(&format!("{prefix}limits"), &limits);
+        self.data(&format!("{prefix}limit on results"), &agent.max_tool_output_chars);
+        self.data(&format!("{prefix}context"), &agent.context);
         let mut tools = serde_json::Map::new();
         for (name, tool) in agent.grants().iter().filter_map(|name| plan.tools.get_key_value(name)) {
             tools.insert(name.clone(), self.tool(name, tool));
@@ -285,6 +307,9 @@ impl Parts<'_> {
                 json!(kind)
             }
         };
+        if tool.is_built_in(name) {
+            return json!({ "does": does });
+        }
         json!({ "does": does, "description": tool.description, "input": tool.input_schema, "output": tool.output_schema })
     }
 

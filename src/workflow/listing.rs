@@ -71,7 +71,7 @@ impl Tasks {
     /// The values on the latest list. `None` if there has been no list.
     pub fn listed_values(&self, lister: TaskIx) -> Option<Vec<Value>> {
         let name = &self.listing(lister)?.name;
-        self.listed.get(&lister)?.iter().map(|first| self[*first].bindings.get(name).cloned()).collect()
+        self.listed.get(&lister)?.iter().map(|first| self[*first].bindings.get(name)).collect()
     }
 
     /// Makes these the items of a fan-out. One that it already has keeps its tasks, and the others are appended.
@@ -102,7 +102,7 @@ impl Tasks {
                 }
             };
             let bindings = [(listing.name.clone(), item.value.clone()), ("foreachIndex".to_owned(), index.into())];
-            self.list[first.position()].bindings = Data::from_iter(bindings);
+            self.list[first.position()].bindings = Data::from_iter(bindings).into();
             listed.insert(first);
         }
         self.listed.insert(lister, listed);

@@ -1,5 +1,6 @@
 //! A file becomes a [`Plan`]: schema, dialects, templates, expansion, validation and fingerprints.
 
+mod bindings;
 pub mod calendar;
 mod compile;
 pub mod contract;

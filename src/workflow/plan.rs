@@ -15,6 +15,7 @@ use super::shell::Shell;
 use super::task::TaskId;
 use super::tasks::Tasks;
 use super::work::{Builtin, Command, Hook, ToolKind, Tools, Work};
+use crate::workflow::schema::AgentDefaults;
 use crate::workflow::schema::{HookName, Schedule};
 
 record! {
@@ -47,6 +48,8 @@ record! {
         pub providers: BTreeMap<String, Provider>,
         /// `instructions` holds the content of any `instructionsFile`, and `tools` is the final grant.
         pub agents: IndexMap<String, Agent>,
+        #[serde(default, skip_serializing_if = "AgentDefaults::is_tight")]
+        pub agent_defaults: AgentDefaults,
         /// Every tool that some agent was granted, built-in ones too.
         pub tools: Tools,
         /// The secrets of the tools and MCP servers that no agent was granted.
@@ -92,7 +95,11 @@ impl Plan {
     pub fn does_the_same_as(self, other: &Self) -> bool {
         let shell = self.shell.clone().filter(|shell| !(other.is_of_format_1() && shell.is_built_in()));
         let (listed_from, unused_secrets) = (other.listed_from.clone(), other.unused_secrets.clone());
-        let own = Self { listed_from, unused_secrets, shell, ..self };
+        let mut own = Self { listed_from, unused_secrets, shell, ..self };
+        if other.is_of_format_1() {
+            own.agent_defaults = other.agent_defaults;
+            own.tools.extend(other.tools.clone().into_iter().filter(|(name, tool)| tool.is_built_in(name)));
+        }
         if other.is_of_format_1() { Digest::of(&own) == Digest::of(other) } else { own == *other }
     }
 
@@ -121,7 +128,13 @@ impl Plan {
         });
         let backends = self.agents.values().filter_map(|agent| Some(&agent.backend.as_ref()?.env));
         let headers = self.providers.values().map(|provider| &provider.headers);
-        let envs = commands.flat_map(Command::envs).chain([&self.env]).chain(tools).chain(backends).chain(headers);
+        let envs = commands
+            .flat_map(Command::envs)
+            .chain([&self.env])
+            .chain(tools)
+            .chain(backends)
+            .chain(self.agents.values().map(|agent| &agent.env))
+            .chain(headers);
         secrets_in(envs).chain(self.providers.values().filter_map(Provider::credential)).collect()
     }
 

@@ -1,5 +1,6 @@
 //! A compiled task.
 
+use super::bindings::Bindings;
 use std::borrow::{Borrow, Cow};
 use std::num::{NonZeroU8, NonZeroU32};
 use std::sync::Arc;
@@ -80,7 +81,8 @@ record! {
         /// Templates, which see `bindings` but not one another. The assignee's own `vars` lie beneath them.
         pub vars: Data,
         /// Variables that expansion gave this task. They are data, never templates.
-        pub bindings: Data,
+        #[serde(default, skip_serializing_if = "Bindings::is_empty")]
+        pub bindings: Bindings,
         /// The need whose output is `vars.loopPrevious`, for a loop and all but its first iteration.
         pub previous: Option<TaskIx>,
         /// Set if its templates belong to a sub-workflow.
@@ -191,7 +193,7 @@ impl Task {
 
     /// Its bindings, less its place in its fan-out.
     pub fn item(&self) -> Data {
-        let mut item = self.bindings.clone();
+        let mut item = self.bindings.to_data();
         item.retain(|name, _| !matches!(name.as_str(), "foreachIndex" | "matrixIndex"));
         item
     }

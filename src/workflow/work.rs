@@ -1,6 +1,7 @@
 //! What a compiled task does. Every string that may hold `${{ }}` says so.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use derive_more::Display;
@@ -24,7 +25,8 @@ use super::{calendar, limits};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Default)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
-    Command(Box<Command>),
+    /// The items of a fan-out share it.
+    Command(Arc<Command>),
     Agent(Box<Ask>),
     /// A built-in action, with its templated arguments.
     Builtin(Builtin, Data),

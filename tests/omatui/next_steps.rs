@@ -147,6 +147,15 @@ tasks:
     all.step(&sandbox, "hooks dismiss nonesuch", "list_hooks", &[]).exits(0);
 }
 
+fn after_an_agent_was_cut_off(all: &mut Followed) {
+    let agent = "{ model: m, maxTurns: 1, tools: [glob], providerOptions: { toolInput: { pattern: a } } }";
+    let sandbox =
+        crate::agents::team::scripted(&format!("agents: {{ it: {agent} }}\ntasks: [{{ id: a, prompt: Look. }}]"));
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.edit("flow.yaml", "maxTurns: 1", "maxTurns: 2");
+    all.next(&sandbox, "inspect last", "continue", "omatui repair").exits(0);
+}
+
 fn from_the_doctor(all: &mut Followed) {
     let sandbox = Sandbox::with("tasks: [{ id: a, run: echo x > made, artifacts: [made], effect: idempotent }]");
     sandbox.json("run flow.yaml").exits(0);
@@ -176,6 +185,7 @@ fn every_kind_of_next_step_is_followed_to_its_end() {
         while_a_patch_is_awaited,
         about_policies,
         at_the_foot_of_a_page,
+        after_an_agent_was_cut_off,
         about_a_job,
         from_the_doctor,
         on_an_empty_home_screen,

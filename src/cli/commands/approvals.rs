@@ -13,15 +13,17 @@ use crate::view::{ApprovalView, RunView};
 use crate::workflow::Source;
 
 pub fn execute(cx: &CommandContext, command: ApprovalsCommand) -> Result<Exit> {
+    let stops = matches!(command, ApprovalsCommand::Reject { stop: true, .. });
     let (ruling, ApprovalArgs { id, reason }, inputs) = match command {
         ApprovalsCommand::List { run } => return list(cx, run.as_deref()),
         ApprovalsCommand::Approve { approval, inputs } => (Ruling::Approved, approval, inputs),
-        ApprovalsCommand::Reject(approval) => (Ruling::Rejected, approval, Vec::new()),
+        ApprovalsCommand::Reject { approval, .. } => (Ruling::Rejected, approval, Vec::new()),
     };
     let (id, reason) = (cx.store.find_approval(&id)?, reason.as_deref());
     let state = match ruling {
         Ruling::Approved if inputs.is_empty() => cx.store.approve(&id, reason),
         Ruling::Approved => cx.store.answer(&id, inputs.into_iter().collect(), reason),
+        _ if stops => cx.store.reject_and_stop(&id, reason),
         _ => cx.store.reject(&id, reason),
     }?;
     let run = RunView::of(&cx.store, &state)?;

@@ -23,6 +23,7 @@ struct RunOutcome<'a> {
     reused_tasks: Vec<&'a TaskId>,
     executed_tasks: Vec<&'a TaskId>,
     compensation_run_id: Option<&'a RunId>,
+    plan_revisions: Vec<serde_json::Value>,
 }
 
 pub fn report(cx: &CommandContext, run: Owned, driving: Driving) -> Result<Exit> {
@@ -124,6 +125,7 @@ pub fn outcome(cx: &CommandContext, state: &RunState, compensation: Option<&RunS
         reused_tasks: tasks(Disposition::Reused),
         executed_tasks: tasks(Disposition::Executed),
         compensation_run_id: compensation.map(|undo| &undo.header.id),
+        plan_revisions: RunView { state, status: state.status }.revisions_json().collect(),
     };
     cx.report(if header.kind.mends() { "RepairOutcome" } else { "RunOutcome" }, data, |page| {
         for state in [state].into_iter().chain(compensation) {

@@ -25,6 +25,7 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         supply: BTreeMap::new(),
         repeat: args.repeat.into_iter().collect(),
         keep: args.keep.into_iter().collect(),
+        continues: args.continues.into_iter().collect(),
         actions: args.actions.into_iter().collect(),
         unrelated: args.unrelated.into_iter().collect(),
         files: args.supply.iter().map(|(_, file)| workflow::real_path(file.as_ref())).collect(),

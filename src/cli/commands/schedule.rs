@@ -53,7 +53,9 @@ pub fn scheduler(cx: &CommandContext, files: Vec<PathBuf>, once: bool) -> Result
 fn in_words(cx: &CommandContext, news: &News) -> String {
     match news {
         News::Read { name, next: Some(next) } => format!("{name}: its next slot is {}", local_time(*next)),
-        News::Read { name, next: None } => format!("{name}: it has no more slots"),
+        News::Read { name, next: None } => {
+            format!("{name}: it has no slot to come, so only its deadlines and hooks are seen to")
+        }
         News::Started { name, run, slot } => {
             format!("{name}: started run {run} for the slot {}", slot.unwrap_or_default())
         }

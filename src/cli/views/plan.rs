@@ -86,6 +86,7 @@ fn flag(plan: &RepairPlan, remedy: &Remedy) -> Option<String> {
         Remedy::Waive { task } => one_or_all("--waive", task),
         Remedy::Supply { task } => Some(format!("--supply {task}=FILE")),
         Remedy::Repeat { task } => one_or_all("--repeat", task),
+        Remedy::Continue { task } => one_or_all("--continue", task),
         Remedy::Keep { task } => Some(format!("--keep {task}")),
         Remedy::Forget { name } => Some(format!("--waive {name}")),
         Remedy::Again => Some("--again --reason TEXT".to_owned()),
@@ -120,6 +121,7 @@ fn next(store: &Store, plan: &RepairPlan, typed: &Typed) -> String {
         match remedy {
             Remedy::RunAgain { .. } => options.take(remedy),
             Remedy::Waive { task } => drop(options.waive.insert(task.to_string())),
+            Remedy::Continue { task } => drop(options.continues.insert(task.to_string())),
             Remedy::AddRoot { .. } => new_roots.extend(&block.suggested_repair_roots),
             Remedy::DropRoot { name } => drop(options.from.remove(name)),
             Remedy::RestartSuccessful => options.restart_successful = true,

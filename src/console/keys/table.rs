@@ -83,6 +83,7 @@ commands! {
         Supply        "supply"         "s"            "Supply the result of a step done by hand"
         Repeat        "repeat"         "a"            "Allow undeclared commands to run again"
         Keep          "keep"           "L"            "Leave the task and what follows it as they are"
+        Continue      "continue"       "G"            "Go on with an agent's conversation, or start it afresh"
         Again         "again"          "A"            "Say that this is new work, whatever other runs did"
         TakeBack      "take-back"      "backspace"    "Take back the choices made on this step"
         Supersede     "supersede"      "s"            "Supersede the selected task"

@@ -60,6 +60,7 @@ pub fn remedy_key(remedy: &Remedy) -> Option<(Action, &'static str)> {
         Remedy::Supply { .. } => (Action::Supply, "supply"),
         Remedy::Repeat { .. } => (Action::Repeat, "allow the repeat"),
         Remedy::Keep { .. } => (Action::Keep, "leave it as it is"),
+        Remedy::Continue { .. } => (Action::Continue, "continue it"),
         Remedy::Again => (Action::Again, "new work"),
         Remedy::Rename { .. } | Remedy::PutBack { .. } => (Action::Edit, "edit the file"),
         _ => Destination::of(remedy.step()?, None, Afterwards::Return).map(|(_, key, hint)| (key, hint))?,

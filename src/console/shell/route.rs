@@ -68,7 +68,9 @@ impl Destination {
             Step::Resume { run } => (Self::Resume(run?), Action::Resume, "resume that run"),
             Step::Cancel { run } | Step::Kill { run } => (Self::Cancel(run, then), Action::Cancel, "cancel that run"),
             Step::Retry { run } | Step::RetryFrom { run, .. } => (Self::Retry(run), Action::Retry, "retry that run"),
-            Step::Repair { run, .. } => (Self::Repair(run), Action::Repair, "repair that run"),
+            Step::Repair { run, .. } | Step::Continue { run, .. } => {
+                (Self::Repair(run), Action::Repair, "repair that run")
+            }
             Step::Compensate { run, task } => {
                 (Self::Compensate(SelectedTask { run, task }, then), Action::Compensate, "compensate")
             }

@@ -71,7 +71,14 @@ impl Form {
 
     /// What is wrong with the first field that does not hold what it takes.
     pub fn problem(&self) -> Option<String> {
-        self.entries.iter().find_map(|entry| Some(format!("{} takes {}", entry.label, entry.misfit()?.takes())))
+        self.entries.iter().find_map(|entry| {
+            Some(format!(
+                "{} {} {}",
+                entry.label,
+                if entry.field.text().trim().is_empty() { "needs" } else { "takes" },
+                entry.misfit()?.takes()
+            ))
+        })
     }
 
     /// The text of the field with this label, without the space around it.

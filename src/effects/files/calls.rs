@@ -1,5 +1,8 @@
 //! Reads, writes, edits and searches files, within the fences of the call.
 
+use super::edit;
+use super::find::unignored;
+use super::protected;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -7,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::find::{leads_nowhere, matching_under, split};
+use super::find::{leads_nowhere, split};
 use crate::effects::site::Site;
 use crate::run::{Answer, Ending, Failure, FileCall, FileOperation};
 use crate::workflow::schema::FailureKind;
@@ -24,9 +27,8 @@ pub fn perform(site: &Site, call: &FileCall) -> Ending {
     let answer = match &call.operation {
         FileOperation::Read => fenced.read(),
         FileOperation::Write { content } => return fenced.write(content),
-        FileOperation::Edit { old, new, all } => match fenced.holding(old) {
-            Ok(text) if *all || text.matches(old).count() == 1 => return fenced.write(&text.replace(old, new)),
-            Ok(_) => Err(fenced.unsuitable("has that text more than once; quote more of it, or replace all")),
+        FileOperation::Edit { old, new, all } => match fenced.edited(old, new, *all) {
+            Ok(text) => return fenced.write(&text),
             Err(failure) => Err(failure),
         },
         FileOperation::Grep { pattern } => fenced.grep(pattern).map(Some),
@@ -52,10 +54,9 @@ impl Fenced<'_> {
         }
     }
 
-    fn holding(&self, old: &str) -> Result<String, Failure> {
+    fn edited(&self, old: &str, new: &str, all: bool) -> Result<String, Failure> {
         let text = self.read()?.ok_or_else(|| self.unsuitable("does not exist"))?;
-        let holds = !old.is_empty() && text.contains(old);
-        holds.then_some(text).ok_or_else(|| self.unsuitable("does not have the text to replace; read it again"))
+        edit::replace(&text, old, new, all).map_err(|why| self.unsuitable(&self.site.redactor().text(&why)))
     }
 
     fn write(&self, content: &str) -> Ending {
@@ -71,8 +72,8 @@ impl Fenced<'_> {
     fn grep(&self, pattern: &str) -> Result<String, Failure> {
         let regex = Regex::new(pattern).map_err(|error| Failure::new(FailureKind::Validation, error.to_string()))?;
         let matches_in = |path: PathBuf| {
-            // What is binary or too large is not searched.
-            let text = read_whole(&self.site.workspace.join(&path)).unwrap_or_default();
+            // What is binary, too large or not to be read is not searched.
+            let text = self.admit(&path).ok().and_then(|path| read_whole(&path).ok()).unwrap_or_default();
             let lines = text.lines().zip(1..).filter(|(line, _)| regex.is_match(line)).take(LISTING_BYTES);
             let show = |(line, number): (&str, u64)| {
                 format!("{}:{number}:{}", path.display(), &line[..line.floor_char_boundary(LINE_BYTES)])
@@ -97,7 +98,10 @@ impl Fenced<'_> {
         let start = Path::new(&self.call.path).join(start);
         let start = start.strip_prefix(".").unwrap_or(&start);
         self.admit(start)?;
-        matching_under(&self.site.workspace, start, &rest, |link| self.admit(link).is_ok())
+        let (site, call) = (self.site.clone(), self.call.clone());
+        unignored(&self.site.workspace, start, &rest, move |link| {
+            Fenced { site: &site, call: &call }.admit(link).is_ok()
+        })
     }
 
     /// Where `path` really leads, if that is allowed. The ledger never is: it is the record of what tasks did.
@@ -113,7 +117,10 @@ impl Fenced<'_> {
         if resolved.strip_prefix(workspace).is_ok_and(|inner| inner.iter().any(|part| part == OWN_FOLDER)) {
             return refuse(format!("in {OWN_FOLDER}, which only omatui uses"));
         }
-        Ok(resolved)
+        match protected::reason(self.site, &resolved, self.call.operation.writes()).filter(|_| self.call.by_agent) {
+            Some(what) => refuse(format!("{what}; `policy.agentPaths` can allow it")),
+            None => Ok(resolved),
+        }
     }
 
     fn cannot(&self, verb: &str, error: &io::Error) -> Failure {
@@ -191,7 +198,10 @@ mod tests {
 
         fn call(&self, path: &str, operation: FileOperation) -> Result<Option<String>, FailureKind> {
             let site = Site { workspace: self.path(""), ..Site::default() };
-            match perform(&site, &FileCall { operation, path: path.into(), fences: vec![vec![".".into()]] }) {
+            match perform(
+                &site,
+                &FileCall { operation, path: path.into(), fences: vec![vec![".".into()]], by_agent: false },
+            ) {
                 Ending::Answered(Answer::Text(text)) => Ok(text),
                 Ending::Failed(failure) => Err(failure.kind),
                 other => panic!("{other:?}"),

@@ -17,7 +17,7 @@ const SKIPPED: [&str; 2] = [OWN_FOLDER, ".git"];
 /// The files that `glob` names, in order, by their paths from `base`. A folder stands for everything in it.
 pub fn matching(base: &Path, glob: &str) -> Result<Vec<PathBuf>, Failure> {
     let (start, rest) = split(base, glob);
-    matching_under(base, &start, &rest, |_| true)
+    entries(base, &start, &rest, Some(&|_| true), |entry| entry.file_type().is_file())
 }
 
 /// The part of a glob that is a plain path, and the rest. A name like `[id].js` is plain if there is such a file.
@@ -30,14 +30,33 @@ pub fn split(base: &Path, glob: &str) -> (PathBuf, String) {
     (start.iter().collect(), rest.iter().collect::<PathBuf>().to_string_lossy().into_owned())
 }
 
-/// As [`matching`], for a glob that is split. Links are followed only if `may_follow` says so.
-pub fn matching_under(
+/// As [`matching`], for a glob that is split, and without what git ignores. Links are followed only if `may_follow` says so.
+pub fn unignored(
     base: &Path,
     start: &Path,
     rest: &str,
-    may_follow: impl Fn(&Path) -> bool,
+    may_follow: impl Fn(&Path) -> bool + Send + Sync + 'static,
 ) -> Result<Vec<PathBuf>, Failure> {
-    entries(base, start, rest, Some(&may_follow), |entry| entry.file_type().is_file())
+    let (glob, root) = (matcher(rest)?, PathBuf::from_iter(base.join(start).components()));
+    let is_worthwhile = move |entry: &ignore::DirEntry| {
+        !SKIPPED.map(OsStr::new).contains(&entry.file_name()) && (!entry.path_is_symlink() || may_follow(entry.path()))
+    };
+    let mut walk = ignore::WalkBuilder::new(&root);
+    walk.hidden(false)
+        .ignore(false)
+        .require_git(false)
+        .follow_links(true)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(is_worthwhile);
+    let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    let inner = files.filter_map(|entry| entry.path().strip_prefix(&root).ok().map(Path::to_owned));
+    let named = inner.filter(|path| rest.is_empty() || path.ancestors().any(|it| is_match(&glob, it)));
+    Ok(named.map(|path| start.components().chain(path.components()).collect()).collect())
+}
+
+fn matcher(glob: &str) -> Result<globset::GlobMatcher, Failure> {
+    let glob = GlobBuilder::new(glob).literal_separator(true).build();
+    Ok(glob.map_err(|error| Failure::new(FailureKind::Validation, error.to_string()))?.compile_matcher())
 }
 
 /// Whatever a split glob names and `is_wanted`. With no `may_follow`, a link is an entry like any other.
@@ -48,8 +67,7 @@ pub(super) fn entries(
     may_follow: Option<&dyn Fn(&Path) -> bool>,
     is_wanted: impl Fn(&DirEntry) -> bool,
 ) -> Result<Vec<PathBuf>, Failure> {
-    let glob = GlobBuilder::new(rest).literal_separator(true).build();
-    let glob = glob.map_err(|error| Failure::new(FailureKind::Validation, error.to_string()))?.compile_matcher();
+    let glob = matcher(rest)?;
     let is_named =
         |entry: &DirEntry| rest.is_empty() || entry.relative_path().ancestors().any(|it| is_match(&glob, it));
     let deepest = if rest.contains("**") { usize::MAX } else { rest.split('/').count() };
@@ -139,10 +157,16 @@ mod tests {
         let dir = tree();
         let links_met = |glob: &str| {
             let ((start, rest), met) = (split(dir.path(), glob), Cell::new(0));
-            matching_under(dir.path(), &start, &rest, |_| {
-                met.set(met.get() + 1);
-                true
-            })
+            entries(
+                dir.path(),
+                &start,
+                &rest,
+                Some(&|_| {
+                    met.set(met.get() + 1);
+                    true
+                }),
+                |_| true,
+            )
             .unwrap();
             met.get()
         };

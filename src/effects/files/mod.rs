@@ -2,7 +2,9 @@
 
 mod artifacts;
 mod calls;
+mod edit;
 mod find;
+mod protected;
 mod survey;
 
 pub use artifacts::{artifacts, occupant};

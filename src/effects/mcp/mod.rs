@@ -42,7 +42,7 @@ impl Servers {
         // Calls to a process take turns, because the only sure way to stop one is to end the process.
         let turn = slot.as_ref().and_then(Session::group).map(note_group).and(Some(slot));
         let request = CallToolRequestParams::new(call.name.clone()).with_arguments(arguments.clone());
-        let ending = match bounded(&call.server, &mut kill, client.peer().call_tool(request)).await {
+        let ending = match bounded(&call.server, &mut kill, client.peer().call_tool_once(request)).await {
             Ok(answer) => outcome::of_call(answer, &client.redactor),
             Err(failure) => Ending::Unknown(failure),
         };
@@ -79,6 +79,12 @@ impl Servers {
             })
         };
         offer.await.map_or_else(Ending::Failed, |offer| Ending::Answered(Answer::Offer(offer)))
+    }
+
+    pub async fn close(&self) {
+        let slots = std::mem::take(&mut *self.0.lock()).into_values();
+        let sessions = slots.filter_map(|slot| slot.try_lock().ok()?.take());
+        futures_util::future::join_all(sessions.map(Session::close)).await;
     }
 
     /// Takes the server's slot, with a session in it that is still good.

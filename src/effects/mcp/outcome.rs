@@ -1,5 +1,6 @@
 //! What an MCP server's answer, or the lack of one, says about a call.
 
+use rmcp::model::CallToolResponse;
 use std::error::Error;
 use std::iter;
 
@@ -16,14 +17,28 @@ use crate::workflow::schema::FailureKind;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 
-pub fn of_call(answer: Result<CallToolResult, ServiceError>, redactor: &Redactor) -> Ending {
+pub fn of_call(answer: Result<CallToolResponse, ServiceError>, redactor: &Redactor) -> Ending {
     let reported = |message: &str| Ending::Answered(Answer::Tool(Err(redactor.text(message))));
     match answer {
-        Ok(result) if result.is_error == Some(true) => reported(&words(&result)),
-        Ok(mut result) => {
-            let value = result.structured_content.take().unwrap_or_else(|| Value::String(words(&result)));
-            Ending::Answered(Answer::Tool(Ok(redactor.value(value))))
+        Ok(CallToolResponse::Complete(mut result)) => {
+            let (structured, text) = (result.structured_content.take().filter(|it| !it.is_null()), words(&result));
+            match (result.is_error == Some(true), structured) {
+                (true, None) if text.is_empty() => reported("the tool reported an error, and did not say which"),
+                (true, Some(value)) if text.is_empty() => reported(&value.to_string()),
+                (true, _) => reported(&text),
+                (false, value) => {
+                    Ending::Answered(Answer::Tool(Ok(redactor.value(value.unwrap_or(Value::String(text))))))
+                }
+            }
         }
+        // It may have done part of its work before it asked, as a tool that reports an error may.
+        Ok(CallToolResponse::InputRequired(_)) => {
+            reported("the tool stopped to ask for more input, which omatui cannot give it")
+        }
+        Ok(_) => Ending::Unknown(Failure::new(
+            FailureKind::Provider,
+            "the MCP server took the call as a task for later, which omatui cannot follow",
+        )),
         // No error code proves that nothing ran: some servers say "invalid params" of their own tool's result.
         Err(ServiceError::McpError(error)) => reported(&error.message),
         Err(error) if http_error(&error).is_some_and(never_ran) => {
@@ -37,7 +52,7 @@ pub fn of_call(answer: Result<CallToolResult, ServiceError>, redactor: &Redactor
 fn never_ran(error: &HttpError) -> bool {
     match error {
         HttpError::Client(error) => error.is_connect() || error.is_builder(),
-        HttpError::HttpStatus(error) => error.status == 429,
+        HttpError::HttpStatus(error) => matches!(error.status, 307 | 308 | 429),
         HttpError::AuthRequired(_) | HttpError::InsufficientScope(_) | HttpError::SessionExpired => true,
         _ => false,
     }
@@ -46,6 +61,13 @@ fn never_ran(error: &HttpError) -> bool {
 pub fn failure(what: &str, error: &(dyn Error + 'static), redactor: &Redactor) -> Failure {
     let (kind, why) = match http_error(error) {
         Some(HttpError::Client(error)) => (FailureKind::Network, http::cause(error)),
+        Some(HttpError::HttpStatus(error)) if (300..400).contains(&error.status) => {
+            let why = format!(
+                "it answered {}, and redirects are not followed; try its `url` with or without a final slash",
+                error.status
+            );
+            (FailureKind::Provider, why)
+        }
         Some(HttpError::HttpStatus(error)) => (http::status_kind(error.status), error.to_string()),
         Some(HttpError::AuthRequired(_) | HttpError::InsufficientScope(_)) => {
             (FailureKind::Provider, "it refused the credentials; check the server's `headers`".to_owned())

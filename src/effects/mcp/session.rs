@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
@@ -17,6 +18,8 @@ use crate::effects::redact::Redactor;
 use crate::effects::site::Site;
 use crate::run::Failure;
 use crate::workflow::schema::{FailureKind, McpServer, Network};
+
+const CLOSING: Duration = Duration::from_secs(2);
 
 pub struct Session {
     pub client: Arc<Client>,
@@ -47,22 +50,34 @@ impl Session {
         config.reinit_on_expired_session = false;
         let transport =
             StreamableHttpClientTransport::with_client(Link::new(&url, &Network::default()).client()?, config);
-        match Client::greet(transport, &redactor).await {
-            Ok(client) => Ok(Self { client, child: None }),
+        match Client::greet(transport, any_lifecycle(), &redactor).await {
+            Ok(client) => {
+                // The list says which of a call's arguments must go in headers too. A server that gives none wants none.
+                let _ = client.peer().list_all_tools().await;
+                Ok(Self { client, child: None })
+            }
             Err(error) => {
                 Err(outcome::failure(&format!("cannot reach the MCP server {}", http::shown(&url)), &*error, &redactor))
             }
         }
     }
 
+    /// Servers on older SDKs crash at a request that they do not know, so a second try begins with the handshake.
     async fn spawn(site: &Site, server: &McpServer) -> Result<Self, Failure> {
+        match Self::spawn_with(site, server, any_lifecycle()).await {
+            Err(_) => Self::spawn_with(site, server, ClientLifecycleMode::Initialize).await,
+            started => started,
+        }
+    }
+
+    async fn spawn_with(site: &Site, server: &McpServer, lifecycle: ClientLifecycleMode) -> Result<Self, Failure> {
         let env = site.reveal(&server.env)?;
-        let words = server.command.iter().chain(&server.args).cloned().collect();
-        let (child, pipes) = ServerChild::start(site, words, &env.values, env.redactor.clone())?;
-        match Client::greet(pipes, &env.redactor).await {
+        let words = Vec::from_iter(server.command.iter().chain(&server.args).cloned());
+        let (child, pipes) = ServerChild::start(site, &words, &env.values, env.redactor.clone())?;
+        match Client::greet(pipes, lifecycle, &env.redactor).await {
             Ok(client) => Ok(Self { client, child: Some(child) }),
             Err(error) => {
-                let stderr = child.end().await;
+                let stderr = child.end(Duration::ZERO).await;
                 let said = stderr.lines().rfind(|line| !line.trim().is_empty()).map(str::to_owned);
                 let why = said.unwrap_or_else(|| env.redactor.text(&http::cause(&*error)));
                 let message =
@@ -80,28 +95,43 @@ impl Session {
     pub async fn end(self) -> String {
         drop(self.client);
         match self.child {
-            Some(child) => child.end().await,
+            Some(child) => child.end(Duration::ZERO).await,
             None => String::new(),
+        }
+    }
+
+    /// Ends it as the protocol asks: an HTTP session by a request, and a process by closing its input and waiting.
+    pub async fn close(self) {
+        if let Some(mut client) = Arc::into_inner(self.client) {
+            let _ = client.service.close_with_timeout(CLOSING).await;
+        }
+        if let Some(child) = self.child {
+            child.end(CLOSING).await;
         }
     }
 }
 
+/// Speaks the stateless protocol to a server that knows it, and shakes hands with any other.
+fn any_lifecycle() -> ClientLifecycleMode {
+    ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+    }
+}
+
 impl Client {
-    /// Speaks the stateless protocol to a server that knows it, and shakes hands with any other.
     async fn greet<E, A>(
         transport: impl IntoTransport<RoleClient, E, A>,
+        lifecycle: ClientLifecycleMode,
         redactor: &Redactor,
     ) -> Result<Arc<Self>, Box<ClientInitializeError>>
     where
         E: std::error::Error + Send + Sync + 'static,
     {
-        let lifecycle = ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::LATEST],
-            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
-        };
         let omatui = Implementation::new("omatui", env!("CARGO_PKG_VERSION"));
-        let greeting =
-            ClientConfig::new(ClientCapabilities::default(), omatui).serve_with_lifecycle(transport, lifecycle);
+        let greeting = ClientConfig::new(ClientCapabilities::default(), omatui)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+            .serve_with_lifecycle(transport, lifecycle);
         let service = greeting.await.map_err(|error| match error {
             ClientInitializeError::LegacyFallbackFailed { fallback, .. } => fallback,
             other => Box::new(other),

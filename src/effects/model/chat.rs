@@ -1,5 +1,7 @@
 //! Chat completions, as llama.cpp, Ollama, vLLM and OpenRouter speak them.
 
+use crate::workflow::schema::Data;
+use crate::workflow::schema::Provider;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
@@ -11,7 +13,10 @@ use crate::run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage};
 #[derive(Default)]
 pub struct Chat {
     text: String,
-    reasoning: String,
+    /// What the server wants back with this reply, by its field in the message.
+    thoughts: Data,
+    /// The same for each call, by its place.
+    extras: BTreeMap<usize, Value>,
     calls: Vec<ToolCall>,
     /// Which of `calls` the server means by each of its indexes.
     positions: BTreeMap<usize, usize>,
@@ -39,7 +44,10 @@ struct ChatChoice {
 struct Delta {
     content: Option<String>,
     refusal: Option<String>,
+    /// DeepSeek's and llama.cpp's name, vLLM's, and OpenRouter's signed form.
     reasoning_content: Option<String>,
+    reasoning: Option<String>,
+    reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<CallDelta>>,
 }
 
@@ -48,6 +56,8 @@ struct CallDelta {
     index: Option<usize>,
     id: Option<String>,
     function: Option<Function>,
+    /// Gemini's signature of its thoughts.
+    extra_content: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,8 +80,9 @@ impl Wire for Chat {
             .map(|function| json!({"type": "function", "function": function}))
             .collect();
         // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
-        let at_openai = call.provider.endpoint().is_some_and(|url| url.starts_with("https://api.openai.com"));
-        let limit = if at_openai { "max_completion_tokens" } else { "max_tokens" };
+        let has_new_name =
+            call.options.keys().any(|it| matches!(it.as_str(), "maxCompletionTokens" | "max_completion_tokens"));
+        let limit = if has_new_name || is_openais(&call.provider) { "max_completion_tokens" } else { "max_tokens" };
         json!({
             "model": call.model,
             "messages": messages,
@@ -105,15 +116,19 @@ impl Wire for Chat {
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
         self.stop = match choice.finish_reason.as_deref() {
             None | Some("") => self.stop.or(choice.message.as_ref().map(|_| Stop::Complete)),
-            Some("length") => Some(Stop::TokenLimit),
+            Some("length" | "model_length") => Some(Stop::TokenLimit),
             Some("content_filter") => Some(Stop::Refusal),
-            Some(reason @ ("error" | "abort")) => return Err(Complaint::Text(reason.to_owned()).failure()),
-            Some(_) => Some(Stop::Complete),
+            Some("stop" | "tool_calls" | "function_call" | "eos" | "eos_token" | "stop_sequence" | "end_turn") => {
+                Some(Stop::Complete)
+            }
+            Some(other) => return Err(wire::ended_short(other)),
         };
         let delta = choice.delta.or(choice.message).unwrap_or_default();
         self.refused |= delta.refusal.as_ref().is_some_and(|refusal| !refusal.is_empty());
         self.text.extend(delta.content.into_iter().chain(delta.refusal));
-        self.reasoning.extend(delta.reasoning_content);
+        self.think("reasoning_content", delta.reasoning_content);
+        self.think("reasoning", delta.reasoning);
+        delta.reasoning_details.into_iter().flatten().for_each(|piece| self.extend_details(piece));
         for (place, piece) in delta.tool_calls.into_iter().flatten().enumerate() {
             self.extend_call(piece.index.unwrap_or(place), piece);
         }
@@ -122,21 +137,54 @@ impl Wire for Chat {
 
     fn finish(mut self, call: &ModelCall) -> Option<Reply> {
         for (place, unnamed) in self.calls.iter_mut().enumerate().filter(|(_, asked)| asked.id.is_empty()) {
-            unnamed.id = format!("call_{}_{place}", wire::turns_taken(call));
+            unnamed.id = format!("call_{}_{place}", call.turn);
         }
-        let mid_thought = !self.reasoning.is_empty() && !self.calls.is_empty();
+        let mid_thought = !(self.calls.is_empty() || self.thoughts.is_empty() && self.extras.is_empty());
+        let extras = (0..self.calls.len()).map(|place| self.extras.remove(&place).unwrap_or_default());
+        let kept = [self.thoughts.into()].into_iter().chain(extras).collect();
         Some(Reply {
             masked: None,
+            commentary: None,
             stop: self.stop.map(|stop| if self.refused { Stop::Refusal } else { stop })?,
             text: self.text,
             tool_calls: self.calls,
             usage: self.usage,
-            continuation: mid_thought.then(|| wire::continuation(call, vec![self.reasoning.into()])),
+            continuation: mid_thought.then(|| wire::continuation(call, kept)),
         })
     }
 }
 
 impl Chat {
+    fn think(&mut self, field: &str, piece: Option<String>) {
+        if let Some(piece) = piece.filter(|it| !it.is_empty())
+            && let Value::String(text) = self.thoughts.entry(field).or_insert_with(|| "".into())
+        {
+            text.push_str(&piece);
+        }
+    }
+
+    /// Text and summaries are streamed in pieces, whose signature comes with the last.
+    fn extend_details(&mut self, piece: Value) {
+        let Value::Array(details) = self.thoughts.entry("reasoning_details").or_insert_with(|| json!([])) else {
+            return;
+        };
+        let is_same_block = |it: &&mut Value| {
+            it["type"] != "reasoning.encrypted" && (&it["type"], &it["index"]) == (&piece["type"], &piece["index"])
+        };
+        let (Some(Value::Object(block)), Some(fields)) = (details.last_mut().filter(is_same_block), piece.as_object())
+        else {
+            return details.push(piece);
+        };
+        for (name, value) in fields.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+            match (block.entry(name).or_insert(Value::Null), value) {
+                (Value::String(text), Value::String(more)) if name == "text" || name == "summary" => {
+                    text.push_str(more)
+                }
+                (field, _) => *field = value.clone(),
+            }
+        }
+    }
+
     /// Some servers give every call the index 0, so a new id starts a new call too.
     fn extend_call(&mut self, index: usize, piece: CallDelta) {
         let id = piece.id.unwrap_or_default();
@@ -146,12 +194,24 @@ impl Chat {
             self.calls.len() - 1
         });
         self.positions.insert(index, position);
+        self.extras.extend(piece.extra_content.map(|extra| (position, extra)));
         let (call, function) = (&mut self.calls[position], piece.function.unwrap_or_default());
         if call.name.is_empty() {
             call.name.extend(function.name);
         }
         call.arguments.extend(function.arguments);
     }
+}
+
+/// Azure's deployments are told by their host, or by the version that only they ask for.
+fn is_openais(provider: &Provider) -> bool {
+    let url = provider.endpoint().and_then(|it| url::Url::parse(it).ok());
+    let is_theirs = |host: &str| {
+        host == "api.openai.com"
+            || host.ends_with(".openai.azure.com")
+            || host.ends_with(".cognitiveservices.azure.com")
+    };
+    provider.api_version.is_some() || url.is_some_and(|it| it.host_str().is_some_and(is_theirs))
 }
 
 fn message(call: &ModelCall, said: &Message) -> Value {
@@ -167,8 +227,17 @@ fn message(call: &ModelCall, said: &Message) -> Value {
                 });
                 message["tool_calls"] = calls.collect();
             }
-            if let Some([reasoning]) = wire::handed_back(call, reply) {
-                message["reasoning_content"] = reasoning.clone();
+            match wire::handed_back(call, reply) {
+                Some([Value::Object(thoughts), extras @ ..]) => {
+                    thoughts.iter().for_each(|(field, thought)| message[field] = thought.clone());
+                    let calls = message["tool_calls"].as_array_mut().into_iter().flatten().zip(extras);
+                    calls
+                        .filter(|(_, extra)| !extra.is_null())
+                        .for_each(|(asked, extra)| asked["extra_content"] = extra.clone());
+                }
+                // As format 1 stored it.
+                Some([reasoning]) => message["reasoning_content"] = reasoning.clone(),
+                _ => {}
             }
             message
         }

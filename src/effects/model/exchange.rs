@@ -133,13 +133,15 @@ async fn refusal(response: Response, provider: &Provider, limit: u64) -> Failure
         _ => String::new(),
     };
     let body = text(response, limit).await.unwrap_or_default();
-    let said = match serde_json::from_str(&body) {
-        Ok(ResponseBody::Wrapped { error } | ResponseBody::Bare(error)) => error.message(),
-        Err(_) => body,
+    let (kind, said) = match serde_json::from_str(&body) {
+        Ok(ResponseBody::Wrapped { error } | ResponseBody::Bare(error)) => {
+            (error.is_about_quota().then_some(FailureKind::Provider), error.message())
+        }
+        Err(_) => (None, body),
     };
     let colon = if said.trim().is_empty() { "" } else { ": " };
     let message = format!("HTTP {}{advice}{colon}{said}", status.as_u16());
-    Failure { retry_after_ms, ..Failure::new(http::status_kind(status.as_u16()), message) }
+    Failure { retry_after_ms, ..Failure::new(kind.unwrap_or(http::status_kind(status.as_u16())), message) }
 }
 
 #[cfg(test)]

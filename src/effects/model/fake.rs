@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::wire;
 use super::wire::Transcript;
 use crate::run::{Failure, ModelCall, Reply, ToolCall, Usage};
 use crate::workflow::TextOr;
@@ -58,7 +57,7 @@ impl Fake {
             return Err(Failure::new(FailureKind::Server, "HTTP 503: scripted by `failFirst`"));
         }
 
-        let turn = wire::turns_taken(call);
+        let turn = call.turn;
         let line = script.line(call, turn);
         let text = line.text.as_ref().map(as_text).unwrap_or_default();
         // The delay is spread over the pieces, so that a slow reply can be watched as it arrives.

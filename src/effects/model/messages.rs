@@ -15,6 +15,7 @@ pub struct Messages {
     blocks: BTreeMap<usize, ContentBlock>,
     stop: Option<Stop>,
     tokens: MessagesTokens,
+    explanation: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -48,8 +49,14 @@ enum MessagesEvent {
 struct MessagesReply {
     content: Option<Vec<ContentBlock>>,
     stop_reason: Option<String>,
+    stop_details: Option<StopDetails>,
     usage: Option<MessagesTokens>,
     error: Option<Complaint>,
+}
+
+#[derive(Deserialize)]
+struct StopDetails {
+    explanation: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -182,6 +189,7 @@ impl Wire for Messages {
             }
             items.push(json!(block));
         }
+        reply.text = self.explanation.filter(|_| reply.stop == Stop::Refusal).unwrap_or(reply.text);
         // Signed thinking must come back unchanged, in its place among the other blocks.
         reply.continuation = thought.then(|| wire::continuation(call, items));
         Some(reply)
@@ -197,10 +205,14 @@ impl Messages {
         self.tokens = message.usage.unwrap_or_default().or(self.tokens);
         self.stop = match message.stop_reason.as_deref() {
             None => self.stop,
-            Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => Some(Stop::TokenLimit),
+            Some("end_turn" | "stop_sequence" | "tool_use") => Some(Stop::Complete),
+            Some("max_tokens") => Some(Stop::TokenLimit),
+            Some("model_context_window_exceeded") => Some(Stop::WindowFull),
+            Some("pause_turn") => Some(Stop::Paused),
             Some("refusal") => Some(Stop::Refusal),
-            Some(_) => Some(Stop::Complete),
+            Some(other) => return Err(wire::ended_short(other)),
         };
+        self.explanation = message.stop_details.and_then(|it| it.explanation).or(self.explanation.take());
         Ok(())
     }
 }

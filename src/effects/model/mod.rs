@@ -78,7 +78,7 @@ impl Models {
 fn redact_reply(mut reply: Reply, redactor: &Redactor) -> Reply {
     let of_calls = reply.tool_calls.iter_mut().flat_map(|call| [&mut call.id, &mut call.name, &mut call.arguments]);
     let mut masked = Masked::default();
-    for text in of_calls.chain([&mut reply.text]) {
+    for text in of_calls.chain([&mut reply.text]).chain(&mut reply.commentary) {
         *text = redactor.text_noting(text, &mut masked);
     }
     reply.masked = masked.flaw();

@@ -48,7 +48,7 @@ struct Incomplete {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Item {
-    Message { content: Vec<ContentPart> },
+    Message { content: Vec<ContentPart>, phase: Option<String> },
     FunctionCall { call_id: String, name: String, arguments: String },
     Reasoning { encrypted_content: Option<String> },
 }
@@ -115,17 +115,21 @@ impl Wire for Responses {
     fn finish(self, call: &ModelCall) -> Option<Reply> {
         let mut reply = Reply { stop: self.stop?, usage: self.usage, ..Reply::default() };
         // llama.cpp says `completed` even of a reply that the limit cut.
-        if self.usage.output_tokens >= call.max_output_tokens.into() {
+        if self.usage.output_tokens >= call.output_limit().0 {
             reply.stop = Stop::TokenLimit;
         }
+        let mut has_phases = false;
         // Items of other types, such as a hosted tool's, say nothing that an agent can use.
         for item in self.items.iter().filter_map(|item| Item::deserialize(item).ok()) {
             match item {
-                Item::Message { content } => {
+                Item::Message { content, phase } => {
                     if content.iter().any(|part| part.refusal.is_some()) {
                         reply.stop = Stop::Refusal;
                     }
-                    reply.text.extend(content.into_iter().filter_map(|part| part.text.or(part.refusal)));
+                    let is_commentary = phase.as_deref() == Some("commentary") && reply.stop != Stop::Refusal;
+                    let text = if is_commentary { reply.commentary.get_or_insert_default() } else { &mut reply.text };
+                    text.extend(content.into_iter().filter_map(|part| part.text.or(part.refusal)));
+                    has_phases |= phase.is_some();
                 }
                 Item::FunctionCall { call_id, name, arguments } => {
                     reply.tool_calls.push(ToolCall { id: call_id, name, arguments });
@@ -136,8 +140,21 @@ impl Wire for Responses {
                 Item::Reasoning { .. } => {}
             }
         }
-        if reply.text.is_empty() {
-            reply.text = self.streamed;
+        if has_phases && reply.continuation.is_none() {
+            // With nothing stored, an item's id would be looked up in vain beside reasoning that cannot be handed back.
+            let said = self.items.into_iter().filter(|item| item["type"] != "reasoning").map(|mut item| {
+                item.as_object_mut().map(|it| it.remove("id"));
+                item
+            });
+            reply.continuation = Some(wire::continuation(call, said.collect()));
+        }
+        match &reply.commentary {
+            None if reply.text.is_empty() => reply.text = self.streamed,
+            // It has only said what it is about to do.
+            Some(_) if reply.text.is_empty() && reply.tool_calls.is_empty() && reply.stop == Stop::Complete => {
+                reply.stop = Stop::Paused
+            }
+            _ => {}
         }
         Some(reply)
     }
@@ -151,7 +168,8 @@ impl Responses {
         let reason = response.incomplete_details.and_then(|details| details.reason);
         self.stop = Some(match (response.status.as_deref(), reason.as_deref()) {
             (_, Some("content_filter")) => Stop::Refusal,
-            (Some("incomplete"), _) | (_, Some(_)) => Stop::TokenLimit,
+            (Some("incomplete"), None) | (_, Some("max_output_tokens" | "max_tokens")) => Stop::TokenLimit,
+            (_, Some(other)) => return Err(wire::ended_short(other)),
             (Some("completed") | None, None) => Stop::Complete,
             (Some(status), None) => return Err(Complaint::Text(format!("its status is {status}")).failure()),
         });

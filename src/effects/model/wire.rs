@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::effects::http;
 use crate::effects::process::Log;
 use crate::effects::redact::Redacting;
-use crate::run::{Continuation, Failure, Message, ModelCall, Reply, ToolCall, Usage};
+use crate::run::{Continuation, Failure, ModelCall, Reply, ToolCall, Usage};
 use crate::workflow::schema::FailureKind;
 
 /// A format. Its value is a reply in the making.
@@ -53,8 +53,9 @@ pub fn object_schema(call: &ModelCall) -> Option<&Value> {
     call.schema.as_ref().filter(|schema| schema["type"] == "object")
 }
 
-pub fn turns_taken(call: &ModelCall) -> usize {
-    call.messages.iter().filter(|message| matches!(***message, Message::Assistant(_))).count()
+/// A reply that ended for a reason which is not known to be a good one is no answer.
+pub fn ended_short(reason: &str) -> Failure {
+    Failure::new(FailureKind::Server, format!("the reply was ended early, for the reason `{reason}`"))
 }
 
 /// A call's arguments as they are quoted back. Servers refuse a conversation in which they are not an object.
@@ -104,6 +105,13 @@ impl Complaint {
         Failure::new(kind, format!("the reply ended in an error: {message}"))
     }
 
+    /// Whether it says that the account has no credit, which no wait changes.
+    pub fn is_about_quota(&self) -> bool {
+        const NAME: &str = "insufficient_quota";
+        let Self::Object { code, kind, .. } = self else { return false };
+        kind.as_deref() == Some(NAME) || matches!(code, Some(ErrorCode::Name(name)) if name == NAME)
+    }
+
     pub fn message(self) -> String {
         let (Self::Text(message) | Self::Object { message, .. }) = self;
         message
@@ -129,6 +137,7 @@ pub struct Tokens {
     prompt_tokens: Option<u64>,
     output_tokens: Option<u64>,
     completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
     input_tokens_details: Option<TokenDetails>,
     prompt_tokens_details: Option<TokenDetails>,
     output_tokens_details: Option<TokenDetails>,
@@ -146,9 +155,12 @@ impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Self {
         let input = tokens.prompt_tokens_details.or(tokens.input_tokens_details).unwrap_or_default();
         let output = tokens.completion_tokens_details.or(tokens.output_tokens_details).unwrap_or_default();
+        let input_tokens = tokens.prompt_tokens.or(tokens.input_tokens).unwrap_or(0);
+        // Some servers count a model's thinking in the total alone.
+        let beyond_input = tokens.total_tokens.unwrap_or(0).saturating_sub(input_tokens);
         Self {
-            input_tokens: tokens.prompt_tokens.or(tokens.input_tokens).unwrap_or(0),
-            output_tokens: tokens.completion_tokens.or(tokens.output_tokens).unwrap_or(0),
+            input_tokens,
+            output_tokens: tokens.completion_tokens.or(tokens.output_tokens).unwrap_or(0).max(beyond_input),
             reasoning_tokens: output.reasoning_tokens.unwrap_or(0),
             cache_read_tokens: input.cached_tokens.unwrap_or(0),
             cache_write_tokens: input.cache_write_tokens.unwrap_or(0),

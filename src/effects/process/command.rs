@@ -1,10 +1,14 @@
 //! Runs one command from its start to its ending.
 
+use super::program::command_for_bash;
+use super::program::spawn;
+use crate::effects::Redactor;
 use std::io::{Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 use std::{fs, io};
+use tokio::process::Command;
 
 use rustix::process::Pid;
 use tokio::process::Child;
@@ -12,7 +16,7 @@ use tokio::process::Child;
 use super::group::Family;
 use super::keeper::KeptLogs;
 use super::logs::LogPaths;
-use super::program::{command_for, command_for_string, unstartable};
+use super::program::{command_for, command_for_string};
 use super::survivor::GroupJournal;
 use super::table::{EFFECT_VARIABLE, PROBE_VARIABLE};
 use crate::effects::kill::Kill;
@@ -66,7 +70,11 @@ impl CommandToRun<'_> {
         if matches!(&self.invocation.program, TextOr::Text(script) if script.starts_with("#!")) {
             let _ = fs::remove_file(paths.script());
         }
-        let streams = logs.catch_up().await.and_then(|files| paths.capture(files, self.invocation.capture_limit()));
+        let (limit, is_agents) = (self.invocation.capture_limit(), self.invocation.by_agent.is_some());
+        let streams = logs
+            .catch_up()
+            .await
+            .and_then(|files| if is_agents { paths.capture_ends(files, limit) } else { paths.capture(files, limit) });
         match (exit, streams) {
             (Ok(exit_code), Ok((stdout, stderr))) => {
                 Ending::Answered(Answer::Exited(Exited { exit_code, stdout, stderr, ..Exited::default() }))
@@ -74,6 +82,9 @@ impl CommandToRun<'_> {
             (Ok(code), Err(error)) => {
                 let message = format!("exited {code}, but what it printed could not be kept: {error}");
                 Ending::Unknown(Failure::new(FailureKind::Io, message))
+            }
+            (Err(failure), Ok((stdout, stderr))) if is_agents => {
+                Ending::Unknown(failure.with_stderr(&(stdout.text + &stderr.text)))
             }
             (Err(failure), Ok((_, stderr))) => Ending::Unknown(failure.with_stderr(&stderr.text)),
             (Err(failure), Err(_)) => Ending::Unknown(failure),
@@ -88,11 +99,13 @@ impl CommandToRun<'_> {
         }
     }
 
-    fn start(self, site: &Site, custody: Custody<'_>, paths: &LogPaths) -> Result<(Child, KeptLogs), Failure> {
-        let Invocation { program, shell, env, cwd, inherit, stdin, .. } = self.invocation;
+    /// The process, all but for its input and output, and what hides the secrets that it may print.
+    pub fn prepare(self, site: &Site, paths: &LogPaths) -> Result<(Command, Redactor), Failure> {
+        let Invocation { program, shell, env, cwd, inherit, by_agent, .. } = self.invocation;
         let env = site.reveal(env)?;
         let cwd = cwd.as_ref().map_or_else(|| site.workspace.clone(), |cwd| site.workspace.join(cwd));
         let mut command = match program {
+            TextOr::Text(text) if by_agent.is_some() => command_for_bash(text, &cwd)?,
             TextOr::Text(text) => {
                 command_for_string(Interpreter::of(shell.as_ref(), text), text, &cwd, &paths.script())?
             }
@@ -114,17 +127,20 @@ impl CommandToRun<'_> {
             .env("OMATUI_TASK_ID", self.task.as_str())
             .env(EFFECT_VARIABLE, self.effect.to_string())
             .env("OMATUI_IDEMPOTENCY_KEY", self.idempotency_key);
+        Ok((command, env.redactor))
+    }
+
+    fn start(self, site: &Site, custody: Custody<'_>, paths: &LogPaths) -> Result<(Child, KeptLogs), Failure> {
+        let (mut command, redactor) = self.prepare(site, paths)?;
         if matches!(custody, Custody::Probe) {
             command.env(PROBE_VARIABLE, self.effect.to_string());
         }
 
         let unprepared = |error| Failure::new(FailureKind::Io, format!("cannot set up its input and output: {error}"));
-        let stdin = stdin.as_deref().map_or(Ok(Stdio::null()), input).map_err(unprepared)?;
-        let (logs, [stdout, stderr]) = KeptLogs::start(paths, env.redactor).map_err(unprepared)?;
+        let stdin = self.invocation.stdin.as_deref().map_or(Ok(Stdio::null()), input).map_err(unprepared)?;
+        let (logs, [stdout, stderr]) = KeptLogs::start(paths, redactor).map_err(unprepared)?;
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        let child =
-            command.spawn().map_err(|error| unstartable(command.as_std().get_program().as_ref(), &cwd, &error))?;
-        Ok((child, logs))
+        Ok((spawn(&mut command)?, logs))
     }
 
     /// Waits for an exit code. After a timeout, a kill or a signal no process is left, so that a retry cannot

@@ -49,6 +49,23 @@ impl LogPaths {
         Ok((stdout.unwrap_or_default(), stderr.unwrap_or_default()))
     }
 
+    /// As [`Self::capture`], with both ends of a stream that is too long.
+    pub(super) fn capture_ends(
+        &self,
+        [stdout, stderr]: [Option<LogFile>; 2],
+        limit: u64,
+    ) -> io::Result<(Captured, Captured)> {
+        let ends = |file: Option<LogFile>, path| {
+            let Some(file) = file else { return Ok(Captured::default()) };
+            if file.file.metadata()?.len() <= limit {
+                return read(&file, path, limit, false);
+            }
+            let (start, end) = (read(&file, path, limit / 2, false)?, read(&file, path, limit / 2, true)?);
+            Ok(Captured { text: format!("{}\n[…]\n{}", start.text, end.text), ..start })
+        };
+        Ok((ends(stdout, &self.stdout)?, ends(stderr, &self.stderr)?))
+    }
+
     /// Where the command's text is while it runs, if its interpreter reads a file.
     pub(super) fn script(&self) -> PathBuf {
         self.stdout.with_extension("script")

@@ -14,11 +14,12 @@ mod terminal;
 mod tests;
 
 pub(super) use command::{CommandToRun, Custody};
-pub(super) use group::Family;
+pub(super) use group::{Family, within};
 pub use keeper::{KEEPER_COMMAND, keep_logs};
 pub use logs::{Log, LogPaths};
 pub use open_files::room_for;
-pub(super) use program::{command_for, unstartable};
+pub(super) use program::{command_for, spawn};
 pub(super) use survivor::GroupJournal;
 pub use survivor::{Survivor, survivor};
+pub use table::EFFECT_VARIABLE;
 pub use terminal::{detach, leave_terminal, outlast_terminal};

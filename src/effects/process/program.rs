@@ -6,6 +6,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, io};
+use tokio::process::Child;
 
 use rustix::io::Errno;
 use tokio::process::Command;
@@ -75,7 +76,19 @@ pub fn command_for_string(
     Ok(command)
 }
 
-pub fn unstartable(program: &Path, cwd: &Path, error: &io::Error) -> Failure {
+/// What a model writes is for a plain bash, which goes on after a command that fails.
+pub fn command_for_bash(script: &str, cwd: &Path) -> Result<Command, Failure> {
+    command_for(&[BASH.as_deref().and_then(Path::to_str).unwrap_or("bash"), "--norc", "-c", "--", script, "bash"], cwd)
+}
+
+pub fn spawn(command: &mut Command) -> Result<Child, Failure> {
+    command.spawn().map_err(|error| {
+        let command = command.as_std();
+        unstartable(command.get_program().as_ref(), command.get_current_dir().unwrap_or(Path::new(".")), &error)
+    })
+}
+
+fn unstartable(program: &Path, cwd: &Path, error: &io::Error) -> Failure {
     if !cwd.is_dir() {
         let message = format!("cannot start in {}: there is no such folder; create it or correct `cwd`", cwd.display());
         return Failure::new(FailureKind::Spawn, message);

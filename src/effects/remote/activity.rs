@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use temporalio_client::PendingActivityState;
 
 use serde::{Deserialize, Serialize};
 use temporalio_client::Client;
@@ -20,6 +21,7 @@ use crate::workflow::schema::FailureKind;
 
 /// How often a worker says that it lives. The reply is how it hears of a kill.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
+
 /// Bytes of each stream that come back in the result. Escaping can make them six times as many, and a result may have 2 MB.
 const CAPTURE_BYTES: u64 = 128 << 10;
 
@@ -68,7 +70,7 @@ impl CommandActivities {
         let stand_by = async {
             let mut kill = self.kill.clone();
             tokio::select! {
-                () = context.cancelled() => switch.trip(),
+                () = self.is_killed(&context, &work.effect) => switch.trip(),
                 () = kill.requested() => switch.trip(),
             }
         };
@@ -88,6 +90,19 @@ impl CommandActivities {
 }
 
 impl CommandActivities {
+    /// Returns once the run's owner has asked for the command to be ended. The SDK also cancels an activity whose
+    /// heartbeats an outage has kept from the server, and a mutation is better finished than cut off.
+    async fn is_killed(&self, context: &ActivityContext, effect: &EffectId) {
+        context.cancelled().await;
+        let handle = self.client.get_activity_handle(Self::run, effect.to_string(), None);
+        loop {
+            match handle.describe(Default::default()).await {
+                Ok(it) if it.run_state() == PendingActivityState::CancelRequested => return,
+                _ => tokio::time::sleep(HEARTBEAT).await,
+            }
+        }
+    }
+
     async fn perform(&self, work: &Assignment, kill: Kill) -> Ending {
         let Assignment { effect, task, idempotency_key, command, site } = work;
         let scratch = match tempfile::tempdir() {

@@ -112,9 +112,11 @@ fn effect_span(state: &RunState, number: EffectNo) -> Option<PendingSpan> {
     };
     let span = match &effect.request.call {
         Call::Model(call) => span
+            .with("gen_ai.operation.name", "chat")
             .with("gen_ai.agent.name", &call.agent)
             .with("gen_ai.provider.name", call.provider.kind)
             .with("gen_ai.request.model", &call.model),
+        _ if effect.request.tool.is_some() => span.with("gen_ai.operation.name", "execute_tool"),
         _ => span,
     };
     let span = match effect.answer() {

@@ -197,3 +197,12 @@ fn the_slots_of_a_file_that_has_been_broken_are_told_as_refused() {
     site.write(HOURLY, ENDS);
     assert_eq!(site.look("2026-05-01T02:00Z"), ["ran 2026-05-01T02:00:00Z"]);
 }
+
+#[test]
+fn the_queue_of_a_schedule_that_is_taken_away_is_told_as_refused() {
+    let site = Site::new(&format!("{HOURLY}, overlap: queue"), PAUSES, "2026-05-01T00:30Z");
+    assert_eq!([site.look("2026-05-01T01:00Z"), site.look("2026-05-01T02:00Z")].concat(), ["ran 2026-05-01T01:00:00Z"]);
+    fs::write(site.file(), format!("hooks: {{ failed: {{ run: page }} }}\ntasks: [{PAUSES}]")).unwrap();
+    assert_eq!(site.look("2026-05-01T02:01Z"), ["refused 2026-05-01T02:00:00Z x1"]);
+    assert_eq!(site.alerts(), [Occasion::Refused]);
+}

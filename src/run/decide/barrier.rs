@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::dispatch::{Progress, drive};
 use super::step::Deciding;
 use crate::run::facts::{Captured, Event, Failure, JournalPart, Outcome, Proposal, Proposer, Revision, Subject};
+use crate::run::guard::History;
 use crate::run::program::{Conversation, Halt, Intent, Journal, json_in};
 use crate::run::rules::job::render_command;
 use crate::run::rules::patch;
@@ -30,8 +31,9 @@ pub fn hold(step: &mut Deciding<'_>, task: TaskIx, outcome: Outcome) {
         step.ask(Subject::Patch { trigger: task, proposal: None }, Digest::of(&outcome));
         return;
     }
-    match drive(step, task, |state| propose(state, task, &outcome, replanner)) {
-        Progress::Done(Some((patch, proposer))) => consider(step, task, patch, proposer),
+    let history = step.history;
+    match drive(step, task, |state| propose(state, history, task, &outcome, replanner)) {
+        Progress::Done(Some((patch, proposer))) => consider(step, task, &outcome, patch, proposer),
         Progress::Done(None) => step.settle(task, outcome),
         Progress::Failed(why) => drop_patch(step, task, vec![format!("the replanner failed: {why}")]),
         Progress::Uncertain(_) => {
@@ -47,38 +49,60 @@ fn drop_patch(step: &mut Deciding<'_>, trigger: TaskIx, problems: Vec<String>) {
 
 fn propose(
     state: &RunState,
+    history: &History,
     task: TaskIx,
     outcome: &Outcome,
     replanner: &Replanner,
 ) -> Result<Option<(Patch, Proposer)>, Halt> {
     let mut journal = Journal::new(state, task, JournalPart::Replan);
-    let (text, proposer) = match (&replanner.run, &replanner.agent) {
+    match (&replanner.run, &replanner.agent) {
         (Some(program), _) => {
             let printed = run(&mut journal, program, &situation(state, task, outcome))?;
-            (printed.exact("what it printed")?.to_owned(), Proposer::Command)
+            Ok(patch_in(printed.exact("what it printed")?.to_owned())?.map(|patch| (patch, Proposer::Command)))
         }
-        (_, Some(agent)) => {
-            let bookmarks = Default::default();
-            let mut conversation = Conversation::new(journal, Some(timeout_seconds(state)), &bookmarks)?;
-            let mut thread = conversation.thread(agent)?;
-            let said = conversation
-                .ask(&mut thread, format!("{REQUEST}\n\n{}", spelling::json(&situation(state, task, outcome))))?;
-            conversation.masking_in(&said.text).map_or(Ok(()), |flaw| Err(flaw.failure("its reply")))?;
-            (json_in(&said.text).map_or(said.text, |json| spelling::json(&json)), Proposer::Agent)
-        }
+        (_, Some(agent)) => Ok(ask_agent(journal, history, agent, outcome)?.map(|patch| (patch, Proposer::Agent))),
         _ => {
             let rule = outcome.kind().and_then(|kind| patch::by_rule(replanner, &state.plan.tasks[task], kind));
-            return Ok(rule.map(|patch| (patch.clone(), Proposer::Rules)));
+            Ok(rule.map(|patch| (patch.clone(), Proposer::Rules)))
         }
+    }
+}
+
+/// An invalid patch gets one correction.
+fn ask_agent(journal: Journal<'_>, history: &History, agent: &str, outcome: &Outcome) -> Result<Option<Patch>, Halt> {
+    let (state, task, bookmarks) = (journal.state, journal.task, Default::default());
+    let mut conversation = Conversation::new(journal, Some(timeout_seconds(state)), &bookmarks)?;
+    let mut thread = conversation.thread(agent)?;
+    let mut ask = |prompt: String| {
+        let said = conversation.ask(&mut thread, prompt)?;
+        conversation.masking_in(&said.text).map_or(Ok(()), |flaw| Err(flaw.failure("its reply")))?;
+        let patch = patch_in(json_in(&said.text).map_or(said.text, |json| spelling::json(&json)));
+        Ok::<_, Halt>((patch, conversation.journal().goes_on()))
     };
+    let (first, is_being_corrected) =
+        ask(format!("{REQUEST}\n\n{}", spelling::json(&situation(state, task, outcome))))?;
+    let problem = match &first {
+        Ok(Some(patch)) => {
+            patch::prepare(state, history, Some(task), patch, Proposer::Agent).err().map(|all| all.join("; "))
+        }
+        Ok(None) => None,
+        Err(why) => Some(why.to_string()),
+    };
+    // Other branches may have made the first patch valid since its correction was asked for.
+    match problem.or(is_being_corrected.then(String::new)) {
+        Some(why) => Ok(ask(format!("That patch was refused: {why}. Reply with a corrected one, or with null."))?.0?),
+        None => Ok(first?),
+    }
+}
+
+fn patch_in(text: String) -> Result<Option<Patch>, Failure> {
     if ["", "null", "{}"].contains(&text.trim()) {
         return Ok(None);
     }
-    let patch = Source::named("its reply", text).value().map_err(|found| {
+    Source::named("its reply", text).value().map(Some).map_err(|found| {
         let reasons: Vec<&str> = found.errors().map(|error| error.message.as_str()).collect();
         Failure::new(FailureKind::Validation, format!("what it gave is not a patch: {}", reasons.join("; ")))
-    })?;
-    Ok(Some((patch, proposer)))
+    })
 }
 
 const REQUEST: &str = r#"A task of a running workflow has ended, as described below. If the rest of the plan should stay as it is, reply with null. Otherwise reply with only a JSON patch: {"reason": "why", "supersedePending": ["id"], "retargetPending": [{"taskId": "id", "assignee": "agent"}], "addTasks": [{"key": "new-id", "prompt": "what to do", "agent": "agent", "needs": ["id"]}]}"#;
@@ -118,7 +142,7 @@ fn timeout_seconds(state: &RunState) -> f64 {
 }
 
 /// Validates a proposal, and takes it as far as its approver allows. With an approval command this runs twice.
-fn consider(step: &mut Deciding<'_>, task: TaskIx, patch: Patch, proposer: Proposer) {
+fn consider(step: &mut Deciding<'_>, task: TaskIx, outcome: &Outcome, patch: Patch, proposer: Proposer) {
     let trigger = Some(task);
     let is_new = step.state.journal(task).all(|(_, effect)| effect.request.part != JournalPart::PatchGate);
     if is_new {
@@ -139,7 +163,11 @@ fn consider(step: &mut Deciding<'_>, task: TaskIx, patch: Patch, proposer: Propo
         PatchApproval::Operator => ask_operator(step, task, proposal),
         PatchApproval::Auto => commit(step, task, revision, "auto"),
         PatchApproval::Command(program) => {
-            let told = json!({ "taskId": plan.tasks[task].id, "kind": revision.outcome, "patch": patch, "superseded": proposal.superseded });
+            let told = json!({
+                "taskId": plan.tasks[task].id, "kind": revision.outcome, "error": outcome.failure(),
+                "output": outcome.output().map(|output| step.state.shown(&output.without_flawed())),
+                "patch": patch, "superseded": proposal.superseded,
+            });
             match drive(step, task, |state| {
                 run(&mut Journal::new(state, task, JournalPart::PatchGate), program, &told).map(drop)
             }) {

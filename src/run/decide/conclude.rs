@@ -86,7 +86,9 @@ fn loose_ends(state: &RunState, is_spared: impl Fn(TaskIx) -> bool) -> (Vec<Even
         Stage::Settled(_) => None,
         _ if is_spared(task) => None,
         Stage::Held(outcome) => Some((task, outcome.clone())),
-        Stage::Pending if run.blocked.is_none() => Some((task, Outcome::skipped(SkipCause::Drained))),
+        Stage::Pending if run.blocked.is_none() || matches!(state.stop, Some(StopCause::Rejection(_))) => {
+            Some((task, Outcome::skipped(SkipCause::Drained)))
+        }
         _ => Some((task, Outcome::Cancelled)),
     });
     (withdrawn.chain(unsent.map(|(effect, _)| Event::EffectCancelled { effect })).collect(), unsettled.collect())

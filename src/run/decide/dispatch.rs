@@ -182,6 +182,7 @@ fn request(step: &Deciding<'_>, task: TaskIx, next: &Next, digest: Digest) -> Re
         action: round.filter(|_| matches!(next.part, JournalPart::Remedy(_))).map(|round| round.action.clone()),
         idempotency_key: idempotency_key(step, task, next, digest),
         business_key: intent.business_key.clone(),
+        continues: None,
     }
 }
 

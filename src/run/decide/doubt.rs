@@ -44,7 +44,10 @@ pub fn await_key(step: &mut Deciding<'_>, task: TaskIx, key: Digest) {
 /// Whether a task may go on. If not, sees to it that it is looked at again.
 pub fn is_cleared(step: &mut Deciding<'_>, task: TaskIx, blocker: &Blocker) -> bool {
     match blocker {
-        Blocker::Approval(number) => step.state.approval(*number).is_some_and(|asked| asked.lets_through()),
+        Blocker::Approval(number) => step.state.approval(*number).is_some_and(|asked| {
+            asked.lets_through()
+                || (asked.decision.is_some() && step.state.is_asked_by_agent(&asked.subject) && !step.state.stops(task))
+        }),
         Blocker::Wait { .. } => false,
         Blocker::Lock { name, holder } => locks::is_cleared(step, task, name, holder),
         Blocker::Effect(number) => {

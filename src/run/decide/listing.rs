@@ -19,6 +19,7 @@ pub fn list(step: &mut Deciding<'_>, lister: TaskIx) {
     });
     match (listed, listing.gather_after(lister)) {
         (Ok((items, success)), _) => {
+            step.state.blobs.let_go();
             step.emit(Event::ItemsListed { task: lister, items });
             step.settle(lister, success.into());
         }

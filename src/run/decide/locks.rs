@@ -86,7 +86,11 @@ pub fn is_cleared(step: &mut Deciding<'_>, task: TaskIx, name: &str, seen: &Lock
 
 fn ahead(step: &Deciding<'_>, name: &str, task: TaskIx) -> Option<LockHolder> {
     let (state, queue) = (&*step.state, step.state.locks.get(name));
-    let own = |task: TaskIx| LockHolder { run: state.header.id.clone(), task: Some(state.plan.tasks[task].name()) };
+    let own = |task: TaskIx| LockHolder {
+        run: state.header.id.clone(),
+        task: Some(state.plan.tasks[task].name()),
+        is_stalled: false,
+    };
     let lives_on = |task: &TaskIx| {
         state
             .latest_command(*task)

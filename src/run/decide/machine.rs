@@ -10,9 +10,10 @@ use super::step::{Decided, Deciding, OwnerAction, ProbeOrder};
 use super::work::work;
 use super::{barrier, doubt, recover};
 use super::{listing, locks, waiting};
+use crate::run::PermissionRequest;
 use crate::run::facts::{
-    Answer, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request, RunStatus,
-    StopCause, Time,
+    Answer, Blocker, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request,
+    RunStatus, StopCause, Subject, Time,
 };
 use crate::run::guard::{History, Orphans, OtherRuns};
 use crate::run::rules::budget;
@@ -20,7 +21,7 @@ use crate::run::rules::dependence::CurrentFiles;
 use crate::run::rules::readiness::{Readiness, readiness};
 use crate::run::state::{Misfit, RunState, Stage};
 use crate::workflow::schema::Safety;
-use crate::workflow::{TaskIx, Work};
+use crate::workflow::{Digest, TaskIx, Work};
 
 /// A step ends at about this many events, so that no commit keeps other runs waiting for long.
 const MOST_EVENTS: usize = 512;
@@ -31,10 +32,19 @@ pub enum Input {
     Adopted { actor: String },
     /// A call that this owner made, or took over, has ended.
     Ended { effect: EffectNo, ending: Ending },
+    /// The external agent that a call is to has something to say before it ends.
+    Heard { effect: EffectNo, word: AgentWord },
     /// The probe that a task waited for has answered.
     Probed { task: TaskIx, effect: EffectId, finding: Probed },
     /// The commit that held a revision failed for this reason, and the same inputs are being decided again.
     RevisionUnsaved(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AgentWord {
+    Session(String),
+    /// It waits for the answer, and asks nothing else meanwhile.
+    Request(PermissionRequest),
 }
 
 /// What a decision may ask about, beside its own run.
@@ -171,6 +181,19 @@ fn take(step: &mut Deciding<'_>, input: Input) {
             let ending = timed_out(&started.request, &ending).map_or(ending, Ending::Unknown);
             step.emit(Event::EffectEnded { effect, ending: Box::new(ending) });
         }
+        Input::Heard { effect, word: AgentWord::Session(session) } => {
+            step.emit(Event::SessionOpened { effect, session })
+        }
+        Input::Heard { effect, word: AgentWord::Request(request) } => {
+            let Some(task) =
+                step.state.effect(effect).filter(|it| it.phase == Phase::Started).map(|it| it.request.task)
+            else {
+                return;
+            };
+            let digest = Digest::of(&request);
+            let approval = step.ask(Subject::Permission { task, effect, request: request.into() }, digest);
+            step.block(task, Blocker::Approval(approval));
+        }
         Input::Probed { task, effect, finding } => doubt::probed(step, task, effect, finding),
         Input::RevisionUnsaved(why) => step.unsaveable = Some(why),
     }
@@ -180,8 +203,10 @@ fn take(step: &mut Deciding<'_>, input: Input) {
 fn timed_out(request: &Request, ending: &Ending) -> Option<Failure> {
     let Ending::Answered(Answer::Exited(exited)) = ending else { return None };
     let code = exited.exit_code;
-    let is_unknown =
-        code == Exited::TIMED_OUT && request.safety != Safety::None && !request.not_applied_exit_codes.contains(&code);
+    let is_unknown = code == Exited::TIMED_OUT
+        && request.safety != Safety::None
+        && request.call.by_agent().is_none()
+        && !request.not_applied_exit_codes.contains(&code);
     let failure = exited.failure().filter(|_| is_unknown)?;
     Some(Failure { message: format!("{failure} (as `timeout` does when it gives up)"), ..failure })
 }

@@ -22,5 +22,5 @@ pub use conclude::abandon;
 pub use dispatch::order;
 pub use doubt::Probed;
 pub use locks::OtherClaims;
-pub use machine::{Input, Machine, Surroundings};
+pub use machine::{AgentWord, Input, Machine, Surroundings};
 pub use step::{Decided, OwnerAction, ProbeOrder};

@@ -97,7 +97,9 @@ pub fn release(step: &mut Deciding<'_>) {
 impl Pacer {
     fn room(&mut self, state: &RunState, gather: TaskIx) -> Room {
         let Some(Pace { max_parallel, max_failures }) = state.plan.tasks[gather].pace else { return Room::Open };
-        self.flying.retain(|item| is_in_flight(state, *item));
+        if max_parallel.is_some() {
+            self.flying.retain(|item| is_in_flight(state, *item));
+        }
         let failed = state.task(gather).needs.broken as usize;
         let is_within = |task: &TaskIx| paced_items(state, *task).any(|(it, _)| it == gather);
         let in_doubt =

@@ -16,7 +16,7 @@ pub fn permit_call(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest)
     }
     let mut precedents = Vec::from_iter(intent.business_key.iter().flat_map(|key| of_key(step, key.digest)));
     if intent.safety == Safety::Once {
-        precedents.extend(of_conversation(state, task, next, call));
+        precedents.extend(of_conversation(step, task, next, call));
     }
     if next.part.is_work() {
         precedents.extend(of_lineage(step, task, next, call).into_iter().map(|past| past.tied(Tie::Lineage)));
@@ -64,7 +64,16 @@ fn of_lineage(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest) -> V
     // A command is the whole of its task's work, however it has been edited. An agent's calls are each their own.
     let is_whole = matches!(definition.work, Work::Command(_));
     let is_same_work = |past: &&Mutation| (is_whole || past.call == call) && past.undoes.is_empty();
-    found.extend(history.of_task(definition).filter(is_same_work).cloned());
+    // A call of the conversation that this one goes on with is no more a precedent than one of this run is.
+    let is_continued =
+        |past: &Mutation| state.journal(task).any(|(_, it)| it.request.continues.as_ref() == Some(&past.effect));
+    found.extend(
+        history
+            .of_task(definition)
+            .filter(is_same_work)
+            .filter(|past| past.is_in_doubt() || !is_continued(past))
+            .cloned(),
+    );
     if state.task(task).added_by.is_some() {
         let in_this_run = Mutation::like(state, call, next.intent.safety).filter(|past| past.task != definition.id);
         found.extend(history.like(call).cloned().chain(in_this_run));
@@ -81,27 +90,39 @@ fn is_same_call(past: &Call, call: &Call, digest: Digest) -> bool {
 }
 
 /// What an agent has already done with the same `once` tool or backend.
-fn of_conversation(state: &RunState, task: TaskIx, next: &Next, call: Digest) -> Vec<Precedent> {
-    let intent = &next.intent;
+fn of_conversation(step: &Deciding<'_>, task: TaskIx, next: &Next, call: Digest) -> Vec<Precedent> {
+    let (state, intent) = (&*step.state, &next.intent);
+    let made = |task, keep: &dyn Fn(&Effect) -> bool| {
+        let continued = state
+            .effects_of(task)
+            .filter(|(_, it)| keep(it))
+            .filter_map(|(_, it)| step.history.get(it.request.continues.as_ref()?));
+        Vec::from_iter(continued.cloned().chain(own(state, task, keep))).into_iter()
+    };
     let is_alike = |past: &Effect| {
-        (&past.request.tool, past.request.safety) == (&intent.tool, Safety::Once) && past.phase != Phase::Requested
+        let safety = past
+            .request
+            .continues
+            .as_ref()
+            .and_then(|it| step.history.get(it))
+            .map_or(past.request.safety, |it| it.safety);
+        (&past.request.tool, safety) == (&intent.tool, Safety::Once) && past.phase != Phase::Requested
     };
     let is_earlier =
         |past: &Effect, last: u32| is_alike(past) && past.request.part == next.part && past.request.step <= last;
     let mut found = Vec::new();
     if let Some(last) = intent.redoes {
-        found.extend(own(state, task, |past| is_earlier(past, last)).map(|past| past.tied(Tie::Redone)));
+        found.extend(made(task, &|past| is_earlier(past, last)).map(|past| past.tied(Tie::Redone)));
     }
     if intent.tool.is_none() {
         return found;
     }
-    let repeated = own(state, task, |past| {
-        is_earlier(past, next.step - 1) && is_same_call(&past.request.call, &intent.call, call)
-    });
+    let repeated =
+        made(task, &|past| is_earlier(past, next.step - 1) && is_same_call(&past.request.call, &intent.call, call));
     found.extend(repeated.map(|past| past.tied(Tie::SameCall)));
     if state.task(task).added_by.is_some() {
         let replaced = state.revisions.iter().filter_map(|(_, revision)| revision.recovers());
-        found.extend(replaced.flat_map(|task| own(state, task, is_alike)).map(|past| past.tied(Tie::Redone)));
+        found.extend(replaced.flat_map(|task| made(task, &is_alike)).map(|past| past.tied(Tie::Redone)));
     }
     found
 }

@@ -8,10 +8,11 @@ use super::doubt::await_verdict;
 use super::precedents::own;
 use super::recover;
 use super::step::Deciding;
-use crate::run::facts::{EffectNo, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation};
+use crate::run::facts::{Call, Effect, EffectNo, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation};
 use crate::run::guard::{Asker, Proposed, Question};
 use crate::run::program::{attempt, taken_by};
 use crate::run::state::RunState;
+use crate::workflow::schema::AgentDefaults;
 use crate::workflow::schema::{FailureKind, Reconciler, Safety};
 use crate::workflow::{Digest, TaskIx, Work};
 
@@ -80,12 +81,26 @@ fn denied_by_probe(state: &RunState, task: TaskIx) -> Option<Failure> {
 }
 
 fn retry_or_fail(step: &mut Deciding<'_>, task: TaskIx, failure: Failure) {
-    match backoff(step.state, task, &failure) {
+    match backoff(step.state, task, &failure).or_else(|| unasked_backoff(step.state, task, &failure)) {
         Some(delay) => {
             step.emit(Event::RetryScheduled { task, at: step.now.after(delay), failure: Some(Box::new(failure)) })
         }
         None => recover::fail(step, task, failure),
     }
+}
+
+/// As the vendors' own clients do, a model call is sent twice more, unless the provider wants a long wait.
+fn unasked_backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<u64> {
+    const RETRIES: u32 = 2;
+    const FIRST_MS: u64 = 500;
+    const LONGEST_MS: u64 = 60_000;
+    let has_failed =
+        |it: &Effect| matches!(it.request.call, Call::Model(_)) && it.failure().is_some() && it.started_at.is_some();
+    let (_, first) = state.effects_of(task).rev().take_while(|(_, it)| has_failed(it)).last()?;
+    let retries = state.task(task).attempt - first.request.attempt;
+    let is_left_to_us = state.plan.agent_defaults == AgentDefaults::Roomy && state.plan.tasks[task].retry.is_none();
+    let is_due = is_left_to_us && failure.is_transient() && retries < RETRIES && !state.stops(task);
+    is_due.then(|| failure.retry_after_ms.unwrap_or(FIRST_MS << retries)).filter(|delay| *delay <= LONGEST_MS)
 }
 
 /// Milliseconds until the task's next attempt, if it gets one.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::call::Call;
+use super::call::{Call, PermissionRequest};
 use super::ids::{EffectId, EffectNo, Signed, Time};
 use crate::workflow::schema::{Data, OutcomeKind, Patch, choice, record};
 use crate::workflow::{Digest, Task, TaskId, TaskIx};
@@ -30,6 +30,8 @@ pub enum Subject {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         bound: Option<Bound>,
     },
+    /// May the external agent that this effect is waiting for do this?
+    Permission { task: TaskIx, effect: EffectNo, request: Box<PermissionRequest> },
     /// What an `ask` step asks. An answer is refused from `due` on.
     Question { task: TaskIx, message: String, due: Option<Time> },
     /// May the next round, of these tasks, start?
@@ -135,6 +137,7 @@ impl Subject {
         match self {
             Self::Task { task, .. }
             | Self::Effect { task, .. }
+            | Self::Permission { task, .. }
             | Self::Question { task, .. }
             | Self::Patch { trigger: task, .. } => Some(*task),
             Self::Round { .. } => None,
@@ -144,7 +147,7 @@ impl Subject {
     pub fn bound(&self) -> Option<&Bound> {
         match self {
             Self::Task { bound, .. } | Self::Effect { bound, .. } => bound.as_ref(),
-            Self::Question { .. } | Self::Round { .. } | Self::Patch { .. } => None,
+            Self::Permission { .. } | Self::Question { .. } | Self::Round { .. } | Self::Patch { .. } => None,
         }
     }
 
@@ -153,6 +156,7 @@ impl Subject {
         match self {
             Self::Task { .. } | Self::Effect { .. } => "task",
             Self::Question { .. } => "question",
+            Self::Permission { .. } => "permission",
             Self::Round { .. } => "round",
             Self::Patch { .. } => "patch",
         }

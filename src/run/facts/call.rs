@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::answer::FileRecord;
 use super::ids::EffectId;
 use super::model::ModelCall;
-use crate::workflow::schema::{Checkpoint, Env, McpServer, Program, record};
+use crate::workflow::schema::{Checkpoint, Env, McpServer, Permission, Program, record};
 use crate::workflow::shell::Shell;
 use crate::workflow::{Digest, TextOr, limits};
 
@@ -49,13 +49,40 @@ record! {
         pub digest: Option<Digest>,
 /// Set for a request, as [`Command::http`](crate::workflow::Command::http) is.
 pub headers: Option<Env>,
-}
+        /// Set if it is an agent that says what is to be done.
+        pub by_agent: Option<Box<ByAgent>>,
+    }
+
+    /// One prompt to an agent that speaks the Agent Client Protocol. The call's `stdin` is the whole conversation.
+    pub struct AcpTurn {
+        pub permission: Permission,
+        /// A session that has had that conversation, and what is left to tell it.
+        pub resumes: Option<(String, String)>,
+    }
+
+    /// What an external agent asks to do.
+    #[derive(Default)]
+    pub struct PermissionRequest {
+        pub title: String,
+        /// The tool's arguments, unless there are `diffs`.
+        pub input: Option<Value>,
+        pub diffs: Vec<FileDiff>,
+    }
+
+    pub struct FileDiff {
+        pub path: String,
+        pub before: String,
+        pub after: String,
+    }
 
     pub struct FileCall {
         pub operation: FileOperation,
         pub path: String,
         /// Each fence is a list of folders. With links resolved, the path must lie in a folder of every fence.
         pub fences: Vec<Vec<String>>,
+        /// An agent is kept from secrets, and from what decides how it is run.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub by_agent: bool,
     }
 
     pub struct McpCall {
@@ -63,6 +90,18 @@ pub headers: Option<Env>,
         pub name: String,
         pub arguments: Value,
     }
+}
+
+/// All that a program which is someone else's, or that a model writes, inherits.
+pub const SMALL_ENVIRONMENT: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
+
+/// An agent looks at what it has done, so a command of its own that is cut off has only failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ByAgent {
+    /// The text is for bash as it is, without `-e`. Of a long stream, both ends are recorded.
+    Bash,
+    Acp(AcpTurn),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,7 +182,7 @@ impl Invocation {
 
     /// The same call, with a probe in the place of its command or its request.
     pub fn as_probe(&self, program: &Program) -> Self {
-        Self { program: program.clone(), headers: None, ..self.clone() }
+        Self { program: program.clone(), headers: None, by_agent: None, ..self.clone() }
     }
 
     pub fn new(program: Program) -> Self {
@@ -190,6 +229,10 @@ impl Call {
     pub fn stands_in_for(&self) -> Option<&EffectId> {
         let Self::Chore(chore) = self else { return None };
         if let Chore::Reuse { effect } = &**chore { Some(effect) } else { None }
+    }
+
+    pub fn by_agent(&self) -> Option<&ByAgent> {
+        if let Self::Command(call) = self { call.by_agent.as_deref() } else { None }
     }
 
     /// The queue of a command that runs on another machine.

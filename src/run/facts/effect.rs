@@ -6,7 +6,7 @@ use super::answer::{Answer, Ending, Exited};
 use super::call::Call;
 use super::ids::{EffectId, Time};
 use super::{Failure, RunStatus};
-use crate::workflow::schema::{Program, Safety, choice, record};
+use crate::workflow::schema::{FailureKind, Program, Safety, choice, record};
 use crate::workflow::{Digest, TaskId, TaskIx};
 
 /// The part of a task's journal that a call belongs to. Within a part, calls are numbered steps.
@@ -20,6 +20,13 @@ pub enum JournalPart {
     Attempt(u32),
     /// An agent's turns and tool calls, which later attempts replay rather than repeat.
     Conversation,
+    /// What the first `covers` messages come to, of the thread that began after step `thread` of the conversation.
+    Summary {
+        thread: u32,
+        covers: u32,
+    },
+    /// A look at the file that this step of the conversation would replace, for whoever approves that.
+    Preview(u32),
     Diagnosis,
     /// A recovery action, and its validation, in the given round.
     Remedy(u32),
@@ -34,7 +41,7 @@ impl JournalPart {
 
     /// Whether the task itself is at work here, as opposed to its recovery.
     pub fn is_work(self) -> bool {
-        matches!(self, Self::Prologue | Self::Attempt(_) | Self::Conversation)
+        matches!(self, Self::Prologue | Self::Attempt(_) | Self::Conversation | Self::Summary { .. } | Self::Preview(_))
     }
 }
 
@@ -56,6 +63,8 @@ pub part: JournalPart,
         pub action: Option<String>,
         pub idempotency_key: String,
         pub business_key: Option<BusinessKey>,
+        /// Set if it is never made, because it is this effect's part of a conversation that the run goes on with.
+        pub continues: Option<EffectId>,
     }
 
     /// What `oncePer` rendered to.
@@ -127,6 +136,8 @@ pub struct Effect {
     pub verdicts: Vec<(Time, Reconciliation)>,
     /// It is idempotent, and the workflow's own retry or recovery took over, so its unknown outcome needs no verdict.
     pub overtaken: bool,
+    /// The session that an external agent had for it.
+    pub session: Option<String>,
 }
 
 /// A call to be made now that its record is committed.
@@ -188,6 +199,11 @@ impl Effect {
         }
     }
 
+    /// Whether its call was made, in this run or in one whose conversation this run goes on with.
+    pub fn was_made(&self) -> bool {
+        self.started_at.is_some() || self.request.continues.is_some()
+    }
+
     /// Whether only a verdict can say what happened.
     pub fn is_uncertain(&self) -> bool {
         self.verdicts.is_empty() && self.status() == EffectStatus::Uncertain
@@ -236,6 +252,11 @@ impl Effect {
             Phase::Ended(Ending::Answered(Answer::Tool(Err(_)))) => EffectOutcome::Failed,
             Phase::Ended(Ending::Answered(_)) => EffectOutcome::Applied,
         };
+        let has_stopped = |why: &Failure| !matches!(why.kind, FailureKind::Lost | FailureKind::Io);
+        let is_seen_through =
+            self.request.call.by_agent().is_some() && self.failure().as_ref().is_some_and(has_stopped);
+        let outcome =
+            if outcome == EffectOutcome::Unknown && is_seen_through { EffectOutcome::Failed } else { outcome };
         match (outcome, self.request.safety) {
             (EffectOutcome::Failed, Safety::Once) => EffectOutcome::Unknown,
             (EffectOutcome::Unknown, Safety::Idempotent) if self.overtaken => EffectOutcome::Failed,

@@ -10,6 +10,7 @@ use super::header::RunStatus;
 use super::ids::{ApprovalNo, EffectId, EffectNo, Signed, Time};
 use super::ladder::{ChoiceSource, Episode, Ladder};
 use super::lock::LockHolder;
+use super::model::Remark;
 use super::outcome::{Kept, Outcome, Provenance, Success};
 use super::output::Output;
 use super::signal::Signal;
@@ -80,6 +81,8 @@ pub enum Event {
     },
     /// It will be carried over once its needs have ended, so that what follows it still waits for them.
     TaskKept { task: TaskIx, kept: Box<Kept> },
+    /// Its conversation goes on from the effects before this. The operator's remarks are told to its agent.
+    ConversationContinued { task: TaskIx, remarks: Vec<Remark> },
     /// The probe that the task waited for gave no answer that could be recorded, so a person must.
     ProbeUnclear { task: TaskIx, why: String },
     /// The outcome that the task is about to have rests on another effect with its business key.
@@ -89,6 +92,8 @@ pub enum Event {
     EffectRequested { effect: EffectNo, request: Box<Request> },
     /// This is committed before the call is made, so from here on the call may have happened.
     EffectStarted { effect: EffectNo },
+    /// The external agent that the call is to has opened a session, which a later call may load.
+    SessionOpened { effect: EffectNo, session: String },
     /// The call answered, failed, or was lost.
     EffectEnded { effect: EffectNo, ending: Box<Ending> },
     /// It was requested, and will never be started.
@@ -178,6 +183,7 @@ impl Event {
             | Self::TaskSettled { task, .. }
             | Self::TaskCarried { task, .. }
             | Self::TaskKept { task, .. }
+            | Self::ConversationContinued { task, .. }
             | Self::ResultTaken { task, .. }
             | Self::ProbeUnclear { task, .. }
             | Self::PatchDropped { trigger: task, .. }

@@ -39,6 +39,11 @@ impl Failure {
         before_mask.map_or(&self.message, |before| before.split_once(": ").map_or(before, |(head, _)| head))
     }
 
+    /// Whether it is what a provider or a network says now and then for no fault of the caller's.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.kind, FailureKind::Network | FailureKind::RateLimit | FailureKind::Server)
+    }
+
     /// Whether the cause may pass. The effect table still has the last word.
     pub fn is_retryable(&self) -> bool {
         use FailureKind::*;

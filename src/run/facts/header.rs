@@ -51,6 +51,8 @@ pub kept: Vec<String>,
         pub unrelated: BTreeMap<String, BTreeSet<String>>,
         /// By their identity, the set-ups and clean-ups that are done anew, each with the run that last took them down.
         pub taken_down: BTreeMap<TaskId, RunId>,
+        /// By its identity, each task whose conversation was continued, with the runs in which it was held before.
+        pub continued: BTreeMap<TaskId, BTreeSet<RunId>>,
         /// The tasks that need approval because they have changed since the go-ahead that they waited for.
         pub asked_again: BTreeSet<TaskId>,
         /// For a compensation: the effects that each of its tasks undoes.
@@ -130,6 +132,7 @@ impl Header {
             zone: self.zone.clone(),
             lock: self.lock.clone().filter(|_| kind != RunKind::Replay),
             taken_down: if kind == RunKind::Fork { BTreeMap::new() } else { self.taken_down.clone() },
+            continued: if kind == RunKind::Fork { BTreeMap::new() } else { self.continued.clone() },
             ..fresh
         }
     }

@@ -27,6 +27,15 @@ record! {
         /// The agent's `providerOptions`.
         pub options: Data,
         pub timeout_seconds: f64,
+        /// How often the agent has spoken in this conversation, which `messages` may no longer show.
+        #[serde(skip)]
+        pub turn: usize,
+    }
+
+    /// What an operator has to say to an agent, at its first turn after this step of its conversation.
+    pub struct Remark {
+        pub after: u32,
+        pub text: String,
     }
 
     pub struct ToolOffer {
@@ -45,6 +54,8 @@ record! {
         pub continuation: Option<Continuation>,
         /// Set if the model said a secret.
         pub masked: Option<Flaw>,
+        /// What the model said on the way, which is no part of its answer.
+        pub commentary: Option<String>,
     }
 
     pub struct Continuation {
@@ -86,6 +97,10 @@ choice! {
         #[default]
         Complete,
         TokenLimit,
+        /// The conversation has filled the model's window.
+        WindowFull,
+        /// The provider broke a long turn off, and goes on when it is handed this reply.
+        Paused,
         /// The model or a content filter declined.
         Refusal,
     }
@@ -145,6 +160,16 @@ impl AddAssign for Usage {
 }
 
 impl ModelCall {
+    /// The limit on the reply, and the key that sets it. `providerOptions` win over the agent's own.
+    pub fn output_limit(&self) -> (u64, String) {
+        let is_limit = |name: &str| {
+            matches!(&*name.replace('_', "").to_lowercase(), "maxtokens" | "maxoutputtokens" | "maxcompletiontokens")
+        };
+        let mut options = self.options.iter().filter(|(name, _)| is_limit(name));
+        let set = options.find_map(|(name, value)| Some((value.as_u64()?, format!("providerOptions.{name}"))));
+        set.unwrap_or_else(|| (self.max_output_tokens.into(), "maxOutputTokens".to_owned()))
+    }
+
     /// The call without what the plan and earlier effects already hold, so that a conversation is stored once.
     pub fn recorded(&self) -> Self {
         let said = self.messages.last().filter(|message| matches!(***message, Message::User(_)));

@@ -10,7 +10,7 @@ use super::ids::{ApprovalId, EffectId, RunId};
 use crate::workflow::TaskId;
 
 /// A part that is `None` is for the operator to fill in. `RetryFrom` runs a task again although it succeeded, and
-/// `RepairAcross` takes a reason, since the file is another workflow's.
+/// `RepairAcross` takes a reason, since the file is another workflow's. `Continue` is a retry if it has no file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum NextStep {
@@ -24,6 +24,7 @@ pub enum NextStep {
     Retry { run: RunId },
     RetryFrom { run: RunId, task: TaskId },
     Repair { file: Option<PathBuf>, run: RunId },
+    Continue { file: Option<PathBuf>, run: RunId, task: TaskId },
     RepairAcross { file: PathBuf, run: RunId },
     Fork { run: RunId },
     Compensate { run: RunId, task: Option<TaskId> },

@@ -1,5 +1,7 @@
 //! A task's or a run's output. Its large parts stay in blobs, and are read only when something needs them.
 
+use crate::workflow::TaskId;
+use serde_json::json;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -16,11 +18,23 @@ use crate::workflow::schema::{FailureKind, record};
 /// In the ledger, an output with a blob or a flaw in it is an object with this one key. So is any other that looks like one.
 const PARTS: &str = "\0parts";
 
+/// A list or an object with more parts than this refers to them, and copies none.
+pub const MOST_COPIED: usize = 256;
+
 record! {
     #[derive(Copy, Eq)]
     pub struct Blob {
         pub digest: Digest,
         pub size: u64,
+    }
+
+    /// One entry of a wide fan-out's result, which as an object would take ten times the memory.
+    pub struct GatheredItem {
+        pub index: usize,
+        pub task_id: TaskId,
+        pub state: String,
+        pub error: Option<String>,
+        pub output: Output,
     }
 }
 
@@ -34,6 +48,8 @@ pub enum Output {
     Json(Blob),
     List(Arc<[Output]>),
     Map(Arc<BTreeMap<String, Output>>),
+    #[from(skip)]
+    Item(Arc<GatheredItem>),
     /// As much as can be shown of a value, and why it is not the value itself.
     #[from(skip)]
     Flawed(Arc<(Output, Flaw)>),
@@ -43,6 +59,8 @@ pub enum Output {
 pub trait BlobReader: fmt::Debug + Send + Sync {
     fn text(&self, blob: Blob) -> Result<Arc<Value>, Unreadable>;
     fn json(&self, blob: Blob) -> Result<Arc<Value>, Unreadable>;
+    /// Says that what was read lately is not likely to be wanted again.
+    fn let_go(&self) {}
 }
 
 #[derive(Clone, Debug, Deref)]
@@ -67,13 +85,15 @@ pub struct Whole<'a>(pub &'a Output, pub &'a dyn BlobReader);
 impl Output {
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
-        let plain: Option<Value> = items.iter().map(|item| item.as_plain().cloned()).collect();
+        let plain: Option<Value> =
+            items.iter().map(|item| item.as_plain().filter(|_| items.len() <= MOST_COPIED).cloned()).collect();
         plain.map_or_else(|| Self::List(items.into()), Self::from)
     }
 
     pub fn map<K: Into<String>>(fields: impl IntoIterator<Item = (K, Self)>) -> Self {
         let fields: BTreeMap<String, _> = fields.into_iter().map(|(key, field)| (key.into(), field)).collect();
-        let plain: Option<Value> = fields.iter().map(|(key, field)| Some((key, field.as_plain()?.clone()))).collect();
+        let copy = |field: &Self| field.as_plain().filter(|_| fields.len() <= MOST_COPIED).cloned();
+        let plain: Option<Value> = fields.iter().map(|(key, field)| Some((key, copy(field)?))).collect();
         plain.map_or_else(|| Self::Map(fields.into()), Self::from)
     }
 
@@ -111,6 +131,7 @@ impl Output {
             Self::Plain(_) | Self::Text(_) | Self::Json(_) => None,
             Self::List(items) => items.iter().find_map(Self::flaw),
             Self::Map(fields) => fields.values().find_map(Self::flaw),
+            Self::Item(item) => item.output.flaw(),
             Self::Flawed(it) => Some(&it.1),
         }
     }
@@ -120,6 +141,7 @@ impl Output {
         match self {
             Self::List(items) => Self::list(items.iter().map(Self::without_flawed)),
             Self::Map(fields) => Self::map(fields.iter().map(|(key, field)| (key, field.without_flawed()))),
+            Self::Item(item) => item.fields().without_flawed(),
             Self::Flawed(_) => Self::default(),
             whole => whole.clone(),
         }
@@ -129,6 +151,7 @@ impl Output {
     pub fn field(&self, key: &str) -> Option<Self> {
         match self {
             Self::Map(fields) => fields.get(key).cloned(),
+            Self::Item(item) => item.fields().field(key),
             other => other.as_plain()?.get(key).cloned().map(Self::from),
         }
     }
@@ -144,6 +167,7 @@ impl Output {
             Self::Text(blob) => blobs.text(*blob),
             Self::Json(blob) => blobs.json(*blob),
             Self::Flawed(it) => it.0.read(blobs),
+            Self::Item(item) => item.fields().read(blobs),
             Self::List(_) | Self::Map(_) => Ok(serde_json::to_value(Whole(self, blobs))?.into()),
         }
     }
@@ -169,7 +193,19 @@ impl Output {
             Self::List(items) => items.iter().flat_map(Self::blobs).collect(),
             Self::Map(fields) => fields.values().flat_map(Self::blobs).collect(),
             Self::Flawed(it) => it.0.blobs(),
+            Self::Item(item) => item.output.blobs(),
         }
+    }
+}
+
+impl GatheredItem {
+    /// The object that it stands for.
+    pub fn fields(&self) -> Output {
+        let Self { index, task_id, state, error, output } = self;
+        Output::with(
+            json!({ "index": index, "taskId": task_id, "state": state, "error": error }),
+            [("output", output.clone())],
+        )
     }
 }
 
@@ -207,6 +243,7 @@ impl Serialize for Whole<'_> {
             Output::Map(fields) => {
                 serializer.collect_map(fields.iter().map(|(key, field)| (key, Whole(field, self.1))))
             }
+            Output::Item(item) => Whole(&item.fields(), self.1).serialize(serializer),
             leaf => leaf.read(self.1).map_err(ser::Error::custom)?.serialize(serializer),
         }
     }

@@ -73,6 +73,8 @@ pub enum Remedy {
     Waive { task: TaskId },
     #[display("leave {task}, and what follows it, as they are")]
     Keep { task: TaskId },
+    #[display("go on with the conversation of {task}")]
+    Continue { task: TaskId },
     #[display("give the result of {task} by hand")]
     Supply { task: TaskId },
     #[display("say that {task} is safe to run twice")]

@@ -88,6 +88,10 @@ impl History {
         self.at(self.by_identity.get(task.identity()))
     }
 
+    pub fn get(&self, effect: &EffectId) -> Option<&Mutation> {
+        Some(&self.all[*self.by_effect.get(effect)?])
+    }
+
     /// The mutations with this call or shape, whichever task made them.
     pub fn like(&self, digest: Digest) -> impl Iterator<Item = &Mutation> {
         self.at(self.by_digest.get(&digest))
@@ -113,7 +117,10 @@ impl History {
             return Vec::new();
         }
         let origin = provenance.map_or(&state.header.id, |provenance| &provenance.run);
-        let own: Vec<_> = past().filter(|it| it.effect.run == *origin).collect();
+        let before = state.header.continued.get(state.plan.tasks[task].identity());
+        let own: Vec<_> = past()
+            .filter(|it| it.effect.run == *origin || before.is_some_and(|runs| runs.contains(&it.effect.run)))
+            .collect();
         if !own.is_empty() || provenance.is_none_or(|provenance| provenance.attempt > 0) {
             return own;
         }

@@ -1,5 +1,6 @@
 //! An agent's turn loop. Delegates and judges speak within the task's own journal and slot, so nothing can deadlock.
 
+use crate::workflow::schema::ModelRoute;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,30 +8,30 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::journal::{Halt, Intent, Journal};
-use super::tools;
+use super::{loops, results, tools};
+use crate::run::Remark;
 use crate::run::facts::{
     Answer, Call, Failure, Flaw, MASK, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage,
 };
 use crate::run::guard::holder_of_tool;
-use crate::run::rules::job::render_command;
 use crate::run::rules::scope::{TaskScope, WithArguments, business_key};
 use crate::run::state::RunState;
-use crate::workflow::schema::{Agent, Backend, FailureKind, PromptInput, Requires, Safety};
+use crate::workflow::schema::{Agent, FailureKind, Requires, Safety};
 use crate::workflow::template::Reading;
-use crate::workflow::{Command, TextOr, ToolKind, contract, spelling, template};
+use crate::workflow::{ToolKind, contract, spelling};
 
 const CALL_TIMEOUT_SECONDS: f64 = 120.0;
 const DELEGATION_DEPTH: u32 = 3;
 
 pub struct Conversation<'a> {
-    journal: Journal<'a>,
-    scope: TaskScope<'a>,
+    pub(super) journal: Journal<'a>,
+    pub(super) scope: TaskScope<'a>,
     /// For all of its calls together.
     timeout_seconds: Option<f64>,
     /// The agents that are waiting for a delegate's answer, outermost first.
     waiting: Vec<&'a str>,
     /// The last step of the answer that is being corrected or revised.
-    redoes: Option<u32>,
+    pub(super) redoes: Option<u32>,
     bookmarks: &'a RefCell<Bookmarks>,
 }
 
@@ -47,15 +48,20 @@ struct Bookmark {
     calls: u32,
     messages: Vec<Arc<Message>>,
     usage: Usage,
+    unheard: usize,
 }
 
 /// One agent's side of a task.
 pub struct Thread<'a> {
-    name: &'a str,
-    agent: &'a Agent,
+    pub(super) name: &'a str,
+    pub(super) agent: &'a Agent,
     pub requires: Option<&'a Requires>,
     pub schema: Option<&'a Value>,
-    messages: Vec<Arc<Message>>,
+    /// What the operator has said that it is yet to hear.
+    pub remarks: &'a [Remark],
+    /// The last step before it began.
+    pub(super) began: u32,
+    pub(super) messages: Vec<Arc<Message>>,
     usage: Usage,
 }
 
@@ -111,7 +117,16 @@ impl<'a> Conversation<'a> {
     pub fn thread(&self, name: &str) -> Result<Thread<'a>, Halt> {
         let unknown = || Failure::new(FailureKind::Validation, format!("there is no agent `{name}`"));
         let (name, agent) = self.state().plan.agents.get_key_value(name).ok_or_else(unknown)?;
-        Ok(Thread { name, agent, requires: None, schema: None, messages: Vec::new(), usage: Usage::default() })
+        Ok(Thread {
+            name,
+            agent,
+            requires: None,
+            schema: None,
+            remarks: &[],
+            began: self.journal.step(),
+            messages: Vec::new(),
+            usage: Usage::default(),
+        })
     }
 
     /// Has an agent answer. A reply that breaks the thread's schema gets exactly one correction.
@@ -143,7 +158,7 @@ impl<'a> Conversation<'a> {
         self.redoes = Some(self.journal.step());
     }
 
-    fn state(&self) -> &'a RunState {
+    pub(super) fn state(&self) -> &'a RunState {
         self.journal.state
     }
 
@@ -169,22 +184,31 @@ impl<'a> Conversation<'a> {
         let offers = granted.into_iter().map(|(name, tool)| tools::offer(&mut self.journal, name, tool));
         let offers = offers.collect::<Result<Vec<_>, _>>()?;
         let (began, mut turns, mut calls) = (self.journal.step(), 0, 0);
+        let most = agent.limits(self.state().plan.agent_defaults);
         if let Some(bookmark) = self.bookmarks.borrow_mut().0.remove(&began) {
             self.journal.go_to(bookmark.step);
             (turns, calls, thread.messages, thread.usage) =
                 (bookmark.turns, bookmark.calls, bookmark.messages, bookmark.usage);
+            thread.remarks = &thread.remarks[thread.remarks.len() - bookmark.unheard..];
         }
-        for turns in turns..agent.turn_limit() {
+        for turns in turns..most.turns {
             let (step, messages) = (self.journal.step(), thread.messages.clone());
-            self.bookmarks.borrow_mut().0.insert(began, Bookmark { step, turns, calls, messages, usage: thread.usage });
+            self.bookmarks.borrow_mut().0.insert(
+                began,
+                Bookmark { step, turns, calls, messages, usage: thread.usage, unheard: thread.remarks.len() },
+            );
+            while let Some((remark, later)) = thread.remarks.split_first().filter(|(it, _)| it.after <= step) {
+                thread.messages.push(Message::User(remark.text.clone()).into());
+                thread.remarks = later;
+            }
             let reply = self.turn(thread, &offers)?;
             thread.messages.push(Message::Assistant(reply.clone()).into());
-            if reply.tool_calls.is_empty() {
+            if reply.tool_calls.is_empty() && reply.stop != Stop::Paused {
                 return Ok(reply.text.clone());
             }
             for call in &reply.tool_calls {
                 calls += 1;
-                if calls > agent.tool_call_limit() {
+                if calls > most.tool_calls {
                     return Err(limit(format!(
                         "`{name}` reached its limit of {} tool calls; raise `maxToolCalls`",
                         calls - 1
@@ -192,53 +216,43 @@ impl<'a> Conversation<'a> {
                 }
                 let result = self.use_tool(thread, &offers, call)?;
                 let (is_error, content) = (result.is_err(), result.unwrap_or_else(|error| error));
+                let content = results::cut(content, agent.tool_output_limit());
                 let result = ToolResult { id: call.id.clone(), name: call.name.clone(), content, is_error };
                 thread.messages.push(Message::Tool(result).into());
             }
         }
-        Err(limit(format!(
-            "`{name}` reached its turn limit of {} without an answer; raise `maxTurns`",
-            agent.turn_limit()
-        )))
+        Err(limit(format!("`{name}` reached its turn limit of {} without an answer; raise `maxTurns`", most.turns)))
     }
 
+    /// A turn that is on record is replayed. Only for a new one does it matter what the model is shown.
     fn turn(&mut self, thread: &mut Thread<'a>, offers: &[ToolOffer]) -> Result<&'a Reply, Halt> {
-        let (plan, name, agent) = (&self.state().plan, thread.name, thread.agent);
-        let routes = plan.routes(agent, thread.requires).into_iter();
-        let routes: Vec<_> = routes.filter_map(|route| Some((plan.providers.get(&route.provider)?, route))).collect();
-        if routes.is_empty() {
-            return Err(Failure::new(FailureKind::Validation, format!("`{name}` has no provider for this task")).into());
-        }
-        let timeout = agent.timeout_seconds.unwrap_or(CALL_TIMEOUT_SECONDS);
-        let timeout_seconds = self.time_left().map_or(timeout, |left| left.min(timeout));
-        let instructions = self.instructions(thread)?;
-        let answer = self.journal.first_of(routes.len(), |choice| {
-            let (provider, route) = &routes[choice];
-            let call = ModelCall {
-                agent: name.to_owned(),
-                provider_name: route.provider.clone(),
-                provider: (*provider).clone(),
-                network: plan.policy.network.clone(),
-                model: route.model.clone(),
-                instructions,
-                messages: thread.messages.clone(),
-                tools: offers.to_vec(),
-                schema: thread.schema.cloned(),
-                max_output_tokens: agent.output_token_limit(),
-                reasoning: agent.reasoning.clone(),
-                options: agent.provider_options.clone(),
-                timeout_seconds,
-            };
-            Intent::new(Call::Model(Box::new(call)), Safety::None)
-        })?;
-        let Answer::Reply(reply) = answer else { return Err(Journal::mismatch()) };
+        let call = ModelCall {
+            instructions: self.instructions(thread)?,
+            tools: offers.to_vec(),
+            schema: thread.schema.cloned(),
+            ..self.blank_call(thread)?
+        };
+        let (routes, (most, key)) = (self.routes(thread), call.output_limit());
+        let reply = match ask_model(&mut self.journal, &routes, call) {
+            Err(Halt::Start(mut next)) => {
+                if let Call::Model(call) = &mut next.intent.call {
+                    let warning = loops::warning(thread.name, &thread.messages)?;
+                    call.turn = thread.messages.iter().filter(|it| matches!(***it, Message::Assistant(_))).count();
+                    call.messages = self.window(thread, call)?;
+                    call.messages.extend(warning.map(|text| Message::User(text).into()));
+                }
+                return Err(Halt::Start(next));
+            }
+            reply => reply?,
+        };
         thread.usage += reply.usage;
         check_usage(thread)?;
+        let name = thread.name;
         match reply.stop {
-            Stop::Complete => Ok(reply),
-            Stop::TokenLimit => Err(limit(format!(
-                "the reply of `{name}` was cut at {} tokens; raise `maxOutputTokens`",
-                agent.output_token_limit()
+            Stop::Complete | Stop::Paused => Ok(reply),
+            Stop::TokenLimit => Err(limit(format!("the reply of `{name}` was cut at {most} tokens; raise `{key}`"))),
+            Stop::WindowFull => Err(limit(format!(
+                "the conversation of `{name}` has filled its model's window; lower `context.maxTokens`"
             ))),
             Stop::Refusal => {
                 Err(Failure::new(FailureKind::Provider, format!("`{name}` declined: {}", reply.text)).into())
@@ -246,11 +260,41 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    fn time_left(&self) -> Option<f64> {
+    pub(super) fn routes(&self, thread: &Thread<'a>) -> Vec<ModelRoute> {
+        self.state().plan.routes(thread.agent, thread.requires)
+    }
+
+    /// A call to the thread's first route, with nothing said in it.
+    pub(super) fn blank_call(&self, thread: &Thread<'a>) -> Result<ModelCall, Halt> {
+        let (plan, name, agent) = (&self.state().plan, thread.name, thread.agent);
+        let first =
+            self.routes(thread).into_iter().find_map(|route| Some((plan.providers.get(&route.provider)?, route)));
+        let (provider, route) = first
+            .ok_or_else(|| Failure::new(FailureKind::Validation, format!("`{name}` has no provider for this task")))?;
+        let timeout = agent.timeout_seconds.unwrap_or(CALL_TIMEOUT_SECONDS);
+        Ok(ModelCall {
+            agent: name.to_owned(),
+            provider_name: route.provider,
+            provider: provider.clone(),
+            network: plan.policy.network.clone(),
+            model: route.model,
+            instructions: None,
+            messages: Vec::new(),
+            tools: Vec::new(),
+            schema: None,
+            max_output_tokens: agent.limits(plan.agent_defaults).output_tokens,
+            reasoning: agent.reasoning.clone(),
+            options: agent.provider_options.clone(),
+            timeout_seconds: self.time_left().map_or(timeout, |left| left.min(timeout)),
+            turn: 0,
+        })
+    }
+
+    pub(super) fn time_left(&self) -> Option<f64> {
         Some(self.timeout_seconds? - self.journal.elapsed_seconds())
     }
 
-    fn instructions(&self, thread: &Thread<'a>) -> Result<Option<String>, Halt> {
+    pub(super) fn instructions(&self, thread: &Thread<'a>) -> Result<Option<String>, Halt> {
         let own = thread.agent.instructions.as_ref().map(|text| Reading::Exact.text(text, &self.scope)).transpose()?;
         // Not every server honours a schema in the request, so the model is told too.
         let shape =
@@ -284,10 +328,14 @@ impl<'a> Conversation<'a> {
         let key = |template: &String| business_key(&holder_of_tool(&call.name), template, &scope);
         let business_key = tool.once_per.as_ref().map(key).transpose()?;
         let intent = Intent { tool: Some(call.name.clone()), business_key, redoes: self.redoes, ..intent };
-        match self.journal.consult(intent)? {
+        let consulted = match self.journal.consult(intent) {
+            Err(Halt::Start(next)) => return Err(tools::with_preview(&self.journal, *next)),
+            consulted => consulted?,
+        };
+        match consulted {
             Ok(_) if tool.kind == ToolKind::Delegate => self.delegate(thread.name, &arguments),
-            Ok(answer) => Ok(tools::result(thread.agent, tool, &arguments, answer)),
-            Err(setback) => Ok(Err(tools::complaint(&setback))),
+            Ok(answer) => Ok(results::of_answer(thread.agent, &call.name, tool, &arguments, answer)),
+            Err(setback) => Ok(Err(results::of_setback(&setback))),
         }
     }
 
@@ -311,31 +359,24 @@ impl<'a> Conversation<'a> {
         self.waiting.pop();
         Ok(Ok(said.text))
     }
+}
 
-    /// An external agent is one process for each answer, and is told the whole thread.
-    fn run_backend(&mut self, thread: &mut Thread<'a>, backend: &Backend) -> Result<String, Halt> {
-        let said = thread.messages.iter().map(|message| message.text());
-        let instructions = self.instructions(thread)?;
-        let prompt = instructions.as_deref().into_iter().chain(said).collect::<Vec<_>>().join("\n\n");
-        self.masking_in(&prompt).map_or(Ok(()), |flaw| Err(flaw.failure("the backend's prompt")))?;
-        let mut words: Vec<String> = [&backend.command].into_iter().chain(&backend.args).cloned().collect();
-        words.extend((backend.input == PromptInput::Argument).then(|| template::escape(&prompt)));
-        let command = Command {
-            env: backend.env.clone(),
-            cwd: backend.cwd.clone().or(thread.agent.cwd.clone()),
-            ..Command::new(TextOr::Other(words), backend.effect.unwrap_or_default())
-        };
-        let command = if backend.input == PromptInput::Stdin { command.told(&prompt) } else { command };
-        let timeout = self.time_left().into_iter().chain(thread.agent.timeout_seconds).reduce(f64::min);
-        let intent = Intent::command(self.state(), &render_command(&command, &self.scope)?, timeout);
-        let said = &self.journal.run(Intent { redoes: self.redoes, ..intent })?.stdout;
-        // A mask spoils only the parts of the answer that hold it.
-        if let Some(flaw @ (Flaw::Cut(_) | Flaw::NotUtf8)) = said.flaw() {
-            return Err(flaw.failure("the backend's answer").into());
-        }
-        let text = said.text.trim_end().to_owned();
-        thread.messages.push(Message::Assistant(Reply { text: text.clone(), ..Reply::default() }).into());
-        Ok(text)
+/// Goes on to the next of `routes` after each failure that may pass.
+pub(super) fn ask_model<'a>(
+    journal: &mut Journal<'a>,
+    routes: &[ModelRoute],
+    call: ModelCall,
+) -> Result<&'a Reply, Halt> {
+    let providers = &journal.state.plan.providers;
+    let routes = Vec::from_iter(routes.iter().filter_map(|route| Some((providers.get(&route.provider)?, route))));
+    let intent = |choice: usize| {
+        let (provider, ModelRoute { provider: name, model }) = routes[choice];
+        let call = ModelCall { provider_name: name.clone(), provider: provider.clone(), model: model.clone(), ..call };
+        Intent::new(Call::Model(call.into()), Safety::None)
+    };
+    match journal.first_of(routes.len(), intent)? {
+        Answer::Reply(reply) => Ok(reply),
+        _ => Err(Journal::mismatch()),
     }
 }
 

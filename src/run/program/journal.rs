@@ -177,6 +177,21 @@ impl<'a> Journal<'a> {
         so_far.filter_map(|(_, effect)| effect.answer())
     }
 
+    /// Whether a call is on record after the latest step.
+    pub fn goes_on(&self) -> bool {
+        self.recorded(self.step + 1).next().is_some()
+    }
+
+    /// Another part of the same task's journal, from its start.
+    pub fn beside(&self, part: JournalPart) -> Self {
+        Self::new(self.state, self.task, part)
+    }
+
+    /// Whether these are the task's own turns, as opposed to its replanner's.
+    pub fn is_conversation(&self) -> bool {
+        self.part == JournalPart::Conversation
+    }
+
     /// The number of the latest step.
     pub fn step(&self) -> u32 {
         self.step

@@ -5,10 +5,14 @@
 //! special case, and cannot repeat a committed call.
 
 mod attempt;
+mod backend;
 mod conversation;
 mod journal;
+mod loops;
+mod results;
 mod tools;
 mod verify;
+mod window;
 
 pub use attempt::{attempt, checkpoint_at_start, snapshot, taken_by};
 pub use conversation::{Bookmarks, Conversation, json_in};

@@ -1,18 +1,21 @@
 //! An agent's tools: how each is offered to a model, and which call its use becomes.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::journal::{Halt, Intent, Journal, Setback};
-use crate::run::facts::{Answer, Call, Captured, Chore, FileCall, FileOperation, Flaw, McpCall, ToolOffer};
-use crate::run::rules::job::render_command;
+use super::journal::{Halt, Intent, Journal, Next, caught};
+use crate::run::facts::{
+    Answer, ByAgent, Call, Chore, FileCall, FileOperation, Invocation, JournalPart, McpCall, ToolOffer,
+};
+use crate::run::rules::job::{agents_invocation, invocation, render_command};
+use crate::run::rules::policy;
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::RunState;
-use crate::workflow::schema::{Agent, Safety};
+use crate::workflow::limits;
+use crate::workflow::schema::{Agent, Asking, Env, Safety};
 use crate::workflow::shell::Shell;
-use crate::workflow::template::as_text;
-use crate::workflow::{Command, Digest, TextOr, Tool, ToolKind, contract, spelling};
+use crate::workflow::{Command, TextOr, Tool, ToolKind, contract, spelling};
 
 /// The timeout of a tool that sets none.
 const TIMEOUT_SECONDS: f64 = 120.0;
@@ -28,10 +31,14 @@ pub fn offer(journal: &mut Journal<'_>, name: &str, tool: &Tool) -> Result<ToolO
         _ => None,
     };
     let (description, input_schema) = described.map(|offer| (offer.description, offer.input_schema)).unzip();
+    let mut input_schema =
+        tool.input_schema.clone().or(input_schema).filter(Value::is_object).unwrap_or_else(|| json!({}));
+    // Every provider refuses a tool that does not say so.
+    input_schema["type"] = "object".into();
     Ok(ToolOffer {
         name: name.to_owned(),
         description: tool.description.clone().or(description).unwrap_or_default(),
-        input_schema: tool.input_schema.clone().or(input_schema).unwrap_or_else(|| json!({ "type": "object" })),
+        input_schema,
     })
 }
 
@@ -67,19 +74,32 @@ pub fn intent(
             (true, Some(path)) => Path::new(folder).join(path).to_string_lossy().into_owned(),
             (false, Some(path)) => path.to_owned(),
         };
-        Intent::new(Call::File(FileCall { operation, path, fences: fences.into_iter().flatten().collect() }), safety)
+        Intent::new(
+            Call::File(FileCall { operation, path, fences: fences.into_iter().flatten().collect(), by_agent: true }),
+            safety,
+        )
     };
     let rendered = |it: Command| render_command(&Command { cwd: it.cwd.clone().or(agent.cwd.clone()), ..it }, scope);
     let run = |command: Command| Intent::aside(state, &command, within(tool.timeout_seconds));
     let intent = match &tool.kind {
         ToolKind::Command(command) => run(rendered(command.clone().told(&spelling::json(arguments)))?),
         ToolKind::Bash => {
-            // What a model writes is for bash, whatever the workflow's own strings are for, and gets no secret.
-            let shell = state.plan.shell.as_ref().map(|_| Shell::Default);
-            let mut command =
-                rendered(Command { shell, ..Command::new(TextOr::Text(text("command")), Safety::Undeclared) })?;
-            command.env.retain(|_, value| matches!(value, TextOr::Text(_)));
-            run(command)
+            let command = rendered(Command {
+                shell: Some(Shell::Default),
+                ..Command::new(TextOr::Text(text("command")), Safety::Undeclared)
+            })?;
+            let call = agents_invocation(
+                &state.plan,
+                agent,
+                invocation(&state.plan, &command, within(tool.timeout_seconds)),
+                &Env::new(),
+            );
+            // Enough that each end is whole characters beyond what the model is shown of it.
+            let capture_bytes = Some((agent.tool_output_limit() as u64 * 4).min(limits::CAPTURE_BYTES));
+            Intent::new(
+                Call::Command(Invocation { capture_bytes, by_agent: Some(ByAgent::Bash.into()), ..call }),
+                Safety::Undeclared,
+            )
         }
         ToolKind::Mcp { server, name, safety } => {
             let mut call = McpCall { server: server.clone(), name: name.clone(), arguments: arguments.clone() };
@@ -99,60 +119,19 @@ pub fn intent(
     Ok(Intent { asking: tool.approval, risk: tool.risk, ..intent })
 }
 
-/// What the model is told of a call that was answered.
-pub fn result(agent: &Agent, tool: &Tool, arguments: &Value, answer: &Answer) -> Result<String, String> {
-    let path = &arguments["path"];
-    let about =
-        |content: &str| json!({ "path": path, "bytes": content.len(), "sha256": Digest::of_bytes(content).hex() });
-    let value = match (&tool.kind, answer) {
-        (ToolKind::Read, Answer::Text(None)) => return Err(format!("there is no file {path}")),
-        (ToolKind::Read, _) if let Some(content) = answer.text() => {
-            let mut value = about(content);
-            value["content"] = content.into();
-            value
+/// Whoever must approve a write is shown what it would replace.
+pub fn with_preview(journal: &Journal<'_>, mut next: Next) -> Halt {
+    let Intent { call, safety, risk, asking, .. } = &next.intent;
+    let is_asked =
+        *asking == Asking::Always || policy::wants_approval(&journal.state.plan.policy, call, *safety, *risk);
+    if let Call::File(write @ FileCall { operation: FileOperation::Write { .. }, .. }) = call
+        && is_asked
+    {
+        let look = Chore::Look(FileCall { operation: FileOperation::Read, ..write.clone() });
+        match caught(journal.beside(JournalPart::Preview(next.step)).chore(look)) {
+            Ok(looked) => next.intent.before = looked.ok().and_then(Answer::text).map(str::to_owned),
+            Err(halt) => return halt,
         }
-        (ToolKind::Write, _) => about(arguments["content"].as_str().unwrap_or_default()),
-        (ToolKind::Grep | ToolKind::Glob, _) if let Some(found) = answer.text() => as_seen_by(agent, found).into(),
-        (_, Answer::Text(_) | Answer::MaskedText(_)) => answer.text().unwrap_or("done").into(),
-        (_, Answer::Exited(exited)) => {
-            let parsed = tool.output_schema.as_ref().and_then(|_| spelling::parse(&exited.stdout.text).ok());
-            parsed.unwrap_or_else(|| printed(&exited.stdout).into())
-        }
-        (_, Answer::Tool(result)) => result.clone()?,
-        _ => arguments.clone(),
-    };
-    if let Some(schema) = &tool.output_schema {
-        contract::satisfies(schema, &value)
-            .map_err(|why| format!("the tool ran, but its result breaks its schema: {why}"))?;
     }
-    Ok(as_text(&value))
-}
-
-/// What the model is told of a call that went wrong.
-pub fn complaint(setback: &Setback<'_>) -> String {
-    match setback {
-        Setback::Exited(it) => format!("exited {}\n{}{}", it.exit_code, printed(&it.stdout), printed(&it.stderr)),
-        Setback::Failed(failure) => format!("{failure}\n{}", failure.stderr.as_deref().unwrap_or_default()),
-    }
-}
-
-fn printed(stream: &Captured) -> String {
-    match stream.flaw() {
-        Some(Flaw::Cut(size)) => format!("{}\n[cut from {size} bytes]\n", stream.text),
-        Some(Flaw::NotUtf8) => format!("{}\n[some of it was not UTF-8, and is not shown as it was]\n", stream.text),
-        Some(Flaw::Masked(_) | Flaw::Unfinished) | None => stream.text.clone(),
-    }
-}
-
-/// A search's lines start with paths from the workspace, but an agent's paths start from its own folder.
-fn as_seen_by(agent: &Agent, found: &str) -> String {
-    if found.is_empty() {
-        return "nothing matches".to_owned();
-    }
-    let parts = Path::new(agent.cwd.as_deref().unwrap_or_default()).components();
-    let folder = format!("{}/", parts.filter(|part| *part != Component::CurDir).collect::<PathBuf>().display());
-    found
-        .split_inclusive('\n')
-        .map(|line| line.strip_prefix(&folder).filter(|_| folder != "/").unwrap_or(line))
-        .collect()
+    Halt::Start(next.into())
 }

@@ -22,7 +22,7 @@ pub fn verified_answer<'a>(
     let (state, task) = (conversation.journal().state, conversation.journal().task);
     let assignee = state.assignee(task).unwrap_or_default();
     let mut thread = conversation.thread(assignee)?;
-    thread.requires = ask.requires.as_ref();
+    (thread.requires, thread.remarks) = (ask.requires.as_ref(), &state.task(task).remarks);
     let structured = state.plan.agents.get(assignee).and_then(|agent| agent.structured_output.as_ref());
     thread.schema = structured.or(state.plan.tasks[task].output_schema.as_deref());
     let mut answer = conversation.ask(&mut thread, prompt.to_owned())?;

@@ -1,9 +1,11 @@
 //! The tasks that need nothing of the outside world: their output follows from their inputs alone.
 
+use crate::run::facts::MOST_COPIED;
 use serde_json::{Value, json};
 
 use super::readiness::holds;
 use super::scope::TaskScope;
+use crate::run::GatheredItem;
 use crate::run::facts::{Failure, Outcome, Output, SkipCause};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Condition, Data, FailureKind, Router};
@@ -83,9 +85,14 @@ fn items(state: &RunState, children: &[TaskIx]) -> Output {
             Some(SkipCause::UpstreamFailed | SkipCause::UpstreamSkipped) => Some("dependency did not succeed"),
             _ => run.failure().map(Failure::as_value),
         };
-        let id = &state.plan.tasks[*child].id;
-        let fields = json!({ "index": index, "taskId": id, "state": run.status(), "error": error });
-        Output::with(fields, [("output", run.output().cloned().unwrap_or_default())])
+        let item = GatheredItem {
+            index,
+            task_id: state.plan.tasks[*child].id.clone(),
+            state: run.status().to_string(),
+            error: error.map(str::to_owned),
+            output: run.output().cloned().unwrap_or_default(),
+        };
+        if children.len() > MOST_COPIED { Output::Item(item.into()) } else { item.fields() }
     };
     Output::list(children.iter().enumerate().map(item))
 }

@@ -1,5 +1,6 @@
 //! What a task depends on without saying so: the files that its commands name, and the variables that they inherit.
 
+use crate::run::rules::job::agents_invocation;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use super::job::{RenderedWork, invocation, resolve};
 use crate::run::facts::{Call, EffectOutcome, Invocation, Reach, Unrelated};
 use crate::run::state::RunState;
 use crate::workflow::paths::{from_workspace, is_whole_workspace, plain_part};
-use crate::workflow::schema::{Env, OnRunFailure, Program};
+use crate::workflow::schema::{Agent, Env, OnRunFailure, Program};
 use crate::workflow::shell::Named;
 use crate::workflow::{Command, Digest, TaskIx, TextOr, ToolKind, Work};
 
@@ -110,7 +111,7 @@ pub fn named_in(state: &RunState, files: &dyn CurrentFiles) -> BTreeSet<String> 
 
 /// What an agent's own work has read so far.
 pub fn reach(state: &RunState, task: TaskIx) -> Reach {
-    let calls = state.effects_of(task).filter(|(_, it)| it.request.part.is_work() && it.started_at.is_some());
+    let calls = state.effects_of(task).filter(|(_, it)| it.request.part.is_work() && it.was_made());
     let calls = Vec::from_iter(calls.map(|(_, effect)| &effect.request.call));
     Reach {
         paths: calls.iter().flat_map(|call| named_by(call, &state.header.workspace).read).collect(),
@@ -129,7 +130,9 @@ pub fn written_by(state: &RunState, task: TaskIx) -> BTreeSet<String> {
 pub fn commands_of(state: &RunState, task: TaskIx) -> Vec<Call> {
     let (plan, definition, run) = (&*state.plan, &state.plan.tasks[task], state.task(task));
     let as_written = |it: &Command| Invocation { env: plan.env_under(&it.env), ..invocation(plan, it, None) };
-    let of_any_text = |env: Env| as_written(&Command { env, ..Command::default() });
+    let of_agent = |agent: &Agent, own: &Env| {
+        agents_invocation(plan, agent, as_written(&Command { env: own.clone(), ..Command::default() }), own)
+    };
     let mut commands = Vec::new();
     if let Work::Command(command) = &definition.work {
         commands.push(match resolve(state, task, if run.turn.is_some() { &run.memory } else { &state.memory }) {
@@ -141,10 +144,10 @@ pub fn commands_of(state: &RunState, task: TaskIx) -> Vec<Call> {
         commands.extend(definition.undo.iter().filter_map(|undo| undo.work.command()).map(as_written));
     }
     for agent in plan.agents_of(definition) {
-        commands.extend(agent.backend.iter().map(|backend| of_any_text(backend.env.clone())));
+        commands.extend(agent.backend.iter().map(|backend| of_agent(agent, &backend.env)));
         commands.extend(plan.tools_of(agent).filter_map(|tool| match &tool.kind {
             ToolKind::Command(command) => Some(as_written(command)),
-            ToolKind::Bash => Some(of_any_text(Env::new())),
+            ToolKind::Bash => Some(of_agent(agent, &Env::new())),
             _ => None,
         }));
     }

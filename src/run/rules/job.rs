@@ -11,12 +11,13 @@ use serde_json::Value;
 use super::payload::payload;
 use super::scope::{TaskScope, business_key};
 use super::{compute, policy};
+use crate::run::SMALL_ENVIRONMENT;
 use crate::run::facts::{
     BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Output, Shown, Survey, Whole,
 };
 use crate::run::state::RunState;
 use crate::workflow::paths::{from_workspace, lies_in};
-use crate::workflow::schema::{Data, Env, EnvValue, FailureKind, Program, Read};
+use crate::workflow::schema::{Agent, Data, Env, EnvValue, FailureKind, Program, Read};
 use crate::workflow::shell::first_script;
 use crate::workflow::template::Reading;
 use crate::workflow::template::{self, TemplateError};
@@ -228,10 +229,25 @@ pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) 
     }
 }
 
+/// The same call as an agent's own program makes it: with a small environment, the agent's `env` and then `own`, and no
+/// secret that the workflow gives its other commands.
+pub fn agents_invocation(plan: &Plan, agent: &Agent, mut call: Invocation, own: &Env) -> Invocation {
+    let is_allowed = |name: &String| plan.policy.environment_allowlist.as_ref().is_none_or(|list| list.contains(name));
+    call.inherit = Some(SMALL_ENVIRONMENT.into_iter().map(str::to_owned).filter(is_allowed).collect());
+    call.env.retain(|name, value| matches!(value, TextOr::Text(_)) || own.contains_key(name));
+    call.env.extend(agent.env.clone().into_iter().filter(|(name, _)| !own.contains_key(name)));
+    call
+}
+
 /// A built-in action's call. It stays in the workspace, or for a write in `writableRoots` if the policy has them.
 pub fn file_call(plan: &Plan, operation: FileOperation, path: &str) -> FileCall {
     let writable = plan.policy.writable_roots.clone().filter(|_| operation.writes());
-    FileCall { operation, path: path.to_owned(), fences: vec![writable.unwrap_or_else(|| vec![".".to_owned()])] }
+    FileCall {
+        operation,
+        path: path.to_owned(),
+        fences: vec![writable.unwrap_or_else(|| vec![".".to_owned()])],
+        by_agent: false,
+    }
 }
 
 impl RenderedWork {

@@ -53,7 +53,7 @@ fn check_size(state: &RunState, lister: TaskIx, listing: &ItemList, count: usize
     let pattern = Vec::from_iter(tasks.iter().skip(lister.position() + 1).take(listing.size).map(|(_, task)| task));
     let copied = serde_json::to_vec(&pattern).map_or(0, |json| json.len()).saturating_mul(new);
     let is_item = |task: &Task| {
-        task.patterns.is_none() && ["foreachIndex", "matrixIndex"].iter().any(|it| task.bindings.contains_key(*it))
+        task.patterns.is_none() && task.bindings.names().any(|it| matches!(it, "foreachIndex" | "matrixIndex"))
     };
     let items = budgets.max_expansion_items.map_or(0, |_| tasks.iter().filter(|(_, task)| is_item(task)).count());
     let limits = [
@@ -74,8 +74,10 @@ fn check_size(state: &RunState, lister: TaskIx, listing: &ItemList, count: usize
 
 /// The digests of the files that an item's value names, by itself or as part of a path in the task's command.
 pub fn item_files(state: &RunState, task: TaskIx, files: &dyn CurrentFiles) -> BTreeMap<String, Digest> {
-    let (mut texts, item) = (BTreeSet::new(), state.plan.tasks.and_calls(task).flat_map(|it| it.bindings.values()));
-    item.for_each(|value| template::each_text(value, &mut |text| texts.extend((!text.is_empty()).then_some(text))));
+    let item = Vec::from_iter(state.plan.tasks.and_calls(task).flat_map(|it| it.item().into_values()));
+    let mut texts = BTreeSet::new();
+    item.iter()
+        .for_each(|value| template::each_text(value, &mut |text| texts.extend((!text.is_empty()).then_some(text))));
     let commands = if texts.is_empty() { Vec::new() } else { commands_of(state, task) };
     let named = commands.iter().flat_map(|call| named_by(call, &state.header.workspace).read);
     let in_paths = named.filter(|path| texts.iter().any(|text| path.contains(text)));

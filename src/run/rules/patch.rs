@@ -14,7 +14,8 @@ use crate::workflow::{Plan, Problem, Task, TaskIx, TextOr, Work, compile_added, 
 pub fn is_heard(plan: &Plan, task: TaskIx, kind: OutcomeKind) -> bool {
     match plan.recovery.replanner.as_ref().filter(|_| plan.recovery.is_repairable()) {
         Some(replanner) if replanner.rules.is_some() => by_rule(replanner, &plan.tasks[task], kind).is_some(),
-        Some(replanner) if replanner.operator == Some(true) => kind != OutcomeKind::Success,
+        Some(replanner) if !replanner.outcomes.is_empty() => replanner.outcomes.contains(&kind),
+        Some(replanner) if replanner.run.is_none() => kind != OutcomeKind::Success,
         replanner => replanner.is_some(),
     }
 }

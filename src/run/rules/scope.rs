@@ -77,8 +77,11 @@ impl<'a> TaskScope<'a> {
         if let Some(previous) = definition.previous.filter(|_| name == "loopPrevious") {
             return Some(self.output_of(previous));
         }
-        let rendered = definition.bindings.get(name).or(self.vars.get(name).filter(|_| reading == Reading::Exact));
-        rendered.cloned().map(Operand::of).or_else(|| {
+        let rendered = definition
+            .bindings
+            .get(name)
+            .or_else(|| self.vars.get(name).filter(|_| reading == Reading::Exact).cloned());
+        rendered.map(Operand::of).or_else(|| {
             let without_vars = Self { task: self.task, memory: self.memory, ..Self::of_run(self.state) };
             let value = reading.value(self.written_vars.get(name)?, &without_vars);
             Some(value.map_or_else(|error| Operand::Failing(error.message, error.hint), Operand::of))
@@ -86,8 +89,8 @@ impl<'a> TaskScope<'a> {
     }
 
     fn all_vars(&self, reading: Reading) -> Operand {
-        let bound = self.task.into_iter().flat_map(|task| self.state.plan.tasks[task].bindings.keys());
-        let names = self.vars.keys().chain(bound).map(String::as_str).chain(["loopPrevious"]);
+        let bound = self.task.into_iter().flat_map(|task| self.state.plan.tasks[task].bindings.names());
+        let names = self.vars.keys().map(String::as_str).chain(bound).chain(["loopPrevious"]);
         names.filter_map(|name| Some((name.to_owned(), self.var(name, reading)?))).collect()
     }
 
@@ -157,6 +160,7 @@ fn operand(output: &Output, blobs: &BlobSource, is_for_showing: bool) -> Operand
                 move |name| Some(operand(fields.get(name)?, &reader, is_for_showing)),
             )
         }
+        Output::Item(item) => operand(&item.fields(), blobs, is_for_showing),
         Output::Flawed(it) if is_for_showing && matches!(it.1, Flaw::Masked(_)) => operand(&it.0, blobs, true),
         Output::Flawed(it) => Operand::Failing(it.1.to_string(), it.1.hint().to_owned()),
         leaf => match leaf.read(&*reader) {

@@ -10,16 +10,20 @@ use crate::workflow::{TaskIx, WaitFor, Work, suggest};
 
 pub fn signal_for(state: &RunState, task: TaskIx) -> Option<&Signal> {
     let name = state.task(task).signal.as_deref()?;
-    let mut sent = state.signals.iter().filter(|signal| signal.name == name).peekable();
-    sent.peek()?;
-    sent.nth(state.plan.tasks.before(&[task]).into_iter().filter(|earlier| has_taken(state, *earlier, name)).count())
+    let signal = state.signals.iter().filter(|signal| signal.name == name).nth(state.task(task).place_among(name))?;
+    is_in_time(state, task, signal.at).then_some(signal)
+}
+
+fn is_in_time(state: &RunState, task: TaskIx, at: Time) -> bool {
+    state.deadline(task).is_none_or(|due| at < due)
 }
 
 /// The signals that came for waits which the run never got to.
 pub fn untaken(state: &RunState) -> impl Iterator<Item = &Signal> {
     let mut taken = HashMap::<&str, usize>::new();
-    for name in state.tasks().filter_map(|(.., run)| run.success().and(run.signal.as_deref())) {
-        *taken.entry(name).or_default() += 1;
+    for (name, run) in state.tasks().filter_map(|(.., run)| Some((run.success().and(run.signal.as_deref())?, run))) {
+        let count = taken.entry(name).or_default();
+        *count = (run.place_among(name) + 1).max(*count);
     }
     state.signals.iter().filter(move |signal| {
         taken.get_mut(signal.name.as_str()).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
@@ -31,20 +35,28 @@ pub fn check(state: &RunState, name: &str, now: Time) -> Result<(), Refusal> {
     let (run, names) = (&state.header.id, Vec::from_iter(awaited(state)));
     let waits =
         Vec::from_iter(names.iter().filter(|(_, it)| it.as_deref().is_none_or(|it| it == name)).map(|(task, _)| *task));
-    let is_open = |task: &&TaskIx| state.task(**task).outcome().is_none();
-    let is_in_time = |task: &TaskIx| state.deadline(*task).is_none_or(|due| now < due);
+    let (begun, to_come): (Vec<TaskIx>, Vec<_>) = waits
+        .iter()
+        .filter(|task| state.task(**task).outcome().is_none())
+        .partition(|task| state.task(**task).signal.is_some());
+    let sent = state.signals.iter().filter(|it| it.name == name).count();
+    let takers = Vec::from_iter(begun.into_iter().filter(|task| state.task(*task).place_among(name) == sent));
+    let places = waits
+        .iter()
+        .filter(|task| state.task(**task).signal.is_some())
+        .map(|task| state.task(*task).place_among(name) + 1);
+    let sent_ahead = sent.saturating_sub(places.max().unwrap_or(0));
+    let is_unbounded = to_come.iter().any(|task| state.plan.tasks[*task].patterns.is_some());
     let inspect = NextStep::Inspect { run: run.clone() };
-    let sent_ahead = untaken(state).filter(|signal| signal.name == name).count();
-    let is_unbounded = waits.iter().filter(is_open).any(|task| state.plan.tasks[*task].patterns.is_some());
     if waits.is_empty() {
         let known = BTreeSet::from_iter(names.iter().filter_map(|(_, name)| name.as_deref()));
         let hint = if known.is_empty() { inspect.into() } else { Hint::from(suggest(name, known)) };
         Err(Refusal::input("unknown_signal", format!("no task of run {run} waits for a signal `{name}`"), hint))
-    } else if !is_unbounded && sent_ahead >= waits.iter().filter(is_open).count() {
+    } else if takers.is_empty() && !is_unbounded && sent_ahead >= to_come.len() {
         let why =
             if state.signals.iter().any(|it| it.name == name) { "has already had" } else { "no longer waits for" };
         Err(Refusal::safety("not_awaited", format!("run {run} {why} the signal `{name}`"), inspect))
-    } else if !waits.iter().filter(is_open).any(is_in_time) {
+    } else if !takers.is_empty() && !takers.iter().any(|task| is_in_time(state, *task, now)) {
         Err(too_late(state, &format!("the signal `{name}`")))
     } else {
         Ok(())
@@ -55,10 +67,6 @@ pub fn too_late(state: &RunState, what: &str) -> Refusal {
     let hint = NextStep::Resume { run: Some(state.header.id.clone()) }
         .within("{} fails the task, and a repair then waits anew");
     Refusal::safety("too_late", format!("the time for {what} has run out"), hint)
-}
-
-fn has_taken(state: &RunState, task: TaskIx, name: &str) -> bool {
-    state.task(task).success().is_some() && state.task(task).signal.as_deref() == Some(name)
 }
 
 /// Each wait for a signal, with its name if that is known by now.

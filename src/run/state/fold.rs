@@ -10,7 +10,7 @@ use super::run_state::RunState;
 use super::task_run::{Stage, TaskRun, TaskStatus};
 use crate::run::facts::{
     Answer, Approval, Blocker, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Output, Phase,
-    Provenance, Recorded, Round, RunStatus, Skip, SkipCause, StopCause, Subject, Time,
+    Provenance, Recorded, Round, Ruling, RunStatus, Signed, Skip, SkipCause, StopCause, Subject, Time,
 };
 use crate::workflow::schema::{Data, OutputFormat, Safety};
 use crate::workflow::{Digest, TaskIx, Work};
@@ -151,14 +151,22 @@ impl RunState {
                     ended_at: None,
                     verdicts: Vec::new(),
                     overtaken: false,
+                    session: None,
                 };
                 self.effects.insert(*effect, Box::new(requested));
+                if request.continues.is_some() {
+                    self.count_call(*effect)?;
+                }
             }
             Event::EffectStarted { effect } => {
                 self.change_effect(*effect, |effect| (effect.phase, effect.started_at) = (Phase::Started, Some(now)))?;
-                let request = &self.effects.get(effect)?.request;
-                self.spent.provider_requests += u64::from(matches!(request.call, Call::Model(_)));
-                self.spent.tool_calls += u64::from(request.tool.is_some());
+                self.count_call(*effect)?;
+            }
+            Event::SessionOpened { effect, session } => {
+                self.change_effect(*effect, |it| it.session = Some(session.clone()))?
+            }
+            Event::ConversationContinued { task, remarks } => {
+                self.change(*task, |run| run.remarks = remarks[..].into())?
             }
             Event::EffectEnded { effect, ending } => {
                 self.change_effect(*effect, |effect| {
@@ -167,6 +175,7 @@ impl RunState {
                 if let Some(ended) = self.effect(*effect).filter(|ended| !ended.is_chore()) {
                     self.charge(ended.request.task, ending)?;
                 }
+                self.withdraw_permission(now, *effect);
             }
             Event::EffectCancelled { effect } => {
                 self.change_effect(*effect, |effect| effect.phase = Phase::Cancelled)?
@@ -222,6 +231,24 @@ impl RunState {
             }
 
             Event::ProbeUnclear { .. } | Event::PatchProposed { .. } | Event::PatchValidated { .. } => {}
+        }
+        Some(())
+    }
+
+    fn count_call(&mut self, effect: EffectNo) -> Option<()> {
+        let request = &self.effects.get(&effect)?.request;
+        self.spent.provider_requests += u64::from(matches!(request.call, Call::Model(_)));
+        self.spent.tool_calls += u64::from(request.tool.is_some());
+        Some(())
+    }
+
+    /// Nobody is there any more to hear the answer.
+    fn withdraw_permission(&mut self, now: Time, ended: EffectNo) -> Option<()> {
+        let number = self.task(self.effect(ended)?.request.task).approval?;
+        let asked = self.approvals.get_mut(&number).filter(|it| matches!(it.subject, Subject::Permission { .. }))?;
+        if self.open_approvals.remove(&number) {
+            let signed = Signed { actor: "omatui".to_owned(), reason: Some("the agent has stopped".to_owned()) };
+            (asked.decision, asked.decided_at) = (Some((Ruling::Withdrawn, signed)), Some(now));
         }
         Some(())
     }
@@ -326,7 +353,9 @@ impl RunState {
         if let Some(round) = &mut self.round {
             round.remove(&task);
         }
+        let signals = self.task(task).signals_through();
         for dependent in self.plan.tasks.dependents(task) {
+            self.tasks[dependent.position()].come_after(signals.as_ref());
             let is_replaced = self.plan.tasks.is_replaced(task) && self.plan.tasks[*dependent].work == Work::Gather;
             self.tasks[dependent.position()].needs.close(if is_replaced { &REPLACED } else { outcome });
         }

@@ -57,10 +57,11 @@ impl RunState {
     }
 
     /// Gives a task that the plan has gained its place in the run.
-    fn take_in(&mut self, task: TaskIx, run: TaskRun) {
+    fn take_in(&mut self, task: TaskIx, mut run: TaskRun) {
         let definition = &self.plan.tasks[task];
         let mut needs = Needs { open: definition.needs.len() as u32, ..Needs::default() };
         definition.needs.iter().filter_map(|need| self.task(*need).outcome()).for_each(|outcome| needs.close(outcome));
+        definition.needs.iter().for_each(|need| run.come_after(self.task(*need).signals_through().as_ref()));
         self.counts.total += u32::from(!definition.is_scaffold());
         self.counts.fresh += u32::from(!definition.is_scaffold());
         self.tasks.push(TaskRun { needs, ..run });

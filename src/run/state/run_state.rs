@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::locks::LockQueue;
 use super::task_run::{Counts, Needs, TaskRun};
 use crate::run::facts::{
-    Approval, ApprovalId, ApprovalNo, BlobSource, Blocker, Effect, EffectId, EffectNo, Header, JournalPart, Output,
-    Revision, RunKind, RunStatus, StopCause, Subject, Time, Usage,
+    Approval, ApprovalId, ApprovalNo, BlobSource, Blocker, Effect, EffectId, EffectNo, Failure, Header, JournalPart,
+    Output, Revision, RunKind, RunStatus, StopCause, Subject, Time, Usage,
 };
 use crate::run::{LockHolder, Signal};
-use crate::workflow::schema::{Data, OnRunFailure, Secret};
+use crate::workflow::schema::{Data, FailureKind, OnRunFailure, Secret};
 use crate::workflow::template::Printed;
 use crate::workflow::{Digest, InputsRead, Plan, Task, TaskIx, Work};
 
@@ -173,6 +173,19 @@ impl RunState {
         }
     }
 
+    /// Whether an agent was at work on the task, and stopped short of an answer.
+    pub fn can_continue(&self, task: TaskIx) -> bool {
+        let run = self.task(task);
+        let has_answered =
+            |it: &Failure| matches!(it.kind, FailureKind::Validation | FailureKind::VerificationRejected);
+        let has_said = |it: &Effect| {
+            it.request.part == JournalPart::Conversation && (it.answer().is_some() || it.session.is_some())
+        };
+        run.success().is_none()
+            && !run.failure().is_some_and(has_answered)
+            && self.effects_of(task).any(|(_, it)| has_said(it))
+    }
+
     pub fn effect(&self, effect: EffectNo) -> Option<&Effect> {
         self.effects.get(&effect).map(AsRef::as_ref)
     }
@@ -200,6 +213,14 @@ impl RunState {
         self.approvals.iter().map(|(number, approval)| (*number, approval))
     }
 
+    /// Whether an approval is of something that an agent wants to do, so that the agent can hear a no and go on.
+    pub fn is_asked_by_agent(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Effect { effect, .. } => self.effect(*effect).is_some_and(|it| it.request.tool.is_some()),
+            other => matches!(other, Subject::Permission { .. }),
+        }
+    }
+
     pub fn effect_id(&self, number: EffectNo) -> EffectId {
         EffectId { run: self.header.id.clone(), number }
     }
@@ -211,7 +232,10 @@ impl RunState {
     /// Whether some process has driven it before, as opposed to only creating it.
     pub fn has_had_owner(&self) -> bool {
         self.status == RunStatus::Paused
-            || self.effects.values().any(|effect| effect.request.part != JournalPart::BY_HAND)
+            || self
+                .effects
+                .values()
+                .any(|effect| effect.request.part != JournalPart::BY_HAND && effect.request.continues.is_none())
             || !self.approvals.is_empty()
             || !self.locks.is_empty()
             || !self.waiting.is_empty()

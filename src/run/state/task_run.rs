@@ -1,10 +1,13 @@
 //! Where one task of a run stands.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::locks::LockClaim;
+use crate::run::Remark;
 use crate::run::facts::{
     ApprovalNo, Blocker, Disposition, EffectId, EffectNo, Failure, Kept, Ladder, Outcome, Output, Provenance, Success,
     Time, Usage,
@@ -108,7 +111,10 @@ pub struct TaskRun {
     pub lock: Option<Box<LockClaim>>,
     /// The name of the signal that it waits for, or has waited for.
     pub signal: Option<Box<str>>,
+    /// How many signals of each name were taken, one after another, by the waits that it comes after.
+    pub signals_before: Option<Arc<BTreeMap<String, usize>>>,
     pub usage: Option<Box<Usage>>,
+    pub remarks: Box<[Remark]>,
     pub ladder: Option<Box<Ladder>>,
     /// Why a patch for its outcome came to nothing.
     pub patch_problems: Vec<String>,
@@ -189,6 +195,28 @@ impl TaskRun {
     /// Whether its result is that of one of these effects, which had its business key.
     pub fn has_taken(&self, effects: &BTreeSet<EffectId>) -> bool {
         self.provenance.as_ref().and_then(|it| it.taken.as_ref()).is_some_and(|taken| effects.contains(taken))
+    }
+
+    /// Which of the signals of this name is for this task, from 0.
+    pub fn place_among(&self, name: &str) -> usize {
+        self.signals_before.as_ref().and_then(|counts| counts.get(name)).copied().unwrap_or(0)
+    }
+
+    /// `signals_before` as it is for what comes after this task.
+    pub fn signals_through(&self) -> Option<Arc<BTreeMap<String, usize>>> {
+        let mut counts = self.signals_before.clone();
+        if let Some(name) = self.success().and(self.signal.as_deref()) {
+            Arc::make_mut(counts.get_or_insert_default()).insert(name.to_owned(), self.place_among(name) + 1);
+        }
+        counts
+    }
+
+    pub(super) fn come_after(&mut self, signals: Option<&Arc<BTreeMap<String, usize>>>) {
+        for (name, count) in signals.into_iter().flat_map(|counts| counts.iter()) {
+            if *count > self.place_among(name) {
+                Arc::make_mut(self.signals_before.get_or_insert_default()).insert(name.clone(), *count);
+            }
+        }
     }
 
     pub fn disposition(&self) -> Disposition {

@@ -7,9 +7,10 @@ use indexmap::IndexSet;
 
 use super::values;
 use super::visible::VisibleNames;
-use crate::workflow::document::read_text;
+use crate::workflow::document::{TextOr, read_text};
 use crate::workflow::problem::{Code, Problem, suggest};
-use crate::workflow::schema::{Agent, BackendKind, Provider, ProviderKind, Runtime, ToolPreset};
+use crate::workflow::schema::Context;
+use crate::workflow::schema::{Agent, BackendKind, PromptInput, Provider, ProviderKind, Runtime, ToolPreset};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::work::Tools;
 
@@ -43,19 +44,32 @@ impl AgentContext<'_> {
         if let Some(cwd) = &agent.cwd {
             values::inside_workspace(cwd, site.key("cwd"));
         }
+        values::plain_env(&agent.env, site.key("env"));
+        resolve_context(agent, site.key("context"));
         self.instructions(agent, site);
         agent.tools = Some(self.grant(agent, site)).filter(|tools| !tools.is_empty());
         match &agent.backend {
-            Some(backend) if backend.kind == BackendKind::Process => {
+            Some(backend) if backend.kind != BackendKind::Llm => {
                 values::plain_words(&backend.command, &backend.args, site.key("backend"));
                 values::plain_env(&backend.env, site.key("backend").key("env"));
-                let keys = [("fallbacks", !agent.fallbacks.is_empty()), ("reasoning", agent.reasoning.is_some())];
+                let keys = [
+                    ("fallbacks", !agent.fallbacks.is_empty()),
+                    ("reasoning", agent.reasoning.is_some()),
+                    ("context", agent.context.is_some()),
+                ];
+                let is_acp = backend.kind == BackendKind::Acp;
+                let own = [
+                    ("permission", backend.permission.is_some() && !is_acp),
+                    ("input", backend.input != PromptInput::Stdin && is_acp),
+                ];
+                site.key("backend").misplaced(&format!("a backend of the kind `{}`", backend.kind), &own, "remove it");
                 site.misplaced("an agent with a `backend`", &keys, "remove it: it is for an agent with a model");
                 (agent.provider, agent.model) = (None, None);
             }
-            Some(_) => {
-                site.key("backend").key("kind").invalid("a backend is a `process`", "for a model, remove `backend`")
-            }
+            Some(_) => site
+                .key("backend")
+                .key("kind")
+                .invalid("a backend is `process` or `acp`", "for a model, remove `backend`"),
             None => self.routes(name, agent, site),
         }
     }
@@ -119,6 +133,14 @@ impl AgentContext<'_> {
                 here.key("model").invalid(format!("a limit on cost needs the price of `{key}`"), hint);
             }
         }
+    }
+}
+
+/// A strategy's name alone stands for it with its defaults.
+fn resolve_context(agent: &mut Agent, site: ProblemSite<'_>) {
+    if let Some(TextOr::Text(name)) = &agent.context {
+        let strategy = site.decode(&name.as_str().into());
+        agent.context = strategy.map(|strategy| TextOr::Other(Context { strategy, ..Context::default() }));
     }
 }
 

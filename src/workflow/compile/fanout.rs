@@ -32,10 +32,11 @@ impl Child {
     }
 
     pub fn bind(self, task: &mut Task) {
-        task.bindings = self.data;
+        let mut bindings = self.data;
         for (name, value) in self.written {
-            if holds_template(&value) { &mut task.vars } else { &mut task.bindings }.insert(name, value);
+            if holds_template(&value) { &mut task.vars } else { &mut bindings }.insert(name, value);
         }
+        task.bindings = bindings.into();
     }
 
     /// The item of a pattern, which has no value.

@@ -17,6 +17,7 @@ mod values;
 mod visible;
 mod work;
 
+use super::schema::AgentDefaults;
 use std::path::Path;
 
 use self::expand::Expander;
@@ -66,7 +67,13 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         let read = named_in(task.foreach.as_ref()?.items.as_str()?, &spec.inputs);
         (!read.is_empty()).then(|| ((&task.id).into(), Vec::from_iter(read)))
     });
+    let has_agents = !spec.agents.is_empty();
     let mut plan = Plan {
+        agent_defaults: if dialect == Dialect::Native && has_agents {
+            AgentDefaults::Roomy
+        } else {
+            AgentDefaults::Tight
+        },
         listed_from: listed_from.collect(),
         name: spec.name,
         description: spec.description,

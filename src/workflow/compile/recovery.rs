@@ -72,7 +72,9 @@ impl Checker<'_> {
     }
 
     fn replanner(&self, replanner: &Replanner, site: ProblemSite<'_>) {
-        let Replanner { rules, run, agent, operator, timeout_seconds } = replanner;
+        let Replanner { rules, run, agent, operator, outcomes, timeout_seconds } = replanner;
+        let is_idle = !outcomes.is_empty() && run.is_none() && agent.is_none();
+        site.misplaced("this replanner", &[("outcomes", is_idle)], "remove it: it is for `run` and `agent`");
         let given = [rules.is_some(), run.is_some(), agent.is_some(), *operator == Some(true)];
         if given.into_iter().filter(|given| *given).count() != 1 {
             site.invalid("a replanner has exactly one of `rules`, `run`, `agent` and `operator: true`", "give it one");

@@ -24,26 +24,42 @@ impl ToolPreset {
     }
 }
 
+impl Tool {
+    /// Whether it is omatui's own tool of this name. How that is described is no part of any workflow.
+    pub fn is_built_in(&self, name: &str) -> bool {
+        BUILT_IN.iter().any(|(own, kind)| *own == name && *kind == self.kind)
+    }
+}
+
+const BUILT_IN: [(&str, ToolKind); 7] = [
+    ("file_read", ToolKind::Read),
+    ("file_write", ToolKind::Write),
+    ("file_edit", ToolKind::Edit),
+    ("grep", ToolKind::Grep),
+    ("glob", ToolKind::Glob),
+    ("bash", ToolKind::Bash),
+    ("delegate_to_agent", ToolKind::Delegate),
+];
+
 pub fn builtin() -> Tools {
-    let tools = [
-        ("file_read", ToolKind::Read),
-        ("file_write", ToolKind::Write),
-        ("file_edit", ToolKind::Edit),
-        ("grep", ToolKind::Grep),
-        ("glob", ToolKind::Glob),
-        ("bash", ToolKind::Bash),
-        ("delegate_to_agent", ToolKind::Delegate),
-    ];
-    tools.into_iter().map(|(name, kind)| (name.to_owned(), with_defaults(kind))).collect()
+    BUILT_IN.into_iter().map(|(name, kind)| (name.to_owned(), with_defaults(kind))).collect()
 }
 
 /// A tool as it is offered when the file says nothing more about it.
 fn with_defaults(kind: ToolKind) -> Tool {
     let text = |description: &str| json!({ "type": "string", "description": description });
+    let count = |description: &str| json!({ "type": "integer", "minimum": 0, "description": description });
     let path = || ("path", text("The file's path, from the workspace."));
     let folder = || ("path", text("The folder to look in. The default is the workspace."));
     let (risk, description, input_schema) = match &kind {
-        ToolKind::Read => (Risk::Low, "Read a text file.", arguments([path()], [])),
+        ToolKind::Read => (
+            Risk::Low,
+            "Read a text file, or some of its lines.",
+            arguments(
+                [path()],
+                [("offset", count("The first line to read, from 1.")), ("limit", count("How many lines to read."))],
+            ),
+        ),
         ToolKind::Write => (
             Risk::Medium,
             "Create a text file, or replace all of it.",
@@ -59,15 +75,19 @@ fn with_defaults(kind: ToolKind) -> Tool {
         ),
         ToolKind::Grep => (
             Risk::Low,
-            "List the lines of files that match a regular expression.",
+            "List the lines of files that match a regular expression. Files that git ignores are skipped.",
             arguments([("pattern", text("The regular expression."))], [folder()]),
         ),
         ToolKind::Glob => (
             Risk::Low,
-            "List the files whose paths match a glob.",
+            "List the files whose paths match a glob. Files that git ignores are skipped.",
             arguments([("pattern", text("The glob, such as src/**/*.rs."))], [folder()]),
         ),
-        ToolKind::Bash => (Risk::High, "Run a shell command.", arguments([("command", text("The command."))], [])),
+        ToolKind::Bash => (
+            Risk::High,
+            "Run a command in a new bash, with no input, and get its output and its exit code.",
+            arguments([("command", text("The command."))], []),
+        ),
         ToolKind::Delegate => (
             Risk::Low,
             "Ask another agent of the team to do something, and get its answer.",

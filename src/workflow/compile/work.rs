@@ -2,6 +2,7 @@
 
 use super::steps;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -70,7 +71,7 @@ pub fn lower(
     };
     misfits(spec, &work, site);
     match &mut work {
-        Work::Command(command) => settle_command(command, spec, visible, site),
+        Work::Command(command) => settle_command(Arc::make_mut(command), spec, visible, site),
         Work::Builtin(Builtin::MemoryWrite, with) => memory_key(with.get("key"), spec, site),
         _ => {}
     }
@@ -297,6 +298,7 @@ pub fn undo(
         }
     };
     if let Work::Command(command) = &mut undo {
+        let command = Arc::make_mut(command);
         // An undo step that declares nothing is run as `once`, so it may have these codes without saying so.
         let implied = (!spec.not_applied_exit_codes.is_empty()).then_some(Safety::Once);
         command.safety = spec.effect.or(implied).unwrap_or(command.safety);

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::command::{Env, Safety, Secret};
 use super::form::{Data, choice, section};
+use crate::workflow::document::TextOr;
 
 section! {
     pub struct Provider {
@@ -36,16 +37,22 @@ section! {
         pub disallowed_tools: Vec<String>,
         /// The folder inside the workspace that its tools work in.
         pub cwd: Option<String>,
-        pub capabilities: Vec<String>,
+        /// Variables for its `bash` or its backend, which inherit only a few.
+pub env: Env,
+pub capabilities: Vec<String>,
         pub cost_tier: Option<String>,
         pub latency_class: Option<String>,
-        /// Model calls for one answer. The default is 8.
+        /// Model calls for one answer. The default is 50.
         pub max_turns: Option<NonZeroU32>,
-        /// The default is 16.
+        /// The default is 200.
         pub max_tool_calls: Option<u32>,
-        /// The default is 2048.
+        /// The default is 8192.
         pub max_output_tokens: Option<NonZeroU32>,
-        /// For each model call. The default is 120.
+        /// A longer result of a tool is cut in the middle. The default is 30000.
+pub max_tool_output_chars: Option<NonZeroU32>,
+/// How a long conversation is kept inside the model's window. The default is `compact`.
+pub context: Option<TextOr<Context>>,
+/// For each model call. The default is 120.
         pub timeout_seconds: Option<f64>,
         /// Accepted for agentctl's sake: replies always stream.
         pub stream: Option<bool>,
@@ -73,7 +80,30 @@ section! {
         #[serde(default)]
         pub input: PromptInput,
         pub effect: Option<Safety>,
-    }
+/// How an `acp` agent's requests for permission are answered. The default is `ask`.
+pub permission: Option<Permission>,
+}
+
+/// Tokens are estimated from the length of the text.
+#[derive(Default)]
+pub struct Context {
+#[serde(rename = "type")]
+pub strategy: ContextStrategy,
+/// The size to stay under. The default is 100000.
+pub max_tokens: Option<NonZeroU32>,
+/// For `sliding-window`: the most turns to keep.
+pub max_turns: Option<NonZeroU32>,
+/// For `summarize`: another model of the same provider.
+pub summary_model: Option<String>,
+/// For `compact`: the turns that are left whole. The default is 4.
+pub preserve_recent_turns: Option<u32>,
+/// For `compact`: an older result that is longer is left out. The default is 200.
+pub min_tool_result_chars: Option<u32>,
+/// For `compact`: an older reply that is longer is cut. The default is 2000.
+pub min_text_block_chars: Option<u32>,
+/// For `compact`: how much of such a reply is kept. The default is 200.
+pub text_block_excerpt_chars: Option<u32>,
+}
 
     pub struct Reasoning {
         pub effort: String,
@@ -124,7 +154,29 @@ choice! {
 
     pub enum BackendKind in "snake_case" {
         Process,
+        /// A program that speaks the Agent Client Protocol.
+        Acp,
         Llm,
+    }
+
+    #[derive(Default)]
+    pub enum Permission in "snake_case" {
+        /// An operator is asked.
+        #[default]
+        Ask,
+        Allow,
+        Reject,
+    }
+
+    #[derive(Default)]
+    pub enum ContextStrategy in "kebab-case" {
+        /// The oldest turns are left out.
+        SlidingWindow,
+        /// Old results and long replies are shortened first.
+        #[default]
+        Compact,
+        /// The model sums the oldest turns up.
+        Summarize,
     }
 
     /// How an external agent is given its prompt.
@@ -176,6 +228,29 @@ choice! {
     }
 }
 
+/// What holds for an agent where its file says nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentDefaults {
+    /// Those of other tools' files, and of a plan of format 1: low limits, and no retry or compaction unasked.
+    #[default]
+    Tight,
+    Roomy,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AgentLimits {
+    pub turns: u32,
+    pub tool_calls: u32,
+    pub output_tokens: u32,
+}
+
+impl AgentDefaults {
+    pub fn is_tight(&self) -> bool {
+        *self == Self::Tight
+    }
+}
+
 impl Provider {
     pub fn endpoint(&self) -> Option<&str> {
         self.endpoint.as_deref().or(match self.kind {
@@ -206,16 +281,28 @@ impl Agent {
         self.tools.as_deref().unwrap_or_default()
     }
 
-    pub fn turn_limit(&self) -> u32 {
-        self.max_turns.map_or(8, NonZeroU32::get)
+    pub fn limits(&self, defaults: AgentDefaults) -> AgentLimits {
+        let (turns, tool_calls, output_tokens) = match defaults {
+            AgentDefaults::Roomy => (50, 200, 8192),
+            AgentDefaults::Tight => (8, 16, 2048),
+        };
+        AgentLimits {
+            turns: self.max_turns.map_or(turns, NonZeroU32::get),
+            tool_calls: self.max_tool_calls.unwrap_or(tool_calls),
+            output_tokens: self.max_output_tokens.map_or(output_tokens, NonZeroU32::get),
+        }
     }
 
-    pub fn tool_call_limit(&self) -> u32 {
-        self.max_tool_calls.unwrap_or(16)
+    pub fn tool_output_limit(&self) -> usize {
+        self.max_tool_output_chars.map_or(30_000, NonZeroU32::get) as usize
     }
 
-    pub fn output_token_limit(&self) -> u32 {
-        self.max_output_tokens.map_or(2048, NonZeroU32::get)
+    /// `None` if the model is always sent the whole conversation.
+    pub fn context(&self, defaults: AgentDefaults) -> Option<Context> {
+        match &self.context {
+            Some(TextOr::Other(context)) => Some(context.clone()),
+            _ => (defaults == AgentDefaults::Roomy).then(Context::default),
+        }
     }
 }
 

@@ -10,6 +10,8 @@ section! {
         pub workspace_root: Option<String>,
         /// The folders that file actions and tools may write in.
         pub writable_roots: Option<Vec<String>>,
+        /// The `.env` files, secret files, workflow files and folders of git that agents' file tools may use all the same.
+        pub agent_paths: Vec<String>,
         /// The programs that may be started, by base name. `sh` admits a shell string.
         pub process_allowlist: Option<Vec<String>>,
         /// The variables that commands inherit or may take secrets from.

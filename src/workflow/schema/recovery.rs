@@ -37,6 +37,9 @@ section! {
         pub run: Option<Program>,
         pub agent: Option<String>,
         pub operator: Option<bool>,
+        /// What the command or the agent is asked about. The default is everything for a command, and all but
+        /// `success` for an agent.
+        pub outcomes: Vec<OutcomeKind>,
         /// For the command or the agent, and for the approval command. The default is 60.
         pub timeout_seconds: Option<f64>,
     }

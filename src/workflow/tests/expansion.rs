@@ -56,7 +56,7 @@ tasks:
     let inputs = [("list".to_owned(), r#"["${{ 1 + 1 }}"]"#.to_owned())].into();
     let plan = load_with(text, &Given { inputs, ..Given::default() }).unwrap().plan;
     let (given, written) = (children(&plan, "given")[0], children(&plan, "written")[0]);
-    assert_eq!((&given.bindings["item"], given.vars.len()), (&json!("${{ 1 + 1 }}"), 0));
+    assert_eq!((&given.bindings.get("item").unwrap(), given.vars.len()), (&json!("${{ 1 + 1 }}"), 0));
     assert_eq!(written.vars["item"], "${{ inputs.list }}");
 }
 

@@ -94,3 +94,102 @@ fn a_server_that_outlives_its_owner_in_the_middle_of_a_call_is_a_survivor() {
     sandbox.json(&format!("effects kill {effect}")).exits(0);
     sandbox.reconcile(&effect, "not-applied").exits(0);
 }
+
+/// A server over HTTP that gives this result for a call, and has a session if it is `stateful`.
+fn giving(result: Value, stateful: bool) -> Server {
+    Server::new(move |request: &Request| {
+        let asked: Value = request.body_json().unwrap_or_default();
+        let about = json!({ "name": "shop", "version": "1" });
+        let schema =
+            json!({ "type": "object", "properties": { "region": { "type": "string", "x-mcp-header": "Region" } } });
+        let kept = |mut result: Value| {
+            (result["resultType"], result["ttlMs"], result["cacheScope"]) =
+                (json!("complete"), json!(0), json!("private"));
+            ("result", result)
+        };
+        let (key, value) = match asked["method"].as_str() {
+            None => return ResponseTemplate::new(if request.method == "DELETE" { 200 } else { 405 }),
+            Some("notifications/initialized") => return ResponseTemplate::new(202),
+            Some("server/discover") if !stateful => kept(
+                json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} }, "serverInfo": about }),
+            ),
+            Some("initialize") => (
+                "result",
+                json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": about }),
+            ),
+            Some("tools/list") => kept(json!({ "tools": [{ "name": "order", "inputSchema": schema }] })),
+            Some("tools/call") => ("result", result.clone()),
+            Some(_) => ("error", json!({ "code": -32601, "message": "no such method" })),
+        };
+        let reply =
+            ResponseTemplate::new(200).set_body_json(json!({ "jsonrpc": "2.0", "id": asked["id"], key: value }));
+        if asked["method"] == "initialize" { reply.insert_header("Mcp-Session-Id", "s1") } else { reply }
+    })
+}
+
+fn done() -> Value {
+    json!({ "resultType": "complete", "content": [{ "type": "text", "text": "ordered" }] })
+}
+
+#[test]
+fn a_session_over_http_is_ended_with_delete() {
+    let server = giving(done(), true);
+    output(&using(&format!("url: '{}'", server.url()), ""));
+    assert!(server.requests().iter().any(|it| it.method == "DELETE" && it.headers["mcp-session-id"] == "s1"));
+}
+
+#[test]
+fn an_argument_that_belongs_in_a_header_is_there_after_a_resume_too() {
+    let server = giving(done(), false);
+    let sandbox = using(&format!("url: '{}'", server.url()), "approval: always");
+    sandbox.edit("flow.yaml", "toolInput: {}", "toolInput: { region: eu }");
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.shell("omatui approvals approve last; omatui resume last").exits(0);
+    let requests = server.requests();
+    let call = requests.iter().find(|it| it.body_json::<Value>().is_ok_and(|it| it["method"] == "tools/call")).unwrap();
+    assert_eq!(call.headers["mcp-param-region"], "eu");
+}
+
+#[test]
+fn the_model_is_told_what_an_unusual_result_means() {
+    let text = json!([{ "type": "text", "text": "ordered" }]);
+    for (result, told) in [
+        (json!({ "content": text, "structuredContent": null }), "ordered"),
+        (json!({ "isError": true }), "did not say which"),
+        (json!({ "isError": true, "content": [], "structuredContent": { "code": 7 } }), r#"{"code":7}"#),
+        (json!({ "resultType": "input_required", "requestState": "x" }), "ask for more input"),
+    ] {
+        let server = giving(result, false);
+        let sandbox = using(&format!("url: '{}'", server.url()), "");
+        output(&sandbox);
+        sandbox.human("logs last a").says(told);
+    }
+}
+
+#[test]
+fn a_redirect_gets_the_hint_about_a_final_slash() {
+    let server = Server::answering([ResponseTemplate::new(307).insert_header("Location", "/mcp/")]);
+    fails(&using(&format!("url: '{}/mcp'", server.url()), ""), "provider", "final slash");
+}
+
+#[test]
+fn a_process_that_crashes_at_discovery_is_greeted_the_old_way_and_is_given_time_to_end() {
+    let sandbox = using("command: python3, args: [server.py]", "");
+    sandbox.write(
+        "server.py",
+        r#"import json, sys, time
+results = {
+    "initialize": {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}, "serverInfo": {"name": "old", "version": "1"}},
+    "tools/list": {"tools": [{"name": "order", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"content": []},
+}
+for asked in map(json.loads, sys.stdin):
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": results[asked["method"]]}), flush=True)
+time.sleep(0.2)
+open("saved", "w")
+"#,
+    );
+    output(&sandbox);
+    assert!(sandbox.path("saved").exists());
+}

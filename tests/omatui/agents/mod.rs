@@ -1,7 +1,11 @@
 //! Agents: providers, tools, assignment, gates and budgets. Every endpoint is a server that the test itself started.
 
+mod acp;
 mod assignment;
 mod budgets;
+mod coding_tools;
+mod context;
+mod continuing;
 mod delegation;
 mod errors;
 mod formats;
@@ -10,6 +14,7 @@ mod goal;
 mod handoff;
 mod keys;
 mod mcp;
+mod on_acp;
 mod on_llama;
 mod on_mcp;
 pub mod server;
@@ -17,5 +22,6 @@ pub mod team;
 mod tools;
 mod traces;
 mod turns;
+mod vendors;
 mod verify;
 pub mod wire;

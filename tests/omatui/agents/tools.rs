@@ -11,7 +11,7 @@ use super::wire::Wire::Chat;
 use crate::support::Sandbox;
 
 /// A model that makes these calls, one in each turn.
-fn calling(calls: &[(&str, Value)]) -> Server {
+pub fn calling(calls: &[(&str, Value)]) -> Server {
     let calls = calls.iter().map(|(tool, arguments)| Chat.calls(tool, arguments.clone()));
     Server::answering(calls.chain([Chat.says("Done.")]).collect::<Vec<_>>())
 }

@@ -116,3 +116,44 @@ fn a_dead_or_silent_collector_does_not_hold_up_a_run() {
         traced(&one_agent(), "run flow.yaml", &url, &patient).exits(0);
     }
 }
+
+#[test]
+fn the_default_protocol_is_protobuf_and_compression_is_as_its_variable_says() {
+    let (sandbox, collector) = (one_agent(), collector());
+    let settings = [("OTEL_EXPORTER_OTLP_PROTOCOL", ""), ("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")];
+    traced(&sandbox, "run flow.yaml", &collector.url(), &settings).exits(0);
+    let request = &collector.requests()[0];
+    assert_eq!(
+        [&request.headers["content-type"], &request.headers["content-encoding"]],
+        ["application/x-protobuf", "gzip"]
+    );
+    assert!(request.body.starts_with(&[0x1f, 0x8b]));
+}
+
+#[test]
+fn the_sampler_decides_about_the_whole_trace_and_a_model_call_names_its_operation() {
+    let (sandbox, collector) = (one_agent(), collector());
+    let sampled = |sampler, ratio| {
+        traced(
+            &sandbox,
+            "run flow.yaml",
+            &collector.url(),
+            &[("OTEL_TRACES_SAMPLER", sampler), ("OTEL_TRACES_SAMPLER_ARG", ratio)],
+        )
+        .exits(0);
+        spans(&collector).len()
+    };
+    assert_eq!(
+        [sampled("always_off", ""), sampled("parentbased_traceidratio", "0"), sampled("traceidratio", "1")],
+        [0, 0, 3]
+    );
+    assert_eq!(attribute(&spans(&collector)[0], "gen_ai.operation.name"), "chat");
+}
+
+#[test]
+fn spans_that_are_lost_and_a_certificate_that_cannot_be_read_are_mentioned() {
+    let (sandbox, collector) = (one_agent(), Server::answering([ResponseTemplate::new(401)]));
+    traced(&sandbox, "run flow.yaml", &collector.url(), &[]).exits(0).says("some spans were not exported");
+    let certificate = [("OTEL_EXPORTER_OTLP_CERTIFICATE", "nowhere.pem")];
+    traced(&sandbox, "run flow.yaml", &collector.url(), &certificate).exits(0).says("cannot read nowhere.pem");
+}

@@ -9,7 +9,7 @@ const PAGE_DOWN: &str = "\x1b[6~";
 
 /// Starts the example from the list of workflows, on production with a short soak, and says go.
 fn deploy(console: &mut Terminal, version: &str) {
-    console.sees("deploy.yaml").press(ENTER).sees("▸ version").press(ENTER).sees("version takes text");
+    console.sees("deploy.yaml").press(ENTER).sees("▸ version").press(ENTER).sees("version needs text");
     console.press(version).press("\t").press(&PAGE_DOWN.repeat(9)).press("\t ").sees("● production");
     console.press("\ry").sees(&format!("Deploy {version} to the 4 hosts of production?")).sees("paused");
     console.press("a\r\rOPS-1\r\ry");

@@ -265,3 +265,19 @@ fn a_clean_up_fans_out_after_a_cancel() {
     sandbox.json("cancel last").exits(0);
     assert_eq!(sandbox.sorted("tidied"), ["1", "2"]);
 }
+
+#[test]
+fn the_result_of_a_wide_fan_out_is_read_reused_and_replayed_as_a_narrow_ones_is() {
+    let sandbox = over_a_list(
+        &json!(Vec::from_iter(0..300)).to_string(),
+        &format!("foreach: {{ {FOUND} }}, uses: builtin.assign, with: {{ n: '${{{{ vars.item }}}}' }}"),
+    );
+    let last = "run: [test, '${{ tasks.load.output.items[299].output.output.n }}${{ tasks.load.output.items[7].state }}', =, 299succeeded, -a, -e, mended]";
+    sandbox.edit("flow.yaml", "run: echo >> reports", last);
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("mended", "");
+    let repair = sandbox.json("repair flow.yaml last").exits(0);
+    assert_eq!(repair.data()["executedTasks"], json!(["report"]));
+    assert_eq!(repair.data()["output"]["load"]["items"][8]["index"], 8);
+    sandbox.assert_replays(&repair.run_id());
+}

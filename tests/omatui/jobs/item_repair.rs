@@ -139,3 +139,50 @@ fn with_nothing_declared_a_corrected_list_is_one_question_and_repeats_no_item() 
     sandbox.next(&plan).exits(0);
     assert_eq!(sandbox.sorted("loaded"), ["a=1", "b=2"]);
 }
+
+#[test]
+fn an_item_that_is_known_by_another_key_is_not_applied_again() {
+    let sandbox = failed("a=1 b=bad", ONCE);
+    sandbox.edit("flow.yaml", "key: vars.item.id", "key: vars.item.v");
+    sandbox.edit("flow.yaml", "test $V != bad -o -e mended && ", "");
+    sandbox.human("repair flow.yaml last").exits(3).says("its `key` has changed");
+    assert_eq!(sandbox.sorted("loaded"), ["a=1"]);
+}
+
+/// A load that declares nothing, of three files of which one is bad, and that has failed.
+fn a_plain_load() -> Sandbox {
+    let sandbox = Sandbox::with(
+        "hooks: { failed: { run: sh page.sh } }
+tasks:
+  - { id: list, run: 'echo a.csv; echo b.csv; echo c.csv' }
+  - id: load
+    needs: list
+    foreach: { items: '${{ tasks.list.output.stdout | lines }}' }
+    run: [sh, load.sh, '${{ vars.item }}']",
+    );
+    sandbox.shell("echo good | tee a.csv c.csv; echo bad > b.csv; echo 'cat >> pages.log' > page.sh; touch pages.log");
+    sandbox.write("load.sh", "grep -q good $1 && echo $1 >> .omatui/loaded");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox
+}
+
+#[test]
+fn mending_one_items_file_and_doing_as_told_loads_no_other_again() {
+    let sandbox = a_plain_load();
+    sandbox.json("repair flow.yaml last").exits(4);
+    sandbox.write("b.csv", "good");
+    let plan = take_advice(&sandbox, "repair flow.yaml last").exits(0);
+    sandbox.next(&plan).exits(0);
+    assert_eq!(sandbox.sorted(".omatui/loaded"), ["a.csv", "b.csv", "c.csv"]);
+}
+
+#[test]
+fn typing_a_repair_with_repeat_again_repeats_nothing() {
+    let sandbox = a_plain_load();
+    sandbox.edit("load.sh", "grep -q good $1 && ", "");
+    let line = format!("repair flow.yaml {} --restart-successful --repeat list --repeat load", sandbox.run_ids()[0]);
+    sandbox.json(&line).exits(0);
+    let loaded = sandbox.read(".omatui/loaded");
+    sandbox.human(&line).exits(3).says("the sibling run");
+    assert_eq!(sandbox.read(".omatui/loaded"), loaded);
+}

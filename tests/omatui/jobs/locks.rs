@@ -149,3 +149,19 @@ fn a_run_that_waited_does_not_repeat_what_the_holder_did_before_it_failed() {
     Reply::of(second).exits(3);
     assert_eq!(sandbox.count("paid"), 1);
 }
+
+#[test]
+fn a_workflows_lock_is_held_by_a_command_that_outlives_its_cancelled_run() {
+    let sandbox = locked(LOCK, "");
+    crash(sandbox.run_until_held());
+    let first = sandbox.run_ids().remove(0);
+    let (waiter, run) = queue_up(&sandbox, "b");
+    sandbox.human(&format!("inspect {run}")).says("needs a person");
+    sandbox.json(&format!("cancel {first}")).exits(0);
+    wait_until("the waiter has looked again", || {
+        !sandbox.human(&format!("inspect {run}")).stdout.contains("needs a person")
+    });
+    sandbox.human(&format!("inspect {run}")).says("the lock db-main");
+    sandbox.release();
+    Reply::of(waiter).exits(0);
+}

@@ -89,7 +89,7 @@ fn once_says_nothing_until_something_is_due_and_its_run_outlives_it() {
 #[test]
 fn the_scheduler_fails_a_question_whose_time_has_run_out_and_the_hook_hears_of_it() {
     let sandbox = Sandbox::with(&format!(
-        "{RARELY}\n{HOOKS}\ntasks: [{{ id: go, uses: ask, with: {{ message: Go? }}, timeoutSeconds: 0.3 }}]"
+        "{HOOKS}\ntasks: [{{ id: go, uses: ask, with: {{ message: Go? }}, timeoutSeconds: 0.3 }}]"
     ));
     let run = sandbox.json("run flow.yaml").exits(3).run_id();
     wait_until_past(&sandbox.task(&run, "go")["deadline"]);
@@ -126,4 +126,11 @@ fn a_wrong_schedule_is_an_error_before_anything_starts() {
         }
     }
     Sandbox::with("tasks: [{ id: a, run: x }]").human("scheduler flow.yaml").exits(2).says("has no `schedule`");
+}
+
+#[test]
+fn a_copy_that_keeps_its_name_is_refused_and_not_passed_over() {
+    let sandbox = Sandbox::with(&format!("name: nightly\n{NIGHTLY}"));
+    sandbox.write("copy.yaml", sandbox.read("flow.yaml"));
+    sandbox.human("scheduler flow.yaml copy.yaml --once").exits(2).says("another `name`");
 }

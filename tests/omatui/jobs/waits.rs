@@ -242,3 +242,22 @@ fn a_wrong_wait_is_an_error_in_the_file() {
         around(step).human("check flow.yaml").exits(2).says(says);
     }
 }
+
+#[test]
+fn waits_side_by_side_share_a_signal_and_one_that_comes_after_them_takes_the_next() {
+    let sandbox = Sandbox::with(&format!(
+        "tasks: [{{ id: each, foreach: [1, 2, 3], {SIGNAL} }}, {{ id: then, needs: each, {SIGNAL} }}]"
+    ));
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.json("signal last closed").exits(3);
+    assert_eq!(sandbox.json("signal last closed --input n=2").exits(0).data()["output"]["then"], json!({ "n": 2 }));
+}
+
+#[test]
+fn a_signal_is_late_for_its_own_wait_though_another_of_its_name_is_to_come() {
+    let sandbox = around(&format!("{SIGNAL}, timeoutSeconds: 0.3"));
+    sandbox.edit("flow.yaml", "tasks:\n", &format!("tasks:\n  - {{ id: later, needs: last, {SIGNAL} }}\n"));
+    sandbox.json("run flow.yaml").exits(3);
+    wait_until_past(&sandbox.task("last", "it")["deadline"]);
+    sandbox.json("signal last closed").refused("too_late");
+}

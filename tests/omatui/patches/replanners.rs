@@ -133,3 +133,37 @@ fn a_workflow_has_exactly_one_replanner() {
         repairable(&format!("replanner: {replanner}"), SEARCH).json("check flow.yaml").exits(2).says("exactly one");
     }
 }
+
+/// An agent replans a workflow whose second task fails. It says `replies` in turn.
+fn replanned_by_an_agent(replies: serde_json::Value, more: serde_json::Value) -> Sandbox {
+    let mut recovery = json!({ "mode": "repairable", "approval": { "run": "cat > gate" }, "replanner": more });
+    recovery["replanner"]["agent"] = json!("planner");
+    Sandbox::of(&json!({
+        "providers": { "fake": { "kind": "fake" } },
+        "agents": { "planner": { "model": "m", "providerOptions": { "replies": replies } } },
+        "recovery": recovery,
+        "tasks": [{ "id": "fine", "run": "true" }, { "id": "bad", "needs": "fine", "run": "echo no disk >&2; exit 1" }],
+    }))
+}
+
+#[test]
+fn an_agent_is_asked_about_failures_unless_outcomes_says_more() {
+    for (more, calls) in [(json!({}), 1), (json!({ "outcomes": ["failure", "success"] }), 2)] {
+        let sandbox = replanned_by_an_agent(json!(["null"]), more);
+        sandbox.json("run flow.yaml").exits(4);
+        assert_eq!(crate::agents::team::requests(&sandbox), calls);
+    }
+}
+
+#[test]
+fn an_agents_invalid_patch_gets_one_correction_and_the_gate_reads_the_outcome() {
+    let patch = |needs: &str| json!({ "text": { "reason": "again", "addTasks": [{ "key": "other", "prompt": "Do it.", "needs": [needs] }] } });
+    let sandbox = replanned_by_an_agent(json!([patch("nonesuch"), patch("fine")]), json!({}));
+    let run = sandbox.json("run flow.yaml").exits(0);
+    assert_eq!(run.data()["planRevisions"][0]["addedTasks"], json!(["other"]));
+    assert!(sandbox.json_lines("gate")[0]["error"]["message"].as_str().unwrap().contains("no disk"));
+
+    let sandbox = replanned_by_an_agent(json!([patch("nonesuch")]), json!({}));
+    sandbox.json("run flow.yaml").exits(4);
+    assert_eq!(crate::agents::team::requests(&sandbox), 2);
+}

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::process::Child;
+use std::time::Duration;
+use std::time::Instant;
 
 use rustix::process::Signal;
 
@@ -100,6 +102,23 @@ fn a_command_that_ends_while_the_server_is_dead_is_not_lost() {
     wait_until("the owner notices", || cluster.sandbox.human("logs last pay").stdout.contains("waiting for Temporal"));
     cluster.start_server();
     assert_paid_once(&cluster, Reply::of(owner));
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn an_outage_that_outlasts_the_heartbeats_does_not_kill_the_command() {
+    let mut cluster = Cluster::with_two_workers(&payment("effect: once"));
+    let owner = cluster.command("run flow.yaml").env("OMATUI_WORKER_LOST_SECONDS", "3").spawn().unwrap();
+    cluster.sandbox.wait_for_file("held");
+    let since = Instant::now();
+    cluster.server = None;
+    wait_until("the heartbeats are overdue", || since.elapsed() > Duration::from_secs(10));
+    cluster.start_server();
+    Reply::of(owner).exits(3);
+    cluster.sandbox.release();
+    wait_until("the worker has seen it to its end", || {
+        (0..2).any(|it| cluster.sandbox.read(&format!("worker-{it}.log")).contains("pay succeeded"))
+    });
 }
 
 #[test]

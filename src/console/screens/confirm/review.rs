@@ -55,7 +55,9 @@ fn approval(store: &Store, asked: &ApprovalView<'_>) -> Opening {
             store.approve(&approved, None).map(|_| Done::going_on(store, &approved.run, "approved"))
         }),
     };
+    let is_heard = asked.run.state.is_asked_by_agent(&asked.approval.subject);
     let meaning = match (asked.fields(), asked.run.state.plan.compensation.on_failure) {
+        _ if is_heard => "It is not done. The agent is told so, and goes on.",
         (None, _) => "It never starts. Running tasks finish, and the run fails.",
         (_, OnRunFailure::Automatic) => "Running tasks finish, the run fails, and what it did is undone.",
         _ => "Running tasks finish, and the run fails.",
@@ -64,6 +66,18 @@ fn approval(store: &Store, asked: &ApprovalView<'_>) -> Opening {
         store.reject(&rejected, said.reason.as_deref()).map(|_| Done::going_on(store, &rejected.run, "rejected"))
     });
     let mut choices = vec![yes, Choice { reason: Reason::Optional, ..no }];
+    let stopped = asked.id.clone();
+    let stop = Choice::new(
+        "stop",
+        "It is not done. Running tasks finish, and the run fails.",
+        line("reject").arg("--stop"),
+        move |store, said| {
+            store
+                .reject_and_stop(&stopped, said.reason.as_deref())
+                .map(|_| Done::going_on(store, &stopped.run, "rejected"))
+        },
+    );
+    choices.extend(is_heard.then_some(Choice { reason: Reason::Optional, ..stop }));
     choices.iter_mut().for_each(|choice| choice.detail.fact_text("Question", Role::Text, &asked.question()));
     Opening::Here(Confirmation {
         subject: sheets::run_name(asked.run.state),
@@ -73,11 +87,12 @@ fn approval(store: &Store, asked: &ApprovalView<'_>) -> Opening {
 }
 
 fn signal(store: &Store, state: &RunState, name: String) -> ops::Result<Opening> {
+    let signal = name.clone();
     let (run, meaning) = (state.header.id.clone(), format!("The run gets the signal {name}, and goes on."));
     let send = Choice::new("send", meaning, store.command("signal").arg(&run).arg(&name), move |store, said| {
         store.signal(&run, &name, pairs(said.values), None).map(|_| Done::going_on(store, &run, "signalled"))
     });
-    let about = Some("The wait's output. It may stay empty".to_owned());
+    let about = Some(format!("What the signal {signal} carries. It may stay empty"));
     let values = InputSpec { kind: Some(InputType::Object), description: about, ..InputSpec::default() };
     let values = Form::of_fields(&Declared::from([(VALUES.to_owned(), values)]));
     Opening::choose(sheets::run_name(state), vec![Choice { values, inputs: pairs, ..send }])

@@ -36,6 +36,7 @@ impl Choices {
             Remedy::Waive { task } => _ = self.options.waive.insert(task.to_string()),
             Remedy::Repeat { .. } => self.options.repeat.extend(repeatable(plan).map(TaskId::to_string)),
             Remedy::Keep { task } => _ = self.options.keep.insert(task.to_string()),
+            Remedy::Continue { task } => _ = self.options.continues.insert(task.to_string()),
             Remedy::Forget { name } => _ = self.options.waive.insert(name.clone()),
             Remedy::RunAgain { repeat, waive, .. } => {
                 self.implied.extend(repeat.iter().chain(waive).cloned());
@@ -62,6 +63,7 @@ impl Choices {
             || self.options.restart_successful
             || !self.options.unrelated.is_empty()
             || !self.options.keep.is_empty()
+            || !self.options.continues.is_empty()
             || !self.implied.is_empty()
     }
 

@@ -176,6 +176,18 @@ impl Wizard for RepairWizard {
                 offers.show(Action::Down, "move");
                 let check = require(self.selected_task().is_some(), "select one task");
                 offers.show_if(Action::Supply, "done by hand", check);
+                if let Some(task) =
+                    self.selected_task().filter(|task| self.plan().is_some_and(|plan| plan.continuable.contains(task)))
+                {
+                    offers.show(
+                        Action::Continue,
+                        if self.choices.options.continues.contains(task.as_str()) {
+                            "start afresh"
+                        } else {
+                            "continue it"
+                        },
+                    );
+                }
                 let check = require(!self.choices.options.from.is_empty(), "no root was chosen");
                 offers.show_if(Action::TakeBack, "suggested", check);
                 self.graph.offer(offers);
@@ -217,6 +229,12 @@ impl Wizard for RepairWizard {
             (RepairStep::Roots, Action::Supply) => {
                 if let Some(task) = self.selected_task().cloned() {
                     self.open_supply(task);
+                }
+            }
+            (RepairStep::Roots, Action::Continue) => {
+                if let Some(task) = self.selected_task().map(ToString::to_string) {
+                    _ = self.choices.options.continues.remove(&task) || self.choices.options.continues.insert(task);
+                    self.replan(commands);
                 }
             }
             (RepairStep::Roots, Action::TakeBack) => {

@@ -27,7 +27,11 @@ pub fn living() -> io::Result<Vec<Process>> {
 }
 
 pub fn own_group() -> Option<Pid> {
-    stat(getpid())?.group
+    group_of(getpid())
+}
+
+pub(super) fn group_of(pid: Pid) -> Option<Pid> {
+    stat(pid)?.group
 }
 
 pub fn session(pid: Pid) -> Option<i32> {

@@ -1,32 +1,42 @@
-//! The table of processes as `ps` gives it, since macOS has no `/proc`.
+//! The table of processes as `sysctl` gives it, since macOS has no `/proc`.
 
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
+use sysinfo::ProcessRefreshKind;
+use sysinfo::ProcessStatus;
+use sysinfo::ProcessesToUpdate;
+use sysinfo::System;
+use sysinfo::UpdateKind;
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use rustix::process::Pid;
 
 use super::row::{Process, effect_in, parse_pid};
 
-/// Every process whose group can be signalled, but the zombies.
+/// Every process whose group can be signalled, but the zombies. The system gives a process's variables apart from its
+/// arguments, which `ps -E` runs together.
 pub fn living() -> io::Result<Vec<Process>> {
-    let row = |line: &str| {
-        let words: Vec<&str> = line.split_whitespace().collect();
-        let ([pid, group, state], rest) = words.split_first_chunk()?;
-        let (started, command) = rest.split_at_checked(5)?;
-        let started = DateTime::strptime("%a %b %d %H:%M:%S %Y", started.join(" ")).ok()?;
-        let started = Offset::UTC.to_timestamp(started).ok()?.as_second().try_into().ok()?;
-        let bears = effect_in(command.iter().map(|word| word.as_bytes()));
-        (!state.starts_with('Z')).then_some(Process { pid: parse_pid(pid)?, group: parse_pid(group)?, started, bears })
+    let mut system = System::new();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always),
+    );
+    let row = |process: &sysinfo::Process| {
+        let pid = parse_pid(&process.pid().to_string())?;
+        let bears = effect_in(process.environ().iter().map(|entry| entry.as_encoded_bytes()));
+        Some(Process { pid, group: group_of(pid)?, started: process.start_time(), bears })
     };
-    // `-E` puts the environment after the command.
-    let all = if cfg!(target_os = "linux") { "-Aww" } else { "-AEww" };
-    let columns = ["pid=", "pgid=", "stat=", "lstart=", "command="].into_iter().flat_map(|column| ["-o", column]);
-    Ok(output("/bin/ps", &[all].into_iter().chain(columns).collect::<Vec<_>>())?.lines().filter_map(row).collect())
+    Ok(system.processes().values().filter(|it| it.status() != ProcessStatus::Zombie).filter_map(row).collect())
+}
+
+fn group_of(pid: Pid) -> Option<Pid> {
+    #[cfg(target_os = "linux")]
+    return super::linux::group_of(pid);
+    #[cfg(not(target_os = "linux"))]
+    rustix::process::getpgid(Some(pid)).ok()
 }
 
 #[expect(clippy::disallowed_methods, reason = "only Linux has a group 0")]
@@ -62,19 +72,26 @@ fn output(program: &str, args: &[&str]) -> io::Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
     use std::os::unix::process::CommandExt;
+    use std::process::Stdio;
 
     use super::*;
 
     #[test]
-    fn ps_shows_a_child_with_its_group_and_start() {
-        let mut child = Command::new("sleep").arg("60").process_group(0).spawn().unwrap();
+    fn a_child_is_known_by_its_group_its_start_and_its_variables_but_not_by_its_arguments() {
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", "echo; read line", "OMATUI_EFFECT_ID=argument"])
+            .env("A", "b OMATUI_EFFECT_ID=value")
+            .env("OMATUI_EFFECT_ID", "own");
+        let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
         let pid = Pid::from_child(&child);
         let row = living().unwrap().into_iter().find(|process| process.pid == pid);
-        child.kill().unwrap();
         child.wait().unwrap();
         let row = row.unwrap();
-        assert_eq!(row.group, pid);
+        assert_eq!((row.group, row.bears.as_deref()), (pid, Some("own")));
         assert!(row.started.abs_diff(clock().unwrap()) < 3600);
     }
 }
