@@ -48,11 +48,16 @@ pub fn of_call(answer: Result<CallToolResponse, ServiceError>, redactor: &Redact
     }
 }
 
+/// The client has a status of this kind only in its words.
+fn is_redirect(error: &HttpError) -> bool {
+    matches!(error, HttpError::UnexpectedServerResponse(said) if said.starts_with("HTTP 30"))
+}
+
 /// Whether the connection was never made, or the server turned the request away at its door.
 fn never_ran(error: &HttpError) -> bool {
     match error {
         HttpError::Client(error) => error.is_connect() || error.is_builder(),
-        HttpError::HttpStatus(error) => matches!(error.status, 307 | 308 | 429),
+        HttpError::HttpStatus(error) => error.status == 429,
         HttpError::AuthRequired(_) | HttpError::InsufficientScope(_) | HttpError::SessionExpired => true,
         _ => false,
     }
@@ -61,13 +66,11 @@ fn never_ran(error: &HttpError) -> bool {
 pub fn failure(what: &str, error: &(dyn Error + 'static), redactor: &Redactor) -> Failure {
     let (kind, why) = match http_error(error) {
         Some(HttpError::Client(error)) => (FailureKind::Network, http::cause(error)),
-        Some(HttpError::HttpStatus(error)) if (300..400).contains(&error.status) => {
-            let why = format!(
-                "it answered {}, and redirects are not followed; try its `url` with or without a final slash",
-                error.status
-            );
-            (FailureKind::Provider, why)
-        }
+        Some(error) if is_redirect(error) => (
+            FailureKind::Provider,
+            "it answered with a redirect, which is not followed; try its `url` with or without a final slash"
+                .to_owned(),
+        ),
         Some(HttpError::HttpStatus(error)) => (http::status_kind(error.status), error.to_string()),
         Some(HttpError::AuthRequired(_) | HttpError::InsufficientScope(_)) => {
             (FailureKind::Provider, "it refused the credentials; check the server's `headers`".to_owned())

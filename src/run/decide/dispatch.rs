@@ -117,7 +117,9 @@ fn refused(obstacle: &Obstacle, task: &TaskId) -> Failure {
 
 /// Answers a call with what `made` answered, in the journal's place for that call.
 fn reuse(step: &mut Deciding<'_>, task: TaskIx, next: Next, made: EffectId) -> Result<(), Failure> {
-    let own = step.state.effect(made.number).filter(|_| made.run == step.state.header.id);
+    let continued =
+        || step.state.journal(task).map(|(_, it)| it).find(|it| it.request.continues.as_ref() == Some(&made));
+    let own = step.state.effect(made.number).filter(|_| made.run == step.state.header.id).or_else(continued);
     let answer = own.and_then(|it| it.answer().cloned()).or_else(|| step.others.answer(&made)).ok_or_else(|| {
         Failure::new(FailureKind::Guard, format!("effect {made} has done this work, but its result is not on record"))
     })?;

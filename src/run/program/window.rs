@@ -13,7 +13,7 @@ use crate::workflow::schema::{Context, ContextStrategy, ModelRoute};
 /// Code has fewer to a token than prose does, and it is better to stay well inside.
 const BYTES_PER_TOKEN: usize = 3;
 /// What a provider puts around each message.
-const FRAME_BYTES: usize = 24;
+const FRAME_BYTES: usize = 60;
 const MAX_TOKENS: u32 = 100_000;
 
 const SUMMING_UP: &str = "Sum up this part of an agent's work, for that agent to go on from. Keep what it has found \

@@ -16,7 +16,7 @@ def receive():
     return json.loads(line)
 
 
-def update(kind, **fields):
+def update(kind, /, **fields):
     send(method="session/update", params={"sessionId": "s1", "update": {"sessionUpdate": kind, **fields}})
 
 

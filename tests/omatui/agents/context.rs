@@ -38,8 +38,7 @@ fn reader() -> Server {
 
 fn with_pages(server: &Server, keys: &str) -> Sandbox {
     let sandbox = solo(server, &format!("tools: [file_read], maxTurns: 99, {keys}"), "");
-    (0..PAGES)
-        .for_each(|page| sandbox.write(&format!("page{page}"), "word\t".repeat(PAGE_BYTES / 5).replace('\t', " ")));
+    (0..PAGES).for_each(|page| sandbox.write(&format!("page{page}"), "word ".repeat(PAGE_BYTES / 5)));
     sandbox
 }
 

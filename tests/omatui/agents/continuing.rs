@@ -94,7 +94,7 @@ tasks:
 
     assert_eq!(*answered.lock(), Vec::from_iter(1..=60));
     assert_eq!((sandbox.count(".git/tested"), sandbox.count(".git/slow")), (2, 1));
-    assert!(sandbox.shell("git diff --shortstat").stdout.contains("2 insertions(+), 1 deletion(-)"));
+    assert!(sandbox.shell("git diff --shortstat stats.py").stdout.contains("2 insertions(+), 1 deletion(-)"));
     assert_eq!(sandbox.task("last", "mend")["usage"]["inputTokens"], 60 * 11);
     sandbox.assert_replays(&sandbox.run_ids()[0]);
     assert_eq!(server.requests().len(), 63);

@@ -15,6 +15,7 @@ use super::wire::Wire::Chat;
 use super::wire::{End, WIRES, Wire, framed, status, stream};
 use crate::support::Sandbox;
 
+const NO_RETRY: &str = "retry: { maxAttempts: 1 }";
 const RETRY: &str = "retry: { maxAttempts: 2, backoffMs: 1 }";
 
 #[test]
@@ -42,10 +43,10 @@ fn only_a_status_that_may_pass_is_retried() {
 }
 
 #[test]
-fn a_server_error_is_retried_only_if_the_task_asks() {
+fn a_server_error_is_retried_as_often_as_the_task_asks() {
     for wire in WIRES {
         let server = Server::answering([status(500, "oops"), status(500, "oops"), wire.says("Hello.")]);
-        fails(&solo_at(wire, &server.url(), "", ""), "server", "HTTP 500: oops");
+        fails(&solo_at(wire, &server.url(), "", NO_RETRY), "server", "HTTP 500: oops");
         assert_eq!(server.requests().len(), 1);
         assert_eq!(output(&solo_at(wire, &server.url(), "", RETRY))["a"]["text"], "Hello.");
     }
@@ -76,7 +77,7 @@ fn nothing_of_a_stream_that_ends_early_reaches_the_answer() {
     for (wire, kept) in [(Chat, 2), (Wire::Responses, 4), (Wire::Messages, 6)] {
         let cut = stream(&wire.text("The first try", End::Complete)[..kept]);
         let server = Server::answering([cut.clone(), cut, wire.says("The second try")]);
-        fails(&solo_at(wire, &server.url(), "", ""), "network", "broke off");
+        fails(&solo_at(wire, &server.url(), "", NO_RETRY), "network", "broke off");
         assert_eq!(output(&solo_at(wire, &server.url(), "", RETRY))["a"]["text"], "The second try");
     }
 }
@@ -94,7 +95,7 @@ fn a_connection_cut_in_the_middle_of_an_event_is_a_network_failure() {
         socket.shutdown(Shutdown::Write).unwrap();
         io::copy(&mut socket, &mut io::sink())
     });
-    fails(&solo_at(Chat, &url, "", ""), "network", "broke off");
+    fails(&solo_at(Chat, &url, "", NO_RETRY), "network", "broke off");
 }
 
 #[test]

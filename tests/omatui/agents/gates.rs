@@ -107,9 +107,8 @@ fn each_call_of_a_gated_tool_is_asked_about_with_its_arguments() {
 
         answer(&sandbox, "approve");
         sandbox.json("resume last").exits(3);
-        answer(&sandbox, "reject");
-        sandbox.json("resume last");
-        sandbox.wait_for("last", "failed");
+        answer(&sandbox, "reject --stop");
+        sandbox.json("resume last").exits(4);
         assert_eq!((sandbox.count("charges"), server.requests().len()), (1, 2));
     }
 }
@@ -127,4 +126,13 @@ fn a_policy_may_gate_model_calls_or_fail_rather_than_wait() {
     sandbox.edit("flow.yaml", "approval: always", "approval: always, nonInteractive: fail");
     fails(&sandbox, "policy", "needs approval");
     assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn a_task_whose_dispatch_was_rejected_is_skipped() {
+    let sandbox = Sandbox::with("gate: dispatch\ntasks: [{ id: a, run: 'true' }, { id: b, run: 'true' }]");
+    sandbox.json("run flow.yaml").exits(3);
+    answer(&sandbox, "reject");
+    sandbox.json("resume last").exits(4);
+    assert_eq!(super::team::each(&sandbox, "state"), ["skipped"; 2]);
 }

@@ -47,12 +47,13 @@ fn a_key_that_a_tool_or_a_command_comes_across_is_hidden_too() {
     for credential in ["file: key", "env: MODEL_KEY"] {
         let server = Server::answering([
             Chat.calls("bash", json!({"command": "echo $MODEL_KEY; cat key"})),
-            Chat.calls("file_read", json!({"path": "key"})),
+            Chat.calls("file_read", json!({"path": "notes"})),
             Chat.calls("grep", json!({"pattern": "^sk-"})),
             Chat.says("Done."),
         ]);
         let sandbox = solo(&server, "toolPreset: full", "}, { id: b, run: echo $MODEL_KEY");
         sandbox.edit("flow.yaml", "file: key", credential);
+        sandbox.write("notes", KEY);
         run_without_a_leak(&sandbox, 0);
         assert!(server.heard()[1..].iter().all(|result| result.contains("[REDACTED]") && !result.contains(KEY)));
     }

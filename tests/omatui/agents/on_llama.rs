@@ -1,6 +1,10 @@
 //! Against a real model, which `.ci/llama` serves. It is a small one, so these check shape and not wording.
 
+use super::team::answer;
+use crate::support::wait_until;
 use std::env;
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
 
 use super::team::{fails, output, team_at};
 use super::wire::{WIRES, Wire};
@@ -62,5 +66,56 @@ fn a_cut_reply_and_a_wrong_key_fail_in_every_format() {
         fails(&sandbox, "limit", "maxOutputTokens");
         sandbox.write("key", "not-the-key");
         fails(&sandbox, "provider", "HTTP 401");
+    }
+}
+
+/// A server of the test's own, which it can stop. It dies when this is dropped.
+struct OwnServer(Child);
+
+impl OwnServer {
+    fn start(sandbox: &Sandbox, port: u16) -> Self {
+        let line = format!("exec {} --port {port}", env::var("OMATUI_TEST_LLAMA_COMMAND").unwrap());
+        let server =
+            Self(Command::new("sh").args(["-c", &line]).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap());
+        let health = format!("curl --silent --fail --noproxy '*' http://127.0.0.1:{port}/health");
+        wait_until("the model is loaded", || sandbox.shell(&health).code == Some(0));
+        server
+    }
+}
+
+impl Drop for OwnServer {
+    fn drop(&mut self) {
+        _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+#[test]
+#[ignore = "needs llama.cpp: run .ci/llama"]
+fn a_model_uses_a_tool_and_is_continued_after_its_server_was_stopped() {
+    for (tool, prompt) in [("file_read", "Read the file code.txt."), ("bash", "Run the command: cat code.txt")] {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let sandbox = asking(Wire::Chat, prompt, &format!("tools: [{tool}], maxOutputTokens: 100"));
+        sandbox.edit("flow.yaml", &env::var("OMATUI_TEST_LLAMA").unwrap(), &format!("http://127.0.0.1:{port}"));
+        sandbox.edit("flow.yaml", "tools:\n", "policy: { approval: always }\ntools:\n");
+        sandbox.write("code.txt", "The door code is 4711.");
+        let server = OwnServer::start(&sandbox, port);
+        let go_on = |code| {
+            answer(&sandbox, "approve");
+            sandbox.human("resume last").exits(code)
+        };
+        sandbox.json("run flow.yaml").exits(3);
+        go_on(3);
+        drop(server);
+        // The tool, and then three tries of the model.
+        (0..3).for_each(|_| drop(go_on(3)));
+        go_on(4).says("cannot connect").says("--continue a");
+
+        let _server = OwnServer::start(&sandbox, port);
+        sandbox.edit("flow.yaml", "approval: always", "approval: never");
+        sandbox.json("repair flow.yaml last --continue a").exits(0);
+        sandbox.human("logs last a").says("4711");
+        let effects = sandbox.effects("last");
+        assert!(effects.iter().any(|it| it["tool"] == tool && it["continues"].is_string()), "{effects:?}");
+        println!("{tool}: {}", sandbox.task("last", "a")["output"]["text"]);
     }
 }

@@ -73,8 +73,7 @@ fn the_preset_tools_work_in_the_agents_folder() {
     assert_eq!(sandbox.read("desk/notes/a.txt"), "one\nthree\n");
     // A path that a search gives can be handed to the other tools as it is.
     assert_eq!(results[2..4], ["notes/a.txt:2:three\n", "notes/a.txt\n"]);
-    assert_eq!(serde_json::from_str::<Value>(&results[4]).unwrap()["content"], "one\nthree\n");
-    assert_eq!(results[5], "one\nthree\n");
+    assert_eq!(results[4..], ["one\nthree\n", "exited 0\none\nthree\n"]);
 }
 
 #[test]
