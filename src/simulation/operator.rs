@@ -249,9 +249,16 @@ impl Operator {
         let from = (night.rng.u8(..3) == 0).then(|| night.project.any_task(&mut night.rng));
         let mut options =
             RepairOptions { from: from.into_iter().collect(), restart_successful: true, ..RepairOptions::default() };
-        for _ in 0..3 {
+        let continues = night.runs.len().is_multiple_of(2);
+        for _ in 0..4 {
             let planned = self.store.examine(&request).and_then(|repair| repair.plan(&options));
             let Some(plan) = allowed(planned)? else { break };
+            // The reason of `--again` would be told to the agent, which would take it for new orders.
+            if let Some(task) = plan.continuable.first().filter(|_| !again && options.continues.is_empty() && continues)
+            {
+                options.continues.insert(task.to_string());
+                continue;
+            }
             if plan.compatible {
                 self.planned = Some((request, options, plan.plan_digest));
                 break;

@@ -178,6 +178,7 @@ impl ModelCall {
             messages: said.cloned().into_iter().collect(),
             tools: Vec::new(),
             schema: None,
+            turn: 0,
             ..self.clone()
         }
     }

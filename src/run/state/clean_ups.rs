@@ -27,6 +27,10 @@ pub fn clean_ups(state: &RunState) -> BTreeSet<TaskIx> {
             found.extend(definition.needs.iter().filter(|need| matches!(tasks[**need].work, Work::Gather)));
             found.insert(task);
         }
+        // A list that is wrong fails the task that gathers, which must not have ended by then.
+        if tasks.lister_of(task).is_some_and(|(lister, _)| definition.work == Work::Gather && found.contains(&lister)) {
+            found.insert(task);
+        }
     }
     found
 }

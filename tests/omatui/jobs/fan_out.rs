@@ -281,3 +281,14 @@ fn the_result_of_a_wide_fan_out_is_read_reused_and_replayed_as_a_narrow_ones_is(
     assert_eq!(repair.data()["output"]["load"]["items"][8]["index"], 8);
     sandbox.assert_replays(&repair.run_id());
 }
+
+#[test]
+fn a_clean_up_whose_list_is_wrong_fails_and_says_so_after_a_cancel() {
+    let sandbox = over_a_list("7", &format!("foreach: {{ {FOUND} }}, {ITEM}, trigger: always, run: echo $ITEM"));
+    sandbox.edit("flow.yaml", "needs: find,", "needs: [find, go],");
+    sandbox.edit("flow.yaml", "tasks:\n", "tasks:\n  - { id: go, needs: find, uses: ask, with: { message: Go? } }\n");
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.json("cancel last").exits(0);
+    let events = sandbox.json("events last").data()["events"].to_string();
+    assert!(events.contains("must be a list") && !events.contains("drained"), "{events}");
+}

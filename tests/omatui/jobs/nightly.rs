@@ -39,7 +39,7 @@ fn each_good_invoice_is_charged_exactly_once_whatever_is_killed_dropped_or_refus
     let number = |name, default: usize| env::var(name).map_or(default, |text| text.parse().unwrap());
     let (invoices, kills) = (number("OMATUI_INVOICES", 600), number("OMATUI_KILLS", 10));
     let (sandbox, mut random) = (Sandbox::example("invoices"), Rng::with_seed(17));
-    let _bank = open_bank(&sandbox);
+    let mut bank = open_bank(&sandbox);
     sandbox.edit("invoices.yaml", "default: 5000", "default: 100000");
     sandbox.edit("invoices.yaml", "maxAttempts: 3", "maxAttempts: 9");
     let card = |number| ["expired", "stolen"].get(number % 97).copied().unwrap_or("valid");
@@ -95,6 +95,8 @@ fn each_good_invoice_is_charged_exactly_once_whatever_is_killed_dropped_or_refus
     );
     assert_eq!(sandbox.json("hooks list").data()["hooks"].as_array().unwrap().len(), 0);
     sandbox.assert_sound();
+    drop(bank.stdin.take());
+    bank.wait().unwrap();
 
     let effects = sandbox.effects(&monday);
     let probed = effects.iter().filter(|effect| effect["reconciliations"].as_array().is_some_and(|it| !it.is_empty()));
