@@ -188,9 +188,8 @@ fn input(call: &ModelCall, said: &Message) -> Vec<Value> {
             vec![json!({"type": "function_call_output", "call_id": result.id, "output": result.content})]
         }
         Message::Assistant(reply) => wire::handed_back(call, reply).map(<[_]>::to_vec).unwrap_or_else(|| {
-            let text = (!reply.text.is_empty()).then(|| {
-                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]})
-            });
+            let text = (!reply.text.is_empty())
+                .then(|| json!({"type": "message", "role": "assistant", "content": reply.text}));
             let calls = reply.tool_calls.iter().map(|asked| {
                 let arguments = wire::arguments(asked).to_string();
                 json!({"type": "function_call", "call_id": asked.id, "name": asked.name, "arguments": arguments})

@@ -92,7 +92,7 @@ impl Drop for OwnServer {
 #[test]
 #[ignore = "needs llama.cpp: run .ci/llama"]
 fn a_model_uses_a_tool_and_is_continued_after_its_server_was_stopped() {
-    for (tool, prompt) in [("file_read", "Read the file code.txt."), ("bash", "Run the command: cat code.txt")] {
+    for (tool, prompt) in [("file_read", "Read the file code.txt."), ("bash", "Use bash to run ''cat code.txt''.")] {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let sandbox = asking(Wire::Chat, prompt, &format!("tools: [{tool}], maxOutputTokens: 100"));
         sandbox.edit("flow.yaml", &env::var("OMATUI_TEST_LLAMA").unwrap(), &format!("http://127.0.0.1:{port}"));

@@ -55,7 +55,10 @@ impl Wire {
             Self::Chat => chat(pieces.map(|it| json!({"content": it})), pick(["stop", "length", "content_filter"])),
             Self::Responses => responses(
                 pieces.map(|it| json!({"type": "response.output_text.delta", "delta": it})),
-                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
+                json!({
+                    "type": "message", "id": "msg_1", "status": "completed", "role": "assistant",
+                    "content": [{"type": "output_text", "text": text, "annotations": []}],
+                }),
                 Some(pick(["", "max_output_tokens", "content_filter"])).filter(|reason| !reason.is_empty()),
             ),
             Self::Messages => {
