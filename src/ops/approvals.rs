@@ -103,6 +103,21 @@ impl Store {
 
     fn decide_on(&self, run: &RunId, decision: &Decision, reason: Option<&str>) -> Result<RunState> {
         let mut state = self.load(run)?;
+        if let Decision::Approve(number) = decision
+            && let Some(Subject::Permission { effect, .. }) = state.approval(*number).map(|it| &it.subject)
+            && self.status(run, state.status)? == RunStatus::Interrupted
+        {
+            let message = format!(
+                "{} is stale: the run's owner has died, so the agent would not hear the answer",
+                state.approval_id(*number)
+            );
+            return Err(Refusal::safety(
+                "stale",
+                message,
+                NextStep::InspectEffect { effect: state.effect_id(*effect) },
+            )
+            .into());
+        }
         self.decide(&mut state, decision, reason)?;
         Ok(state)
     }

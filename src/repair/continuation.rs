@@ -1,15 +1,19 @@
 //! Carries an agent's conversation into a new run, which goes on from its last committed turn.
 
+use super::timeline::Happened;
 use std::collections::BTreeSet;
 
 use super::compare::{Comparison, in_words};
 use super::draft::Draft;
+use super::options::Situation;
 use crate::run::rules::job::resolve;
 use crate::run::{
     Answer, Call, Effect, EffectOutcome, Ending, Event, Failure, JournalPart, Remark, Request, RunState, Stop,
 };
 use crate::workflow::schema::{FailureKind, Safety};
-use crate::workflow::{Part, TaskIx};
+use crate::workflow::{Part, TaskIx, ToolKind};
+
+const MOST_NAMED: usize = 50;
 
 /// Why the conversation of `old` cannot go on as that of `task`, which is to run.
 pub fn obstacle(draft: &Draft<'_>, task: TaskIx, old: TaskIx, comparison: &Comparison) -> Option<String> {
@@ -21,12 +25,37 @@ pub fn obstacle(draft: &Draft<'_>, task: TaskIx, old: TaskIx, comparison: &Compa
         Some("it has no conversation that was cut off".to_owned())
     } else if draft.situation.history.was_undone(source, old) {
         Some("its work has been compensated".to_owned())
+    } else if source.plan.runtime.max_delegation_depth != preview.plan.runtime.max_delegation_depth
+        && has_delegated(source, old)
+    {
+        Some("`maxDelegationDepth` has changed, which decides who said what".to_owned())
     } else if preview.task(task).needs.open > 0 {
         Some("a task before it runs again".to_owned())
     } else {
         in_words(edits)
             .or_else(|| (input(source, old) != input(preview, task)).then(|| "what it is told has changed".to_owned()))
     }
+}
+
+fn has_delegated(run: &RunState, task: TaskIx) -> bool {
+    let tools = run.effects_of(task).filter_map(|(_, it)| run.plan.tools.get(it.request.tool.as_ref()?));
+    tools.into_iter().any(|tool| tool.kind == ToolKind::Delegate)
+}
+
+/// The agent believes that its edits stand, so it is told of those that may not.
+fn changed_meanwhile(draft: &Draft<'_>, old: TaskIx, after: u32) -> Option<Remark> {
+    let Situation { source, timeline, .. } = draft.situation;
+    let changes = timeline.changes_since(timeline.start_of(&source.plan.tasks[old]), &|_| false);
+    let paths = Vec::from_iter(
+        changes
+            .iter()
+            .filter(|it| it.change != Happened::New)
+            .map(|it| it.path.as_str())
+            .filter(|path| !source.header.file.ends_with(path))
+            .take(MOST_NAMED),
+    );
+    let text = format!("While you were cut off, someone else changed these files: {}.", paths.join(", "));
+    (!paths.is_empty()).then_some(Remark { after, text })
 }
 
 pub fn carry(draft: &mut Draft<'_>, task: TaskIx, old: TaskIx) {
@@ -60,10 +89,12 @@ pub fn carry(draft: &mut Draft<'_>, task: TaskIx, old: TaskIx) {
     }
     source.task(old).assignee.iter().for_each(|agent| draft.emit(Event::TaskAssigned { task, agent: agent.clone() }));
     let remark = draft.preview.header.signed.stated_reason().map(|text| Remark { after, text: text.to_owned() });
-    draft.emit(Event::ConversationContinued {
-        task,
-        remarks: source.task(old).remarks.iter().cloned().chain(remark).collect(),
-    });
+    let mut remarks = source.task(old).remarks.to_vec();
+    let unheard = Vec::from_iter(
+        changed_meanwhile(draft, old, after).into_iter().chain(remark).filter(|it| !remarks.contains(it)),
+    );
+    remarks.extend(unheard);
+    draft.emit(Event::ConversationContinued { task, remarks });
     draft.preview.header.continued.insert(draft.preview.plan.tasks[task].identity().clone(), runs);
 }
 
@@ -76,6 +107,9 @@ fn ending_of(effect: &Effect) -> Option<(Ending, bool)> {
         (Some(reply @ Answer::Reply(it)), _) => {
             let is_summary = effect.request.part != JournalPart::Conversation;
             (Ending::Answered(reply.clone()), is_summary || matches!(it.stop, Stop::Complete | Stop::Paused))
+        }
+        (Some(Answer::Exited(it)), _) if it.is_unseen && it.stdout.text.is_empty() && effect.session.is_some() => {
+            (Ending::Failed(Failure::new(FailureKind::Signal, "its turn was cut off")), false)
         }
         (Some(answer), _) => (Ending::Answered(answer.clone()), true),
         (None, Ending::Unknown(why)) if effect.outcome() == EffectOutcome::Failed || !effect.verdicts.is_empty() => {

@@ -60,7 +60,13 @@ impl<'d, 'a> Candidate<'d, 'a> {
         let edited = self.waivable(BlockCode::DefinitionFingerprintMismatch, in_words(self.comparison.edits()))?;
         self.check_needs()?;
         let input = self.check_input(proof)?;
-        let untyped = self.waivable(BlockCode::MissingOutputContract, self.untyped(&result))?;
+        let untyped = self.waivable(BlockCode::MissingOutputContract, self.untyped(&result)).map_err(|mut block| {
+            // Running it again would redo its work, so keeping its text is the first way on.
+            if self.source().effects_of(self.old).any(|(_, it)| it.is_mutation()) {
+                block.remedies.reverse();
+            }
+            block
+        })?;
         let retyped = self.waivable(BlockCode::OutputContractMismatch, in_words(self.comparison.contract.iter()))?;
         self.check_output(&result.success)?;
         self.check_delta(proof)?;
@@ -227,7 +233,9 @@ impl<'d, 'a> Candidate<'d, 'a> {
 
     /// Someone who has signed for a result, by supplying it or by an earlier waiver, is not asked again.
     fn untyped(&self, result: &ReusableResult) -> Option<String> {
-        let is_relied_on = !self.draft.preview.plan.tasks.dependents(self.task).is_empty();
+        let tasks = &self.draft.preview.plan.tasks;
+        let reads_it = |task: &TaskIx| tasks[*task].work != Work::Gather || !tasks.dependents(*task).is_empty();
+        let is_relied_on = tasks.dependents(self.task).iter().any(reads_it);
         let is_untyped = matches!(self.definition().work, Work::Agent(_)) && self.contract().is_none();
         (is_untyped && is_relied_on && result.provenance.signed.is_none())
             .then(|| "other tasks rely on this agent's untyped text".to_owned())

@@ -7,7 +7,7 @@ use crate::run::facts::{Failure, Outcome};
 use crate::run::rules::signals::signal_for;
 use crate::run::state::TaskRun;
 use crate::workflow::schema::{choice, record};
-use crate::workflow::{TaskId, TaskIx, Work};
+use crate::workflow::{Task, TaskId, TaskIx, Work};
 
 record! {
     pub struct Attention {
@@ -157,17 +157,25 @@ impl RunState {
         }
     }
 
-    /// If it is one agent that has stopped the run: a retry after a provider's error, and otherwise a repair, for which a
-    /// limit can be raised.
+    /// If it is one agent, or one fan-out of agents, that has stopped the run: a retry after a provider's error, and
+    /// otherwise a repair, for which a limit can be raised.
     pub fn way_to_continue(&self) -> Option<NextStep> {
-        let is_cut_off =
-            |task: &TaskIx| self.failed.contains(task) || self.task(*task).outcome() == Some(&Outcome::Cancelled);
-        let stopped = Vec::from_iter(self.plan.tasks.iter().map(|(task, _)| task).filter(is_cut_off).take(2));
-        let [task] = stopped[..] else { return None };
-        let may_pass = self.task(task).failure().is_none_or(Failure::is_transient)
-            && !matches!(self.stop, Some(StopCause::Budget(_)));
+        let is_cut_off = |task: &TaskIx| {
+            self.failed.contains(task)
+                || self.task(*task).outcome() == Some(&Outcome::Cancelled)
+                || self.can_continue(*task)
+        };
+        let stopped = Vec::from_iter(self.plan.tasks.iter().map(|(task, _)| task).filter(is_cut_off));
+        let name = |task: &TaskIx| match &self.plan.tasks[*task] {
+            Task { origin: Some(origin), .. } if stopped.len() > 1 => &origin.parent,
+            task => &task.id,
+        };
+        let task = stopped.first().map(name).filter(|first| stopped.iter().all(|it| name(it) == *first))?.clone();
+        let has_passed = |task: &TaskIx| self.task(*task).failure().is_none_or(Failure::is_transient);
+        let may_pass = stopped.iter().all(has_passed) && !matches!(self.stop, Some(StopCause::Budget(_)));
         let (file, run) = ((!may_pass).then(|| self.header.file.clone()), self.header.id.clone());
-        self.can_continue(task).then(|| NextStep::Continue { file, run, task: self.plan.tasks[task].id.clone() })
+        let can_go_on = stopped.iter().any(|task| self.can_continue(*task)) && !self.owes_compensation();
+        can_go_on.then_some(NextStep::Continue { file, run, task })
     }
 
     /// What to type to say yes to an approval.

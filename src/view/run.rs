@@ -1,7 +1,7 @@
 //! A run as an onlooker sees it.
 
 use super::waits::signal_json;
-use crate::run::ApprovalNo;
+use crate::run::{Approval, ApprovalNo};
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -47,7 +47,10 @@ impl<'a> RunView<'a> {
 
     /// Those that wait for an answer, oldest first.
     pub fn approvals(self) -> impl Iterator<Item = ApprovalView<'a>> {
-        let open = self.state.approvals().filter(|(_, approval)| approval.decision.is_none());
+        let is_heard = move |it: &Approval| {
+            self.status != RunStatus::Interrupted || !matches!(it.subject, Subject::Permission { .. })
+        };
+        let open = self.state.approvals().filter(move |(_, it)| it.decision.is_none() && is_heard(it));
         open.map(move |(number, approval)| ApprovalView { run: self, id: self.state.approval_id(number), approval })
     }
 

@@ -40,7 +40,8 @@ fn list(cx: &CommandContext, run: Option<&str>) -> Result<Exit> {
         matches!(it.approval.subject, Subject::Patch { proposal: Some(_), .. }).then_some(())?;
         Some(cx.store.review_proposal(it.run.state, it.id.number).err()?.to_string())
     };
-    let open = runs.iter().flat_map(|state| RunView { state, status: state.status }.approvals());
+    let runs = runs.iter().map(|state| RunView::of(&cx.store, state)).collect::<Result<Vec<_>>>()?;
+    let open = runs.into_iter().flat_map(RunView::approvals);
     let waiting: Vec<_> = open.map(|it| (staleness(&it), it)).collect();
     let approvals: Value = waiting.iter().map(|(stale, it)| it.json(stale.as_deref())).collect();
     cx.report("ApprovalList", json!({ "approvals": approvals }), |page| {

@@ -46,7 +46,7 @@ pub struct Connection {
     kill: Kill,
     calls: u64,
     /// Updates before the prompt repeat what a session that is loaded has said.
-    is_prompted: bool,
+    pub is_prompted: bool,
 }
 
 impl Connection {

@@ -55,10 +55,19 @@ pub async fn run(job: CommandToRun<'_>, turn: &AcpTurn, around: Surroundings<'_>
     let mut agent = Connection::new((stdin, stdout), transcript, turn.permission, liaison, seconds, kill);
 
     let prompt = job.invocation.stdin.as_deref().unwrap_or_default().trim_end();
-    let ended = match open_session(&mut agent, turn, &folder.to_string_lossy()).await {
-        Ok((session, news)) => Ok(agent.prompt(&session, news.unwrap_or(prompt)).await),
-        Err(halt) => Err(halt),
+    let talk = async {
+        let (session, news) = open_session(&mut agent, turn, &folder.to_string_lossy()).await?;
+        let was_cut_off = turn.resumes.as_ref().is_some_and(|(_, news)| news.starts_with(AcpTurn::CUT_OFF));
+        let whole = format!("{}{prompt}", if was_cut_off { AcpTurn::CUT_OFF } else { "" });
+        Ok(agent.prompt(&session, news.unwrap_or(&whole)).await)
     };
+    // What it has left running may keep its output open for ever.
+    let death = async {
+        let _ = child.wait().await;
+        tokio::time::sleep(connection::GRACE).await;
+    };
+    let ended = tokio::select! { ended = talk => Some(ended), () = death => None };
+    let ended = ended.unwrap_or(if agent.is_prompted { Ok(Err(Halt::Gone)) } else { Err(Halt::Gone) });
     let mut transcript = agent.hang_up();
     let _ = tokio::time::timeout(connection::GRACE, child.wait()).await;
     let family = Family { group: child.id().map(|_| group), bearing: Some(job.effect.clone()) };

@@ -12,7 +12,7 @@ use regex::Regex;
 
 use super::find::{leads_nowhere, split};
 use crate::effects::site::Site;
-use crate::run::{Answer, Ending, Failure, FileCall, FileOperation};
+use crate::run::{Answer, Captured, Ending, Failure, FileCall, FileOperation, MASK};
 use crate::workflow::schema::FailureKind;
 use crate::workflow::{OWN_FOLDER, limits};
 
@@ -31,14 +31,17 @@ pub fn perform(site: &Site, call: &FileCall) -> Ending {
             Ok(text) => return fenced.write(&text),
             Err(failure) => Err(failure),
         },
-        FileOperation::Grep { pattern } => fenced.grep(pattern).map(Some),
+        FileOperation::Grep { pattern } => return fenced.grep(pattern).map_or_else(Ending::Failed, answered),
         FileOperation::Glob { pattern } => fenced.glob(pattern).map(Some),
     };
     match answer.map(|text| text.map(|text| site.redactor().captured(&text))) {
-        Ok(Some(text)) if text.altered.is_some() => Ending::Answered(Answer::MaskedText(text)),
-        Ok(text) => Ending::Answered(Answer::Text(text.map(|it| it.text))),
+        Ok(text) => text.map_or(Ending::Answered(Answer::Text(None)), answered),
         Err(failure) => Ending::Failed(failure),
     }
+}
+
+fn answered(text: Captured) -> Ending {
+    Ending::Answered(if text.altered.is_some() { Answer::MaskedText(text) } else { Answer::Text(Some(text.text)) })
 }
 
 struct Fenced<'a> {
@@ -56,7 +59,10 @@ impl Fenced<'_> {
 
     fn edited(&self, old: &str, new: &str, all: bool) -> Result<String, Failure> {
         let text = self.read()?.ok_or_else(|| self.unsuitable("does not exist"))?;
-        edit::replace(&text, old, new, all).map_err(|why| self.unsuitable(&self.site.redactor().text(&why)))
+        // A complaint quotes part of a line, in which part of a secret would not be recognised.
+        let complain = |_| edit::replace(&self.site.redactor().text(&text), old, new, all).err();
+        let why = |why| complain(why).unwrap_or_else(|| "has a secret there, so edit another part of it".to_owned());
+        edit::replace(&text, old, new, all).map_err(|it| self.unsuitable(&why(it)))
     }
 
     fn write(&self, content: &str) -> Ending {
@@ -69,18 +75,23 @@ impl Fenced<'_> {
         }
     }
 
-    fn grep(&self, pattern: &str) -> Result<String, Failure> {
+    /// Each file is masked before it is searched, since a line that is cut may hold only part of a secret.
+    fn grep(&self, pattern: &str) -> Result<Captured, Failure> {
+        let (redactor, mut altered) = (self.site.redactor(), None);
         let regex = Regex::new(pattern).map_err(|error| Failure::new(FailureKind::Validation, error.to_string()))?;
         let matches_in = |path: PathBuf| {
             // What is binary, too large or not to be read is not searched.
             let text = self.admit(&path).ok().and_then(|path| read_whole(&path).ok()).unwrap_or_default();
+            let Captured { text, altered: masked, .. } = redactor.captured(&text);
+            altered = altered.take().or(masked);
             let lines = text.lines().zip(1..).filter(|(line, _)| regex.is_match(line)).take(LISTING_BYTES);
             let show = |(line, number): (&str, u64)| {
                 format!("{}:{number}:{}", path.display(), &line[..line.floor_char_boundary(LINE_BYTES)])
             };
             lines.map(show).collect::<Vec<_>>()
         };
-        Ok(listing(self.files(".")?.into_iter().flat_map(matches_in)))
+        let found = listing(self.files(".")?.into_iter().flat_map(matches_in));
+        Ok(Captured { altered: altered.filter(|_| found.contains(MASK)), ..found.into() })
     }
 
     /// A pattern with no folder in it matches at any depth, as in `.gitignore`.
@@ -117,7 +128,8 @@ impl Fenced<'_> {
         if resolved.strip_prefix(workspace).is_ok_and(|inner| inner.iter().any(|part| part == OWN_FOLDER)) {
             return refuse(format!("in {OWN_FOLDER}, which only omatui uses"));
         }
-        match protected::reason(self.site, &resolved, self.call.operation.writes()).filter(|_| self.call.by_agent) {
+        match protected::reason(self.site, path, &resolved, self.call.operation.writes()).filter(|_| self.call.by_agent)
+        {
             Some(what) => refuse(format!("{what}; `policy.agentPaths` can allow it")),
             None => Ok(resolved),
         }

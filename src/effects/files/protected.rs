@@ -8,12 +8,16 @@ use crate::workflow::schema::Secret;
 /// The endings of `.env` files that are there to be shared.
 const SAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
 
-/// What the file at a resolved path is, if that is a reason not to touch it.
-pub fn reason(site: &Site, resolved: &Path, writes: bool) -> Option<&'static str> {
+/// What the file that a path resolves to is, if that is a reason not to touch it.
+pub fn reason(site: &Site, given: &Path, resolved: &Path, writes: bool) -> Option<&'static str> {
     let is = |path: &Path| site.resolve(path).is_ok_and(|it| it == resolved);
     let what = if is_of_ledger(site, resolved) {
         "part of the ledger"
-    } else if is_env_file(resolved) || secret_files(site).any(|path| is(path.as_ref())) {
+    } else if is_env_file(resolved)
+        || (is_env_file(given) && !resolved.is_dir())
+        || is(Path::new(".env")) && resolved.is_file()
+        || secret_files(site).any(|path| is(path.as_ref()))
+    {
         "a file of secrets"
     } else if writes && is(&site.workflow) {
         "the workflow's own file"

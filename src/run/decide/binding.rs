@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::step::Deciding;
-use crate::run::facts::{Approval, Bound, Call};
+use crate::run::facts::{Approval, Bound, Call, FileCall, FileOperation};
 use crate::run::rules::dependence::{commands_of, named_by, named_in_scripts};
 use crate::run::state::RunState;
 use crate::workflow::TaskIx;
@@ -16,11 +16,15 @@ pub fn bind(step: &Deciding<'_>, names: &BTreeSet<String>, earlier: Option<&Appr
     Bound { changed: changed.cloned().collect(), files }
 }
 
-/// A file action is approved with its content in view, so only a command names anything here.
+/// A write names the file that it replaces, whose content the reviewer saw. An edit leaves the rest of its file alone.
 pub fn named(state: &RunState, call: Option<&Call>) -> Named {
-    call.filter(|call| matches!(call, Call::Command(_)))
-        .map(|call| named_by(call, &state.header.workspace))
-        .unwrap_or_default()
+    match call.map(|call| (call, named_by(call, &state.header.workspace))) {
+        Some((Call::Command(_), named)) => named,
+        Some((Call::File(FileCall { operation: FileOperation::Write { .. }, .. }), named)) => {
+            Named { read: named.written, ..Named::default() }
+        }
+        _ => Named::default(),
+    }
 }
 
 /// All that a command names, and the single files that its scripts name. One of those that has changed before, as a

@@ -10,6 +10,7 @@ use crate::run::facts::{
     Request, Ruling, StopCause, Subject,
 };
 use crate::run::guard::{Obstacle, Permit, Tie};
+use crate::run::program::look_again;
 use crate::run::program::{Halt, Intent, Next};
 use crate::run::rules::{budget, policy};
 use crate::run::state::RunState;
@@ -71,6 +72,10 @@ fn dispatch(step: &mut Deciding<'_>, task: TaskIx, next: Next) -> Result<(), Fai
     let approval =
         step.state.approval_of(task).filter(|it| it.digest == digest && it.ruling() == Some(Ruling::Approved));
     let rebound = approval.map(|approval| bind(step, &all_named(step, Some(call), Some(approval)), Some(approval)));
+    let is_outdated = rebound.as_ref().is_some_and(|it| !it.changed.is_empty()) && unsent(step.state, task).is_some();
+    if let Some(look) = is_outdated.then(|| look_again(step.state, task, &next)).flatten() {
+        return dispatch(step, task, look);
+    }
     // A requested effect that was approved for any other call, or for other files, is cancelled.
     let effect = match unsent(step.state, task).filter(|_| rebound.as_ref().is_some_and(|it| it.changed.is_empty())) {
         Some(effect) => effect,

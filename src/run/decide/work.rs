@@ -8,7 +8,9 @@ use super::doubt::await_verdict;
 use super::precedents::own;
 use super::recover;
 use super::step::Deciding;
-use crate::run::facts::{Call, Effect, EffectNo, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation};
+use crate::run::facts::{
+    ByAgent, Call, Effect, EffectNo, Ending, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation,
+};
 use crate::run::guard::{Asker, Proposed, Question};
 use crate::run::program::{attempt, taken_by};
 use crate::run::state::RunState;
@@ -103,13 +105,29 @@ fn unasked_backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<
     is_due.then(|| failure.retry_after_ms.unwrap_or(FIRST_MS << retries)).filter(|delay| *delay <= LONGEST_MS)
 }
 
+/// Nobody knows how far an external agent got with a turn that it did not end, so only a person may have it go on.
+fn was_cut_off_in_a_turn(state: &RunState, task: TaskIx) -> bool {
+    state.effects_of(task).next_back().is_some_and(|(_, last)| {
+        let is_turn = matches!(last.request.call.by_agent(), Some(ByAgent::Acp(_)));
+        is_turn
+            && last.request.safety == Safety::Undeclared
+            && last.verdicts.is_empty()
+            && matches!(last.ending(), Some(Ending::Unknown(_)))
+    })
+}
+
 /// Milliseconds until the task's next attempt, if it gets one.
 fn backoff(state: &RunState, task: TaskIx, failure: &Failure) -> Option<u64> {
     let (retry, run) = (state.plan.tasks[task].retry?, state.task(task));
     // A failure after the command succeeded, such as a missing artifact, is no reason to do its mutation again.
     let attempts = own(state, task, |effect| matches!(effect.request.part, JournalPart::Attempt(_)));
     let mutated = Question::new(Asker::Retry, Proposed::Same).given(attempts).obstacle().is_some();
-    if !failure.is_retryable() || run.retries + 1 >= retry.max_attempts.get() || state.stops(task) || mutated {
+    if !failure.is_retryable()
+        || run.retries + 1 >= retry.max_attempts.get()
+        || state.stops(task)
+        || mutated
+        || was_cut_off_in_a_turn(state, task)
+    {
         return None;
     }
     let grown = retry.backoff_ms as f64 * retry.backoff_factor.powi(run.retries.try_into().unwrap_or(i32::MAX));

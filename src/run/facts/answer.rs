@@ -57,6 +57,9 @@ record! {
         pub worker: Option<String>,
         /// Set for the reply to a request, whose body is `stdout`.
         pub head: Option<Box<ReplyHead>>,
+        /// Set for an agent's command whose end nobody saw, so that its exit code is only a verdict's.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub is_unseen: bool,
     }
 
     pub struct ReplyHead {

@@ -274,3 +274,8 @@ impl Default for Call {
         Self::Note(Value::Null)
     }
 }
+
+impl AcpTurn {
+    /// What comes before the prompt of an agent that has worked on it already.
+    pub const CUT_OFF: &str = "You were cut off. See what you had done, and go on with this:\n\n";
+}

@@ -86,6 +86,9 @@ impl Obstacle {
                 format!("`{task}` is `effect: once`, and {place} applied it as effect {effect} but did not succeed")
             }
             RepeatRisk::Duplicate => format!("`{task}` is `effect: once`, and effect {effect} was applied in {place}"),
+            RepeatRisk::Repeat if let Some(tool) = &past.tool => {
+                format!("`{task}` used its tool `{tool}` in {place}, so starting it afresh may repeat effect {effect}")
+            }
             RepeatRisk::Repeat => format!(
                 "`{task}` succeeded in {place} and declares no `effect`, so running it again may repeat effect {effect}"
             ),

@@ -1,5 +1,6 @@
 //! One attempt at a task: note what it reads, do its work, check its output, keep its artifacts.
 
+use super::preview::with_preview;
 use std::cell::RefCell;
 
 use serde_json::json;
@@ -141,8 +142,11 @@ fn write(journal: &mut Journal<'_>, path: &str, text: &str) -> Result<Output, Ha
     let before = content(looked)?.unwrap_or_default();
     let changed = before.as_plain().is_none_or(|before| before != text);
     if changed {
-        journal
-            .perform(Intent { before: looked.text().map(str::to_owned), ..Intent::new(call, Safety::Idempotent) })?;
+        let intent = Intent { before: looked.text().map(str::to_owned), ..Intent::new(call, Safety::Idempotent) };
+        match journal.perform(intent) {
+            Err(Halt::Start(next)) => Err(with_preview(journal, *next)),
+            written => written,
+        }?;
     }
     let fields = json!({ "after": text, "diff": null, "path": path, "predictability": "fully_predictable" });
     Ok(Output::with(action_output(changed, fields), [("before", before)]))

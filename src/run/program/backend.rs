@@ -2,9 +2,9 @@
 
 use super::conversation::{Conversation, Thread};
 use super::journal::{Halt, Intent};
-use crate::run::facts::{AcpTurn, ByAgent, Call, EffectOutcome, Flaw, Invocation, Message, Reply};
+use crate::run::facts::{AcpTurn, ByAgent, Call, EffectOutcome, Exited, Failure, Flaw, Invocation, Message, Reply};
 use crate::run::rules::job::{agents_invocation, invocation, render_command};
-use crate::workflow::schema::{Backend, BackendKind, PromptInput};
+use crate::workflow::schema::{Backend, BackendKind, FailureKind, PromptInput};
 use crate::workflow::{Command, TextOr, template};
 
 impl<'a> Conversation<'a> {
@@ -37,7 +37,10 @@ impl<'a> Conversation<'a> {
             call.by_agent = Some(ByAgent::Acp(turn).into());
         }
         let intent = Intent { redoes: self.redoes, ..Intent::new(Call::Command(call), command.safety) };
-        let said = &self.journal.run(intent)?.stdout;
+        let Exited { stdout: said, is_unseen, .. } = self.journal.run(intent)?;
+        if *is_unseen && said.text.is_empty() && backend.kind == BackendKind::Acp {
+            return Err(Failure::new(FailureKind::Limit, "its turn was cut off before it gave an answer").into());
+        }
         // A mask spoils only the parts of the answer that hold it.
         if let Some(flaw @ (Flaw::Cut(_) | Flaw::NotUtf8)) = said.flaw() {
             return Err(flaw.failure("the backend's answer").into());
@@ -57,7 +60,7 @@ impl<'a> Conversation<'a> {
             let is_done = past.outcome() == EffectOutcome::Applied;
             let is_own = matches!(&past.request.call, Call::Command(it) if is_of_thread(it));
             let session = past.session.clone().filter(|_| is_own && (!is_done || past.request.step > thread.began))?;
-            let lead = if is_done { "" } else { "You were cut off. See what you had done, and go on with this:\n\n" };
+            let lead = if is_done { "" } else { AcpTurn::CUT_OFF };
             Some((session, format!("{lead}{news}")))
         })
     }

@@ -1,5 +1,6 @@
 //! An agent's turn loop. Delegates and judges speak within the task's own journal and slot, so nothing can deadlock.
 
+use super::preview::with_preview;
 use crate::workflow::schema::ModelRoute;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -11,7 +12,8 @@ use super::journal::{Halt, Intent, Journal};
 use super::{loops, results, tools};
 use crate::run::Remark;
 use crate::run::facts::{
-    Answer, Call, Failure, Flaw, MASK, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult, Usage,
+    Answer, Call, Failure, Flaw, JournalPart, MASK, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult,
+    Usage,
 };
 use crate::run::guard::holder_of_tool;
 use crate::run::rules::scope::{TaskScope, WithArguments, business_key};
@@ -246,7 +248,7 @@ impl<'a> Conversation<'a> {
             reply => reply?,
         };
         thread.usage += reply.usage;
-        check_usage(thread)?;
+        self.check_usage(thread)?;
         let name = thread.name;
         match reply.stop {
             Stop::Complete | Stop::Paused => Ok(reply),
@@ -257,6 +259,31 @@ impl<'a> Conversation<'a> {
             Stop::Refusal => {
                 Err(Failure::new(FailureKind::Provider, format!("`{name}` declined: {}", reply.text)).into())
             }
+        }
+    }
+
+    /// Its summaries count too, and so do the replies that a continuation asked for again.
+    fn check_usage(&self, thread: &Thread<'_>) -> Result<(), Halt> {
+        let Some(most) = &thread.agent.usage_limit else { return Ok(()) };
+        let mut used = thread.usage;
+        for (_, effect) in self.state().journal(self.journal.task) {
+            let is_aside = match (effect.request.part, &effect.request.call) {
+                (JournalPart::Summary { thread: began, .. }, _) => began == thread.began,
+                (_, Call::Model(call)) => effect.request.step == 0 && call.agent == thread.name,
+                _ => false,
+            };
+            if let (true, Some(Answer::Reply(reply))) = (is_aside, effect.answer()) {
+                used += reply.usage;
+            }
+        }
+        let meters = [
+            ("maxInputTokens", most.max_input_tokens, used.input_tokens),
+            ("maxOutputTokens", most.max_output_tokens, used.output_tokens),
+            ("maxCostUsd", most.max_cost_usd.map(|dollars| (dollars * 1e6) as u64), used.cost_microusd.unwrap_or(0)),
+        ];
+        match meters.into_iter().find(|(_, most, used)| most.is_some_and(|most| *used > most)) {
+            Some((key, ..)) => Err(limit(format!("`{}` went past its `usageLimit.{key}`", thread.name))),
+            None => Ok(()),
         }
     }
 
@@ -329,7 +356,7 @@ impl<'a> Conversation<'a> {
         let business_key = tool.once_per.as_ref().map(key).transpose()?;
         let intent = Intent { tool: Some(call.name.clone()), business_key, redoes: self.redoes, ..intent };
         let consulted = match self.journal.consult(intent) {
-            Err(Halt::Start(next)) => return Err(tools::with_preview(&self.journal, *next)),
+            Err(Halt::Start(next)) => return Err(with_preview(&self.journal, *next)),
             consulted => consulted?,
         };
         match consulted {
@@ -377,22 +404,5 @@ pub(super) fn ask_model<'a>(
     match journal.first_of(routes.len(), intent)? {
         Answer::Reply(reply) => Ok(reply),
         _ => Err(Journal::mismatch()),
-    }
-}
-
-fn check_usage(thread: &Thread<'_>) -> Result<(), Halt> {
-    let Some(most) = &thread.agent.usage_limit else { return Ok(()) };
-    let meters = [
-        ("maxInputTokens", most.max_input_tokens, thread.usage.input_tokens),
-        ("maxOutputTokens", most.max_output_tokens, thread.usage.output_tokens),
-        (
-            "maxCostUsd",
-            most.max_cost_usd.map(|dollars| (dollars * 1e6) as u64),
-            thread.usage.cost_microusd.unwrap_or(0),
-        ),
-    ];
-    match meters.into_iter().find(|(_, most, used)| most.is_some_and(|most| *used > most)) {
-        Some((key, ..)) => Err(limit(format!("`{}` went past its `usageLimit.{key}`", thread.name))),
-        None => Ok(()),
     }
 }

@@ -4,7 +4,7 @@ use derive_more::From;
 
 use crate::run::facts::{
     Answer, BusinessKey, Call, Chore, Effect, EffectNo, EffectOutcome, Ending, Exited, Failure, Invocation,
-    JournalPart, Phase,
+    JournalPart, Phase, Subject,
 };
 use crate::run::rules::job::invocation;
 use crate::run::state::RunState;
@@ -132,6 +132,9 @@ impl<'a> Journal<'a> {
     pub fn consult(&mut self, intent: Intent) -> Result<Result<&'a Answer, Setback<'a>>, Halt> {
         let step = self.next_step();
         for (number, effect) in self.recorded(step) {
+            if matches!(effect.request.call, Call::Model(_)) {
+                return Err(Self::mismatch());
+            }
             if let Some(answer) = caught(self.replay(number, effect))?.transpose() {
                 return Ok(answer.map_err(|failure| match &effect.phase {
                     Phase::Ended(Ending::Answered(Answer::Exited(exited))) => Setback::Exited(exited),
@@ -159,14 +162,22 @@ impl<'a> Journal<'a> {
         Failure::new(FailureKind::Validation, message).into()
     }
 
-    /// Seconds that this attempt's calls have taken so far.
+    /// Seconds that this attempt's calls have taken so far, but for those in which one waited for permission.
     pub fn elapsed_seconds(&self) -> f64 {
-        let current = self
-            .state
-            .journal(self.task)
-            .filter(|(_, effect)| effect.request.part == self.part && !self.is_past(effect));
-        let millis = current.filter_map(|(_, effect)| Some(effect.ended_at?.millis_since(effect.started_at?)));
+        let is_own =
+            |part| part == self.part || (self.is_conversation() && matches!(part, JournalPart::Summary { .. }));
+        let current = self.state.journal(self.task).filter(|(_, it)| is_own(it.request.part) && !self.is_past(it));
+        let millis = current.filter_map(|(number, effect)| {
+            let waited = effect.session.as_ref().map_or(0, |_| self.millis_awaiting_permission(number));
+            Some(effect.ended_at?.millis_since(effect.started_at?).saturating_sub(waited))
+        });
         millis.sum::<u64>() as f64 / 1000.0
+    }
+
+    fn millis_awaiting_permission(&self, of: EffectNo) -> u64 {
+        let asked = self.state.approvals().map(|(_, it)| it);
+        let own = asked.filter(|it| matches!(it.subject, Subject::Permission { effect, .. } if effect == of));
+        own.filter_map(|it| Some(it.decided_at?.millis_since(it.requested_at))).sum()
     }
 
     /// What the calls up to the latest step have answered.

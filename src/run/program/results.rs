@@ -66,11 +66,16 @@ pub fn cut(text: String, most: usize) -> String {
     }
 }
 
-fn both_streams(Exited { exit_code, stdout, stderr, .. }: &Exited) -> String {
+fn both_streams(Exited { exit_code, stdout, stderr, is_unseen, .. }: &Exited) -> String {
     let (out, err) = (printed(stdout), printed(stderr));
     let gap = if out.is_empty() || out.ends_with('\n') { "" } else { "\n" };
     let err = if err.is_empty() { err } else { format!("{gap}[standard error]\n{err}") };
-    format!("exited {exit_code}\n{out}{err}")
+    let ending = if *is_unseen {
+        "it ran, but nobody saw its end, so its exit code is not known".to_owned()
+    } else {
+        format!("exited {exit_code}")
+    };
+    format!("{ending}\n{out}{err}")
 }
 
 fn printed(stream: &Captured) -> String {

@@ -4,16 +4,13 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::journal::{Halt, Intent, Journal, Next, caught};
-use crate::run::facts::{
-    Answer, ByAgent, Call, Chore, FileCall, FileOperation, Invocation, JournalPart, McpCall, ToolOffer,
-};
+use super::journal::{Halt, Intent, Journal};
+use crate::run::facts::{Answer, ByAgent, Call, Chore, FileCall, FileOperation, Invocation, McpCall, ToolOffer};
 use crate::run::rules::job::{agents_invocation, invocation, render_command};
-use crate::run::rules::policy;
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::RunState;
 use crate::workflow::limits;
-use crate::workflow::schema::{Agent, Asking, Env, Safety};
+use crate::workflow::schema::{Agent, Env, Safety};
 use crate::workflow::shell::Shell;
 use crate::workflow::{Command, TextOr, Tool, ToolKind, contract, spelling};
 
@@ -117,21 +114,4 @@ pub fn intent(
         }
     };
     Ok(Intent { asking: tool.approval, risk: tool.risk, ..intent })
-}
-
-/// Whoever must approve a write is shown what it would replace.
-pub fn with_preview(journal: &Journal<'_>, mut next: Next) -> Halt {
-    let Intent { call, safety, risk, asking, .. } = &next.intent;
-    let is_asked =
-        *asking == Asking::Always || policy::wants_approval(&journal.state.plan.policy, call, *safety, *risk);
-    if let Call::File(write @ FileCall { operation: FileOperation::Write { .. }, .. }) = call
-        && is_asked
-    {
-        let look = Chore::Look(FileCall { operation: FileOperation::Read, ..write.clone() });
-        match caught(journal.beside(JournalPart::Preview(next.step)).chore(look)) {
-            Ok(looked) => next.intent.before = looked.ok().and_then(Answer::text).map(str::to_owned),
-            Err(halt) => return halt,
-        }
-    }
-    Halt::Start(next.into())
 }

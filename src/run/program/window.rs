@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::conversation::{Conversation, Thread, ask_model};
 use super::journal::Halt;
 use super::results;
-use crate::run::facts::{Answer, JournalPart, Message, ModelCall, Reply, ToolResult};
+use crate::run::facts::{Answer, JournalPart, Message, ModelCall, Reply, Stop, ToolResult};
 use crate::workflow::schema::{Context, ContextStrategy, ModelRoute};
 
 /// Code has fewer to a token than prose does, and it is better to stay well inside.
@@ -45,7 +45,7 @@ impl<'a> Conversation<'a> {
         let recorded =
             self.state().journal(self.journal.task).rev().find_map(|(_, it)| match (it.request.part, it.answer()) {
                 (JournalPart::Summary { thread: began, covers }, Some(Answer::Reply(reply)))
-                    if began == thread.began =>
+                    if began == thread.began && is_whole(reply) =>
                 {
                     Some((covers as usize, Some(&reply.text)))
                 }
@@ -54,7 +54,9 @@ impl<'a> Conversation<'a> {
         let (mut covered, mut summary) = recorded.unwrap_or((1, None));
         loop {
             let told = summary.map(|text| Arc::new(Message::User(format!("[A summary of your work so far]\n{text}"))));
-            let (told, rest) = (Vec::from_iter(told), &thread.messages[covered..]);
+            // What a person has said stays word for word.
+            let remarks = thread.messages[1..covered].iter().filter(|it| matches!(***it, Message::User(_))).cloned();
+            let (told, rest) = (Vec::from_iter(remarks.chain(told)), &thread.messages[covered..]);
             // Half of the room is freed, so that the next turns need no summary.
             let kept = count_fitting(turns(rest).rev(), room / 2, usize::MAX);
             if size(&told) + size(rest) <= room || kept == rest.len() {
@@ -71,9 +73,19 @@ impl<'a> Conversation<'a> {
             }
             covered += count;
             let part = JournalPart::Summary { thread: thread.began, covers: covered as u32 };
-            summary = Some(&ask_model(&mut self.journal.beside(part), &routes, call)?.text);
+            let reply = ask_model(&mut self.journal.beside(part), &routes, call)?;
+            if !is_whole(reply) {
+                let room = room.saturating_sub(size(&told));
+                return Ok([told, latest(rest, room, usize::MAX)].concat());
+            }
+            summary = Some(&reply.text);
         }
     }
+}
+
+/// A summary that was cut, refused or left empty is not used, and the oldest turns are left out instead.
+fn is_whole(summary: &Reply) -> bool {
+    summary.stop == Stop::Complete && !summary.text.trim().is_empty()
 }
 
 /// A reply with the results of its calls, which no provider takes apart, or else one message.

@@ -101,7 +101,9 @@ pub fn vouched_answer(
         (Call::Command(_), ..) => {
             let said =
                 result.map(|result| Exited { stdout: result.printed(as_text(&result.value)), ..Exited::default() });
-            Ok(Answer::Exited(said.unwrap_or(captured)))
+            Ok(Answer::Exited(
+                said.unwrap_or(Exited { is_unseen: effect.request.call.by_agent().is_some(), ..captured }),
+            ))
         }
         (Call::Mcp(_), ..) => Ok(Answer::Tool(Ok(result.map_or_else(|| "done".into(), |it| it.value.clone())))),
         _ => Ok(Answer::Text(None)),

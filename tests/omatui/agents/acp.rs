@@ -91,10 +91,11 @@ fn an_agent_that_cannot_load_a_session_is_told_everything_again() {
     let sandbox = with_agent("long", "", "");
     sandbox.edit("flow.yaml", "agent.py", "agent.py, --forgetful");
     fails(&sandbox, "exit", "max_tokens");
-    sandbox.json("retry last --continue a --reason Shorter.").exits(4);
+    sandbox.json("retry last --continue a --reason Shorter.").exits(0);
+    assert_eq!(methods(&sandbox), "initialize new prompt initialize new prompt");
     assert_eq!(
-        (methods(&sandbox), last_prompt(&sandbox)),
-        ("initialize new prompt initialize new prompt".to_owned(), json!("long\n\nShorter."))
+        last_prompt(&sandbox),
+        json!("You were cut off. See what you had done, and go on with this:\n\nlong\n\nShorter.")
     );
 }
 
@@ -136,4 +137,31 @@ fn a_program_that_is_no_such_agent_has_changed_nothing() {
     let sandbox = with_agent("edit", "effect: once", "");
     sandbox.write("agent.py", "raise SystemExit('usage: agent --acp')");
     fails(&sandbox, "signal", "usage: agent --acp");
+}
+
+#[test]
+fn a_turn_that_crashed_is_not_retried_from_scratch() {
+    let sandbox = with_agent("crash", "", "retry: { maxAttempts: 3, backoffMs: 0 }");
+    fails(&sandbox, "signal", "out of memory");
+    assert_eq!(methods(&sandbox), "initialize new prompt");
+}
+
+#[test]
+fn its_death_is_noticed_though_its_child_keeps_its_output_open() {
+    fails(&with_agent("leave a child and crash", "", ""), "signal", "without an answer");
+}
+
+#[test]
+fn a_request_whose_owner_has_died_is_stale_and_the_turn_is_continued_after_its_verdict() {
+    let sandbox = with_agent("edit", "", "");
+    let owner = sandbox.spawn("run flow.yaml");
+    sandbox.wait_until_waiting("last", "a", "approval");
+    crash(owner);
+    sandbox.human("approvals approve last").exits(3).says("stale");
+    assert_eq!(waiting(&sandbox), Vec::<Value>::new());
+    sandbox.json("effects kill last").exits(0);
+    sandbox.reconcile("last", "applied").exits(0);
+    let cut_off = sandbox.human("resume last").exits(4).says("--continue a");
+    sandbox.next(&cut_off).exits(0);
+    assert!(last_prompt(&sandbox).as_str().unwrap().starts_with("You were cut off"));
 }

@@ -47,6 +47,8 @@ def turn(text):
         say('{"went": "on"}')
         return "end_turn"
     say(f"Let me see {os.environ.get('OWN', '')}. ")
+    if "child" in text:
+        os.system("sleep 600 &")
     if "crash" in text:
         sys.exit("out of memory")
     if "hang" in text:

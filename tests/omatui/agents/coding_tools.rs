@@ -178,3 +178,24 @@ fn file_tools_are_kept_from_secrets_the_workflow_git_and_the_ledger_unless_the_p
     assert_eq!(answered, ["nothing matches", "A=\n", "A=\n"]);
     assert!(sandbox.read("flow.yaml").contains("tasks") && !sandbox.path(".git").exists());
 }
+
+#[test]
+fn no_part_of_a_long_secret_is_quoted_and_a_linked_env_file_is_not_read() {
+    let calls = [
+        ("file_edit", json!({ "path": "settings", "old_string": "first\ntoken = x", "new_string": "" })),
+        ("grep", json!({ "pattern": "token" })),
+        ("file_read", json!({ "path": ".env" })),
+        ("file_read", json!({ "path": "dev.cfg" })),
+    ];
+    let (server, sandbox) = coder(&calls, "env: { TOKEN: { file: token } }");
+    let secret = String::from_iter((0..200).map(|number| format!("{number}x")));
+    sandbox.write("token", &secret);
+    sandbox.write("settings", format!("first\ntoken = {secret}\n"));
+    sandbox.shell("echo A=hidden > dev.cfg; ln -s dev.cfg .env");
+    sandbox.json("run flow.yaml").exits(0);
+    let heard = server.heard().join("\n");
+    assert!(
+        heard.matches("token = [REDACTED]").count() == 2 && !heard.contains("10x11x") && !heard.contains("hidden"),
+        "{heard}"
+    );
+}

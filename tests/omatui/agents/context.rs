@@ -100,3 +100,21 @@ fn omatuis_own_files_have_room_for_real_work() {
     fails(&solo(&server, "tools: [glob]", ""), "limit", "turn limit of 50");
     assert_eq!(server.bodies()[0]["max_tokens"], 8192);
 }
+
+#[test]
+fn an_empty_summary_is_not_used_and_summaries_count_against_the_usage_limit() {
+    let turns = AtomicUsize::new(0);
+    let server = Server::new(move |request: &Request| match request.body_json::<Value>().unwrap()["tools"].is_null() {
+        true => Chat.says(" "),
+        false => Chat.calls("file_read", json!({ "path": format!("page{}", turns.fetch_add(1, Ordering::Relaxed)) })),
+    });
+    let sandbox =
+        with_pages(&server, "context: { type: summarize, maxTokens: 3000 }, usageLimit: { maxInputTokens: 110 }");
+    fails(&sandbox, "limit", "usageLimit");
+    let bodies = server.bodies();
+    assert!(
+        bodies.len() == 11 && bodies[10].to_string().contains("earlier turns of yours are left out"),
+        "{}",
+        bodies.len()
+    );
+}

@@ -182,6 +182,7 @@ fn an_effect_in_doubt_must_be_settled_before_a_conversation_goes_on() {
     sandbox.reconcile("last", "applied").exits(0);
     sandbox.json("retry last --continue a").exits(0);
     assert_eq!((sandbox.count("ran"), server.requests().len()), (1, 2));
+    assert!(server.heard()[1].contains("its exit code is not known"));
 }
 
 #[test]
@@ -264,4 +265,79 @@ fn the_coding_example_runs_with_no_key_whichever_edit_is_taken() {
         reply.exits(0);
         assert_eq!(sandbox.read("stats.py").contains("~middle"), verbs.len() == 1);
     }
+}
+
+#[test]
+fn a_write_is_asked_about_again_with_its_true_diff_if_its_file_has_changed() {
+    let write = json!({ "path": "a.txt", "content": "new\n" });
+    let server = Server::answering([Chat.calls("file_write", write), Chat.says("Done.")]);
+    let builtin = Sandbox::with(r#"tasks: [{ id: a, uses: builtin.write, with: { path: a.txt, content: "new\n" } }]"#);
+    for sandbox in [solo(&server, "toolPreset: readwrite", ""), builtin] {
+        sandbox.write("flow.yaml", format!("policy: {{ approval: mutations }}\n{}", sandbox.read("flow.yaml")));
+        sandbox.write("a.txt", "old\n");
+        sandbox.json("run flow.yaml").exits(3);
+        answer(&sandbox, "approve");
+        sandbox.write("a.txt", "old\nmine\n");
+        sandbox.json("resume last").exits(3);
+        sandbox.human("approvals list").says("- mine").says("before a.txt changed");
+        answer(&sandbox, "approve");
+        sandbox.json("resume last").exits(0);
+        assert_eq!(sandbox.read("a.txt"), "new\n");
+    }
+}
+
+#[test]
+fn a_continued_agent_is_told_once_of_an_edit_that_was_reverted() {
+    let edit = Chat.calls("file_edit", json!({ "path": "a.txt", "old_string": "old", "new_string": "new" }));
+    let server = Server::answering([edit, status(402, "no credit"), status(402, "no credit"), Chat.says("Done.")]);
+    let sandbox = solo(&server, "toolPreset: readwrite", "");
+    sandbox.write("a.txt", "old\n");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("a.txt", "old\n");
+    for code in [4, 0] {
+        sandbox.json("retry last --continue a --reason Hurry.").exits(code);
+    }
+    let sent = server.bodies()[3].to_string();
+    assert_eq!(["changed these files: a.txt", "Hurry."].map(|it| sent.matches(it).count()), [1, 1], "{sent}");
+}
+
+#[test]
+fn the_hint_continues_the_items_that_were_cut_off_and_reuses_the_others() {
+    let is_down = Arc::new(AtomicBool::new(true));
+    let down = Arc::clone(&is_down);
+    let server = Server::new(move |request: &Request| match turn_of(request) {
+        0 => bash("echo >> ran"),
+        _ if down.load(Ordering::Relaxed) && !String::from_utf8_lossy(&request.body).contains("item 1") => {
+            status(402, "no credit")
+        }
+        _ => Chat.says("Done."),
+    });
+    let workflow = "agents: { coder: { model: m, tools: [bash] } }
+tasks: [{ id: a, foreach: [1, 2, 3], prompt: 'item ${{ vars.item }}' }]";
+    let sandbox = team_at(Chat, &server.url(), workflow);
+    let failed = sandbox.human("run flow.yaml").exits(4).says("--continue a ");
+    is_down.store(false, Ordering::Relaxed);
+    sandbox.next(&failed).exits(0);
+    assert_eq!(sandbox.count("ran"), 3);
+}
+
+#[test]
+fn the_hint_still_continues_after_the_budget_was_not_raised() {
+    let server = Server::answering([bash("true"), bash("true"), Chat.says("Done.")]);
+    let sandbox = solo(&server, "tools: [bash]", "");
+    append(&sandbox, "runtime: { budgets: { maxTotalTokens: 20 } }");
+    let spent = sandbox.human("run flow.yaml").exits(4);
+    sandbox.next(&spent).exits(4).says("--continue a");
+}
+
+#[test]
+fn a_conversation_with_delegates_does_not_go_on_at_another_depth() {
+    let delegate = Chat.calls("delegate_to_agent", json!({ "target_agent": "other", "prompt": "Help." }));
+    let server = Server::answering([delegate, status(402, "no credit")]);
+    let workflow = "agents: { lead: { model: m, tools: [delegate_to_agent] }, other: { model: m } }
+tasks: [{ id: a, agent: lead, prompt: Go. }]";
+    let sandbox = team_at(Chat, &server.url(), workflow);
+    sandbox.json("run flow.yaml").exits(4);
+    append(&sandbox, "runtime: { maxDelegationDepth: 1 }");
+    sandbox.human("repair flow.yaml last --continue a").exits(2).says("maxDelegationDepth");
 }

@@ -48,12 +48,12 @@ fn a_key_that_a_tool_or_a_command_comes_across_is_hidden_too() {
         let server = Server::answering([
             Chat.calls("bash", json!({"command": "echo $MODEL_KEY; cat key"})),
             Chat.calls("file_read", json!({"path": "notes"})),
-            Chat.calls("grep", json!({"pattern": "^sk-"})),
+            Chat.calls("grep", json!({"pattern": "^key: "})),
             Chat.says("Done."),
         ]);
         let sandbox = solo(&server, "toolPreset: full", "}, { id: b, run: echo $MODEL_KEY");
         sandbox.edit("flow.yaml", "file: key", credential);
-        sandbox.write("notes", KEY);
+        sandbox.write("notes", format!("key: {KEY}"));
         run_without_a_leak(&sandbox, 0);
         assert!(server.heard()[1..].iter().all(|result| result.contains("[REDACTED]") && !result.contains(KEY)));
     }
