@@ -1,11 +1,10 @@
 //! The console, measured from outside through a pseudo-terminal. Memory and processor time are read from `/proc`.
 
-use crate::measure::busy_seconds;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use crate::graph::{Graph, Shape};
-use crate::measure::{OMATUI, Scratch, quantile};
+use crate::measure::{OMATUI, Scratch, busy_seconds, quantile};
 use crate::terminal::{Shown, Terminal};
 
 const SIZE: (u16, u16) = (160, 45);

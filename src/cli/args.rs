@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
 use crate::effects::KEEPER_COMMAND;
 use crate::ops::{OWN_COMMAND, REGISTRY_VARIABLE};
 use crate::registry::Version;
-use crate::run::RUNS_TO_PROMOTE;
+use crate::run::{RUNS_TO_PROMOTE, RunStatus};
 
 /// A terminal console and durable orchestrator for workflows of shell commands and AI agents.
 ///
@@ -137,13 +138,31 @@ pub enum Verb {
         write: Option<PathBuf>,
     },
     /// List runs, newest first
-    Runs {
-        /// The most to list [default: 50, or all as JSON]
-        #[arg(long, value_name = "N")]
-        limit: Option<usize>,
-    },
+    Runs(RunsArgs),
     /// Show a run: its tasks, lineage, revisions and usage
-    Inspect { run: String },
+    Inspect {
+        run: String,
+        /// Print a row for every task, however many are alike
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show how two runs differ. With one, how it differs from the last success
+    Diff {
+        #[arg(value_name = "RUN")]
+        before: String,
+        #[arg(value_name = "RUN")]
+        after: Option<String>,
+    },
+    /// Write a note on a run, for whoever comes after you
+    Note {
+        run: String,
+        text: String,
+        /// The task that it is about
+        #[arg(long)]
+        task: Option<String>,
+    },
+    /// Print a run's lineage as Markdown: its timeline, mutations, decisions and notes
+    Report { run: String },
     /// Print what a task printed or said
     Logs {
         run: String,
@@ -311,6 +330,31 @@ pub struct Driving {
     /// Run in the background, and print the run's id
     #[arg(long)]
     pub detach: bool,
+    /// Print a line for every task, however many are alike
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct RunsArgs {
+    /// Only the runs of the workflow with this name
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
+    /// Only those in this state, or in any of several
+    #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = state())]
+    pub state: Vec<RunStatus>,
+    /// Only those started since then, such as 12h, 3d, yesterday or 2026-03-29
+    #[arg(long, value_name = "AGE|DATE")]
+    pub since: Option<String>,
+    /// Only those that had this input
+    #[arg(long = "input", value_name = "K=V", value_parser = pair)]
+    pub inputs: Vec<(String, String)>,
+    /// Only those with this text in their name, an input, an error or a note
+    #[arg(long, value_name = "TEXT")]
+    pub grep: Vec<String>,
+    /// The most to list [default: 50, or all as JSON]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
 }
 
 #[derive(Debug, Args)]
@@ -420,13 +464,26 @@ pub enum EffectsCommand {
     },
     /// End a command that has outlived its run's owner
     Kill { id: String },
+    /// Ask the probes of all of a run's effects in doubt, and record each clear answer
+    Settle {
+        run: String,
+        /// Only this task's, or this fan-out's
+        #[arg(long)]
+        task: Option<String>,
+        /// Only show the answers
+        #[arg(long)]
+        plan: bool,
+        #[command(flatten)]
+        changes: UnrelatedArgs,
+    },
     /// Record what really happened
     Reconcile(ReconcileArgs),
 }
 
 #[derive(Debug, Args)]
 pub struct ReconcileArgs {
-    pub id: String,
+    #[arg(required = true, value_name = "ID")]
+    pub ids: Vec<String>,
     #[arg(long, value_enum)]
     pub status: VerdictArg,
     /// How you know
@@ -512,7 +569,8 @@ pub enum PolicyCommand {
 
 #[derive(Debug, Args)]
 pub struct ApprovalArgs {
-    pub id: String,
+    #[arg(required = true, value_name = "ID")]
+    pub ids: Vec<String>,
     /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
@@ -539,6 +597,11 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write a name, `=` and a value")?;
     Ok((name.to_owned(), value.to_owned()))
+}
+
+fn state() -> impl TypedValueParser<Value = RunStatus> {
+    PossibleValuesParser::new(["running", "paused", "interrupted", "succeeded", "failed", "cancelled"])
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 /// In milliseconds.

@@ -1,7 +1,6 @@
 //! How a command ends: one JSON object or one page, and an exit code. A closed pipe is never an error.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use anstream::{AutoStream, ColorChoice};
@@ -11,8 +10,7 @@ use serde_json::json;
 
 use super::args::Format;
 use super::page::{Printout, safe};
-use crate::ops;
-use crate::ops::{Error, Store};
+use crate::ops::{self, Error, Store};
 use crate::run::{Ground, RunState, RunStatus, Way};
 use crate::workflow::spelling;
 
@@ -37,6 +35,16 @@ pub enum Exit {
     /// Storage, or an unknown id.
     Storage = 5,
     Cancelled = 130,
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error.ground() {
+            Some(Ground::Input) => Self::Invalid,
+            Some(Ground::Safety) => Self::Held,
+            Some(Ground::Unknown) | None => Self::Storage,
+        }
+    }
 }
 
 impl From<RunStatus> for Exit {
@@ -141,11 +149,7 @@ impl Reporter {
                 }
             }
         }
-        match error.ground() {
-            Some(Ground::Input) => Exit::Invalid,
-            Some(Ground::Safety) => Exit::Held,
-            Some(Ground::Unknown) | None => Exit::Storage,
-        }
+        error.into()
     }
 }
 

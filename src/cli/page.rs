@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use crate::ops::Store;
+use crate::ops::{LineChange, Store, line_changes};
 use crate::run::Hint;
 use crate::view::{Description, Phrase, RunView, Statement, local_time};
 
@@ -84,14 +84,14 @@ impl Printout<'_> {
     }
 
     fn diff(&mut self, before: &str, after: &str) {
-        let diff = similar::TextDiff::from_lines(format!("{before}\n"), format!("{after}\n"));
-        for change in diff.grouped_ops(2).iter().flatten().flat_map(|op| diff.iter_changes(op)) {
-            let style = match change.tag() {
-                similar::ChangeTag::Delete => AnsiColor::Red.on_default(),
-                similar::ChangeTag::Insert => AnsiColor::Green.on_default(),
-                similar::ChangeTag::Equal => Style::new(),
+        for change in line_changes(before, after) {
+            let style = match change {
+                LineChange::Removed(_) => AnsiColor::Red.on_default(),
+                LineChange::Added(_) => AnsiColor::Green.on_default(),
+                LineChange::Same(_) | LineChange::Gap => Style::new(),
             };
-            self.styled(style, format_args!("    {} {}", change.tag(), change.value().trim_end_matches('\n')));
+            let (mark, text) = change.parts();
+            self.styled(style, format_args!("    {mark}{text}"));
         }
     }
 

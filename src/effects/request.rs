@@ -1,7 +1,5 @@
 //! Sends the request of an `http` step, and says what its reply, or the lack of one, means.
 
-use super::http::Clients;
-use crate::run::rules::policy;
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -9,11 +7,12 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{CONTENT_LENGTH, LOCATION, RETRY_AFTER};
 use reqwest::{Method, Response, Url};
 
-use super::http::{self, Link};
+use super::http::{self, Clients, Link};
 use super::kill::Kill;
 use super::redact::Redactor;
 use super::site::Site;
 use crate::effects::process::Log;
+use crate::run::rules::policy;
 use crate::run::{Answer, Ending, Exited, Failure, Flaw, Invocation, ReplyHead};
 use crate::workflow::limits;
 use crate::workflow::schema::FailureKind;

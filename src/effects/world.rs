@@ -1,13 +1,9 @@
 //! Performs the core's orders, each by the means that its call needs.
 
-use super::acp;
-use super::acp::Liaison;
-use super::acp::Surroundings;
-use super::http::Clients;
-use crate::run::ByAgent;
 use std::path::PathBuf;
 
-use super::files;
+use super::acp::{Liaison, Surroundings};
+use super::http::Clients;
 use super::kill::Kill;
 use super::mcp::Servers;
 use super::model::Models;
@@ -15,7 +11,8 @@ use super::process::{CommandToRun, Custody, GroupJournal, LogPaths};
 use super::remote::Remote;
 use super::request::HttpCall;
 use super::site::Site;
-use crate::run::{Answer, Call, Ending, Failure, Invocation, Order};
+use super::{acp, files};
+use crate::run::{Answer, ByAgent, Call, Ending, Failure, Invocation, Order};
 use crate::workflow::schema::{FailureKind, McpServer};
 
 /// The outside world, as one run sees it. Dropping it ends the MCP servers that it started.

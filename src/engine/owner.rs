@@ -1,6 +1,5 @@
 //! The owner's loop. Whatever is waiting is decided and committed together, and only then acted on.
 
-use crate::effects::Liaison;
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -8,18 +7,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
-use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::mpsc::unbounded_channel;
 
 use futures_util::FutureExt;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::clock::{catch_up_with, now};
 use super::commit::{AutomaticCompensation, Committer, Occurrence};
 use super::performer::{Performer, log_paths};
 use super::probe::{ProbeOutcome, ProbeRequest};
-use crate::effects::KillSwitch;
+use crate::effects::{KillSwitch, Liaison};
 use crate::ledger::{Ledger, LedgerError};
 use crate::registry::Location;
 use crate::run::{

@@ -1,12 +1,11 @@
 //! Takes committed actions to whatever can perform them.
 
-use crate::effects::Liaison;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::chores;
-use crate::effects::{Kill, LogPaths, Site, World};
+use crate::effects::{Kill, Liaison, LogPaths, Site, World};
 use crate::ledger::{Layout, Ledger, create_private_folder};
 use crate::registry::Location;
 use crate::run::{

@@ -1,11 +1,11 @@
 //! The `alerts` table: what hooks have yet to be told.
 
-use super::database::run_id;
-use super::database::{Ledger, json};
+use rusqlite::{Row, params};
+
+use super::database::{Ledger, json, run_id};
 use super::error::Result;
 use super::writer::Writer;
 use crate::run::{Alert, RunId, Time};
-use rusqlite::{Row, params};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Undelivered {

@@ -1,13 +1,14 @@
 //! The `claims` table: who holds each lock, and who waits for it.
 
-use super::error::Result;
-use crate::run::ClaimStanding;
 use indexmap::IndexSet;
 use rusqlite::{Row, params};
 
 use super::database::{Ledger, run_id};
+use super::error::Result;
 use super::writer::Writer;
-use crate::run::{EffectId, EffectNo, EffectOutcome, Event, Header, LockHolder, Recorded, RunId, RunState};
+use crate::run::{
+    ClaimStanding, EffectId, EffectNo, EffectOutcome, Event, Header, LockHolder, Recorded, RunId, RunState,
+};
 use crate::workflow::TaskIx;
 
 /// What stands in the `task` column for a run's own lock.

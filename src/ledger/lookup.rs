@@ -1,6 +1,5 @@
 //! What the workflow's other runs hold against one run. No lookup grows with the history before its lineage.
 
-use crate::workflow::schema::Safety;
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
@@ -17,6 +16,7 @@ use crate::run::guard::{
     Tie,
 };
 use crate::run::{Answer, EffectId, Ending, Event, Header, Lineage, Mutation, RunId, RunState, RunStatus, Time};
+use crate::workflow::schema::Safety;
 use crate::workflow::{Digest, Plan, TaskIx};
 
 /// The ledger as one run sees it, whether or not that run is in it yet.

@@ -4,8 +4,8 @@ use rusqlite::params;
 
 use super::database::{Ledger, json, run_id};
 use super::error::{LedgerError, Result};
-use crate::run::{Alert, Attention, Counts, Event, Evidence, Lineage, RunId, RunKind, RunState, RunStatus, Time};
-use crate::workflow::schema::record;
+use super::summary::Summary;
+use crate::run::{Event, Evidence, Lineage, RunId};
 
 /// Changes whenever anything is added to a lineage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +18,13 @@ impl Ledger {
         self.rows("SELECT summary FROM runs WHERE NOT deleted ORDER BY key DESC LIMIT ?", [limit], |row| json(row, 0))
     }
 
-    /// Up to `limit` of the runs that are running or need a person, newest first.
+    /// Every unfinished run, and up to `limit` of those that need a person, newest first.
     pub fn open_runs(&self, limit: usize) -> Result<Vec<Summary>> {
-        let query = "SELECT summary FROM runs WHERE open AND NOT dismissed AND NOT deleted ORDER BY key DESC LIMIT ?";
+        let query = "SELECT summary FROM runs WHERE key IN (
+                         SELECT key FROM runs INDEXED BY unfinished_runs WHERE NOT finished
+                         UNION SELECT * FROM (
+                             SELECT key FROM runs WHERE open AND NOT dismissed AND NOT deleted ORDER BY key DESC LIMIT ?))
+                     ORDER BY key DESC";
         self.rows(query, [i64::try_from(limit).unwrap_or(i64::MAX)], |row| json(row, 0))
     }
 
@@ -29,6 +33,13 @@ impl Ledger {
         self.rows("SELECT summary FROM runs WHERE source = ? AND NOT deleted ORDER BY key", [run.as_str()], |row| {
             json(row, 0)
         })
+    }
+
+    /// Oldest first, each with whether it has been deleted but for its mutations.
+    pub fn lineage_of(&self, run: &RunId) -> Result<Vec<(Summary, bool)>> {
+        let query =
+            "SELECT summary, deleted FROM runs WHERE lineage = (SELECT lineage FROM runs WHERE id = ?) ORDER BY key";
+        self.rows(query, [run.as_str()], |row| Ok((json(row, 0)?, row.get(1)?)))
     }
 
     pub fn summary(&self, run: &RunId) -> Result<Option<Summary>> {
@@ -79,53 +90,5 @@ impl Ledger {
                 matches!(json(row, 2), Ok(Event::RecoveryValidated { episode: told, .. }) if *told == episode);
             Ok(Evidence { episode, recorded, authentic })
         })
-    }
-}
-
-record! {
-    pub struct Summary {
-        pub id: RunId,
-        pub name: String,
-        pub kind: RunKind,
-        pub source: Option<RunId>,
-        pub lineage: Lineage,
-        pub status: RunStatus,
-        pub counts: Counts,
-        pub created_at: Time,
-        pub updated_at: Time,
-        pub ended_at: Option<Time>,
-        pub attention: Option<Attention>,
-        /// While it runs: what it would need if its owner died.
-        pub if_interrupted: Option<Attention>,
-/// While it runs: the id of the alert that its owner's death would call for.
-pub alert_if_interrupted: Option<String>,
-/// While it is paused: when the first of its waits times out.
-pub due: Option<Time>,
-pub slot: Option<Time>,
-    }
-}
-
-impl Summary {
-    pub fn of(state: &RunState) -> Self {
-        let header = &state.header;
-        Self {
-            id: header.id.clone(),
-            name: state.plan.name.clone(),
-            kind: header.kind,
-            source: header.source.clone(),
-            lineage: header.lineage.clone(),
-            status: state.status,
-            counts: state.counts,
-            created_at: header.created_at,
-            updated_at: state.updated_at,
-            ended_at: state.ended_at,
-            attention: state.attention(),
-            alert_if_interrupted: Alert::id_if_interrupted(state),
-            due: (state.status == RunStatus::Paused)
-                .then(|| state.waiting.iter().filter_map(|it| state.deadline(*it)).min())
-                .flatten(),
-            slot: header.slot,
-            if_interrupted: (state.status == RunStatus::Running).then(|| state.attention_if_interrupted()),
-        }
     }
 }

@@ -14,9 +14,14 @@ impl Writer<'_> {
         let key: i64 =
             self.transaction
                 .query_row("UPDATE runs SET deleted = 1 WHERE id = ? RETURNING key", [id], |row| row.get(0))?;
-        self.execute("DELETE FROM events WHERE run = ?", params![key])?;
-        self.execute("DELETE FROM episodes WHERE run = ?", params![key])?;
-        self.execute("DELETE FROM notes WHERE run = ?", params![key])?;
+        for table in ["events", "episodes", "notes", "catalogue", "words", "run_notes"] {
+            self.execute(&format!("DELETE FROM {table} WHERE run = ?"), params![key])?;
+        }
+        // The summary quotes the run's inputs and its error.
+        self.execute(
+            "UPDATE runs SET summary = json_remove(summary, '$.inputs', '$.attention') WHERE key = ?",
+            params![key],
+        )?;
         for recorded in events {
             if let Some(event) = remembered(state, recorded.event) {
                 self.insert(key, &Recorded { event, ..recorded })?;

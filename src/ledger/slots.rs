@@ -1,12 +1,12 @@
 //! The tables `schedules` and `slots`: how far each schedule has been seen to, and what became of each slot.
 
-use super::database::run_id;
-use super::error::Result;
-use rusqlite::{Row, params};
 use std::fmt;
 use std::path::PathBuf;
 
-use super::database::{Ledger, json};
+use rusqlite::{Row, params};
+
+use super::database::{Ledger, json, run_id};
+use super::error::Result;
 use super::mutations::word;
 use super::workflows::Identity;
 use super::writer::Writer;
@@ -40,6 +40,11 @@ impl Ledger {
     pub fn schedule(&self, workflow: &Identity) -> Result<Option<(SeenSchedule, Time)>> {
         let query = format!("SELECT body, through FROM schedules WHERE {OF_KIN} ORDER BY through DESC LIMIT 1");
         self.row(&query, [self.kin(workflow)?.as_json()], |row| Ok((json(row, 0)?, Time(row.get(1)?))))
+    }
+
+    /// Every schedule that a scheduler has seen.
+    pub fn schedules(&self) -> Result<Vec<(SeenSchedule, Time)>> {
+        self.rows("SELECT body, through FROM schedules", [], |row| Ok((json(row, 0)?, Time(row.get(1)?))))
     }
 
     /// The latest few, newest first.

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Params, params};
 
-use super::database::{Ledger, run_id};
+use super::database::{Ledger, json, run_id};
 use super::error::Result;
 use super::home::Move;
+use super::summary::Summary;
 use super::writer::Writer;
 use crate::run::{Header, RunId, RunState};
 use crate::workflow::{Digest, Plan, Task, Work, Workflow};
@@ -132,6 +133,37 @@ impl Ledger {
                                      ORDER BY key DESC LIMIT 1))
                          FROM json_each(?))";
         self.row(query, [self.kin(workflow)?.as_json()], run_id)
+    }
+
+    /// A workflow's latest runs that began a lineage, newest first.
+    pub fn recent_of(&self, workflow: &Identity, limit: usize) -> Result<Vec<Summary>> {
+        self.recent(&self.kin(workflow)?, limit)
+    }
+
+    /// The same for the workflow of a run.
+    pub fn recent_beside(&self, run: &RunId, limit: usize) -> Result<Vec<Summary>> {
+        self.recent(&self.kin_of(run)?, limit)
+    }
+
+    fn recent(&self, kin: &WorkflowKeys, limit: usize) -> Result<Vec<Summary>> {
+        let query = "SELECT summary FROM json_each(?1), runs WHERE runs.key IN (
+                         SELECT key FROM runs WHERE workflow = value AND NOT deleted AND summary ->> '$.kind' IN ('run', 'fork')
+                         ORDER BY key DESC LIMIT ?2)
+                     ORDER BY runs.key DESC LIMIT ?2";
+        self.rows(query, params![kin.as_json(), limit as i64], |row| json(row, 0))
+    }
+
+    /// The run of its workflow that last succeeded before it, or else the first that did after it.
+    pub fn last_success(&self, run: &RunId) -> Result<Option<RunId>> {
+        let nearest = |side: &str, order: &str| {
+            let query = format!(
+                "SELECT id FROM runs WHERE workflow IN (SELECT value FROM json_each(?)) AND NOT deleted
+                 AND key {side} (SELECT key FROM runs WHERE id = ?) AND summary ->> '$.status' = 'succeeded'
+                 AND summary ->> '$.kind' NOT IN ('replay', 'compensation') ORDER BY key {order} LIMIT 1"
+            );
+            self.row(&query, params![self.kin_of(run)?.as_json(), run.as_str()], run_id)
+        };
+        nearest("<", "DESC")?.map_or_else(|| nearest(">", "ASC"), |found| Ok(Some(found)))
     }
 
     pub fn is_run_of(&self, run: &RunId, workflow: &Identity) -> Result<bool> {

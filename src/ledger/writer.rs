@@ -6,8 +6,8 @@ use rusqlite::{Transaction, TransactionBehavior, params};
 
 use super::database::Ledger;
 use super::error::{LedgerError, Result};
-use super::queries::Summary;
 use super::slots::SlotRecord;
+use super::summary::Summary;
 use super::workflows::Identity;
 use crate::run::slots::{SlotState, Slots};
 use crate::run::{
@@ -75,6 +75,7 @@ impl Writer<'_> {
         // A ledger that has moved is known in its new place from its first run there.
         self.is_marked.update(|is| is || header.kind != RunKind::Replay);
         self.index_plan(RunKeys { run, workflow }, state)?;
+        self.catalogue(run, state)?;
         self.claim_turn(run, header)?;
         if let Some(slot) = header.slot.filter(|_| header.kind == RunKind::Run) {
             let started =
@@ -106,6 +107,7 @@ impl Writer<'_> {
         events.iter().try_for_each(|recorded| self.insert(key, recorded))?;
         self.index(RunKeys { run: key, workflow }, state, events)?;
         self.index_claims(key, state, events)?;
+        self.catalogue_events(key, state, events)?;
         Alert::after(state, events).iter().try_for_each(|alert| self.add_alert(alert))?;
         // These columns are indexed, so they are written only when they change.
         let is = (state.status.is_finished(), !state.status.is_finished() || summary.attention.is_some());

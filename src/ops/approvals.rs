@@ -1,11 +1,11 @@
 //! Records an operator's decisions on a run. The ledger is the only channel: a live owner finds them there.
 
-use crate::effects::EFFECT_VARIABLE;
 use std::collections::BTreeMap;
 
 use super::error::Result;
 use super::masking::Masking;
 use super::store::Store;
+use crate::effects::EFFECT_VARIABLE;
 use crate::engine::now;
 use crate::run::rules::patch;
 use crate::run::rules::signals::signal_for;
@@ -13,9 +13,8 @@ use crate::run::{
     ApprovalId, ApprovalNo, Decision, EffectId, History, JournalPart, NextStep, Proposer, Refusal, Revision, RunId,
     RunState, RunStatus, Subject, proposed_revision, record,
 };
-use crate::workflow;
-use crate::workflow::TaskIx;
 use crate::workflow::schema::Patch;
+use crate::workflow::{self, TaskIx};
 
 impl Store {
     /// The runs that have an approval waiting, newest first.
@@ -33,9 +32,7 @@ impl Store {
 
     /// Approves a question, with the values of its fields as they were typed.
     pub fn answer(&self, id: &ApprovalId, typed: BTreeMap<String, String>, reason: Option<&str>) -> Result<RunState> {
-        let mut state = self.load(&id.run)?;
-        Masking::of(&state).refuse_secrets(&typed)?;
-        self.decide(&mut state, &Decision::Answer(id.number, typed), reason).map(|()| state)
+        self.decide_on(&id.run, &Decision::Answer(id.number, typed), reason)
     }
 
     /// Records a signal, and says whether the run has paused and can go on because of it.
@@ -103,9 +100,17 @@ impl Store {
 
     fn decide_on(&self, run: &RunId, decision: &Decision, reason: Option<&str>) -> Result<RunState> {
         let mut state = self.load(run)?;
+        self.rule(&mut state, decision, reason).map(|()| state)
+    }
+
+    /// A decision on an approval of a run that has been read, which it brings up to date.
+    pub fn rule(&self, state: &mut RunState, decision: &Decision, reason: Option<&str>) -> Result<()> {
+        if let Decision::Answer(_, typed) = decision {
+            Masking::of(state).refuse_secrets(typed)?;
+        }
         if let Decision::Approve(number) = decision
             && let Some(Subject::Permission { effect, .. }) = state.approval(*number).map(|it| &it.subject)
-            && self.status(run, state.status)? == RunStatus::Interrupted
+            && self.status(&state.header.id, state.status)? == RunStatus::Interrupted
         {
             let message = format!(
                 "{} is stale: the run's owner has died, so the agent would not hear the answer",
@@ -118,8 +123,7 @@ impl Store {
             )
             .into());
         }
-        self.decide(&mut state, decision, reason)?;
-        Ok(state)
+        self.decide(state, decision, reason)
     }
 
     /// Checks a decision against the run as it stands in the recording transaction, and brings `state` up to date.
@@ -140,7 +144,7 @@ impl Store {
     }
 
     /// An eager model must not answer for the person who is to check it. This is no sandbox: it goes by a variable.
-    fn check_is_no_agent(&self) -> Result<()> {
+    pub(super) fn check_is_no_agent(&self) -> Result<()> {
         let Some(id) = std::env::var(EFFECT_VARIABLE).ok().and_then(|id| id.parse::<EffectId>().ok()) else {
             return Ok(());
         };

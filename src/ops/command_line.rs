@@ -56,6 +56,7 @@ impl Store {
             }
             NextStep::ListEffects { run } => self.command("effects list").arg(run),
             NextStep::InspectEffect { effect } => self.command("effects inspect").arg(effect),
+            NextStep::Settle { run } => self.command("effects settle").arg(run),
             NextStep::KillEffect { effect } => self.command("effects kill").arg(effect),
             NextStep::Probe { effect } => self.command("effects probe").arg(effect),
             NextStep::Reconcile { effect, probed } => {

@@ -39,6 +39,18 @@ pub enum Liveness {
     Remote,
 }
 
+impl Liveness {
+    /// Why no verdict can be given yet.
+    pub fn obstacle(self) -> Option<&'static str> {
+        match self {
+            Self::Dead => None,
+            Self::Owned => Some("its run is still seeing it through"),
+            Self::Surviving { .. } => Some("its command is still running: wait for it, or kill it"),
+            Self::Remote => Some("it runs on a worker: resume the run to learn how it ended"),
+        }
+    }
+}
+
 pub fn still_running(effect: &EffectId) -> Refusal {
     let hint = NextStep::KillEffect { effect: effect.clone() }.within("wait for it to end, or end it with {}");
     let message = format!("the command of effect {effect} is still running, with nobody to see how it ends");
@@ -155,29 +167,35 @@ impl Store {
     }
 
     /// Appends a verdict. It is refused while the effect's owner or any of its processes is alive.
-    pub fn reconcile(&self, id: &EffectId, claim: &Claim, reason: &str, evidence: Option<String>) -> Result<RunState> {
-        let mut state = self.load(&id.run)?;
-        let effect = effect_in(&state, id.number)?;
+    pub fn reconcile(
+        &self,
+        state: &mut RunState,
+        number: EffectNo,
+        claim: &Claim,
+        reason: &str,
+        evidence: Option<String>,
+    ) -> Result<()> {
+        self.catch_up(state)?;
+        let (id, effect) = (&state.effect_id(number), effect_in(state, number)?);
         // `compensate` appends this verdict itself, so saying it again is no mistake.
         let undone_by = effect.verdicts.last().and_then(|(_, last)| last.compensation.clone());
         if effect.outcome() == EffectOutcome::Compensated
             && undone_by.is_some_and(|by| *claim == Claim::Compensated(by))
         {
-            return Ok(state);
+            return Ok(());
         }
         let _lock = match effect.phase {
             Phase::Started => Some(RunLock::take(self.layout(), &id.run)?.ok_or_else(|| has_owner(&id.run))?),
             _ => None,
         };
-        if survivor(self.layout(), &state, id.number).is_some() {
+        if survivor(self.layout(), state, number).is_some() {
             return Err(still_running(id).into());
         }
         if effect.phase == Phase::Started && effect.request.call.queue().is_some() {
             return Err(on_a_worker(id).into());
         }
-        let decision = self.verdict(&state, id.number, claim, evidence)?;
-        self.decide(&mut state, &decision, Some(reason))?;
-        Ok(state)
+        let decision = self.verdict(state, number, claim, evidence)?;
+        self.decide(state, &decision, Some(reason))
     }
 
     fn verdict(&self, state: &RunState, effect: EffectNo, claim: &Claim, evidence: Option<String>) -> Result<Decision> {

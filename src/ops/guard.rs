@@ -1,11 +1,11 @@
 //! Asks the guard about a run as a whole, and turns its no into a refusal with the commands that go on from there.
 
-use crate::engine::{elsewhere, first_in_line};
 use serde_json::Value;
 
 use super::command_line::CommandLine;
 use super::error::{Error, Result};
 use super::store::Store;
+use crate::engine::{elsewhere, first_in_line};
 use crate::ledger::{Identity, Loss};
 use crate::run::guard::{Elsewhere, Stopped, Tie};
 use crate::run::rules::readiness::yet_to_execute;

@@ -1,11 +1,10 @@
 //! Delivers alerts to hooks, and notices the deaths that nobody was there to report.
 
-use super::error::Result;
 use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
-use super::error::Error;
+use super::error::{Error, Result};
 use super::lifecycle::Starting;
 use super::owned::Owned;
 use super::store::Store;

@@ -1,10 +1,12 @@
 //! What needs a person, across all runs.
 
+use indexmap::IndexMap;
+
 use super::error::Result;
 use super::store::Store;
-use crate::ledger::Summary;
+use crate::ledger::{NoteKind, Summary};
 use crate::ops::Undelivered;
-use crate::run::{Attention, Need, Refusal, RunId, RunKind, RunState, RunStatus};
+use crate::run::{Attention, Cause, Need, Refusal, RunId, RunKind, RunState, RunStatus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InboxItem {
@@ -39,10 +41,14 @@ impl Store {
                 continue;
             };
             item.attention.need = Need::Overtaken;
+            item.attention.cause.iter_mut().for_each(|cause| cause.gist = format!("overtaken; {}", cause.gist));
             item.attention.text = format!("overtaken by run {later}; {}", item.attention.text);
         }
         for Undelivered { alert, error, .. } in self.failed_hooks(limit)? {
-            let text = format!("its `{}` hook failed: {}", alert.occasion.hook(), error.unwrap_or_default());
+            let (step, gist) =
+                (format!("its `{}` hook", alert.occasion.hook()), format!("failed: {}", error.unwrap_or_default()));
+            let (text, likeness) = (format!("{step} {gist}"), gist.clone());
+            let cause = Cause { step: Some(step), count: 1, gist, likeness };
             let unstarted = || Summary {
                 status: RunStatus::Failed,
                 ..Summary::of(&RunState::new(alert.header, alert.plan.into(), self.layout().values()))
@@ -50,7 +56,7 @@ impl Store {
             let run = alert.run.map(|run| self.summary(&run)).transpose()?.flatten().unwrap_or_else(unstarted);
             items.push(InboxItem {
                 run,
-                attention: Attention { need: Need::Hook, task: None, text },
+                attention: Attention { need: Need::Hook, task: None, text, cause: Some(cause) },
                 alert: Some(alert.id),
             });
         }
@@ -59,7 +65,8 @@ impl Store {
     }
 
     /// Takes a failure out of the inbox. Nothing else can be dismissed, only dealt with.
-    pub fn dismiss(&self, run: &RunId) -> Result<()> {
+    pub fn dismiss(&self, run: &RunId, reason: Option<&str>) -> Result<()> {
+        let note = self.new_note(NoteKind::Dismissal, &self.load(run)?, None, reason.unwrap_or_default());
         let writer = self.ledger()?.write()?;
         let attention = self.summary(run)?.and_then(|summary| summary.attention);
         if attention.is_none_or(|attention| attention.need < Need::Escalation) {
@@ -68,6 +75,18 @@ impl Store {
             return Err(Refusal::safety("not_dismissable", message, hint).into());
         }
         writer.dismiss(run)?;
+        writer.add_run_note(&note)?;
         Ok(writer.commit()?)
     }
+}
+
+/// Puts together the items of one workflow that have the same need for the same cause, in the order of the first.
+pub fn by_cause(items: Vec<InboxItem>) -> Vec<Vec<InboxItem>> {
+    let mut groups: IndexMap<_, Vec<InboxItem>> = IndexMap::new();
+    for (place, item) in items.into_iter().enumerate() {
+        let Attention { need, cause, .. } = &item.attention;
+        let cause = cause.as_ref().map(|cause| (item.run.name.clone(), cause.step.clone(), cause.likeness.clone()));
+        groups.entry((*need as u8, cause.ok_or(place))).or_default().push(item);
+    }
+    groups.into_values().collect()
 }

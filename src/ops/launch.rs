@@ -30,12 +30,23 @@ pub(super) struct Launch {
     pub ends: Option<(RunState, Vec<Recorded>)>,
     /// The workspace as it was when `opening` was worked out.
     pub note: Option<Note>,
+    /// The lock that it takes if its workflow names none.
+    pub queue: Option<String>,
 }
 
 impl Launch {
     /// A run that executes all of its plan.
     pub fn afresh(asked: CommandLine, header: Header, plan: Arc<Plan>) -> Self {
-        Self { asked, header, plan, opening: vec![Event::RunStarted {}], planned_at: None, ends: None, note: None }
+        Self {
+            asked,
+            header,
+            plan,
+            opening: vec![Event::RunStarted {}],
+            planned_at: None,
+            ends: None,
+            note: None,
+            queue: None,
+        }
     }
 }
 
@@ -61,7 +72,7 @@ impl Store {
     /// Records a new run, unless the guard says no in the very transaction that would.
     pub(super) fn launch(
         &self,
-        Launch { asked, header, plan, opening, planned_at, ends, note }: Launch,
+        Launch { asked, header, plan, opening, planned_at, ends, note, queue }: Launch,
     ) -> Result<Owned> {
         let executes = header.kind != RunKind::Replay;
         if executes {
@@ -77,7 +88,7 @@ impl Store {
         let mut state = RunState::new(Header { created_at: now, ..header }, plan.clone(), self.layout().values());
         let events: Vec<_> = opening.into_iter().map(|event| state.advance(now, event)).collect();
         if executes && state.header.kind != RunKind::Compensation {
-            state.header.lock = lock_of(&state)?;
+            state.header.lock = lock_of(&state)?.or(queue);
         }
         let header = &state.header;
         if header.again && header.signed.stated_reason().is_none() {

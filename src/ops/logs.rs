@@ -1,10 +1,12 @@
 //! A task's log: what each of its effects printed or said, in order.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use super::differences::{LineChange, line_changes};
 use super::store::Store;
 use crate::run::{Answer, ByAgent, Call, Captured, Effect, EffectId, JournalPart, Message, RunState};
 use crate::workflow::schema::{FailureKind, OutputFormat};
@@ -18,25 +20,45 @@ pub struct LogSection {
     pub file: Option<PathBuf>,
     /// What it holds when there is no such file.
     pub recorded: String,
+    pub form: LogForm,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum LogForm {
+    /// As a program printed it, or a model said it.
+    #[default]
+    Raw,
+    /// Its bytes are the diff from this text to the one that is recorded.
+    Change { before: String },
+    /// A line of omatui's own, such as stands for a call that is folded.
+    Aside,
+    /// The same, for something that went wrong.
+    Trouble,
 }
 
 /// A section's bytes, as many as there were when it was opened.
 pub struct LogBytes<'a> {
     pub length: u64,
     file: Option<File>,
-    recorded: &'a [u8],
+    recorded: Cow<'a, [u8]>,
 }
 
 impl LogSection {
     pub fn text(title: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { title: title.into(), file: None, recorded: text.into() }
+        Self { title: title.into(), file: None, recorded: text.into(), form: LogForm::Raw }
     }
 
     pub fn open(&self) -> LogBytes<'_> {
         let file = self.file.as_ref().and_then(|path| File::open(path).ok());
-        let length =
-            file.as_ref().and_then(|file| file.metadata().ok()).map_or(self.recorded.len() as u64, |it| it.len());
-        LogBytes { length, file, recorded: self.recorded.as_bytes() }
+        let recorded: Cow<'_, [u8]> = match &self.form {
+            LogForm::Change { before } => {
+                let lines = line_changes(before, &self.recorded).into_iter().map(LineChange::parts);
+                String::from_iter(lines.flat_map(|(mark, text)| [mark, text, "\n"])).into_bytes().into()
+            }
+            _ => self.recorded.as_bytes().into(),
+        };
+        let length = file.as_ref().and_then(|file| file.metadata().ok()).map_or(recorded.len() as u64, |it| it.len());
+        LogBytes { length, file, recorded }
     }
 }
 
@@ -83,7 +105,7 @@ impl Store {
 }
 
 /// What a model was told of a tool's call that was not made again.
-fn taken(stand_in: &Effect, made: &EffectId) -> LogSection {
+pub(super) fn taken(stand_in: &Effect, made: &EffectId) -> LogSection {
     let result = match stand_in.answer() {
         Some(Answer::Exited(exited)) => exited.stdout.text.clone(),
         Some(Answer::Tool(Ok(value))) => value.to_string(),
@@ -92,7 +114,7 @@ fn taken(stand_in: &Effect, made: &EffectId) -> LogSection {
     LogSection::text(format!("not run again: the result of effect {made}"), result)
 }
 
-fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSection> {
+pub(super) fn sections_of(effect: &Effect, [stdout, stderr]: [PathBuf; 2]) -> Vec<LogSection> {
     let titled = |what: &str| prefix(effect).map_or_else(|| what.to_owned(), |prefix| format!("{prefix}, {what}"));
     let stream = |what: &str, file, recorded: Option<&str>| LogSection {
         file: Some(file),

@@ -25,7 +25,7 @@ pub struct Outline {
 #[serde(rename_all = "camelCase")]
 pub struct OutlineStep {
     pub task_id: TaskId,
-    /// Its id, with its item where the id has only a hash.
+    /// Its name, which has its item where its id has only a hash.
     pub label: String,
     /// What kind of task it is, in a few words.
     pub summary: String,
@@ -54,7 +54,7 @@ impl Outline {
             if shown_as[task.position()] == task {
                 step_of[task.position()] = Some(steps.len());
                 let (label, summary) = (
-                    label(definition),
+                    definition.name(),
                     summary(definition, plan.tasks.lister_of(task).map(|(_, it)| it), folded[task.position()]),
                 );
                 steps.push(OutlineStep {
@@ -71,10 +71,6 @@ impl Outline {
     pub fn needs<'a>(&'a self, step: &'a OutlineStep) -> impl Iterator<Item = &'a OutlineStep> {
         step.needs.iter().map(|need| &self.steps[*need])
     }
-}
-
-fn label(task: &Task) -> String {
-    task.origin.as_ref().map_or_else(|| task.id.to_string(), |origin| format!("{} [{}]", origin.parent, origin.label))
 }
 
 fn summary(task: &Task, listing: Option<&ItemList>, folded: usize) -> String {

@@ -1,6 +1,5 @@
 //! Gathers the facts that the repair planner needs, and commits a plan that still holds.
 
-use crate::engine::elsewhere;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +11,7 @@ use super::masking::Masking;
 use super::observations::Workspace;
 use super::owned::Owned;
 use super::store::Store;
-use crate::engine::{ProbeRequest, keep_artifact, now};
+use crate::engine::{ProbeRequest, elsewhere, keep_artifact, now};
 use crate::ledger::{Identity, LedgerError, Stamp};
 use crate::repair::{self, RepairOptions, RepairPlan, Situation, Timeline};
 use crate::run::guard::Elsewhere;
@@ -61,6 +60,7 @@ pub struct Repair {
     workspace: Workspace,
     timeline: Timeline,
     later: Vec<RunState>,
+    queue: Option<String>,
 }
 
 impl Store {
@@ -117,6 +117,7 @@ impl Store {
             workspace,
             timeline,
             later,
+            queue: None,
         })
     }
 
@@ -220,7 +221,18 @@ impl Store {
 
     /// Examines and plans again, and starts the repair only if that gives the very plan that the operator saw.
     pub fn commit_repair(&self, request: &RepairRequest, options: &RepairOptions, seen: Digest) -> Result<Owned> {
-        let repair = self.examine(request)?;
+        self.commit_queued(request, options, seen, None)
+    }
+
+    /// The same, under the lock `queue` if the workflow has none of its own.
+    pub(super) fn commit_queued(
+        &self,
+        request: &RepairRequest,
+        options: &RepairOptions,
+        seen: Digest,
+        queue: Option<String>,
+    ) -> Result<Owned> {
+        let repair = Repair { queue, ..self.examine(request)? };
         let plan = repair.plan(options)?;
         // A plan that is now blocked is refused for its block, which says more than that it is stale.
         if plan.plan_digest == seen || !plan.compatible { repair.commit(self, plan) } else { Err(stale_plan().into()) }
@@ -288,6 +300,7 @@ impl Repair {
             plan: self.target,
             opening: plan.opening,
             planned_at: Some(self.stamp),
+            queue: self.queue,
             note: Some(self.timeline.now().clone()),
             ends: (!self.ending.is_empty()).then_some((self.source, self.ending)),
         })

@@ -1,13 +1,12 @@
 //! The scheduler: starts what is due, carries on runs whose deadlines have passed, and has hooks told.
 
-use super::error::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
-use super::error::Error;
+use super::error::{Error, Result};
 use super::slots::Looked;
 use super::store::Store;
 use crate::ledger::RunLock;

@@ -1,12 +1,11 @@
 //! One look at one workflow's schedule: decides about the slots that have come due, and starts the next that may run.
 
-use super::error::Result;
 use std::path::Path;
 
 use jiff::ZonedDateTime;
 
 use super::command_line::shown_path;
-use super::error::Error;
+use super::error::{Error, Result};
 use super::lifecycle::Starting;
 use super::owned::Owned;
 use super::store::Store;

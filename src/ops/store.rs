@@ -258,12 +258,24 @@ impl Store {
         self.as_seen(self.ledger()?.children(run)?)
     }
 
+    /// The runs of this one's lineage that have not been deleted, oldest first.
+    pub fn lineage_of(&self, run: &RunId) -> Result<Vec<Summary>> {
+        let kept = self.ledger()?.lineage_of(run)?.into_iter().filter(|(_, is_deleted)| !is_deleted);
+        self.as_seen(kept.map(|(summary, _)| summary).collect())
+    }
+
+    /// Those of which only the mutations are left.
+    pub fn deleted_of_lineage(&self, run: &RunId) -> Result<Vec<RunId>> {
+        let deleted = self.ledger()?.lineage_of(run)?.into_iter().filter(|(_, is_deleted)| *is_deleted);
+        Ok(deleted.map(|(summary, _)| summary.id).collect())
+    }
+
     /// `None` if the run has been deleted.
     pub fn summary(&self, run: &RunId) -> Result<Option<Summary>> {
         Ok(self.as_seen(Vec::from_iter(self.ledger()?.summary(run)?))?.pop())
     }
 
-    fn as_seen(&self, mut runs: Vec<Summary>) -> Result<Vec<Summary>> {
+    pub(super) fn as_seen(&self, mut runs: Vec<Summary>) -> Result<Vec<Summary>> {
         for run in &mut runs {
             run.status = self.status(&run.id, run.status)?;
             if run.status == RunStatus::Interrupted {

@@ -7,15 +7,22 @@ use super::error::Result;
 use super::owned::Owned;
 use super::store::Store;
 use crate::engine::{changed_variables, look_again};
-use crate::ledger::RunLock;
+use crate::ledger::{NoteParts, RunLock};
 use crate::repair::CompensationPlan;
 use crate::run::rules::dependence::{Excuses, commands_of};
 use crate::run::rules::job::invocation;
 use crate::run::rules::readiness::yet_to_execute;
-use crate::run::{Call, Hint, Note, Refusal, RunId, RunState, Time};
+use crate::run::{Call, Hint, Note, Refusal, RunId, RunState, Signed, Time};
 use crate::workflow::schema::OnRunFailure;
 
 impl Store {
+    /// Each time that someone resumed the run and said that variables which had changed do not matter.
+    pub fn excused_on_resume(&self, run: &RunId) -> Result<Vec<(Time, Signed, BTreeSet<String>)>> {
+        let notes =
+            self.ledger()?.notes(&[run], NoteParts::WithoutFiles)?.into_iter().filter(|it| !it.unrelated.is_empty());
+        Ok(notes.filter_map(|it| Some((it.at, it.signed?, it.unrelated.into_values().flatten().collect()))).collect())
+    }
+
     /// The variables that the tasks which are still to run depend on, and that are not as the run's last owner had them.
     pub fn changed_for_resume(&self, state: &RunState, excuses: &mut Excuses) -> Result<BTreeSet<String>> {
         let may_undo = state.plan.compensation.on_failure == OnRunFailure::Automatic;

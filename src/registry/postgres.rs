@@ -1,14 +1,12 @@
 //! The registry as two PostgreSQL tables. Each call is one connection and one transaction.
 
-use super::access::Access;
-use super::access::Fault;
-use super::access::causes;
 use std::time::Duration;
 use std::{env, panic, thread};
 
 use tokio_postgres::{IsolationLevel, Transaction};
 use url::Url;
 
+use super::access::{Access, Fault, causes};
 use super::archive::{Amendment, Archive, ArchiveStore, Decide};
 use super::error::RegistryError;
 use super::location::Location;

@@ -10,8 +10,7 @@ use crate::run::rules::job::{lock_name, map_templates, render_arguments, render_
 use crate::run::rules::scope::TaskScope;
 use crate::run::{EffectId, EffectOutcome, History, Mutation, NextStep, Refusal, RunState};
 use crate::workflow::schema::{ApprovalMode, Asking, OnRunFailure, Safety};
-use crate::workflow::template::Reading;
-use crate::workflow::template::TemplateError;
+use crate::workflow::template::{Reading, TemplateError};
 use crate::workflow::{Ask, Command, Plan, Problem, Task, TaskId, TaskIx, Work, template};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Carries an agent's conversation into a new run, which goes on from its last committed turn.
 
-use super::timeline::Happened;
 use std::collections::BTreeSet;
 
 use super::compare::{Comparison, in_words};
 use super::draft::Draft;
 use super::options::Situation;
+use super::timeline::Happened;
 use crate::run::rules::job::resolve;
 use crate::run::{
     Answer, Call, Effect, EffectOutcome, Ending, Event, Failure, JournalPart, Remark, Request, RunState, Stop,

@@ -1,6 +1,5 @@
 //! The new run while it is being planned: its opening events, and what its workspace will hold.
 
-use crate::run::rules::signals;
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -9,7 +8,7 @@ use std::sync::Arc;
 use super::options::{RepairOptions, Situation};
 use super::orders::Orders;
 use crate::run::rules::job::RenderedWork;
-use crate::run::rules::patch;
+use crate::run::rules::{patch, signals};
 use crate::run::{Event, FileRecord, Files, Proposer, Revision, RunState, Survey};
 use crate::workflow::schema::Patch;
 use crate::workflow::{ItemList, TaskIx};

@@ -109,7 +109,7 @@ impl Examination<'_, '_> {
                 format!("{edits}; it runs if it is still listed")
             }
             (Work::List(_), ..) => "it runs if it is still listed".to_owned(),
-            _ => format!("it follows `{}`", tasks[need].id),
+            _ => format!("it follows `{}`", tasks[need].name()),
         }
     }
 

@@ -25,7 +25,7 @@ mod teardown;
 mod timeline;
 mod unproven;
 
-pub use compare::changes;
+pub use compare::{changes, differences};
 pub use compensation::{CompensationPlan, Undoing, plan_compensation};
 pub use left_behind::MOVED_AWAY;
 pub use options::{Observations, RepairOptions, Situation};

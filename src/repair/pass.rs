@@ -1,10 +1,10 @@
 //! One walk over the target, needs first, which records each task's fate and whatever stands in its way.
 
-use super::continuation;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use super::compare::Comparison;
+use super::continuation;
 use super::draft::Draft;
 use super::duplicates::{Objection, RepairGuard};
 use super::examine::{Examination, TaskDecision, awaits_only_its_list};

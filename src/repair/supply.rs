@@ -26,7 +26,7 @@ fn success(draft: &Draft<'_>, task: TaskIx, result: &Vouched) -> Result<Success,
     let (preview, plan) = (&draft.preview, &draft.preview.plan);
     let (definition, id) = (&plan.tasks[task], &plan.tasks[task].id);
     if let Some(need) = definition.needs.iter().find(|need| preview.task(**need).outcome().is_none()) {
-        let message = format!("`{id}` cannot be supplied, because `{}` runs again before it", plan.tasks[*need].id);
+        let message = format!("`{id}` cannot be supplied, because `{}` runs again before it", plan.tasks[*need].name());
         return Err(Refusal::input("invalid_supply", message, "supply that task too, or neither"));
     }
     let misfit = |hint: &'static str| {

@@ -1,7 +1,5 @@
 //! Holds each reused task against the files and variables that have changed since it ran.
 
-use crate::run::rules::listing::item_files;
-use crate::workflow::Command;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -12,10 +10,11 @@ use super::report::Fate;
 use super::timeline::{FileChange, Happened, Timeline, extension};
 use crate::run::rules::dependence::{CurrentFiles, commands_of, named_by, named_in_scripts, variables_of};
 use crate::run::rules::job::reads_of;
+use crate::run::rules::listing::item_files;
 use crate::run::{Note, RunState, Special, Time};
 use crate::workflow::paths::{PathSet, from_workspace};
 use crate::workflow::shell::Named;
-use crate::workflow::{Task, TaskId, TaskIx, Work};
+use crate::workflow::{Command, Task, TaskId, TaskIx, Work};
 
 /// A reason to doubt a result.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

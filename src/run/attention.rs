@@ -1,5 +1,6 @@
 //! What a run needs of a person, in one line.
 
+use super::cause::Cause;
 use super::facts::{ApprovalNo, Blocker, Effect, EffectId, NextStep, RunKind, RunStatus, StopCause, Subject};
 use super::state::{RunState, Wait};
 use super::{EffectNo, EffectStatus};
@@ -15,6 +16,8 @@ record! {
         /// The task to open on.
         pub task: Option<TaskId>,
         pub text: String,
+/// `None` if nothing else is like it.
+pub cause: Option<Cause>,
     }
 }
 
@@ -43,11 +46,13 @@ impl RunState {
             let task = effect.request.task;
             // An idempotent effect is in doubt for a moment while recovery looks at it.
             if self.status != RunStatus::Running || self.task(task).wait() == Some(Wait::Effect) {
-                return Some(self.doubt_about(task));
+                let cause = self.cause_of_doubt(self.uncertain.iter().copied(), self.uncertain.len());
+                return Some(self.doubt_about(task, cause));
             }
         }
         if let Some(asked) = self.open_approvals.first().and_then(|number| self.approval(*number)) {
-            return Some(self.about(Need::Review, asked.subject.task(), self.question(&asked.subject)));
+            let attention = self.about(Need::Review, asked.subject.task(), self.question(&asked.subject));
+            return Some(Attention { cause: self.cause_of_review(), ..attention });
         }
         match (self.status, self.failed.first()) {
             _ if self.header.kind == RunKind::Replay => None,
@@ -74,7 +79,8 @@ impl RunState {
                 let more = Some(self.failed.len() - 1)
                     .filter(|more| *more > 0)
                     .map(|more| format!(" (and {more} more failed)"));
-                Some(self.about(need, Some(*task), text + &more.unwrap_or_default()))
+                let cause = Some(self.cause_of_failure(*task, why));
+                Some(Attention { cause, ..self.about(need, Some(*task), text + &more.unwrap_or_default()) })
             }
             (RunStatus::Failed, None) => Some(self.about(Need::Repair, None, self.error.clone()?)),
             _ => None,
@@ -107,7 +113,13 @@ impl RunState {
     /// What it would need if its owner died at this moment.
     pub fn attention_if_interrupted(&self) -> Attention {
         match self.in_doubt(RunStatus::Interrupted).next() {
-            Some((_, effect)) => self.doubt_about(effect.request.task),
+            Some((_, effect)) => {
+                let is_cut_off = |it: &Effect| it.status_in(RunStatus::Interrupted) == EffectStatus::Uncertain;
+                let cut_off =
+                    self.in_flight.iter().filter(|number| self.effect(**number).is_some_and(is_cut_off)).count();
+                let effects = self.in_doubt(RunStatus::Interrupted).map(|(number, _)| number);
+                self.doubt_about(effect.request.task, self.cause_of_doubt(effects, self.uncertain.len() + cut_off))
+            }
             None => self.about(Need::Resume, None, "its owner died; nothing is in doubt".to_owned()),
         }
     }
@@ -193,15 +205,12 @@ impl RunState {
         }
     }
 
-    fn doubt_about(&self, task: TaskIx) -> Attention {
-        self.about(
-            Need::Reconcile,
-            Some(task),
-            format!("{} may or may not have happened", self.plan.tasks[task].name()),
-        )
+    fn doubt_about(&self, task: TaskIx, cause: Cause) -> Attention {
+        let text = format!("{} may or may not have happened", self.plan.tasks[task].name());
+        Attention { cause: Some(cause), ..self.about(Need::Reconcile, Some(task), text) }
     }
 
     fn about(&self, need: Need, task: Option<TaskIx>, text: String) -> Attention {
-        Attention { need, task: task.map(|task| self.plan.tasks[task].id.clone()), text }
+        Attention { need, task: task.map(|task| self.plan.tasks[task].id.clone()), text, cause: None }
     }
 }

@@ -15,8 +15,7 @@ use crate::run::Signal;
 use crate::run::facts::{Failure, Time};
 use crate::run::rules::signals;
 use crate::workflow::schema::{Data, FailureKind, Patch};
-use crate::workflow::{Digest, TaskIx};
-use crate::workflow::{Work, declared};
+use crate::workflow::{Digest, TaskIx, Work, declared};
 
 #[derive(Clone, Debug)]
 pub enum Decision {

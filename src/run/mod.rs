@@ -2,6 +2,7 @@
 
 mod alert;
 mod attention;
+mod cause;
 mod decide;
 mod decision;
 mod facts;
@@ -14,6 +15,7 @@ mod state;
 
 pub use self::alert::{Alert, Occasion};
 pub use self::attention::{Attention, Need};
+pub use self::cause::Cause;
 pub use self::decide::{
     AgentWord, Decided, Input, Machine, OtherClaims, OwnerAction, ProbeOrder, Probed, Surroundings, abandon, order,
 };

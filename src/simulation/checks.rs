@@ -4,8 +4,9 @@ use super::Checked;
 use super::world::SimulatedWorld;
 use crate::engine::now;
 use crate::ledger::Ledger;
-use crate::run::Wait;
-use crate::run::{Disposition, Event, Order, Outcome, Ruling, RunKind, RunState, RunStatus, SkipCause, Stage, Subject};
+use crate::run::{
+    Disposition, Event, Order, Outcome, Ruling, RunKind, RunState, RunStatus, SkipCause, Stage, Subject, Wait,
+};
 use crate::workflow::Work;
 use crate::workflow::schema::{Safety, Trigger};
 

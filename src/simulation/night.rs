@@ -1,6 +1,5 @@
 //! One seed's story: the owners of the runs, their commits, and their deaths.
 
-use crate::engine::now;
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use super::operator::{Honesty, Operator};
 use super::project::{Project, pick};
 use super::world::SimulatedWorld;
 use super::{Checked, checks};
-use crate::engine::{AutomaticCompensation, Committer, Occurrence};
+use crate::engine::{AutomaticCompensation, Committer, Occurrence, now};
 use crate::ledger::{Layout, Ledger, RunLock};
 use crate::ops::Store;
 use crate::run::{Answer, Ending, Event, Input, RunId, RunKind, RunState, RunStatus};

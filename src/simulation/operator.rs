@@ -1,7 +1,5 @@
 //! An operator who has not read the manual and tries everything, but who answers truthfully when omatui asks.
 
-use crate::workflow::WaitFor;
-use crate::workflow::Work;
 use std::collections::BTreeSet;
 
 use serde_json::json;
@@ -14,7 +12,7 @@ use crate::ops::{self, Claim, Error, Owned, RepairRequest, RepairTarget, Selecti
 use crate::repair::{RepairOptions, Undoing};
 use crate::run::{Remedy, RunId, RunKind, RunState, RunStatus, Subject};
 use crate::workflow::schema::FailureKind;
-use crate::workflow::{self, Digest, Given};
+use crate::workflow::{self, Digest, Given, WaitFor, Work};
 
 const REASON: &str = "simulated";
 
@@ -227,7 +225,8 @@ impl Operator {
             } else {
                 vec![Claim::NotApplied]
             };
-            let is_taken = claims.iter().any(|claim| self.store.reconcile(&effect, claim, REASON, None).is_ok());
+            let mut state = self.store.load(&effect.run).unwrap();
+let is_taken = claims.iter().any(|claim| self.store.reconcile(&mut state, effect.number, claim, REASON, None).is_ok());
             if is_taken && is_applied {
                 night.world.acknowledged(&effect);
             }

@@ -4,7 +4,6 @@
 //! onlooker would see: that a run was asked for, and that it has ended. An *errand* is what one `run` asks for, with
 //! every repair and compensation that follows from it.
 
-use super::project::pick;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::Checked;
+use super::project::pick;
 use crate::run::{
     Answer, Call, Captured, Chore, EffectId, Ending, Exited, Failure, Files, Message, Order, Recalled, Reply, RunId,
     ToolCall,

@@ -26,6 +26,11 @@ impl ApprovalView<'_> {
         if let Work::Ask(ask) = &self.run.state.plan.tasks[task].work { Some(&ask.fields) } else { None }
     }
 
+    /// Whether a yes has a tool that must not be used twice used once more.
+    pub fn repeats(&self) -> bool {
+        matches!(self.approval.subject, Subject::Effect { redoes: Some(_), .. })
+    }
+
     pub fn describe(&self) -> Description {
         let (mut it, state) = (Description::default(), self.run.state);
         match &self.approval.subject {
@@ -52,6 +57,7 @@ impl ApprovalView<'_> {
                 };
                 it.0.extend(redoes.as_ref().map(used).map(Statement::Warning));
                 if let Some(effect) = state.effect(*effect) {
+                    it.detail("Tool", Role::Text, effect.request.tool.as_ref());
                     it.call(&effect.request.call, Some(before.as_deref().unwrap_or_default()));
                 }
             }
@@ -76,6 +82,7 @@ impl ApprovalView<'_> {
                 it.heading(format!("The next round has {}", count(tasks.len(), "task")));
                 for task in tasks.iter().map(|task| &state.plan.tasks[*task]) {
                     it.heading(task.name());
+                    it.detail("Title", Role::Text, task.title.as_ref());
                     it.work(task);
                 }
             }
@@ -85,6 +92,10 @@ impl ApprovalView<'_> {
             }
             Subject::Patch { proposal: None, .. } => {}
         }
+        let title = self.approval.subject.task().and_then(|task| state.plan.tasks[task].title.clone());
+        let title = title.map(|title| Statement::Fact(Some("Title".to_owned()), vec![Phrase::Text(Role::Text, title)]));
+        let after_heading = usize::from(matches!(it.0.first(), Some(Statement::Heading(_))));
+        it.0.splice(after_heading..after_heading, title);
         if let Some(bound) = self.approval.subject.bound() {
             let spelled = |path: &String| if path.is_empty() { "the workspace".to_owned() } else { path.clone() };
             it.detail("Files", Role::Text, Some(some_of(bound.files.keys().map(spelled))));
@@ -115,7 +126,7 @@ impl ApprovalView<'_> {
         };
         json!({
             "id": self.id, "runId": self.id.run, "kind": subject.kind(), "question": self.question(),
-            "taskId": subject.task().map(id), "digest": self.approval.digest, "shown": shown, "bound": subject.bound(), "stale": stale,
+            "taskId": subject.task().map(id), "title": subject.task().and_then(|task| state.plan.tasks[task].title.as_ref()), "digest": self.approval.digest, "shown": shown, "bound": subject.bound(), "stale": stale,
             "requestedAt": self.approval.requested_at.to_string(),
         })
     }

@@ -19,6 +19,13 @@ impl Description {
             self.command(&it.program, &it.env, &it.cwd, &it.runs_on);
             return self.detail("Input", Role::Text, it.stdin.as_ref());
         }
+        if let Call::Mcp(call) = call {
+            self.fact("Call", Role::Command, &call.name);
+            return match call.arguments.as_object() {
+                Some(arguments) => self.values(arguments),
+                None => self.detail("Arguments", Role::Text, Some(as_text(&call.arguments))),
+            };
+        }
         self.fact("Call", Role::Command, call);
         match call {
             Call::File(FileCall { operation: FileOperation::Edit { old, new, all }, .. }) => {

@@ -1,9 +1,8 @@
 //! Facts in words, before anyone has laid them out.
 
-use serde::Deserialize;
-
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use serde::Deserialize;
 
 use crate::run::{Need, Time};
 
@@ -79,6 +78,13 @@ impl Description {
         self.say(Statement::Fact(Some(label.to_owned()), Vec::new())).then(role, text)
     }
 
+    /// Facts that share a label, which only the first bears.
+    pub fn listed<T>(&mut self, label: &str, items: impl IntoIterator<Item = T>, write: impl Fn(&mut Self, T)) {
+        for (place, item) in items.into_iter().enumerate() {
+            write(self.say(Statement::Fact(Some(if place == 0 { label } else { "" }.to_owned()), Vec::new())), item);
+        }
+    }
+
     /// A fact that is left out if there is nothing to say.
     pub fn detail(&mut self, label: &str, role: Role, text: Option<impl ToString>) {
         if let Some(text) = text.map(|text| text.to_string()).filter(|text| !text.is_empty()) {
@@ -103,6 +109,14 @@ impl Description {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+/// `4,980`.
+pub fn figure(number: usize) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", figure(number / 1000), number % 1000),
+    }
+}
+
 /// The first few of many names, and how many more there are.
 pub fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 12;
@@ -129,6 +143,11 @@ pub fn duration(millis: u64) -> String {
 pub fn local_time(at: Time) -> String {
     let at = Timestamp::from_millisecond(at.0).unwrap_or_default();
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+}
+
+/// `Dec 30 02:30`, in the user's zone.
+pub fn short_time(at: Time) -> String {
+    Timestamp::from(at).to_zoned_datetime(TimeZone::system()).strftime("%b %d %H:%M").to_string()
 }
 
 #[cfg(test)]

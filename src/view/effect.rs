@@ -19,6 +19,10 @@ impl EffectView<'_> {
         &self.run.state.plan.tasks[self.effect.request.task].id
     }
 
+    pub fn task_name(&self) -> String {
+        self.run.state.plan.tasks[self.effect.request.task].name()
+    }
+
     pub fn awaits_verdict(&self) -> bool {
         self.status == EffectStatus::Uncertain && self.effect.verdicts.is_empty()
     }

@@ -17,6 +17,8 @@ pub struct EventView {
     /// Such as `task_settled`.
     pub kind: String,
     pub task_id: Option<TaskId>,
+    #[serde(skip)]
+    pub task_name: Option<String>,
     pub effect_id: Option<EffectId>,
     pub message: String,
 }
@@ -34,6 +36,7 @@ impl EventView {
             at: *at,
             kind: kind.unwrap_or_default(),
             task_id: task.map(|task| state.plan.tasks.id_to_show(&state.plan.tasks[task])),
+            task_name: task.map(|task| state.plan.tasks.name_to_show(&state.plan.tasks[task])),
             effect_id: effect.map(|number| state.effect_id(number)),
             message: message(state, event),
         }
@@ -74,7 +77,7 @@ pub fn message(state: &RunState, event: &Event) -> String {
             format!("stopping: {} was rejected", state.approval_id(*it))
         }
         Event::StopRequested { cause: StopCause::Failure(task) } => {
-            format!("stopping: {} failed", state.plan.tasks[*task].id)
+            format!("stopping: {} failed", state.plan.tasks[*task].name())
         }
         Event::StopRequested { cause: StopCause::Refused(why) } => why.clone(),
         Event::TurnAwaited { holder } => {

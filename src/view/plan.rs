@@ -1,11 +1,14 @@
 //! A repair plan: what it would do, what has changed, and what to know before starting it.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::description::*;
-use crate::repair::{Block, Happened, RepairPlan, Savings};
+use super::fold_alike;
+use super::tally::Tally;
+use crate::repair::{Block, Happened, PlannedTask, RepairPlan, Savings};
 use crate::run::Remedy;
-use crate::workflow::TaskId;
+use crate::workflow::{Task, TaskId, Tasks};
 
 /// Past this many changed tasks, the rest are only named.
 const MOST_DIFFS: usize = 50;
@@ -35,11 +38,40 @@ impl<'a> PlanView<'a> {
         format!("The {} of run {} {verdict}", self.0.preview.header.kind, self.0.source_run_id)
     }
 
-    /// A task's id, with its item if it is one.
     pub fn name(self, id: &TaskId) -> String {
         let tasks = &self.0.preview.plan.tasks;
-        let item = tasks.find(id.as_str()).and_then(|task| tasks[task].as_item());
-        item.map_or_else(|| id.to_string(), |origin| format!("{id} [{}]", origin.label))
+        tasks.find(id.as_str()).map_or_else(|| id.to_string(), |task| tasks[task].name())
+    }
+
+    /// Its name, unless that would not be read as this task alone.
+    pub fn name_to_type(self, id: &TaskId) -> String {
+        let (name, tasks) = (self.name(id), &self.0.preview.plan.tasks);
+        let place = |task: &'a Task| task.origin.as_ref().map(|origin| (&origin.parent, &origin.label));
+        let own = tasks.find(id.as_str()).and_then(|task| place(&tasks[task]));
+        let namesakes = tasks.iter().filter(|(_, task)| place(task) == own).count();
+        if namesakes == 1 && !name.contains(['=', '*', '?']) { name } else { id.to_string() }
+    }
+
+    /// A sentence of the planner's, which knows tasks by their ids, with their names instead.
+    pub fn in_names(self, text: impl ToString) -> String {
+        Self::in_names_of(&self.0.preview.plan.tasks, text)
+    }
+
+    pub fn in_names_of(tasks: &Tasks, text: impl ToString) -> String {
+        let is_of_an_id = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_');
+        let name = |piece: &str| {
+            let (word, after) = piece.split_at(piece.trim_end_matches(|letter| !is_of_an_id(letter)).len());
+            tasks.find(word).map_or(piece.to_owned(), |task| tasks[task].name() + after)
+        };
+        text.to_string().split_inclusive(|letter| !is_of_an_id(letter)).map(name).collect()
+    }
+
+    pub fn warnings(self) -> Vec<String> {
+        fold_alike(self.0.warnings.iter().map(|warning| self.in_names(warning)))
+    }
+
+    pub fn tally(self, ids: &[TaskId]) -> Tally {
+        Tally::of_ids(&self.0.preview.plan.tasks, ids)
     }
 
     /// Empty if it saves nothing.
@@ -56,12 +88,26 @@ impl<'a> PlanView<'a> {
     pub fn changes(self) -> Description {
         let (mut it, Self(plan)) = (Description::default(), self);
         it.changes("Inputs", &plan.changed_inputs);
-        for task in plan.tasks.iter().filter(|task| !task.changes.is_empty()).take(MOST_DIFFS) {
-            it.changes(self.name(&task.task_id), &task.changes);
+        let (tasks, mut alike) = (&plan.preview.plan.tasks, IndexMap::<_, Vec<&PlannedTask>>::new());
+        for planned in plan.tasks.iter().filter(|task| !task.changes.is_empty()) {
+            let step =
+                tasks.find(planned.task_id.as_str()).map(|task| tasks.step(&tasks[task])).ok_or(&planned.task_id);
+            alike
+                .entry((step, Vec::from_iter(planned.changes.iter().map(|it| (&it.part, &it.before, &it.after)))))
+                .or_default()
+                .push(planned);
         }
+        for planned in alike.values().take(MOST_DIFFS) {
+            let names = Tally::of_ids(tasks, planned.iter().map(|it| &it.task_id));
+            it.changes(
+                if names.is_empty() { self.name(&planned[0].task_id) } else { names.to_string() },
+                &planned[0].changes,
+            );
+        }
+        let rest = alike.values().skip(MOST_DIFFS).flatten().map(|it| &it.task_id);
         it.heading("");
-        it.detail("Changed too", Role::Text, plan.changed_tasks.get(MOST_DIFFS..).map(some_of));
-        it.detail("New", Role::Text, Some(some_of(&plan.new_tasks)));
+        it.detail("Changed too", Role::Text, Some(Tally::of_ids(tasks, rest)));
+        it.detail("New", Role::Text, Some(self.tally(&plan.new_tasks)));
         it.detail("Removed", Role::Text, Some(some_of(&plan.removed_tasks)));
         it
     }
@@ -89,7 +135,7 @@ impl<'a> PlanView<'a> {
             Role::Warning,
             unproven.is_unseen.then_some("omatui could not look through the workspace, which is too large"),
         );
-        it.fact("Tasks", Role::Text, some_of(unproven.tasks.iter().map(|task| self.short_name(task))));
+        it.fact("Tasks", Role::Text, self.tally(&unproven.tasks));
         it
     }
 
@@ -97,11 +143,6 @@ impl<'a> PlanView<'a> {
         let mut it = Description::default();
         it.changes("Changed files", self.0.unproven.as_ref().map_or(&[], |it| &it.diffs));
         it
-    }
-
-    fn short_name(self, id: &TaskId) -> String {
-        let tasks = &self.0.preview.plan.tasks;
-        tasks.find(id.as_str()).map_or_else(|| id.to_string(), |task| tasks[task].name())
     }
 
     /// What the plan takes on trust.
@@ -116,7 +157,7 @@ impl<'a> PlanView<'a> {
     }
 
     pub fn notes(self) -> impl Iterator<Item = String> {
-        let Self(RepairPlan { probes, warnings, restored_artifacts, .. }) = self;
+        let Self(RepairPlan { probes, restored_artifacts, .. }) = self;
         let probes = probes
             .iter()
             .map(|effect| format!("the probe of effect {effect} is asked first, and a clear answer settles it"));
@@ -124,15 +165,23 @@ impl<'a> PlanView<'a> {
         let lists = self.0.unknown_lists.iter().map(|task| {
             format!("the list of {task} is not yet known: items that are still listed and unchanged are reused, and new ones run")
         });
-        probes.chain(lists).chain(self.assumptions()).chain(warnings.iter().cloned()).chain(restored)
+        fold_alike(probes).into_iter().chain(lists).chain(self.assumptions()).chain(self.warnings()).chain(restored)
     }
 
-    /// What starting it would do.
-    pub fn work(self) -> Description {
+    /// What starting it would do. The mutations and the warnings come first.
+    pub fn work(self, warnings: Vec<String>) -> Description {
         let (mut it, Self(plan)) = (Description::default(), self);
-        let names = |tasks: &[TaskId]| if tasks.is_empty() { "none".to_owned() } else { some_of(tasks) };
-        it.fact("Reuses", Role::Reused, names(&plan.reused_tasks)).fact("Runs", Role::Fresh, names(&plan.rerun_tasks));
-        it.fact("Mutations", Role::Text, names(&plan.mutating_tasks)).detail("Saves", Role::Text, Some(self.savings()));
+        let or_none = |names: String| if names.is_empty() { "none".to_owned() } else { names };
+
+        let tasks = &plan.preview.plan.tasks;
+        it.mutations(
+            &plan.preview.plan,
+            plan.mutating_tasks.iter().filter_map(|id| Some(&tasks[tasks.find(id.as_str())?])),
+        );
+        it.0.extend(warnings.into_iter().map(Statement::Warning));
+        it.fact("Runs", Role::Fresh, or_none(self.tally(&plan.rerun_tasks).to_string()));
+        it.fact("Reuses", Role::Reused, or_none(self.tally(&plan.reused_tasks).to_string()));
+
         for (label, number, noun) in
             [("Asks", plan.estimated_approvals, "approval"), ("Models", plan.estimated_provider_tasks, "task")]
         {

@@ -1,7 +1,5 @@
 //! A run as an onlooker sees it.
 
-use super::waits::signal_json;
-use crate::run::{Approval, ApprovalNo};
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -10,16 +8,15 @@ use super::approval::ApprovalView;
 use super::description::*;
 use super::effect::EffectView;
 use super::task::TaskView;
+use super::waits::signal_json;
 use crate::ledger::Summary;
-use crate::ops;
-use crate::ops::{Store, now};
-use crate::run::rules::budget;
-use crate::run::rules::budget::Meter;
+use crate::ops::{self, Store, now};
+use crate::run::rules::budget::{self, Meter};
 use crate::run::{
-    Answer, Call, Disposition, Effect, EffectNo, Ending, Header, NextStep, Ruling, RunKind, RunState, RunStatus,
-    Subject, Time, Usage,
+    Answer, Approval, ApprovalNo, Call, Disposition, Effect, EffectNo, Ending, Header, NextStep, Ruling, RunKind,
+    RunState, RunStatus, Subject, Time, Usage,
 };
-use crate::workflow::{Digest, Task, TaskIx};
+use crate::workflow::{Digest, TaskIx};
 
 #[derive(Clone, Copy)]
 pub struct RunView<'a> {
@@ -94,7 +91,12 @@ impl<'a> RunView<'a> {
             // A command that exited with an error wants correcting, and the repair asks its probe.
             let has_erred = effect.request.probe.is_some() && matches!(effect.ending(), Some(Ending::Answered(_)));
             let is_repairable = has_erred && status != RunStatus::Running && !is_undoing;
-            return if is_repairable { repair } else { NextStep::InspectEffect { effect: state.effect_id(number) } };
+            let are_many = effect.request.probe.is_some() && state.in_doubt(status).nth(1).is_some();
+            return match (is_repairable, are_many) {
+                (true, _) => repair,
+                (_, true) => NextStep::Settle { run },
+                _ => NextStep::InspectEffect { effect: state.effect_id(number) },
+            };
         }
         if let Some((_, effect)) = state.awaited_elsewhere().find(|(_, effect)| store.is_in_doubt(effect)) {
             return NextStep::InspectEffect { effect: effect.clone() };
@@ -153,11 +155,14 @@ impl<'a> RunView<'a> {
             if let (Subject::Patch { trigger, .. }, Some((Ruling::Rejected, signed))) =
                 (&asked.subject, &asked.decision)
             {
-                it.heading(format!("No patch for {}", self.task(*trigger).definition.id));
+                it.heading(format!("No patch for {}", self.task(*trigger).definition.name()));
                 it.line(Role::Text, format!("rejected by {signed}"));
             }
         }
-        for TaskView { definition: Task { id, .. }, state, .. } in self.tasks() {
+        for TaskView { definition, state, .. } in
+            self.tasks().filter(|it| it.state.ladder.is_some() || !it.state.patch_problems.is_empty())
+        {
+            let id = definition.name();
             it.patch_problems(format!("No patch for {id}"), &state.patch_problems);
             state.ladder.iter().for_each(|ladder| it.ladder(format!("Recovery of {id}"), ladder));
         }
@@ -246,6 +251,6 @@ pub fn spending(usage: &Usage) -> String {
     format!("{} tokens ({} in, {} out){cost}", usage.total_tokens(), usage.input_tokens, usage.output_tokens)
 }
 
-fn dollars(microusd: u64) -> String {
+pub(super) fn dollars(microusd: u64) -> String {
     format!("${:.*}", if microusd < 1_000_000 { 4 } else { 2 }, microusd as f64 / 1e6)
 }

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::description::*;
-use super::run::{RunView, spending};
+use super::run::{RunView, dollars, spending};
 use crate::ledger::Summary;
 use crate::ops::now;
 use crate::run::rules::signals::signal_for;
 use crate::run::{
-    Approval, Blocker, Disposition, Need, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage,
+    Approval, Blocker, Call, Disposition, Need, Outcome, Provenance, Revision, RunState, RunStatus, SkipCause, Stage,
     Subject, TaskRun, TaskStatus, Wait,
 };
 use crate::workflow::{Digest, Task, TaskIx, Work, output_contract, parts};
@@ -28,23 +28,53 @@ impl TaskView<'_> {
     }
 
     /// For a table.
-    pub fn in_brief(self) -> String {
+    pub fn in_brief(self, culprits: &[Option<TaskIx>]) -> String {
         let Self { run: RunView { state, .. }, index: task, state: run, .. } = self;
         let notes = [
-            self.definition.origin.as_ref().map(|origin| origin.label.clone()),
             run.wait().map(|wait| format!("for {}", self.awaited().unwrap_or_else(|| wait.to_string()))),
             state.effects_of(task).find(|(_, it)| it.is_uncertain()).and_then(|(_, it)| Some(it.failure()?.message)),
             run.recovered_by.map(|number| format!("recovered by revision {number}")),
             run.failure().map(ToString::to_string),
-            run.superseded_by.map(|number| format!("superseded by revision {number}")).or_else(|| {
-                run.outcome().and_then(Outcome::skip_cause).map(|cause| cause.to_string().replace('_', " "))
-            }),
+            run.superseded_by
+                .map(|number| format!("superseded by revision {number}"))
+                .or_else(|| self.skipped_for(culprits)),
             run.added_by.map(|number| format!("added by revision {number}")),
             run.provenance.as_ref().filter(|it| it.run != state.header.id).map(|it| format!("from {}", it.run)),
             state.assignee(task).map(|agent| format!("agent {agent}")),
             (run.attempt > 1).then(|| format!("attempt {}", run.attempt)),
         ];
         notes.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+
+    /// Why it was skipped, in a few words. `culprits` are those of [`RunState::culprits`].
+    pub fn skipped_for(self, culprits: &[Option<TaskIx>]) -> Option<String> {
+        let tasks = &self.run.state.plan.tasks;
+        Some(match self.state.outcome()?.skip_cause()? {
+            SkipCause::Condition | SkipCause::Route | SkipCause::UpstreamSkipped => "not needed".to_owned(),
+            SkipCause::UpstreamFailed => culprits
+                .get(self.index.position())
+                .copied()
+                .flatten()
+                .map_or("blocked".to_owned(), |it| format!("blocked by {}", tasks.step(&tasks[it]))),
+            SkipCause::Superseded => "superseded".to_owned(),
+            SkipCause::Unlisted => "no longer listed".to_owned(),
+            SkipCause::TooManyFailures => "too many failed".to_owned(),
+            SkipCause::Drained => "run stopped".to_owned(),
+        })
+    }
+
+    /// For an agent: `turn 4 · file_edit · $0.02`.
+    pub fn agent_at_work(self) -> Option<String> {
+        let state = self.run.state;
+        let agent = state.assignee(self.index)?;
+        let turns = state.effects_of(self.index).filter(|(_, it)| matches!(it.request.call, Call::Model(_))).count();
+        let latest = state.effects_of(self.index).next_back().filter(|_| self.state.outcome().is_none());
+        let cost = self.state.usage.as_ref().map(|usage| {
+            usage.cost_microusd.map_or_else(|| format!("{} tok", figure(usage.total_tokens() as usize)), dollars)
+        });
+        let turn = if turns == 0 { agent.to_owned() } else { format!("turn {turns}") };
+        let parts = [Some(turn), latest.and_then(|(_, it)| it.request.tool.clone()), cost];
+        Some(Vec::from_iter(parts.into_iter().flatten()).join(" · "))
     }
 
     /// A few lines, the cause first.
@@ -252,7 +282,5 @@ impl TaskView<'_> {
 
 pub fn names(run: &RunState, tasks: impl IntoIterator<Item = TaskIx>) -> String {
     let tasks = tasks.into_iter().map(|task| &run.plan.tasks[task]).filter(|task| task.patterns.is_none());
-    some_of(
-        tasks.map(|task| if task.is_scaffold() { run.plan.tasks.id_to_show(task).to_string() } else { task.name() }),
-    )
+    some_of(tasks.map(|task| run.plan.tasks.name_to_show(task)))
 }

@@ -1,12 +1,11 @@
 //! What a task waits for, and who has answered or signalled.
 
-use crate::run::Signal;
 use serde_json::{Value, json};
 
 use super::description::{Description, Phrase, Role, duration, local_time};
 use super::task::TaskView;
 use crate::ops::now;
-use crate::run::{Approval, Blocker, LockHolder, Signed, Subject, Time, Wait};
+use crate::run::{Approval, Blocker, LockHolder, Signal, Signed, Subject, Time, Wait};
 
 impl Description {
     pub(super) fn answer(&mut self, asked: &Approval) {

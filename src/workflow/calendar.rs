@@ -1,13 +1,12 @@
 //! Zones, times as people type them, and the slots of a schedule.
 
-use super::problem::nearest;
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::problem::Problem;
+use super::problem::{Problem, nearest};
 use crate::workflow::schema::Schedule;
 
 /// `None` is the machine's zone.

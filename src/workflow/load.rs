@@ -1,6 +1,5 @@
 //! From a file on disk to a checked workflow.
 
-use super::compile::declarations;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
@@ -9,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::compile::compile;
+use super::compile::{compile, declarations};
 use super::declared::Declared;
 use super::diagnostic::{Diagnostics, Position};
 use super::dialect::Dialect;

@@ -15,8 +15,7 @@ use super::shell::Shell;
 use super::task::TaskId;
 use super::tasks::Tasks;
 use super::work::{Builtin, Command, Hook, ToolKind, Tools, Work};
-use crate::workflow::schema::AgentDefaults;
-use crate::workflow::schema::{HookName, Schedule};
+use crate::workflow::schema::{AgentDefaults, HookName, Schedule};
 
 record! {
     #[derive(Default)]

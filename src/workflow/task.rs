@@ -1,6 +1,5 @@
 //! A compiled task.
 
-use super::bindings::Bindings;
 use std::borrow::{Borrow, Cow};
 use std::num::{NonZeroU8, NonZeroU32};
 use std::sync::Arc;
@@ -9,6 +8,7 @@ use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::bindings::Bindings;
 use super::digest::Digest;
 use super::document::TextOr;
 use super::limits;
@@ -186,9 +186,13 @@ impl Task {
 
     /// For people. A child of an expansion goes by its item, which says more than its id.
     pub fn name(&self) -> String {
-        self.origin
-            .as_ref()
-            .map_or_else(|| self.id.to_string(), |origin| format!("{}[{}]", origin.parent, origin.label))
+        let Some(origin) = &self.origin else { return self.id.to_string() };
+        // The id of a parent that is itself an item holds a hash, where the identity holds the item.
+        let outer = origin.identity.iter().flat_map(|identity| identity.as_str().split("]#").skip(1));
+        match &origin.identity {
+            Some(identity) if outer.clone().any(|rest| rest.contains(['[', '-'])) => without_hashes(identity.as_str()),
+            _ => format!("{}[{}]", origin.parent, origin.label),
+        }
     }
 
     /// Its bindings, less its place in its fan-out.
@@ -220,4 +224,11 @@ impl Task {
     pub fn answers_to(&self, name: &str) -> bool {
         self.id.as_str() == name || self.origin.as_ref().is_some_and(|origin| origin.parent.as_str() == name)
     }
+}
+
+/// `deploy[eu]--migrate`, of `deploy[eu]#3f9a1c2b7d40--migrate`.
+fn without_hashes(identity: &str) -> String {
+    let mut parts = identity.split("]#");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |name, rest| name + "]" + rest.trim_start_matches(|it: char| it.is_ascii_hexdigit()))
 }

@@ -1,5 +1,6 @@
 //! The graph that a plan's tasks form.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Index;
 
@@ -168,6 +169,20 @@ impl Tasks {
         }
         let hash = task.identity().as_str().rsplit('#').next().unwrap_or_default();
         Written { item: outer.item + hash, ..outer }
+    }
+
+    /// What a task goes by when it is counted with its like: its id in the file.
+    pub fn step<'a>(&self, task: &'a Task) -> Cow<'a, str> {
+        match (&task.origin, task.as_item()) {
+            (None, _) => task.id.as_str().into(),
+            (_, Some(origin)) if !origin.parent.as_str().contains("--") => origin.parent.as_str().into(),
+            _ => self.written(task).id.into(),
+        }
+    }
+
+    /// As [`Task::name`], but that a scaffold goes by its fan-out.
+    pub fn name_to_show(&self, task: &Task) -> String {
+        if task.is_scaffold() { self.id_to_show(task).to_string() } else { task.name() }
     }
 
     /// What to call a task in a message. A pattern goes by its name in the file.

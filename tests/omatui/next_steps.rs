@@ -1,8 +1,8 @@
 //! No hint is a dead end: every kind of next step is met in an error, typed as it is given, and works.
 
-use crate::console::opening::{bare, open};
 use std::collections::BTreeSet;
 
+use crate::console::opening::{bare, open};
 use crate::operator::{HOLD, crash};
 use crate::support::{Reply, Sandbox};
 

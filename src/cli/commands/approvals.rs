@@ -1,37 +1,37 @@
 //! `approvals list`, `approve` and `reject`, and `signal` and `patch`.
 
-use super::drive;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::{drive, each};
 use crate::cli::args::{ApprovalArgs, ApprovalsCommand, Driving};
 use crate::cli::output::{CommandContext, Exit};
 use crate::ops::{Result, find_task};
-use crate::run::{NextStep, Ruling, Subject};
+use crate::run::{ApprovalId, Decision, NextStep, Ruling, RunState, Subject};
 use crate::view::{ApprovalView, RunView};
 use crate::workflow::Source;
 
 pub fn execute(cx: &CommandContext, command: ApprovalsCommand) -> Result<Exit> {
     let stops = matches!(command, ApprovalsCommand::Reject { stop: true, .. });
-    let (ruling, ApprovalArgs { id, reason }, inputs) = match command {
+    let (ruling, ApprovalArgs { ids, reason }, inputs) = match command {
         ApprovalsCommand::List { run } => return list(cx, run.as_deref()),
         ApprovalsCommand::Approve { approval, inputs } => (Ruling::Approved, approval, inputs),
         ApprovalsCommand::Reject { approval, .. } => (Ruling::Rejected, approval, Vec::new()),
     };
-    let (id, reason) = (cx.store.find_approval(&id)?, reason.as_deref());
-    let state = match ruling {
-        Ruling::Approved if inputs.is_empty() => cx.store.approve(&id, reason),
-        Ruling::Approved => cx.store.answer(&id, inputs.into_iter().collect(), reason),
-        _ if stops => cx.store.reject_and_stop(&id, reason),
-        _ => cx.store.reject(&id, reason),
-    }?;
-    let run = RunView::of(&cx.store, &state)?;
-    let data = json!({ "id": id, "runId": id.run, "decision": ruling, "state": run.status });
-    cx.report("ApprovalDecision", data, |page| {
-        page.line(format_args!("{id} is {ruling}."));
-        page.next_for(run);
-    })
+    let find = |name: &str| cx.store.find_approval(name).map(|id| (id.run.clone(), id));
+    let decide = |state: &mut RunState, id: &ApprovalId| {
+        let decision = match ruling {
+            Ruling::Approved if inputs.is_empty() => Decision::Approve(id.number),
+            Ruling::Approved => Decision::Answer(id.number, inputs.iter().cloned().collect()),
+            _ if stops => Decision::RejectAndStop(id.number),
+            _ => Decision::Reject(id.number),
+        };
+        cx.store.rule(state, &decision, reason.as_deref())?;
+        let status = cx.store.status(&id.run, state.status)?;
+        Ok((json!({ "id": id, "runId": id.run, "decision": ruling, "state": status }), format!("{id} is {ruling}.")))
+    };
+    each::decide(cx, "ApprovalDecision", &ids, find, decide, |page, run| page.next_for(run))
 }
 
 fn list(cx: &CommandContext, run: Option<&str>) -> Result<Exit> {

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::each;
 use crate::cli::args::{EffectsCommand, ReconcileArgs, UnrelatedArgs, VerdictArg};
 use crate::cli::output::{CommandContext, Exit};
 use crate::ops::{Claim, Liveness, ProbeAnswer, Result, find_task};
-use crate::run::{Effect, EffectId, NextStep, Refusal, Vouched};
+use crate::run::{Effect, EffectId, NextStep, Refusal, RunState, Vouched};
 use crate::view::{EffectView, RunView};
 use crate::workflow::Source;
 
@@ -19,6 +20,9 @@ pub fn execute(cx: &CommandContext, command: EffectsCommand) -> Result<Exit> {
         EffectsCommand::Kill { id } => {
             let id = cx.store.find_effect(&id)?;
             cx.store.kill_effect(&id).and_then(|()| inspect(cx, &id))
+        }
+        EffectsCommand::Settle { run, task, plan, changes } => {
+            super::settle::settle(cx, &run, task.as_deref(), plan, &changes.names())
         }
         EffectsCommand::Reconcile(args) => reconcile(cx, args),
     }
@@ -33,7 +37,7 @@ fn list(cx: &CommandContext, run: &str, task: Option<&str>) -> Result<Exit> {
     let verdicts: Value = effects.iter().flat_map(EffectView::verdicts).collect();
     let row = |it @ EffectView { effect: Effect { request, verdicts, .. }, .. }: &EffectView<'_>| {
         let verdict = verdicts.last().map(|(_, last)| last.verdict.to_string()).unwrap_or_default();
-        [&it.id as &dyn ToString, it.task(), &request.safety, &it.status, &verdict, &request.call]
+        [&it.id as &dyn ToString, &it.task_name(), &request.safety, &it.status, &verdict, &request.call]
             .map(ToString::to_string)
     };
     cx.report(
@@ -55,7 +59,7 @@ fn inspect(cx: &CommandContext, id: &EffectId) -> Result<Exit> {
     (data["request"], data["result"]) = (json!(request.call), json!(effect.answer().map(|it| it.whole(&*state.blobs))));
     (data["reconciliations"], data["alive"]) = (it.verdicts().collect(), (liveness != Liveness::Dead).into());
     cx.report("Effect", data, |page| {
-        page.heading(format_args!("Effect {id} of {}, attempt {}, is {}", it.task(), request.attempt, it.status));
+        page.heading(format_args!("Effect {id} of {}, attempt {}, is {}", it.task_name(), request.attempt, it.status));
         page.describe(&it.describe());
         let effect = id.clone();
         match liveness {
@@ -83,31 +87,39 @@ fn probe(cx: &CommandContext, id: &EffectId, changes: &UnrelatedArgs) -> Result<
 }
 
 fn reconcile(cx: &CommandContext, args: ReconcileArgs) -> Result<Exit> {
-    let id = cx.store.find_effect(&args.id)?;
-    let claim = match (args.status, &args.result_file, &args.compensation_effect) {
+    if args.ids.len() > 1 && (args.result_file.is_some() || args.compensation_effect.is_some()) {
+        let message = "--result-file and --compensation-effect are about one effect";
+        return Err(Refusal::input("usage", message, "give one id at a time with them").into());
+    }
+    let evidence = args.evidence_file.as_deref().map(Source::read).transpose()?.map(|source| source.text);
+    let find = |name: &str| cx.store.find_effect(name).map(|id| (id.run.clone(), id));
+    let decide = |state: &mut RunState, id: &EffectId| {
+        cx.store.reconcile(state, id.number, &claim(cx, &args, state, id)?, &args.reason, evidence.clone())?;
+        let run = RunView::of(&cx.store, state)?;
+        let verdict = state.effect(id.number).and_then(|effect| run.effect((id.number, effect)).verdicts().last());
+        Ok((verdict.unwrap_or_default(), format!("Recorded the verdict on effect {id}.")))
+    };
+    each::decide(cx, "Reconciliation", &args.ids, find, decide, |page, run @ RunView { state, .. }| {
+        if args.status == VerdictArg::NotApplied && state.uncertain.is_empty() && cx.store.is_outdated(state) {
+            page.line("The workflow file has changed since, and resuming would run the old command again.");
+            return page.next(NextStep::Repair { file: Some(state.header.file.clone()), run: state.header.id.clone() });
+        }
+        page.next_for(run);
+    })
+}
+
+fn claim(cx: &CommandContext, args: &ReconcileArgs, state: &RunState, id: &EffectId) -> Result<Claim> {
+    Ok(match (args.status, &args.result_file, &args.compensation_effect) {
         (VerdictArg::Applied, file, None) => {
-            let state = cx.store.load(&id.run)?;
-            let read = |file: &Path| Vouched::for_effect(&Source::read(file)?, &state, id.number);
+            let read = |file: &Path| Vouched::for_effect(&Source::read(file)?, state, id.number);
             Claim::Applied(file.as_deref().map(read).transpose()?)
         }
         (VerdictArg::NotApplied, None, None) => Claim::NotApplied,
         (VerdictArg::Compensated, None, Some(by)) => Claim::Compensated(cx.store.find_effect(by)?),
         _ => {
             let message = "only `applied` takes --result-file, and `compensated` alone needs --compensation-effect";
-            let hint = NextStep::Compensate { run: id.run, task: None }.within("{} undoes and records in one step");
-            return Err(Refusal::input("usage", message, hint).into());
+            let undo = NextStep::Compensate { run: id.run.clone(), task: None };
+            return Err(Refusal::input("usage", message, undo.within("{} undoes and records in one step")).into());
         }
-    };
-    let evidence = args.evidence_file.as_deref().map(Source::read).transpose()?.map(|source| source.text);
-    let state = cx.store.reconcile(&id, &claim, &args.reason, evidence)?;
-    let run = RunView::of(&cx.store, &state)?;
-    let verdict = state.effect(id.number).and_then(|effect| run.effect((id.number, effect)).verdicts().last());
-    cx.report("Reconciliation", verdict, |page| {
-        page.line(format_args!("Recorded the verdict on effect {id}."));
-        if claim == Claim::NotApplied && state.uncertain.is_empty() && cx.store.is_outdated(&state) {
-            page.line("The workflow file has changed since, and resuming would run the old command again.");
-            return page.next(NextStep::Repair { file: Some(state.header.file.clone()), run: id.run });
-        }
-        page.next_for(run);
     })
 }

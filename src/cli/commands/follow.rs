@@ -34,7 +34,7 @@ pub fn events(cx: &CommandContext, run: &str, follow: bool) -> Result<Exit> {
         let events = cx.store.events_after(&id, std::mem::replace(&mut seen, state.seq))?;
         views.extend(events.iter().take_while(|it| it.seq <= seen).map(|recorded| EventView::new(&state, recorded)));
         let line = |it: EventView| {
-            let task = it.task_id.map(|task| format!("{task}: ")).unwrap_or_default();
+            let task = it.task_name.map(|task| format!("{task}: ")).unwrap_or_default();
             format!(
                 "{:>5}  {:<24}  {:<18}  {task}{}",
                 it.seq,
@@ -74,7 +74,7 @@ pub fn logs(cx: &CommandContext, run: &str, task: &str, follow: bool) -> Result<
     let data = json!({ "runId": state.header.id, "taskId": id, "state": run.status(), "logs": logs });
     cx.report("Log", data, |_| {
         if printer.last.is_none() {
-            cx.out.note(format_args!("{id} is {}, and has printed nothing", run.status()));
+            cx.out.note(format_args!("{} is {}, and has printed nothing", state.plan.tasks[task].name(), run.status()));
         }
     })
 }

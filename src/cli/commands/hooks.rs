@@ -1,11 +1,10 @@
 //! `hooks list`, `retry` and `dismiss`.
 
-use crate::ops::Result;
 use serde_json::{Value, json};
 
 use crate::cli::args::HooksCommand;
 use crate::cli::output::{CommandContext, Exit};
-use crate::ops::Undelivered;
+use crate::ops::{Result, Undelivered};
 use crate::run::NextStep;
 use crate::view::{count, describe_failed_hook};
 

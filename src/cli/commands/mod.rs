@@ -4,21 +4,24 @@ mod approvals;
 mod artifacts;
 mod authoring;
 mod drive;
+mod each;
 mod effects;
 mod follow;
 mod hooks;
 mod inspect;
+mod look_back;
 mod open;
 mod policy;
 mod repair;
 mod run;
 mod schedule;
+mod settle;
 mod upkeep;
 
 use super::args::{AgainArgs, Verb};
 use super::output::{CommandContext, Exit};
-use crate::ops;
-use crate::ops::{Detail, Exactness, RepairTarget, Result, Starting, Stopping};
+use crate::cli::views::run::Rows;
+use crate::ops::{self, Detail, Exactness, RepairTarget, Result, Starting, Stopping};
 use crate::workflow::json_schema;
 
 pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
@@ -49,8 +52,11 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
             run::cancel(cx, &run, if kill { Stopping::Kill } else { Stopping::Drain }, reason.as_deref())
         }
         Verb::Own { run } => drive::own(cx, &run),
-        Verb::Runs { limit } => inspect::runs(cx, limit),
-        Verb::Inspect { run } => inspect::inspect(cx, &run),
+        Verb::Runs(args) => look_back::runs(cx, args),
+        Verb::Diff { before, after } => look_back::diff(cx, &before, after.as_deref()),
+        Verb::Note { run, text, task } => look_back::note(cx, &run, task.as_deref(), &text),
+        Verb::Report { run } => look_back::report(cx, &run),
+        Verb::Inspect { run, all } => inspect::inspect(cx, &run, Rows::all_if(all)),
         Verb::Logs { run, task, follow } => follow::logs(cx, &run, &task, follow),
         Verb::Events { run, follow } => follow::events(cx, &run, follow),
         Verb::Repair { file, run, repair } => repair::repair(cx, &run, RepairTarget::File(file), repair),
@@ -61,7 +67,7 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
         Verb::Fork { run, reason, driving, .. } => {
             drive::report(cx, cx.store.fork(&cx.store.find_run(&run)?, reason.as_deref())?, driving)
         }
-        Verb::Replay { run } => drive::outcome(cx, &cx.store.replay(&cx.store.find_run(&run)?)?, None),
+        Verb::Replay { run } => drive::outcome(cx, &cx.store.replay(&cx.store.find_run(&run)?)?, None, Rows::Folded),
         Verb::Compensate(args) => repair::compensate(cx, args),
         Verb::Effects(command) => effects::execute(cx, command),
         Verb::Approvals(command) => approvals::execute(cx, command),

@@ -1,7 +1,6 @@
 //! The commands that open the console. With no terminal they print the inbox, and the commands to go on with.
 
-use std::io;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anstream::ColorChoice;
@@ -9,17 +8,22 @@ use serde_json::{Value, json};
 
 use super::inspect;
 use crate::cli::output::{CommandContext, Exit};
-use crate::console;
-use crate::console::{Colour, Start};
+use crate::cli::views::run::Rows;
+use crate::console::{self, Colour, Start};
 use crate::ledger::LedgerError;
 use crate::ops::{InboxItem, Result};
 use crate::run::{NextStep, Refusal};
-use crate::view::RunView;
+use crate::view::{RunView, in_a_line};
 
 const INBOX_ITEMS: usize = 200;
 
 fn has_terminal(cx: &CommandContext) -> bool {
-    !cx.wants_json() && io::stdin().is_terminal() && io::stdout().is_terminal()
+    let is_there = !cx.wants_json() && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let is_dumb = is_there && std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if is_dumb {
+        cx.out.note("This terminal cannot show the console, since TERM is `dumb`. Every job also has a command.");
+    }
+    is_there && !is_dumb
 }
 
 pub fn home(cx: &CommandContext) -> Result<Exit> {
@@ -37,7 +41,7 @@ pub fn open(cx: &CommandContext, target: &str) -> Result<Exit> {
         let run = NextStep::Run { file: Some(file.to_owned()) };
         return Err(Refusal::input("no_terminal", "the console needs a terminal", run).into());
     }
-    inspect::inspect(cx, target)
+    inspect::inspect(cx, target, Rows::Folded)
 }
 
 pub fn demo(cx: &CommandContext, folder: Option<&Path>) -> Result<Exit> {
@@ -89,7 +93,7 @@ fn inbox(cx: &CommandContext, demo: Option<&Path>) -> Result<Exit> {
             page.line(format_args!("The demo is in {}.", folder.display()));
         }
         for (next, InboxItem { run, attention, .. }) in &items {
-            page.heading(format_args!("{} {} is {}: {}", run.name, run.id, run.status, attention.text));
+            page.heading(format_args!("{} {} is {}: {}", run.name, run.id, run.status, in_a_line(attention, 0)));
             page.quote(next);
         }
         if items.is_empty() {

@@ -56,7 +56,7 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         return Ok(if plan.compatible { Exit::Done } else { Exit::Held });
     }
     PlanView(&plan).assumptions().for_each(|assumption| cx.out.note(format_args!("note: {assumption}")));
-    for warning in &plan.warnings {
+    for warning in PlanView(&plan).warnings() {
         cx.out.note(format_args!("warning: {warning}"));
     }
     drive::report(cx, repair.commit(&cx.store, plan)?, args.driving)

@@ -7,11 +7,11 @@ use serde_json::json;
 use super::drive;
 use crate::cli::args::{Driving, Format, UnrelatedArgs, WorkflowArgs};
 use crate::cli::output::{CommandContext, Exit};
+use crate::cli::views::run::Rows;
 use crate::ops::{ForegoneRepair, Result, Signals, Starting, Stopping, named_slot, write_workflow};
 use crate::run::{NextStep, Refusal, RunStatus};
 use crate::view::{Description, RunView, count, some_of};
-use crate::workflow;
-use crate::workflow::{Digest, Given, Source, Workflow};
+use crate::workflow::{self, Digest, Given, Source, Workflow};
 
 pub fn load(cx: &CommandContext, args: &WorkflowArgs, is_scheduled: bool) -> Result<Workflow> {
     let values = args.inputs_file.as_deref().map(|file| Source::read(file)?.values()).transpose()?.unwrap_or_default();
@@ -64,8 +64,9 @@ pub fn resume(cx: &CommandContext, run: &str, changes: &UnrelatedArgs, driving: 
     if *run.id() == named || driving.detach {
         return drive::report(cx, run, driving);
     }
-    let undo = drive::watch(cx, run)?.state;
-    drive::outcome(cx, &cx.store.load(&named)?, Some(&undo))
+    let rows = Rows::all_if(driving.all);
+    let undo = drive::watch(cx, run, rows)?.state;
+    drive::outcome(cx, &cx.store.load(&named)?, Some(&undo), rows)
 }
 
 pub fn plan(cx: &CommandContext, goal: &str, team: &Path, write: Option<&Path>) -> Result<Exit> {
@@ -73,9 +74,9 @@ pub fn plan(cx: &CommandContext, goal: &str, team: &Path, write: Option<&Path>) 
         return Err(Refusal::input("cannot_write", format!("{} exists", file.display()), "name a new file").into());
     }
     let (run, coordination) = cx.store.coordinate(goal, team)?;
-    let state = drive::watch(cx, run)?.state;
+    let state = drive::watch(cx, run, Rows::Folded)?.state;
     if state.status != RunStatus::Succeeded {
-        return drive::outcome(cx, &state, None);
+        return drive::outcome(cx, &state, None, Rows::Folded);
     }
     let (text, warnings) = coordination.workflow(&state, write.unwrap_or(Path::new("plan.yaml")))?;
     for warning in &warnings {

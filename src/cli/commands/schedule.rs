@@ -1,17 +1,16 @@
 //! `scheduler` and `schedules`.
 
-use crate::ops::Result;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::thread;
 
+use serde_json::{Value, json};
+
 use crate::cli::output::{CommandContext, Exit};
-use crate::ops::{News, Scheduler, SlotRecord, coming_slots};
+use crate::ops::{News, Result, Scheduler, SlotRecord, coming_slots};
 use crate::run::{Ground, Time};
 use crate::view::local_time;
-use crate::workflow;
-use crate::workflow::Given;
-use serde_json::{Value, json};
+use crate::workflow::{self, Given};
 const PAST_SLOTS: usize = 10;
 
 pub fn scheduler(cx: &CommandContext, files: Vec<PathBuf>, once: bool) -> Result<Exit> {

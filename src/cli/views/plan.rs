@@ -39,7 +39,7 @@ pub fn plan(page: &mut Printout<'_>, view @ PlanView(plan): PlanView<'_>, typed:
     let is_listed = |it: &&PlannedTask| {
         short || matches!(it.disposition, Fate::Blocked | Fate::Supply) || roots.contains(&it.task_id)
     };
-    let row = |it: &PlannedTask| [view.name(&it.task_id), it.disposition.to_string(), it.reason.clone()];
+    let row = |it: &PlannedTask| [view.name(&it.task_id), it.disposition.to_string(), view.in_names(&it.reason)];
     page.table(["TASK", "PLAN", "WHY"], plan.tasks.iter().filter(is_listed).take(LISTED_TASKS).map(row));
     page.describe(&view.changes());
     let notes = Vec::from_iter(view.notes());
@@ -60,10 +60,14 @@ pub fn plan(page: &mut Printout<'_>, view @ PlanView(plan): PlanView<'_>, typed:
     }
     for block in view.other_blocks().take(LISTED_TASKS) {
         page.heading(format_args!("{} is blocked ({})", view.name(&block.task_id), block.rule));
-        page.quote(&block.message);
+        page.quote(view.in_names(&block.message));
         for remedy in &block.remedies {
             let how = flag(plan, remedy).or_else(|| command(store, plan, typed, remedy));
-            page.quote(format_args!("- {remedy}{}", how.map(|how| format!(": {how}")).unwrap_or_default()));
+            page.quote(format_args!(
+                "- {}{}",
+                view.in_names(remedy),
+                how.map(|how| format!(": {how}")).unwrap_or_default()
+            ));
         }
         if matches!(block.remedies[..], [Remedy::Compensate { .. }] | [Remedy::Compensate { .. }, Remedy::Waive { .. }])
         {
@@ -75,19 +79,20 @@ pub fn plan(page: &mut Printout<'_>, view @ PlanView(plan): PlanView<'_>, typed:
 
 fn flag(plan: &RepairPlan, remedy: &Remedy) -> Option<String> {
     let tasks = &plan.preview.plan.tasks;
+    let typed = |task: &TaskId| TextOr::Other(vec![PlanView(plan).name_to_type(task)]);
     let one_or_all = |flag: &str, task: &TaskId| {
         let origin = tasks.find(task.as_str()).and_then(|task| tasks[task].origin.as_ref());
         let all = origin.map(|origin| format!(", or {flag} {} for all of it", origin.parent));
-        Some(format!("{flag} {task}{}", all.unwrap_or_default()))
+        Some(format!("{flag} {}{}", typed(task), all.unwrap_or_default()))
     };
     match remedy {
-        Remedy::AddRoot { task } => Some(format!("--from {task}")),
+        Remedy::AddRoot { task } => Some(format!("--from {}", typed(task))),
         Remedy::RestartSuccessful => Some("--restart-successful".to_owned()),
         Remedy::Waive { task } => one_or_all("--waive", task),
-        Remedy::Supply { task } => Some(format!("--supply {task}=FILE")),
+        Remedy::Supply { task } => Some(format!("--supply {}=FILE", typed(task))),
         Remedy::Repeat { task } => one_or_all("--repeat", task),
         Remedy::Continue { task } => one_or_all("--continue", task),
-        Remedy::Keep { task } => Some(format!("--keep {task}")),
+        Remedy::Keep { task } => Some(format!("--keep {}", typed(task))),
         Remedy::Forget { name } => Some(format!("--waive {name}")),
         Remedy::Again => Some("--again --reason TEXT".to_owned()),
         _ => None,

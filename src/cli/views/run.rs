@@ -1,13 +1,30 @@
 //! A run and its tasks, for people.
 
+use indexmap::IndexMap;
+
 use crate::cli::page::Printout;
-use crate::run::{Counts, Disposition, Outcome, RunState, SkipCause, TaskStatus};
-use crate::view::{RunView, TaskView, duration};
+use crate::run::{Counts, Disposition, NextStep, Outcome, RunState, TaskStatus};
+use crate::view::{RunView, TaskView, count, duration, figure, times};
 use crate::workflow::template::as_text;
 
-/// Past this many tasks, the table that ends a run lists only those that went wrong.
-const LISTED_TASKS: usize = 40;
+/// Up to this many tasks have a row each.
+pub const LISTED_TASKS: usize = 40;
+/// The rows of a table that is folded, which with the rest of the page fit a screen of 24.
+const FOLDED_ROWS: usize = 8;
 const STDERR_LINES: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rows {
+    /// In a large run, tasks that stand alike share a row.
+    Folded,
+    All,
+}
+
+impl Rows {
+    pub fn all_if(all: bool) -> Self {
+        if all { Self::All } else { Self::Folded }
+    }
+}
 
 pub fn headline(page: &mut Printout<'_>, run @ RunView { state, status }: RunView<'_>) {
     let ((title, source), Counts { succeeded, total, reused, .. }) = (run.title(), state.counts);
@@ -16,22 +33,9 @@ pub fn headline(page: &mut Printout<'_>, run @ RunView { state, status }: RunVie
     page.line(format_args!("{succeeded} of {total} tasks succeeded{reused}, in {}", duration(run.millis())));
 }
 
-/// The table that ends a run.
-pub fn summary(page: &mut Printout<'_>, run: RunView<'_>) {
-    let all = run.state.counts.total as usize <= LISTED_TASKS;
-    let is_notable = |task: &TaskView<'_>| {
-        let has_vanished = task.state.outcome().and_then(Outcome::skip_cause) == Some(SkipCause::Unlisted);
-        all || has_vanished
-            || matches!(task.state.status(), TaskStatus::Failed | TaskStatus::Waiting | TaskStatus::Cancelled)
-    };
-    let mut listed = run.tasks().filter(is_notable).take(LISTED_TASKS).peekable();
-    if listed.peek().is_some() {
-        tasks(page, listed);
-    }
-    ending(page, run.state);
-}
-
-pub fn tasks<'a>(page: &mut Printout<'_>, tasks: impl Iterator<Item = TaskView<'a>>) {
+pub fn tasks(page: &mut Printout<'_>, run: RunView<'_>, rows: Rows) {
+    const HEAD: [&str; 5] = ["TASK", "STATE", "HOW", "TIME", "DETAIL"];
+    let culprits = run.state.culprits();
     let row = |task @ TaskView { definition, state, .. }: TaskView<'_>| {
         let how = match state.disposition() {
             Disposition::Executed if state.attempt == 0 => String::new(),
@@ -39,9 +43,54 @@ pub fn tasks<'a>(page: &mut Printout<'_>, tasks: impl Iterator<Item = TaskView<'
             other => other.to_string(),
         };
         let took = state.ended_at.and(task.millis()).map(duration).unwrap_or_default();
-        [definition.id.to_string(), state.status().to_string(), how, took, task.in_brief()]
+        [definition.name(), state.status().to_string(), how, took, task.in_brief(&culprits)]
     };
-    page.table(["TASK", "STATE", "HOW", "TIME", "DETAIL"], tasks.map(row));
+    if rows == Rows::All || run.state.counts.total as usize <= LISTED_TASKS {
+        return page.table(HEAD, run.tasks().map(row));
+    }
+    let folds = folds(run);
+    let folded = |fold: &Vec<TaskView<'_>>| {
+        let [name, state, how, took, detail] = row(fold[0]);
+        let step = |task: &TaskView<'_>| run.state.plan.tasks.step(task.definition).into_owned();
+        let label = match fold.len() {
+            1 => return [name, state, how, took, detail],
+            many if fold.iter().all(|task| step(task) == step(&fold[0])) => times(&step(&fold[0]), many),
+            many => format!("{name} and {} more", figure(many - 1)),
+        };
+        [label, state, how, String::new(), if is_trouble(fold[0]) { format!("{name}: {detail}") } else { detail }]
+    };
+    page.table(HEAD, folds.iter().take(FOLDED_ROWS).map(folded));
+    let hidden: usize = folds.iter().skip(FOLDED_ROWS).map(Vec::len).sum();
+    let more = if hidden > 0 { format!("and {}; ", count(hidden, "more task")) } else { String::new() };
+    let every = page.store.command_for(&NextStep::Inspect { run: run.state.header.id.clone() }).arg("--all");
+    page.line(format_args!("{more}`{every}` has a row for each task"));
+}
+
+fn is_trouble(task: TaskView<'_>) -> bool {
+    matches!(task.state.status(), TaskStatus::Failed | TaskStatus::Waiting | TaskStatus::Cancelled)
+}
+
+/// The tasks that stand alike, by their step if that makes few enough rows. If some must go, trouble stays.
+fn folds(run: RunView<'_>) -> Vec<Vec<TaskView<'_>>> {
+    let fold_by = |keeps_step: &dyn Fn(TaskView<'_>) -> bool| {
+        let mut folds = IndexMap::<_, Vec<_>>::new();
+        for task @ TaskView { definition, state, .. } in run.tasks() {
+            let step = keeps_step(task).then(|| (run.state.plan.tasks.step(definition), definition.origin.is_some()));
+            let cause = state.failure().map(|failure| run.state.likeness(task.index, failure));
+            let skipped = state.outcome().and_then(Outcome::skip_cause).map(|cause| cause as u8);
+            let standing =
+                (state.status() as u8, state.disposition() as u8, state.wait().map(|wait| wait as u8), skipped);
+            folds.entry((step, standing, cause)).or_default().push(task);
+        }
+        Vec::from_iter(folds.into_values())
+    };
+    let tries: [&dyn Fn(TaskView<'_>) -> bool; 2] =
+        [&|_| true, &|task| task.definition.origin.is_some() || is_trouble(task)];
+    tries.into_iter().map(fold_by).find(|folds| folds.len() <= FOLDED_ROWS).unwrap_or_else(|| {
+        let mut folds = fold_by(&|_| false);
+        folds.sort_by_key(|fold| !is_trouble(fold[0]));
+        folds
+    })
 }
 
 /// Why it failed, what it waits for, or what it gave.

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::console::describe::badges;
 use crate::console::keys::{Action, Group, Key, Keymap, Offers};
-use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, visible};
 use crate::console::shell::Notice;
 use crate::console::widget::{Pager, Sheet};
 
@@ -15,7 +15,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, pager: &mut Pager, offers: &Off
     canvas.clear(area);
     let inside = canvas.panel(area, "Keys on this screen", Focus::Here);
     let sheet = sheet(canvas.keys, offers);
-    pager.draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
+    pager.draw(canvas, inside.inner(Margin::new(1, 0)), &sheet);
     canvas.footnote(area, pager.position());
 }
 
@@ -39,7 +39,7 @@ fn sheet(keymap: &Keymap, offers: &Offers) -> Sheet {
     }
     sheet.heading("States");
     for (badge, meaning) in badges::LEGEND {
-        sheet.item(badge.full() + " ".repeat(12 - badge.word.len()), Words::from(*meaning));
+        sheet.item(badge.full() + " ".repeat(17_usize.saturating_sub(badge.word.width())), Words::from(*meaning));
     }
     sheet
 }
@@ -70,6 +70,11 @@ pub fn draw_hints(canvas: &mut Canvas<'_>, row: Rect, offers: &Offers, is_usable
     canvas.put_targets(row, gap, hints);
 }
 
+pub fn is_boxed(notice: &Notice, body: Rect) -> bool {
+    let (Notice::Done(text) | Notice::Refused(text) | Notice::Failed(text)) = notice;
+    text.contains('\n') || visible(text).width() + 6 > body.width.into()
+}
+
 /// A short notice goes on the row above the hints, and a long one in a box over the foot of the screen.
 pub fn draw_notice(canvas: &mut Canvas<'_>, body: Rect, notice: &Notice) {
     let (glyph, role, text) = match notice {
@@ -79,7 +84,7 @@ pub fn draw_notice(canvas: &mut Canvas<'_>, body: Rect, notice: &Notice) {
     };
     let line = role.say(format!(" {glyph}{text} "));
     let last_row = Rect { y: body.bottom() - 1, height: 1, ..body }.inner(Margin::new(1, 0));
-    if !text.contains('\n') && canvas.width(&line) <= last_row.width {
+    if !is_boxed(notice, body) {
         canvas.clear(Rect { width: canvas.width(&line), ..last_row });
         canvas.put(last_row, &line);
         return;
@@ -91,7 +96,7 @@ pub fn draw_notice(canvas: &mut Canvas<'_>, body: Rect, notice: &Notice) {
     sheet.text(role, text);
     canvas.clear(area);
     let inside = canvas.panel(area, role.say(glyph.trim_end()), Focus::Here);
-    Pager::default().draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
+    Pager::default().draw(canvas, inside.inner(Margin::new(1, 0)), &sheet);
 }
 
 #[cfg(test)]

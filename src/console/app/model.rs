@@ -51,6 +51,8 @@ pub struct Model {
     targets: Vec<(Rect, ClickTarget)>,
     errands: Vec<(ScreenId, Errand)>,
     is_dirty: bool,
+    /// The last frame showed nothing but that it was too small, so keys would act blindly.
+    is_too_small: bool,
 }
 
 impl Model {
@@ -66,6 +68,7 @@ impl Model {
             targets: Vec::new(),
             errands: Vec::new(),
             is_dirty: true,
+            is_too_small: false,
         }
     }
 
@@ -78,7 +81,8 @@ impl Model {
             ModelMessage::Notice(notice) => self.say(notice),
             ModelMessage::Drawn => {}
         }
-        while !self.stack.top().screen.is_loading()
+        while !self.typed_ahead.is_empty()
+            && !self.stack.top().screen.is_loading()
             && let Some(event) = self.typed_ahead.pop_front()
         {
             self.handle(&event);
@@ -99,19 +103,24 @@ impl Model {
         frame.set_style(area, self.theme.style(Role::Text));
         self.is_dirty = false;
         self.targets.clear();
-        if area.width < SMALLEST.width || area.height < SMALLEST.height {
+        self.is_too_small = area.width < SMALLEST.width || area.height < SMALLEST.height;
+        if self.is_too_small {
+            self.typed_ahead.clear();
             let text = format!("Too small: omatui needs {SMALLEST}, and this is {}.", area.as_size());
             Paragraph::new(text).wrap(Wrap { trim: true }).render(area, &mut frame);
             return frame;
         }
-        let (offers, usable) = (self.screen_offers(), self.offers());
-        let is_typing = self.field().is_some();
-        let mut canvas =
-            Canvas { frame: &mut frame, theme: &self.theme, keys: &self.keys, targets: &mut self.targets, now };
         let [body, mut foot] = Layout::vertical([Fill(1), Length(1)]).areas(area);
+        let is_covered =
+            self.overlay.is_some() || self.notice.as_ref().is_some_and(|(notice, _)| help::is_boxed(notice, body));
+        let (theme, keys, targets) = (&self.theme, &self.keys, &mut self.targets);
         if let Some(screen) = self.stack.get(self.stack.top().id) {
-            screen.draw(&mut canvas, body);
+            screen.draw(&mut Canvas { frame: &mut frame, theme, keys, targets, now, is_covered }, body);
         }
+        // What is on offer depends on what has been drawn.
+        let (offers, usable, is_typing) = (self.screen_offers(), self.offers(), self.field().is_some());
+        let (theme, keys, targets) = (&self.theme, &self.keys, &mut self.targets);
+        let mut canvas = Canvas { frame: &mut frame, theme, keys, targets, now, is_covered: false };
         if self.overlay.is_some() {
             canvas.targets.clear();
         }
@@ -177,7 +186,7 @@ impl Model {
         if is_way_out {
             self.typed_ahead.clear();
             self.handle(&event);
-        } else {
+        } else if !self.is_too_small {
             self.typed_ahead.push_back(event);
         }
     }
@@ -189,7 +198,7 @@ impl Model {
                 Some(Overlay::Palette(palette)) => palette.typed(),
                 Some(Overlay::Search(field)) => {
                     let text = field.text().to_owned();
-                    self.with_top(|screen, _| screen.filter(&text));
+                    self.with_top(|screen, commands| screen.filter(&text, commands));
                 }
                 _ => self.with_top(|screen, commands| screen.typed(commands)),
             }
@@ -325,6 +334,9 @@ impl Model {
                 ScreenCommand::Open(route) => self.stack.open(route),
                 ScreenCommand::Close => self.stack.close(id),
                 ScreenCommand::Say(notice) => self.say(notice),
+                ScreenCommand::Decided => {
+                    self.stack.ids().into_iter().for_each(|id| self.with(id, |screen, _| screen.decided()))
+                }
                 ScreenCommand::SkipFrame => {}
             }
         }

@@ -8,14 +8,17 @@ use crate::view::{EffectView, TaskView};
 pub const PENDING: Badge = Badge::new("○", "pending", Role::Pending);
 pub const RUNNING: Badge = Badge::new("●", "running", Role::Running);
 pub const DONE: Badge = Badge::new("✓", "done", Role::Succeeded);
-pub const REUSED: Badge = Badge::new("✓", "reused", Role::Reused);
-pub const FRESH: Badge = Badge::new("✓", "fresh", Role::Fresh);
-pub const TO_RUN: Badge = Badge { glyph: PENDING.glyph, ..FRESH };
-pub const SUPPLIED: Badge = Badge::new("✓", "supplied", Role::Supplied);
-pub const REPLAYED: Badge = Badge::new("✓", "replayed", Role::Supplied);
+pub const REUSED: Badge = Badge::new("✓", "done · reused", Role::Reused);
+pub const TO_REUSE: Badge = Badge { word: "reused", ..REUSED };
+pub const FRESH: Badge = Badge::new("✓", "done · fresh", Role::Fresh);
+const RUNNING_FRESH: Badge = Badge { word: "running · fresh", ..RUNNING };
+const PENDING_FRESH: Badge = Badge { word: "pending · fresh", ..PENDING };
+pub const TO_RUN: Badge = Badge::new("○", "to run", Role::Fresh);
+pub const SUPPLIED: Badge = Badge::new("✓", "done · supplied", Role::Supplied);
+pub const REPLAYED: Badge = Badge::new("✓", "done · replayed", Role::Supplied);
 pub const FAILED: Badge = Badge::new("✗", "failed", Role::Failed);
 pub const WAITING: Badge = Badge::new("◆", "waiting", Role::Waiting);
-pub const UNCERTAIN: Badge = Badge::new("?", "uncertain", Role::Waiting);
+pub const UNCERTAIN: Badge = Badge::new("?", "in doubt", Role::Waiting);
 pub const INTERRUPTED: Badge = Badge::new("▲", "cut off", Role::Waiting);
 pub const SKIPPED: Badge = Badge::new("◌", "skipped", Role::Muted);
 pub const CANCELLED: Badge = Badge::new("■", "cancelled", Role::Muted);
@@ -28,13 +31,13 @@ pub const RETARGETED: Badge = Badge::new("→", "retargeted", Role::Warning);
 pub const LEGEND: &[(Badge, &str)] = &[
     (DONE, "it ran and succeeded"),
     (REUSED, "its result comes from an earlier run; nothing ran"),
-    (FRESH, "a repair runs it anew; its glyph says how far it is"),
+    (FRESH, "a repair has run it anew"),
     (SUPPLIED, "a person did it by hand and gave the result"),
     (FAILED, "with →r1, a revision of the plan replaced it"),
     (WAITING, "for a person, a signal, a time, a lock, a probe or a retry"),
     (UNCERTAIN, "its effect may or may not have happened"),
     (INTERRUPTED, "it was running when the run's process died"),
-    (SKIPPED, "it was not wanted, or something that it needs failed"),
+    (SKIPPED, "it was not needed, or is blocked by a failure"),
     (SUPERSEDED, "a revision of the plan took it out"),
 ];
 
@@ -60,15 +63,15 @@ pub fn of_need(need: Need) -> Badge {
 }
 
 pub fn of_task(TaskView { run, state: task, .. }: TaskView<'_>) -> Badge {
-    let own = |badge: Badge| if run.state.header.kind.mends() { Badge { glyph: badge.glyph, ..FRESH } } else { badge };
+    let own = |plain, fresh| if run.state.header.kind.mends() { fresh } else { plain };
     match (task.status(), task.wait()) {
-        (TaskStatus::Pending, _) => own(PENDING),
+        (TaskStatus::Pending, _) => own(PENDING, PENDING_FRESH),
         (TaskStatus::Running, _) if run.status == RunStatus::Interrupted => INTERRUPTED,
-        (TaskStatus::Running, _) => own(RUNNING),
+        (TaskStatus::Running, _) => own(RUNNING, RUNNING_FRESH),
         (TaskStatus::Waiting, Some(Wait::Effect)) => UNCERTAIN,
         (TaskStatus::Waiting, _) => WAITING,
         (TaskStatus::Succeeded, _) => match task.disposition() {
-            Disposition::Executed => own(DONE),
+            Disposition::Executed => own(DONE, FRESH),
             Disposition::Reused => REUSED,
             Disposition::Supplied => SUPPLIED,
             Disposition::Replayed => REPLAYED,

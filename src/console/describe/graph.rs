@@ -6,7 +6,8 @@ use super::badges;
 use crate::console::graph::{GraphLayout, GraphNode, NodeMark, Period, Shape};
 use crate::run::{RunState, RunStatus, Wait};
 use crate::view::{RunView, TaskView};
-use crate::workflow::{Task, TaskIx, Tasks};
+use crate::workflow::template::as_text;
+use crate::workflow::{Task, TaskIx, Tasks, Work};
 
 /// Lays out a plan's tasks, and after them any that a patch would add. It takes time on a large plan.
 pub fn layout(tasks: &Tasks, added: &[Task]) -> Arc<GraphLayout> {
@@ -25,14 +26,33 @@ pub fn layout_of(tasks: &Tasks, added: &[Task], is_shown: impl Fn(TaskIx) -> boo
             name: task.name(),
             needs: needs.into_iter().filter_map(node_of).collect(),
             parent: task.origin.as_ref().and_then(|origin| node_of(tasks.find(origin.parent.as_str())?)),
+            about: about(task),
+            is_agent: matches!(task.work, Work::Agent(_)),
         }
     };
     Arc::new(GraphLayout::new(Shape::new(shown.iter().map(node).collect())).of_positions(positions))
 }
 
+fn about(task: &Task) -> String {
+    const LONGEST: usize = 200;
+    let text = task.title.clone().unwrap_or_else(|| match &task.work {
+        Work::Command(command) => command.in_brief(),
+        Work::Agent(ask) => as_text(&ask.prompt),
+        Work::Ask(ask) => ask.message.clone(),
+        Work::Wait(wait) => format!("waits for {wait}"),
+        _ => String::new(),
+    });
+    text.lines().next().unwrap_or_default().chars().take(LONGEST).collect()
+}
+
 /// One for each task of the plan, by its position.
 pub fn marks(run: RunView<'_>) -> Vec<NodeMark> {
+    let culprits = if run.state.counts.skipped > 0 { run.state.culprits() } else { Vec::new() };
     let mark = |view @ TaskView { state: task, .. }: TaskView<'_>| {
+        let in_doubt =
+            || run.state.effects_of(view.index).next_back()?.1.failure().filter(|_| task.wait() == Some(Wait::Effect));
+        let trouble = task.failure().cloned().or_else(in_doubt).map(|failure| failure.message.replace('\n', " "));
+        let awaited = || task.wait().and_then(|_| view.awaited()).map(|what| format!("for {what}"));
         let badge = badges::of_task(view);
         let needs_a_person =
             matches!(task.wait(), Some(Wait::Answer | Wait::Approval | Wait::Effect | Wait::Patch | Wait::Signal));
@@ -43,6 +63,8 @@ pub fn marks(run: RunView<'_>) -> Vec<NodeMark> {
             stands_out: task.is_unrecovered() || needs_a_person || badge == badges::INTERRUPTED,
             period: task.started_at.map(|start| Period { start: start.0, end: end.map(|end| end.0) }),
             recovered_by: task.recovered_by,
+            reason: view.skipped_for(&culprits).map(Into::into),
+            detail: view.agent_at_work().or(trouble).or_else(awaited).map(Into::into),
         }
     };
     run.state.tasks().map(|(task, ..)| mark(run.task(task))).collect()
@@ -61,9 +83,9 @@ pub fn marks_at(view @ RunView { state: run, .. }: RunView<'_>, revision: usize)
     for ((_, _, task), mark) in run.tasks().zip(&mut marks) {
         mark.recovered_by.take_if(|number| *number as usize > revision);
         if task.superseded_by.is_some_and(|number| number as usize > revision) {
-            mark.badge = badges::PENDING;
+            (mark.badge, mark.reason) = (badges::PENDING, None);
         } else if task.added_by.is_some_and(|number| number as usize == revision) {
-            mark.badge = badges::ADDED;
+            (mark.badge, mark.reason) = (badges::ADDED, None);
         }
     }
     let made = revision.checked_sub(1).and_then(|index| run.revisions.get(index));

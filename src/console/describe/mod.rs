@@ -2,4 +2,5 @@
 
 pub mod badges;
 pub mod graph;
+pub mod progress;
 pub mod sheets;

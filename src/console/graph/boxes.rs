@@ -2,12 +2,16 @@
 
 use std::collections::HashMap;
 
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Position, Rect};
+use ratatui::prelude::Widget;
+use ratatui::widgets::{Block, BorderType};
 
-use super::layout::{Label, Picture, WORD_WIDTH};
+use super::layout::{Label, NodeStyle, Picture};
 use super::scene::Scene;
 use super::strokes::{Highlight, Stroke};
-use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone};
+use crate::console::look::{Canvas, ClickTarget, Role, Zone};
+use crate::view::duration;
 
 /// The diagram's cell that is at the pane's top left corner.
 #[derive(Debug, Default)]
@@ -16,14 +20,14 @@ pub struct Window(Position);
 impl Window {
     /// Returns arrows for the directions in which there is more to see.
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, picture: &Picture) -> String {
-        let diagram = picture.diagram(area.width);
+        let (style, diagram) = picture.diagram(area.as_size());
         let selected = scene.selected.and_then(|spot| picture.node_of(spot)).unwrap_or(0);
         let focus = diagram.nodes[selected];
         self.0.x = follow(self.0.x, (focus.left(), focus.right()), area.width, diagram.size.width);
         self.0.y = follow(self.0.y, (focus.top(), focus.bottom()), area.height, diagram.size.height);
         let window = Rect::from((self.0, area.as_size()));
         let left = area.x + area.width.saturating_sub(diagram.size.width) / 2;
-        let top = area.y + u16::from(diagram.size.height + 2 <= area.height);
+        let top = area.y + area.height.saturating_sub(diagram.size.height) / 3;
         let on_screen = |part: Rect| Rect { x: part.x - window.x + left, y: part.y - window.y + top, ..part };
 
         let highlight = Highlight { unit: selected, ancestry: picture.shape.ancestry(selected) };
@@ -38,30 +42,26 @@ impl Window {
         }
 
         for (node, place) in diagram.nodes.iter().enumerate().filter(|(_, place)| place.intersects(window)) {
-            let is_flat = place.height == 1;
-            let (name, word) = texts(scene, picture, node);
-            let name_width = canvas.width(&name).min(place.width - 1 - if is_flat { WORD_WIDTH + 1 } else { 0 });
-            let word_width = canvas.width(&word).min(if is_flat { WORD_WIDTH } else { place.width - 1 });
-            // The first cell is kept for the selection's marker.
-            let centred = |width: u16| place.x + (place.width - width).div_ceil(2);
-            let name_at =
-                Rect::new(centred(name_width + if is_flat { word_width + 1 } else { 0 }), place.y, name_width, 1);
-            let word_x = if is_flat { name_at.right() + 1 } else { centred(word_width) };
-            let marker = (node == selected).then(|| (Rect::new(name_at.x - 1, place.y, 1, 1), Role::Focus.say("▸")));
-            let parts = [(name_at, name), (Rect::new(word_x, place.bottom() - 1, word_width, 1), word)];
-            for (part, words) in parts.into_iter().chain(marker) {
-                // Text that starts left of the window is left out, since its end alone would mislead.
-                if window.contains(part.as_position()) {
-                    canvas.put(on_screen(part.intersection(window)), &words);
-                }
-            }
-            if node == selected && window.contains(name_at.as_position()) {
-                let lit = on_screen(name_at.intersection(window));
-                canvas.select(lit, Rect { x: lit.x + 2, width: lit.width.saturating_sub(2), ..lit });
+            // A node that starts left of the window is left out, since the ends of its lines would mislead.
+            if place.x >= window.x {
+                let rows = place.rows().enumerate().filter(|(_, row)| row.intersects(window));
+                let rows = Vec::from_iter(rows.map(|(number, row)| (number, on_screen(row.intersection(window)))));
+                NodeDrawing { scene, picture, node, style: *style, is_selected: node == selected }.draw(canvas, &rows);
             }
             canvas.target(on_screen(place.intersection(window)), ClickTarget::Pick(Zone::Graph, node));
         }
 
+        for edge in diagram.edges.iter().filter(|_| *style != NodeStyle::Bare) {
+            let (Some((first, _)), Some((last, _))) = (edge.cells.first(), edge.cells.last()) else { continue };
+            for (x, y, joint) in
+                [(first.x, diagram.nodes[edge.from].bottom() - 1, "┬"), (last.x, diagram.nodes[edge.to].y, "┴")]
+            {
+                canvas
+                    .frame
+                    .cell_mut(on_screen(Rect::new(x, y, 1, 1)).as_position())
+                    .map(|cell| cell.set_symbol(joint));
+            }
+        }
         let beyond = [
             ('←', window.x > 0),
             ('↑', window.y > 0),
@@ -72,12 +72,50 @@ impl Window {
     }
 }
 
-fn texts(scene: &Scene, picture: &Picture, node: usize) -> (Words, Words) {
-    match picture.labels[node] {
-        Label::More(count) => (Role::Muted.say("…"), Role::Muted.say(format!("{count} more"))),
-        Label::Spot(spot) => {
-            let caption = scene.caption(spot);
-            (caption.badge.glyph() + " " + scene.name(spot, &picture.shape.nodes[node].name), caption.word)
+struct NodeDrawing<'a> {
+    scene: &'a Scene,
+    picture: &'a Picture,
+    node: usize,
+    style: NodeStyle,
+    is_selected: bool,
+}
+
+impl NodeDrawing<'_> {
+    /// `rows` are those of the node that are in view, each with its number. A box is only ever drawn whole.
+    fn draw(&self, canvas: &mut Canvas<'_>, rows: &[(usize, Rect)]) {
+        let spot = if let Label::Spot(spot) = self.picture.labels[self.node] { Some(spot) } else { None };
+        let caption = spot.map(|spot| self.scene.caption(spot));
+        let is_boxed = self.style != NodeStyle::Bare;
+        if let Some(whole) = rows.iter().map(|(_, row)| *row).reduce(Rect::union).filter(|_| is_boxed) {
+            let is_notable = |role: &Role| matches!(role, Role::Failed | Role::Waiting | Role::Running);
+            let role = caption.as_ref().map(|it| it.badge.role).filter(is_notable).unwrap_or(Role::Edge);
+            let block = Block::bordered().border_type(BorderType::Rounded);
+            block
+                .border_style(canvas.theme.style(if self.is_selected { Role::Focus } else { role }))
+                .render(whole, canvas.frame);
+        }
+        for (number, row) in rows.iter().take(rows.len() - usize::from(is_boxed)).skip(is_boxed.into()) {
+            let row = if is_boxed { row.inner(Margin::new(1, 0)) } else { *row };
+            let [marker, text, _] = Layout::horizontal([Length(1), Fill(1), Length(is_boxed.into())]).areas(row);
+            match (number - usize::from(is_boxed), spot.zip(caption.as_ref()), self.picture.labels[self.node]) {
+                (0, Some((spot, caption)), _) => {
+                    let time = caption.period.map(|period| Role::Muted.say(duration(period.millis(canvas.now))));
+                    let left = canvas.put_right(text, &time.unwrap_or_default());
+                    let [glyph, name] = Layout::horizontal([Length(2), Fill(1)]).areas(left);
+                    canvas.put(glyph, &caption.badge.glyph());
+                    let name =
+                        canvas.put(name, &self.scene.name(spot, &self.picture.shape.nodes[self.node].name, name.width));
+                    canvas.paint(name, Role::Strong);
+                    if self.is_selected {
+                        canvas.put(marker, &Role::Focus.say("▸"));
+                        canvas.select(row, name);
+                    }
+                }
+                (0, _, Label::More(count)) => _ = canvas.put(text, &Role::Muted.say(format!("… {count} more"))),
+                (1, Some((_, caption)), _) => _ = canvas.put(text, &caption.word),
+                (_, Some((_, caption)), _) => _ = canvas.put(text, &caption.detail),
+                _ => {}
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use super::strokes::{DOWN, LEFT, RIGHT, UP};
 use crate::console::keys::Action;
 
 /// An edge that comes down within this many columns of its task's middle goes straight in, with no kink.
-const NEAR_ENOUGH: usize = 3;
+const NEAR_ENOUGH: usize = 6;
 
 #[derive(Debug)]
 pub struct Edge {
@@ -47,9 +47,15 @@ impl Diagram {
 
         let place =
             |id| layout.node_by_id(id).map(|at| Rect::new(at.x as u16, at.y as u16, at.width as u16, at.height as u16));
-        let nodes = (0..sizes.len()).map(place).collect::<Option<_>>()?;
+        let mut nodes: Vec<Rect> = (0..sizes.len()).map(place).collect::<Option<_>>()?;
         let edges = layout.edges().iter().map(|edge| Edge { from: edge.from_id, to: edge.to_id, cells: trace(edge) });
-        Some(Self::compact(nodes, edges.collect()))
+        let edges = Vec::from_iter(edges);
+        align_chains(&mut nodes, &edges, shape);
+        Some(Self::compact(nodes, edges))
+    }
+
+    pub fn fits(&self, room: Size) -> bool {
+        self.size.width <= room.width && self.size.height <= room.height
     }
 
     /// Takes out the margins, and the rows where edges only run straight on, but for one between two layers.
@@ -98,6 +104,26 @@ impl Diagram {
             (is_that_way && is_selectable(to)).then(|| (down.abs(), !is_joined(to), across.abs(), to))
         };
         (0..self.nodes.len()).filter_map(cost).min().map(|cost| cost.3)
+    }
+}
+
+/// Moves each node squarely under the need that a straight edge comes from, where nothing is in the way.
+fn align_chains(nodes: &mut [Rect], edges: &[Edge], shape: &Shape) {
+    for node in shape.order() {
+        let is_straight = |edge: &&Edge| edge.to == node && edge.cells.iter().all(|cell| cell.1 == UP | DOWN);
+        let needs = edges.iter().filter(is_straight).map(|edge| nodes[edge.from]);
+        let Some(need) = needs.max_by_key(|need| need.y) else { continue };
+        let moved = Rect { x: need.x, ..nodes[node] };
+        let is_met = |edge: &Edge| {
+            let end =
+                if edge.to == node { edge.cells.last() } else { edge.cells.first().filter(|_| edge.from == node) };
+            end.is_none_or(|(at, _)| moved.left() < at.x && at.x + 1 < moved.right())
+        };
+        let is_clear = nodes.iter().enumerate().all(|(other, place)| other == node || !place.intersects(moved))
+            && edges.iter().flat_map(|edge| &edge.cells).all(|(at, _)| !moved.contains(*at));
+        if is_clear && edges.iter().all(is_met) {
+            nodes[node] = moved;
+        }
     }
 }
 

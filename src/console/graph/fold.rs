@@ -106,6 +106,7 @@ fn quotient(tasks: &Shape, units: &[Unit]) -> Shape {
             name: if unit.head.is_some() { first.to_owned() } else { format!("{first}…") },
             needs,
             parent: None,
+            ..unit.head.map(|head| tasks.nodes[head].clone()).unwrap_or_default()
         }
     };
     Shape::new(units.iter().enumerate().map(node).collect())
@@ -116,7 +117,7 @@ mod tests {
     use super::*;
 
     fn node(name: impl ToString, needs: impl IntoIterator<Item = usize>) -> GraphNode {
-        GraphNode { name: name.to_string(), needs: needs.into_iter().collect(), parent: None }
+        GraphNode { name: name.to_string(), needs: needs.into_iter().collect(), ..GraphNode::default() }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use super::diagram::Diagram;
 use super::fold::{self, Unit};
 use super::rails::{self, Rail};
 use super::shape::{GraphNode, Shape};
+use crate::console::look::telling_places;
 
 /// Past either of these, the diagram shows only the selection's neighbourhood.
 const MOST_NODES: usize = 150;
@@ -14,9 +15,11 @@ const MOST_EDGES: usize = 400;
 /// How many needs, or dependents, a neighbourhood shows on each layer, and how many layers each way.
 const NEIGHBOURS: usize = 3;
 const RINGS: usize = 2;
-/// Room for the longest word of a state, so that a change of state moves nothing.
-pub const WORD_WIDTH: u16 = 10;
+/// Room for `running · fresh`, so that a change of state moves nothing.
+pub const WORD_WIDTH: u16 = 15;
+pub const TIME_WIDTH: u16 = 7;
 const LONGEST_NAME: usize = 24;
+const DETAIL_WIDTH: u16 = 28;
 
 /// Something that can be selected.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,21 +41,41 @@ pub enum Label {
 pub struct Picture {
     pub shape: Shape,
     pub labels: Vec<Label>,
-    /// With each node on one row, and then, narrower, with its word under its name.
-    diagrams: [Diagram; 2],
+    /// The largest first.
+    diagrams: [(NodeStyle, Diagram); 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NodeStyle {
+    /// A box, with a line on what the task does.
+    Card,
+    Box,
+    /// Its text alone.
+    Bare,
 }
 
 impl Picture {
     fn new(shape: Shape, labels: Vec<Label>) -> Option<Self> {
-        // The selection's marker, the glyph and a space come before the name.
-        let names = || shape.nodes.iter().map(|node| 3 + node.name.width().min(LONGEST_NAME) as u16);
-        let flat: Vec<Size> = names().map(|name| Size::new(name + 1 + WORD_WIDTH, 1)).collect();
-        let stacked: Vec<Size> = names().map(|name| Size::new(name.max(WORD_WIDTH + 1), 2)).collect();
-        Some(Self { diagrams: [Diagram::new(&shape, &flat)?, Diagram::new(&shape, &stacked)?], shape, labels })
+        let longest = shape.nodes.iter().map(|node| node.name.width().min(LONGEST_NAME) as u16).max().unwrap_or(0);
+        let has_agent = shape.nodes.iter().any(|node| node.is_agent);
+        // The glyph comes before the name, and the time after it. Nodes of one width make a chain a straight line.
+        let text = (2 + longest + 1 + TIME_WIDTH).max(WORD_WIDTH + 3).max(if has_agent { DETAIL_WIDTH } else { 0 });
+        let diagram = |style: NodeStyle| {
+            let size = |node: &GraphNode| match style {
+                NodeStyle::Card => Size::new((text.max(DETAIL_WIDTH) + 4) | 1, 5),
+                NodeStyle::Box => Size::new((text + 4) | 1, 4 + u16::from(node.is_agent)),
+                NodeStyle::Bare => Size::new((text + 1) | 1, 2 + u16::from(node.is_agent)),
+            };
+            Some((style, Diagram::new(&shape, &Vec::from_iter(shape.nodes.iter().map(size)))?))
+        };
+        let diagrams = [diagram(NodeStyle::Card)?, diagram(NodeStyle::Box)?, diagram(NodeStyle::Bare)?];
+        Some(Self { diagrams, shape, labels })
     }
 
-    pub fn diagram(&self, width: u16) -> &Diagram {
-        &self.diagrams[usize::from(self.diagrams[0].size.width > width)]
+    /// The largest that fits, or else the smallest.
+    pub fn diagram(&self, room: Size) -> &(NodeStyle, Diagram) {
+        let [.., smallest] = &self.diagrams;
+        self.diagrams.iter().find(|(_, diagram)| diagram.fits(room)).unwrap_or(smallest)
     }
 
     pub fn node_of(&self, spot: Spot) -> Option<usize> {
@@ -72,6 +95,8 @@ pub struct GraphLayout {
     pub(super) rails: Vec<Rail>,
     pub(super) lanes: usize,
     pub(super) longest_name: u16,
+    /// For each task, where its name begins to differ from the others.
+    pub(super) telling: Vec<usize>,
     pub(super) whole: Option<Picture>,
 }
 
@@ -85,6 +110,7 @@ impl GraphLayout {
             longest_name: tasks.nodes.iter().map(|node| node.name.width().min(2 * LONGEST_NAME)).max().unwrap_or(0)
                 as u16,
             whole: None,
+            telling: telling_places(&Vec::from_iter(tasks.nodes.iter().map(|node| node.name.as_str()))),
             positions: (0..tasks.nodes.len()).collect(),
             tasks,
             units,
@@ -145,9 +171,9 @@ impl GraphLayout {
             }
         }
         let node = |task: &usize| GraphNode {
-            name: self.tasks.nodes[*task].name.clone(),
             needs: (0..shown.len()).filter(|other| needs(*task).contains(&shown[*other])).collect(),
             parent: None,
+            ..self.tasks.nodes[*task].clone()
         };
         let mut nodes: Vec<GraphNode> = shown.iter().map(node).collect();
         let mut labels: Vec<Label> = shown.iter().map(|task| Label::Spot(Spot::Task(*task))).collect();

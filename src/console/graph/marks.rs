@@ -10,7 +10,7 @@ pub struct Period {
     pub end: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct NodeMark {
     pub badge: Badge,
     /// It stays in view when its fold is closed, and the key for the next problem stops at it.
@@ -18,11 +18,15 @@ pub struct NodeMark {
     pub period: Option<Period>,
     /// The revision of the plan that recovered this task's failure.
     pub recovered_by: Option<u32>,
+    /// Said in place of the badge's word: why it was skipped.
+    pub reason: Option<Box<str>>,
+    /// Its error, what it waits for, or how far its agent is.
+    pub detail: Option<Box<str>>,
 }
 
 impl From<Badge> for NodeMark {
     fn from(badge: Badge) -> Self {
-        Self { badge, stands_out: false, period: None, recovered_by: None }
+        Self { badge, stands_out: false, period: None, recovered_by: None, reason: None, detail: None }
     }
 }
 
@@ -34,9 +38,10 @@ impl Period {
 
 impl NodeMark {
     pub(super) fn word(&self) -> Words {
-        match self.recovered_by {
-            Some(revision) => self.badge.word() + Role::Muted.say(format!("→r{revision}")),
-            None => self.badge.word(),
+        match (self.recovered_by, &self.reason) {
+            (Some(revision), _) => self.badge.word() + Role::Muted.say(format!("→r{revision}")),
+            (_, Some(reason)) => self.badge.role.say(reason),
+            _ => self.badge.word(),
         }
     }
 
@@ -76,6 +81,11 @@ impl Tally {
 
     pub fn counts(&self) -> &[(Badge, usize)] {
         &self.counts
+    }
+
+    /// `3 failed, 1997 done`
+    pub fn in_words(&self) -> Words {
+        Words::join(self.counts.iter().map(|(badge, count)| badge.role.say(format!("{count} {}", badge.word))), ", ")
     }
 
     /// `3✗ 1997✓`

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Rect, Size};
 
 use super::boxes::Window;
 use super::layout::{GraphLayout, Label, Picture, Spot};
 use super::marks::NodeMark;
-use super::rows;
-use super::rows::Timeline;
+use super::rows::{self, Timeline};
 use super::scene::{Heading, Scene};
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Badge, Canvas, ClickTarget, Focus, Role, Words, Zone};
@@ -133,19 +132,27 @@ impl GraphPane {
         }
     }
 
-    /// The width of panel that shows the graph best, if it may have at most `most`.
-    pub fn width_wanted(&self, most: u16) -> u16 {
-        let inside = most.saturating_sub(2);
+    /// The width of panel that shows the graph best, if the panel may be as large as `most`.
+    pub fn width_wanted(&self, most: Size) -> u16 {
+        let inside = inside_of(most);
         match (self.view_at(inside), &self.scene.layout.whole) {
-            (View::Diagram, Some(whole)) if self.neighbourhood.is_none() => whole.diagram(inside).size.width + 4,
-            (View::Rails, _) => rows::rails_width(&self.scene) + 3,
-            _ => most,
+            (View::Diagram, Some(whole)) if self.neighbourhood.is_none() => whole.diagram(inside).1.size.width + 4,
+            (View::Rails, _) => rows::rails_width(&self.scene) + 4,
+            _ => most.width,
         }
-        .min(most)
+        .min(most.width)
+    }
+
+    /// How many rows it has, unless it would be a diagram in a panel of this size.
+    pub fn rows_at(&self, size: Size) -> Option<usize> {
+        match self.view_at(inside_of(size)) {
+            View::Diagram => None,
+            view => Some(self.scene.rows.len() + usize::from(view == View::Timeline)),
+        }
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, subtitle: Words, focus: Focus) {
-        let name = match self.view_at(area.width.saturating_sub(2)) {
+        let name = match self.view_at(inside_of(area.as_size())) {
             View::Diagram if self.neighbourhood.is_some() => "Neighbourhood",
             View::Diagram => "Graph",
             View::Rails => "Rails",
@@ -174,13 +181,13 @@ impl GraphPane {
     }
 
     fn view(&self) -> View {
-        self.view_at(self.inside.width)
+        self.view_at(self.inside.as_size())
     }
 
-    fn view_at(&self, width: u16) -> View {
+    fn view_at(&self, room: Size) -> View {
         let layout = &self.scene.layout;
         let is_small = layout.units.len() <= MOST_AT_A_GLANCE && layout.units.len() == layout.unit_of.len();
-        let fits = is_small && layout.whole.as_ref().is_some_and(|whole| whole.diagram(width).size.width <= width);
+        let fits = is_small && layout.whole.as_ref().is_some_and(|whole| whole.diagram(room).1.fits(room));
         self.chosen.unwrap_or(if fits || self.is_empty() { View::Diagram } else { View::Rails })
     }
 
@@ -208,7 +215,7 @@ impl GraphPane {
     fn step(&mut self, action: Action) {
         let neighbour = self.picture().zip(self.scene.selected).and_then(|(picture, spot)| {
             let is_selectable = |node: usize| matches!(picture.labels[node], Label::Spot(_));
-            picture.diagram(self.inside.width).neighbour(picture.node_of(spot)?, action, is_selectable)
+            picture.diagram(self.inside.as_size()).1.neighbour(picture.node_of(spot)?, action, is_selectable)
         });
         let way = match (neighbour, action) {
             (Some(node), _) => return self.click(node),
@@ -247,4 +254,8 @@ impl GraphPane {
             self.timeline = Timeline::new(&self.scene.layout.tasks, &self.scene.marks);
         }
     }
+}
+
+fn inside_of(panel: Size) -> Size {
+    Size::new(panel.width.saturating_sub(2), panel.height.saturating_sub(2))
 }

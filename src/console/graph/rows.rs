@@ -3,7 +3,7 @@
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::layout::{Spot, WORD_WIDTH};
+use super::layout::{Spot, TIME_WIDTH, WORD_WIDTH};
 use super::marks::{NodeMark, Period};
 use super::scene::{Scene, SceneRow};
 use super::shape::Shape;
@@ -11,22 +11,34 @@ use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone};
 use crate::console::widget::Scroll;
 use crate::view::duration;
 
-const TIME_WIDTH: u16 = 7;
 /// A fold adds its marker and its size to a name.
 const FOLD_WIDTH: u16 = 9;
 
-/// The width at which rails show everything.
+/// With less room than this, rails leave out each task's detail.
+const LEAST_DETAIL: u16 = 12;
+
+/// The width at which rails show all but the details.
 pub fn rails_width(scene: &Scene) -> u16 {
-    1 + 2 * scene.layout.lanes as u16 + name_width(scene) + 1 + word_width(scene) + 1 + TIME_WIDTH
+    1 + 2 * scene.layout.lanes as u16 + name_width(scene) + 2 + word_width(scene) + TIME_WIDTH
 }
 
 pub fn draw_rails(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, scroll: &mut Scroll) {
     let lanes = (2 * scene.layout.lanes as u16).min(area.width / 6 * 2);
-    let time = if area.width >= rails_width(scene) { TIME_WIDTH } else { 0 };
-    let name = name_width(scene).min(area.width.saturating_sub(2 + lanes + word_width(scene)).max(area.width / 3));
-    let columns = Layout::horizontal([Length(1), Length(lanes), Length(name), Length(1), Fill(1), Length(time)]);
+    let name = name_width(scene)
+        .min(area.width.saturating_sub(3 + lanes + word_width(scene) + TIME_WIDTH).max(area.width / 3));
+    let spare = area.width.saturating_sub(rails_width(scene) + 3);
+    let detail = if spare >= LEAST_DETAIL { spare } else { 0 };
+    let columns = Layout::horizontal([
+        Length(1),
+        Length(lanes),
+        Length(name),
+        Length(2),
+        Fill(1),
+        Length(1 + detail.min(1)),
+        Length(detail),
+    ]);
     for (index, place) in scroll.rows(area, scene.rows.len(), scene.selected_row()) {
-        let (row, [marker, lanes, name, _, word, time]) = (scene.rows[index], columns.areas(place));
+        let (row, [marker, lanes, name, _, standing, _, detail]) = (scene.rows[index], columns.areas(place));
         let (rail, caption) = (&scene.layout.rails[row.rail], scene.caption(row.spot));
         let strokes = if row.is_member { rail.strokes_below(&scene.highlight) } else { rail.strokes(&scene.highlight) };
         for (stroke, cell) in strokes.iter().zip(lanes.columns()) {
@@ -38,11 +50,12 @@ pub fn draw_rails(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, scroll: &m
             canvas.put(Rect { x, width: 1, ..lanes }, &caption.badge.glyph());
         }
         let glyph = if row.is_member { Words::from("  ") + caption.badge.glyph() + " " } else { Words::default() };
-        let name = canvas.put(name, &(glyph + title(scene, row)));
+        let room = name.width.saturating_sub(canvas.width(&glyph));
+        let name = canvas.put(name, &(glyph + title(scene, row, room)));
+        let time = caption.period.map(|period| Role::Muted.say(duration(period.millis(canvas.now))));
+        let word = time.map_or(standing, |time| canvas.put_right(standing, &time));
         canvas.put(word, &caption.word);
-        if let Some(period) = caption.period {
-            canvas.put_right(time, &Role::Muted.say(duration(period.millis(canvas.now))));
-        }
+        canvas.put(detail, &caption.detail);
         finish_row(canvas, scene, index, [place, marker, name]);
     }
 }
@@ -59,7 +72,10 @@ pub fn draw_timeline(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, timelin
         let caption = scene.caption(row.spot);
         let indent = if row.is_member { "  " } else { "" };
         let lead = canvas.put(name, &(Words::from(indent) + caption.badge.glyph() + " "));
-        let name = canvas.put(Rect { x: lead.right(), width: name.width - lead.width, ..name }, &title(scene, row));
+        let name = canvas.put(
+            Rect { x: lead.right(), width: name.width - lead.width, ..name },
+            &title(scene, row, name.width - lead.width),
+        );
         if let Some(period) = caption.period {
             let is_critical = match row.spot {
                 Spot::Task(task) => timeline.is_critical[task],
@@ -85,15 +101,15 @@ fn name_width(scene: &Scene) -> u16 {
 }
 
 fn word_width(scene: &Scene) -> u16 {
-    WORD_WIDTH + if has_folds(scene) { 4 } else { 0 }
+    WORD_WIDTH + 1 + if has_folds(scene) { 4 } else { 0 }
 }
 
-fn title(scene: &Scene, row: SceneRow) -> Words {
+fn title(scene: &Scene, row: SceneRow, width: u16) -> Words {
     let unit = scene.layout.unit(row.spot);
     match scene.is_open(unit).filter(|_| !row.is_member) {
-        None => scene.name(row.spot, &scene.layout.tasks.nodes[scene.layout.task(row.spot)].name),
+        None => scene.name(row.spot, &scene.layout.tasks.nodes[scene.layout.task(row.spot)].name, width),
         Some(is_open) => {
-            let name = scene.name(row.spot, &scene.layout.folded.nodes[unit].name);
+            let name = scene.name(row.spot, &scene.layout.folded.nodes[unit].name, width.saturating_sub(FOLD_WIDTH));
             Words::from(if is_open { "▾ " } else { "› " })
                 + name
                 + format!(" ×{}", scene.layout.units[unit].members.len())

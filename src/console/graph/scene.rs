@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::layout::{GraphLayout, Spot};
 use super::marks::{NodeMark, Period, Tally};
 use super::strokes::Highlight;
-use crate::console::look::{Badge, Role, Words};
+use crate::console::look::{Badge, Role, Words, shorten};
 
 const UNKNOWN: Badge = Badge::new("○", "", Role::Pending);
 
@@ -22,6 +22,7 @@ pub struct SceneRow {
 pub struct Caption {
     pub badge: Badge,
     pub word: Words,
+    pub detail: Words,
     pub period: Option<Period>,
 }
 
@@ -51,9 +52,10 @@ impl Scene {
     }
 
     /// `marks` are by position.
-    pub fn mark(&mut self, marks: Vec<NodeMark>) {
-        let marks =
-            Vec::from_iter(self.layout.positions.iter().map(|at| marks.get(*at).copied().unwrap_or(UNKNOWN.into())));
+    pub fn mark(&mut self, mut marks: Vec<NodeMark>) {
+        let take =
+            |at: &usize| marks.get_mut(*at).map_or(UNKNOWN.into(), |mark| std::mem::replace(mark, UNKNOWN.into()));
+        let marks = Vec::from_iter(self.layout.positions.iter().map(take));
         self.tallies = self.layout.units.iter().map(|unit| Tally::new(unit, &marks)).collect();
         self.marks = marks;
         self.list_rows();
@@ -98,23 +100,24 @@ impl Scene {
         tasks.into_iter().find(|task| is_wanted(*task))
     }
 
+    /// A fold is told by the counts of its members, and not by the task that gathers them.
     pub fn caption(&self, spot: Spot) -> Caption {
-        match spot {
-            Spot::Task(task) => {
-                let mark = &self.marks[task];
-                Caption { badge: mark.badge, word: mark.word(), period: mark.period }
-            }
-            Spot::Fan(unit) => {
-                let tally = &self.tallies[unit];
-                let badge = tally.counts().first().map_or(UNKNOWN, |count| count.0);
-                Caption { badge, word: tally.words(), period: tally.period }
-            }
-        }
+        let unit = self.layout.unit(spot);
+        let tally = Some(&self.tallies[unit]).filter(|it| self.layout.spot(unit) == spot && !it.counts().is_empty());
+        let Some(tally) = tally else {
+            let (task, mark) = (self.layout.task(spot), &self.marks[self.layout.task(spot)]);
+            let about = || Role::Muted.say(&self.layout.tasks.nodes[task].about);
+            let role = if mark.stands_out { mark.badge.role } else { Role::Text };
+            let detail = mark.detail.as_ref().map_or_else(about, |detail| role.say(detail));
+            return Caption { badge: mark.badge, word: mark.word(), detail, period: mark.period };
+        };
+        Caption { badge: tally.counts()[0].0, word: tally.words(), detail: tally.in_words(), period: tally.period }
     }
 
-    pub fn name(&self, spot: Spot, name: &str) -> Words {
+    /// Cut to `width` around what tells it from the others.
+    pub fn name(&self, spot: Spot, name: &str, width: u16) -> Words {
         match spot {
-            Spot::Task(task) => self.marks[task].name(name),
+            Spot::Task(task) => self.marks[task].name(&shorten(name, self.layout.telling[task], width)),
             Spot::Fan(_) => name.into(),
         }
     }

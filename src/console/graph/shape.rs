@@ -9,6 +9,10 @@ pub struct GraphNode {
     pub needs: Vec<usize>,
     /// The task that this one was expanded from.
     pub parent: Option<usize>,
+    /// What it does, in a line.
+    pub about: String,
+    /// It has a line of its own for its turn and its cost.
+    pub is_agent: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,7 +66,11 @@ impl Shape {
         Self::new(
             nodes
                 .iter()
-                .map(|(name, needs)| GraphNode { name: (*name).to_owned(), needs: needs.to_vec(), parent: None })
+                .map(|(name, needs)| GraphNode {
+                    name: (*name).to_owned(),
+                    needs: needs.to_vec(),
+                    ..GraphNode::default()
+                })
                 .collect(),
         )
     }

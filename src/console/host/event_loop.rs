@@ -3,8 +3,7 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::sync::mpsc;
-use std::sync::mpsc::{Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -100,8 +99,14 @@ impl<F: Fn(ScreenId, JobReply) + Clone + Send + 'static> Host<'_, F> {
                         _ = self.post.send(Some(ModelMessage::Notice(Notice::Failed(text))));
                     }
                 }
-                Errand::Copy(text) => self.terminal.copy(&text)?,
-                Errand::Notify(text) => self.terminal.notify(self.config.notify, &text)?,
+                Errand::Copy { what, text } => {
+                    _ = self.post.send(Some(ModelMessage::Notice(self.terminal.copy(&what, &text)?)))
+                }
+                Errand::Notify(text) => {
+                    if let Some(notice) = self.terminal.notify(self.config.notify, &text)? {
+                        _ = self.post.send(Some(ModelMessage::Notice(notice)));
+                    }
+                }
                 Errand::Redraw => self.terminal.forget_screen(),
                 Errand::Suspend => self.lend(|| kill_current_process_group(Signal::TSTP))??,
                 Errand::Quit => return Ok(ControlFlow::Break(())),

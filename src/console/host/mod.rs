@@ -4,5 +4,6 @@ mod editor;
 mod event_loop;
 mod input;
 mod terminal;
+mod tmux;
 
 pub use event_loop::run;

@@ -13,8 +13,10 @@ use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+use super::tmux::Tmux;
 use crate::console::config::{Mouse, Notify};
 use crate::console::look::visible;
+use crate::console::shell::Notice;
 
 /// Clicks and the wheel, but not motion, which crossterm's own command also asks for and which would wake us for nothing.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
@@ -28,6 +30,8 @@ pub struct Terminal {
     mouse: Mouse,
     /// What the screen holds now. An empty one has the next frame drawn in full.
     shown: Buffer,
+    tmux: Option<Tmux>,
+    has_told_of_tmux: bool,
 }
 
 impl Terminal {
@@ -42,7 +46,7 @@ impl Terminal {
         // Whether there is colour was settled with `--color` in hand; crossterm would go by `NO_COLOR` alone.
         crossterm::style::force_color_output(true);
         let out = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
-        let mut terminal = Self { out, mouse, shown: Buffer::default() };
+        let mut terminal = Self { out, mouse, shown: Buffer::default(), tmux: Tmux::around(), has_told_of_tmux: false };
         terminal.enter()?;
         Ok(terminal)
     }
@@ -87,19 +91,37 @@ impl Terminal {
     }
 
     /// Puts text on the clipboard of the machine that the person sits at (OSC 52), so it works over SSH.
-    pub fn copy(&mut self, text: &str) -> io::Result<()> {
-        execute!(self.out, Print(format!("\x1b]52;c;{}\x07", base64::engine::general_purpose::STANDARD.encode(text))))
+    pub fn copy(&mut self, what: &str, text: &str) -> io::Result<Notice> {
+        let Some(tmux) = &self.tmux else {
+            let encoded = base64::engine::general_purpose::STANDARD.encode(text);
+            return execute!(self.out, Print(format!("\x1b]52;c;{encoded}\x07")))
+                .map(|()| Notice::Done(format!("copied {what}")));
+        };
+        Ok(match tmux.copy(text) {
+            Ok(()) => Notice::Done(format!("copied {what}")),
+            Err(how_far) => Notice::Refused(format!("copied {what} {how_far}")),
+        })
     }
 
-    pub fn notify(&mut self, how: Notify, text: &str) -> io::Result<()> {
+    /// The first time that a notification cannot arrive, it gives a notice that says so.
+    pub fn notify(&mut self, how: Notify, text: &str) -> io::Result<Option<Notice>> {
+        let mut notice = None;
         if matches!(how, Notify::Desktop | Notify::Both) {
             // The fixed start keeps a workflow's name from being read as one of OSC 9's numbered commands.
-            write!(self.out, "\x1b]9;omatui: {}\x1b\\", visible(text))?;
+            let sequence = format!("\x1b]9;omatui: {}\x1b\\", visible(text));
+            match self.tmux.as_ref().map_or_else(|| Some(sequence.clone()), |tmux| tmux.passing(&sequence)) {
+                Some(sequence) => self.out.write_all(sequence.as_bytes())?,
+                None if std::mem::replace(&mut self.has_told_of_tmux, true) => {}
+                None => {
+                    notice =
+                        Some(Notice::Failed("tmux dropped a notification: set its allow-passthrough option".into()))
+                }
+            }
         }
         if matches!(how, Notify::Bell | Notify::Both) {
             write!(self.out, "\x07")?;
         }
-        Write::flush(&mut self.out)
+        Write::flush(&mut self.out).map(|()| notice)
     }
 }
 

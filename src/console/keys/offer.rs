@@ -56,6 +56,11 @@ impl Offers {
         self.add(Offer { action, hint: None, refusal: check.err().map(Into::into) });
     }
 
+    /// Takes over the offers of `others`, but for one command.
+    pub fn take(&mut self, others: Self, except: Action) {
+        others.0.into_iter().filter(|offer| offer.action != except).for_each(|offer| self.add(offer));
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Offer> {
         self.0.iter()
     }

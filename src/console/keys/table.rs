@@ -68,6 +68,9 @@ commands! {
         Fork          "fork"           "F"            "Fork: run everything again, on purpose"
         Replay        "replay"         "R"            "Replay the recorded results, with no effects"
         Compensate    "compensate"     "C"            "Compensate: undo the run's mutations"
+        Note          "note"           "m"            "Write a note on the run or on a task"
+        Compare       "compare"        "d D"          "Compare with the marked run, or else the last success"
+        Report        "report"         "W"            "Write the report of the run's lineage"
     }
     Wizards {
         Commit        "commit"         "y"            "Do it (on the last step only)"
@@ -88,6 +91,7 @@ commands! {
         TakeBack      "take-back"      "backspace"    "Take back the choices made on this step"
         Supersede     "supersede"      "s"            "Supersede the selected task"
         Retarget      "retarget"       "t"            "Give the selected task to another agent"
+        Reason        "reason"         "m"            "Give a reason where none is asked for"
         AddTask       "add-task"       "n"            "Add a task after the selected one"
     }
     Run {
@@ -106,6 +110,7 @@ commands! {
         Workflows     "workflows"      "3"            "Show the workflows under this folder"
         Policies      "policies"       "4"            "Show the recovery policies"
         NewRun        "new-run"        "n"            "Start a new run"
+        RunSlot       "run-slot"       "S"            "Run the slot that a schedule has passed over"
         Dismiss       "dismiss"        "d"            "Dismiss a failure from the inbox"
         Promote       "promote"        "P"            "Promote a recovery action into the policy"
         Rollback      "rollback"       "B"            "Roll the policy back to an earlier version"
@@ -122,9 +127,10 @@ commands! {
         NextPane      "next-pane"      "tab"          "Next pane or field"
         PreviousPane  "previous-pane"  "shift-tab"    "Previous pane or field"
         Accept        "accept"         "enter"        "Open, or take the choice and move on"
-        Toggle        "toggle"         "space"        "Toggle a root, a fold or a choice"
+        Toggle        "toggle"         "space"        "Mark a row, or toggle a root, a fold or a choice"
+        MarkAll       "mark-all"       "*"            "Mark all that are shown, or unmark them"
         Back          "back"           "esc"          "Go back"
-        Search        "search"         "/"            "Search or filter this pane"
+        Search        "search"         "/"            "Find runs in the whole ledger, or search this pane"
         NextMatch     "next-match"     "n"            "Go to the next match"
         PreviousMatch "previous-match" "N"            "Go to the previous match"
     }

@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 
 use super::source::{self, LogSource};
 use crate::console::look::{Role, Words, coloured, wrap};
-use crate::ops::LogSection;
+use crate::ops::{LogForm, LogSection};
 
 /// A row of the log. Places are ordered as the rows are.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -25,6 +25,8 @@ pub struct LogPosition {
 pub enum LogRow {
     Title(String),
     Text(Vec<Span<'static>>),
+    /// Text whose colour is ours to give.
+    Marked(Role, String),
 }
 
 impl LogRow {
@@ -32,6 +34,7 @@ impl LogRow {
         match self {
             Self::Title(title) => Role::Muted.say(format!("── {title}")),
             Self::Text(spans) => Words::output(spans),
+            Self::Marked(role, text) => role.say(text),
         }
     }
 }
@@ -127,7 +130,18 @@ impl<'a> LogReader<'a> {
     fn rows(&self, source: &LogSource<'_>, line: Range<u64>) -> Vec<(LogPosition, LogRow)> {
         let place = |row| LogPosition { section: source.index, offset: line.start, row };
         let title = (line.start == 0 && !source.title.is_empty()).then(|| LogRow::Title(source.title.to_owned()));
-        let text = wrap(&coloured(&source.read(line.clone())), self.size.width.into()).into_iter().map(LogRow::Text);
+        let bytes = source.read(line.clone());
+        let role = match (source.form, bytes.first()) {
+            (LogForm::Raw, _) => None,
+            (LogForm::Change { .. }, Some(b'+')) => Some(Role::Added),
+            (LogForm::Change { .. }, Some(b'-')) => Some(Role::Removed),
+            (LogForm::Change { .. } | LogForm::Aside, _) => Some(Role::Muted),
+            (LogForm::Trouble, _) => Some(Role::Warning),
+        };
+        let text = wrap(&coloured(&bytes), self.size.width.into()).into_iter().map(|spans| match role {
+            Some(role) => LogRow::Marked(role, spans.iter().map(|span| span.content.as_ref()).collect()),
+            None => LogRow::Text(spans),
+        });
         title.into_iter().chain(text).enumerate().map(|(row, content)| (place(row), content)).collect()
     }
 
@@ -172,6 +186,7 @@ mod tests {
     fn text(page: &LogPage) -> Vec<String> {
         let row = |(_, row): &(LogPosition, LogRow)| match row {
             LogRow::Title(title) => format!("[{title}]"),
+            LogRow::Marked(_, text) => text.clone(),
             LogRow::Text(spans) => spans.iter().map(|span| span.content.as_ref()).collect(),
         };
         page.rows.iter().map(row).collect()

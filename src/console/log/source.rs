@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use regex::bytes::Regex;
 
-use crate::ops::{LogBytes, LogSection};
+use crate::ops::{LogBytes, LogForm, LogSection};
 
 /// A line is cut at the end of each aligned block of this size that it covers whole. So a line of any length is read
 /// in bounded pieces, and the cuts are the same from whichever side they are reached.
@@ -18,6 +18,7 @@ pub struct LogSource<'a> {
     /// Its place among all the sections, which holds when an empty one before it starts to fill.
     pub index: usize,
     pub title: &'a str,
+    pub form: &'a LogForm,
     pub length: u64,
     bytes: LogBytes<'a>,
 }
@@ -25,7 +26,7 @@ pub struct LogSource<'a> {
 pub fn open(sections: &[LogSection]) -> Vec<LogSource<'_>> {
     let sources = sections.iter().enumerate().map(|(index, section)| {
         let bytes = section.open();
-        LogSource { index, title: &section.title, length: bytes.length, bytes }
+        LogSource { index, title: &section.title, form: &section.form, length: bytes.length, bytes }
     });
     sources.filter(|source| source.length > 0).collect()
 }

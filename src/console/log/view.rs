@@ -75,6 +75,12 @@ impl LogView {
         self.reread();
     }
 
+    /// For sections that are not those before with more at their end.
+    pub fn replace(&mut self, sections: Vec<LogSection>) {
+        self.sections = sections.into();
+        self.jump(Anchor::End);
+    }
+
     /// Looks at the files again, which may have grown.
     pub fn reread(&mut self) {
         self.reading = match self.reading {
@@ -222,6 +228,7 @@ impl LogView {
 fn plain(row: &LogRow) -> String {
     match row {
         LogRow::Title(_) => String::new(),
+        LogRow::Marked(_, text) => text.clone(),
         LogRow::Text(spans) => spans.iter().map(|Span { content, .. }| content.as_ref()).collect(),
     }
 }

@@ -13,7 +13,8 @@ use crate::console::keys::{Action, Keymap};
 /// A part of a screen that scrolls, or that holds things to pick.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Zone {
-    Inbox,
+    /// One of the lists of the inbox's tab.
+    Board(usize),
     List,
     Graph,
     Tabs,
@@ -36,6 +37,8 @@ pub struct Canvas<'a> {
     pub targets: &'a mut Vec<(Rect, ClickTarget)>,
     /// Milliseconds since the Unix epoch.
     pub now: i64,
+    /// Something will be drawn over the screen, so nothing on it counts as having been shown.
+    pub is_covered: bool,
 }
 
 impl Canvas<'_> {
@@ -125,6 +128,16 @@ impl Canvas<'_> {
             self.paint(place, Role::Strong);
         }
         area.inner(Margin::new(1, 1))
+    }
+
+    /// As [`Self::panel`], for one whose top border is the bottom border of the panel above it.
+    pub fn joined_panel(&mut self, area: Rect, title: impl Into<Words>, focus: Focus) -> Rect {
+        let inside = self.panel(area, title, focus);
+        let role = if focus == Focus::Here { Role::Focus } else { Role::Border };
+        for (x, joint) in [(area.x, "├"), (area.right().saturating_sub(1), "┤")] {
+            self.put(Rect { x, width: 1, ..area }, &role.say(joint));
+        }
+        inside
     }
 
     /// Writes a note into the bottom border of the panel that fills `area`.

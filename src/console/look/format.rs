@@ -20,6 +20,12 @@ pub fn clock(millis: i64, now: i64) -> String {
     then.strftime(if then.date() == local(now).date() { "%H:%M %Z" } else { "%b %d" }).to_string()
 }
 
+/// `02:30` within a day of now, and otherwise `Dec 30`.
+pub fn slot(millis: i64, now: i64) -> String {
+    let then = Timestamp::from_millisecond(millis).unwrap_or_default().to_zoned_datetime(TimeZone::system());
+    then.strftime(if millis.abs_diff(now) < 86_400_000 { "%H:%M" } else { "%b %d" }).to_string()
+}
+
 /// `09:12 CET, 14m ago`
 pub fn moment(millis: i64, now: i64) -> String {
     match age(now - millis).as_str() {

@@ -87,12 +87,24 @@ pub enum Colour {
     Off,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Glyphs {
-    #[default]
     Unicode,
     Ascii,
+}
+
+/// ASCII under a locale that is not UTF-8. With no locale at all, the terminal most likely takes UTF-8.
+impl Default for Glyphs {
+    fn default() -> Self {
+        let named = |name| std::env::var(name).ok().filter(|locale| !locale.is_empty());
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(named);
+        if locale.is_none_or(|it| it.to_lowercase().replace('-', "").contains("utf8")) {
+            Self::Unicode
+        } else {
+            Self::Ascii
+        }
+    }
 }
 
 pub fn fit_to_terminal(frame: &mut Buffer, colour: Colour, glyphs: Glyphs) {
@@ -121,6 +133,7 @@ fn ascii(glyph: char) -> Option<char> {
         '◆' | '▲' => '!',
         '■' => '/',
         '◌' | '░' | '·' => '.',
+        '▌' => '*',
         '▸' | '›' | '→' => '>',
         '←' => '<',
         '▾' | '↓' => 'v',

@@ -13,8 +13,8 @@ use crate::console::look::{Role, Words};
 use crate::console::shell::{Commands, Done, Frame, JobQueue, StepGate, Wizard};
 use crate::console::widget::{Field, Form, Sheet};
 use crate::ops::{CommandLine, Starting, Store, shown_path};
-use crate::run::{Refusal, Remedy};
-use crate::view::count;
+use crate::run::{Refusal, Remedy, Time};
+use crate::view::{count, short_time};
 use crate::workflow::{Diagnostics, Given, Workflow};
 use crate::{ops, workflow};
 
@@ -31,6 +31,8 @@ pub enum LaunchStep {
 pub struct LaunchWizard {
     store: Store,
     file: PathBuf,
+    /// The slot of the schedule that it is run for, by hand.
+    slot: Option<Time>,
     frame: Frame<LaunchStep>,
     /// It is made from the file's defaults when the file first loads.
     form: Option<Form>,
@@ -45,10 +47,11 @@ pub struct LaunchWizard {
 }
 
 impl LaunchWizard {
-    pub fn new(store: Store, file: PathBuf) -> Self {
+    pub fn new(store: Store, file: PathBuf, slot: Option<Time>) -> Self {
         Self {
             store,
             file,
+            slot,
             frame: Frame::at(LaunchStep::Confirm),
             form: None,
             workflow: None,
@@ -70,7 +73,7 @@ impl LaunchWizard {
 
     fn starting(&self) -> Starting {
         let reason = self.again.as_ref().map(|form| form.value(REASON).to_owned());
-        Starting { again: reason.is_some(), reason, waive: self.waived.clone(), ..Starting::default() }
+        Starting { again: reason.is_some(), reason, waive: self.waived.clone(), slot: self.slot, ..Starting::default() }
     }
 
     fn remedies(&self) -> impl Iterator<Item = &Remedy> {
@@ -121,7 +124,8 @@ impl LaunchWizard {
     }
 
     fn read_file(&self, commands: &mut Commands) {
-        let (file, given) = (self.file.clone(), Given { inputs: self.inputs(), ..Given::default() });
+        let (file, given) =
+            (self.file.clone(), Given { inputs: self.inputs(), is_scheduled: self.slot.is_some(), ..Given::default() });
         let starting = self.starting();
         let load = move |store: &_| {
             let loaded = workflow::load(&file, &given)?;
@@ -167,7 +171,10 @@ impl Wizard for LaunchWizard {
     }
 
     fn title(&self) -> Words {
-        Role::Strong.say("New run") + " of " + shown_path(&self.file)
+        Role::Strong.say("New run")
+            + " of "
+            + shown_path(&self.file)
+            + self.slot.map(|slot| format!(", for the slot of {}", short_time(slot))).unwrap_or_default()
     }
 
     fn steps(&self) -> Vec<LaunchStep> {
@@ -187,12 +194,21 @@ impl Wizard for LaunchWizard {
             _ => {}
         }
         if let Some(text) = self.loaded().and_then(|loaded| loaded.plan.description.as_ref()) {
-            sheet.text(Role::Text, text);
+            sheet.text(
+                Role::Text,
+                if self.frame.step == LaunchStep::Inputs { text } else { text.lines().next().unwrap_or_default() },
+            );
         }
         sheet.gap();
         match (&self.workflow, &self.form) {
             (_, Some(form)) if self.frame.step == LaunchStep::Inputs => form.write(sheet),
             (Some(Ok(Workflow { plan, workspace, warnings, .. })), _) => {
+                sheet.tell(|it| it.mutations(plan, plan.tasks.iter().map(|(_, task)| task)));
+                warnings.0.iter().for_each(|warning| sheet.warning(&warning.message));
+                if let Some(reason) = self.starting().reason {
+                    sheet.warning(format!("As new work, it does again what earlier runs did: {reason}"));
+                }
+                sheet.tell(|it| it.detail("Waived", Role::Warning, Some(self.waived.join(", "))));
                 let text = format!(
                     "{}, up to {} at a time",
                     count(plan.tasks.ids().count(), "task"),
@@ -204,10 +220,6 @@ impl Wizard for LaunchWizard {
                 plan.lock.iter().for_each(|lock| sheet.fact("Lock", lock.as_str()));
                 if !self.is_loading {
                     sheet.tell(|it| it.inputs(&plan.inputs));
-                }
-                sheet.gap();
-                for warning in &warnings.0 {
-                    sheet.warning(&warning.message);
                 }
             }
             (Some(Err(diagnostics)), _) => sheet.error(diagnostics.to_string()),
@@ -243,6 +255,7 @@ impl Wizard for LaunchWizard {
                 .command("run")
                 .path(&self.file)
                 .each("--input", self.inputs().iter().map(|(name, value)| format!("{name}={value}")))
+                .each("--slot", self.slot)
                 .each("--waive", &self.waived)
                 .args(self.again.as_ref().map(|_| "--again"))
                 .each("--reason", self.starting().reason)

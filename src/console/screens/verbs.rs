@@ -29,6 +29,7 @@ pub fn offer(offers: &mut Offers, status: RunStatus, needs: &[Need]) {
     }
     offers.allow_if(Action::Fork, has_ended);
     offers.allow_if(Action::Replay, has_ended);
+    offers.allow([Action::Compare, Action::Note, Action::Report]);
 }
 
 pub fn route(action: Action, subject: SelectedTask) -> Option<Destination> {
@@ -36,7 +37,10 @@ pub fn route(action: Action, subject: SelectedTask) -> Option<Destination> {
         Action::Repair => Destination::Repair(subject.run),
         Action::Retry => Destination::Retry(subject.run),
         Action::Recover => Destination::Recover(subject),
-        Action::Reconcile => Destination::Reconcile(subject, Afterwards::Watch),
+        Action::Reconcile => Destination::Reconcile(vec![subject], Afterwards::Watch),
+        Action::Note => Destination::Note(subject),
+        Action::Compare => Destination::Compare(subject.run, None),
+        Action::Report => Destination::Report(subject.run),
         Action::Review => Destination::Review(subject),
         Action::Patch => Destination::Patch(subject.run, None),
         Action::Resume => Destination::Resume(subject.run),

@@ -12,8 +12,7 @@ use super::route::Destination;
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Canvas, Zone};
 use crate::console::widget::Field;
-use crate::ops;
-use crate::ops::Store;
+use crate::ops::{self, Store};
 use crate::run::NextStep;
 use crate::workflow::TaskId;
 
@@ -28,6 +27,8 @@ pub enum JobQueue {
     /// Planning, layout and looking through folders.
     Think,
     Log,
+    /// The overview of whatever is selected.
+    Overview,
     /// A command of the workflow's own, which may take any time. Each has its own thread.
     Outside,
     /// A decision being recorded. Each has its own thread, and the console waits for it before it exits.
@@ -45,8 +46,16 @@ pub struct BackgroundJob {
 pub enum Errand {
     Job(BackgroundJob),
     After(Duration, JobReply),
-    Edit { path: PathBuf, line: usize, then: JobReply },
-    Copy(String),
+    Edit {
+        path: PathBuf,
+        line: usize,
+        then: JobReply,
+    },
+    /// `what` names the text in the notice.
+    Copy {
+        what: String,
+        text: String,
+    },
     Notify(String),
     Redraw,
     Suspend,
@@ -58,6 +67,8 @@ pub enum ScreenCommand {
     Open(Destination),
     Close,
     Say(Notice),
+    /// A decision has been recorded.
+    Decided,
     /// The reply changed nothing that shows.
     SkipFrame,
 }
@@ -98,8 +109,7 @@ impl Commands {
     }
 
     pub fn copy(&mut self, what: &str, text: String) {
-        self.errand(Errand::Copy(text));
-        self.say(Notice::Done(format!("copied {what}")));
+        self.errand(Errand::Copy { what: what.to_owned(), text });
     }
 
     pub fn open(&mut self, route: Destination) {
@@ -125,6 +135,10 @@ impl Commands {
 
     pub fn say(&mut self, notice: Notice) {
         self.0.push(ScreenCommand::Say(notice));
+    }
+
+    pub fn decided(&mut self) {
+        self.0.push(ScreenCommand::Decided);
     }
 
     pub fn skip_frame(&mut self) {
@@ -165,6 +179,9 @@ pub trait Screen: Any {
     /// It has come to the top, for the first time or again. A `refresh` follows.
     fn came_to_top(&mut self, _commands: &mut Commands) {}
 
+    /// A wizard over it has recorded its decision.
+    fn decided(&mut self) {}
+
     /// Takes the place of `refresh`, once a second, while another screen covers this one.
     fn keep_watch(&mut self, _commands: &mut Commands) {}
 
@@ -180,7 +197,7 @@ pub trait Screen: Any {
     fn typed(&mut self, _commands: &mut Commands) {}
 
     /// The search line has changed.
-    fn filter(&mut self, _text: &str) {}
+    fn filter(&mut self, _text: &str, _commands: &mut Commands) {}
 
     /// The search line was accepted.
     fn search(&mut self, _text: &str, _commands: &mut Commands) {}

@@ -7,5 +7,5 @@ mod wizard;
 
 pub use commands::{BackgroundJob, Commands, Errand, JobQueue, JobReply, Screen, ScreenCommand};
 pub use outcome::{Done, Notice, trouble};
-pub use route::{Afterwards, Destination, SelectedTask, Start};
+pub use route::{Afterwards, BatchVerb, Destination, SelectedTask, Start};
 pub use wizard::{Frame, StepGate, Wizard};

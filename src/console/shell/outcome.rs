@@ -1,9 +1,9 @@
 //! What a person is told of a decision, and where the console goes next.
 
 use super::route::Destination;
-use crate::ops;
-use crate::ops::{Owned, Store};
+use crate::ops::{self, Owned, Store};
 use crate::run::{NextStep, RunId};
+use crate::view::fold_alike;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
@@ -29,6 +29,16 @@ impl Done {
 
     pub fn saying(text: impl Into<String>) -> Self {
         Self { notice: Notice::Done(text.into()), next: None }
+    }
+
+    /// After one verb on several things. `done` says what became of those that were not refused.
+    pub fn of_each(done: &str, total: usize, refusals: Vec<String>) -> Self {
+        let told = format!("{} of {total} {done}", total.saturating_sub(refusals.len()));
+        let notice = match refusals.is_empty() {
+            true => Notice::Done(told),
+            false => Notice::Failed(format!("{told}. Not these:\n{}", fold_alike(refusals).join("\n"))),
+        };
+        Self { notice, next: None }
     }
 
     /// Gives a run an owner that outlives the console, and goes to watch it.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::console::keys::Action;
-use crate::run::{ApprovalNo, EffectId, NextStep, RunId};
+use crate::run::{ApprovalNo, EffectId, NextStep, RunId, Time};
 use crate::workflow::TaskId;
 
 /// What the console opens on.
@@ -25,12 +25,23 @@ pub enum Destination {
     Repair(RunId),
     Retry(RunId),
     Recover(SelectedTask),
-    Reconcile(SelectedTask, Afterwards),
+    /// Asks the probes of many effects at once, and leaves a single one to `Verdicts`.
+    Reconcile(Vec<SelectedTask>, Afterwards),
+    /// Walks through the effects in doubt one by one.
+    Verdicts(Vec<SelectedTask>, Afterwards),
+    /// One verb for several runs.
+    Batch(BatchVerb, Vec<RunId>),
+    /// The events that hooks have failed to take.
+    Hooks(Vec<String>),
+    Note(SelectedTask),
+    /// With no other run, the last success.
+    Compare(RunId, Option<RunId>),
+    Report(RunId),
+    RunSlot(PathBuf, Time),
     Review(SelectedTask),
     /// Reviews the proposal that waits under this approval, or with none composes a patch.
     Patch(RunId, Option<ApprovalNo>),
-    /// The event that a hook has failed to take.
-    Hook(String),
+
     Kill(EffectId),
     Resume(RunId),
     Cancel(RunId, Afterwards),
@@ -41,8 +52,18 @@ pub enum Destination {
     Rollback,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BatchVerb {
+    Repair,
+    Retry,
+    Review,
+    Resume,
+    Cancel,
+    Dismiss,
+}
+
 /// A run, and the task of it that a person had selected.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SelectedTask {
     pub run: RunId,
     pub task: Option<TaskId>,
@@ -78,7 +99,10 @@ impl Destination {
                 return Self::of(Step::Compensate { run, task: Some(task) }, None, then);
             }
             Step::InspectEffect { effect } | Step::Probe { effect } | Step::Reconcile { effect, .. } => {
-                (Self::Reconcile(SelectedTask { run: effect.run, task }, then), Action::Reconcile, "reconcile")
+                (Self::Reconcile(vec![SelectedTask { run: effect.run, task }], then), Action::Reconcile, "reconcile")
+            }
+            Step::Settle { run } => {
+                (Self::Reconcile(vec![SelectedTask { run, task }], then), Action::Reconcile, "reconcile")
             }
             Step::KillEffect { effect } => (Self::Kill(effect), Action::Kill, "kill it"),
             Step::ListApprovals { run } | Step::Signal { run, .. } => {

@@ -1,10 +1,12 @@
 //! The frame of every wizard: its steps, Enter to go on, Esc to go back, and `y` on the last step alone to commit.
+//!
+//! The last page says all that a commit would allow, and the commit waits until every row of that has been shown.
 
 use std::any::Any;
 use std::fmt::Display;
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::layout::{Layout, Margin, Rect, Size};
 
 use super::commands::{Commands, JobQueue, Screen};
 use super::outcome::{Done, Refused};
@@ -13,9 +15,9 @@ use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
 use crate::console::widget::{Field, Pager, Sheet};
-use crate::ops;
-use crate::ops::{CommandLine, Store};
+use crate::ops::{self, CommandLine, Store};
 use crate::run::NextStep;
+use crate::view::count;
 
 /// Whether a person may go on from a step, or commit on the last one.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +50,15 @@ impl<S> Frame<S> {
 
     pub fn go(&mut self, step: S) {
         *self = Self::at(step);
+    }
+
+    pub fn is_committing(&self) -> bool {
+        self.is_committing
+    }
+
+    /// Whether all of the current page has been shown.
+    pub fn is_read(&self) -> bool {
+        self.pager.unread() == Some(0)
     }
 
     pub fn refuse(&mut self, reason: String) {
@@ -113,6 +124,7 @@ pub trait Wizard: Any + Sized {
     fn conclude(&mut self, result: Result<Done, Refused>, commands: &mut Commands) {
         match result {
             Ok(Done { notice, next }) => {
+                commands.decided();
                 commands.close();
                 if let Some(route) = next {
                     commands.open(route);
@@ -142,6 +154,15 @@ impl<W: Wizard> Screen for W {
             StepGate::Closed(reason) => Err(reason),
         };
         let is_last = self.next_step().is_none();
+        let unread = self.frame().pager.unread().filter(|rows| is_last && gate.is_ok() && *rows > 0);
+        let gate = match unread {
+            _ if gate.is_ok() && is_behind(self) => Err("the page is yet to be shown".to_owned()),
+            Some(rows) => Err(format!("{} yet to be shown; read on first", count(rows, "line"))),
+            None => gate,
+        };
+        if unread.is_some() {
+            offers.show(Action::Accept, "read on");
+        }
         let mut own = Offers::default();
         self.offer_step(&mut own);
         // The way on comes first in the footer, unless the step has its own use for Enter.
@@ -174,11 +195,10 @@ impl<W: Wizard> Screen for W {
         self.offer_step(&mut own);
         match action {
             _ if own.check(action).is_ok() && !self.frame().is_committing => self.act_step(action, commands),
-            Action::Accept => {
-                if let Some(step) = self.next_step() {
-                    self.go(step, commands);
-                }
-            }
+            Action::Accept => match self.next_step() {
+                Some(step) => self.go(step, commands),
+                None => self.frame_mut().pager.read_on(),
+            },
             Action::Back => match previous_step(self) {
                 Some(step) => self.go(step, commands),
                 None => commands.close(),
@@ -202,31 +222,27 @@ impl<W: Wizard> Screen for W {
         canvas.put(title.inner(Margin::new(1, 0)), &self.title());
         canvas.put(trail.inner(Margin::new(1, 0)), &trail_of(self));
         if let Some((graph, subtitle)) = self.graph() {
-            let width = graph.width_wanted(body.width / 2).max(body.width * 2 / 5);
+            let width = graph.width_wanted(Size::new(body.width / 2, body.height)).max(body.width * 2 / 5);
             let [left, right] = Layout::horizontal([Length(width), Fill(1)]).areas(body);
             graph.draw(canvas, left, subtitle, Focus::Elsewhere);
             body = right;
         }
-        let mut sheet = Sheet::default();
-        if let Some(refusal) = &self.frame().refusal {
-            sheet.error(refusal);
-            sheet.gap();
-        }
-        self.write(&mut sheet);
-        if let Some(line) = self.command_line().filter(|_| self.next_step().is_none()) {
-            sheet.command_line(&line.to_string());
-        }
+        let (sheet, frame) = (page_of(self), self.frame_mut());
+        let inside = canvas.panel(body, frame.step.to_string(), Focus::Here);
+        canvas.target(body, ClickTarget::Pane(Zone::Page));
+        frame.pager.draw(canvas, inside.inner(Margin::new(1, 0)), &sheet);
         let status = match (self.frame().is_committing, self.gate(), self.next_step()) {
             (true, ..) => Role::Running.say("recording…"),
             (_, StepGate::Loading, _) => Role::Muted.say("loading…"),
-            (_, StepGate::Open, None) => Role::Muted.say("nothing changes until ") + Words::key(Action::Commit),
+            (_, StepGate::Open, None) if self.frame().is_read() => {
+                Role::Muted.say("nothing changes until ") + Words::key(Action::Commit)
+            }
+            (_, StepGate::Open, None) => {
+                Words::key(Action::Commit) + Role::Warning.say(" waits until all has been shown")
+            }
             _ => Words::default(),
         };
-        let frame = self.frame_mut();
-        let inside = canvas.panel(body, frame.step.to_string(), Focus::Here);
-        canvas.target(body, ClickTarget::Pane(Zone::Page));
-        frame.pager.draw(canvas, inside.inner(Margin::new(1, 0)), sheet);
-        canvas.footnote(body, Words::join([frame.pager.position(), status], "  "));
+        canvas.footnote(body, Words::join([self.frame().pager.position(), status], "  "));
     }
 
     fn refresh(&mut self, commands: &mut Commands) {
@@ -240,7 +256,7 @@ impl<W: Wizard> Screen for W {
     }
 
     fn is_loading(&self) -> bool {
-        !self.frame().is_committing && self.gate() == StepGate::Loading
+        !self.frame().is_committing && (self.gate() == StepGate::Loading || is_behind(self))
     }
 
     fn pick(&mut self, zone: Zone, index: usize, commands: &mut Commands) {
@@ -262,6 +278,24 @@ impl<W: Wizard> Screen for W {
     fn typed(&mut self, commands: &mut Commands) {
         self.step_typed(commands);
     }
+}
+
+fn page_of(wizard: &impl Wizard) -> Sheet {
+    let mut sheet = Sheet::default();
+    if let Some(refusal) = &wizard.frame().refusal {
+        sheet.error(refusal);
+        sheet.gap();
+    }
+    wizard.write(&mut sheet);
+    if let Some(line) = wizard.command_line().filter(|_| wizard.next_step().is_none()) {
+        sheet.command_line(&line.to_string());
+    }
+    sheet
+}
+
+/// Whether the last page has changed or scrolled since it was drawn. Keys wait for the next frame then.
+fn is_behind(wizard: &impl Wizard) -> bool {
+    wizard.next_step().is_none() && !wizard.frame().pager.shows(&page_of(wizard))
 }
 
 fn previous_step<W: Wizard>(wizard: &W) -> Option<W::Step> {

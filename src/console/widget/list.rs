@@ -1,7 +1,7 @@
 //! Moving through a list, and keeping the selected row in view.
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::Rect;
+use ratatui::layout::{Layout, Rect};
 
 use crate::console::keys::Action;
 use crate::console::look::{Canvas, ClickTarget, Role, Words, Zone};
@@ -81,4 +81,20 @@ impl Cursor {
     pub fn rows(&mut self, area: Rect, length: usize) -> impl Iterator<Item = (usize, Rect)> + use<> {
         self.scroll.rows(area, length, self.index)
     }
+}
+
+/// From this width on, a preview stands beside its list.
+const WIDE: u16 = 110;
+
+pub fn is_wide(area: Rect) -> bool {
+    area.width >= WIDE
+}
+
+/// The places of a list and of its preview. A list above its preview takes the rows that it wants, up to half.
+pub fn list_and_preview(area: Rect, percent: u16, rows: usize) -> [Rect; 2] {
+    if is_wide(area) {
+        return Layout::horizontal([Length(area.width * percent / 100), Fill(1)]).areas(area);
+    }
+    let most = (area.height.saturating_sub(1) / 2).max(3);
+    Layout::vertical([Length(rows.clamp(3, most.into()) as u16), Fill(1)]).areas(area)
 }

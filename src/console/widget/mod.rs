@@ -9,7 +9,7 @@ mod value_tree;
 
 pub use field::Field;
 pub use form::Form;
-pub use list::{Cursor, Scroll, distance};
+pub use list::{Cursor, Scroll, distance, is_wide, list_and_preview};
 pub use pager::Pager;
 pub use sheet::{Sheet, diff};
 pub use value_tree::ValueTree;

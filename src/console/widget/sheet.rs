@@ -1,11 +1,10 @@
 //! A page of prose, labelled facts and choices. Details, wizards and help are all written as sheets.
 
-use std::time::Duration;
 
-use similar::{ChangeTag, TextDiff};
 use unicode_width::UnicodeWidthStr;
 
 use crate::console::look::{Role, Words};
+use crate::ops::{LineChange, line_changes};
 
 /// The width of the column of labels.
 const LABELS: usize = 11;
@@ -18,6 +17,8 @@ pub(super) struct SheetEntry {
     /// What a click on it picks.
     pub pick: Option<usize>,
     pub is_selected: bool,
+    /// Nothing from here on has to be read.
+    pub ends_reading: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,9 +35,15 @@ impl Sheet {
 
     /// An empty line, but never at the top and never two together.
     pub fn gap(&mut self) {
-        if self.0.last().is_some_and(|last| *last != SheetEntry::default()) {
+        if self.0.last().is_some_and(|last| !(last.lead.is_empty() && last.body.is_empty())) {
             self.0.push(SheetEntry::default());
         }
+    }
+
+    /// A gap, after which comes only what a wizard's commit need not wait for.
+    pub fn end_reading(&mut self) {
+        self.gap();
+        self.0.last_mut().into_iter().for_each(|gap| gap.ends_reading = true);
     }
 
     pub fn heading(&mut self, text: impl AsRef<str>) {
@@ -83,12 +90,18 @@ impl Sheet {
     pub fn choice(&mut self, index: usize, selected: Option<usize>, name: Words, explanation: impl Into<Words>) {
         let is_selected = selected == Some(index);
         let marker = if is_selected { Role::Focus.say("▸ ") } else { "  ".into() };
-        self.0.push(SheetEntry { lead: marker + name + " ", body: explanation.into(), pick: Some(index), is_selected });
+        self.0.push(SheetEntry {
+            lead: marker + name + " ",
+            body: explanation.into(),
+            pick: Some(index),
+            is_selected,
+            ends_reading: false,
+        });
     }
 
     /// A further line of the selected choice, which is kept in view with it.
     pub fn continue_choice(&mut self, lead: Words, body: impl Into<Words>) {
-        self.0.push(SheetEntry { lead, body: body.into(), pick: None, is_selected: true });
+        self.0.push(SheetEntry { lead, body: body.into(), is_selected: true, ..SheetEntry::default() });
     }
 
     /// Choices with their names in a column, each with its meaning beside it.
@@ -102,7 +115,7 @@ impl Sheet {
 
     /// The last thing on a wizard's last step: how to do the same from a shell.
     pub fn command_line(&mut self, command: &str) {
-        self.gap();
+        self.end_reading();
         self.item(Role::Muted.say("$ "), Role::Command.say(command));
     }
 
@@ -124,33 +137,18 @@ fn label_column(label: &str) -> Words {
     Role::Muted.say(label.to_owned() + &" ".repeat(LABELS.saturating_sub(label.width()).max(1)))
 }
 
-const CONTEXT: usize = 2;
-/// Past this the difference is still right, but no longer the shortest.
-const PATIENCE: Duration = Duration::from_secs(1);
-
 pub fn diff(before: &str, after: &str) -> Sheet {
-    let (before, after) = (lines(before), lines(after));
-    let changes = TextDiff::configure().timeout(PATIENCE).diff_slices(&before, &after);
     let mut sheet = Sheet::default();
-    for group in changes.grouped_ops(CONTEXT) {
-        if !sheet.is_empty() {
-            sheet.note("  …");
-        }
-        for change in group.iter().flat_map(|operation| changes.iter_changes(operation)) {
-            let (sign, role) = match change.tag() {
-                ChangeTag::Equal => ("  ", Role::Muted),
-                ChangeTag::Delete => ("- ", Role::Removed),
-                ChangeTag::Insert => ("+ ", Role::Added),
-            };
-            sheet.item(role.say(sign), role.say(change.value()));
-        }
+    for change in line_changes(before, after) {
+        let role = match change {
+            LineChange::Removed(_) => Role::Removed,
+            LineChange::Added(_) => Role::Added,
+            LineChange::Same(_) | LineChange::Gap => Role::Muted,
+        };
+        let (mark, text) = change.parts();
+        sheet.item(role.say(mark), role.say(text));
     }
     sheet
-}
-
-/// Only a newline ends a line, so that a carriage return shows.
-fn lines(text: &str) -> Vec<&str> {
-    text.split_terminator('\n').collect()
 }
 
 #[cfg(test)]

@@ -1,8 +1,5 @@
 //! Reads, writes, edits and searches files, within the fences of the call.
 
-use super::edit;
-use super::find::unignored;
-use super::protected;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::find::{leads_nowhere, split};
+use super::find::{leads_nowhere, split, unignored};
+use super::{edit, protected};
 use crate::effects::site::Site;
 use crate::run::{Answer, Captured, Ending, Failure, FileCall, FileOperation, MASK};
 use crate::workflow::schema::FailureKind;

@@ -1,11 +1,10 @@
 //! What an MCP server's answer, or the lack of one, says about a call.
 
-use rmcp::model::CallToolResponse;
 use std::error::Error;
 use std::iter;
 
 use rmcp::ServiceError;
-use rmcp::model::CallToolResult;
+use rmcp::model::{CallToolResponse, CallToolResult};
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::{Value, json};

@@ -1,7 +1,5 @@
 //! Chat completions, as llama.cpp, Ollama, vLLM and OpenRouter speak them.
 
-use crate::workflow::schema::Data;
-use crate::workflow::schema::Provider;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
@@ -9,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::wire::{self, Complaint, Flow, Tokens, Transcript, Wire};
 use crate::run::{Failure, Message, ModelCall, Reply, Stop, ToolCall, Usage};
+use crate::workflow::schema::{Data, Provider};
 
 #[derive(Default)]
 pub struct Chat {

@@ -1,6 +1,5 @@
 //! One request to a provider and its answer, in any format.
 
-use crate::effects::http::Clients;
 use std::collections::BTreeMap;
 use std::io;
 use std::time::SystemTime;
@@ -12,7 +11,7 @@ use sse_stream::SseStream;
 
 use super::options;
 use super::wire::{self, Complaint, Flow, Transcript, Wire};
-use crate::effects::http::{self, Link};
+use crate::effects::http::{self, Clients, Link};
 use crate::run::{Failure, ModelCall, Reply};
 use crate::workflow::schema::{FailureKind, Provider, ProviderKind};
 

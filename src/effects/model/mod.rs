@@ -8,7 +8,6 @@ mod options;
 mod responses;
 mod wire;
 
-use crate::effects::http::Clients;
 use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
@@ -23,6 +22,7 @@ use super::kill::Kill;
 use super::process::Log;
 use super::redact::{Masked, Redactor};
 use super::site::Site;
+use crate::effects::http::Clients;
 use crate::run::{Answer, Ending, Failure, ModelCall, Reply};
 use crate::workflow::schema::{FailureKind, ProviderKind};
 

@@ -1,24 +1,21 @@
 //! Runs one command from its start to its ending.
 
-use super::program::command_for_bash;
-use super::program::spawn;
-use crate::effects::Redactor;
 use std::io::{Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 use std::{fs, io};
-use tokio::process::Command;
 
 use rustix::process::Pid;
-use tokio::process::Child;
+use tokio::process::{Child, Command};
 
 use super::group::Family;
 use super::keeper::KeptLogs;
 use super::logs::LogPaths;
-use super::program::{command_for, command_for_string};
+use super::program::{command_for, command_for_bash, command_for_string, spawn};
 use super::survivor::GroupJournal;
 use super::table::{EFFECT_VARIABLE, PROBE_VARIABLE};
+use crate::effects::Redactor;
 use crate::effects::kill::Kill;
 use crate::effects::site::Site;
 use crate::run::{Answer, EffectId, Ending, Exited, Failure, Invocation};

@@ -6,10 +6,9 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, io};
-use tokio::process::Child;
 
 use rustix::io::Errno;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use super::{open_files, terminal};
 use crate::run::Failure;

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use temporalio_client::PendingActivityState;
 
 use serde::{Deserialize, Serialize};
-use temporalio_client::Client;
+use temporalio_client::{Client, PendingActivityState};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 

@@ -3,18 +3,15 @@
 mod exporter;
 mod spans;
 
-use opentelemetry::trace::SpanKind;
-use opentelemetry::trace::TraceId;
-use opentelemetry_sdk::trace::Config;
-use opentelemetry_sdk::trace::SamplingDecision;
-use parking_lot::Mutex;
 use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
+use opentelemetry::trace::{SpanKind, TraceId};
 use opentelemetry_otlp::ExporterBuildError;
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SpanProcessor};
+use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, Config, SamplingDecision, SpanProcessor};
+use parking_lot::Mutex;
 
 use crate::run::{Recorded, RunState};
 

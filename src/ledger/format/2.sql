@@ -115,6 +115,22 @@ CREATE INDEX holding_by_job ON mutations (job) WHERE holds AND business_key IS N
 ALTER TABLE runs ADD slot INTEGER;
 CREATE INDEX runs_by_slot ON runs (workflow, slot) WHERE slot IS NOT NULL;
 
+-- What runs are found by. These two are narrow, so that a search may read every row.
+CREATE TABLE catalogue (
+    run     INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    name    TEXT NOT NULL,
+    status  TEXT NOT NULL,
+    created INTEGER NOT NULL
+) STRICT;
+CREATE TABLE words (
+    run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    -- An input is `name=value`. The rest are the run's names, its errors and the notes on it.
+    is_input INTEGER NOT NULL,
+    -- In lower case.
+    text     TEXT NOT NULL,
+    PRIMARY KEY (run, is_input, text)
+) STRICT, WITHOUT ROWID;
+
 -- Who holds each lock, and who waits for it. A row may outlive what it stands for, so whoever reads one checks that.
 CREATE TABLE claims (
     run       INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -146,6 +162,10 @@ CREATE TABLE alerts (
     error TEXT
 ) STRICT;
 CREATE INDEX undelivered_alerts ON alerts (due) WHERE body IS NOT NULL;
+
+-- What operators have written about a run, and who dismissed it.
+CREATE TABLE run_notes (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, body TEXT NOT NULL) STRICT;
+CREATE INDEX run_notes_by_run ON run_notes (run);
 
 CREATE TABLE schedules (
     workflow INTEGER PRIMARY KEY REFERENCES workflows,

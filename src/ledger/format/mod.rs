@@ -9,6 +9,7 @@ use rusqlite::{Connection, ErrorCode, params};
 use super::database::{Ledger, run_id};
 use super::error::{LedgerError, Result};
 use super::lock::is_locked;
+use super::summary::Summary;
 use super::workflows::Identity;
 use super::writer::{RunKeys, Writer};
 
@@ -77,7 +78,14 @@ fn index_every_run(writer: &Writer<'_>) -> Result<()> {
         writer.execute("UPDATE runs SET workflow = ?, inputs = ? WHERE key = ?", params![workflow, inputs, run])?;
         let (place, state) = (RunKeys { run, workflow }, ledger.load(&id)?);
         writer.index_plan(place, &state)?;
-        writer.index(place, &state, &ledger.events_after(&id, 0)?)?;
+        let events = ledger.events_after(&id, 0)?;
+        writer.index(place, &state, &events)?;
+        if ledger.summary(&id)?.is_some() {
+            let summary = serde_json::to_string(&Summary::of(&state))?;
+            writer.execute("UPDATE runs SET summary = ? WHERE key = ?", params![summary, run])?;
+            writer.catalogue(run, &state)?;
+            writer.catalogue_events(run, &state, &events)?;
+        }
     }
     Ok(())
 }

@@ -8,8 +8,7 @@ use crate::run::facts::{
 };
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::{RunState, Stage, TaskRun};
-use crate::workflow::template::Reading;
-use crate::workflow::template::{self, Root};
+use crate::workflow::template::{self, Reading, Root};
 use crate::workflow::{Task, TaskIx, Work};
 
 pub fn conclude(step: &mut Deciding<'_>) {
@@ -108,13 +107,13 @@ fn verdict(state: &RunState) -> Result<Output, String> {
     }
     if let Some(task) = state.failed.first() {
         let why = state.task(*task).failure().map(ToString::to_string).unwrap_or_default();
-        return Err(format!("task `{}` failed: {why}", state.plan.tasks[*task].id));
+        return Err(format!("task `{}` failed: {why}", state.plan.tasks[*task].name()));
     }
     let undone = state
         .listed_tasks()
         .find(|(.., run)| run.recovered_by.is_none() && run.outcome().is_some_and(Outcome::is_broken));
     match undone {
-        Some((_, task, _)) => Err(format!("task `{}` could not run, and no patch superseded it", task.id)),
+        Some((_, task, _)) => Err(format!("task `{}` could not run, and no patch superseded it", task.name())),
         None => outputs(state),
     }
 }

@@ -10,8 +10,7 @@ use crate::run::facts::{
     Request, Ruling, StopCause, Subject,
 };
 use crate::run::guard::{Obstacle, Permit, Tie};
-use crate::run::program::look_again;
-use crate::run::program::{Halt, Intent, Next};
+use crate::run::program::{Halt, Intent, Next, look_again};
 use crate::run::rules::{budget, policy};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Asking, FailureKind, NonInteractive, Safety};

@@ -8,8 +8,7 @@ use super::locks::OtherClaims;
 use super::queues::Queues;
 use super::step::{Decided, Deciding, OwnerAction, ProbeOrder};
 use super::work::work;
-use super::{barrier, doubt, recover};
-use super::{listing, locks, waiting};
+use super::{barrier, doubt, listing, locks, recover, waiting};
 use crate::run::PermissionRequest;
 use crate::run::facts::{
     Answer, Blocker, Call, EffectId, EffectNo, Ending, Event, Exited, Failure, Outcome, Phase, Recorded, Request,

@@ -1,21 +1,19 @@
 //! What follows an attempt: success, another attempt, recovery, or a wait for a verdict.
 
-use super::waiting;
 use std::cell::RefCell;
 
 use super::dispatch::{Progress, drive};
 use super::doubt::await_verdict;
 use super::precedents::own;
-use super::recover;
 use super::step::Deciding;
+use super::{recover, waiting};
 use crate::run::facts::{
     ByAgent, Call, Effect, EffectNo, Ending, Event, Failure, JournalPart, Ladder, Outcome, Reconciliation,
 };
 use crate::run::guard::{Asker, Proposed, Question};
 use crate::run::program::{attempt, taken_by};
 use crate::run::state::RunState;
-use crate::workflow::schema::AgentDefaults;
-use crate::workflow::schema::{FailureKind, Reconciler, Safety};
+use crate::workflow::schema::{AgentDefaults, FailureKind, Reconciler, Safety};
 use crate::workflow::{Digest, TaskIx, Work};
 
 /// Backoff grows no further than this, unless `backoffMs` itself is larger.

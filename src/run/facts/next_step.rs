@@ -1,9 +1,8 @@
 //! What to do next, as data. Only the front ends know how a step is typed, and which ledger it must be aimed at.
 
-use serde::Deserialize;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Verdict;
 use super::ids::{ApprovalId, EffectId, RunId};
@@ -34,6 +33,7 @@ pub enum NextStep {
     Probe { effect: EffectId },
     KillEffect { effect: EffectId },
     Reconcile { effect: EffectId, probed: Option<Verdict> },
+    Settle { run: RunId },
     ListApprovals { run: RunId },
     Approve { approval: ApprovalId },
     Answer { approval: ApprovalId, fields: Vec<String> },

@@ -1,19 +1,17 @@
 //! A task's or a run's output. Its large parts stay in blobs, and are read only when something needs them.
 
-use crate::workflow::TaskId;
-use serde_json::json;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use derive_more::{Deref, From};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::failure::Failure;
 use super::flaw::{Flaw, MASK};
-use crate::workflow::Digest;
 use crate::workflow::schema::{FailureKind, record};
+use crate::workflow::{Digest, TaskId};
 
 /// In the ledger, an output with a blob or a flaw in it is an object with this one key. So is any other that looks like one.
 const PARTS: &str = "\0parts";

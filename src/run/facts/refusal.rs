@@ -113,6 +113,15 @@ pub enum Remedy {
 }
 
 impl Remedy {
+    /// Whether taking it could have a mutation made a second time.
+    pub fn may_repeat(&self) -> bool {
+        match self {
+            Self::Repeat { .. } | Self::Again | Self::Forget { .. } => true,
+            Self::RunAgain { repeat, .. } | Self::Unrelated { repeat, .. } => !repeat.is_empty(),
+            _ => false,
+        }
+    }
+
     /// The step that takes it, unless it is a flag of the refused command or an edit.
     pub fn step(&self) -> Option<NextStep> {
         Some(match self.clone() {

@@ -1,13 +1,12 @@
 //! Edits that would hide a task's effects from the guard: the task is gone, or its business key is another.
 
-use crate::run::facts::RunKind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::job::{JobTerms, holder_of_tool};
 use super::mutation::Mutation;
 use super::obstacle::Stopped;
-use crate::run::facts::Remedy;
+use crate::run::facts::{Remedy, RunKind};
 use crate::run::state::RunState;
 use crate::workflow::{Plan, TaskIx, Written};
 

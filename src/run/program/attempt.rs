@@ -1,12 +1,12 @@
 //! One attempt at a task: note what it reads, do its work, check its output, keep its artifacts.
 
-use super::preview::with_preview;
 use std::cell::RefCell;
 
 use serde_json::json;
 
 use super::conversation::{Bookmarks, Conversation};
 use super::journal::{Halt, Intent, Journal};
+use super::preview::with_preview;
 use super::verify::verified_answer;
 use crate::run::facts::{
     Answer, Call, Chore, EffectId, Failure, FileCall, FileOperation, Files, JournalPart, Output, Reach, Snapshot,

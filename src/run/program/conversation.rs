@@ -1,7 +1,5 @@
 //! An agent's turn loop. Delegates and judges speak within the task's own journal and slot, so nothing can deadlock.
 
-use super::preview::with_preview;
-use crate::workflow::schema::ModelRoute;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,6 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::journal::{Halt, Intent, Journal};
+use super::preview::with_preview;
 use super::{loops, results, tools};
 use crate::run::Remark;
 use crate::run::facts::{
@@ -18,7 +17,7 @@ use crate::run::facts::{
 use crate::run::guard::holder_of_tool;
 use crate::run::rules::scope::{TaskScope, WithArguments, business_key};
 use crate::run::state::RunState;
-use crate::workflow::schema::{Agent, FailureKind, Requires, Safety};
+use crate::workflow::schema::{Agent, FailureKind, ModelRoute, Requires, Safety};
 use crate::workflow::template::Reading;
 use crate::workflow::{ToolKind, contract, spelling};
 

@@ -9,10 +9,9 @@ use crate::run::facts::{Answer, ByAgent, Call, Chore, FileCall, FileOperation, I
 use crate::run::rules::job::{agents_invocation, invocation, render_command};
 use crate::run::rules::scope::TaskScope;
 use crate::run::state::RunState;
-use crate::workflow::limits;
 use crate::workflow::schema::{Agent, Env, Safety};
 use crate::workflow::shell::Shell;
-use crate::workflow::{Command, TextOr, Tool, ToolKind, contract, spelling};
+use crate::workflow::{Command, TextOr, Tool, ToolKind, contract, limits, spelling};
 
 /// The timeout of a tool that sets none.
 const TIMEOUT_SECONDS: f64 = 120.0;

@@ -1,12 +1,11 @@
 //! The tasks that need nothing of the outside world: their output follows from their inputs alone.
 
-use crate::run::facts::MOST_COPIED;
 use serde_json::{Value, json};
 
 use super::readiness::holds;
 use super::scope::TaskScope;
 use crate::run::GatheredItem;
-use crate::run::facts::{Failure, Outcome, Output, SkipCause};
+use crate::run::facts::{Failure, MOST_COPIED, Outcome, Output, SkipCause};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Condition, Data, FailureKind, Router};
 use crate::workflow::template::{Reading, as_text};

@@ -1,12 +1,12 @@
 //! What a task depends on without saying so: the files that its commands name, and the variables that they inherit.
 
-use crate::run::rules::job::agents_invocation;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::job::{RenderedWork, invocation, resolve};
 use crate::run::facts::{Call, EffectOutcome, Invocation, Reach, Unrelated};
+use crate::run::rules::job::agents_invocation;
 use crate::run::state::RunState;
 use crate::workflow::paths::{from_workspace, is_whole_workspace, plain_part};
 use crate::workflow::schema::{Agent, Env, OnRunFailure, Program};

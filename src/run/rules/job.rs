@@ -1,6 +1,5 @@
 //! A task's work with its templates rendered: exactly what it will do.
 
-use super::{listing, request};
 use std::convert::Infallible;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -10,7 +9,7 @@ use serde_json::Value;
 
 use super::payload::payload;
 use super::scope::{TaskScope, business_key};
-use super::{compute, policy};
+use super::{compute, listing, policy, request};
 use crate::run::SMALL_ENVIRONMENT;
 use crate::run::facts::{
     BusinessKey, Call, Failure, FileCall, FileOperation, Invocation, Output, Shown, Survey, Whole,
@@ -19,8 +18,7 @@ use crate::run::state::RunState;
 use crate::workflow::paths::{from_workspace, lies_in};
 use crate::workflow::schema::{Agent, Data, Env, EnvValue, FailureKind, Program, Read};
 use crate::workflow::shell::first_script;
-use crate::workflow::template::Reading;
-use crate::workflow::template::{self, TemplateError};
+use crate::workflow::template::{self, Reading, TemplateError};
 use crate::workflow::{Builtin, Command, Digest, Http, Plan, Task, TaskIx, TextOr, WaitFor, Work, spelling};
 
 #[derive(Clone, Debug, PartialEq)]

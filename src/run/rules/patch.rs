@@ -198,7 +198,7 @@ fn doomed(state: &RunState, task: &Task, superseded: &[TaskIx], held: Option<(Ta
             Trigger::Always => false,
         }
     })?;
-    Some(format!("`{}` needs `{}`, which will not succeed", task.id, state.plan.tasks[*need].id))
+    Some(format!("`{}` needs `{}`, which will not succeed", task.id, state.plan.tasks[*need].name()))
 }
 
 /// What the policy says of an added command, as far as it can be known before its templates are rendered.

@@ -6,8 +6,7 @@ use super::scope::TaskScope;
 use crate::run::facts::{EffectOutcome, Failure, Outcome, Skip, SkipCause};
 use crate::run::state::RunState;
 use crate::workflow::schema::{Condition, Trigger};
-use crate::workflow::template::Reading;
-use crate::workflow::template::{self, Root, TemplateError};
+use crate::workflow::template::{self, Reading, Root, TemplateError};
 use crate::workflow::{Digest, Task, TaskIx, Work};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,6 @@
 //! A result that an operator vouches for, and what a task or a call is then taken to have given.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::result::{check_output, command_output};

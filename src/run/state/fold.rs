@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::clean_ups::clean_ups;
 use super::locks::ClaimStanding;
-use super::run_state::RunState;
+use super::run_state::{Intervention, RunState};
 use super::task_run::{Stage, TaskRun, TaskStatus};
 use crate::run::facts::{
     Answer, Approval, Blocker, Call, Disposition, Effect, EffectNo, Ending, Event, Ladder, Outcome, Output, Phase,
@@ -41,7 +41,8 @@ impl RunState {
         let seq = self.seq;
         match event {
             Event::RunStarted {} => self.running_since = Some(now),
-            Event::RunResumed { .. } => {
+            Event::RunResumed { actor } => {
+                self.interventions.push((now, Intervention::Resume { actor: actor.clone() }));
                 self.stop_clock(self.updated_at);
                 (self.status, self.running_since) = (RunStatus::Running, Some(now));
                 self.free_after_crash();
@@ -51,6 +52,9 @@ impl RunState {
                 self.status = RunStatus::Paused;
             }
             Event::StopRequested { cause } => {
+                if let StopCause::Cancel(signed) = cause {
+                    self.interventions.push((now, Intervention::Cancel(signed.clone())));
+                }
                 if self.stop.is_none() && !self.awaits_turn() {
                     self.clean_ups = clean_ups(self);
                 }
@@ -59,7 +63,8 @@ impl RunState {
                 }
                 self.first_approval_since_stop = self.next_approval();
             }
-            Event::KillRequested { spares_clean_ups, .. } => {
+            Event::KillRequested { actor, spares_clean_ups } => {
+                self.interventions.push((now, Intervention::Kill { actor: actor.clone() }));
                 self.killing = true;
                 self.clean_ups.retain(|_| *spares_clean_ups);
             }

@@ -9,5 +9,5 @@ mod task_run;
 
 pub use fold::Misfit;
 pub use locks::ClaimStanding;
-pub use run_state::RunState;
+pub use run_state::{Intervention, RunState};
 pub use task_run::{Counts, Stage, TaskRun, TaskStatus, Wait};

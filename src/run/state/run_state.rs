@@ -12,7 +12,7 @@ use crate::run::facts::{
     Approval, ApprovalId, ApprovalNo, BlobSource, Blocker, Effect, EffectId, EffectNo, Failure, Header, JournalPart,
     Output, Revision, RunKind, RunStatus, StopCause, Subject, Time, Usage,
 };
-use crate::run::{LockHolder, Signal};
+use crate::run::{LockHolder, Signal, Signed};
 use crate::workflow::schema::{Data, FailureKind, OnRunFailure, Secret};
 use crate::workflow::template::Printed;
 use crate::workflow::{Digest, InputsRead, Plan, Task, TaskIx, Work};
@@ -29,6 +29,14 @@ pub struct Spent {
     pub artifact_bytes: u64,
     #[serde(flatten)]
     pub usage: Usage,
+}
+
+/// What an operator has done to a run as a whole.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intervention {
+    Resume { actor: String },
+    Cancel(Signed),
+    Kill { actor: String },
 }
 
 /// The fold of a run's events. Only [`RunState::apply`] changes it.
@@ -49,6 +57,7 @@ pub struct RunState {
     pub ended_at: Option<Time>,
     pub stop: Option<StopCause>,
     pub killing: bool,
+    pub interventions: Vec<(Time, Intervention)>,
     /// The tasks that still run although the run stops.
     pub clean_ups: BTreeSet<TaskIx>,
     /// The first approval that was asked for after the latest request to stop.
@@ -110,6 +119,7 @@ impl RunState {
             ended_at: None,
             stop: None,
             killing: false,
+            interventions: Vec::new(),
             clean_ups: BTreeSet::new(),
             first_approval_since_stop: ApprovalNo(1),
             printed: Arc::default(),

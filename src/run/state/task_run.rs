@@ -1,7 +1,6 @@
 //! Where one task of a run stands.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -244,6 +243,10 @@ pub struct Counts {
 impl Counts {
     pub fn settled(&self) -> u32 {
         self.succeeded + self.failed + self.skipped + self.cancelled
+    }
+
+    pub fn pending(&self) -> u32 {
+        self.total.saturating_sub(self.settled() + self.running + self.waiting)
     }
 
     pub(super) fn of(&mut self, status: TaskStatus) -> Option<&mut u32> {

@@ -9,8 +9,7 @@ use super::values;
 use super::visible::VisibleNames;
 use crate::workflow::document::{TextOr, read_text};
 use crate::workflow::problem::{Code, Problem, suggest};
-use crate::workflow::schema::Context;
-use crate::workflow::schema::{Agent, BackendKind, PromptInput, Provider, ProviderKind, Runtime, ToolPreset};
+use crate::workflow::schema::{Agent, BackendKind, Context, PromptInput, Provider, ProviderKind, Runtime, ToolPreset};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::work::Tools;
 

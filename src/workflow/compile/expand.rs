@@ -1,7 +1,5 @@
 //! Lists of written tasks become the plan's tasks: fan-outs, loops and sub-workflows are unrolled, needs first.
 
-use super::inputs;
-use crate::workflow::{item, template};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -12,13 +10,12 @@ use super::fanout::{self, Child, Items};
 use super::growth::{Full, Growth};
 use super::lower::lower;
 use super::order::{self, NEEDS, TaskOrder};
-use super::values;
 use super::visible::{Names, VisibleNames};
 use super::work::used;
+use super::{inputs, values};
 use crate::workflow::declared::Declared;
 use crate::workflow::dialect::Dialect;
 use crate::workflow::digest::Digest;
-use crate::workflow::limits;
 use crate::workflow::listing::ItemList;
 use crate::workflow::plan::Plan;
 use crate::workflow::problem::{Code, Problem};
@@ -27,6 +24,7 @@ use crate::workflow::site::ProblemSite;
 use crate::workflow::task::{Namespace, Origin, Pace, RoutedBy, Task, TaskId, TaskIx};
 use crate::workflow::template::{Root, escape_value};
 use crate::workflow::work::{Builtin, Work};
+use crate::workflow::{item, limits, template};
 
 /// The sub-workflow call that a list of tasks is expanded for.
 struct SubWorkflowCall {

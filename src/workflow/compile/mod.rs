@@ -17,10 +17,10 @@ mod values;
 mod visible;
 mod work;
 
-use super::schema::AgentDefaults;
 use std::path::Path;
 
 use self::expand::Expander;
+pub(super) use self::inputs::declarations;
 use self::visible::{Names, VisibleNames};
 use super::dialect::Dialect;
 use super::document::Place;
@@ -29,13 +29,11 @@ use super::inputs_read::named_in;
 use super::limits;
 use super::plan::{Plan, secrets_in};
 use super::problem::Problem;
-use super::schema::{TaskSpec, WorkflowSpec};
+use super::schema::{AgentDefaults, TaskSpec, WorkflowSpec};
 use super::site::{ProblemSite, Problems};
 use super::task::Task;
 use crate::workflow::calendar::{self, Timetable};
 use crate::workflow::declared::Declared;
-
-pub(super) use self::inputs::declarations;
 
 /// The plan is whole only if no error was reported to `site`.
 pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path, site: ProblemSite<'_>) -> Plan {

@@ -1,13 +1,12 @@
 //! What a written task does: which one of `run`, `prompt` and `uses` it has, and the keys that go with that.
 
-use super::steps;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::visible::VisibleNames;
-use super::{action, values};
+use super::{action, steps, values};
 use crate::workflow::plan::Plan;
 use crate::workflow::schema::{Payload, Router, Safety, TaskSpec, UndoSpec, Verify};
 use crate::workflow::site::ProblemSite;

@@ -1,6 +1,5 @@
 //! Evaluates one expression, within limits, over just the values that it names.
 
-use super::date;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
@@ -9,6 +8,7 @@ use minijinja::{Environment, ErrorKind, State, UndefinedBehavior};
 use serde_json::Value;
 
 use super::conditions::{TESTED, with_tests};
+use super::date;
 use super::jinja::{Bridge, Numbers, invalid};
 use super::operand::Operand;
 use super::paths::{Analysis, Reference, Root, analyse};

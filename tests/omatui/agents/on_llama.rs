@@ -1,14 +1,12 @@
 //! Against a real model, which `.ci/llama` serves. It is a small one, so these check shape and not wording.
 
-use super::team::answer;
-use crate::support::wait_until;
 use std::env;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
-use super::team::{fails, output, team_at};
+use super::team::{answer, fails, output, team_at};
 use super::wire::{WIRES, Wire};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, wait_until};
 
 const WEATHER: &str = "tools:
   get_weather:

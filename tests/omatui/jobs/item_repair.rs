@@ -1,10 +1,9 @@
 //! A fan-out over what a task found is repaired item by item.
 
-use crate::repair::helpers::take_advice;
 use serde_json::json;
 
 use super::fan_out::{FOUND, over_a_list};
-use crate::repair::helpers::texts;
+use crate::repair::helpers::{take_advice, texts};
 use crate::support::Sandbox;
 
 const ONCE: &str = "effect: once, notAppliedExitCodes: [1]";

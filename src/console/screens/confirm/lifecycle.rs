@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::wizard::{Choice, Opening, Reason, Said};
+use super::choice::{Choice, Opening, Reason, Said};
 use crate::console::describe::sheets;
 use crate::console::look::Role;
 use crate::console::shell::{Afterwards, Destination, Done};
 use crate::console::widget::Sheet;
-use crate::ops;
-use crate::ops::{Stopping, Store};
+use crate::ops::{self, Stopping, Store};
 use crate::run::rules::dependence::Excuses;
 use crate::run::{EffectId, RunId, RunState, TaskStatus};
-use crate::view::{RunView, names, some_of};
+use crate::view::{RunView, Tally, some_of};
 
 pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
     let state = store.load(&run)?;
@@ -22,11 +21,12 @@ pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
     let mut choice =
         Choice::new("resume", meaning, line, move |store, _| Done::watching(store, store.resume(&run, &changed)?));
     warning.into_iter().for_each(|warning| choice.detail.warning(warning));
-    write_tasks(&mut choice.detail, &state);
     if !store.uncertain_effects(&state)?.is_empty() {
-        choice.detail.gap();
         choice.detail.warning("A task whose effect is uncertain goes on waiting until it is reconciled.");
     }
+    let left = state.tasks().filter(|(_, task, run)| run.outcome().is_none() && !task.is_scaffold());
+    choice.detail.tell(|it| it.mutations(&state.plan, left.map(|(_, task, _)| task)));
+    write_tasks(&mut choice.detail, &state);
     Opening::choose(sheets::run_name(&state), vec![choice])
 }
 
@@ -45,13 +45,13 @@ pub fn cancel(store: &Store, run: &RunId, afterwards: Afterwards) -> ops::Result
     let choice = |verb, meaning: &str, stopping| {
         let line = store.command("cancel").arg(run).args((stopping == Stopping::Kill).then_some("--kill"));
         let run = run.clone();
-        let mut choice = Choice::new(verb, meaning, line, move |store, _| {
-            store.cancel(&run, stopping, None)?.map(|idle| idle.detach(store)).transpose()?;
+        let mut choice = Choice::new(verb, meaning, line, move |store, said| {
+            store.cancel(&run, stopping, said.reason.as_deref())?.map(|idle| idle.detach(store)).transpose()?;
             let next = (afterwards == Afterwards::Watch).then(|| Destination::Run(run.clone()));
             Ok(Done { next, ..Done::saying("the run is stopping") })
         });
         write_tasks(&mut choice.detail, &state);
-        choice
+        Choice { reason: Reason::OnRequest, ..choice }
     };
     let mut choices =
         vec![choice("cancel", "Nothing new starts. Running tasks finish, and the rest are skipped.", Stopping::Drain)];
@@ -77,19 +77,20 @@ pub fn kill(store: &Store, id: EffectId) -> ops::Result<Opening> {
 }
 
 pub fn fork(store: &Store, run: RunId) -> ops::Result<Opening> {
-    let (plan, subject) = (store.plan_fork(&run)?, sheets::run_name(&store.load(&run)?));
+    let (plan, state) = (store.plan_fork(&run)?, store.load(&run)?);
+    let (subject, tasks) = (sheets::run_name(&state), &state.plan.tasks);
     let meaning = "Everything runs again, on purpose, as a new lineage. Nothing is reused.";
     let line = store.command("fork").arg(&run);
     let mut choice = Choice::new("fork", meaning, line, move |store, Said { reason, .. }| {
         Done::watching(store, store.fork(&run, reason.as_deref())?)
     });
-    choice.detail.fact("Runs", Role::Fresh.say(some_of(&plan.rerun_tasks)));
+
     if !plan.repeated_tasks.is_empty() {
         choice.reason = Reason::Required;
-        choice.detail.gap();
-        let repeated = some_of(&plan.repeated_tasks);
+        let repeated = Tally::of_ids(tasks, &plan.repeated_tasks).in_full();
         choice.detail.warning(format!("It repeats the mutations of {repeated}."));
     }
+    choice.detail.fact("Runs", Role::Fresh.say(Tally::of_ids(tasks, &plan.rerun_tasks).to_string()));
     choice.obstacle = plan
         .uncertain_effects
         .first()
@@ -111,9 +112,10 @@ fn write_tasks(sheet: &mut Sheet, run: &RunState) {
     for (label, status) in
         [("Under way", TaskStatus::Running), ("Waiting", TaskStatus::Waiting), ("To start", TaskStatus::Pending)]
     {
-        let names = names(run, run.tasks().filter(|(.., task)| task.status() == status).map(|(ix, ..)| ix));
+        let tasks = run.tasks().filter(|(_, task, it)| it.status() == status && !task.is_scaffold());
+        let names = Tally::of(&run.plan.tasks, tasks.map(|(_, task, _)| task));
         if !names.is_empty() {
-            sheet.fact(label, names);
+            sheet.fact(label, names.to_string());
         }
     }
 }

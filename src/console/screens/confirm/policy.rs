@@ -1,10 +1,9 @@
 //! What to confirm for promoting an action into the recovery policy, and of rolling the policy back.
 
-use super::wizard::{Choice, Opening, Reason, Said};
+use super::choice::{Choice, Opening, Reason, Said};
 use crate::console::look::format;
 use crate::console::shell::Done;
-use crate::ops;
-use crate::ops::{Store, shown_path};
+use crate::ops::{self, Store, shown_path};
 use crate::registry::{ChangeKind, Location, Version};
 use crate::run::RUNS_TO_PROMOTE;
 

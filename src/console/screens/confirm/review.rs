@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::wizard::{Choice, Confirmation, Opening, Reason};
+use super::choice::{Choice, Confirmation, Opening, Reason, as_inputs};
 use crate::console::describe::sheets;
-use crate::console::look::Role;
 use crate::console::shell::{Destination, Done, Notice, SelectedTask};
 use crate::console::widget::Form;
-use crate::ops;
-use crate::ops::Store;
+use crate::ops::{self, Store};
 use crate::run::{Refusal, RunState, Subject, Wait};
 use crate::view::{ApprovalView, RunView, describe_failed_hook};
 use crate::workflow::declared::Declared;
@@ -51,9 +49,15 @@ fn approval(store: &Store, asked: &ApprovalView<'_>) -> Opening {
                 });
             Choice { values: Form::of_fields(fields), reason: Reason::Optional, ..answer }
         }
-        None => Choice::new("approve", "It starts, exactly as it was shown.", line("approve"), move |store, _| {
-            store.approve(&approved, None).map(|_| Done::going_on(store, &approved.run, "approved"))
-        }),
+        None => {
+            let approve =
+                Choice::new("approve", "It starts, exactly as it was shown.", line("approve"), move |store, said| {
+                    store
+                        .approve(&approved, said.reason.as_deref())
+                        .map(|_| Done::going_on(store, &approved.run, "approved"))
+                });
+            Choice { reason: Reason::OnRequest, ..approve }
+        }
     };
     let is_heard = asked.run.state.is_asked_by_agent(&asked.approval.subject);
     let meaning = match (asked.fields(), asked.run.state.plan.compensation.on_failure) {
@@ -65,7 +69,9 @@ fn approval(store: &Store, asked: &ApprovalView<'_>) -> Opening {
     let no = Choice::new("reject", meaning, line("reject"), move |store, said| {
         store.reject(&rejected, said.reason.as_deref()).map(|_| Done::going_on(store, &rejected.run, "rejected"))
     });
-    let mut choices = vec![yes, Choice { reason: Reason::Optional, ..no }];
+    let mut choices = vec![Choice { allows_request: true, ..yes }, Choice { reason: Reason::Optional, ..no }];
+    // Enter takes the first, which must not be one that repeats a mutation.
+    choices.rotate_left(asked.repeats().into());
     let stopped = asked.id.clone();
     let stop = Choice::new(
         "stop",
@@ -78,7 +84,7 @@ fn approval(store: &Store, asked: &ApprovalView<'_>) -> Opening {
         },
     );
     choices.extend(is_heard.then_some(Choice { reason: Reason::Optional, ..stop }));
-    choices.iter_mut().for_each(|choice| choice.detail.fact_text("Question", Role::Text, &asked.question()));
+
     Opening::Here(Confirmation {
         subject: sheets::run_name(asked.run.state),
         request: asked.describe().into(),
@@ -90,12 +96,22 @@ fn signal(store: &Store, state: &RunState, name: String) -> ops::Result<Opening>
     let signal = name.clone();
     let (run, meaning) = (state.header.id.clone(), format!("The run gets the signal {name}, and goes on."));
     let send = Choice::new("send", meaning, store.command("signal").arg(&run).arg(&name), move |store, said| {
-        store.signal(&run, &name, pairs(said.values), None).map(|_| Done::going_on(store, &run, "signalled"))
+        store
+            .signal(&run, &name, pairs(said.values), said.reason.as_deref())
+            .map(|_| Done::going_on(store, &run, "signalled"))
     });
     let about = Some(format!("What the signal {signal} carries. It may stay empty"));
     let values = InputSpec { kind: Some(InputType::Object), description: about, ..InputSpec::default() };
     let values = Form::of_fields(&Declared::from([(VALUES.to_owned(), values)]));
-    Opening::choose(sheets::run_name(state), vec![Choice { values, inputs: pairs, ..send }])
+    Opening::choose(
+        sheets::run_name(state),
+        vec![Choice {
+            values,
+            typed: |line, values| as_inputs(line, pairs(values)),
+            reason: Reason::OnRequest,
+            ..send
+        }],
+    )
 }
 
 fn pairs(values: BTreeMap<String, String>) -> BTreeMap<String, String> {

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::choice::{Choice, Opening, Reason, Said};
 use super::lifecycle::changed_variables;
-use super::wizard::{Choice, Opening, Reason, Said};
 use crate::console::describe::sheets;
 use crate::console::shell::{Afterwards, Done, SelectedTask};
-use crate::ops;
-use crate::ops::Store;
+use crate::ops::{self, Store};
 use crate::repair::{CompensationPlan, Undoing};
 use crate::run::RunId;
 use crate::run::rules::dependence::Excuses;
-use crate::view::some_of;
+use crate::view::{PlanView, some_of};
 use crate::workflow::TaskId;
 
 /// A longer list of tasks to undo by hand is cut; the next visit shows the rest.
@@ -30,7 +29,9 @@ pub fn compensate(
     let mut declared = choice(store, run, only.clone(), meaning, afterwards, |_| Undoing::Declared, changed.clone());
     changed_variables(&changed).into_iter().for_each(|warning| declared.detail.warning(warning));
     for (_, step) in plan.tasks.iter() {
-        declared.detail.heading(step.id.as_str());
+        declared
+            .detail
+            .heading(PlanView::in_names_of(&source.plan.tasks, step.id.as_str().replace("compensate--", "undo ")));
         declared.detail.tell(|it| it.work(step));
     }
     if !undeclared.is_empty() {
@@ -57,7 +58,12 @@ pub fn compensate(
             |reason| Undoing::Manual(reason.to_owned()),
             BTreeSet::new(),
         );
-        choices.push(Choice { name, reason: Reason::Required, line: manual.line.clone().arg("--manual"), ..manual });
+        choices.push(Choice {
+            name,
+            reason: Reason::Required,
+            line: manual.line.clone().map(|line| line.arg("--manual")),
+            ..manual
+        });
     }
     Opening::choose(sheets::run_name(&source), choices)
 }

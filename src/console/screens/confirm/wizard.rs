@@ -1,16 +1,14 @@
 //! Walks through the request, the choice, the reason and the last page, as far as a verb has them.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use derive_more::Display;
 
+use super::choice::{Choice, Confirmation, Opening, Reason, Said};
 use crate::console::keys::{Action, Offers};
 use crate::console::look::{Role, Words};
-use crate::console::shell::{Commands, Destination, Done, Frame, JobQueue, Screen, StepGate, Wizard};
+use crate::console::shell::{Commands, Frame, JobQueue, Screen, StepGate, Wizard};
 use crate::console::widget::{Cursor, Field, Form, Sheet};
-use crate::ops;
-use crate::ops::{CommandLine, Store};
+use crate::ops::{self, CommandLine, Store};
 
 const REASON: &str = "Reason";
 
@@ -33,6 +31,10 @@ struct ConfirmationWizard {
     confirmation: Option<Result<Confirmation, String>>,
     cursor: Cursor,
     form: Form,
+    /// A person has asked to give a reason.
+    wants_reason: bool,
+    /// All of the request has been shown on its own page.
+    has_read: bool,
 }
 
 pub fn confirm(
@@ -41,7 +43,16 @@ pub fn confirm(
 ) -> Box<dyn Screen> {
     let (frame, form) = (Frame::at(ConfirmationStep::Confirm), Form::new([(REASON, "")]));
     let author: Option<Author> = Some(Box::new(author));
-    Box::new(ConfirmationWizard { name, frame, author, confirmation: None, cursor: Cursor::default(), form })
+    Box::new(ConfirmationWizard {
+        name,
+        frame,
+        author,
+        confirmation: None,
+        cursor: Cursor::default(),
+        form,
+        wants_reason: false,
+        has_read: false,
+    })
 }
 
 impl ConfirmationWizard {
@@ -72,6 +83,14 @@ impl ConfirmationWizard {
     fn reason(&self) -> Option<&str> {
         let is_asked = self.choice().is_some_and(|choice| choice.reason != Reason::NotAsked);
         Some(self.form.value(REASON)).filter(|reason| is_asked && !reason.is_empty())
+    }
+
+    fn asks_reason(&self, choice: &Choice) -> bool {
+        match choice.reason {
+            Reason::NotAsked => false,
+            Reason::OnRequest => self.wants_reason,
+            Reason::Optional | Reason::Required => true,
+        }
     }
 
     fn opened(&mut self, opening: Result<Opening, String>, commands: &mut Commands) {
@@ -114,7 +133,7 @@ impl Wizard for ConfirmationWizard {
             (ConfirmationStep::Values, self.values().is_some()),
             (
                 ConfirmationStep::Reason,
-                self.choice().is_some_and(|choice| choice.reason != Reason::NotAsked && choice.obstacle.is_none()),
+                self.choice().is_some_and(|choice| choice.obstacle.is_none() && self.asks_reason(choice)),
             ),
             (ConfirmationStep::Confirm, true),
         ];
@@ -158,6 +177,12 @@ impl Wizard for ConfirmationWizard {
         if let Some(obstacle) = &choice.obstacle {
             sheet.error(obstacle);
         }
+        if self.frame.step >= ConfirmationStep::Choice && !confirmation.request.is_empty() {
+            if self.has_read || !choice.allows_request {
+                sheet.end_reading();
+            }
+            sheet.append(&confirmation.request);
+        }
     }
 
     fn gate(&self) -> StepGate {
@@ -182,8 +207,7 @@ impl Wizard for ConfirmationWizard {
 
     fn command_line(&self) -> Option<CommandLine> {
         let choice = self.choice().filter(|choice| choice.obstacle.is_none())?;
-        let values = (choice.inputs)(self.said().values).into_iter().map(|(name, value)| format!("{name}={value}"));
-        Some(choice.line.clone().each("--input", values).each("--reason", self.reason()))
+        Some((choice.typed)(choice.line.clone()?, self.said().values).each("--reason", self.reason()))
     }
 
     fn commit(&mut self, commands: &mut Commands) {
@@ -202,6 +226,11 @@ impl Wizard for ConfirmationWizard {
         if self.frame.step == ConfirmationStep::Choice {
             offers.choosing();
         }
+        if self.frame.step == ConfirmationStep::Confirm
+            && self.choice().is_some_and(|it| it.reason == Reason::OnRequest)
+        {
+            offers.show(Action::Reason, "give a reason");
+        }
         self.values()
             .into_iter()
             .filter(|_| self.frame.step == ConfirmationStep::Values)
@@ -210,6 +239,10 @@ impl Wizard for ConfirmationWizard {
 
     fn act_step(&mut self, action: Action, _: &mut Commands) {
         match self.values_mut() {
+            _ if action == Action::Reason => {
+                self.wants_reason = true;
+                self.frame.go(ConfirmationStep::Reason);
+            }
             Some(form) => form.act(action),
             None => self.cursor.act(action, self.confirmation().map_or(0, |confirmation| confirmation.choices.len())),
         }
@@ -222,83 +255,12 @@ impl Wizard for ConfirmationWizard {
         self.values_mut().into_iter().for_each(|form| form.focus(index));
     }
 
+    fn go(&mut self, step: ConfirmationStep, _: &mut Commands) {
+        self.has_read |= self.frame.step == ConfirmationStep::Request && self.frame.is_read();
+        self.frame.go(step);
+    }
+
     fn step_field(&mut self) -> Option<&mut Field> {
         if self.frame.step == ConfirmationStep::Reason { self.form.field() } else { self.values_mut()?.field() }
-    }
-}
-
-/// What the person filled in.
-pub struct Said {
-    pub reason: Option<String>,
-    pub values: BTreeMap<String, String>,
-}
-
-type ChoiceAction = Arc<dyn Fn(&Store, Said) -> ops::Result<Done> + Send + Sync>;
-
-pub enum Opening {
-    Here(Confirmation),
-    /// It is another wizard's business.
-    Elsewhere(Destination),
-}
-
-pub struct Confirmation {
-    pub subject: Words,
-    /// A page to read before the choice, if it is not empty.
-    pub request: Sheet,
-    /// The suggested one first. There is at least one.
-    pub choices: Vec<Choice>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reason {
-    NotAsked,
-    Optional,
-    Required,
-}
-
-pub struct Choice {
-    pub name: String,
-    /// What the footer calls the commit.
-    pub verb: &'static str,
-    /// Its consequence, in a sentence.
-    pub meaning: String,
-    /// The rest of the last page.
-    pub detail: Sheet,
-    /// The fields to fill in, if it has any, and the `--input` values that they come to.
-    pub values: Form,
-    pub inputs: fn(BTreeMap<String, String>) -> BTreeMap<String, String>,
-    pub reason: Reason,
-    /// Why it cannot be taken.
-    pub obstacle: Option<String>,
-    pub line: CommandLine,
-    pub deed: ChoiceAction,
-}
-
-impl Choice {
-    pub fn new(
-        verb: &'static str,
-        meaning: impl Into<String>,
-        line: CommandLine,
-        deed: impl Fn(&Store, Said) -> ops::Result<Done> + Send + Sync + 'static,
-    ) -> Self {
-        let (name, meaning, detail) = (verb.to_owned(), meaning.into(), Sheet::default());
-        Self {
-            name,
-            verb,
-            meaning,
-            detail,
-            values: Form::default(),
-            inputs: std::convert::identity,
-            reason: Reason::NotAsked,
-            obstacle: None,
-            line,
-            deed: Arc::new(deed),
-        }
-    }
-}
-
-impl Opening {
-    pub fn choose(subject: Words, choices: Vec<Choice>) -> ops::Result<Self> {
-        Ok(Self::Here(Confirmation { subject, request: Sheet::default(), choices }))
     }
 }

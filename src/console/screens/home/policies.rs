@@ -1,14 +1,12 @@
 //! The Policies tab: each failure's signature, its evidence, and why it can or cannot be promoted.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::layout::{Margin, Rect};
 
 use crate::console::describe::badges;
 use crate::console::keys::{Action, Offers, require};
 use crate::console::look::{Badge, Canvas, Focus, Role, Words};
-use crate::console::widget::{Cursor, Pager, Sheet};
-use crate::ops;
-use crate::ops::Store;
+use crate::console::widget::{Cursor, Pager, Sheet, list_and_preview};
+use crate::ops::{self, Store};
 use crate::registry::Version;
 use crate::run::{Evidence, Promotion, PromotionObstacle, RUNS_TO_PROMOTE, Signature};
 
@@ -140,8 +138,7 @@ impl Policies {
         let mut sheet = Sheet::default();
         let page = if let Some(row) = self.row() {
             row.write(&mut sheet);
-            let height = self.shown.len().min(usize::from(area.height / 3)) as u16 + 2;
-            let [list, page] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+            let [list, page] = list_and_preview(area, 45, self.shown.len() + 2);
             let inside = canvas.panel(list, format!("Recovery policy{version}"), Focus::Here);
             let rows = self.reading.iter().flatten().next().map_or(&[][..], |reading| &reading.rows);
             self.cursor.draw(canvas, inside, self.shown.len(), |index| {
@@ -158,7 +155,7 @@ impl Policies {
             }
             (area, canvas.panel(area, format!("Recovery policy{version}"), Focus::Here))
         };
-        self.page.draw(canvas, page.1.inner(Margin::new(1, 0)), sheet);
+        self.page.draw(canvas, page.1.inner(Margin::new(1, 0)), &sheet);
         canvas.footnote(page.0, self.page.position());
     }
 

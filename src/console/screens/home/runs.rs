@@ -1,200 +1,130 @@
 //! The runs as a tree: each with its repairs, retries and replays under it, and the latest activity first.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Position, Rect};
-use ratatui::widgets::StatefulWidget;
-use tui_tree_widget::{Tree, TreeItem, TreeState};
+use indexmap::IndexSet;
+use ratatui::layout::Rect;
 
-use crate::console::describe::badges;
+use super::marks::Marks;
+use super::rows;
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone, format};
-use crate::console::widget::distance;
-use crate::ops::Summary;
-use crate::run::{RunId, RunKind, RunStatus, Time};
-use crate::view::duration;
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
+use crate::console::widget::Cursor;
+use crate::ledger::Summary;
+use crate::run::RunId;
 
-const BAR: u32 = 10;
 /// Past this depth a line of repairs is listed flat, so that it leaves room for the columns.
-const DEEPEST: usize = 4;
+const DEEPEST: u16 = 4;
+
+#[derive(Clone, Copy)]
+struct TreeRow {
+    /// Its place among all the runs.
+    run: usize,
+    depth: u16,
+    /// Nothing if no run is under it.
+    is_open: Option<bool>,
+}
 
 #[derive(Default)]
 pub struct Runs {
     /// Newest first.
     all: Vec<Summary>,
-    place: HashMap<RunId, usize>,
-    /// The items have no text: only the visible rows are written, over the tree's own indentation and markers.
-    items: Vec<TreeItem<'static, RunId>>,
-    state: TreeState<RunId>,
-    area: Rect,
+    rows: Vec<TreeRow>,
+    closed: HashSet<RunId>,
+    pub cursor: Cursor,
 }
 
 impl Runs {
-    pub fn total(&self) -> usize {
-        self.all.len()
+    pub fn len(&self) -> usize {
+        self.rows.len()
     }
 
     pub fn selected(&self) -> Option<&Summary> {
-        self.place.get(self.state.selected().last()?).map(|index| &self.all[*index])
+        self.rows.get(self.cursor.index).map(|row| &self.all[row.run])
     }
 
-    pub fn show(&mut self, runs: Vec<Summary>, filter: &str) {
-        if runs != self.all {
-            self.place = runs.iter().enumerate().map(|(index, run)| (run.id.clone(), index)).collect();
-            self.all = runs;
-            self.sift(filter);
-        }
+    pub fn shown(&self) -> impl Iterator<Item = &Summary> {
+        self.rows.iter().map(|row| &self.all[row.run])
     }
 
-    pub fn sift(&mut self, filter: &str) {
-        let passes = |run: &Summary| {
-            format!("{} {} {} {}", run.name, run.id, run.kind, run.status).to_lowercase().contains(filter)
-        };
-        let mut paths: HashMap<&RunId, Vec<RunId>> = HashMap::new();
-        let mut children: HashMap<Option<RunId>, Vec<&RunId>> = HashMap::new();
-        let mut latest: HashMap<RunId, usize> = HashMap::new();
-        for (age, run) in self.all.iter().enumerate().rev().filter(|(_, run)| passes(run)) {
-            let above = run
-                .source
-                .as_ref()
-                .and_then(|source| paths.get(source))
-                .map_or(&[][..], |path| &path[..path.len().min(DEEPEST)]);
-            let path = [above, std::slice::from_ref(&run.id)].concat();
-            children.entry(above.last().cloned()).or_default().push(&run.id);
-            latest.insert(path[0].clone(), age);
-            paths.insert(&run.id, path);
-        }
-        children.entry(None).or_default().sort_by_key(|root| latest[*root]);
-        let had_children = |items: &[TreeItem<'_, RunId>], path: &[RunId]| {
-            let found = path
-                .iter()
-                .try_fold(items, |items, id| Some(items.iter().find(|item| item.identifier() == id)?.children()));
-            found.is_some_and(|children| !children.is_empty())
-        };
-        // A run opens when its first child comes, and after that stays as a person left it.
-        for path in
-            children.keys().flatten().map(|parent| &paths[parent]).filter(|path| !had_children(&self.items, path))
-        {
-            self.state.open(path.clone());
-        }
-        self.items = branch(None, &children);
-        let kept = self.state.selected().last().and_then(|run| paths.get(run)).cloned();
-        self.state.select(kept.or_else(|| Some(vec![self.items.first()?.identifier().clone()])).unwrap_or_default());
-    }
-
-    /// The selected row's place, and how many rows there are.
-    pub fn position(&self) -> (usize, usize) {
-        let rows = self.state.flatten(&self.items);
-        (rows.iter().position(|row| row.identifier == self.state.selected()).unwrap_or(0), rows.len())
+    /// The selection stays on its run.
+    pub fn show(&mut self, runs: Vec<Summary>) {
+        let selected = self.selected().map(|run| run.id.clone());
+        self.all = runs;
+        self.list_rows();
+        let place = self.shown().position(|run| Some(&run.id) == selected.as_ref());
+        self.cursor.index = place.unwrap_or(self.cursor.index);
+        self.cursor.keep_within(self.rows.len());
     }
 
     pub fn act(&mut self, action: Action) {
-        match (action, distance(action, self.area.height)) {
-            (_, Some(rows)) => {
-                let (at, count) = self.position();
-                let row = self
-                    .state
-                    .flatten(&self.items)
-                    .into_iter()
-                    .nth(at.saturating_add_signed(rows).min(count.saturating_sub(1)));
-                row.is_some_and(|row| self.state.select(row.identifier))
-            }
-            (Action::Left, _) if self.state.selected().len() > 1 => self.state.key_left(),
+        let Some(row) = self.rows.get(self.cursor.index).copied() else { return };
+        match (action, row.is_open) {
+            (Action::Left, Some(true)) => _ = self.closed.insert(self.all[row.run].id.clone()),
+            (Action::Right, _) => _ = self.closed.remove(&self.all[row.run].id),
             (Action::Left, _) => {
-                let root = self.state.selected().to_vec();
-                self.state.close(&root)
+                let above = self.rows[..self.cursor.index].iter().rposition(|it| it.depth < row.depth);
+                self.cursor.index = above.unwrap_or(self.cursor.index);
             }
-            (Action::Right, _) => self.state.key_right(),
-            _ => self.state.toggle_selected(),
-        };
+            _ => return self.cursor.act(action, self.rows.len()),
+        }
+        self.list_rows();
     }
 
-    /// Selects the run on a row of the pane. It returns whether that run was selected already.
-    pub fn click(&mut self, row: usize) -> bool {
-        let path = self.state.rendered_at(Position::new(self.area.x, self.area.y + row as u16)).map(<[_]>::to_vec);
-        path.is_some_and(|path| !self.state.select(path))
-    }
-
-    pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, focus: Focus) {
-        self.area = canvas.panel(area, "Runs", focus);
+    pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, title: Words, marks: &Marks) {
+        let inside = canvas.panel(area, title, Focus::Here);
         canvas.target(area, ClickTarget::Pane(Zone::List));
-        let tree = Tree::new(&self.items).expect("ids are unique").highlight_symbol("  ");
-        tree.node_open_symbol("▾ ").node_closed_symbol("› ").render(self.area, canvas.frame, &mut self.state);
-        if self.items.is_empty() {
-            canvas.put(self.area, &Role::Muted.say("  Nothing matches."));
+        if self.rows.is_empty() {
+            canvas.put(inside, &Role::Muted.say("  Nothing matches."));
         }
-        // For a place below its last row, the tree answers with that row.
-        let (at, rows) = self.position();
-        if rows > self.area.height.into() {
-            canvas.footnote(area, Role::Muted.say(format!("row {}", at + 1)));
-        }
-        for (index, row) in self.area.rows().take(rows.saturating_sub(self.state.get_offset())).enumerate() {
-            let Some(path) = self.state.rendered_at(row.as_position()) else { break };
-            let Some(run) = path.last().and_then(|id| self.place.get(id)).map(|place| &self.all[*place]) else { break };
-            let name = draw_row(canvas, row, run, path.len() as u16 - 1);
-            canvas.target(row, ClickTarget::Pick(Zone::List, index));
-            if path == self.state.selected() && focus == Focus::Here {
-                canvas.put(row, &Role::Focus.say("▸"));
-                canvas.select(row, name);
+        let name = |row: &TreeRow| {
+            if row.depth == 0 { rows::name_of(&self.all[row.run]) } else { self.all[row.run].kind.to_string().into() }
+        };
+        let visible = Vec::from_iter(self.cursor.rows(inside, self.rows.len()));
+        let widths =
+            visible.iter().map(|(index, _)| &self.rows[*index]).map(|row| 2 * row.depth + canvas.width(&name(row)));
+        let names = widths.max().unwrap_or(0).clamp(10.min(inside.width / 3), inside.width / 3) + 1;
+        for (index, place) in visible {
+            let (row, is_selected) = (self.rows[index], index == self.cursor.index);
+            let run = &self.all[row.run];
+            let text = rows::draw_gutter(canvas, place, is_selected, marks.has(&run.id, None));
+            let branch =
+                if row.depth > 0 { format!("{:1$}╰ ", "", 2 * usize::from(row.depth) - 2) } else { String::new() };
+            let closed = Role::Muted.say(if row.is_open == Some(false) { "›" } else { "" });
+            let name =
+                rows::draw_run(canvas, text, run, (Role::Border.say(branch) + name(&row) + closed, names), &self.all);
+            canvas.target(place, ClickTarget::Pick(Zone::List, index));
+            if is_selected {
+                let indent = (2 * row.depth).min(name.width);
+                canvas.select(place, Rect { x: name.x + indent, width: name.width - indent, ..name });
             }
         }
+        if self.rows.len() > inside.height.into() {
+            canvas.footnote(area, Role::Muted.say(format!("row {}", self.cursor.index + 1)));
+        }
     }
-}
 
-fn branch(parent: Option<RunId>, children: &HashMap<Option<RunId>, Vec<&RunId>>) -> Vec<TreeItem<'static, RunId>> {
-    let item =
-        |id: &&RunId| TreeItem::new((*id).clone(), " ", branch(Some((*id).clone()), children)).expect("ids are unique");
-    children.get(&parent).into_iter().flatten().map(item).collect()
-}
-
-/// Returns the cells of the run's name.
-fn draw_row(canvas: &mut Canvas<'_>, row: Rect, run: &Summary, depth: u16) -> Rect {
-    let (badge, counts) = (badges::of_run(run.status), &run.counts);
-    let indent = 4 + 2 * depth;
-    if depth > 0 {
-        // A run with runs under it has the tree's own marker where the branch would end.
-        let is_leaf = canvas.frame.cell((row.x + indent - 2, row.y)).is_some_and(|cell| cell.symbol() == " ");
-        canvas
-            .put(Rect { x: row.x + indent - 4, width: 3, ..row }, &Role::Border.say(if is_leaf { "╰──" } else { "╰" }));
+    fn list_rows(&mut self) {
+        let places = HashMap::<_, _>::from_iter(self.all.iter().enumerate().map(|(place, run)| (&run.id, place)));
+        let (mut children, mut root_of) = (vec![Vec::new(); self.all.len()], Vec::from_iter(0..self.all.len()));
+        for (place, run) in self.all.iter().enumerate().rev() {
+            if let Some(source) = run.source.as_ref().and_then(|source| places.get(source)) {
+                children[*source].push(place);
+                root_of[place] = root_of[*source];
+            }
+        }
+        let mut open = Vec::from_iter(IndexSet::<usize>::from_iter(root_of).into_iter().rev().map(|root| (root, 0)));
+        self.rows.clear();
+        while let Some((run, depth)) = open.pop() {
+            let is_open = children[run].first().map(|_| !self.closed.contains(&self.all[run].id));
+            self.rows.push(TreeRow { run, depth, is_open });
+            open.extend(
+                children[run]
+                    .iter()
+                    .rev()
+                    .filter(|_| is_open == Some(true))
+                    .map(|child| (*child, DEEPEST.min(depth + 1))),
+            );
+        }
     }
-    let name = match (depth, run.kind) {
-        (0, RunKind::Run) => Words::from(run.name.as_str()),
-        (0, kind) => Words::from(run.name.as_str()) + Role::Muted.say(format!(" {kind}")),
-        (_, kind) => kind.to_string().into(),
-    };
-    let done = if run.status == RunStatus::Succeeded { counts.total } else { counts.succeeded };
-    let filled = (done * BAR).checked_div(counts.total).unwrap_or(0) as usize;
-    let bar = badge.role.say("━".repeat(filled)) + Role::Border.say("─".repeat(BAR as usize - filled));
-    let until = if run.status == RunStatus::Running { canvas.now } else { run.ended_at.unwrap_or(run.updated_at).0 };
-    let time = Role::Muted.say(format!(
-        "{:10} {:>7}",
-        format::clock(run.created_at.0, canvas.now),
-        duration(Time(until).millis_since(run.created_at))
-    ));
-    let reuse = run.kind.mends().then(|| {
-        Role::Reused.say(format!("{} reused", counts.reused))
-            + ", "
-            + Role::Fresh.say(format!("{} fresh", counts.fresh))
-    });
-    // Columns give way as the screen narrows: first the time of a repair, then the bar, then the last column.
-    let (tail, tail_width) = match (row.width, reuse) {
-        (110.., reuse) => (time + "   " + reuse.unwrap_or_default(), 46),
-        (width, reuse) => (reuse.unwrap_or(time), if width >= 64 { 19 } else { 0 }),
-    };
-    let bar_width = if row.width >= 76 { BAR as u16 } else { 0 };
-    let names = row.width.saturating_sub(indent + 35 + bar_width + tail_width).min(32_u16.saturating_sub(indent));
-    let columns = [
-        (Length(1), badge.glyph()),
-        (Length(names), name),
-        (Length(8), Role::Muted.say(run.id.as_str())),
-        (Length(11), badge.word()),
-        (Length(bar_width), bar),
-        (
-            Length(7 + 6 * u16::from(row.width >= 120)),
-            format!("{:>7}", format!("{}/{}", counts.succeeded, counts.total)).into(),
-        ),
-        (Fill(1), if tail_width > 0 { Words::from(" ") + tail } else { Words::default() }),
-    ];
-    canvas.put_columns(Rect { x: row.x + indent, width: row.width.saturating_sub(indent), ..row }, columns)[1]
 }

@@ -1,28 +1,45 @@
-//! The workflow files under this folder, with a look into the selected one.
+//! The workflow files under this folder, each with how it has fared, and a look into the selected one.
 
-use crate::ops::Store;
-use crate::run::NextStep;
+use std::any::Any;
+use std::env;
 use std::path::{Path, PathBuf};
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::layout::{Margin, Rect};
 
+use super::rows;
+use crate::console::describe::progress;
 use crate::console::keys::Action;
-use crate::console::look::{Canvas, Focus, Role, Words};
-use crate::console::widget::{Cursor, Pager, Sheet};
-use crate::ops::shown_path;
-use crate::view::{count, some_of};
-use crate::workflow;
-use crate::workflow::Given;
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone, format};
+use crate::console::screens::overview::write_record;
+use crate::console::shell::{Commands, JobQueue};
+use crate::console::widget::{Cursor, Pager, Sheet, list_and_preview};
+use crate::ops::{Store, TrackRecord, shown_path};
+use crate::run::NextStep;
+use crate::view::{Tally, some_of};
+use crate::workflow::{Given, Work, Workflow};
+use crate::{ops, workflow};
+
+pub struct WorkflowFile {
+    path: PathBuf,
+    record: TrackRecord,
+}
 
 #[derive(Default)]
 pub struct Workflows {
     /// Nothing until the folder has been searched.
-    all: Option<Vec<PathBuf>>,
-    shown: Vec<PathBuf>,
+    all: Option<Vec<WorkflowFile>>,
+    /// The places of those that pass the filter.
+    shown: Vec<usize>,
     pub cursor: Cursor,
     /// The file that was last asked about, and what it holds.
-    pub summary: Option<(PathBuf, Sheet)>,
+    summary: Option<(PathBuf, Sheet)>,
+}
+
+/// A ledger that cannot be read is for the other tabs to report.
+pub fn find(store: &Store) -> Vec<WorkflowFile> {
+    let files = ops::find_workflows(&env::current_dir().unwrap_or_default()).into_iter();
+    files.map(|path| WorkflowFile { record: store.track_record(&path).unwrap_or_default(), path }).collect()
 }
 
 impl Workflows {
@@ -31,21 +48,19 @@ impl Workflows {
     }
 
     pub fn selected(&self) -> Option<&PathBuf> {
-        self.shown.get(self.cursor.index)
+        self.file(self.cursor.index).map(|file| &file.path)
     }
 
-    pub fn show(&mut self, files: Vec<PathBuf>, filter: &str) {
+    pub fn show(&mut self, files: Vec<WorkflowFile>, filter: &str) {
         (self.all, self.summary) = (Some(files), None);
         self.sift(filter);
     }
 
     pub fn sift(&mut self, filter: &str) {
-        self.shown = self
-            .all
-            .iter()
-            .flatten()
-            .filter(|file| shown_path(file).to_lowercase().contains(filter))
-            .cloned()
+        let files = self.all.iter().flatten().enumerate();
+        self.shown = files
+            .filter(|(_, file)| shown_path(&file.path).to_lowercase().contains(filter))
+            .map(|(at, _)| at)
             .collect();
         self.cursor.keep_within(self.shown.len());
     }
@@ -54,11 +69,42 @@ impl Workflows {
         self.cursor.act(action, self.shown.len());
     }
 
+    /// Has the selected file read, if it is another. `own` finds this tab in its screen.
+    pub fn follow<S: Any>(&mut self, commands: &mut Commands, own: fn(&mut S) -> &mut Self) {
+        let is_new = |file: &&PathBuf| self.summary.as_ref().is_none_or(|(asked, _)| asked != *file);
+        let Some(file) = self.selected().filter(is_new).cloned() else { return };
+        self.summary = Some((file.clone(), Sheet::default()));
+        let work = move |store: &Store| (summary(store, &file), file);
+        commands.job(JobQueue::Think, work, move |screen: &mut S, (sheet, file), _| {
+            if let Some(summary) = own(screen).summary.as_mut().filter(|summary| summary.0 == file) {
+                summary.1 = sheet;
+            }
+        });
+    }
+
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, store: &Store) {
-        let [left, right] = Layout::horizontal([Length((area.width * 2 / 5).min(56)), Fill(1)]).areas(area);
-        let inside = canvas.panel(left, "Workflows", Focus::Here);
-        self.cursor
-            .draw(canvas, inside, self.shown.len(), |index| (Words::default(), shown_path(&self.shown[index]).into()));
+        let [list, preview] = list_and_preview(area, 45, self.shown.len() + 2);
+        let inside = canvas.panel(list, "Workflows", Focus::Here);
+        canvas.target(list, ClickTarget::Pane(Zone::List));
+        for (index, row) in self.cursor.rows(inside, self.shown.len()) {
+            let Some(WorkflowFile { path, record }) = self.file(index) else { continue };
+            let usual = record.usual_millis().map(progress::roughly).unwrap_or_default();
+            let age = record.0.first().map(|run| format::age(canvas.now - run.created_at.0)).unwrap_or_default();
+            let columns = [
+                (Fill(1), shown_path(path).into()),
+                (Length(7), progress::outcomes(record)),
+                (Length(10), Role::Muted.say(format!("{usual:>5}  {age:>3}"))),
+            ];
+            let text = rows::draw_gutter(canvas, row, index == self.cursor.index, false);
+            let [name, ..] = canvas.put_columns(text, columns);
+            canvas.target(row, ClickTarget::Pick(Zone::List, index));
+            if index == self.cursor.index {
+                canvas.select(row, name);
+            }
+        }
+        if self.shown.len() > inside.height.into() {
+            canvas.footnote(list, Role::Muted.say(format!("{} of {}", self.cursor.index + 1, self.shown.len())));
+        }
         let mut sheet = self.summary.as_ref().map(|(_, sheet)| sheet.clone()).unwrap_or_default();
         if self.shown.is_empty() && self.is_known() {
             sheet = Sheet::default();
@@ -66,29 +112,39 @@ impl Workflows {
             sheet
                 .line(Role::Command.say(store.command_for(&NextStep::Init).to_string()) + " writes one to start from.");
         }
-        let inside = canvas.panel(right, "About", Focus::Elsewhere).inner(Margin::new(1, 0));
-        Pager::default().draw(canvas, inside, sheet);
+        let inside = canvas.panel(preview, "About", Focus::Elsewhere).inner(Margin::new(1, 0));
+        Pager::default().draw(canvas, inside, &sheet);
+    }
+
+    fn file(&self, row: usize) -> Option<&WorkflowFile> {
+        self.all.as_ref()?.get(*self.shown.get(row)?)
     }
 }
 
-/// It reads the file.
-pub fn summary(file: &Path) -> Sheet {
+fn summary(store: &Store, file: &Path) -> Sheet {
     let mut sheet = Sheet::default();
     match workflow::load(file, &Given::default()) {
-        Ok(loaded) => {
-            let plan = loaded.plan;
+        Ok(Workflow { plan, file, .. }) => {
             sheet.heading(&plan.name);
-            if let Some(text) = &plan.description {
-                sheet.text(Role::Text, text);
-            }
+            plan.description.iter().for_each(|text| sheet.text(Role::Text, text));
             sheet.gap();
-            let tasks = Vec::from_iter(plan.tasks.iter().map(|(_, task)| task).filter(|task| !task.is_scaffold()));
-            sheet.fact(&count(tasks.len(), "task"), some_of(tasks.iter().map(|task| task.name())));
-            sheet.tell(|it| it.arrangements(&plan));
-            if !plan.agents.is_empty() {
-                sheet.fact("Agents", some_of(plan.agents.keys()));
+            let tasks = Tally::of(
+                &plan.tasks,
+                plan.tasks.iter().map(|(_, task)| task).filter(|task| !matches!(task.work, Work::List(_))),
+            );
+            sheet.fact("Tasks", tasks.to_string());
+            sheet.tell(|it| {
+                it.mutations(&plan, plan.tasks.iter().map(|(_, task)| task));
+                it.arrangements(&plan);
+                it.detail("Agents", Role::Text, Some(some_of(plan.agents.keys())));
+                it.inputs(&plan.inputs);
+            });
+            if plan.schedule.is_some() && store.upcoming().is_ok_and(|all| all.iter().all(|it| it.file != file)) {
+                sheet.warning(format!(
+                    "No slot runs until a scheduler does: {}",
+                    store.command("scheduler").path(&file)
+                ));
             }
-            sheet.tell(|it| it.inputs(&plan.inputs));
         }
         Err(diagnostics) => {
             sheet.line(Words::hint(Action::Accept, "opens it, to be edited."));
@@ -96,5 +152,6 @@ pub fn summary(file: &Path) -> Sheet {
             sheet.error(diagnostics.to_string());
         }
     }
+    write_record(&mut sheet, &store.track_record(file).unwrap_or_default());
     sheet
 }

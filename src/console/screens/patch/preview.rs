@@ -7,8 +7,7 @@ use crate::console::graph::{GraphLayout, NodeMark};
 use crate::console::log;
 use crate::console::look::{Badge, Role, Words};
 use crate::console::widget::Sheet;
-use crate::ops;
-use crate::ops::Store;
+use crate::ops::{self, Store};
 use crate::run::rules::patch;
 use crate::run::{ApprovalNo, Proposal, Proposer, Revision, RunId, RunState, Subject};
 use crate::view::{RunView, names, some_of};
@@ -139,7 +138,9 @@ impl Preview {
             sheet.item(badges::RETARGETED.glyph() + " ", format!("{} goes to {agent}", name(task)));
         }
         if !self.revision.superseded.is_empty() {
-            let names = names(&self.run, self.revision.superseded.iter().copied());
+            let tasks = &self.run.plan.tasks;
+            let names = Vec::from_iter(self.revision.superseded.iter().map(|task| tasks.name_to_show(&tasks[*task])))
+                .join(", ");
             sheet.item(Role::Muted.say("⊘ "), Words::from(names) + Role::Muted.say(" superseded"));
         }
     }

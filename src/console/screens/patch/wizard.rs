@@ -125,6 +125,9 @@ impl Wizard for PatchWizard {
                 if let Some(reason) = self.given_reason() {
                     sheet.fact(REASON, reason);
                 }
+                if self.decision() == PatchDecision::Apply {
+                    preview.write_added(sheet);
+                }
             }
         }
     }

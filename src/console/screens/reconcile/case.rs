@@ -9,9 +9,8 @@ use crate::console::look::{Role, Words};
 use crate::console::screens::result_form::ResultFields;
 use crate::console::shell::SelectedTask;
 use crate::console::widget::{Form, Sheet};
-use crate::ops;
-use crate::ops::{Claim, Liveness, Probe, ProbeAnswer, Store, shown_path};
-use crate::run::{Effect, EffectId, JournalPart, Refusal, RunState, Verdict};
+use crate::ops::{self, Claim, Liveness, Probe, ProbeAnswer, Store, shown_path};
+use crate::run::{Effect, EffectId, EffectNo, JournalPart, Refusal, RunState, Verdict};
 use crate::view::{RunView, count};
 
 pub const REASON: &str = "Reason";
@@ -24,6 +23,9 @@ pub struct UncertainEffect {
     pub effect: Effect,
     /// How many more wait after this one.
     pub more: usize,
+    /// Those of them that are of the same step, and whether the verdict is to be theirs too.
+    pub alike: Vec<EffectNo>,
+    pub is_for_all: bool,
     /// The run could go on, but by a workflow file that has changed since.
     pub is_outdated: bool,
     pub vitals: EffectProgress,
@@ -72,9 +74,27 @@ impl UncertainEffect {
         let is_own = matches!(effect.request.part, JournalPart::Attempt(_));
         let fields = if is_own { ResultFields::of(&run.plan, effect.request.task) } else { ResultFields::default() };
         let (vitals, more) = (EffectProgress::read(store, &run, &id)?, uncertain.len() - 1);
-        let (probe, attachment, verdict, form) = Default::default();
+        let step = |effect: &Effect| run.plan.tasks.step(&run.plan.tasks[effect.request.task]);
+        let is_alike =
+            |number: &EffectNo| *number != id.number && run.effect(*number).is_some_and(|it| step(it) == step(&effect));
+        let alike = uncertain.iter().copied().filter(is_alike).collect();
+        let (probe, attachment, verdict, form, is_for_all) = Default::default();
         let is_outdated = store.is_outdated(&run);
-        Ok(Self { run: Arc::new(run), id, effect, more, is_outdated, vitals, probe, attachment, verdict, form, fields })
+        Ok(Self {
+            run: Arc::new(run),
+            id,
+            effect,
+            more,
+            is_outdated,
+            alike,
+            is_for_all,
+            vitals,
+            probe,
+            attachment,
+            verdict,
+            form,
+            fields,
+        })
     }
 
     /// Whether going on would send the old command again, though the file has a corrected one.
@@ -86,21 +106,34 @@ impl UncertainEffect {
         self.run.plan.tasks[self.effect.request.task].name()
     }
 
+    /// The effects that the verdict is for.
+    pub fn effects(&self) -> Vec<EffectNo> {
+        [self.id.number].into_iter().chain(self.alike.iter().copied().filter(|_| self.is_for_all)).collect()
+    }
+
+    /// The names of their tasks, every one.
+    pub fn task_names(&self) -> String {
+        let tasks = self.effects().into_iter().filter_map(|number| Some(self.run.effect(number)?.request.task));
+        Vec::from_iter(tasks.map(|task| self.run.plan.tasks[task].name())).join(", ")
+    }
+
     pub fn take_probe(&mut self, probe: Result<Probe, String>) {
         self.verdict = probe.as_ref().ok().and_then(|probe| probe.answer.verdict());
+        self.is_for_all = false;
         self.probe = Some(probe);
     }
 
     /// Gives the form the fields that the verdict needs, keeping what was typed.
     pub fn fit_form(&mut self) {
-        let result = if self.verdict == Some(Verdict::Applied) { self.fields.labels() } else { Vec::new() };
+        let result =
+            if self.verdict == Some(Verdict::Applied) && !self.is_for_all { self.fields.labels() } else { Vec::new() };
         let labels = [REASON.to_owned()].into_iter().chain(result);
         self.form = Form::new(labels.map(|label| (label.clone(), self.form.value(&label).to_owned())));
     }
 
     pub fn claim(&self) -> Claim {
         if self.verdict == Some(Verdict::Applied) {
-            Claim::Applied(self.fields.value(&self.form).map(Into::into))
+            Claim::Applied(self.fields.value(&self.form).filter(|_| !self.is_for_all).map(Into::into))
         } else {
             Claim::NotApplied
         }
@@ -114,12 +147,7 @@ impl UncertainEffect {
 
     /// Why no verdict can be given yet.
     pub fn obstacle(&self) -> Option<&'static str> {
-        match self.vitals.liveness {
-            Liveness::Dead => None,
-            Liveness::Owned => Some("its run is still seeing it through"),
-            Liveness::Surviving { .. } => Some("its command is still running: wait for it, or kill it"),
-            Liveness::Remote => Some("it runs on a worker: resume the run to learn how it ended"),
-        }
+        self.vitals.liveness.obstacle()
     }
 
     pub fn write_effect(&self, sheet: &mut Sheet) {

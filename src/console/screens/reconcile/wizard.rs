@@ -13,8 +13,7 @@ use crate::console::shell::{
     Afterwards, Commands, Destination, Done, Frame, JobQueue, Notice, SelectedTask, StepGate, Wizard, trouble,
 };
 use crate::console::widget::{Field, Form, Sheet};
-use crate::ops;
-use crate::ops::{Claim, CommandLine, Liveness, Store, shown_path};
+use crate::ops::{self, Claim, CommandLine, Liveness, Store, shown_path};
 use crate::run::Verdict;
 use crate::view::count;
 use crate::workflow::read_text;
@@ -37,6 +36,8 @@ pub enum ReconcileStep {
 pub struct ReconcileWizard {
     store: Store,
     subject: SelectedTask,
+    /// The runs whose turn comes after that one's.
+    later: Vec<SelectedTask>,
     afterwards: Afterwards,
     frame: Frame<ReconcileStep>,
     case: Option<Result<UncertainEffect, String>>,
@@ -48,9 +49,10 @@ pub struct ReconcileWizard {
 }
 
 impl ReconcileWizard {
-    pub fn new(store: Store, subject: SelectedTask, afterwards: Afterwards) -> Self {
+    pub fn new(store: Store, mut later: Vec<SelectedTask>, afterwards: Afterwards) -> Self {
+        let subject = later.drain(..later.len().min(1)).next().unwrap_or_default();
         let (frame, path) = (Frame::at(ReconcileStep::Effect), Form::new([(FILE, "")]));
-        Self { store, subject, afterwards, frame, case: None, path, objection: None, is_busy: false }
+        Self { store, subject, later, afterwards, frame, case: None, path, objection: None, is_busy: false }
     }
 
     fn case(&self) -> Option<&UncertainEffect> {
@@ -97,6 +99,20 @@ impl ReconcileWizard {
         let names = VERDICTS.map(|verdict| verdict.to_string());
         let choices = names.iter().zip(VERDICTS).map(|(name, verdict)| (name.as_str(), consequence(verdict)));
         sheet.choices(VERDICTS.iter().position(|verdict| Some(*verdict) == case.verdict), choices);
+        if !case.alike.is_empty() {
+            let all = case.alike.len() + 1;
+            sheet.gap();
+            sheet.line(match case.is_for_all {
+                true => {
+                    Role::Warning.say(format!("The verdict is for all {all} of this step. "))
+                        + Words::hint(Action::MarkAll, "takes that back.")
+                }
+                false => Words::hint(
+                    Action::MarkAll,
+                    &format!("gives all {all} of this step the same verdict, with one reason."),
+                ),
+            });
+        }
         sheet.gap();
         case.write_findings(sheet);
         sheet.gap();
@@ -104,15 +120,16 @@ impl ReconcileWizard {
     }
 
     fn write_confirmation(&self, case: &UncertainEffect, verdict: Verdict, sheet: &mut Sheet) {
-        sheet.line(Role::Strong.say(format!("{}: {verdict}. ", case.task_name())) + consequence(verdict));
+        sheet.line(Role::Strong.say(format!("{}: {verdict}. ", case.task_names())) + consequence(verdict));
         sheet.gap();
         if let Claim::Applied(result) = case.claim() {
             sheet.fact("Result", result.map_or(Role::Muted.say(OWN_OUTPUT), |result| as_text(&result.value).into()));
         }
         sheet.fact(REASON, case.form.value(REASON));
         case.write_findings(sheet);
-        let text = match (case.more, self.afterwards) {
-            (1.., _) => format!("{} to reconcile", count(case.more, "more effect")),
+        let more = case.more + 1 - case.effects().len();
+        let text = match (more, self.afterwards) {
+            (1.., _) => format!("{} to reconcile", count(more, "more effect")),
             (0, Afterwards::Return) => "back to the repair".to_owned(),
             (0, Afterwards::Watch) if case.wants_repair() => {
                 "the workflow file has changed, so the repair opens, and the old command is not run again".to_owned()
@@ -214,7 +231,11 @@ impl Wizard for ReconcileWizard {
 
     fn command_line(&self) -> Option<CommandLine> {
         let case = self.case()?;
-        let line = self.store.command("effects reconcile").arg(&case.id).each("--status", case.verdict);
+        let line = self
+            .store
+            .command("effects reconcile")
+            .args(case.effects().into_iter().map(|it| case.run.effect_id(it)))
+            .each("--status", case.verdict);
         let line = line.each("--reason", [case.form.value(REASON)]);
         let line = line.each("--result-file", matches!(case.claim(), Claim::Applied(Some(_))).then_some("FILE"));
         Some(line.each("--evidence-file", case.attachment.iter().map(|(path, _)| shown_path(path))))
@@ -223,10 +244,24 @@ impl Wizard for ReconcileWizard {
     fn commit(&mut self, commands: &mut Commands) {
         let Some(case) = self.case() else { return };
         let (id, claim, evidence, afterwards) = (case.id.clone(), case.claim(), case.evidence(), self.afterwards);
-        let (reason, said) = (case.form.value(REASON).to_owned(), format!("{} is reconciled", case.task_name()));
+        let (effects, reason) = (case.effects(), case.form.value(REASON).to_owned());
+        let said = if case.is_for_all {
+            format!("{} effects are reconciled", effects.len())
+        } else {
+            format!("{} is reconciled", case.task_name())
+        };
         let (told, run, wants_repair) = (said.clone(), self.subject.run.clone(), case.wants_repair());
         let record = move |store: &Store| -> ops::Result<Option<Done>> {
-            let state = store.reconcile(&id, &claim, &reason, evidence)?;
+            let mut state = store.load(&id.run)?;
+            let mut refusals = Vec::from_iter(
+                effects
+                    .iter()
+                    .filter_map(|it| store.reconcile(&mut state, *it, &claim, &reason, evidence.clone()).err()),
+            );
+            // Any that are refused among others stay in doubt, and come up next.
+            if refusals.len() == effects.len() {
+                return Err(refusals.remove(0));
+            }
             Ok(store.uncertain_effects(&state)?.is_empty().then(|| match afterwards {
                 Afterwards::Watch if wants_repair => {
                     Done { next: Some(Destination::Repair(run)), ..Done::saying(said) }
@@ -237,9 +272,15 @@ impl Wizard for ReconcileWizard {
         };
         let record = |store: &Store| Done::or_refused(store, record(store));
         commands.job(JobQueue::Write, record, move |wizard: &mut Self, result, commands| match result.transpose() {
+            Some(Ok(Done { notice, .. })) if !wizard.later.is_empty() => {
+                *wizard = Self::new(wizard.store.clone(), std::mem::take(&mut wizard.later), afterwards);
+                wizard.reload(commands);
+                commands.say(notice);
+            }
             Some(ended) => wizard.conclude(ended, commands),
             None => {
-                *wizard = Self::new(wizard.store.clone(), wizard.subject.clone(), afterwards);
+                let subjects = [wizard.subject.clone()].into_iter().chain(wizard.later.drain(..)).collect();
+                *wizard = Self::new(wizard.store.clone(), subjects, afterwards);
                 wizard.reload(commands);
                 commands.say(Notice::Done(format!("{told}; this is the next")));
             }
@@ -276,7 +317,14 @@ impl Wizard for ReconcileWizard {
                 }
             }
             (ReconcileStep::Attach, _) => offers.show(Action::Accept, "attach"),
-            (ReconcileStep::Verdict, _) => offers.choosing(),
+            (ReconcileStep::Verdict, _) => {
+                offers.choosing();
+                offers.show_if(
+                    Action::MarkAll,
+                    "for all",
+                    require(!case.alike.is_empty(), "no other effect of this step is in doubt"),
+                );
+            }
             (ReconcileStep::Reason, _) => case.form.offer(offers),
             _ => {}
         }
@@ -288,6 +336,7 @@ impl Wizard for ReconcileWizard {
         let id = case.id.clone();
         match (action, step) {
             (Action::Kill, _) => commands.open(Destination::Kill(id)),
+            (Action::MarkAll, _) => case.is_for_all = !case.is_for_all,
             (Action::Resume, _) => commands.open(Destination::Resume(id.run)),
             (Action::Probe, _) => {
                 self.frame.go(ReconcileStep::Evidence);

@@ -1,12 +1,12 @@
 //! The kinds of repair, the steps of the wizard, and what a person has asked for so far.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use derive_more::Display;
 
-use crate::ops::RepairRequest;
+use crate::ops::{RepairRequest, RepairTarget};
 use crate::repair::{RepairOptions, RepairPlan};
-use crate::run::Remedy;
+use crate::run::{Remedy, RunId};
 use crate::workflow::TaskId;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,13 @@ pub struct Choices {
 }
 
 impl Choices {
+    /// Nothing is asked for yet, and the plan is the one that the run stored.
+    pub fn of(source: RunId) -> Self {
+        let request =
+            RepairRequest { source, target: RepairTarget::Stored, inputs: BTreeMap::new(), again: false, reason: None };
+        Self { request, options: RepairOptions::default(), implied: BTreeSet::new() }
+    }
+
     /// Naming one root turns finding them off, so the suggested ones are named with it.
     pub fn toggle_root(&mut self, plan: &RepairPlan, task: &TaskId) {
         self.name_roots(&plan.repair_roots);

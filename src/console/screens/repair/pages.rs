@@ -1,15 +1,18 @@
 //! The pages of the repair wizard that show a plan.
 
+use std::collections::BTreeSet;
+
 use super::choices::{Choices, repeatable};
 use super::planning::Planned;
 use crate::console::describe::badges;
 use crate::console::keys::Action;
-use crate::console::look::{Role, Words};
+use crate::console::look::{Badge, Role, Words};
 use crate::console::screens::verbs;
 use crate::console::widget::Sheet;
 use crate::repair::{Fate, RepairPlan};
 use crate::run::Remedy;
-use crate::view::{PlanView, count, some_of};
+use crate::view::{PlanView, Tally, count, fold_alike, some_of};
+use crate::workflow::TaskId;
 
 /// Blocks listed on either side of the selected one.
 const NEARBY_BLOCKS: usize = 20;
@@ -28,14 +31,19 @@ pub fn write_changes(sheet: &mut Sheet, planned: &Planned) {
     sheet.append(&planned.changes);
     sheet.gap();
     view.assumptions().for_each(|assumption| sheet.fact("Note", assumption));
-    for effect in &planned.plan.probes {
-        sheet.note(format!("Going on asks the probe of effect {effect}, and records a clear answer as its verdict."));
-    }
+    let probes = planned.plan.probes.iter();
+    let probes =
+        probes.map(|it| format!("Going on asks the probe of effect {it}, and records a clear answer as its verdict."));
+    fold_alike(probes).into_iter().for_each(|note| sheet.note(note));
 }
 
 pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, selected: Option<usize>) {
     let whose = if choices.options.from.is_empty() { "Suggested" } else { "Chosen" };
-    let roots = if plan.repair_roots.is_empty() { "none".to_owned() } else { some_of(&plan.repair_roots) };
+    let roots = if plan.repair_roots.is_empty() {
+        "none".to_owned()
+    } else {
+        PlanView(plan).tally(&plan.repair_roots).to_string()
+    };
     sheet.line(Words::from(format!("{whose} roots: ")) + Role::Fresh.say(roots));
     sheet.note("A root runs again, with all that follows it. The rest is reused.");
     sheet.gap();
@@ -52,20 +60,20 @@ pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sele
             Fate::Blocked => (Role::Failed, "blocked"),
         };
         sheet.heading(task.name());
-        sheet.line(role.say(fate) + ": " + planned.reason.as_str());
+        sheet.line(role.say(fate) + ": " + PlanView(plan).in_names(&planned.reason));
         let block =
             plan.blocked_reuse.iter().find(|block| block.task_id == planned.task_id && block.message != planned.reason);
         if let Some(block) = block {
-            sheet.error(&block.message);
+            sheet.error(PlanView(plan).in_names(&block.message));
         }
     }
 }
 
 fn totals(plan: &RepairPlan) -> impl Iterator<Item = Words> {
     let totals = [
-        (badges::REUSED, plan.reused_tasks.len()),
+        (badges::TO_REUSE, plan.reused_tasks.len()),
         (badges::TO_RUN, plan.rerun_tasks.len()),
-        (badges::SUPPLIED, plan.supplied_tasks.len()),
+        (Badge { word: "supplied", ..badges::SUPPLIED }, plan.supplied_tasks.len()),
         (badges::BLOCKED, plan.blocked_reuse.len()),
     ];
     totals
@@ -75,7 +83,7 @@ fn totals(plan: &RepairPlan) -> impl Iterator<Item = Words> {
 }
 
 /// The ways on stand above the diffs, so that they are in view on the smallest screen.
-fn write_unproven(sheet: &mut Sheet, Planned { plan, diffs, .. }: &Planned, hints: &[String]) {
+pub fn write_unproven(sheet: &mut Sheet, Planned { plan, diffs, .. }: &Planned, hints: &[String]) {
     sheet.line("These results may be out of date. Do the changes matter to them?");
     sheet.gap();
     sheet.describe(&PlanView(plan).unproven());
@@ -111,13 +119,13 @@ pub fn write_checks(sheet: &mut Sheet, planned @ Planned { plan, .. }: &Planned,
         0 => sheet.line(Role::Succeeded.say("✓ Nothing blocks this repair.")),
         blocks => sheet.line(format!("This repair is not safe as it stands: {}.", count(blocks, "block"))),
     }
-    let repeats = some_of(repeatable(plan));
+    let (view, repeats) = (PlanView(plan), Tally::of_ids(&plan.preview.plan.tasks, repeatable(plan)).in_full());
     let nearby =
         plan.blocked_reuse.iter().enumerate().skip(selected.saturating_sub(NEARBY_BLOCKS)).take(2 * NEARBY_BLOCKS);
     for (index, block) in nearby {
         sheet.gap();
-        let name = badges::BLOCKED.glyph() + " " + Role::Strong.say(format!("{}:", block.task_id));
-        sheet.choice(index, Some(selected), name, block.message.as_str());
+        let name = badges::BLOCKED.glyph() + " " + Role::Strong.say(format!("{}:", view.name(&block.task_id)));
+        sheet.choice(index, Some(selected), name, view.in_names(&block.message));
         if index == selected {
             for remedy in &block.remedies {
                 let key = verbs::remedy_key(remedy).map_or(" ".into(), |(action, _)| Words::key(action));
@@ -125,7 +133,7 @@ pub fn write_checks(sheet: &mut Sheet, planned @ Planned { plan, .. }: &Planned,
                     Remedy::Repeat { .. } if repeatable(plan).nth(1).is_some() => {
                         format!("say that all of these are safe to run twice: {repeats}")
                     }
-                    _ => remedy.to_string(),
+                    _ => view.in_names(remedy),
                 };
                 sheet.continue_choice(Words::from("    ") + key + "  ", meaning);
             }
@@ -133,13 +141,15 @@ pub fn write_checks(sheet: &mut Sheet, planned @ Planned { plan, .. }: &Planned,
         }
     }
     sheet.gap();
-    write_remedies(sheet, choices);
+    write_remedies(sheet, plan, choices);
     if choices.has_remedies() {
         sheet.fact("", Words::hint(Action::TakeBack, "takes these back"));
     }
 }
 
-pub fn write_remedies(sheet: &mut Sheet, Choices { options, request, .. }: &Choices) {
+pub fn write_remedies(sheet: &mut Sheet, plan: &RepairPlan, Choices { options, request, .. }: &Choices) {
+    let named =
+        |typed: &BTreeSet<String>| PlanView(plan).tally(&Vec::from_iter(typed.iter().map(TaskId::from))).in_full();
     if request.again {
         sheet.fact("Again", "this is new work, whatever other runs of the job have done");
     }
@@ -147,25 +157,30 @@ pub fn write_remedies(sheet: &mut Sheet, Choices { options, request, .. }: &Choi
         sheet.fact("Confirmed", "roots that succeeded run again");
     }
     let taken = [
-        ("Waived", some_of(&options.waive)),
-        ("Supplied", some_of(options.supply.keys())),
-        ("Repeated", some_of(&options.repeat)),
-        ("Unrelated", some_of(&options.unrelated)),
+        ("Waived", named(&options.waive)),
+        ("Supplied", named(&options.supply.keys().cloned().collect())),
+        ("May repeat", named(&options.repeat)),
+        ("Kept", named(&options.keep)),
+        ("Continued", named(&options.continues)),
+        ("Unrelated", Vec::from_iter(options.unrelated.iter().cloned()).join(", ")),
         ("Action", some_of(options.actions.iter().map(|(task, action)| format!("{action}, before {task}")))),
     ];
     taken.into_iter().filter(|taken| !taken.1.is_empty()).for_each(|(label, names)| sheet.fact(label, names));
 }
 
 pub fn write_confirmation(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, reason: Option<&str>) {
-    sheet.line(Words::join(totals(plan), "  "));
+    let (view, savings) = (PlanView(plan), PlanView(plan).savings());
+    let saves = Some(savings).filter(|it| !it.is_empty()).map(|it| Role::Muted.say(format!("saving {it}")));
+    sheet.line(Words::join(totals(plan).chain(saves), "  "));
     sheet.gap();
-    sheet.describe(&PlanView(plan).work());
-    write_remedies(sheet, choices);
+    sheet.describe(&view.work(view.warnings()));
+    write_remedies(sheet, plan, choices);
     sheet.tell(|it| it.detail("Reason", Role::Text, reason));
     sheet.gap();
     PlanView(plan).assumptions().for_each(|assumption| sheet.fact("Note", assumption));
-    for warning in &plan.warnings {
-        sheet.warning(warning);
-    }
-    plan.blocked_reuse.iter().take(1).for_each(|block| sheet.error(format!("{}: {}", block.task_id, block.message)));
+
+    plan.blocked_reuse
+        .iter()
+        .take(1)
+        .for_each(|block| sheet.error(view.in_names(format!("{}: {}", block.task_id, block.message))));
 }

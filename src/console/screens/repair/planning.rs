@@ -189,7 +189,7 @@ impl Planned {
         let tasks = &self.plan.preview.plan.tasks;
         let badge = |(fate, outcome): (Fate, Option<&Outcome>)| match fate {
             Fate::Reuse if outcome.and_then(Outcome::failure).is_some() => badges::FAILED,
-            Fate::Reuse => badges::REUSED,
+            Fate::Reuse => badges::TO_REUSE,
             Fate::Execute => badges::TO_RUN,
             Fate::Supply => badges::SUPPLIED,
             Fate::Skip if outcome.and_then(Outcome::skip_cause) == Some(SkipCause::Superseded) => badges::SUPERSEDED,

@@ -1,20 +1,20 @@
 //! The repair wizard's state, and what each choice does to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::choices::{Choices, Mode, RepairStep};
 use super::planning::{Planned, Planner, SourceRun, Unplanned};
 use crate::console::graph::GraphPane;
+use crate::console::look::Role;
 use crate::console::screens::result_form::ResultFields;
 use crate::console::shell::{Commands, Frame, JobQueue};
 use crate::console::widget::{Cursor, Form, Sheet};
 use crate::ops::{ProbeOutcome, ProbeRequest, RepairRequest, RepairTarget, Store, now, shown_path};
-use crate::repair::{Block, RepairOptions, RepairPlan};
+use crate::repair::{Block, RepairPlan};
 use crate::run::{EffectId, NextStep, Remedy, RunId};
-use crate::workflow;
-use crate::workflow::{TaskId, TaskIx};
+use crate::workflow::{self, TaskId, TaskIx};
 
 pub const FILE: &str = "File";
 pub const REASON: &str = "Reason";
@@ -41,14 +41,12 @@ pub struct RepairWizard {
 
 impl RepairWizard {
     pub fn new(store: Store, source: RunId, mode: Mode) -> Self {
-        let request =
-            RepairRequest { source, target: RepairTarget::Stored, inputs: BTreeMap::new(), again: false, reason: None };
         Self {
             store,
             mode,
             frame: Frame::at(RepairStep::Failure),
             source: None,
-            choices: Choices { request, options: RepairOptions::default(), implied: BTreeSet::new() },
+            choices: Choices::of(source),
             planner: Planner::default(),
             planned: None,
             is_planning: false,
@@ -275,8 +273,12 @@ pub struct Probes {
 
 impl Probes {
     pub fn write(&self, sheet: &mut Sheet) {
-        for (effect, found) in &self.found {
+        const LISTED: usize = 3;
+        for (effect, found) in self.found.iter().take(LISTED) {
             sheet.fact("Probe", format!("effect {effect}: {found}"));
+        }
+        if let more @ 1.. = self.found.len().saturating_sub(LISTED) {
+            sheet.fact("", Role::Muted.say(format!("and {more} more")));
         }
         sheet.gap();
     }

@@ -82,7 +82,7 @@ impl Wizard for RepairWizard {
                 self.reason.write(sheet);
                 sheet.note("  Why is this safe? It is kept with your name.");
                 sheet.gap();
-                return pages::write_remedies(sheet, &self.choices);
+                return self.plan().into_iter().for_each(|plan| pages::write_remedies(sheet, plan, &self.choices));
             }
             RepairStep::Roots | RepairStep::Checks | RepairStep::Confirm => self.probes.write(sheet),
         }
@@ -114,7 +114,7 @@ impl Wizard for RepairWizard {
                 StepGate::open_if(!source.actions.is_empty(), "the workflow allows no action")
             }
             (_, Some(plan), RepairStep::Checks | RepairStep::Confirm) => {
-                StepGate::open_if(plan.compatible, "the plan is blocked")
+                StepGate::open_if(plan.compatible, "the plan is blocked; each way on has its own key")
             }
             (.., RepairStep::Reason) => StepGate::open_if(self.given_reason().is_some(), "this needs a reason"),
             _ => StepGate::Open,
@@ -195,11 +195,15 @@ impl Wizard for RepairWizard {
             RepairStep::Checks => {
                 let keys: Vec<_> =
                     self.block().iter().flat_map(|block| &block.remedies).filter_map(verbs::remedy_key).collect();
-                // Whether a change matters is not for Enter to say, which a tired hand presses unread.
+                // A tired hand presses Enter unread, so that neither repeats a mutation nor says whether a change matters.
                 let is_a_question = self.plan().is_some_and(|plan| plan.unproven.is_some());
-                if let Some((key, suggested)) = keys.first().filter(|_| !is_a_question) {
+                let first =
+                    self.block().and_then(|block| block.remedies.iter().find(|it| verbs::remedy_key(it).is_some()));
+                if let Some((key, suggested)) =
+                    first.filter(|it| !is_a_question && !it.may_repeat()).and_then(verbs::remedy_key)
+                {
                     offers.show(Action::Accept, suggested);
-                    offers.allow([*key]);
+                    offers.allow([key]);
                 }
                 for (action, hint) in keys {
                     offers.show(action, hint);

@@ -1,9 +1,9 @@
-//! The right-hand pane of a run: one task's summary, above its log, result, effects or reasons.
+//! One task of a run: its summary, above its log, result, effects, reasons or changes.
 
 use std::sync::Arc;
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::layout::{Layout, Rect};
 
 use super::watched::Watched;
 use crate::console::describe::sheets;
@@ -16,20 +16,51 @@ use crate::run::{Output, RunState, TaskStatus};
 use crate::workflow::TaskIx;
 use crate::workflow::template::as_text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tab {
-    #[default]
+    Overview,
     Log,
     Result,
     Effects,
     Why,
+    /// Only an agent's task has it.
+    Changes,
 }
 
 impl Tab {
-    pub const ALL: [Self; 4] = [Self::Log, Self::Result, Self::Effects, Self::Why];
+    const ALL: [Self; 6] = [Self::Overview, Self::Log, Self::Result, Self::Effects, Self::Why, Self::Changes];
 
-    pub fn turned(self, by: isize) -> Self {
-        Self::ALL[(self as isize + by).rem_euclid(Self::ALL.len() as isize) as usize]
+    /// Those of a task, or with none of a fold.
+    pub fn of(run: &RunState, task: Option<TaskIx>) -> &'static [Self] {
+        &Self::ALL[..task.map_or(1, |task| if run.assignee(task).is_some() { 6 } else { 5 })]
+    }
+
+    pub fn turned(self, by: isize, tabs: &[Self]) -> Self {
+        tabs[(self as isize + by).rem_euclid(tabs.len() as isize) as usize]
+    }
+
+    /// Draws the row of tabs, and gives the room under it.
+    pub fn draw_row(self, canvas: &mut Canvas<'_>, area: Rect, tabs: &[Self]) -> Rect {
+        let [row, _, rest] = Layout::vertical([Length(1), Length((area.height > 12).into()), Fill(1)]).areas(area);
+        let label = |each: &Self| {
+            let name = match each {
+                Self::Overview => "Overview",
+                Self::Log if tabs.contains(&Self::Changes) => "Transcript",
+                Self::Log => "Log",
+                Self::Result => "Result",
+                Self::Effects => "Effects",
+                Self::Why => "Why",
+                Self::Changes => "Changes",
+            };
+            (Words::tab(name, Focus::on(*each, self)), ClickTarget::Pick(Zone::Tabs, *each as usize))
+        };
+        let mut labels = Vec::from_iter(tabs.iter().map(label));
+        let width = |labels: &[(Words, _)]| labels.iter().map(|(words, _)| canvas.width(words)).sum::<u16>();
+        // In a narrow pane the first tabs make way for the one that is open.
+        let hidden = (0..self as usize).take_while(|first| width(&labels[*first..=self as usize]) > row.width).count();
+        let gap = u16::from(width(&labels) + tabs.len() as u16 <= row.width);
+        canvas.put_targets(row, gap, labels.split_off(hidden));
+        rest
     }
 }
 
@@ -39,6 +70,8 @@ pub struct Details {
     pub log: LogView,
     /// What changed against the source run, once it has been asked for.
     pub changes: Option<Sheet>,
+    /// What its agent has changed, as of this event of the run.
+    pub edits: Option<(u64, Sheet)>,
     summary: Pager,
     page: Pager,
     tree: ValueTree,
@@ -48,8 +81,8 @@ pub struct Details {
 
 impl Details {
     pub fn new(task: TaskIx) -> Self {
-        let (log, changes, result, summary, page, tree) = Default::default();
-        Self { task, log, changes, result, summary, page, tree }
+        let (log, changes, edits, result, summary, page, tree) = Default::default();
+        Self { task, log, changes, edits, result, summary, page, tree }
     }
 
     pub fn offer(&self, offers: &mut Offers, tab: Tab) {
@@ -70,7 +103,7 @@ impl Details {
         match tab {
             Tab::Log => self.log.act(action),
             Tab::Result => self.tree.act(action),
-            Tab::Effects | Tab::Why => self.page.act(action),
+            Tab::Overview | Tab::Effects | Tab::Why | Tab::Changes => self.page.act(action),
         }
     }
 
@@ -93,28 +126,18 @@ impl Details {
         }
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, watched: &Watched, tab: Tab, focus: Focus) {
+    /// It gives what to say in the panel's border.
+    pub fn draw(&mut self, canvas: &mut Canvas<'_>, rest: Rect, watched: &Watched, tab: Tab) -> Words {
         let (run, task) = (&watched.state, watched.view().task(self.task));
-        let inside = canvas.panel(area, run.plan.tasks[self.task].name(), focus).inner(Margin::new(1, 0));
-        canvas.target(area, ClickTarget::Pane(Zone::Page));
-        let [tabs, _, rest] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(inside);
-        let label = |each: Tab| {
-            let name = match each {
-                Tab::Log if run.assignee(self.task).is_some() => "Transcript",
-                Tab::Log => "Log",
-                Tab::Result => "Result",
-                Tab::Effects => "Effects",
-                Tab::Why => "Why",
-            };
-            (Words::tab(name, Focus::on(each, tab)), ClickTarget::Pick(Zone::Tabs, each as usize))
-        };
-        canvas.put_targets(tabs, 1, Tab::ALL.map(label));
-
         let mut sheet = Sheet::from(task.summary());
         sheet.gap();
-        let position = match tab {
+        match tab {
+            Tab::Overview | Tab::Changes => {
+                self.page.draw(canvas, rest, self.edits.as_ref().map_or(&Sheet::default(), |(_, sheet)| sheet));
+                self.page.position()
+            }
             Tab::Log | Tab::Result => {
-                self.summary.draw(canvas, Rect { height: rest.height / 2, ..rest }, sheet);
+                self.summary.draw(canvas, Rect { height: rest.height / 2, ..rest }, &sheet);
                 let [_, body] = Layout::vertical([Length(self.summary.height()), Fill(1)]).areas(rest);
                 self.draw_output(canvas, body, run, tab)
             }
@@ -127,11 +150,10 @@ impl Details {
                 } else {
                     sheet = sheets::effects(task);
                 }
-                self.page.draw(canvas, rest, sheet);
+                self.page.draw(canvas, rest, &sheet);
                 self.page.position()
             }
-        };
-        canvas.footnote(area, position);
+        }
     }
 
     fn draw_output(&mut self, canvas: &mut Canvas<'_>, area: Rect, run: &RunState, tab: Tab) -> Words {

@@ -49,7 +49,7 @@ pub fn draw(canvas: &mut Canvas<'_>, row: Rect, view @ RunView { state: run, sta
 /// What the run needs or why it ended, when that is about no task and so in no task's details.
 pub fn banner(run: &RunState, attention: Option<&Attention>) -> Option<Words> {
     match attention {
-        Some(Attention { task: None, need, text }) => {
+        Some(Attention { task: None, need, text, .. }) => {
             let (action, hint) = badges::remedy(*need, run.status);
             Some(badges::of_need(*need).glyph() + " " + text.as_str() + "  " + Words::hint(action, hint))
         }

@@ -2,6 +2,7 @@
 
 mod details;
 mod header;
+mod panes;
 mod screen;
 mod watched;
 

@@ -8,26 +8,26 @@ use ratatui::layout::{Layout, Margin, Rect};
 
 use super::details::{Details, Tab};
 use super::header;
-use super::watched::{News, Watched, changes_since_source};
+use super::panes::Panes;
+use super::watched::{News, Watched, changes_since_source, edits_of};
 use crate::console::describe::{badges, graph};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
-use crate::console::look::{Canvas, Focus, Role, Words, Zone};
+use crate::console::look::{Canvas, ClickTarget, Focus, Role, Words, Zone};
+use crate::console::screens::overview::{OverviewPane, Subject};
 use crate::console::screens::verbs;
 use crate::console::shell::{Commands, Destination, JobQueue, Notice, Screen, SelectedTask};
 use crate::console::widget::{Pager, Sheet};
-use crate::ops::Store;
+use crate::ops::{Folding, Store};
 use crate::run::rules::patch::unpatchable;
-use crate::run::{RunId, TaskStatus};
-use crate::view::RunView;
+use crate::run::{RunId, RunStatus, TaskStatus};
+use crate::view::{Description, RunView, Statement};
 use crate::workflow::TaskIx;
 
 /// How often the log of a running task is looked at.
 const LOG_POLL: Duration = Duration::from_millis(150);
 /// In a larger run the running task changes too fast for the selection to follow it.
 const MOST_FOLLOWED: usize = 100;
-/// The details keep at least this width beside the graph.
-const DETAILS_WIDTH: u16 = 40;
 
 pub struct RunScreen {
     store: Store,
@@ -40,7 +40,11 @@ pub struct RunScreen {
     /// The earlier revision of the plan that is being looked at.
     revision: Option<usize>,
     details: Option<Details>,
-    tab: Tab,
+    overview: OverviewPane,
+    /// Until a person chooses one, it is the overview at first, and the log once they look at a task.
+    tab: Option<Tab>,
+    has_overview_panel: bool,
+    folding: Folding,
     focus: Zone,
     is_zoomed: bool,
     /// Until a person selects something, the selection goes where the action is.
@@ -60,7 +64,10 @@ impl RunScreen {
             laid_out: 0,
             revision: None,
             details: None,
-            tab: Tab::default(),
+            overview: OverviewPane::default(),
+            tab: None,
+            has_overview_panel: false,
+            folding: Folding::default(),
             focus: Zone::Graph,
             is_zoomed: false,
             is_following: true,
@@ -71,6 +78,17 @@ impl RunScreen {
 
     fn selected(&self) -> Option<TaskIx> {
         self.graph.selected().map(TaskIx::new)
+    }
+
+    fn tabs(&self) -> &'static [Tab] {
+        self.run.as_ref().map_or(&[Tab::Overview], |watched| Tab::of(&watched.state, self.selected()))
+    }
+
+    fn tab(&self) -> Tab {
+        let is_running = self.run.as_ref().is_some_and(|watched| watched.status == RunStatus::Running);
+        let is_first = self.is_following && !self.has_overview_panel && !is_running;
+        let tab = self.tab.unwrap_or(if is_first { Tab::Overview } else { Tab::Log });
+        [tab, Tab::Log].into_iter().find(|tab| self.tabs().contains(tab)).unwrap_or(Tab::Overview)
     }
 
     fn open(&mut self, commands: &mut Commands) {
@@ -99,6 +117,7 @@ impl RunScreen {
         let failed_before = std::mem::replace(&mut self.failure, heard.as_ref().err().cloned());
         match heard {
             Ok(true) => {
+                self.overview.outdate();
                 self.recolour(commands);
                 self.follow();
                 self.name_log();
@@ -138,7 +157,7 @@ impl RunScreen {
 
     fn name_log(&mut self) {
         if let Some((watched, details)) = self.run.as_ref().zip(self.details.as_mut()) {
-            details.log.show(self.store.log(&watched.state, details.task));
+            details.log.show(self.store.transcript(&watched.state, details.task, self.folding));
         }
     }
 
@@ -170,7 +189,7 @@ impl RunScreen {
     }
 
     fn turn_to(&mut self, tab: Tab) {
-        self.tab = tab;
+        self.tab = Some(tab);
         if let Some(it) = &mut self.details {
             Details::rewind(it);
         }
@@ -188,6 +207,25 @@ impl RunScreen {
         }
     }
 
+    fn draw_details(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
+        let (tab, tabs, focus) = (self.tab(), self.tabs(), Focus::on(Zone::Page, self.focus));
+        let Some((watched, details)) = self.run.as_ref().zip(self.details.as_mut()) else {
+            return self.draw_fan(canvas, area, focus);
+        };
+        let title =
+            if tab == Tab::Overview { watched.view().title().0 } else { watched.state.plan.tasks[details.task].name() };
+        let inside = canvas.panel(area, title, focus).inner(Margin::new(1, 0));
+        canvas.target(area, ClickTarget::Pane(Zone::Page));
+        let rest = tab.draw_row(canvas, inside, tabs);
+        let position = if tab == Tab::Overview {
+            self.overview.draw_page(canvas, rest);
+            self.overview.page.position()
+        } else {
+            details.draw(canvas, rest, watched, tab)
+        };
+        canvas.footnote(area, position);
+    }
+
     fn draw_fan(&self, canvas: &mut Canvas<'_>, area: Rect, focus: Focus) {
         let mut sheet = Sheet::default();
         for (badge, count) in self.graph.selected_counts() {
@@ -196,7 +234,7 @@ impl RunScreen {
         sheet.gap();
         sheet.line(Words::hint(Action::Toggle, "opens or closes the fold"));
         let inside = canvas.panel(area, "Folded tasks", focus).inner(Margin::new(1, 0));
-        Pager::default().draw(canvas, inside, sheet);
+        Pager::default().draw(canvas, inside, &sheet);
     }
 }
 
@@ -207,10 +245,16 @@ impl Screen for RunScreen {
         if let Some(reason) = unpatchable(state) {
             offers.refuse(Action::Patch, reason);
         }
-        verbs::offer(offers, watched.status, &watched.needs());
+        verbs::offer(offers, watched.status, &watched.view().needs(watched.attention.as_ref()));
         match self.details.as_ref().filter(|_| self.focus != Zone::Graph) {
             Some(details) => {
-                details.offer(offers, self.tab);
+                if self.tab() == Tab::Log && self.tabs().contains(&Tab::Changes) {
+                    offers.show(
+                        Action::Toggle,
+                        if self.folding == Folding::Folded { "unfold calls" } else { "fold calls" },
+                    );
+                }
+                details.offer(offers, self.tab());
                 offers.show(Action::NextTab, "next tab");
                 offers.show(Action::Zoom, if self.is_zoomed { "unzoom" } else { "zoom" });
                 offers.show(Action::NextPane, "graph");
@@ -222,6 +266,7 @@ impl Screen for RunScreen {
                 }
                 offers.show(Action::Down, "move");
                 offers.show(Action::NextPane, "details");
+                offers.show(Action::NextTab, "next tab");
                 offers.show(Action::View, "view");
                 offers.allow([Action::Accept, Action::Toggle, Action::Search]);
             }
@@ -240,6 +285,7 @@ impl Screen for RunScreen {
 
     fn act(&mut self, action: Action, commands: &mut Commands) {
         let Some(Watched { state, .. }) = &self.run else { return commands.close() };
+        let (tab, tabs) = (self.tab(), self.tabs());
         let task = self.selected().map(|task| state.plan.tasks[task].id.clone());
         if let Some(route) = verbs::route(action, SelectedTask { run: self.id.clone(), task }) {
             return commands.open(route);
@@ -247,10 +293,11 @@ impl Screen for RunScreen {
         match (action, self.details.as_mut().filter(|_| self.focus != Zone::Graph)) {
             (Action::Back, _) => self.go_back(commands),
             (Action::NextPane | Action::PreviousPane, _) => {
+                self.tab = Some(tab).filter(|tab| *tab == Tab::Overview).or(self.tab);
                 self.point(if self.focus == Zone::Graph { Zone::Page } else { Zone::Graph });
             }
-            (Action::NextTab, _) | (Action::Right, Some(_)) => self.turn_to(self.tab.turned(1)),
-            (Action::PreviousTab, _) | (Action::Left, Some(_)) => self.turn_to(self.tab.turned(-1)),
+            (Action::NextTab, _) | (Action::Right, Some(_)) => self.turn_to(tab.turned(1, tabs)),
+            (Action::PreviousTab, _) | (Action::Left, Some(_)) => self.turn_to(tab.turned(-1, tabs)),
             (Action::Zoom, _) => self.is_zoomed = !self.is_zoomed,
             (Action::OlderRevision | Action::NewerRevision, _) => self.step_revision(action, commands),
             (Action::OpenSource, _) => {
@@ -258,15 +305,21 @@ impl Screen for RunScreen {
                     commands.open(Destination::Run(run.clone()));
                 }
             }
-            (Action::Copy, Some(details)) => details.copy(state, self.tab, commands),
+            (Action::Copy, Some(details)) => details.copy(state, tab, commands),
             (Action::Copy, None) => commands.copy("the run's id", self.id.to_string()),
             (Action::Accept, None) if self.graph.selected().is_some() => self.point(Zone::Page),
             (Action::Accept, None) => self.graph.act(Action::Toggle),
             (Action::View | Action::NextProblem, _) | (_, None) => {
                 self.is_following &= action == Action::View;
+                self.tab.take_if(|tab| *tab == Tab::Overview && action != Action::View);
                 self.graph.act(action);
             }
-            (_, Some(details)) => details.act(action, self.tab),
+            (_, Some(_)) if tab == Tab::Overview => self.overview.page.act(action),
+            (Action::Toggle, Some(details)) if tab == Tab::Log => {
+                self.folding = if self.folding == Folding::Folded { Folding::Whole } else { Folding::Folded };
+                details.log.replace(self.store.transcript(state, details.task, self.folding));
+            }
+            (_, Some(details)) => details.act(action, tab),
         }
     }
 
@@ -278,7 +331,7 @@ impl Screen for RunScreen {
                 None => sheet.note("loading…"),
             }
             let inside = canvas.panel(area, format!("Run {}", self.id), Focus::Here).inner(Margin::new(1, 0));
-            return Pager::default().draw(canvas, inside, sheet);
+            return Pager::default().draw(canvas, inside, &sheet);
         };
         let state = &watched.state;
         let banner = (self.failure.as_ref().map(|failure| Role::Failed.say(failure.replace('\n', " "))))
@@ -291,23 +344,17 @@ impl Screen for RunScreen {
             _ = canvas.put(note.inner(Margin::new(1, 0)), &banner);
         }
 
-        // Where two panes do not fit, the one in focus has the screen.
-        let width = match (self.is_zoomed || body.width < DETAILS_WIDTH + 30, self.focus) {
-            (true, Zone::Graph) => body.width,
-            (true, _) => 0,
-            (false, _) => {
-                self.graph.width_wanted((body.width - DETAILS_WIDTH).min(body.width * 3 / 5)).max(body.width * 3 / 8)
-            }
-        };
-        let [left, right] = Layout::horizontal([Length(width), Fill(1)]).areas(body);
-        if !left.is_empty() {
-            self.graph.draw(canvas, left, Words::default(), Focus::on(Zone::Graph, self.focus));
+        let panes = Panes::of(body, &self.graph, self.focus, self.is_zoomed);
+        self.has_overview_panel = !panes.overview.is_empty();
+        if !panes.graph.is_empty() {
+            self.graph.draw(canvas, panes.graph, Words::default(), Focus::on(Zone::Graph, self.focus));
         }
-        let focus = Focus::on(Zone::Page, self.focus);
-        match &mut self.details {
-            _ if right.is_empty() => {}
-            Some(details) => details.draw(canvas, right, watched, self.tab, focus),
-            None => self.draw_fan(canvas, right, focus),
+        if self.has_overview_panel {
+            self.overview.draw(canvas, panes.overview, Some("Overview"));
+            canvas.target(panes.overview, ClickTarget::Pick(Zone::Tabs, Tab::Overview as usize));
+        }
+        if !panes.details.is_empty() {
+            self.draw_details(canvas, panes.details);
         }
     }
 
@@ -322,6 +369,10 @@ impl Screen for RunScreen {
         }
     }
 
+    fn decided(&mut self) {
+        self.overview.outdate();
+    }
+
     fn is_loading(&self) -> bool {
         self.run.is_none() && self.failure.is_none()
     }
@@ -330,7 +381,7 @@ impl Screen for RunScreen {
         self.is_following = false;
         match zone {
             Zone::Graph => self.graph.click(index),
-            Zone::Tabs => self.turn_to(Tab::ALL[index]),
+            Zone::Tabs => self.tabs().get(index).into_iter().for_each(|tab| self.turn_to(*tab)),
             _ => {
                 if let Some(details) = &mut self.details {
                     details.click(index);
@@ -349,6 +400,10 @@ impl Screen for RunScreen {
             self.details = self.selected().map(Details::new);
             self.name_log();
         }
+        let tab = self.tab();
+        let subject = (self.run.is_some() && (self.has_overview_panel || tab == Tab::Overview))
+            .then(|| Subject::Runs(vec![self.id.clone()]));
+        self.overview.follow(subject, commands, |screen: &mut Self| &mut screen.overview);
         let Some((watched, details)) = self.run.as_ref().zip(self.details.as_mut()) else { return };
         let (state, task) = (&watched.state, details.task);
         if let Some(errand) = details.log.errand() {
@@ -363,10 +418,24 @@ impl Screen for RunScreen {
             );
         }
         let may_grow = state.task(task).effects.last().is_some_and(|effect| state.in_flight.contains(effect));
-        if may_grow && self.tab == Tab::Log && !std::mem::replace(&mut self.is_polling_log, true) {
+        if may_grow && tab == Tab::Log && !std::mem::replace(&mut self.is_polling_log, true) {
             commands.after(LOG_POLL, Self::poll_log);
         }
-        if self.tab == Tab::Why && details.changes.is_none() && state.header.source.is_some() {
+        if tab == Tab::Changes && details.edits.as_ref().is_none_or(|(seq, _)| *seq != state.seq) {
+            details.edits.get_or_insert_default().0 = state.seq;
+            let id = self.id.clone();
+            commands.attempt(
+                JobQueue::Think,
+                move |store| edits_of(store, &id, task),
+                move |screen: &mut Self, edits, _| {
+                    let details = screen.details.as_mut().filter(|details| details.task == task);
+                    if let Some((_, sheet)) = details.and_then(|details| details.edits.as_mut()) {
+                        *sheet = edits.unwrap_or_else(|trouble| Description(vec![Statement::Error(trouble)]).into());
+                    }
+                },
+            );
+        }
+        if tab == Tab::Why && details.changes.is_none() && state.header.source.is_some() {
             details.changes = Some(Sheet::default());
             let id = self.id.clone();
             let work = move |store: &Store| Some(changes_since_source(store, &id, task).unwrap_or_default());

@@ -2,8 +2,8 @@
 
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
-use crate::ops::Store;
-use crate::run::{Attention, Need, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus, Wait};
+use crate::ops::{self, Store};
+use crate::run::{Attention, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus};
 use crate::view::RunView;
 use crate::workflow::TaskIx;
 
@@ -42,33 +42,14 @@ impl Watched {
         for event in news.events.iter().filter(|event| event.seq > before.0) {
             self.state.apply(event).map_err(|misfit| misfit.to_string())?;
         }
-        (self.status, self.attention) = match (self.state.status, news.seen_as) {
-            (RunStatus::Running, RunStatus::Interrupted) => (news.seen_as, Some(self.state.attention_if_interrupted())),
-            (recorded, _) => (recorded, self.state.attention()),
-        };
+        let is_ownerless = (self.state.status, news.seen_as) == (RunStatus::Running, RunStatus::Interrupted);
+        self.status = if is_ownerless { news.seen_as } else { self.state.status };
+        self.attention = self.view().attention();
         Ok(before != (self.state.seq, self.status))
     }
 
     pub fn view(&self) -> RunView<'_> {
         RunView { state: &self.state, status: self.status }
-    }
-
-    /// All that it needs, the most pressing first.
-    pub fn needs(&self) -> Vec<Need> {
-        let state = &self.state;
-        let is_escalated = |task: &TaskIx| state.task(*task).is_escalated();
-        let others = [
-            (
-                Need::Reconcile,
-                !state.uncertain.is_empty()
-                    || (state.status == RunStatus::Paused && state.awaited_elsewhere().next().is_some()),
-            ),
-            (Need::Review, !state.open_approvals.is_empty()),
-            (Need::Signal, state.waiting.iter().any(|task| state.task(*task).wait() == Some(Wait::Signal))),
-            (Need::Escalation, state.status.is_finished() && state.failed.iter().any(is_escalated)),
-        ];
-        let others = others.into_iter().filter_map(|(need, holds)| holds.then_some(need));
-        self.attention.iter().map(|attention| attention.need).chain(others).collect()
     }
 
     /// The task that needs a person, or else one that failed.
@@ -101,4 +82,8 @@ pub fn changes_since_source(store: &Store, run: &RunId, task: TaskIx) -> Option<
     let mut sheet = Sheet::default();
     sheet.tell(|it| it.changes("Changed since the source run", &crate::repair::changes(&source, &run, task)));
     Some(sheet)
+}
+
+pub fn edits_of(store: &Store, run: &RunId, task: TaskIx) -> ops::Result<Sheet> {
+    Ok(RunView::of(store, &store.load(run)?)?.task(task).changes(store)?.into())
 }

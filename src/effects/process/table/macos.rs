@@ -4,14 +4,10 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
-use sysinfo::ProcessRefreshKind;
-use sysinfo::ProcessStatus;
-use sysinfo::ProcessesToUpdate;
-use sysinfo::System;
-use sysinfo::UpdateKind;
 
 use jiff::Timestamp;
 use rustix::process::Pid;
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::row::{Process, effect_in, parse_pid};
 
