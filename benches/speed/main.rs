@@ -30,6 +30,7 @@ const SECTIONS: &[Section] = &[
     ("neighbour", true, data::busy_neighbour),
     ("keys", true, console::keys),
     ("opening", true, console::opening),
+    ("search", true, console::search),
     ("log", true, console::long_log),
     ("idle", false, console::idle),
     ("guard", false, guard::long_history),

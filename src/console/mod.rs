@@ -20,6 +20,8 @@ mod look;
 mod monkey;
 mod screens;
 mod shell;
+#[cfg(test)]
+mod unseen;
 mod widget;
 
 pub use look::Colour;

@@ -70,13 +70,15 @@ fn random_event(random: &mut Rng, area: Rect) -> Event {
         8..11 => {
             random.choice([Up, Down, Left, Right, Tab, BackTab, Esc, PageUp, PageDown, Home, End, Backspace]).unwrap()
         }
-        _ => Char(random.choice("rautTxpFRCAseiowK+nfvz[]<>1234dPB /Nc:?".chars().collect::<Vec<_>>()).unwrap()),
+        _ => {
+            Char(random.choice("rautTxpFRCAseiowK+nfvz[]<>1234dPB /Nc:?mDWS*ULG".chars().collect::<Vec<_>>()).unwrap())
+        }
     };
     Event::Key(KeyEvent::from(code))
 }
 
 /// Runs the model's errands on the spot. It returns false at a decision, which is never recorded: the keys are random.
-fn deliver(model: &mut Model, store: &Store, message: ModelMessage) -> bool {
+pub(super) fn deliver(model: &mut Model, store: &Store, message: ModelMessage) -> bool {
     let mut messages = VecDeque::from([message]);
     while let Some(message) = messages.pop_front() {
         for (screen, errand) in model.update(message) {

@@ -15,7 +15,7 @@ pub use clock::now;
 pub use commit::{AUTOMATIC_REASON, AutomaticCompensation};
 #[cfg(test)]
 pub use commit::{Committer, Occurrence};
-pub use notes::{changed_variables, files_of, look, look_again, note_stop, spans};
+pub use notes::{changed_variables, files_of, look, look_again, made_by_runs, note_stop, spans};
 pub use owner::{Observer, Owner, Signals};
 pub use performer::{log_paths, site};
 pub use probe::{Probe, ProbeAnswer, ProbeOutcome, ProbeRequest, captured, left_of, survivor};

@@ -1,6 +1,8 @@
 //! Takes a run's notes, and holds the variables of this process against them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
 use super::clock::now;
 use super::performer::{log_paths, site};
@@ -8,7 +10,7 @@ use crate::effects::{FilesIn, Look};
 use crate::ledger::{Layout, Ledger, LedgerError, NoteParts};
 use crate::repair::Span;
 use crate::run::rules::dependence::{Excuses, named_in, variables_of};
-use crate::run::{Call, Effect, Ending, Invocation, Note, Phase, RunState, Time};
+use crate::run::{Call, Effect, Ending, Invocation, Marks, Note, Phase, RunState, Time};
 
 /// The workspace and the variables as they are now, for a run that is about to get an owner. `past` are the runs that
 /// it goes on from, and `earlier` their latest note.
@@ -26,6 +28,7 @@ pub fn look(
         past.iter().flat_map(|run| named_in(run, &files)).chain(earlier.into_iter().flat_map(|it| it.named.clone())),
     );
     let spans = past.iter().flat_map(|run| spans(ledger.layout(), run));
+    let made = LazyCell::new(|| earlier.map(|_| made_by_runs(ledger, &site.workspace)).unwrap_or_default());
     let look = Look {
         site: &site,
         now: now(),
@@ -35,8 +38,15 @@ pub fn look(
         earlier: earlier.unwrap_or(&of_workspace),
         busy_until: spans.map(|span| span.end).max().filter(|_| earlier.is_some_and(|it| !it.is_stop)),
         is_blind: earlier.is_some_and(|it| it.is_blind),
+        is_made_elsewhere: &|path, marks| made.get(path) == Some(&marks),
     };
     Ok(Note { variables: site.variables(&key), ..look.note() })
+}
+
+/// The files that runs have made in a workspace, as the latest of those runs left them.
+pub fn made_by_runs(ledger: &Ledger, workspace: &Path) -> HashMap<String, Marks> {
+    let latest = ledger.latest_note_of(workspace).ok().flatten().unwrap_or_default();
+    latest.files.files().filter(|(_, it)| it.is_made).map(|(path, it)| (path.to_owned(), it.marks)).collect()
 }
 
 pub fn files_of(layout: &Layout, state: &RunState) -> FilesIn {

@@ -99,10 +99,10 @@ fn label(value: &Value) -> String {
         line.chain(text.chars().nth(LABEL_CHARS).map(|_| '…')).collect()
     };
     match value {
-        Value::String(text) => cut(text),
+        Value::String(text) => cut(spelling_of(value).unwrap_or(text)),
         Value::Array(items) if items.len() <= LISTED_ITEMS => cut(&Vec::from_iter(items.iter().map(label)).join(",")),
         Value::Array(items) => format!("[{} items]", items.len()),
-        Value::Object(fields) if spelling_of(value).is_none() => {
+        Value::Object(fields) => {
             let fields = fields.iter().take(LISTED_ITEMS).map(|(name, value)| format!("{name}:{}", label(value)));
             cut(&Vec::from_iter(fields).join(","))
         }

@@ -7,7 +7,7 @@ use std::fs::File;
 use super::error::Result;
 use super::store::Store;
 use crate::effects::{self, FilesIn, Redactor, WorkTree};
-use crate::engine::{files_of, look, spans};
+use crate::engine::{files_of, look, made_by_runs, spans};
 use crate::ledger::{Blobs, Ledger, NoteParts};
 use crate::repair::{Observations, Timeline};
 use crate::run::rules::dependence::CurrentFiles;
@@ -48,14 +48,7 @@ impl Store {
     pub(super) fn workspace(&self, preview: &RunState, secrets: Redactor) -> Workspace {
         let root = &preview.header.workspace;
         let (layout, workspace) = (self.layout().clone(), root.clone());
-        let made = move || {
-            let latest = Ledger::open(&layout)
-                .and_then(|ledger| ledger.latest_note_of(&workspace))
-                .ok()
-                .flatten()
-                .unwrap_or_default();
-            latest.files.files().filter(|(_, it)| it.is_made).map(|(path, it)| (path.to_owned(), it.marks)).collect()
-        };
+        let made = move || Ledger::open(&layout).map(|ledger| made_by_runs(&ledger, &workspace)).unwrap_or_default();
         Workspace {
             files: files_of(self.layout(), preview),
             blobs: self.layout().blobs(),

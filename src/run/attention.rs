@@ -146,10 +146,10 @@ impl RunState {
                     Some(made) => {
                         format!("{} used this `once` tool as effect {made}; may it use it again: {call}", id(task))
                     }
-                    None => format!("may {} go on with: {call}", id(task)),
+                    None => format!("{} needs approval: {call}", id(task)),
                 }
             }
-            Subject::Permission { task, request, .. } => format!("may {} go on with: {}", id(task), request.title),
+            Subject::Permission { task, request, .. } => format!("{} needs approval: {}", id(task), request.title),
             Subject::Question { task, message, .. } => format!("{}: {message}", id(task)),
             Subject::Round { tasks } => {
                 let named = Vec::from_iter(tasks.iter().take(5).map(id));

@@ -226,7 +226,8 @@ impl Operator {
                 vec![Claim::NotApplied]
             };
             let mut state = self.store.load(&effect.run).unwrap();
-let is_taken = claims.iter().any(|claim| self.store.reconcile(&mut state, effect.number, claim, REASON, None).is_ok());
+            let is_taken =
+                claims.iter().any(|claim| self.store.reconcile(&mut state, effect.number, claim, REASON, None).is_ok());
             if is_taken && is_applied {
                 night.world.acknowledged(&effect);
             }

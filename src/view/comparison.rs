@@ -19,6 +19,7 @@ use crate::workflow::{TaskId, Work, spelling};
 /// A duration differs if it has doubled or halved, and by at least this much.
 const NOTABLE_MILLIS: u64 = 1000;
 /// Of a longer output, this much is kept from the first line that differs.
+const OUTPUT_LINES: usize = 12;
 const OUTPUT_BYTES: usize = 4096;
 /// Any further tasks and files are only counted, for people.
 const MOST_TOLD: usize = 30;
@@ -181,7 +182,7 @@ fn outcome(task: TaskView<'_>) -> String {
 }
 
 fn outputs(task: TaskView<'_>) -> BTreeMap<String, String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| spelling::pretty(value), str::to_owned);
+    let text = |value: &Value| spelling::text_of(value).map_or_else(|| spelling::pretty(value), str::to_owned);
     match task.state.output().map(|output| task.run.state.shown(output)).as_deref() {
         Some(Value::Object(fields)) => {
             fields.iter().map(|(name, value)| (format!("output.{name}"), text(value))).collect()
@@ -191,15 +192,19 @@ fn outputs(task: TaskView<'_>) -> BTreeMap<String, String> {
 }
 
 fn shortened(change: Change) -> Change {
-    if change.before.len().max(change.after.len()) <= OUTPUT_BYTES {
+    if [&change.before, &change.after]
+        .iter()
+        .all(|text| text.len() <= OUTPUT_BYTES && text.lines().count() <= 10 * OUTPUT_LINES)
+    {
         return change;
     }
     let lines = change.before.split_inclusive('\n').zip(change.after.split_inclusive('\n'));
     let same: usize = lines.take_while(|(before, after)| before == after).map(|(line, _)| line.len()).sum();
     let [before, after] = [&change.before[same..], &change.after[same..]].map(|rest| {
-        let kept = &rest[..rest.floor_char_boundary(OUTPUT_BYTES)];
+        let first_lines: usize = rest.split_inclusive('\n').take(OUTPUT_LINES).map(str::len).sum();
+        let kept = &rest[..rest.floor_char_boundary(first_lines.min(OUTPUT_BYTES))];
         if kept.len() < rest.len() {
-            format!("{kept}\n… and {} more", count(rest.len() - kept.len(), "byte"))
+            format!("{}\n… and {} more", kept.trim_end_matches('\n'), count(rest.len() - kept.len(), "byte"))
         } else {
             kept.to_owned()
         }

@@ -107,7 +107,7 @@ impl Description {
 
 /// `1 task`, `2 tasks`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    format!("{} {noun}{}", figure(number), if number == 1 { "" } else { "s" })
 }
 /// `4,980`.
 pub fn figure(number: usize) -> String {

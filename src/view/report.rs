@@ -1,7 +1,5 @@
 //! A lineage on one page of Markdown, for the review of an incident.
 
-use std::fmt::Write;
-
 use indexmap::IndexMap;
 
 use super::decision::DecisionView;
@@ -9,8 +7,22 @@ use super::description::{count, duration, local_time, some_of};
 use super::run::{RunView, spending};
 use super::tally::Tally;
 use crate::ops::{self, NoteKind, RunNote, Store};
-use crate::run::{EffectOutcome, EffectStatus, Intervention, RunId, RunState, RunStatus, Subject, Time};
+use crate::run::{
+    EffectOutcome, EffectStatus, Intervention, NextStep, Refusal, RunId, RunState, RunStatus, Subject, Time,
+};
 use crate::workflow::template::as_text;
+
+pub struct Report {
+    pub title: String,
+    pub opening: String,
+    pub tables: [ReportTable; 5],
+}
+
+pub struct ReportTable {
+    pub title: &'static str,
+    head: Vec<&'static str>,
+    pub rows: Vec<Vec<String>>,
+}
 
 /// A run with all that the report says of it.
 struct Chapter<'a> {
@@ -20,7 +32,7 @@ struct Chapter<'a> {
 }
 
 /// It has every mutation and every decision, however many there are.
-pub fn report(store: &Store, run: &RunId) -> ops::Result<String> {
+pub fn report(store: &Store, run: &RunId) -> ops::Result<Report> {
     let (deleted, notes) = (store.deleted_of_lineage(run)?, store.notes(run)?);
     let ids = store.lineage_of(run)?.into_iter().map(|it| it.id).chain(deleted.clone());
     let mut states = ids.map(|run| store.load(&run)).collect::<ops::Result<Vec<RunState>>>()?;
@@ -35,34 +47,36 @@ pub fn report(store: &Store, run: &RunId) -> ops::Result<String> {
         Ok(Chapter { run, is_deleted: deleted.contains(&state.header.id), decisions })
     };
     let chapters = states.iter().map(chapter).collect::<ops::Result<Vec<_>>>()?;
-    let mut page = String::new();
-    if let Some((first, last)) = chapters.first().zip(chapters.last()) {
-        let (state, title) = (first.run.state, last.run.title().0);
-        let _ = writeln!(page, "# {}, run {}\n", text(&state.plan.name), state.header.id);
-        let (runs, status) = (count(chapters.len(), "run"), last.run.status);
-        let _ = writeln!(
-            page,
-            "It began at {}, and has {runs}. The latest is {title}: {status}.",
-            local_time(state.header.created_at)
-        );
+    let (Some(first), Some(last)) = (chapters.first(), chapters.last()) else {
+        return Err(Refusal::unknown("run", run, NextStep::ListRuns).into());
+    };
+    let (state, runs) = (first.run.state, count(chapters.len(), "run"));
+    let (began, latest) = (local_time(state.header.created_at), last.run.title().0);
+    let of_runs = ["Run", "State", "Started", "Took", "Tasks done", "Inputs", "Cost"];
+    let of_mutations = ["Time", "Effect", "Task", "Call", "Declared", "Outcome", "Idempotency key"];
+    Ok(Report {
+        title: format!("{}, run {}", state.plan.name, state.header.id),
+        opening: format!("It began at {began}, and has {runs}. The latest is {latest}: {}.", last.run.status),
+        tables: [
+            table("Runs", of_runs, chapters.iter().map(run_row)),
+            by_time("Timeline", ["Time", "Run", "What happened"], chapters.iter().flat_map(timeline)),
+            by_time("Mutations", of_mutations, chapters.iter().flat_map(mutations)),
+            by_time("Decisions", ["Time", "Run", "Actor", "Decision", "Reason"], chapters.iter().flat_map(decisions)),
+            by_time("Notes", ["Time", "Run", "Actor", "Task", "Note"], notes.iter().filter_map(note_row)),
+        ],
+    })
+}
+
+impl Report {
+    pub fn markdown(&self) -> String {
+        let line =
+            |row: &Vec<String>| format!("| {} |\n", Vec::from_iter(row.iter().map(|cell| text(cell))).join(" | "));
+        let section = |ReportTable { title, head, rows }: &ReportTable| match String::from_iter(rows.iter().map(line)) {
+            rows if rows.is_empty() => format!("\n## {title}\n\nThere are none.\n"),
+            rows => format!("\n## {title}\n\n| {} |\n|{}\n{rows}", head.join(" | "), "---|".repeat(head.len())),
+        };
+        format!("# {}\n\n{}\n{}", text(&self.title), self.opening, String::from_iter(self.tables.iter().map(section)))
     }
-    table(
-        &mut page,
-        "Runs",
-        ["Run", "State", "Started", "Took", "Tasks done", "Inputs", "Cost"],
-        chapters.iter().map(run_row),
-    );
-    by_time(&mut page, "Timeline", ["Time", "Run", "What happened"], chapters.iter().flat_map(timeline));
-    let head = ["Time", "Effect", "Task", "Call", "Declared", "Outcome", "Idempotency key"];
-    by_time(&mut page, "Mutations", head, chapters.iter().flat_map(mutations));
-    by_time(
-        &mut page,
-        "Decisions",
-        ["Time", "Run", "Actor", "Decision", "Reason"],
-        chapters.iter().flat_map(decisions),
-    );
-    by_time(&mut page, "Notes", ["Time", "Run", "Actor", "Task", "Note"], notes.iter().filter_map(note_row));
-    Ok(page)
 }
 
 type Timed<const N: usize> = (Time, [String; N]);
@@ -159,18 +173,22 @@ fn note_row(note: &RunNote) -> Option<Timed<5>> {
     (kind == NoteKind::Note).then(|| (at, [local_time(at), run_id.to_string(), actor, task.unwrap_or_default(), text]))
 }
 
-fn by_time<const N: usize>(page: &mut String, title: &str, head: [&str; N], rows: impl Iterator<Item = Timed<N>>) {
+fn by_time<const N: usize>(
+    title: &'static str,
+    head: [&'static str; N],
+    rows: impl Iterator<Item = Timed<N>>,
+) -> ReportTable {
     let mut rows = Vec::from_iter(rows);
     rows.sort_by_key(|(at, _)| *at);
-    table(page, title, head, rows.into_iter().map(|(_, row)| row));
+    table(title, head, rows.into_iter().map(|(_, row)| row))
 }
 
-fn table<const N: usize>(page: &mut String, title: &str, head: [&str; N], rows: impl Iterator<Item = [String; N]>) {
-    let rows = String::from_iter(rows.map(|row| format!("| {} |\n", row.map(|cell| text(&cell)).join(" | "))));
-    let _ = match rows.as_str() {
-        "" => writeln!(page, "\n## {title}\n\nThere are none."),
-        rows => write!(page, "\n## {title}\n\n| {} |\n|{}\n{rows}", head.join(" | "), "---|".repeat(N)),
-    };
+fn table<const N: usize>(
+    title: &'static str,
+    head: [&'static str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> ReportTable {
+    ReportTable { title, head: head.into(), rows: rows.map(Vec::from).collect() }
 }
 
 /// Text that Markdown leaves as it is, within one cell of a table. Brackets stay bare unless they could make a link.

@@ -264,7 +264,7 @@ impl TaskView<'_> {
             "lockHolder": self.lock_holder(), "question": self.question_json(),
             "skipCause": run.outcome().and_then(Outcome::skip_cause), "attempt": run.attempt, "disposition": run.disposition(),
             "needs": plan.tasks.shown_needs(task).into_iter().map(|need| &plan.tasks[need].id).collect::<Vec<_>>(),
-            "parentTaskId": definition.origin.as_ref().map(|origin| &origin.parent), "label": definition.origin.as_ref().map(|origin| &origin.label),
+            "name": self.definition.name(), "parentTaskId": definition.origin.as_ref().map(|origin| &origin.parent), "label": definition.origin.as_ref().map(|origin| &origin.label),
             "assignee": state.assignee(task), "role": definition.role, "metadata": definition.metadata, "usage": run.usage,
             "output": run.output().map(|output| state.shown(output)), "error": run.failure().map(|failure| &failure.message), "failure": run.failure(),
             "addedByRevision": run.added_by, "recoveredByRevision": run.recovered_by, "supersededByRevision": run.superseded_by,

@@ -120,7 +120,7 @@ fn at_the_foot_of_a_page(all: &mut Followed) {
   - {{ id: make, run: echo x > made, artifacts: [made], effect: idempotent, approval: always }}
   - {{ id: pay, needs: [make], run: '{HOLD}', effect: once, probe: 'true' }}"
     ));
-    all.step(&sandbox, "nonesuch", "help", &[]).exits(0).says("Usage");
+    all.step(&sandbox, "xyzzy", "help", &[]).exits(0).says("Usage");
     sandbox.json("run flow.yaml").exits(3);
     all.next(&sandbox, "approvals list", "approve", "omatui approvals approve").exits(0);
     let owner = sandbox.spawn("resume last");

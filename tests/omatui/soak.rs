@@ -260,7 +260,7 @@ impl Trial {
         for (run, id) in &self.acknowledged {
             let mut tasks = inspections[run]["tasks"].as_array().unwrap().iter();
             assert!(
-                tasks.any(|it| it["taskId"] == **id && it["state"] == "succeeded"),
+                tasks.any(|it| it["name"] == **id && it["state"] == "succeeded"),
                 "seed {seed}: {id} was acknowledged, and then lost"
             );
         }

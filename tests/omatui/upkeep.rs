@@ -67,7 +67,7 @@ fn bash_completes_commands_and_flags_but_offers_no_internal_one() {
         );
         Reply::from(Command::new("bash").args(["-c", &script]).current_dir(sandbox.path(".")).output().unwrap()).stdout
     };
-    assert_eq!(offers("re"), "resume repair retry replay\n");
+    assert_eq!(offers("re"), "report resume repair retry replay\n");
     assert_eq!(offers("effects reconcile --res"), "--result-file\n");
     for shell in ["zsh", "fish"] {
         sandbox.human(&format!("completions {shell}")).exits(0).says("reconcile");

@@ -1,6 +1,5 @@
 //! `inspect`.
 
-
 use crate::cli::output::{CommandContext, Exit};
 use crate::cli::views;
 use crate::cli::views::run::Rows;

@@ -80,6 +80,6 @@ pub fn note(cx: &CommandContext, run: &str, task: Option<&str>, text: &str) -> R
 /// The page is meant to be saved, so no next step follows it.
 pub fn report(cx: &CommandContext, run: &str) -> Result<Exit> {
     let run = cx.store.find_kept_run(run)?;
-    let markdown = view::report(&cx.store, &run)?;
+    let markdown = view::report(&cx.store, &run)?.markdown();
     cx.report("Report", json!({ "runId": run, "markdown": markdown }), |page| page.line(markdown.trim_end()))
 }

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use crate::cli::page::Printout;
 use crate::run::{Counts, Disposition, NextStep, Outcome, RunState, TaskStatus};
 use crate::view::{RunView, TaskView, count, duration, figure, times};
+use crate::workflow::Work;
 use crate::workflow::template::as_text;
 
 /// Up to this many tasks have a row each.
@@ -74,7 +75,10 @@ fn is_trouble(task: TaskView<'_>) -> bool {
 fn folds(run: RunView<'_>) -> Vec<Vec<TaskView<'_>>> {
     let fold_by = |keeps_step: &dyn Fn(TaskView<'_>) -> bool| {
         let mut folds = IndexMap::<_, Vec<_>>::new();
-        for task @ TaskView { definition, state, .. } in run.tasks() {
+        // The items of a fan-out speak for it, unless it has trouble of its own.
+        for task @ TaskView { definition, state, .. } in
+            run.tasks().filter(|it| it.definition.work != Work::Gather || is_trouble(*it))
+        {
             let step = keeps_step(task).then(|| (run.state.plan.tasks.step(definition), definition.origin.is_some()));
             let cause = state.failure().map(|failure| run.state.likeness(task.index, failure));
             let skipped = state.outcome().and_then(Outcome::skip_cause).map(|cause| cause as u8);

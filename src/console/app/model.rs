@@ -81,15 +81,14 @@ impl Model {
             ModelMessage::Notice(notice) => self.say(notice),
             ModelMessage::Drawn => {}
         }
+        self.settle();
         while !self.typed_ahead.is_empty()
             && !self.stack.top().screen.is_loading()
             && let Some(event) = self.typed_ahead.pop_front()
         {
             self.handle(&event);
+            self.settle();
         }
-        let was_dirty = self.is_dirty;
-        self.with_top(|screen, commands| screen.settle(commands));
-        self.is_dirty = was_dirty;
         std::mem::take(&mut self.errands)
     }
 
@@ -140,6 +139,12 @@ impl Model {
             help::draw_notice(&mut canvas, body, notice);
         }
         frame
+    }
+
+    fn settle(&mut self) {
+        let was_dirty = self.is_dirty;
+        self.with_top(|screen, commands| screen.settle(commands));
+        self.is_dirty = was_dirty;
     }
 
     fn screen_offers(&self) -> Offers {

@@ -40,6 +40,7 @@ fn about(task: &Task) -> String {
         Work::Agent(ask) => as_text(&ask.prompt),
         Work::Ask(ask) => ask.message.clone(),
         Work::Wait(wait) => format!("waits for {wait}"),
+        Work::Gather => "gathers its items".to_owned(),
         _ => String::new(),
     });
     text.lines().next().unwrap_or_default().chars().take(LONGEST).collect()

@@ -23,6 +23,11 @@ impl Sheet {
                 Statement::Fact(label, phrases) => match (label, &phrases[..]) {
                     (Some(label), [Phrase::Text(role, text)]) => self.fact_text(label, *role, text),
                     (Some(label), _) => self.fact(label, Words::join(phrases.iter().map(words), "")),
+                    (None, [Phrase::Text(role, first), rest @ ..]) => {
+                        // What wraps stays as far in as its line began.
+                        let (indent, text) = first.split_at(first.len() - first.trim_start_matches(' ').len());
+                        self.item(indent, role.say(text) + Words::join(rest.iter().map(words), ""));
+                    }
                     (None, _) => self.line(Words::join(phrases.iter().map(words), "")),
                 },
                 Statement::Warning(text) => self.warning(text),

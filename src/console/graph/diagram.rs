@@ -48,7 +48,11 @@ impl Diagram {
         let place =
             |id| layout.node_by_id(id).map(|at| Rect::new(at.x as u16, at.y as u16, at.width as u16, at.height as u16));
         let mut nodes: Vec<Rect> = (0..sizes.len()).map(place).collect::<Option<_>>()?;
-        let edges = layout.edges().iter().map(|edge| Edge { from: edge.from_id, to: edge.to_id, cells: trace(edge) });
+        let edges = layout.edges().iter().map(|edge| Edge {
+            from: edge.from_id,
+            to: edge.to_id,
+            cells: trace(edge, sizes[edge.to_id].width),
+        });
         let edges = Vec::from_iter(edges);
         align_chains(&mut nodes, &edges, shape);
         Some(Self::compact(nodes, edges))
@@ -127,13 +131,14 @@ fn align_chains(nodes: &mut [Rect], edges: &[Edge], shape: &Shape) {
     }
 }
 
-/// The cells of an edge, between its two nodes.
-fn trace(edge: &LayoutEdge<'_>) -> Vec<(Position, u8)> {
+/// The cells of an edge, between its two nodes. `width` is that of the one that it leads to.
+fn trace(edge: &LayoutEdge<'_>, width: u16) -> Vec<(Position, u8)> {
     let last_x = match &edge.path {
         EdgePath::MultiSegment { waypoints, .. } => waypoints.last().map_or(edge.from_x, |point| point.0),
         _ => edge.from_x,
     };
-    let end = (if last_x.abs_diff(edge.to_x) <= NEAR_ENOUGH { last_x } else { edge.to_x }, edge.to_y);
+    let near_enough = NEAR_ENOUGH.min(usize::from(width / 2).saturating_sub(2));
+    let end = (if last_x.abs_diff(edge.to_x) <= near_enough { last_x } else { edge.to_x }, edge.to_y);
     // Each leg goes down to its bend, across, and down to its end.
     let legs: Vec<(usize, (usize, usize))> = match &edge.path {
         EdgePath::Corner { bend_at } => vec![(*bend_at, end)],

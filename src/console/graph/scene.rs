@@ -8,6 +8,8 @@ use super::marks::{NodeMark, Period, Tally};
 use super::strokes::Highlight;
 use crate::console::look::{Badge, Role, Words, shorten};
 
+/// The rest are counted, so that hundreds of failures do not push the graph off the screen.
+const MOST_STANDING_OUT: usize = 6;
 const UNKNOWN: Badge = Badge::new("○", "", Role::Pending);
 
 /// A row of the rails or of the timeline.
@@ -122,15 +124,19 @@ impl Scene {
         }
     }
 
-    /// A closed fold still shows the members that stand out, and the selected one.
+    /// A closed fold still shows the first members that stand out, and the selected one.
     fn list_rows(&mut self) {
         let mut rows = std::mem::take(&mut self.rows);
         rows.clear();
         for (rail, unit) in self.layout.rails.iter().map(|rail| rail.unit).enumerate() {
             rows.push(SceneRow { spot: self.layout.spot(unit), rail, is_member: false });
             let is_open = self.is_open(unit) == Some(true);
-            let is_shown =
-                |task: &&usize| is_open || self.marks[**task].stands_out || self.selected == Some(Spot::Task(**task));
+            let mut spare = 0..MOST_STANDING_OUT;
+            let is_shown = |task: &&usize| {
+                is_open
+                    || (self.marks[**task].stands_out && spare.next().is_some())
+                    || self.selected == Some(Spot::Task(**task))
+            };
             let members = self.layout.units[unit].members.iter().filter(is_shown);
             rows.extend(members.map(|task| SceneRow { spot: Spot::Task(*task), rail, is_member: true }));
         }

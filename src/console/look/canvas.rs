@@ -93,8 +93,14 @@ impl Canvas<'_> {
 
     /// Draws a row of a table, and returns the cells of each column.
     pub fn put_columns<const N: usize>(&mut self, row: Rect, columns: [(Constraint, Words); N]) -> [Rect; N] {
-        let areas: [Rect; N] = Layout::horizontal(columns.iter().map(|column| column.0)).spacing(1).areas(row);
-        std::array::from_fn(|index| self.put(areas[index], &columns[index].1))
+        // A column of no width takes no gap either.
+        let is_shown = |width: &Constraint| *width != Constraint::Length(0);
+        let areas = Layout::horizontal(columns.iter().map(|column| column.0).filter(is_shown)).spacing(1).split(row);
+        let mut areas = areas.iter();
+        columns.map(|(width, words)| {
+            let area = is_shown(&width).then(|| areas.next()).flatten();
+            self.put(area.copied().unwrap_or_default(), &words)
+        })
     }
 
     pub fn paint(&mut self, area: Rect, role: Role) {

@@ -1,7 +1,7 @@
 //! Times, short enough for a column.
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 
 /// How long ago, in its largest unit: `now`, `14m`, `2d`.
 pub fn age(millis: i64) -> String {
@@ -15,15 +15,17 @@ pub fn age(millis: i64) -> String {
 
 /// The local time of day with its zone, or the date when it is not today.
 pub fn clock(millis: i64, now: i64) -> String {
-    let local = |millis| Timestamp::from_millisecond(millis).unwrap_or_default().to_zoned_datetime(TimeZone::system());
-    let then = local(millis);
-    then.strftime(if then.date() == local(now).date() { "%H:%M %Z" } else { "%b %d" }).to_string()
+    local(millis).strftime(if is_today(millis, now) { "%H:%M %Z" } else { "%b %d" }).to_string()
+}
+
+/// `02:30` today, and otherwise `Dec 30`.
+pub fn day_or_time(millis: i64, now: i64) -> String {
+    local(millis).strftime(if is_today(millis, now) { "%H:%M" } else { "%b %d" }).to_string()
 }
 
 /// `02:30` within a day of now, and otherwise `Dec 30`.
 pub fn slot(millis: i64, now: i64) -> String {
-    let then = Timestamp::from_millisecond(millis).unwrap_or_default().to_zoned_datetime(TimeZone::system());
-    then.strftime(if millis.abs_diff(now) < 86_400_000 { "%H:%M" } else { "%b %d" }).to_string()
+    local(millis).strftime(if millis.abs_diff(now) < 86_400_000 { "%H:%M" } else { "%b %d" }).to_string()
 }
 
 /// `09:12 CET, 14m ago`
@@ -32,4 +34,12 @@ pub fn moment(millis: i64, now: i64) -> String {
         "now" => format!("{}, just now", clock(millis, now)),
         age => format!("{}, {age} ago", clock(millis, now)),
     }
+}
+
+fn is_today(millis: i64, now: i64) -> bool {
+    local(millis).date() == local(now).date()
+}
+
+fn local(millis: i64) -> ZonedDateTime {
+    Timestamp::from_millisecond(millis).unwrap_or_default().to_zoned_datetime(TimeZone::system())
 }

@@ -14,7 +14,7 @@ use crate::console::shell::{Commands, Done, Frame, JobQueue, StepGate, Wizard};
 use crate::console::widget::{Field, Form, Sheet};
 use crate::ops::{CommandLine, Starting, Store, shown_path};
 use crate::run::{Refusal, Remedy, Time};
-use crate::view::{count, short_time};
+use crate::view::{count, local_time, short_time};
 use crate::workflow::{Diagnostics, Given, Workflow};
 use crate::{ops, workflow};
 
@@ -208,6 +208,7 @@ impl Wizard for LaunchWizard {
                 if let Some(reason) = self.starting().reason {
                     sheet.warning(format!("As new work, it does again what earlier runs did: {reason}"));
                 }
+                sheet.tell(|it| it.detail("Slot", Role::Text, self.slot.map(local_time)));
                 sheet.tell(|it| it.detail("Waived", Role::Warning, Some(self.waived.join(", "))));
                 let text = format!(
                     "{}, up to {} at a time",

@@ -1,6 +1,5 @@
 //! A page that is only to be read: how two runs differ, or the report of a lineage.
 
-
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
@@ -49,18 +48,16 @@ pub fn comparison(run: RunId, other: Option<RunId>) -> Reader {
 
 pub fn report(run: RunId) -> Reader {
     Reader::new("Report", move |store| {
-        let markdown = view::report(store, &run)?;
+        let report = view::report(store, &run)?;
+        let (markdown, mut sheet) = (report.markdown(), Sheet::default());
         let saved = store.save_report(&run, &markdown)?;
-        let mut sheet = Sheet::default();
-        for line in markdown.lines().filter(|line| !line.starts_with("|---")) {
-            match (line.strip_prefix('#'), line.strip_prefix("| ").and_then(|row| row.strip_suffix(" |"))) {
-                (Some(heading), _) => sheet.heading(heading.trim_start_matches(['#', ' '])),
-                (_, Some(row)) => {
-                    let mut cells = row.split(" | ").filter(|cell| !cell.is_empty());
-                    let first = Role::Muted.say(format!("{}  ", cells.next().unwrap_or_default()));
-                    sheet.item(first, Words::join(cells.map(Words::from), " · "));
-                }
-                _ => sheet.line(line),
+        sheet.heading(&report.title);
+        sheet.line(report.opening.as_str());
+        for table in report.tables.iter().filter(|table| !table.rows.is_empty()) {
+            sheet.heading(table.title);
+            for (first, rest) in table.rows.iter().filter_map(|row| row.split_first()) {
+                let cells = rest.iter().map(|cell| Words::from(cell.trim().replace('\n', " ")));
+                sheet.item(Role::Muted.say(format!("{first}  ")), Words::join(cells, " · "));
             }
         }
         Ok(Page { subject: format!("saved as {}", shown_path(&saved)).into(), sheet, copy: ("the report", markdown) })
@@ -115,7 +112,8 @@ impl Screen for Reader {
     }
 
     fn is_loading(&self) -> bool {
-        self.page.is_none()
+        // Keys that scroll wait until the page has been laid out.
+        self.page.is_none() || (self.page().is_some() && self.pager.unread().is_none())
     }
 
     fn pick(&mut self, _: Zone, _: usize, _: &mut Commands) {}

@@ -19,6 +19,9 @@ use crate::ops::{self, CommandLine, Store};
 use crate::run::NextStep;
 use crate::view::count;
 
+/// On a narrower screen, the last page has all of it.
+const BESIDE_A_GRAPH: u16 = 70;
+
 /// Whether a person may go on from a step, or commit on the last one.
 #[derive(Clone, Debug, PartialEq)]
 pub enum StepGate {
@@ -221,7 +224,8 @@ impl<W: Wizard> Screen for W {
         let [title, trail, mut body] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(area);
         canvas.put(title.inner(Margin::new(1, 0)), &self.title());
         canvas.put(trail.inner(Margin::new(1, 0)), &trail_of(self));
-        if let Some((graph, subtitle)) = self.graph() {
+        let has_room = self.next_step().is_some() || body.width >= BESIDE_A_GRAPH;
+        if let Some((graph, subtitle)) = self.graph().filter(|_| has_room) {
             let width = graph.width_wanted(Size::new(body.width / 2, body.height)).max(body.width * 2 / 5);
             let [left, right] = Layout::horizontal([Length(width), Fill(1)]).areas(body);
             graph.draw(canvas, left, subtitle, Focus::Elsewhere);

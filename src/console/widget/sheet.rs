@@ -1,6 +1,5 @@
 //! A page of prose, labelled facts and choices. Details, wizards and help are all written as sheets.
 
-
 use unicode_width::UnicodeWidthStr;
 
 use crate::console::look::{Role, Words};

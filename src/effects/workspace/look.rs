@@ -40,6 +40,8 @@ pub struct Look<'a> {
     pub busy_until: Option<Time>,
     /// An earlier look has given up on this workspace.
     pub is_blind: bool,
+    /// Whether a file with these marks is as a run of another lineage made it.
+    pub is_made_elsewhere: &'a dyn Fn(&str, Marks) -> bool,
 }
 
 impl Look<'_> {
@@ -130,6 +132,8 @@ impl Look<'_> {
             let at = version.marks.changed_at();
             let is_by_task = self.earlier.at <= at.after(Marks::LAG_MILLIS) && Some(at) <= self.busy_until;
             version.is_made = known.map_or(is_by_task, |it| it.is_made && (is_by_task || it.is_same_as(version)));
+            let has_changed = known.is_none_or(|it| it.marks != version.marks);
+            version.is_made = version.is_made || (has_changed && (self.is_made_elsewhere)(name, version.marks));
             if !redactor.is_empty() {
                 *name = redactor.text(name);
             }

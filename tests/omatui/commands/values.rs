@@ -90,10 +90,18 @@ tasks:
                     v1.10 1e3,0.50 0.50 {\"all\":[1e3,0.50],\"n\":1.10} 3.1/3.10\n";
     assert_eq!(run.printed("b"), expected);
     sandbox.json("inspect last").says(r#""id":123456789123456789123456789012"#).says(r#""n":1.10"#);
-    for line in ["inspect last", "events last", "graph flow.yaml --expand", "retry last --plan --input price=1.50"] {
+    sandbox.json("run flow.yaml --input price=9.9000").exits(0);
+    sandbox.human("runs --input price=9.9000").says("price=9.9000");
+    let looks = ["runs", "report last", "diff last"];
+    for line in looks.into_iter().chain([
+        "inspect last",
+        "events last",
+        "graph flow.yaml --expand",
+        "retry last --plan --input price=1.50",
+    ]) {
         assert!(![sandbox.human(line), sandbox.json(line)].iter().any(|it| it.stdout.contains('\u{fdd0}')), "{line}");
     }
-    assert_eq!(sandbox.json("fork last --reason again").exits(0).printed("b"), expected);
+    assert_eq!(sandbox.json(&format!("fork {} --reason again", run.run_id())).exits(0).printed("b"), expected);
 }
 
 #[test]

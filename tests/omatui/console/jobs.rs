@@ -11,7 +11,7 @@ const PAGE_DOWN: &str = "\x1b[6~";
 fn deploy(console: &mut Terminal, version: &str) {
     console.sees("deploy.yaml").press(ENTER).sees("▸ version").press(ENTER).sees("version needs text");
     console.press(version).press("\t").press(&PAGE_DOWN.repeat(9)).press("\t ").sees("● production");
-    console.press("\ry").sees(&format!("Deploy {version} to the 4 hosts of production?")).sees("paused");
+    console.press("\ry").sees(&format!("Deploy {version} to the 4 hosts")).sees("paused");
     console.press("a\r\rOPS-1\r\ry");
 }
 
@@ -24,15 +24,13 @@ fn a_runbook_is_started_answered_and_rolled_back() {
     let sandbox = Sandbox::example("deploy");
     let mut console = open(&sandbox, "");
     deploy(console.press("n"), "1.4.0");
-    console.sees("promote waiting").sees("paused").press("a").sees("The canary is healthy").press("\r\r\ry");
+    console.sees_task("promote", "waiting").sees("paused").press("a").sees("The canary is healthy").press("\r\r\ry");
     console.sees("✓ succeeded");
     assert_eq!(versions(&sandbox), ["1.4.0\n"; 4]);
 
     deploy(console.press(ESC), "1.5.0-bad");
-    console.sees("healthy failed").press(ESC).press("2");
-    console.until("the rollback", |it| {
-        it.text().lines().any(|row| row.contains("✓ compens") && row.contains("succeeded"))
-    });
+    console.sees_task("healthy", "failed").press(ESC).press("2");
+    console.until("the rollback", |it| it.text().lines().any(|row| row.contains("✓ ╰ compensation")));
     assert_eq!(versions(&sandbox), ["1.4.0\n"; 4]);
 }
 
@@ -41,13 +39,13 @@ fn a_second_deployment_waits_for_the_lock_and_a_no_go_rolls_the_first_back() {
     let sandbox = Sandbox::example("deploy");
     let (mut first, mut second) = (open(&sandbox, ""), open(&sandbox, ""));
     deploy(first.press("n"), "1.4.0");
-    first.sees("promote waiting").sees("paused");
+    first.sees_task("promote", "waiting").sees("paused");
     second.press("n").sees("deploy.yaml").press(ENTER).sees("▸ version").press("1.5.0\t\t \ry");
     second.sees("waits for the lock deploy-production");
     assert_eq!(versions(&sandbox)[0], "1.4.0\n");
 
     first.press("a").sees("The canary is healthy").press("\rj\r\ry").sees("✗ failed");
-    second.sees("go waiting");
+    second.sees_task("go", "waiting");
     assert_eq!(versions(&sandbox), [""; 4]);
 }
 
@@ -78,7 +76,7 @@ tasks:
     ));
     let owner = sandbox.run_until_held();
     let mut console = open(&sandbox, "open last");
-    console.sees("load pending").sees("0/2 done");
+    console.sees_task("load", "pending").sees("0/2 done");
     sandbox.release();
     console.sees("4/4 done").sees("41").sees("42").press(ESC).press("3").sees("30 2 * * *");
     Reply::of(owner).exits(0);

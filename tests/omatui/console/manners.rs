@@ -5,6 +5,7 @@ use vt100::{Color, MouseProtocolMode};
 
 use super::opening::{ENTER, ESC, SMALL, command, demo, open, place_of, run_named};
 use super::terminal::{Shown, Terminal};
+use crate::console::opening::place_of_state;
 use crate::support::Sandbox;
 
 const CONFIG: &str = ".config/omatui/config.yaml";
@@ -51,7 +52,8 @@ fn a_named_ledger_that_is_missing_is_an_error_and_is_not_made() {
 fn a_screen_that_is_too_small_says_so_and_recovers() {
     let sandbox = failed();
     let mut console = open(&sandbox, "open last");
-    console.sees("Graph").resize((40, 10)).sees("Too small").resize((2, 2)).press("v").resize(SMALL).sees("Rails");
+    console.sees("Graph").resize((40, 10)).sees("Too small").resize((2, 2)).resize(SMALL).sees("Graph");
+    console.press("v").sees("Rails");
 }
 
 #[test]
@@ -66,8 +68,8 @@ fn the_palette_runs_a_command_by_a_rough_name_and_one_that_is_unavailable_says_w
 fn a_click_selects_and_the_wheel_moves() {
     let sandbox = failed();
     let mut console = open(&sandbox, "open last");
-    console.sees("╭ b ");
-    let (column, row) = place_of(&console.shown(), "a done");
+    console.sees_task("a", "done");
+    let (column, row) = place_of_state(&console.shown(), "a", "done").unwrap();
     let mouse = |button| format!("\x1b[<{button};{};{}M", column + 1, row + 1);
     console.press(&mouse(0)).sees("╭ a ").press(&mouse(65)).sees("╭ b ");
 }
@@ -96,9 +98,9 @@ fn the_config_file_rebinds_keys_overrides_a_role_and_asks_for_ascii() {
     let sandbox = failed();
     sandbox.write(CONFIG, "\u{feff}keys: { repair: [x] }\r\nroles: { failed: '#010203' }\r\nglyphs: ascii\r\n");
     let mut console = open(&sandbox, "");
-    console.sees("x repair");
+    console.sees("x repair").sees("b failed");
     let shown = console.shown();
-    let (column, row) = place_of(&shown, "failed");
+    let (column, row) = place_of(&shown, "b failed");
     assert_eq!(shown.screen().cell(row, column).unwrap().fgcolor(), Color::Rgb(1, 2, 3));
     drop(shown);
     for (keys, text) in [("x", "Failure"), ("\r\r", "Roots"), (&ESC.repeat(3), "Needs you"), (ENTER, "Graph")] {
@@ -116,7 +118,10 @@ fn a_mistake_in_the_config_file_is_named() {
 /// The console on a run that has reused, fresh and superseded tasks together.
 fn three_dispositions(sandbox: &Sandbox, no_color: &str) -> Terminal {
     let mut console = Terminal::run(command(sandbox, "open last").env("NO_COLOR", no_color), (160, 45));
-    console.sees("topic reused").sees("mirror fresh").sees("analyse superseded");
+    console
+        .sees_task("topic", "done · reused")
+        .sees_task("analyse-mirror", "done · fresh")
+        .sees_task("analyse", "superseded");
     console
 }
 
@@ -127,12 +132,12 @@ fn the_three_dispositions_have_their_colours_in_every_theme_and_their_words_in_n
     sandbox.json(&format!("approvals approve {run}")).exits(0);
     sandbox.json(&format!("resume {run}")).exits(0);
     sandbox.json(&format!("retry {run} --from analyse-mirror --restart-successful")).exits(0);
-    let words = [("topic ", "reused"), ("analyse-mirror ", "fresh"), ("analyse ", "superseded")];
+    let words = [("topic", "done · reused"), ("analyse-mirror", "done · fresh"), ("analyse", "superseded")];
     let cells = |console: &Terminal| {
         let shown = console.shown();
         words.map(|(task, word)| {
-            let (column, row) = place_of(&shown, &format!("{task}{word}"));
-            shown.screen().cell(row, column + task.len() as u16).unwrap().clone()
+            let (column, row) = place_of_state(&shown, task, word).unwrap();
+            shown.screen().cell(row, column + word.chars().count() as u16 - 1).unwrap().clone()
         })
     };
 

@@ -16,6 +16,7 @@ pub const ESC: &str = "\x1b[27u";
 pub fn command(sandbox: &Sandbox, line: &str) -> Command {
     let mut command = sandbox.command(line);
     command.env_remove("NO_COLOR").env_remove("OMATUI_CONFIG").env_remove("OMATUI_DB").env_remove("VISUAL");
+    command.env_remove("TMUX").env("LC_ALL", "C.UTF-8");
     command.env("XDG_CONFIG_HOME", sandbox.path(".config")).env("EDITOR", "true").env("TERM", "xterm-256color");
     // A zone in which it is about noon, so that midnight never falls within a test.
     command.env("TZ", format!("NOON{}", jiff::Timestamp::now().as_second() / 3600 % 24 - 12));
@@ -70,4 +71,26 @@ pub fn place_of(shown: &Shown, text: &str) -> (u16, u16) {
     let found =
         all.lines().zip(0..).find_map(|(line, row)| Some((line[..line.find(text)?].chars().count() as u16, row)));
     found.unwrap_or_else(|| panic!("no `{text}` in:\n{all}"))
+}
+
+/// Where the graph has this word for a task: beside its name, or under it.
+pub fn place_of_state(shown: &Shown, task: &str, word: &str) -> Option<(u16, u16)> {
+    let (text, name) = (shown.text(), format!(" {task} "));
+    let rows = Vec::from_iter(text.lines());
+    let column = |row: &str, byte: usize| row[..byte].chars().count();
+    (0..rows.len() - 1).find_map(|row| {
+        let start = column(rows[row], rows[row].find(&name)?);
+        let beside = rows[row].split(&name).nth(1)?.trim_start();
+        let beside = beside.starts_with(word).then(|| (row, rows[row].chars().count() - beside.chars().count()));
+        let mut under = rows[row + 1].match_indices(word).map(|(byte, _)| column(rows[row + 1], byte));
+        let (row, column) = beside.or(under.find(|column| column.abs_diff(start) <= 1).map(|it| (row + 1, it)))?;
+        Some((column as u16, row as u16))
+    })
+}
+
+impl Terminal {
+    #[track_caller]
+    pub fn sees_task(&mut self, task: &str, word: &str) -> &mut Self {
+        self.until(&format!("{task} as {word}"), |shown| place_of_state(shown, task, word).is_some())
+    }
 }

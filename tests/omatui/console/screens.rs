@@ -18,7 +18,8 @@ const RETIME: &str = "
         1000 * (body ->> '$.task_started.task'), 1000 * (body ->> '$.task_settled.task') + 800, 9000 * (seq > 1));
     UPDATE events SET body = json_replace(body, '$.effect_requested.request.idempotencyKey', hex(zeroblob(16)));
     UPDATE headers SET body = json_set(body, '$.createdAt', start) FROM past;
-    UPDATE runs SET summary = json_replace(summary, '$.createdAt', start, '$.updatedAt', start + 9000, '$.endedAt', start + 9000)
+    UPDATE runs SET summary = json_replace(summary, '$.createdAt', start, '$.updatedAt', start + 9000, '$.endedAt', start + 9000,
+                                '$.millis', 9000)
     FROM past";
 
 struct Camera {
@@ -31,6 +32,8 @@ impl Camera {
     fn on(sandbox: &Sandbox, line: &str) -> Self {
         let masks = [
             (r"\b[A-Z][a-z]{2} \d\d\b", "Jan 01"),
+            (r"Jan 01 \d\d:\d\d", "Jan 01 00:00"),
+            (r"\d\d:\d\d NOON\n", "00:00 NOON\n"),
             (r"\d\d:\d\d NOON, (just now|\dm ago  )", "00:00 NOON, just now"),
             (r"\b[0-9a-f]{12}\b", "000000000000"),
         ];

@@ -24,7 +24,8 @@ fn closing_the_terminal_ends_the_console_and_leaves_its_run_going() {
     wait_until("the console exits", || console.try_wait().unwrap().is_some());
 
     let mut console = open(&sandbox, "");
-    console.sees("running").press(ENTER).sees("first");
+    console.sees("Running hold").press(ENTER).sees("first");
+    console.press(ENTER).sees("[Log]");
     sandbox.write("go", "");
     console.sees("second").sees("✓ succeeded");
 }
@@ -51,8 +52,7 @@ fn two_thousand_tasks_fold_into_counts_and_one_key_finds_each_failure() {
     sandbox.json("run flow.yaml").exits(4);
     let mut console = open(&sandbox, "open last");
     console
-        .sees("1997")
-        .sees("╭ t300 ")
+        .sees("3 failed, 1997 done")
         .press("f")
         .sees("╭ t1000 ")
         .press("f")
@@ -68,7 +68,7 @@ fn a_hostile_log_leaves_the_pane_intact_and_its_bytes_are_kept() {
     sandbox.write("hostile", bytes);
     sandbox.json("run flow.yaml").exits(0);
     let mut console = open(&sandbox, "open last");
-    console.sees("red 日本 end").sees("100%");
+    console.press(ENTER).sees("red 日本 end").sees("100%");
 
     let shown = console.shown();
     assert!(!shown.text().contains("50%") && !String::from_utf8_lossy(&shown.written).contains("]52;"));
@@ -85,7 +85,7 @@ fn a_short_log_takes_no_file_and_is_still_shown() {
     let files = fs::read_dir(sandbox.path(&format!(".omatui/ledger.db.files/runs/{run}"))).unwrap();
     assert!(files.map(|file| file.unwrap().path()).all(|path| path.extension().is_none_or(|it| it != "out")));
     assert_eq!(sandbox.human("logs last a").stdout, "short and sweet");
-    open(&sandbox, "open last").sees("short and sweet");
+    open(&sandbox, "open last").press(ENTER).sees("│ short and sweet");
 }
 
 #[test]
@@ -93,7 +93,13 @@ fn a_long_log_is_searched_from_the_keyboard() {
     let sandbox = Sandbox::with("tasks: [{ id: a, run: 'seq 50000; echo the Needle; seq 50000' }]");
     sandbox.json("run flow.yaml").exits(0);
     let mut console = open(&sandbox, "open last");
-    console.sees("49999").press("\t/needle\r").sees("the Needle").press("/absent\r").sees("no match for absent");
+    console
+        .press(ENTER)
+        .sees("49999")
+        .press("/needle\r")
+        .sees("the Needle")
+        .press("/absent\r")
+        .sees("no match for absent");
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn r_enter_three_times_and_y_repair_the_demo_and_its_build_runs_once() {
     let sandbox = bare();
     let mut console = open(&sandbox, "demo .");
     console.sees("▸ ✗ release").press("r\r\r\ry");
-    console.sees("build reused").sees("publish fresh").sees("✓ succeeded");
+    console.sees_task("build", "done · reused").sees_task("publish", "done · fresh").sees("✓ succeeded");
     assert_eq!(sandbox.count("release/out/builds.log"), 1);
     assert_eq!(sandbox.task("last", "build")["disposition"], "reused");
     console.press(ESC).until("an inbox without the release", |it| it.text().contains("Inbox (4)"));
@@ -188,7 +188,12 @@ tasks: [{ id: fetch, run: exit 1 }, { id: use, needs: fetch, run: 'true' }]",
     sandbox.json("run flow.yaml").exits(3);
     let mut console = open(&sandbox, "");
     console.sees("a review").press("a").sees("Trigger").press(ENTER).sees("add task").press("js");
-    console.sees("use superseded").press("n").sees("Command").press("other\ttouch other\r").sees("other added");
+    console
+        .sees_task("use", "superseded")
+        .press("n")
+        .sees("Command")
+        .press("other\ttouch other\r")
+        .sees_task("other", "added");
     console.press("\r\r\r").sees("Why does the plan change?").press("plan b\r").press("\ry").sees("✓ succeeded");
     assert!(sandbox.path("other").exists());
 }
@@ -227,8 +232,8 @@ fn replay_fork_and_compensate_are_on_their_keys() {
         Sandbox::with("tasks: [{ id: a, run: echo do >> log, effect: once, compensate: { run: echo undo >> log } }]");
     let run = sandbox.json("run flow.yaml").exits(0).run_id();
     let mut console = open(&sandbox, &format!("open {run}"));
-    console.sees("a done").press("R").sees("y replay").press("y").sees("a replayed");
-    console.press("o").sees("a done").press("C").press(&ENTER.repeat(3)).press("y");
+    console.sees_task("a", "done").press("R").sees("y replay").press("y").sees_task("a", "done · replayed");
+    console.press("o").sees_task("a", "done").press("C").press(&ENTER.repeat(3)).press("y");
     wait_until("it is undone", || sandbox.read("log") == "do\nundo\n");
     console.sees("compensation").sees("✓ succeeded").press("o").sees("› run").press("F").sees("Fork");
     console.press(&ENTER.repeat(3)).press("y").sees("› fork").sees("✓ succeeded");
@@ -275,7 +280,14 @@ fn the_launch_form_lets_a_run_start_once_the_one_in_its_way_is_cancelled() {
     let sandbox = Sandbox::with("tasks: [{ id: a, approval: always, run: 'true' }]");
     sandbox.json("run flow.yaml").exits(3);
     let mut console = open(&sandbox, "open flow.yaml");
-    console.sees("is paused").press("x").sees("y cancel").press("y").sees("y start").press("y").sees("a review");
+    console
+        .sees("x cancel that run")
+        .press("x")
+        .sees("y cancel")
+        .press("y")
+        .sees("y start")
+        .press("y")
+        .sees("a review");
     assert_eq!(run_count(&sandbox), 2);
 }
 

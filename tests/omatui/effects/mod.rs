@@ -3,4 +3,5 @@
 mod compensation;
 mod guard;
 mod reconcile;
+mod settle;
 mod table;

@@ -218,7 +218,7 @@ fn check_graph_and_inspect_show_the_tasks_of_the_file_and_no_scaffolding() {
     let sandbox = over_a_list("[1]", &format!("foreach: {{ {FOUND}, maxParallel: 3 }}, run: 'true'"));
     assert_eq!(sandbox.json("check flow.yaml").exits(0).data()["tasks"], json!(["find", "load", "report"]));
     sandbox.json("run flow.yaml").exits(0);
-    sandbox.human("graph flow.yaml --expand").says("load [each item]").says("3 at a time");
+    sandbox.human("graph flow.yaml --expand").says("load[each item]").says("3 at a time");
     for line in ["graph flow.yaml", "graph flow.yaml --format mermaid", "inspect last"] {
         for page in [sandbox.human(line).exits(0).stdout, sandbox.json(line).exits(0).stdout] {
             assert!(!page.contains("--each") && !page.contains("--items"), "{line}: {page}");
@@ -289,6 +289,7 @@ fn a_clean_up_whose_list_is_wrong_fails_and_says_so_after_a_cancel() {
     sandbox.edit("flow.yaml", "tasks:\n", "tasks:\n  - { id: go, needs: find, uses: ask, with: { message: Go? } }\n");
     sandbox.json("run flow.yaml").exits(3);
     sandbox.json("cancel last").exits(0);
-    let events = sandbox.json("events last").data()["events"].to_string();
-    assert!(events.contains("must be a list") && !events.contains("drained"), "{events}");
+    let load = sandbox.task("last", "load");
+    assert_eq!(load["state"], "failed");
+    assert!(load["error"].as_str().unwrap().contains("must be a list"), "{load}");
 }

@@ -44,7 +44,7 @@ fn when_the_list_is_made_again_unchanged_items_are_reused_new_ones_run_and_vanis
     let repair = sandbox.json("repair flow.yaml last --from find --restart-successful").exits(0);
     assert_eq!(sandbox.sorted("loaded"), ["a=1", "b=2", "gone=3", "new=4"]);
     assert_eq!(sandbox.task("last", "load")["output"]["items"].as_array().unwrap().len(), 3);
-    sandbox.human("inspect last").says("gone; unlisted");
+    sandbox.human("inspect last").says("load[gone]").says("no longer listed");
     sandbox.assert_replays(&repair.run_id());
 }
 

@@ -46,7 +46,7 @@ fn the_graph_folds_an_expansion_into_the_task_that_was_written() {
 fn no_id_or_item_can_break_out_of_a_mermaid_label() {
     let chart = Sandbox::with(GRAPH).human("graph flow.yaml --format mermaid --expand").exits(0).stdout;
     let lines: Vec<&str> = chart.lines().map(str::trim).collect();
-    assert_eq!(lines[..4], ["flowchart TD", r#"t0["build"]"#, r#"t1["test [a#34;]#59; b]"]"#, "t0 --> t1"]);
+    assert_eq!(lines[..4], ["flowchart TD", r#"t0["build"]"#, r#"t1["test[a#34;]#59; b]"]"#, "t0 --> t1"]);
     assert_eq!(lines[lines.len() - 3..], [r#"t5["end"]"#, "t3 --> t5", "t4 --> t5"]);
 }
 
@@ -54,7 +54,7 @@ fn no_id_or_item_can_break_out_of_a_mermaid_label() {
 fn a_graph_too_wide_for_rails_lists_each_tasks_needs() {
     let items = json!(Vec::from_iter(0..100));
     let sandbox = Sandbox::with(&GRAPH.replace(r#"['a"]; b', c]"#, &items.to_string()));
-    sandbox.human("graph flow.yaml --expand").exits(0).says("\ntest [99]  (command)  <- build\n");
+    sandbox.human("graph flow.yaml --expand").exits(0).says("\ntest[99]  (command)  <- build\n");
 }
 
 #[test]

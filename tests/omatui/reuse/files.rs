@@ -3,7 +3,7 @@
 use super::helpers::{COMMIT, REPAIR, asks, asks_nothing, broken, question, unrun};
 use crate::operator::{HOLD, crash};
 use crate::repair::helpers::{executes, mend, planned};
-use crate::support::Reply;
+use crate::support::{Reply, wait_until};
 
 const MAKE: &str = "mkdir src; echo faulty > src/main.c; printf 'app: src/main.c\\n\\tcp src/main.c app\\n' > Makefile";
 
@@ -126,7 +126,9 @@ fn a_change_counts_only_against_the_tasks_that_started_before_it() {
 fn an_edit_after_a_crash_is_not_taken_for_the_work_of_the_task_that_was_cut_off() {
     let work = format!("{{ id: work, needs: build, effect: none, run: 'cat config; touch part.c; {HOLD}' }}");
     let sandbox = unrun("touch config a.c", &format!("{{ id: build, run: 'true' }}, {work}"));
-    crash(sandbox.run_until_held());
+    let owner = sandbox.run_until_held();
+    wait_until("the check has failed", || sandbox.task("last", "check")["state"] == "failed");
+    crash(owner);
     sandbox.release();
     sandbox.wait_until_dead(&sandbox.effect_of("last", "work"));
     asks_nothing(&sandbox);

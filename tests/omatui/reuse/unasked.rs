@@ -1,6 +1,7 @@
 //! The changes that need no word from the operator.
 
 use super::helpers::{COMMIT, REPAIR, asks, asks_nothing, broken, unrun};
+use crate::nights::{REGIONS, failed_deployments};
 use crate::repair::helpers::{executes, texts};
 use crate::support::Sandbox;
 
@@ -120,4 +121,13 @@ fn what_another_repair_made_by_running_a_reused_task_anew_counts() {
     let first = sandbox.json("run flow.yaml").exits(4).run_id();
     sandbox.json(&format!("{REPAIR} --input v=2 --restart-successful")).exits(4);
     sandbox.human(&format!("repair flow.yaml {first}")).exits(3).says("out.bin changed");
+}
+
+#[test]
+fn a_log_that_other_runs_add_to_is_no_question_for_one_repair_after_another() {
+    let sandbox = failed_deployments(&REGIONS[..3]);
+    for run in sandbox.json("runs").data()["runs"].as_array().unwrap().iter().rev() {
+        sandbox.json(&format!("repair flow.yaml {}", run["runId"].as_str().unwrap())).exits(0);
+    }
+    assert_eq!(sandbox.count("out/snapshots"), 3);
 }

@@ -18,7 +18,11 @@ pub fn note(store: &Store, SelectedTask { run, task }: &SelectedTask) -> ops::Re
     let choice = |task: Option<TaskIx>| {
         let (state, name) = (Arc::clone(&state), task.map(|task| state.plan.tasks[task].name()));
         let line = store.command("note").arg(run).each("--task", &name);
-        let meaning = "It is kept with your name, and shows in the overview and in the report.";
+        let meaning = if task.is_some() {
+            "The note is about this task alone."
+        } else {
+            "The note is kept with your name, and shows in the overview and in the report."
+        };
         let write = Choice::new("write it down", meaning, line, move |store, said| {
             store.note(&state, task, said.values.get(NOTE).map_or("", String::as_str)).map(|_| Done::saying("noted"))
         });

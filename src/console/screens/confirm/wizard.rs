@@ -1,6 +1,5 @@
 //! Walks through the request, the choice, the reason and the last page, as far as a verb has them.
 
-
 use derive_more::Display;
 
 use super::choice::{Choice, Confirmation, Opening, Reason, Said};

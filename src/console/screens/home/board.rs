@@ -45,12 +45,16 @@ impl Board {
         self.inbox.show(reading.groups.clone());
         (self.underway, self.upcoming, self.recent) =
             (reading.underway.clone(), reading.upcoming.clone(), reading.runs.clone());
-        if let Some(Target { run, alert, .. }) = selected {
+        if let Some(target @ Target { run, alert, .. }) = &selected {
             let place = match self.focus {
-                List::Needs => self.inbox.find(&run, alert.as_ref(), was_member),
-                List::Running => self.underway.iter().position(|it| it.run.id == run),
+                // A run that has come to need something else is another row.
+                List::Needs => self
+                    .inbox
+                    .find(run, alert.as_ref(), was_member)
+                    .filter(|row| self.targets(List::Needs, *row).iter().any(|it| it.need() == target.need())),
+                List::Running => self.underway.iter().position(|it| it.run.id == *run),
                 List::Next => None,
-                List::Recent => self.recent.iter().position(|it| it.id == run),
+                List::Recent => self.recent.iter().position(|it| it.id == *run),
             };
             let cursor = &mut self.cursors[self.focus as usize];
             cursor.index = place.unwrap_or(cursor.index);
@@ -214,11 +218,12 @@ impl Board {
             List::Running => rows::draw_underway(canvas, row, &self.underway[index], names, &self.underway),
             List::Next => rows::draw_upcoming(canvas, row, &self.upcoming[index], names),
             List::Recent => {
-                let widest =
-                    self.recent.iter().take(50).map(|run| canvas.width(&rows::name_of(run))).max().unwrap_or(0);
-                let name =
-                    (rows::name_of(&self.recent[index]), (widest + 1).clamp(names.min(row.width / 3), row.width / 3));
-                rows::draw_run(canvas, row, &self.recent[index], name, &self.recent)
+                let widest = self.recent.iter().take(50).map(|run| run.name.width() as u16).max().unwrap_or(0);
+                let name = (
+                    Words::from(&self.recent[index].name),
+                    (widest + 1).clamp(names.min(row.width / 3), row.width / 3),
+                );
+                rows::draw_run(canvas, row, &self.recent[index], name, true, &self.recent)
             }
         }
     }

@@ -17,47 +17,55 @@ pub fn draw_gutter(canvas: &mut Canvas<'_>, row: Rect, is_selected: bool, is_mar
     Rect { x: row.x + 2, width: row.width.saturating_sub(3), ..row }
 }
 
-/// `name` is what the row calls the run, and `others` are the runs that its inputs tell it from.
+/// `name` is what the row calls the run, which may leave its kind for the row to say.
+/// `others` are the runs that its inputs tell it from.
 pub fn draw_run(
     canvas: &mut Canvas<'_>,
     row: Rect,
     run: &Summary,
     (name, width): (Words, u16),
+    says_kind: bool,
     others: &[Summary],
 ) -> Rect {
     /// Enough to tell which inputs vary.
     const COMPARED: usize = 100;
+    /// With less room than this, the cause is left to the preview.
+    const LEGIBLE: u16 = 12;
     let (badge, counts) = (badges::of_run(run.status), &run.counts);
+    let kind =
+        Some(run.kind).filter(|kind| *kind != RunKind::Run && says_kind).map(|kind| Role::Muted.say(kind.to_string()));
+    let inputs = Words::join([kind.unwrap_or_default(), telling_inputs(run, others.iter().take(COMPARED)).into()], " ");
     let about = match run.kind.mends() {
         true => {
-            Role::Reused.say(format!("{} reused", counts.reused))
-                + ", "
-                + Role::Fresh.say(format!("{} fresh", counts.fresh))
+            let (reused, fresh) = (format!("{} reused", counts.reused), format!("{} fresh", counts.fresh));
+            Words::join([inputs, Role::Reused.say(reused) + ", " + Role::Fresh.say(fresh)], "  ")
         }
-        false => telling_inputs(run, others.iter().take(COMPARED)).into(),
+        false => inputs,
     };
-    let trouble = run.attention.as_ref().map(|it| badge.role.say(in_a_line(it, 0))).unwrap_or_default();
-    let (started, took) = (short_time(run.created_at), duration(run.millis_at(Time(canvas.now))));
-    // Columns give way as the row narrows: the id, the count, the state's word and then the duration.
+    let took = duration(run.millis_at(Time(canvas.now)));
+    // Columns give way as the row narrows: the id, the count, the state's word, the duration and then half of the time.
     let room = row.width.saturating_sub(width);
-    let from = |least: u16, width: u16| Length(if room >= least { width } else { 0 });
-    let columns = [
-        (Length(1), badge.glyph()),
-        (Length(width), name),
-        (from(56, 11), badge.word()),
-        (Fill(1), Words::join([about, trouble], "  ")),
-        (from(84, 9), Role::Muted.say(format!("{:>9}", format!("{}/{}", counts.succeeded, counts.total)))),
-        (from(44, 7), Role::Muted.say(format!("{took:>7}"))),
-        (Length(12), Role::Muted.say(started)),
-        (from(94, 8), Role::Muted.say(run.id.as_str())),
+    let from = |least: u16, width: u16| if room >= least { width } else { 0 };
+    let started =
+        if room >= 44 { short_time(run.created_at) } else { format::day_or_time(run.created_at.0, canvas.now) };
+    let [word, count, time, id] = [from(64, 11), from(90, 9), from(52, 6), from(100, 8)];
+    let date = from(44, 12).max(6);
+    let left = room.saturating_sub(word + count + time + date + id + 8 + canvas.width(&about));
+    let trouble = run.attention.as_ref().filter(|_| left >= LEGIBLE).map(|it| badge.role.say(in_a_line(it, 0)));
+    let about = Words::join([about, trouble.unwrap_or_default()], "  ");
+    let cells = [
+        (1, badge.glyph()),
+        (width, name),
+        (word, badge.word()),
+        (0, about),
+        (count, Role::Muted.say(format!("{:>9}", format!("{}/{}", counts.succeeded, counts.total)))),
+        (time, Role::Muted.say(format!("{took:>6}"))),
+        (date, Role::Muted.say(format!("{started:>6}"))),
+        (id, Role::Muted.say(run.id.as_str())),
     ];
+    let mut columns = cells.map(|(width, words)| (Length(width), words));
+    columns[3].0 = Fill(1);
     canvas.put_columns(row, columns)[1]
-}
-
-/// The workflow's name, with the kind of a run that follows from another.
-pub fn name_of(run: &Summary) -> Words {
-    Words::from(&run.name)
-        + if run.kind == RunKind::Run { Words::default() } else { Role::Muted.say(format!(" {}", run.kind)) }
 }
 
 pub fn draw_underway(canvas: &mut Canvas<'_>, row: Rect, underway: &Underway, names: u16, others: &[Underway]) -> Rect {

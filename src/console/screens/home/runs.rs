@@ -32,6 +32,8 @@ pub struct Runs {
     rows: Vec<TreeRow>,
     closed: HashSet<RunId>,
     pub cursor: Cursor,
+    /// A person has moved the cursor.
+    is_steered: bool,
 }
 
 impl Runs {
@@ -57,7 +59,15 @@ impl Runs {
         self.cursor.keep_within(self.rows.len());
     }
 
+    /// The tab opens on the latest run, unless a person has chosen another.
+    pub fn come_into_view(&mut self) {
+        if !self.is_steered {
+            self.cursor.index = 0;
+        }
+    }
+
     pub fn act(&mut self, action: Action) {
+        self.is_steered = true;
         let Some(row) = self.rows.get(self.cursor.index).copied() else { return };
         match (action, row.is_open) {
             (Action::Left, Some(true)) => _ = self.closed.insert(self.all[row.run].id.clone()),
@@ -78,7 +88,11 @@ impl Runs {
             canvas.put(inside, &Role::Muted.say("  Nothing matches."));
         }
         let name = |row: &TreeRow| {
-            if row.depth == 0 { rows::name_of(&self.all[row.run]) } else { self.all[row.run].kind.to_string().into() }
+            if row.depth == 0 {
+                Words::from(&self.all[row.run].name)
+            } else {
+                self.all[row.run].kind.to_string().into()
+            }
         };
         let visible = Vec::from_iter(self.cursor.rows(inside, self.rows.len()));
         let widths =
@@ -91,8 +105,14 @@ impl Runs {
             let branch =
                 if row.depth > 0 { format!("{:1$}╰ ", "", 2 * usize::from(row.depth) - 2) } else { String::new() };
             let closed = Role::Muted.say(if row.is_open == Some(false) { "›" } else { "" });
-            let name =
-                rows::draw_run(canvas, text, run, (Role::Border.say(branch) + name(&row) + closed, names), &self.all);
+            let name = rows::draw_run(
+                canvas,
+                text,
+                run,
+                (Role::Border.say(branch) + name(&row) + closed, names),
+                row.depth == 0,
+                &self.all,
+            );
             canvas.target(place, ClickTarget::Pick(Zone::List, index));
             if is_selected {
                 let indent = (2 * row.depth).min(name.width);

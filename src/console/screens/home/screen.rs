@@ -1,6 +1,5 @@
 //! The home screen: its tabs, its search, and what each key does to the selected or the marked rows.
 
-
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
@@ -165,7 +164,9 @@ impl Home {
 
     fn turn_to(&mut self, tab: Tab, commands: &mut Commands) {
         let had_runs = self.has_runs();
-        self.tab = tab;
+        if std::mem::replace(&mut self.tab, tab) != tab {
+            self.runs.come_into_view();
+        }
         if !(had_runs && self.has_runs()) {
             self.set_search("", commands);
         }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::console::describe::{badges, progress};
 use crate::console::keys::Action;
 use crate::console::log;
-use crate::console::look::{Role, Words};
+use crate::console::look::{Role, Words, format};
 use crate::console::widget::Sheet;
 use crate::ledger::Summary;
 use crate::ops::{self, Folding, RunNote, SlotRecord, Store, TrackRecord, Upcoming, shown_path};
@@ -19,6 +19,7 @@ use crate::view::{
 /// Of a larger group only this many runs are read, the newest first.
 const MOST_RUNS: usize = 200;
 const LOG_LINES: u16 = 40;
+const LOG_LINES_ON_A_PAGE: usize = 6;
 const LISTED_MEMBERS: usize = 12;
 const LISTED_RUNS: usize = 10;
 
@@ -85,7 +86,12 @@ impl Overview {
         if !self.next.is_empty() {
             sheet.line(self.next.clone());
         }
-        for part in [&self.body, &self.past] {
+        let mut log = Sheet::default();
+        if let Some((task, lines)) = &self.log {
+            log.line(log_title(task));
+            log.quote(&lines[lines.len().saturating_sub(LOG_LINES_ON_A_PAGE)..]);
+        }
+        for part in [&log, &self.body, &self.past] {
             sheet.gap();
             sheet.append(part);
         }
@@ -197,6 +203,10 @@ impl Overview {
     }
 }
 
+pub fn log_title(task: &str) -> Words {
+    Role::Strong.say("Log") + Role::Muted.say(format!(" of {task}"))
+}
+
 fn press(action: Action, purpose: &str) -> Words {
     Role::Strong.say("Press ") + Words::key(action) + Role::Strong.say(format!(" {purpose}."))
 }
@@ -234,12 +244,15 @@ fn next(runs: &[RunView<'_>], need: Option<Need>) -> Words {
 }
 
 fn write_facts(sheet: &mut Sheet, run @ RunView { state, status }: RunView<'_>, notes: &[RunNote]) {
-    const BAR: u16 = 16;
+    const BAR: u16 = 24;
     let mut counts = state.counts;
     if status == RunStatus::Interrupted {
         counts.waiting += std::mem::take(&mut counts.running);
     }
-    sheet.fact("Tasks", progress::bar(&counts, BAR) + " " + progress::counts(&counts));
+    sheet.fact("Tasks", progress::counts(&counts));
+    if status != RunStatus::Succeeded {
+        sheet.fact("", progress::bar(&counts, BAR));
+    }
     sheet.tell(|it| {
         it.run_notes(notes);
         it.started(run);
@@ -263,11 +276,12 @@ fn write_doubts(sheet: &mut Sheet, run: RunView<'_>) {
     let doubts = Vec::from_iter(run.state.in_doubt(run.status));
     sheet.gap();
     for (_, effect) in doubts.iter().take(LISTED) {
-        let sent = effect.started_at.map(|at| format!("  sent {}", short_time(at))).unwrap_or_default();
+        let sent =
+            effect.started_at.map(|at| format!("sent {}  ", format::slot(at.0, ops::now().0))).unwrap_or_default();
         let call = effect.request.call.to_string().lines().next().unwrap_or_default().to_owned();
         sheet.item(
             Role::Waiting.say("? ") + names(run.state, [effect.request.task]) + "  ",
-            Role::Command.say(call) + Role::Muted.say(sent),
+            Role::Muted.say(sent) + Role::Command.say(call),
         );
     }
     if let more @ 1.. = doubts.len().saturating_sub(LISTED) {
@@ -297,6 +311,7 @@ pub fn write_record(sheet: &mut Sheet, record: &TrackRecord) {
 }
 
 fn write_run(sheet: &mut Sheet, run: &Summary, others: &[Summary]) {
-    let when = Role::Muted.say(format!(" {}  {:>7}  ", short_time(run.created_at), duration(run.millis)));
+    let when =
+        Role::Muted.say(format!(" {}  {:>7}  ", short_time(run.created_at), duration(run.millis_at(ops::now()))));
     sheet.item(badges::of_run(run.status).glyph() + when, telling_inputs(run, others.iter()));
 }

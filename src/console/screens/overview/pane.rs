@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
-use super::pages::{Overview, States, Subject};
+use super::pages::{Overview, States, Subject, log_title};
 use crate::console::look::{Canvas, Focus, Role, Words};
 use crate::console::shell::{Commands, JobQueue, trouble};
 use crate::console::widget::Pager;
@@ -84,7 +84,7 @@ impl OverviewPane {
 
     /// As a panel of its own. With no `title`, it takes the subject's.
     pub fn draw(&mut self, canvas: &mut Canvas<'_>, area: Rect, title: Option<&str>) {
-        let overview = self.overview().cloned().unwrap_or_default();
+        let overview = self.shown();
         let own_title =
             Some(overview.title.clone()).filter(|title| !title.is_empty()).unwrap_or_else(|| "Preview".into());
         let inside =
@@ -105,9 +105,12 @@ impl OverviewPane {
         let kept = if rest.height >= 2 { wanted.min(LEAST_LOG) } else { 0 };
         self.body.draw(canvas, Rect { height: rest.height.saturating_sub(kept), ..rest }, &overview.body);
         rest = below(rest, self.body.height());
+        if wanted < rest.height && self.body.height() > 0 {
+            rest = below(rest, 1);
+        }
         if let Some((task, lines)) = log.filter(|_| rest.height >= 2) {
             let rows = wanted.min(rest.height);
-            canvas.put(rest, &Role::Muted.say(format!("The last that {task} printed")));
+            canvas.put(rest, &log_title(task));
             for (line, row) in lines[lines.len() + 1 - usize::from(rows)..].iter().zip(below(rest, 1).rows()) {
                 canvas.put(row, &(Role::Border.say("│ ") + line.clone()));
             }
@@ -120,7 +123,15 @@ impl OverviewPane {
 
     /// All of it, in a part of a panel, to be scrolled.
     pub fn draw_page(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
-        self.page.draw(canvas, area, &self.overview().map(|it| it.whole()).unwrap_or_default());
+        self.page.draw(canvas, area, &self.shown().whole());
+    }
+
+    fn shown(&self) -> Arc<Overview> {
+        self.overview().cloned().unwrap_or_else(|| {
+            let mut blank = Overview::default();
+            self.subject.iter().for_each(|_| blank.head.note("loading…"));
+            blank.into()
+        })
     }
 
     fn overview(&self) -> Option<&Arc<Overview>> {

@@ -28,15 +28,21 @@ pub enum Tab {
 }
 
 impl Tab {
-    const ALL: [Self; 6] = [Self::Overview, Self::Log, Self::Result, Self::Effects, Self::Why, Self::Changes];
-
     /// Those of a task, or with none of a fold.
     pub fn of(run: &RunState, task: Option<TaskIx>) -> &'static [Self] {
-        &Self::ALL[..task.map_or(1, |task| if run.assignee(task).is_some() { 6 } else { 5 })]
+        match task.map(|task| run.assignee(task)) {
+            None => &[Self::Overview],
+            Some(None) => &[Self::Overview, Self::Log, Self::Result, Self::Effects, Self::Why],
+            Some(Some(_)) => &[Self::Overview, Self::Log, Self::Changes, Self::Result, Self::Effects, Self::Why],
+        }
     }
 
     pub fn turned(self, by: isize, tabs: &[Self]) -> Self {
-        tabs[(self as isize + by).rem_euclid(tabs.len() as isize) as usize]
+        tabs[(self.place_in(tabs) as isize + by).rem_euclid(tabs.len() as isize) as usize]
+    }
+
+    fn place_in(self, tabs: &[Self]) -> usize {
+        tabs.iter().position(|tab| *tab == self).unwrap_or(0)
     }
 
     /// Draws the row of tabs, and gives the room under it.
@@ -52,12 +58,13 @@ impl Tab {
                 Self::Why => "Why",
                 Self::Changes => "Changes",
             };
-            (Words::tab(name, Focus::on(*each, self)), ClickTarget::Pick(Zone::Tabs, *each as usize))
+            (Words::tab(name, Focus::on(*each, self)), ClickTarget::Pick(Zone::Tabs, each.place_in(tabs)))
         };
         let mut labels = Vec::from_iter(tabs.iter().map(label));
         let width = |labels: &[(Words, _)]| labels.iter().map(|(words, _)| canvas.width(words)).sum::<u16>();
         // In a narrow pane the first tabs make way for the one that is open.
-        let hidden = (0..self as usize).take_while(|first| width(&labels[*first..=self as usize]) > row.width).count();
+        let open = self.place_in(tabs);
+        let hidden = (0..open).take_while(|first| width(&labels[*first..=open]) > row.width).count();
         let gap = u16::from(width(&labels) + tabs.len() as u16 <= row.width);
         canvas.put_targets(row, gap, labels.split_off(hidden));
         rest
