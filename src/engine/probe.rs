@@ -7,8 +7,7 @@ use derive_more::Display;
 use super::clock::{catch_up_with, now};
 use super::notes::changed_variables;
 use super::performer::{log_paths, site};
-use crate::effects;
-use crate::effects::Survivor;
+use crate::effects::{self, Survivor};
 use crate::ledger::{Layout, Ledger, LedgerError, RunLock};
 use crate::run::rules::dependence::Excuses;
 use crate::run::{
@@ -37,6 +36,8 @@ record! {
         pub stdout: String,
         /// Set if that is not just what it printed.
         pub flaw: Option<Flaw>,
+/// It finds nothing, but the request could still land.
+pub is_early: bool,
     }
 }
 
@@ -102,7 +103,13 @@ impl Probe {
             _ => (ProbeAnswer::Unknown, Captured::default()),
         };
         let how = ending.failure().map_or("exited 0".to_owned(), |failure| failure.message);
-        Some(Self { answer, detail: format!("the probe `{program}` {how}"), flaw: stdout.flaw(), stdout: stdout.text })
+        Some(Self {
+            answer,
+            detail: format!("the probe `{program}` {how}"),
+            flaw: stdout.flaw(),
+            stdout: stdout.text,
+            is_early: false,
+        })
     }
 }
 

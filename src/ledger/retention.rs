@@ -14,7 +14,7 @@ impl Writer<'_> {
         let key: i64 =
             self.transaction
                 .query_row("UPDATE runs SET deleted = 1 WHERE id = ? RETURNING key", [id], |row| row.get(0))?;
-        for table in ["events", "episodes", "notes", "catalogue", "words", "run_notes"] {
+        for table in ["events", "episodes", "notes", "catalogue", "words"] {
             self.execute(&format!("DELETE FROM {table} WHERE run = ?"), params![key])?;
         }
         // The summary quotes the run's inputs and its error.
@@ -44,7 +44,9 @@ impl Writer<'_> {
                                                   WHERE NOT older.deleted AND older.job != 'closed'
                                                     AND (w.name = it.name OR w.file_name = it.file_name)))
                       DELETE FROM runs WHERE deleted AND lineage NOT IN kept";
-        self.execute(forget, params![])
+        self.execute(forget, params![])?;
+        // A note may bear on any run of its lineage, so it stays until the last has gone.
+        self.execute("DELETE FROM run_notes WHERE run IN (SELECT key FROM runs WHERE lineage NOT IN (SELECT lineage FROM runs WHERE NOT deleted))", params![])
     }
 
     /// Deletes the plans and the pages of notes that no run has any more, and the alerts that are done with.

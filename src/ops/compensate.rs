@@ -9,9 +9,11 @@ use super::owned::Owned;
 use super::store::Store;
 use super::variables::refuse_if_changed;
 use crate::engine::AUTOMATIC_REASON;
+use crate::ledger::Summary;
 use crate::repair::{CompensationPlan, Undoing, plan_compensation};
 use crate::run::rules::dependence::Excuses;
-use crate::run::{Header, NextStep, Refusal, RunId, RunKind, RunState, RunStatus};
+use crate::run::{EffectOutcome, Header, Mutation, NextStep, Refusal, RunId, RunKind, RunState, RunStatus};
+use crate::workflow::TaskIx;
 
 impl Store {
     pub fn plan_compensation(&self, run: &RunId, task: Option<&str>, undoing: &Undoing) -> Result<CompensationPlan> {
@@ -86,5 +88,22 @@ impl Store {
             return Ok(None);
         }
         self.compensate(run, None, &Undoing::Declared, Some(AUTOMATIC_REASON), false, unrelated).map(Some)
+    }
+}
+
+impl Store {
+    /// The tasks whose results a run has from an earlier one, and whose work has been undone since.
+    pub fn undone_since_reused(&self, state: &RunState) -> Result<BTreeSet<TaskIx>> {
+        let is_an_undo = |run: &Summary| run.kind == RunKind::Compensation;
+        if state.header.source.is_none() || !self.lineage_of(&state.header.id)?.iter().any(is_an_undo) {
+            return Ok(BTreeSet::new());
+        }
+        let history = self.lineage(state)?;
+        let undone = history.all().iter().filter(|it| it.outcome == EffectOutcome::Compensated);
+        let is_reused = |past: &Mutation| {
+            let task = state.plan.tasks.counterpart(&past.identity)?;
+            state.task(task).provenance.as_ref().filter(|it| it.run == past.effect.run).map(|_| task)
+        };
+        Ok(undone.filter_map(is_reused).collect())
     }
 }

@@ -35,6 +35,7 @@ pub struct FileDifference {
     pub path: String,
     pub happened: Happened,
     /// What it held before and after, with secrets masked, if git or the workspace still has both.
+    /// There is none where a secret has changed or is not set here, since that could not be masked.
     pub texts: Option<[String; 2]>,
 }
 
@@ -105,6 +106,7 @@ impl Store {
         let Some(run) = runs.last() else { return Vec::new() };
         let (files, tree) = (files_of(self.layout(), run), WorkTree::around(&run.header.workspace));
         let maskings = Vec::from_iter(runs.iter().map(|run| Masking::of(run)));
+        let can_mask = runs.iter().all(|run| Masking::is_complete(self, run).unwrap_or(false));
         let text = |path: &str, version: Option<Version>| {
             let Some(version) = version else { return Some(String::new()) };
             // A hidden file that git does not have is likely to hold secrets that no workflow has named.
@@ -124,7 +126,7 @@ impl Store {
                 (_, None) => Happened::Deleted,
                 _ => Happened::Edited,
             },
-            texts: (place < MOST_TEXTS).then(|| Some([text(path, before)?, text(path, after)?])).flatten(),
+            texts: (can_mask && place < MOST_TEXTS).then(|| Some([text(path, before)?, text(path, after)?])).flatten(),
         };
         differing.enumerate().map(describe).collect()
     }

@@ -141,10 +141,9 @@ impl Store {
             let hint = NextStep::Reconcile { effect: id.clone(), probed: None }.within("look for yourself, then {}");
             return Err(Refusal::input("no_probe", format!("effect {id} has no probe"), hint).into());
         };
-        // Nobody saw the end of a command whose owner died, so it may have ended just now.
-        let settle_seconds = state.plan.tasks[effect.request.task].settle_seconds;
-        let is_early = effect.phase == Phase::Started || effect.settles_at(settle_seconds, None) > Some(now());
-        if probe.answer == ProbeAnswer::NotApplied && is_early {
+        probe.is_early = probe.answer == ProbeAnswer::NotApplied
+            && (!settled || self.settles_at(&state, id.number, effect)? > Some(now()));
+        if probe.is_early {
             probe.detail.push_str(", but if the command has only just ended, its request could still land");
         }
         // While the command lives, the answer may be out of date by the time of a verdict.

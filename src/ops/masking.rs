@@ -1,16 +1,32 @@
 //! Takes a run's secrets out of what an operator hands in, before that is recorded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::store::Store;
 use crate::effects::{Masked, Redactor};
 use crate::engine::site;
-use crate::run::{Refusal, RunState, Vouched};
+use crate::ledger::NoteParts;
+use crate::run::{Note, Refusal, RunState, Vouched};
 
 pub struct Masking(pub Redactor);
 
 impl Masking {
     pub fn of(state: &RunState) -> Self {
         Self(site(state).redactor())
+    }
+
+    /// Whether this process has each secret as the run had it, and so can find it in a file of that time.
+    pub(super) fn is_complete(store: &Store, state: &RunState) -> super::Result<bool> {
+        let (ledger, secrets) = (store.ledger()?, BTreeSet::from_iter(state.secrets().iter().map(|it| it.name())));
+        if secrets.is_empty() {
+            return Ok(true);
+        }
+        let (notes, now) =
+            (ledger.notes(&[&state.header.id], NoteParts::WithoutFiles)?, site(state).variables(&ledger.digest_key()?));
+        let is_known = |note: &Note| {
+            secrets.iter().all(|name| note.variables.get(name).is_none_or(|then| now.get(name) == Some(then)))
+        };
+        Ok(notes.iter().all(is_known))
     }
 
     pub fn text(&self, text: &str) -> String {

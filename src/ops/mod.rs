@@ -42,7 +42,7 @@ mod variables;
 mod workflows;
 
 pub use self::artifacts::Artifact;
-pub use self::batch::{Pacing, SeenRepair};
+pub use self::batch::{BATCH_LOCK, Pacing, SeenRepair, clashes};
 pub use self::board::{Pulse, TrackRecord, Underway, Upcoming};
 pub use self::command_line::{CommandLine, shown_path};
 pub use self::differences::{FileDifference, LineChange, line_changes};

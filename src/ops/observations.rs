@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 
 use super::error::Result;
+use super::masking::Masking;
 use super::store::Store;
 use crate::effects::{self, FilesIn, Redactor, WorkTree};
 use crate::engine::{files_of, look, made_by_runs, spans};
@@ -21,6 +22,8 @@ type Seen<T> = std::result::Result<T, String>;
 pub struct Workspace {
     pub files: FilesIn,
     pub blobs: Blobs,
+    /// Each secret is as the source had it, so an earlier text of a file can be masked.
+    masks_the_past: bool,
     secrets: Redactor,
     tree: WorkTree,
     /// The files that runs have made, as the latest of those runs left them.
@@ -45,7 +48,7 @@ impl<K: Ord, V: Clone> Memo<K, V> {
 }
 
 impl Store {
-    pub(super) fn workspace(&self, preview: &RunState, secrets: Redactor) -> Workspace {
+    pub(super) fn workspace(&self, source: &RunState, preview: &RunState, secrets: Redactor) -> Workspace {
         let root = &preview.header.workspace;
         let (layout, workspace) = (self.layout().clone(), root.clone());
         let made = move || Ledger::open(&layout).map(|ledger| made_by_runs(&ledger, &workspace)).unwrap_or_default();
@@ -54,6 +57,7 @@ impl Store {
             blobs: self.layout().blobs(),
             secrets,
             tree: WorkTree::around(root),
+            masks_the_past: Masking::is_complete(self, source).unwrap_or(false),
             made: LazyCell::new(Box::new(made)),
             surveys: Memo::new(),
             artifacts: Memo::new(),
@@ -126,7 +130,7 @@ impl Observations for Workspace {
     }
 
     fn versions(&self, path: &str, before: ContentId) -> Option<[String; 2]> {
-        let before = self.versions.get(before, || self.tree.text_of(before))?;
+        let before = self.versions.get(before, || self.masks_the_past.then(|| self.tree.text_of(before))?)?;
         let after = if self.files.workspace.join(path).exists() { self.files.text(path)? } else { String::new() };
         Some([before, after])
             .filter(|texts| texts.iter().all(|it| !it.contains('\0')))

@@ -100,7 +100,7 @@ impl Store {
         let beside = beside.filter(|it| !it.is_running && it.past.safety == Safety::Once).map(|it| &it.past);
         let probe_requests =
             self.probe_requests(history.all().iter().chain(beside).filter(|past| past.is_in_doubt()), &target)?;
-        let workspace = self.workspace(&preview, masking.0.clone());
+        let workspace = self.workspace(&source, &preview, masking.0.clone());
         let (timeline, later) = self.timeline(&source, &preview, &workspace)?;
         Ok(Repair {
             request: request.clone(),

@@ -220,7 +220,7 @@ impl Store {
 
     /// Nobody recorded the end of a call whose owner died. Its time to settle runs from when it was first seen to be
     /// gone, which a file remembers, so that looking twice does not mean waiting twice.
-    fn settles_at(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Result<Option<Time>> {
+    pub(super) fn settles_at(&self, state: &RunState, number: EffectNo, effect: &Effect) -> Result<Option<Time>> {
         let settle_seconds = state.plan.tasks[effect.request.task].settle_seconds;
         if effect.phase != Phase::Started {
             return Ok(effect.settles_at(settle_seconds, None));

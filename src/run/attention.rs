@@ -1,9 +1,11 @@
 //! What a run needs of a person, in one line.
 
 use super::cause::Cause;
-use super::facts::{ApprovalNo, Blocker, Effect, EffectId, NextStep, RunKind, RunStatus, StopCause, Subject};
+use super::facts::{
+    ApprovalNo, Blocker, Effect, EffectId, EffectOutcome, NextStep, RunKind, RunStatus, StopCause, Subject,
+};
 use super::state::{RunState, Wait};
-use super::{EffectNo, EffectStatus};
+use super::{Call, EffectNo, EffectStatus};
 use crate::run::facts::{Failure, Outcome};
 use crate::run::rules::signals::signal_for;
 use crate::run::state::TaskRun;
@@ -130,6 +132,18 @@ impl RunState {
         open.filter(move |(_, effect)| effect.status_in(status) == EffectStatus::Uncertain)
     }
 
+    /// The tasks whose work is yet to be done. A fan-out whose list is not yet known is among them by its pattern.
+    pub fn left_to_do(&self) -> impl Iterator<Item = (TaskIx, &Task)> {
+        let is_applied = |task| {
+            self.effects_of(task).next_back().is_some_and(|(_, it)| {
+                it.is_own_command() && it.outcome() == EffectOutcome::Applied && !it.verdicts.is_empty()
+            })
+        };
+        self.tasks()
+            .filter(move |(index, _, run)| run.outcome().is_none() && !is_applied(*index))
+            .map(|(index, task, _)| (index, task))
+    }
+
     /// An approval as a question.
     pub fn question(&self, subject: &Subject) -> String {
         let id = |task: &TaskIx| self.plan.tasks[*task].name();
@@ -212,5 +226,12 @@ impl RunState {
 
     fn about(&self, need: Need, task: Option<TaskIx>, text: String) -> Attention {
         Attention { need, task: task.map(|task| self.plan.tasks[task].id.clone()), text, cause: None }
+    }
+}
+
+impl Effect {
+    /// Whether it is all that its task does, and not a call by an agent or a recovery action.
+    pub fn is_own_command(&self) -> bool {
+        self.request.tool.is_none() && self.request.action.is_none() && !matches!(self.request.call, Call::Model(_))
     }
 }

@@ -1,5 +1,7 @@
 //! A repair plan: what it would do, what has changed, and what to know before starting it.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -173,11 +175,10 @@ impl<'a> PlanView<'a> {
         let (mut it, Self(plan)) = (Description::default(), self);
         let or_none = |names: String| if names.is_empty() { "none".to_owned() } else { names };
 
-        let tasks = &plan.preview.plan.tasks;
-        it.mutations(
-            &plan.preview.plan,
-            plan.mutating_tasks.iter().filter_map(|id| Some(&tasks[tasks.find(id.as_str())?])),
-        );
+        let (tasks, mutating) = (&plan.preview.plan.tasks, HashSet::<_>::from_iter(&plan.mutating_tasks));
+        // A fan-out whose list is not yet known is there by its pattern.
+        let all = tasks.iter().map(|(_, task)| task);
+        it.mutations(&plan.preview.plan, all.filter(|task| mutating.contains(&tasks.id_to_show(task))));
         it.0.extend(warnings.into_iter().map(Statement::Warning));
         it.fact("Runs", Role::Fresh, or_none(self.tally(&plan.rerun_tasks).to_string()));
         it.fact("Reuses", Role::Reused, or_none(self.tally(&plan.reused_tasks).to_string()));

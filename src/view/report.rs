@@ -52,11 +52,12 @@ pub fn report(store: &Store, run: &RunId) -> ops::Result<Report> {
     };
     let (state, runs) = (first.run.state, count(chapters.len(), "run"));
     let (began, latest) = (local_time(state.header.created_at), last.run.title().0);
+    let gone = if deleted.is_empty() { "" } else { " Of a deleted run, only mutations, verdicts and notes are left." };
     let of_runs = ["Run", "State", "Started", "Took", "Tasks done", "Inputs", "Cost"];
     let of_mutations = ["Time", "Effect", "Task", "Call", "Declared", "Outcome", "Idempotency key"];
     Ok(Report {
         title: format!("{}, run {}", state.plan.name, state.header.id),
-        opening: format!("It began at {began}, and has {runs}. The latest is {latest}: {}.", last.run.status),
+        opening: format!("It began at {began}, and has {runs}. The latest is {latest}: {}.{gone}", last.run.status),
         tables: [
             table("Runs", of_runs, chapters.iter().map(run_row)),
             by_time("Timeline", ["Time", "Run", "What happened"], chapters.iter().flat_map(timeline)),

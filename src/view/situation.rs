@@ -112,7 +112,7 @@ impl Description {
         self.line(Role::Waiting, "? ").then(Role::Strong, text);
         match first.map(|(run, effect)| (run, effect.failure())) {
             Some((_, Some(failure))) => {
-                let which = if tally.total() == 1 { "It" } else { "The first" };
+                let which = if tally.total() == 1 { "It" } else { "The first of them" };
                 self.line(Role::Text, format!("  {which} ended with no proof either way: {failure}"));
             }
             Some((run, None)) => {
@@ -160,17 +160,23 @@ impl Description {
             for (task, failure) in state.failed.iter().filter_map(|task| Some((*task, state.task(*task).failure()?))) {
                 let definition = &state.plan.tasks[task];
                 let cause = (state.plan.tasks.step(definition), state.likeness(task, failure));
-                causes.entry(cause).or_insert((0, state.plan.tasks.name_to_show(definition), failure)).0 += 1;
+                let first = || (Vec::new(), state.plan.tasks.name_to_show(definition), failure);
+                causes.entry(cause).or_insert_with(first).0.push(&state.header.id);
             }
         }
         let more = causes.len().saturating_sub(MOST_CAUSES);
-        for ((step, _), (number, name, failure)) in causes.into_iter().take(MOST_CAUSES) {
-            self.say(Statement::Error(match (number, runs.len()) {
-                (1, _) => format!("{name} failed: {failure}"),
-                (number, runs) if number == runs => {
-                    format!("{name} failed in all {runs} runs. In the latest: {failure}")
-                }
-                _ => format!("{} failed{}. The first, {name}: {failure}", times(&step, number), in_runs(runs)),
+        for ((step, _), (mut struck, name, failure)) in causes.into_iter().take(MOST_CAUSES) {
+            let number = struck.len();
+            struck.dedup();
+            let place = match (struck.len(), runs.len()) {
+                (_, 1) => String::new(),
+                (some, all) if some == all => format!(" in all {all} runs"),
+                (some, all) => format!(" in {some} of {all} runs"),
+            };
+            self.say(Statement::Error(match number {
+                1 => format!("{name} failed{place}: {failure}"),
+                _ if number == struck.len() => format!("{step} failed{place}. In the latest: {failure}"),
+                _ => format!("{} failed{place}. The first, {name}: {failure}", times(&step, number)),
             }));
         }
         if more > 0 {

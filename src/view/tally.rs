@@ -36,8 +36,8 @@ impl Tally {
     }
 
     pub fn add_task(&mut self, tasks: &Tasks, task: &Task) {
-        // The task that gathers a fan-out bears its name, and is not one more of its items.
-        if task.work != Work::Gather {
+        // The task that gathers a fan-out is not one more of its items, but stands for them until there are any.
+        if task.work != Work::Gather || task.needs.iter().all(|need| tasks[*need].is_scaffold()) {
             self.add(tasks.step(task), || tasks.name_to_show(task));
         }
     }
@@ -110,9 +110,14 @@ pub fn fold_alike(sentences: impl IntoIterator<Item = String>) -> Vec<String> {
 
 impl Description {
     /// Those of these tasks that change the world. Every step that declares so is named, however many there are.
-    pub fn mutations<'a>(&mut self, plan: &Plan, tasks: impl IntoIterator<Item = &'a Task>) {
+    pub fn mutations<'a>(&mut self, plan: &'a Plan, tasks: impl IntoIterator<Item = &'a Task>) {
+        self.mutations_across(tasks.into_iter().map(|task| (plan, task)));
+    }
+
+    /// The same for tasks of several plans.
+    pub fn mutations_across<'a>(&mut self, tasks: impl IntoIterator<Item = (&'a Plan, &'a Task)>) {
         let [mut declared, mut undeclared] = [Tally::default(), Tally::default()];
-        for task in tasks {
+        for (plan, task) in tasks {
             match plan.safety_of(task) {
                 Safety::None => {}
                 Safety::Undeclared => undeclared.add_task(&plan.tasks, task),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::description::{Description, Role};
 use super::run::RunView;
 use super::tally::Tally;
+use crate::ops::{self, Store};
 use crate::run::{Call, Disposition, Effect, EffectOutcome, EffectStatus, RunKind};
 use crate::workflow::schema::Safety;
 
@@ -13,6 +14,7 @@ enum Standing {
     Applied,
     /// An earlier run made it, and this one reuses its result.
     Reused,
+    ByHand,
     /// It succeeded, and does not say whether it changes anything.
     Undeclared,
     Partial,
@@ -39,6 +41,7 @@ impl Standing {
         match self {
             Self::Applied => ("Changed", Role::Warning, "went through"),
             Self::Reused => ("Changed", Role::Text, "went through in an earlier run"),
+            Self::ByHand => ("Changed", Role::Text, "done by hand"),
             Self::Undeclared => ("Changed", Role::Text, "ran, and may have changed things"),
             Self::Partial => ("Changed", Role::Text, "failed, perhaps with part of the work done"),
             Self::UnderWay => ("Changing", Role::Running, "under way"),
@@ -49,10 +52,17 @@ impl Standing {
 }
 
 impl Description {
-    pub fn world(&mut self, runs: &[RunView<'_>]) {
+    /// The inputs of the runs, and what they have changed.
+    pub fn of_the_stakes(store: &Store, runs: &[RunView<'_>]) -> ops::Result<Self> {
+        let mut it = Self::default();
+        it.inputs_in_brief(runs);
+        it.world(store, runs).map(|()| it)
+    }
+
+    fn world(&mut self, store: &Store, runs: &[RunView<'_>]) -> ops::Result<()> {
         let mut tallies = BTreeMap::<Standing, Tally>::new();
         for run in runs.iter().filter(|run| run.state.header.kind != RunKind::Replay) {
-            let plan = &run.state.plan;
+            let (plan, undone) = (&run.state.plan, store.undone_since_reused(run.state)?);
             for (index, task, state) in run.state.tasks().filter(|(_, task, _)| !task.is_scaffold()) {
                 // A task that was tried several times counts once for each way in which that ended.
                 let mut own = BTreeSet::new();
@@ -72,8 +82,11 @@ impl Description {
                     own.remove(&Standing::Partial);
                 }
                 if state.disposition() != Disposition::Executed && state.success().is_some() {
+                    own.clear();
                     own.extend(match plan.safety_of(task) {
                         Safety::None => None,
+                        _ if undone.contains(&index) => Some(Standing::Undone),
+                        _ if state.disposition() == Disposition::Supplied => Some(Standing::ByHand),
                         Safety::Undeclared => Some(Standing::Undeclared),
                         Safety::Idempotent | Safety::Once => Some(Standing::Reused),
                     });
@@ -91,5 +104,6 @@ impl Description {
             let label = if std::mem::replace(&mut last_label, label) == label { "" } else { label };
             self.fact(label, role, tally).then(Role::Text, format!(" {words}"));
         }
+        Ok(())
     }
 }

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::nights::{REGIONS, charges_in_doubt, failed_deployments};
-use crate::support::Sandbox;
+use crate::reuse::helpers::COMMIT;
+use crate::support::{Reply, Sandbox};
 
 fn regions(sandbox: &Sandbox, filter: &str) -> Vec<String> {
     let runs = sandbox.json(&format!("runs {filter}")).exits(0).data()["runs"].as_array().unwrap().clone();
@@ -109,4 +110,47 @@ fn two_thousand_tasks_fit_a_screen_unless_all_are_asked_for() {
     let inspected = sandbox.human("inspect last").says("check ×1,999").says("check[7]");
     assert!(inspected.stdout.lines().count() <= 24, "{}", inspected.stdout);
     assert!(sandbox.human("inspect last --all").stdout.lines().count() > 2000);
+}
+
+#[test]
+fn no_diff_shows_a_file_whose_secret_it_could_not_mask() {
+    let sandbox = Sandbox::with(
+        "tasks: [{ id: a, run: 'true', env: { T: { env: TOKEN } } }, { id: b, needs: a, run: exit 1, effect: none }]",
+    );
+    let [old, new] = ["old-secret-value", "new-secret-value"];
+    sandbox.write("app.conf", old);
+    sandbox.shell(COMMIT).exits(0);
+    let before = sandbox.json_with(&[("TOKEN", old)], "run flow.yaml").run_id();
+    sandbox.write("app.conf", new);
+    let plan = sandbox.command("retry last --plan").env("TOKEN", new).output().unwrap();
+    let after = sandbox.json_with(&[("TOKEN", new)], "run flow.yaml --again --reason rotated").run_id();
+    let diff = || sandbox.command(&format!("diff {before} {after}"));
+    for output in [plan, diff().env("TOKEN", new).output().unwrap(), diff().output().unwrap()] {
+        assert!(!Reply::from(output).says("app.conf").stdout.contains("secret-value"));
+    }
+}
+
+#[test]
+fn a_repair_says_that_what_it_reused_has_been_undone_and_keeps_the_notes_of_a_deleted_run() {
+    let sandbox = Sandbox::with(
+        "tasks:
+  - { id: charge, run: 'true', effect: once, compensate: { run: 'true' } }
+  - { id: check, needs: charge, run: exit 1, effect: none }",
+    );
+    let first = sandbox.json("run flow.yaml").exits(4).run_id();
+    sandbox.json("note last 'refund by hand'").exits(0);
+    let retry = sandbox.json("retry last").exits(4).run_id();
+    sandbox.human("inspect last").says("charge went through in an earlier run");
+    sandbox.json("compensate last").exits(0);
+    sandbox.human(&format!("inspect {retry}")).says("charge rolled back");
+    sandbox.json(&format!("gc --run {first}")).exits(0);
+    sandbox.human(&format!("report {retry}")).says("refund by hand").says("Of a deleted run");
+}
+
+#[test]
+fn a_success_that_came_later_is_the_after_of_a_diff() {
+    let sandbox = failed_deployments(&REGIONS[..1]);
+    let repair = sandbox.json("repair flow.yaml last").exits(0);
+    let failed = repair.data()["sourceRunId"].as_str().unwrap();
+    assert_eq!(sandbox.json(&format!("diff {failed}")).data()["afterRunId"], repair.run_id());
 }

@@ -17,6 +17,8 @@ pub fn inspect(cx: &CommandContext, run: &str, rows: Rows) -> Result<Exit> {
     let own_notes = notes.iter().filter(|note| note.run_id == state.header.id);
     let mut data = cx.wants_json().then(|| run.json(&children));
     data.iter_mut().for_each(|data| data["notes"] = own_notes.clone().map(note_json).collect());
+    let mut overview = Description::of_the_stakes(&cx.store, &[run])?;
+    overview.run_notes(&notes);
     cx.report("RunInspection", data, |page| {
         views::run::headline(page, run);
         let again = if state.header.again { " as new work" } else { "" };
@@ -32,10 +34,7 @@ pub fn inspect(cx: &CommandContext, run: &str, rows: Rows) -> Result<Exit> {
         for (child, _) in &children {
             page.line(format_args!("followed by {} {}, {}", child.kind, child.id, child.status))
         }
-        let mut overview = Description::default();
-        overview.inputs_in_brief(&[run]);
-        overview.world(&[run]);
-        overview.run_notes(&notes);
+
         page.describe(&overview);
         views::run::tasks(page, run, rows);
         page.describe(&run.history());

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::cli::args::RunsArgs;
 use crate::cli::output::{CommandContext, Exit};
-use crate::ops::{self, Criterion, Query, Result, Summary, find_task, now};
+use crate::ops::{self, Awaited, Criterion, Query, Result, Summary, find_task, now};
 use crate::run::{Attention, NextStep};
 use crate::view::{self, Comparison, RunView, duration, in_a_line, note_json, telling_inputs};
 
@@ -27,7 +27,11 @@ pub fn runs(cx: &CommandContext, RunsArgs { workflow, state, since, inputs, grep
         let tasks = format!("{}/{}", run.counts.succeeded, run.counts.total);
         let age = format!("{} ago", duration(now().millis_since(run.created_at)));
         let inputs = Some(telling_inputs(run, runs.iter().take(LISTED_RUNS))).filter(|text| !text.is_empty());
-        let about = Vec::from_iter(inputs.into_iter().chain(run.attention.as_ref().map(|it| in_a_line(it, 0))));
+        let lock = run.awaits.iter().filter_map(|it| {
+            if let Awaited::Lock(name) = it { Some(format!("waits for the lock {name}")) } else { None }
+        });
+        let about =
+            Vec::from_iter(inputs.into_iter().chain(run.attention.as_ref().map(|it| in_a_line(it, 0))).chain(lock));
         [run.id.to_string(), run.name.clone(), run.status.to_string(), tasks, age, source, about.join("; ")]
     };
     cx.report("RunList", json!({ "runs": runs.iter().map(run_json).collect::<Value>() }), |page| match runs.first() {
@@ -59,7 +63,10 @@ pub fn diff(cx: &CommandContext, first: &str, second: Option<&str>) -> Result<Ex
     let (store, first) = (&cx.store, cx.run(first)?);
     let (before, after) = match second {
         Some(second) => (first, cx.run(second)?),
-        None => (store.load(&store.last_success(&first.header.id)?)?, first),
+        None => match store.load(&store.last_success(&first.header.id)?)? {
+            later if later.header.created_at > first.header.created_at => (first, later),
+            earlier => (earlier, first),
+        },
     };
     let comparison = Comparison::of(store, RunView::of(store, &before)?, RunView::of(store, &after)?)?;
     cx.report("RunDiff", comparison.json(), |page| {

@@ -2,7 +2,7 @@
 
 use super::badges;
 use crate::console::look::{Role, Words};
-use crate::ops::{Awaited, TrackRecord, Underway};
+use crate::ops::{Awaited, BATCH_LOCK, TrackRecord, Underway};
 use crate::run::{Counts, Time};
 use crate::view::{duration, figure, short_time, standings};
 
@@ -43,6 +43,7 @@ pub fn roughly(millis: u64) -> String {
 /// What a running run waits for, or else how long it is likely to take yet.
 pub fn outlook(underway: &Underway, now: Time) -> Words {
     match (&underway.run.awaits, underway.millis_left(now)) {
+        (Some(Awaited::Lock(name)), _) if name.starts_with(BATCH_LOCK) => Role::Waiting.say("waits its turn"),
         (Some(Awaited::Lock(name)), _) => Role::Waiting.say(format!("for lock {name}")),
         (Some(Awaited::Signal(name)), _) => Role::Waiting.say(format!("for signal {name}")),
         (Some(Awaited::Time(until)), _) if until.millis_since(now) < 86_400_000 => {

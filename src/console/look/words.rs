@@ -71,7 +71,7 @@ impl Words {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.iter().all(|piece| matches!(piece, WordsPiece::Text(_, text) if text.is_empty()))
     }
 
     pub(super) fn spans(&self, theme: &Theme, keys: &Keymap) -> Vec<Span<'static>> {

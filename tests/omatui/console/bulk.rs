@@ -84,3 +84,67 @@ fn leaving_the_probes_answers_records_nothing() {
     open(&sandbox, "").sees("u reconcile").press("u").sees("3 applied").press(ESC).sees("charge ×4 in doubt");
     assert!(sandbox.json("effects list last").data()["reconciliations"].as_array().unwrap().is_empty());
 }
+
+#[test]
+fn a_batch_does_not_make_again_for_one_run_what_another_reuses() {
+    let sandbox = Sandbox::with(
+        "inputs: { region: eu }
+env: { R: '${{ inputs.region }}' }
+tasks:
+  - { id: build, run: echo $R > app.txt, effect: idempotent, artifacts: [app.txt] }
+  - { id: check, needs: build, run: test -e .omatui/mended, effect: none }
+  - { id: ship, needs: check, run: 'echo $R=$(cat app.txt) >> .omatui/shipped', effect: once }",
+    );
+    for region in ["eu", "us"] {
+        sandbox.json(&format!("run flow.yaml --input region={region}")).exits(4);
+    }
+    sandbox.write(".omatui/mended", "");
+    let mut console = open(&sandbox, "");
+    console.sees("check ×2").press("t\r\r").sees("1 of 2 are blocked").press("+R").sees("would be made again");
+    console.press("\ron purpose\ry").sees("1 of 1 under way");
+    sandbox.wait_for("last", "succeeded");
+    assert_eq!(sandbox.read(".omatui/shipped"), "us=us\n");
+}
+
+#[test]
+fn a_batch_asks_the_probes_of_its_runs() {
+    let sandbox = Sandbox::with(
+        "inputs: { n: 1 }
+tasks: [{ id: pay, env: { N: '${{ inputs.n }}' }, run: exit 1, effect: once, probe: exit 10, settleSeconds: 0 }]",
+    );
+    (1..=2).for_each(|n| drop(sandbox.json(&format!("run flow.yaml --input n={n}")).exits(3)));
+    sandbox.edit("flow.yaml", "run: exit 1", "run: echo $N >> .omatui/paid");
+    open(&sandbox, "").sees("pay ×2").press("r\r\r").sees("Nothing blocks").press("\r\ry").sees("2 of 2 under way");
+    wait_until("both have succeeded", || count_of(&sandbox, "--state succeeded") == 2);
+    assert_eq!(lines_of(&sandbox, ".omatui/paid"), ["1", "2"]);
+}
+
+#[test]
+fn every_way_on_names_a_fan_out_whose_list_is_not_yet_known() {
+    let sandbox = Sandbox::with(
+        "tasks:
+  - { id: charge, foreach: { items: [a, b] }, run: exit 1, effect: once, probe: 'true' }
+  - { id: list, needs: charge, run: 'echo [1,2,3]', output: json, effect: none }
+  - { id: mail, needs: list, foreach: { items: '${{ tasks.list.output }}' }, run: 'true', effect: once }
+  - { id: go, needs: mail, uses: ask, with: { message: Go? } }",
+    );
+    sandbox.json("run flow.yaml").exits(3);
+    let mut console = open(&sandbox, "");
+    console.sees("u reconcile").press("u").sees("Mutations  mail ").press(ESC).sees("Needs you");
+    sandbox.json("effects settle last").exits(0);
+    console.sees("s resume").press("s").sees("Mutations  mail ").press(ESC).sees("Needs you");
+    console.press("t\r\r\r").sees("Mutations  mail ").sees("list, mail, go").press(&ESC.repeat(4)).sees("Needs you");
+    sandbox.json("resume last").exits(3);
+    console.sees("a review").press("s").sees("Mutations  none");
+}
+
+#[test]
+fn a_batch_repair_leaves_a_run_that_only_waits() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, run: test -e .omatui/mended, effect: none }]");
+    sandbox.write("gate.yaml", "name: gate\ntasks: [{ id: drop, approval: always, run: 'true' }]");
+    sandbox.json("run flow.yaml").exits(4);
+    let waiting = sandbox.json("run gate.yaml").exits(3).run_id();
+    let mut console = open(&sandbox, "");
+    console.sees("Inbox (2)").press("*r").sees("it only waits").press("\r\r\ry").sees("1 of 1 under way");
+    assert_eq!(sandbox.inspect(&waiting)["run"]["state"], "paused");
+}

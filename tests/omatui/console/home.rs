@@ -15,7 +15,7 @@ fn it_says_what_broke_for_which_inputs_what_has_changed_and_which_key_to_press()
     let sandbox = charges_in_doubt(5);
     let mut console = open(&sandbox, "");
     console.sees("charge ×5 may or may not have happened").sees("the bank hung up").sees("region=eu");
-    console.sees("open-books went through").sees("Press u to have the probe check all 5");
+    console.sees("open-books went through").sees("Press u to ask about all 5");
 }
 
 #[test]
@@ -68,4 +68,18 @@ fn a_skip_says_why_and_an_item_has_its_own_name() {
     );
     sandbox.json("run flow.yaml").exits(4);
     open(&sandbox, "").sees("load[us]").press(ENTER).sees("blocked by load").sees("not needed").sees("load[eu]");
+}
+
+#[test]
+fn a_failure_that_only_some_of_a_row_have_is_not_said_of_all() {
+    let sandbox = Sandbox::with(
+        "inputs: { region: eu }
+tasks:
+  - { id: a, run: exit 1, effect: none }
+  - { id: b, foreach: { items: [x, y] }, run: [test, '${{ inputs.region }}', '=', eu], effect: none }",
+    );
+    for region in ["eu", "us"] {
+        sandbox.json(&format!("run flow.yaml --input region={region}")).exits(4);
+    }
+    open(&sandbox, "").sees("a failed in all 2 runs").sees("b ×2 failed in 1 of 2 runs");
 }

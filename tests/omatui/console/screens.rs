@@ -109,7 +109,7 @@ fn reconciling() {
     let sandbox = demo();
     let mut camera = Camera::on(&sandbox, "");
     camera.after("u", "reconcile-effect").after("\rp", "reconcile-evidence").after(ENTER, "reconcile-verdict");
-    camera.after("\rthe bank has it", "reconcile-reason").after(ENTER, "reconcile-confirm");
+    camera.after("j\rthe bank has it", "reconcile-reason").after(ENTER, "reconcile-confirm");
 }
 
 #[test]

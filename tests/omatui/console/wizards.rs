@@ -325,3 +325,13 @@ fn the_inbox_shows_a_run_that_a_later_one_has_overtaken() {
         .press("d")
         .sees("Nothing needs you");
 }
+
+#[test]
+fn enter_does_not_send_again_what_could_still_land() {
+    for (seconds, after_enter) in [(3600, "choose a verdict"), (0, "● Result and reason")] {
+        let task = format!("id: pay, effect: once, run: kill -9 $$, probe: exit 10, settleSeconds: {seconds}");
+        let sandbox = Sandbox::with(&format!("tasks: [{{ {task} }}]"));
+        sandbox.json("run flow.yaml").exits(3);
+        open(&sandbox, "").sees("u reconcile").press("up\r\r").sees(after_enter);
+    }
+}

@@ -24,8 +24,7 @@ pub fn resume(store: &Store, run: RunId) -> ops::Result<Opening> {
     if !store.uncertain_effects(&state)?.is_empty() {
         choice.detail.warning("A task whose effect is uncertain goes on waiting until it is reconciled.");
     }
-    let left = state.tasks().filter(|(_, task, run)| run.outcome().is_none() && !task.is_scaffold());
-    choice.detail.tell(|it| it.mutations(&state.plan, left.map(|(_, task, _)| task)));
+    choice.detail.tell(|it| it.mutations(&state.plan, state.left_to_do().map(|(_, task)| task)));
     write_tasks(&mut choice.detail, &state);
     Opening::choose(sheets::run_name(&state), vec![choice])
 }

@@ -183,7 +183,7 @@ impl Board {
                 _ if length * usize::from(lines) + 2 <= panel.height.into() => Words::from(title),
                 Focus::Here => Words::from(title) + Role::Muted.say(format!(" {} of {length}", cursor + 1)),
                 Focus::Elsewhere if list == List::Recent && !is_searching => Words::from(title),
-                Focus::Elsewhere => Words::from(title) + Role::Muted.say(format!(" {length}")),
+                Focus::Elsewhere => Words::from(title) + Role::Muted.say(format!(" ({length})")),
             };
             let inside = if is_roomy || panel.y == area.y {
                 canvas.panel(panel, title, focus)

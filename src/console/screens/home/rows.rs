@@ -90,14 +90,15 @@ pub fn draw_upcoming(canvas: &mut Canvas<'_>, row: Rect, upcoming: &Upcoming, na
         (_, Some(latest)) => (Role::Warning.say("▲"), Role::Warning.say(format!("last {}", latest.slots.state))),
         _ => (badges::PENDING.glyph(), Words::default()),
     };
-    let usual = upcoming.record.usual_millis().map(progress::roughly).unwrap_or_default();
+    let usual = upcoming.record.usual_millis().filter(|_| remark.is_empty());
+    let usual = usual.map(|millis| format!("takes {}", progress::roughly(millis))).unwrap_or_default();
     let columns = [
         (Length(1), glyph),
         (Length(names), Role::Strong.say(&upcoming.name)),
         (Length(8), format::slot(upcoming.slot.0, canvas.now).into()),
         (Length(7), progress::outcomes(&upcoming.record)),
         (Fill(1), remark),
-        (Length(5), Role::Muted.say(format!("{usual:>5}"))),
+        (Length(usual.len() as u16), Role::Muted.say(usual)),
     ];
     canvas.put_columns(row, columns)[1]
 }

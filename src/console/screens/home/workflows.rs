@@ -17,7 +17,7 @@ use crate::console::widget::{Cursor, Pager, Sheet, list_and_preview};
 use crate::ops::{Store, TrackRecord, shown_path};
 use crate::run::NextStep;
 use crate::view::{Tally, some_of};
-use crate::workflow::{Given, Work, Workflow};
+use crate::workflow::{Given, Workflow};
 use crate::{ops, workflow};
 
 pub struct WorkflowFile {
@@ -128,10 +128,8 @@ fn summary(store: &Store, file: &Path) -> Sheet {
             sheet.heading(&plan.name);
             plan.description.iter().for_each(|text| sheet.text(Role::Text, text));
             sheet.gap();
-            let tasks = Tally::of(
-                &plan.tasks,
-                plan.tasks.iter().map(|(_, task)| task).filter(|task| !matches!(task.work, Work::List(_))),
-            );
+            let tasks =
+                Tally::of(&plan.tasks, plan.tasks.iter().map(|(_, task)| task).filter(|task| !task.is_scaffold()));
             sheet.fact("Tasks", tasks.to_string());
             sheet.tell(|it| {
                 it.mutations(&plan, plan.tasks.iter().map(|(_, task)| task));

@@ -119,10 +119,7 @@ impl Overview {
             it.is_live = true;
             it.head.warning(format!("{} of it still running.", count(survivors, "command")));
         }
-        it.head.tell(|text| {
-            text.inputs_in_brief(runs);
-            text.world(runs);
-        });
+        it.head.describe(&Description::of_the_stakes(store, runs)?);
         it.next = match successor.filter(|_| it.needs.iter().all(|need| *need >= Need::Escalation)) {
             Some(later) => {
                 Role::Muted.say(format!("Followed by {} {}: ", later.kind, later.id))
@@ -226,8 +223,8 @@ fn next(runs: &[RunView<'_>], need: Option<Need>) -> Words {
     };
     let purpose = match need {
         Need::Reconcile => match (doubts.len(), doubts.iter().any(|(_, effect)| effect.request.probe.is_some())) {
-            (many @ 2.., true) => format!("to have the probe check all {}", figure(many)),
-            (_, true) => "to check whether it happened".to_owned(),
+            (many @ 2.., true) => format!("to ask about all {}; asking changes nothing", figure(many)),
+            (_, true) => "to ask whether it happened; asking changes nothing".to_owned(),
             (_, false) => "to say what happened, once you have looked".to_owned(),
         },
         Need::Review if runs[0].approvals().next().is_some_and(|asked| asked.fields().is_some()) => {
@@ -237,7 +234,7 @@ fn next(runs: &[RunView<'_>], need: Option<Need>) -> Words {
         Need::Signal => "to send the signal".to_owned(),
         Need::Resume => format!("to resume {them}; nothing that is done runs again"),
         Need::Escalation => "to try a recovery action".to_owned(),
-        Need::Repair => format!("to repair {them}, reusing what succeeded"),
+        Need::Repair => format!("to repair {them}; you see the plan first"),
         Need::Overtaken => format!("to {} {them}", badges::remedy(need, status).1),
     };
     press(badges::remedy(need, status).0, &purpose)

@@ -118,7 +118,8 @@ impl UncertainEffect {
     }
 
     pub fn take_probe(&mut self, probe: Result<Probe, String>) {
-        self.verdict = probe.as_ref().ok().and_then(|probe| probe.answer.verdict());
+        // Enter takes the suggestion, so an answer that could lead to a repeat is none.
+        self.verdict = probe.as_ref().ok().filter(|probe| !probe.is_early).and_then(|probe| probe.answer.verdict());
         self.is_for_all = false;
         self.probe = Some(probe);
     }

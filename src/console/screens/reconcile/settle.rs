@@ -179,13 +179,18 @@ fn page(store: &Store, inquiries: &[Inquiry], afterwards: Afterwards) -> Sheet {
     with(Sequel::GoOn).into_iter().for_each(|it| going_on.entry(&it.state.plan.name).or_default().push(it));
     for runs in going_on.values() {
         let left = runs.iter().flat_map(|it| {
-            let applied = BTreeSet::from_iter(it.pile(Pile::Applied).filter_map(|sounding| it.task_of(sounding)));
-            it.state.tasks().filter(move |(index, task, run)| {
-                run.outcome().is_none() && !task.is_scaffold() && !applied.contains(index)
-            })
+            // An agent goes on after a call of its own has been found applied.
+            let own_work = it.pile(Pile::Applied).filter_map(|sounding| it.state.effect(sounding.effect));
+            let done = BTreeSet::from_iter(
+                own_work.filter(|effect| effect.is_own_command()).map(|effect| effect.request.task),
+            );
+            it.state
+                .left_to_do()
+                .filter(move |(index, _)| !done.contains(index))
+                .map(|(_, task)| (&*it.state.plan, task))
         });
         sheet.fact("Then", format!("{} will go on, with all that is left", whose(runs)));
-        sheet.tell(|it| it.mutations(&runs[0].state.plan, left.map(|(_, task, _)| task)));
+        sheet.tell(|it| it.mutations_across(left));
     }
     sheet.end_reading();
     for (pile, name, role, _) in PILES {

@@ -215,7 +215,7 @@ impl Wizard for ReconcileWizard {
             (_, Some(obstacle), _) => StepGate::Closed(obstacle.to_owned()),
             (ReconcileStep::Verdict, ..) => StepGate::open_if(
                 case.verdict.is_some(),
-                "choose a verdict; none is suggested without a probe's answer",
+                "choose a verdict; none is suggested without a clear answer from a probe",
             ),
             (ReconcileStep::Reason, _, Some(objection)) => StepGate::Closed(objection.clone()),
             (ReconcileStep::Reason, ..) => {

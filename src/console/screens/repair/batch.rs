@@ -13,7 +13,7 @@ use crate::console::look::{Role, Words};
 use crate::console::screens::verbs;
 use crate::console::shell::{Afterwards, Commands, Destination, Done, Frame, JobQueue, SelectedTask, StepGate, Wizard};
 use crate::console::widget::{Field, Form, Sheet};
-use crate::ops::{CommandLine, Pacing, RepairRequest, RepairTarget, SeenRepair, Store};
+use crate::ops::{CommandLine, Pacing, ProbeRequest, RepairRequest, RepairTarget, SeenRepair, Store};
 use crate::repair::RepairPlan;
 use crate::run::{Remedy, RunId};
 use crate::view::{RunView, count, fold_alike};
@@ -24,6 +24,10 @@ pub struct Member {
     pub choices: Choices,
     /// Or why it has no plan.
     pub planned: Result<Planned, String>,
+    /// Why it cannot start together with the others.
+    pub clash: Option<String>,
+    /// Its source is paused or interrupted, and the repair ends it.
+    pub is_unfinished: bool,
 }
 
 /// What the runs have in common.
@@ -45,6 +49,8 @@ pub struct BatchRepair {
     /// Counts the plans that were asked for, so that a late one is known.
     asked: u64,
     is_planning: bool,
+    /// They are asked before the next plans are made.
+    probes_to_ask: Vec<ProbeRequest>,
     pacing: Pacing,
     reason: Form,
 }
@@ -55,7 +61,16 @@ impl Member {
     }
 
     pub fn can_run(&self) -> bool {
-        self.plan().is_some_and(|plan| plan.compatible)
+        self.clash.is_none() && self.plan().is_some_and(|plan| plan.compatible)
+    }
+
+    /// Why it cannot run, where that is no block of its plan.
+    pub fn trouble(&self) -> Option<String> {
+        self.planned
+            .as_ref()
+            .err()
+            .cloned()
+            .or_else(|| Some(format!("run {}: {}", self.choices.request.source, self.clash.as_ref()?)))
     }
 
     /// The ways past its blocks that need nothing typed, each with its key.
@@ -94,13 +109,26 @@ impl Sources {
             sources.choices.push(choices);
             wanted.push(RunView::of(store, state)?);
         }
-        pages::write_failures(&mut sources.page, store, &wanted);
+        pages::write_failures(&mut sources.page, store, &wanted)?;
         // The oldest goes first, as it did then.
         sources.choices.sort_by_key(|it| {
             states.iter().find(|state| state.header.id == it.request.source).map(|it| it.header.created_at)
         });
         Ok(sources)
     }
+}
+
+fn plan_each(store: &Store, all: Vec<Choices>) -> Vec<Member> {
+    let plan = |choices: Choices| {
+        let planned = Planner::default().plan(store, choices.request.clone(), &choices.options);
+        let is_unfinished =
+            store.summary(&choices.request.source).is_ok_and(|it| it.is_some_and(|it| !it.status.is_finished()));
+        Member { planned: planned.map_err(|unplanned| unplanned.trouble), clash: None, is_unfinished, choices }
+    };
+    let mut members = Vec::from_iter(all.into_iter().map(plan));
+    let clashes = ops::clashes(&Vec::from_iter(members.iter().filter(|it| it.can_run()).filter_map(Member::plan)));
+    members.iter_mut().filter(|it| it.can_run()).zip(clashes).for_each(|(member, clash)| member.clash = clash);
+    members
 }
 
 impl BatchRepair {
@@ -114,6 +142,7 @@ impl BatchRepair {
             members: Vec::new(),
             asked: 0,
             is_planning: false,
+            probes_to_ask: Vec::new(),
             pacing: Pacing::default(),
             reason,
         }
@@ -133,11 +162,12 @@ impl BatchRepair {
 
     fn plan_for(&mut self, all: Vec<Choices>, commands: &mut Commands) {
         (self.asked, self.is_planning) = (self.asked + 1, true);
-        let (asked, plan) = (self.asked, |store: &Store, choices: Choices| {
-            let planned = Planner::default().plan(store, choices.request.clone(), &choices.options);
-            Member { planned: planned.map_err(|unplanned| unplanned.trouble), choices }
-        });
-        let work = move |store: &Store| all.into_iter().map(|choices| plan(store, choices)).collect();
+        let (asked, probes) = (self.asked, std::mem::take(&mut self.probes_to_ask));
+        let work = move |store: &Store| {
+            // An unclear answer leaves its run blocked, and the checks then say so.
+            probes.iter().for_each(|probe| drop(store.settle_by_probe(probe)));
+            plan_each(store, all)
+        };
         commands.job(JobQueue::Think, work, move |wizard: &mut Self, members, _| {
             if wizard.asked == asked {
                 (wizard.members, wizard.is_planning) = (members, false);
@@ -321,6 +351,10 @@ impl Wizard for BatchRepair {
 
     /// The files may have been corrected in another window meanwhile.
     fn arrived(&mut self, commands: &mut Commands) {
+        if self.frame.step == RepairStep::Checks {
+            let planned = self.members.iter().filter_map(|it| it.planned.as_ref().ok());
+            self.probes_to_ask = planned.flat_map(|it| it.probe_requests.clone()).collect();
+        }
         if matches!(self.frame.step, RepairStep::Fix | RepairStep::Checks | RepairStep::Confirm) {
             self.replan(commands);
         }

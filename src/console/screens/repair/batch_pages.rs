@@ -7,41 +7,50 @@ use indexmap::IndexMap;
 use super::batch::Member;
 use super::choices::Choices;
 use super::pages;
+use super::planning::Planned;
 use crate::console::log;
 use crate::console::look::{Role, Words};
 use crate::console::widget::Sheet;
-use crate::ops::{Pacing, Store, shown_path};
+use crate::ops::{self, Pacing, Store, shown_path};
 use crate::repair::RepairPlan;
 use crate::run::RunStatus;
-use crate::view::{PlanView, RunView, count, fold_alike};
+use crate::view::{Description, PlanView, RunView, count, fold_alike};
 
 const LOG_LINES: u16 = 8;
 
-pub fn write_failures(sheet: &mut Sheet, store: &Store, runs: &[RunView<'_>]) {
+pub fn write_failures(sheet: &mut Sheet, store: &Store, runs: &[RunView<'_>]) -> ops::Result<()> {
     let mut workflows = IndexMap::<&str, Vec<RunView<'_>>>::new();
     runs.iter().for_each(|run| workflows.entry(&run.state.plan.name).or_default().push(*run));
     for (name, runs) in workflows {
         sheet.heading(format!("{name}, {}", count(runs.len(), "run")));
-        sheet.tell(|it| {
-            it.matter(&runs, runs[0].attention().as_ref());
-            it.inputs_in_brief(&runs);
-            it.world(&runs);
-        });
+        sheet.tell(|it| it.matter(&runs, runs[0].attention().as_ref()));
+        sheet.describe(&Description::of_the_stakes(store, &runs)?);
         sheet.gap();
         let RunView { state, .. } = runs[0];
         state.failed.first().into_iter().for_each(|task| sheet.quote(&log::tail(&store.log(state, *task), LOG_LINES)));
     }
+    Ok(())
 }
 
 pub fn write_fix<'a>(sheet: &mut Sheet, files: impl Iterator<Item = &'a PathBuf>, members: &[Member]) {
     files.for_each(|file| sheet.fact("File", shown_path(file)));
-    let mut told = Vec::new();
-    for member in members {
+    let changes = |member: &Member| {
         let mut page = Sheet::default();
         match &member.planned {
             Ok(planned) => pages::write_changes(&mut page, planned),
             Err(trouble) => page.error(trouble),
         }
+        page
+    };
+    // The checks tell what is unproven in each, so the first stands for all here.
+    let is_unproven = |member: &&Member| member.plan().is_some_and(|plan| plan.unproven.is_some());
+    let shown = members.iter().filter(|it| !is_unproven(it)).chain(members.iter().find(is_unproven));
+    write_each_once(sheet, shown.map(changes));
+}
+
+fn write_each_once(sheet: &mut Sheet, pages: impl Iterator<Item = Sheet>) {
+    let mut told = Vec::new();
+    for page in pages {
         if !told.contains(&page) {
             sheet.gap();
             sheet.append(&page);
@@ -53,7 +62,15 @@ pub fn write_fix<'a>(sheet: &mut Sheet, files: impl Iterator<Item = &'a PathBuf>
 pub fn write_checks(sheet: &mut Sheet, members: &[Member]) {
     let blocked = Vec::from_iter(members.iter().filter(|it| !it.can_run()));
     match (blocked.len(), members.len()) {
-        (0, _) => return sheet.line(Role::Succeeded.say("✓ Nothing blocks any of them.")),
+        (0, _) => {
+            sheet.line(Role::Succeeded.say("✓ Nothing blocks any of them."));
+            let remedies = |member: &Member| {
+                let mut page = Sheet::default();
+                member.plan().into_iter().for_each(|plan| pages::write_remedies(&mut page, plan, &member.choices));
+                page
+            };
+            return write_each_once(sheet, members.iter().map(remedies));
+        }
         (some, all) if some < all => sheet.line(format!("{some} of {all} are blocked. Going on leaves those out.")),
         (_, all) => sheet.line(format!("All {all} are blocked.")),
     }
@@ -64,9 +81,7 @@ pub fn write_checks(sheet: &mut Sheet, members: &[Member]) {
     let blocks = others
         .iter()
         .flat_map(|it| it.plan.blocked_reuse.iter().map(|block| PlanView(&it.plan).in_names(&block.message)));
-    fold_alike(blocks.chain(blocked.iter().filter_map(|it| it.planned.as_ref().err().cloned())))
-        .into_iter()
-        .for_each(|why| sheet.error(why));
+    fold_alike(blocks.chain(blocked.iter().filter_map(|it| it.trouble()))).into_iter().for_each(|why| sheet.error(why));
     let mut keys = Vec::new();
     for member in blocked.iter().filter(|it| it.plan().is_some_and(|plan| plan.unproven.is_none())) {
         for (plan, (remedy, (action, _))) in member.plan().into_iter().cycle().zip(member.remedies()) {
@@ -77,15 +92,12 @@ pub fn write_checks(sheet: &mut Sheet, members: &[Member]) {
         }
     }
     sheet.gap();
-    let mut told = Vec::new();
-    for planned in unproven {
+    let question = |planned: &Planned| {
         let mut page = Sheet::default();
         pages::write_unproven(&mut page, planned, &[]);
-        if !told.contains(&page) {
-            sheet.append(&page);
-            told.push(page);
-        }
-    }
+        page
+    };
+    write_each_once(sheet, unproven.into_iter().map(question));
 }
 
 pub fn write_confirmation(sheet: &mut Sheet, members: &[Member], pacing: Pacing, reason: Option<&str>) {
@@ -100,11 +112,24 @@ pub fn write_confirmation(sheet: &mut Sheet, members: &[Member], pacing: Pacing,
         }
     }
     let total = alike.iter().map(|(_, plans)| plans.len()).sum();
-    let how = if pacing == Pacing::InTurn { "one after another, since they share a folder" } else { "side by side" };
+    let how = if pacing == Pacing::InTurn {
+        "one after another, since they share a folder. One that pauses holds up the rest"
+    } else {
+        "side by side"
+    };
     sheet.line(Role::Strong.say(format!("{} will start, {how}.", count(total, "run"))));
+    if let unfinished @ 1.. = members.iter().filter(|it| it.can_run() && it.is_unfinished).count() {
+        sheet.warning(format!(
+            "That ends {} as cancelled, with all that was done kept.",
+            count(unfinished, "unfinished run")
+        ));
+    }
     for (_, plans) in &alike {
         let ((first, choices), views) = (plans[0], || plans.iter().map(|(plan, _)| PlanView(plan)));
-        sheet.heading(format!("{}, {}", first.preview.plan.name, count(plans.len(), "run")));
+        sheet.heading(match plans.len() {
+            1 => format!("{}, 1 run", first.preview.plan.name),
+            many => format!("{}, in each of {many} runs", first.preview.plan.name),
+        });
         let runs =
             Vec::from_iter(plans.iter().map(|(plan, _)| RunView { state: &plan.preview, status: RunStatus::Running }));
         sheet.describe(&PlanView(first).work(fold_alike(views().flat_map(PlanView::warnings))));
@@ -119,7 +144,7 @@ pub fn write_confirmation(sheet: &mut Sheet, members: &[Member], pacing: Pacing,
         Some(format!(
             "run {} is left out: {}",
             member.choices.request.source,
-            block.or(member.planned.as_ref().err().cloned())?
+            block.or(member.clash.clone()).or(member.trouble())?
         ))
     };
     fold_alike(members.iter().filter_map(why)).into_iter().for_each(|why| sheet.error(why));

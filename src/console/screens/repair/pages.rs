@@ -70,11 +70,14 @@ pub fn write_roots(sheet: &mut Sheet, plan: &RepairPlan, choices: &Choices, sele
 }
 
 fn totals(plan: &RepairPlan) -> impl Iterator<Item = Words> {
+    let barred = plan.tasks.iter().filter(|task| task.disposition == Fate::Blocked).map(|task| &task.task_id);
+    let blocked = BTreeSet::from_iter(barred.chain(plan.blocked_reuse.iter().map(|block| &block.task_id)));
+    let free = |tasks: &[TaskId]| tasks.iter().filter(|task| !blocked.contains(task)).count();
     let totals = [
-        (badges::TO_REUSE, plan.reused_tasks.len()),
-        (badges::TO_RUN, plan.rerun_tasks.len()),
+        (badges::TO_REUSE, free(&plan.reused_tasks)),
+        (badges::TO_RUN, free(&plan.rerun_tasks)),
         (Badge { word: "supplied", ..badges::SUPPLIED }, plan.supplied_tasks.len()),
-        (badges::BLOCKED, plan.blocked_reuse.len()),
+        (badges::BLOCKED, blocked.len()),
     ];
     totals
         .into_iter()

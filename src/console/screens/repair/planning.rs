@@ -53,11 +53,19 @@ impl SourceRun {
                 action.run.as_ref().map(ToString::to_string).or(action.uses.map(|builtin| builtin.to_string()));
             (name.clone(), action.description.clone().or(program).unwrap_or_default())
         };
+        let mut page = Sheet::default();
+        for why in
+            store.needless_repairs(std::slice::from_ref(&state))?.into_iter().flatten().filter(|_| !failed.is_empty())
+        {
+            page.warning(format!("This run may need no repair, since {why}."));
+            page.gap();
+        }
+        page.append(&failures(store, &state, status, &failed));
         Ok(Self {
             name: sheets::run_name(&state),
             file: state.header.file.clone(),
             is_running: status == RunStatus::Running,
-            failures: failures(store, &state, status, &failed),
+            failures: page,
             culprit: failed.first().map(id).cloned(),
             actions: state.plan.recovery.actions.iter().map(describe).collect(),
         })
