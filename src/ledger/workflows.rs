@@ -1,6 +1,7 @@
 //! Which runs are of one workflow. It is known by its file, or by its name in its workspace, wherever the project is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Params, params};
@@ -182,8 +183,9 @@ impl Ledger {
         Ok(known.max_by_key(|it| it.key).map(|it| it.now))
     }
 
-    /// A recent run of the same workflow and inputs, in another lineage, that has succeeded or made a mutation since.
-    pub fn overtaker(&self, run: &RunId) -> Result<Option<RunId>> {
+    /// For each run, a recent one of the same workflow and inputs, in another lineage, that has succeeded or made a
+    /// mutation since.
+    pub fn overtakers<'a>(&self, runs: impl IntoIterator<Item = &'a RunId>) -> Result<Vec<Option<RunId>>> {
         let query = "SELECT id FROM (
                          SELECT later.id, later.key, later.job FROM runs old, json_each(?2), runs later
                          WHERE old.id = ?1 AND later.key IN (
@@ -195,7 +197,18 @@ impl Ledger {
                      WHERE job = 'closed' OR EXISTS (
                          SELECT 1 FROM mutations WHERE run = key AND kind IN (0, 1) AND safety IN ('once', 'undeclared'))
                      ORDER BY key DESC LIMIT 1";
-        self.row(query, params![run.as_str(), self.kin_of(run)?.as_json()], run_id)
+        let mut kin = HashMap::new();
+        let overtaker = |run: &RunId| {
+            let workflow = self.row("SELECT workflow FROM runs WHERE id = ?", [run.as_str()], |row| {
+                Ok(row.get::<_, Option<i64>>(0)?)
+            })?;
+            let kin = match kin.entry(workflow) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => place.insert(self.kin_of(run)?.as_json()),
+            };
+            self.row(query, params![run.as_str(), *kin], run_id)
+        };
+        runs.into_iter().map(overtaker).collect()
     }
 }
 

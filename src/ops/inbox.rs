@@ -20,26 +20,28 @@ impl Store {
     /// What the newest `limit` open runs need: the most pressing first, and then the newest.
     pub fn inbox(&self, limit: usize) -> Result<Vec<InboxItem>> {
         let open = self.open_runs(limit)?;
+        // A repair that is under way, or that failed in its turn, speaks for its source.
+        let speaks = |run: &&Summary| {
+            run.status == RunStatus::Running || run.attention.as_ref().is_some_and(|it| it.need >= Need::Escalation)
+        };
+        let spoken_for = Vec::from_iter(
+            open.iter().filter(|run| run.kind.mends()).filter(speaks).filter_map(|run| run.source.clone()),
+        );
         let mut items: Vec<_> = open
             .into_iter()
             .filter_map(|run| Some(InboxItem { attention: run.attention.clone()?, run, alert: None }))
             .collect();
-        // A repair that failed in its turn speaks for its source.
         let is_failure = |item: &InboxItem| item.attention.need >= Need::Escalation;
-        let spoken_for: Vec<RunId> = items
-            .iter()
-            .filter(|it| is_failure(it) && it.run.kind.mends())
-            .filter_map(|it| it.run.source.clone())
-            .collect();
         items.retain(|item| !is_failure(item) || !spoken_for.contains(&item.run.id));
-        for item in items
-            .iter_mut()
-            .filter(|item| item.attention.need > Need::Reconcile && item.run.kind != RunKind::Compensation)
-        {
-            let Some(later) = self.ledger()?.overtaker(&item.run.id)?.filter(|_| item.run.status != RunStatus::Running)
-            else {
-                continue;
-            };
+        let may_be_overtaken = |item: &&mut InboxItem| {
+            item.attention.need > Need::Reconcile
+                && item.run.kind != RunKind::Compensation
+                && item.run.status != RunStatus::Running
+        };
+        let older = Vec::from_iter(items.iter_mut().filter(may_be_overtaken));
+        let overtakers = self.ledger_if_any()?.map(|ledger| ledger.overtakers(older.iter().map(|item| &item.run.id)));
+        for (item, later) in older.into_iter().zip(overtakers.transpose()?.unwrap_or_default()) {
+            let Some(later) = later else { continue };
             item.attention.need = Need::Overtaken;
             item.attention.cause.iter_mut().for_each(|cause| cause.gist = format!("overtaken; {}", cause.gist));
             item.attention.text = format!("overtaken by run {later}; {}", item.attention.text);

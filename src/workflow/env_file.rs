@@ -15,7 +15,7 @@ const STAND_IN: &str = "\u{fdd1}";
 /// Of two lines with one name, the later counts. No message quotes a value, which may be a secret.
 pub fn read_env_file(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
     static DOLLAR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\.|\$\{\w+\}|\$").expect("it is valid"));
-    let text = read_text(path)?.replace("\r\n", "\n") + "\n";
+    let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n") + "\n";
     let values = parse(&text).map_err(|line| {
         let message = format!("{}{line} is not of the form `NAME=value`", path.display());
         Problem::invalid(message, "put single quotes around a value that holds spaces, quotes, backslashes or `$`")

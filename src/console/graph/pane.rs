@@ -88,7 +88,7 @@ impl GraphPane {
     }
 
     pub fn has_problems(&self) -> bool {
-        self.scene.marks.iter().any(|mark| mark.stands_out)
+        self.scene.has_problems
     }
 
     pub fn act(&mut self, action: Action) {

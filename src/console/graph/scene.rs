@@ -34,6 +34,8 @@ pub struct Scene {
     /// One for each task of the layout.
     pub marks: Vec<NodeMark>,
     pub tallies: Vec<Tally>,
+    /// Whether any task stands out.
+    pub has_problems: bool,
     /// Nothing only while the layout is empty.
     pub selected: Option<Spot>,
     pub highlight: Highlight,
@@ -59,6 +61,7 @@ impl Scene {
             |at: &usize| marks.get_mut(*at).map_or(UNKNOWN.into(), |mark| std::mem::replace(mark, UNKNOWN.into()));
         let marks = Vec::from_iter(self.layout.positions.iter().map(take));
         self.tallies = self.layout.units.iter().map(|unit| Tally::new(unit, &marks)).collect();
+        self.has_problems = marks.iter().any(|mark| mark.stands_out);
         self.marks = marks;
         self.list_rows();
     }

@@ -95,11 +95,13 @@ impl Canvas<'_> {
     pub fn put_columns<const N: usize>(&mut self, row: Rect, columns: [(Constraint, Words); N]) -> [Rect; N] {
         // A column of no width takes no gap either.
         let is_shown = |width: &Constraint| *width != Constraint::Length(0);
-        let areas = Layout::horizontal(columns.iter().map(|column| column.0).filter(is_shown)).spacing(1).split(row);
+        // Layouts are cached by their area, so all rows of a table are laid out as one.
+        let layout = Layout::horizontal(columns.iter().map(|column| column.0).filter(is_shown)).spacing(1);
+        let areas = layout.split(Rect { y: 0, ..row });
         let mut areas = areas.iter();
         columns.map(|(width, words)| {
             let area = is_shown(&width).then(|| areas.next()).flatten();
-            self.put(area.copied().unwrap_or_default(), &words)
+            self.put(area.map(|area| Rect { y: row.y, ..*area }).unwrap_or_default(), &words)
         })
     }
 

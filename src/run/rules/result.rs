@@ -1,5 +1,7 @@
 //! A task's output contract, which holds alike for what a command printed and what an operator vouches for.
 
+use std::sync::LazyLock;
+
 use serde_json::json;
 
 use super::compute::action_output;
@@ -40,7 +42,10 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
         }
         fields = action_output(true, fields);
     }
-    Ok(Output::with(fields, [("stdout", stdout.as_output()), ("stderr", stderr.as_output())]))
+    // Most items of a wide fan-out print nothing, and an object for each would be an eighth of the run's memory.
+    static SILENT: LazyLock<Output> = LazyLock::new(|| json!({ "exitCode": 0, "stdout": "", "stderr": "" }).into());
+    let output = Output::with(fields, [("stdout", stdout.as_output()), ("stderr", stderr.as_output())]);
+    Ok(if output == *SILENT { SILENT.clone() } else { output })
 }
 
 /// A request that only a probe or a person has confirmed has no status, and its body is what they gave.

@@ -44,7 +44,7 @@ tasks:
     env: { OWN: mine, COPY: { env: TOKEN } }
     run: echo "$SHORT,${EMPTY-unset},$SET,$OWN,$URL" > got; echo $SHORT $TOKEN; test "$COPY" = "$TOKEN""#,
     );
-    let lines = "\u{feff}# saved on Windows\r\nexport SHORT=eu\r\nEMPTY=\r\nSET=file\r\nOWN=file\r\nTOKEN='pa$word 123'\r\nURL=\"${SHORT}/x\" ";
+    let lines = "\u{feff}# saved on Windows\r\nexport SHORT=eu\rEMPTY=\nSET=file\r\nOWN=file\r\nTOKEN='pa$word 123'\r\nURL=\"${SHORT}/x\" ";
     sandbox.write(".env", lines);
     assert_eq!(sandbox.json_with(&[("SET", "shell")], "run flow.yaml").exits(0).printed("a"), "eu [REDACTED]\n");
     assert_eq!(sandbox.read("got"), "eu,,shell,mine,eu/x\n");

@@ -83,3 +83,17 @@ tasks:
     }
     open(&sandbox, "").sees("a failed in all 2 runs").sees("b ×2 failed in 1 of 2 runs");
 }
+
+#[test]
+fn a_failure_is_not_offered_for_repair_while_its_repair_runs() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, run: exit 1, effect: none }]");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.edit("flow.yaml", "exit 1", &format!("'{HOLD}; exit 1'"));
+    let repair = sandbox.spawn("repair flow.yaml last");
+    sandbox.wait_for_file("held");
+    let mut console = open(&sandbox, "");
+    console.sees("Nothing needs you").sees("Running a");
+    sandbox.release();
+    Reply::of(repair).exits(4);
+    console.sees("Inbox (1)");
+}

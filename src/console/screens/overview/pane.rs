@@ -11,13 +11,15 @@ use ratatui::layout::{Layout, Margin, Rect};
 use super::pages::{Overview, States, Subject, log_title};
 use crate::console::look::{Canvas, Focus, Role, Words};
 use crate::console::shell::{Commands, JobQueue, trouble};
-use crate::console::widget::Pager;
+use crate::console::widget::{Pager, Sheet};
 use crate::ops::Store;
 use crate::run::Need;
 
 /// An overview is read again no more often than this while its run is busy, and no less often than that.
 const SOONEST: Duration = Duration::from_millis(250);
 const LATEST: Duration = Duration::from_secs(20);
+/// Reading that of a large run takes at most one part in this many of the time.
+const REST: u32 = 50;
 /// This many are remembered, so that going back to a row shows it at once.
 const REMEMBERED: usize = 32;
 /// However cramped the pane, a log gets this many rows before the facts get any.
@@ -30,9 +32,12 @@ pub struct OverviewPane {
     known: Vec<(Subject, Arc<Overview>)>,
     states: Arc<Mutex<States>>,
     asked_at: Option<Instant>,
+    /// How long the last reading of a run that was known already took.
+    cost: Duration,
     is_outdated: bool,
     is_asking: bool,
     head: Pager,
+    next: Pager,
     body: Pager,
     past: Pager,
     pub page: Pager,
@@ -52,8 +57,9 @@ impl OverviewPane {
     /// Asks for the subject's overview if that is due. `pane` finds this pane in its screen.
     pub fn follow<S: Any>(&mut self, subject: Option<Subject>, commands: &mut Commands, pane: fn(&mut S) -> &mut Self) {
         let rested = self.asked_at.map_or(LATEST, |at| at.elapsed());
-        let is_live = self.overview().is_some_and(|it| it.is_live) && rested >= 3 * SOONEST;
-        let is_due = !self.is_asking && (rested >= LATEST || is_live || (self.is_outdated && rested >= SOONEST));
+        let soonest = SOONEST.max(self.cost * REST).min(LATEST / 10);
+        let is_live = self.overview().is_some_and(|it| it.is_live) && rested >= soonest.max(3 * SOONEST);
+        let is_due = !self.is_asking && (rested >= LATEST || is_live || (self.is_outdated && rested >= soonest));
         let earlier = std::mem::replace(&mut self.subject, subject);
         let Some(subject) = self.subject.clone().filter(|subject| is_due || earlier.as_ref() != Some(subject)) else {
             return;
@@ -61,7 +67,8 @@ impl OverviewPane {
         (self.asked_at, self.is_outdated, self.is_asking) = (Some(Instant::now()), false, true);
         let states = Arc::clone(&self.states);
         let work = move |store: &Store| {
-            let mut states = states.lock();
+            let (mut states, began) = (states.lock(), Instant::now());
+            let is_known = subject.runs().iter().all(|run| states.contains_key(run));
             // A large run is slow to read, so one that was just left is kept for the way back.
             states.retain(|run, _| {
                 earlier.iter().chain([&subject]).any(|it| it.runs().contains(run)) || earlier.as_ref() == Some(&subject)
@@ -71,10 +78,11 @@ impl OverviewPane {
                 overview.head.error(trouble(store, &error));
                 overview
             });
-            (subject, overview)
+            (subject, overview, if is_known { began.elapsed() } else { Duration::ZERO })
         };
-        commands.job(JobQueue::Overview, work, move |screen: &mut S, (subject, overview), _| {
+        commands.job(JobQueue::Overview, work, move |screen: &mut S, (subject, overview, cost), _| {
             let pane = pane(screen);
+            pane.cost = cost;
             pane.is_asking &= pane.subject.as_ref() != Some(&subject);
             pane.known.retain(|(known, _)| *known != subject);
             pane.known.drain(..pane.known.len().saturating_sub(REMEMBERED));
@@ -95,8 +103,10 @@ impl OverviewPane {
         let mut rest = below(inside, self.head.height());
         if !overview.next.is_empty() {
             rest = below(rest, gap.min(rest.height.saturating_sub(1)));
-            canvas.put(rest, &overview.next);
-            rest = below(rest, 1);
+            let mut next = Sheet::default();
+            next.line(overview.next.clone());
+            self.next.draw(canvas, rest, &next);
+            rest = below(rest, self.next.height());
         }
         rest = below(rest, gap);
         // A run's own screen has the log beside this.
