@@ -1,10 +1,11 @@
 //! A plan and a run's state, in the graph's own terms.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::badges;
 use crate::console::graph::{GraphLayout, GraphNode, NodeMark, Period, Shape};
-use crate::run::{RunState, RunStatus, Wait};
+use crate::run::{RunState, RunStatus, TaskStatus, Wait};
 use crate::view::{RunView, TaskView};
 use crate::workflow::template::as_text;
 use crate::workflow::{Task, TaskIx, Tasks, Work};
@@ -48,8 +49,13 @@ fn about(task: &Task) -> String {
 
 /// One for each task of the plan, by its position.
 pub fn marks(run: RunView<'_>) -> Vec<NodeMark> {
-    let culprits = if run.state.counts.skipped > 0 { run.state.culprits() } else { Vec::new() };
-    let mark = |view @ TaskView { state: task, .. }: TaskView<'_>| {
+    marks_of(run, (0..run.state.plan.tasks.len()).map(TaskIx::new)).map(|(_, mark)| mark).collect()
+}
+
+/// Those of some tasks, each with its position.
+pub fn marks_of(run: RunView<'_>, tasks: impl IntoIterator<Item = TaskIx>) -> impl Iterator<Item = (usize, NodeMark)> {
+    let culprits = LazyCell::new(move || run.state.culprits());
+    let mark = move |view @ TaskView { state: task, .. }: TaskView<'_>| {
         let in_doubt =
             || run.state.effects_of(view.index).next_back()?.1.failure().filter(|_| task.wait() == Some(Wait::Effect));
         let trouble = task.failure().cloned().or_else(in_doubt).map(|failure| failure.message.replace('\n', " "));
@@ -64,11 +70,14 @@ pub fn marks(run: RunView<'_>) -> Vec<NodeMark> {
             stands_out: task.is_unrecovered() || needs_a_person || badge == badges::INTERRUPTED,
             period: task.started_at.map(|start| Period { start: start.0, end: end.map(|end| end.0) }),
             recovered_by: task.recovered_by,
-            reason: view.skipped_for(&culprits).map(Into::into),
+            reason: (task.status() == TaskStatus::Skipped)
+                .then(|| view.skipped_for(&culprits))
+                .flatten()
+                .map(Into::into),
             detail: view.agent_at_work().or(trouble).or_else(awaited).map(Into::into),
         }
     };
-    run.state.tasks().map(|(task, ..)| mark(run.task(task))).collect()
+    tasks.into_iter().map(move |task| (task.position(), mark(run.task(task))))
 }
 
 /// For each task, whether the plan had it at a revision. `None` is the latest.

@@ -49,6 +49,12 @@ impl GraphPane {
         self.time();
     }
 
+    /// Changes the marks of some tasks, each given with its position.
+    pub fn remark(&mut self, marks: impl Iterator<Item = (usize, NodeMark)>) {
+        self.scene.remark(marks);
+        self.time();
+    }
+
     /// The position of the selected task; nothing when a fan is selected.
     pub fn selected(&self) -> Option<usize> {
         match self.scene.selected? {

@@ -1,6 +1,6 @@
 //! A layout with the state of its tasks and the selection: all that a view of the graph draws from.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::layout::{GraphLayout, Spot};
@@ -63,6 +63,21 @@ impl Scene {
         self.tallies = self.layout.units.iter().map(|unit| Tally::new(unit, &marks)).collect();
         self.has_problems = marks.iter().any(|mark| mark.stands_out);
         self.marks = marks;
+        self.list_rows();
+    }
+
+    pub fn remark(&mut self, marks: impl Iterator<Item = (usize, NodeMark)>) {
+        let mut units = BTreeSet::new();
+        for (position, mark) in marks {
+            if let Ok(task) = self.layout.positions.binary_search(&position) {
+                self.marks[task] = mark;
+                units.insert(self.layout.unit_of[task]);
+            }
+        }
+        for unit in units {
+            self.tallies[unit] = Tally::new(&self.layout.units[unit], &self.marks);
+        }
+        self.has_problems = self.marks.iter().any(|mark| mark.stands_out);
         self.list_rows();
     }
 

@@ -9,7 +9,7 @@ use ratatui::layout::{Layout, Margin, Rect};
 use super::details::{Details, Tab};
 use super::header;
 use super::panes::Panes;
-use super::watched::{News, Watched, changes_since_source, edits_of};
+use super::watched::{Changed, News, Watched, changes_since_source, edits_of};
 use crate::console::describe::{badges, graph};
 use crate::console::graph::GraphPane;
 use crate::console::keys::{Action, Offers, require};
@@ -116,9 +116,14 @@ impl RunScreen {
         let heard = news.and_then(|news| watched.hear(news));
         let failed_before = std::mem::replace(&mut self.failure, heard.as_ref().err().cloned());
         match heard {
-            Ok(true) => {
+            Ok(changed) if changed != Changed::Nothing => {
                 self.overview.outdate();
-                self.recolour(commands);
+                match changed {
+                    Changed::Tasks(tasks) if self.revision.is_none() => {
+                        self.graph.remark(graph::marks_of(watched.view(), tasks))
+                    }
+                    _ => self.recolour(commands),
+                }
                 self.follow();
                 self.name_log();
             }

@@ -1,9 +1,11 @@
 //! A run as an onlooker knows it: the fold of its events so far, and whether anybody owns it.
 
+use std::collections::BTreeSet;
+
 use crate::console::shell::trouble;
 use crate::console::widget::Sheet;
 use crate::ops::{self, Store};
-use crate::run::{Attention, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus};
+use crate::run::{Attention, Event, Recorded, RunId, RunState, RunStatus, TaskRun, TaskStatus};
 use crate::view::RunView;
 use crate::workflow::TaskIx;
 
@@ -17,6 +19,15 @@ pub struct Watched {
 pub struct News {
     seen_as: RunStatus,
     events: Vec<Recorded>,
+}
+
+/// What news has changed.
+#[derive(PartialEq)]
+pub enum Changed {
+    Nothing,
+    /// These have started, ended or made a call, and no other looks any different.
+    Tasks(BTreeSet<TaskIx>),
+    Anything,
 }
 
 impl News {
@@ -36,8 +47,7 @@ impl Watched {
         Ok(watched)
     }
 
-    /// Whether anything changed.
-    pub fn hear(&mut self, news: News) -> Result<bool, String> {
+    pub fn hear(&mut self, news: News) -> Result<Changed, String> {
         let before = (self.state.seq, self.status);
         for event in news.events.iter().filter(|event| event.seq > before.0) {
             self.state.apply(event).map_err(|misfit| misfit.to_string())?;
@@ -45,7 +55,18 @@ impl Watched {
         let is_ownerless = (self.state.status, news.seen_as) == (RunStatus::Running, RunStatus::Interrupted);
         self.status = if is_ownerless { news.seen_as } else { self.state.status };
         self.attention = self.view().attention();
-        Ok(before != (self.state.seq, self.status))
+        let touched = news.events.iter().map(|it| match &it.event {
+            Event::TaskStarted { task, .. } | Event::TaskSettled { task, .. } => Some(*task),
+            Event::EffectRequested { effect, .. }
+            | Event::EffectStarted { effect }
+            | Event::EffectEnded { effect, .. } => Some(self.state.effect(*effect)?.request.task),
+            _ => None,
+        });
+        Ok(match touched.collect() {
+            _ if before == (self.state.seq, self.status) => Changed::Nothing,
+            Some(tasks) if before.1 == self.status => Changed::Tasks(tasks),
+            _ => Changed::Anything,
+        })
     }
 
     pub fn view(&self) -> RunView<'_> {
