@@ -98,11 +98,7 @@ fn each_good_invoice_is_charged_exactly_once_whatever_is_killed_dropped_or_refus
     drop(bank.stdin.take());
     bank.wait().unwrap();
 
-    let effects = sandbox.effects(&monday);
-    let probed = effects.iter().filter(|effect| effect["reconciliations"].as_array().is_some_and(|it| !it.is_empty()));
-    println!(
-        "{invoices} invoices, {kills} kills, {} requests settled by the probe, {} pages",
-        probed.count(),
-        pages.len()
-    );
+    let probed = sandbox.json(&format!("effects list {monday}")).data()["reconciliations"].as_array().unwrap().len();
+    assert!(probed > 0, "no request was ever in doubt");
+    println!("{invoices} invoices, {kills} kills, {probed} requests settled by the probe, {} pages", pages.len());
 }
