@@ -1,5 +1,6 @@
 //! Holds every wizard to one rule at the smallest size: `y` does nothing until all that it allows has been shown.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -80,6 +81,14 @@ recovery:
             .map(|it| it.signature.id.to_string())
             .find(|it| *it != signature);
         let effect = self.store.load(&doubts).map(|run| run.effect_id(*run.uncertain.first().unwrap())).unwrap();
+        self.run(
+            "hooked",
+            &format!("hooks: {{ succeeded: {{ run: \"{script}exit 1\" }} }}\ntasks: [{{ id: a, run: 'true' }}]"),
+        );
+        self.store.deliver_due(&mut BTreeSet::new()).unwrap();
+        let hooks = Vec::from_iter(self.store.failed_hooks(1).unwrap().into_iter().map(|it| it.alert.id));
+        let by_hand = "recovery: { mode: repairable, replanner: { operator: true } }";
+        let open = self.run("open", &format!("{by_hand}\n{}", gated("run: exit 1, effect: none")));
         let fresh = self.file("fresh", &format!("schedule: {{ cron: 0 3 * * * }}\ntasks:\n{}", mutations("", "")));
         let slot = Time("2026-01-05T03:00:00Z".parse::<jiff::Timestamp>().unwrap().as_millisecond());
         vec![
@@ -106,6 +115,9 @@ recovery:
             (Destination::Promote(unpromoted.unwrap()), ""),
             (Destination::Rollback, "a mistake\r"),
             (Destination::Kill(effect), ""),
+            (Destination::Hooks(hooks), "\r\r"),
+            (Destination::Batch(BatchVerb::Retry, failed.to_vec()), "\r\r\r"),
+            (Destination::Review(whole(&open)), "\rnother\ttouch other\r\r\r\rplan b\r"),
             (Destination::Note(whole(&done)), "so that others know\r"),
         ]
     }
@@ -131,7 +143,11 @@ impl<'a> Operator<'a> {
 
     /// It returns false if the key has a decision recorded.
     fn press(&mut self, key: char) -> bool {
-        let key = KeyEvent::from(if key == '\r' { KeyCode::Enter } else { KeyCode::Char(key) });
+        let key = KeyEvent::from(match key {
+            '\r' => KeyCode::Enter,
+            '\t' => KeyCode::Tab,
+            letter => KeyCode::Char(letter),
+        });
         deliver(&mut self.model, self.store, ModelMessage::Input(Event::Key(key))) && self.look()
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::console::opening::{bare, open};
 use crate::operator::{HOLD, crash};
-use crate::support::{Reply, Sandbox};
+use crate::support::{Reply, Sandbox, wait_until};
 
 /// The kinds of step that have been followed.
 #[derive(Default)]
@@ -176,6 +176,19 @@ fn on_an_empty_home_screen(all: &mut Followed) {
     }
 }
 
+fn with_many_in_doubt(all: &mut Followed) {
+    let sandbox = Sandbox::with(&format!(
+        "tasks: [{{ id: pay, foreach: {{ items: [a, b] }}, run: 'echo >> begun; {HOLD}', effect: once, probe: 'true' }}]"
+    ));
+    let owner = sandbox.run_until_held();
+    wait_until("both have begun", || sandbox.count("begun") == 2);
+    crash(owner);
+    for effect in sandbox.effects("last") {
+        sandbox.json(&format!("effects kill {}", effect["id"].as_str().unwrap())).exits(0);
+    }
+    all.next(&sandbox, "inspect last", "settle", "omatui effects settle").exits(0).says("Next: omatui resume");
+}
+
 #[test]
 fn every_kind_of_next_step_is_followed_to_its_end() {
     let mut followed = Followed::default();
@@ -187,6 +200,7 @@ fn every_kind_of_next_step_is_followed_to_its_end() {
         at_the_foot_of_a_page,
         after_an_agent_was_cut_off,
         about_a_job,
+        with_many_in_doubt,
         from_the_doctor,
         on_an_empty_home_screen,
     ] {

@@ -159,7 +159,11 @@ fn together(
     parts: Vec<(String, Opening)>,
     left_out: &[String],
 ) -> ops::Result<Opening> {
-    let here = |(label, opening)| if let Opening::Here(it) = opening { Some((label, it.choices)) } else { None };
+    let here = |(label, opening)| {
+        let Opening::Here(Confirmation { request, mut choices, .. }) = opening else { return None };
+        choices.iter_mut().filter(|it| it.allows_request).for_each(|it| it.detail.append(&request));
+        Some((label, choices))
+    };
     let parts = Vec::from_iter(parts.into_iter().filter_map(here));
     let Some((_, firsts)) = parts.first() else {
         return Err(Refusal::input("nothing_to_do", left_out.join("\n"), "mark other runs").into());

@@ -138,5 +138,9 @@ pub fn hook(store: &Store, id: String) -> ops::Result<Opening> {
         move |store, _| store.dismiss_hook(&id).map(|()| Done::saying("dismissed")),
     );
     let (subject, request) = (failed.alert.plan.name.as_str().into(), describe_failed_hook(&failed).into());
-    Ok(Opening::Here(Confirmation { subject, request, choices: vec![retry, dismiss] }))
+    Ok(Opening::Here(Confirmation {
+        subject,
+        request,
+        choices: vec![Choice { allows_request: true, ..retry }, dismiss],
+    }))
 }
