@@ -22,8 +22,7 @@ pub use files::{artifacts, file_record, occupant, survey};
 pub use http::tls_provider;
 pub use kill::{Kill, KillSwitch};
 pub use process::{
-    EFFECT_VARIABLE, KEEPER_COMMAND, LogPaths, Survivor, detach, keep_logs, leave_terminal, outlast_terminal, room_for,
-    survivor,
+    EFFECT_VARIABLE, KEEPER_COMMAND, LogPaths, Survivor, detach, keep_logs, outlast_terminal, room_for, survivor,
 };
 pub use redact::{Masked, Redactor};
 pub use remote::serve;

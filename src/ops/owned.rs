@@ -54,7 +54,7 @@ impl Owned {
 
     /// In the copy that [`Self::detach`] started, which has the lock as its standard input.
     pub fn inherit(store: &Store, run: &RunId) -> Result<Self> {
-        let lock = effects::leave_terminal().and_then(|()| io::stdin().as_fd().try_clone_to_owned());
+        let lock = io::stdin().as_fd().try_clone_to_owned();
         let lock =
             RunLock::inherited(store.layout(), run, lock.map_err(LedgerError::at(store.layout().run(run)))?.into())?;
         let lock = lock.ok_or_else(|| {

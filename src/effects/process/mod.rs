@@ -22,4 +22,4 @@ pub(super) use program::{command_for, spawn};
 pub(super) use survivor::GroupJournal;
 pub use survivor::{Survivor, survivor};
 pub use table::EFFECT_VARIABLE;
-pub use terminal::{detach, leave_terminal, outlast_terminal};
+pub use terminal::{detach, outlast_terminal};

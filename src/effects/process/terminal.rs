@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
@@ -10,19 +11,17 @@ use rustix::process::{getpid, setsid};
 
 use super::table;
 
-/// Starts a copy of this binary, which must call [`leave_terminal`] before anything else.
+/// Starts a copy of this binary. It has left the terminal by the time this returns, so a hang-up cannot catch it.
+#[expect(unsafe_code, reason = "std's `setsid` is not yet stable")]
 pub fn detach(args: &[OsString], env: (&str, OsString), stdin: File, stderr: File) -> io::Result<Child> {
-    Command::new(std::env::current_exe()?)
-        .args(args)
-        .envs([env])
-        .stdin(stdin)
-        .stdout(Stdio::null())
-        .stderr(stderr)
-        .spawn()
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(args).envs([env]).stdin(stdin).stdout(Stdio::null()).stderr(stderr);
+    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(leave_terminal) }.spawn()
 }
 
 /// Starts a new session, out of reach of the terminal's Ctrl-C and hang-up.
-pub fn leave_terminal() -> io::Result<()> {
+fn leave_terminal() -> io::Result<()> {
     Ok(setsid().map(drop)?)
 }
 
