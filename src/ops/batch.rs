@@ -1,6 +1,6 @@
 //! Starts the repairs of several runs. Each has its own plan, record and guard, and one refusal stops no other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::error::Result;
 use super::repair::RepairRequest;
@@ -53,13 +53,11 @@ impl Store {
 
     /// Gives each repair an owner that outlives this process, and says what became of each.
     pub fn start_repairs(&self, repairs: &[SeenRepair], pacing: Pacing) -> Vec<Result<RunId>> {
+        let mut first_in = HashMap::new();
         let commit = |SeenRepair { request, options, seen }: &SeenRepair| {
-            let workspace = self.header(&request.source)?.workspace;
-            let first = repairs
-                .iter()
-                .map(|it| &it.request.source)
-                .find(|run| self.header(run).is_ok_and(|it| it.workspace == workspace));
-            let queue = first.filter(|_| pacing == Pacing::InTurn).map(|first| format!("{BATCH_LOCK}{first}"));
+            let first =
+                first_in.entry(self.header(&request.source)?.workspace).or_insert_with(|| request.source.clone());
+            let queue = (pacing == Pacing::InTurn).then(|| format!("{BATCH_LOCK}{first}"));
             self.commit_queued(request, options, *seen, queue)
         };
         // None starts until all are recorded, since what it does to the workspace would make the other plans stale.

@@ -3,8 +3,8 @@
 use rustix::process::{Signal, kill_process};
 use vt100::{Color, MouseProtocolMode};
 
-use super::opening::{ENTER, ESC, SMALL, command, demo, open, place_of, run_named};
-use super::terminal::{Shown, Terminal};
+use super::opening::{ENTER, ESC, SMALL, command, demo, has_written, open, place_of, run_named};
+use super::terminal::Terminal;
 use crate::console::opening::place_of_state;
 use crate::support::Sandbox;
 
@@ -14,10 +14,6 @@ fn failed() -> Sandbox {
     let sandbox = Sandbox::with("name: flow\ntasks: [{ id: a, run: 'true' }, { id: b, needs: a, run: exit 1 }]");
     sandbox.json("run flow.yaml").exits(4);
     sandbox
-}
-
-fn has_written(shown: &Shown, text: &str) -> bool {
-    String::from_utf8_lossy(&shown.written).contains(text)
 }
 
 #[test]

@@ -94,3 +94,7 @@ impl Terminal {
         self.until(&format!("{task} as {word}"), |shown| place_of_state(shown, task, word).is_some())
     }
 }
+
+pub fn has_written(shown: &Shown, text: &str) -> bool {
+    String::from_utf8_lossy(&shown.written).contains(text)
+}

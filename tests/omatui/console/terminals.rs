@@ -5,8 +5,8 @@ use std::process::Command;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::opening::{SMALL, command, run_named};
-use super::terminal::{Shown, Terminal};
+use super::opening::{SMALL, command, has_written, run_named};
+use super::terminal::Terminal;
 use crate::support::{BINARY, Sandbox};
 
 fn failed() -> Sandbox {
@@ -45,10 +45,6 @@ fn in_tmux(sandbox: &Sandbox, settings: &str) -> Terminal {
     let mut terminal = Terminal::run(&tmux, (100, 24));
     terminal.sees("Press r");
     terminal
-}
-
-fn has_written(shown: &Shown, text: &str) -> bool {
-    String::from_utf8_lossy(&shown.written).contains(text)
 }
 
 fn fail_otherwise(sandbox: &Sandbox) {
