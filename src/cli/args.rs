@@ -292,6 +292,11 @@ pub enum Verb {
     Doctor,
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man {
+        /// Write it into this folder instead, with a page for each command
+        dir: Option<PathBuf>,
+    },
     #[command(name = OWN_COMMAND, hide = true)]
     Own { run: String },
     #[command(name = KEEPER_COMMAND, hide = true)]
@@ -323,6 +328,18 @@ pub struct WorkflowArgs {
     /// The team for an open-multi-agent file that has none
     #[arg(long, value_name = "FILE")]
     pub team: Option<PathBuf>,
+    #[command(flatten)]
+    pub vars: VarsArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct VarsArgs {
+    /// Set a variable for every task. The value is JSON, or else text
+    #[arg(long = "var", value_name = "K=V", value_parser = pair)]
+    pub vars: Vec<(String, String)>,
+    /// Set variables for every task from a YAML or JSON file
+    #[arg(long = "vars-file", value_name = "FILE")]
+    pub vars_files: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Args)]

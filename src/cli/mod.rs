@@ -30,7 +30,9 @@ pub fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
         Ok(cli) => {
             let color = match cli.global.color {
-                clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+                // `Auto` would colour even a dumb terminal wherever `CI` is set.
+clap::ColorChoice::Auto if std::env::var_os("TERM").is_some_and(|term| term == "dumb") => anstream::ColorChoice::Never,
+clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
                 clap::ColorChoice::Always => anstream::ColorChoice::Always,
                 clap::ColorChoice::Never => anstream::ColorChoice::Never,
             };

@@ -7,6 +7,7 @@ mod drive;
 mod each;
 mod effects;
 mod follow;
+mod help;
 mod hooks;
 mod inspect;
 mod look_back;
@@ -81,7 +82,8 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
             ops::work(&queue, slots, move |line| out.note(line)).map(|()| Exit::Done)
         }
         Verb::Doctor => upkeep::doctor(cx),
-        Verb::Completions { shell } => upkeep::completions(cx, shell),
+        Verb::Completions { shell } => help::completions(cx, shell),
+Verb::Man { dir } => help::man(cx, dir.as_deref()),
         Verb::KeepLogs => Ok(crate::effects::keep_logs().map_or(Exit::Storage, |()| Exit::Done)),
     }
 }

@@ -1,4 +1,4 @@
-//! `gc`, `backup`, `doctor` and `completions`.
+//! `gc`, `backup` and `doctor`.
 
 use std::path::Path;
 
@@ -64,17 +64,3 @@ pub fn doctor(cx: &CommandContext) -> Result<Exit> {
     })
 }
 
-pub fn completions(cx: &CommandContext, shell: clap_complete::Shell) -> Result<Exit> {
-    // The generator panics on a failed write, so it writes to memory.
-    let mut script = Vec::new();
-    // It would also offer the hidden commands, which only omatui itself starts.
-    let whole = Cli::command();
-    let visible = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    let mut offered = clap::Command::new("omatui")
-        .version(env!("CARGO_PKG_VERSION"))
-        .args(whole.get_arguments().cloned())
-        .subcommands(visible);
-    clap_complete::generate(shell, &mut offered, "omatui", &mut script);
-    let script = String::from_utf8_lossy(&script);
-    cx.report("Completions", json!({ "script": script }), |page| page.text.push_str(&script))
-}

@@ -1,5 +1,7 @@
 //! The palette: every command by name, found by a fuzzy search. One that is unavailable says why.
 
+use nucleo_matcher::Matcher;
+use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
@@ -66,9 +68,10 @@ impl Palette {
         if text.is_empty() {
             return actions;
         }
-        let names: Vec<&str> = actions.iter().map(|action| action.entry().name).collect();
-        let by_name = frizbee::Matcher::new(text.as_str(), &frizbee::Config::default()).match_list(&names);
-        let mut found: Vec<Action> = by_name.iter().map(|found| actions[found.index as usize]).collect();
+        let wanted = Atom::new(&text, CaseMatching::Ignore, Normalization::Never, AtomKind::Fuzzy, false);
+        let by_name = wanted.match_list(actions.iter().map(|action| action.entry().name), &mut Matcher::default());
+        let named = |(name, _score): &(&str, u16)| actions.iter().copied().find(|action| action.entry().name == *name);
+        let mut found: Vec<Action> = by_name.iter().filter_map(named).collect();
         actions.retain(|action| !found.contains(action) && action.entry().description.to_lowercase().contains(&text));
         found.append(&mut actions);
         found

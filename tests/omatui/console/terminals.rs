@@ -18,7 +18,7 @@ fn failed() -> Sandbox {
 #[test]
 fn a_dumb_terminal_gets_a_message_and_no_control() {
     let sandbox = failed();
-    let mut console = Terminal::run(command(&sandbox, "").env("TERM", "dumb"), (200, 60));
+    let mut console = Terminal::run(command(&sandbox, "").env("TERM", "dumb").env("CI", "true"), (200, 60));
     console.sees("TERM is `dumb`").ends();
     assert!(!console.shown().written.contains(&0x1b));
 }
