@@ -398,6 +398,8 @@ pub struct RepairArgs {
     /// Change an input; only its readers run again
     #[arg(long = "input", value_name = "K=V", value_parser = pair)]
     pub inputs: Vec<(String, String)>,
+    #[command(flatten)]
+    pub vars: VarsArgs,
     /// These changed files, variables or clean-up tasks do not matter to what is reused
     #[arg(long, value_name = "GLOB")]
     pub unrelated: Vec<String>,

@@ -31,8 +31,10 @@ pub fn main() -> ExitCode {
         Ok(cli) => {
             let color = match cli.global.color {
                 // `Auto` would colour even a dumb terminal wherever `CI` is set.
-clap::ColorChoice::Auto if std::env::var_os("TERM").is_some_and(|term| term == "dumb") => anstream::ColorChoice::Never,
-clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+                clap::ColorChoice::Auto if std::env::var_os("TERM").is_some_and(|term| term == "dumb") => {
+                    anstream::ColorChoice::Never
+                }
+                clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
                 clap::ColorChoice::Always => anstream::ColorChoice::Always,
                 clap::ColorChoice::Never => anstream::ColorChoice::Never,
             };

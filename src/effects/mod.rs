@@ -1,6 +1,7 @@
 //! The outside world: processes, files, models, MCP servers and Temporal. Nothing here decides what follows a call.
 
 mod acp;
+mod extension;
 mod files;
 mod http;
 mod kill;

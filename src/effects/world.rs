@@ -11,8 +11,9 @@ use super::process::{CommandToRun, Custody, GroupJournal, LogPaths};
 use super::remote::Remote;
 use super::request::HttpCall;
 use super::site::Site;
-use super::{acp, files};
+use super::{acp, extension, files};
 use crate::run::{Answer, ByAgent, Call, Ending, Failure, Invocation, Order};
+use crate::workflow::Peer;
 use crate::workflow::schema::{FailureKind, McpServer};
 
 /// The outside world, as one run sees it. Dropping it ends the MCP servers that it started.
@@ -32,6 +33,7 @@ impl World {
     }
 
     pub async fn perform(&self, site: &Site, order: &Order, logs: &LogPaths, kill: Kill, liaison: Liaison) -> Ending {
+        let note_group = |group| _ = self.journal.record(order.effect.number, group);
         match &order.call {
             Call::Command(invocation) if let Some(ByAgent::Acp(turn)) = invocation.by_agent.as_deref() => {
                 acp::run(
@@ -47,6 +49,12 @@ impl World {
                     HttpCall { clients: &self.clients, site, invocation, idempotency_key: &order.idempotency_key };
                 call.send(Some(&logs.stdout), kill).await
             }
+            Call::Command(invocation) if let Some(peer) = invocation.peer.as_deref() => match peer {
+                Peer::Extension(it) => {
+                    extension::run(job(order, invocation), it, site, Custody::Effect(&self.journal), logs, kill).await
+                }
+                Peer::Mcp(server) => self.servers.step(site, server, job(order, invocation), note_group, kill).await,
+            },
             Call::Command(invocation) => match &invocation.runs_on {
                 Some(queue) => self.remote.run(job(order, invocation), queue, site, logs, kill).await,
                 None => job(order, invocation).run(site, Custody::Effect(&self.journal), logs, kill).await,
@@ -58,10 +66,7 @@ impl World {
             }
             Call::Note(_) => Ending::Answered(Answer::Done),
             Call::Model(call) => self.models.ask(site, call, &logs.stdout, kill).await,
-            Call::Mcp(call) => {
-                let note_group = |group| _ = self.journal.record(order.effect.number, group);
-                self.servers.call(site, call, note_group, kill).await
-            }
+            Call::Mcp(call) => self.servers.call(site, call, note_group, kill).await,
             Call::Chore(_) => misdirected(&order.call),
         }
     }

@@ -10,7 +10,8 @@ use super::store::{REGISTRY_VARIABLE, Store};
 use crate::registry::Location;
 use crate::repair::RepairOptions;
 use crate::run::{Hint, NextStep, RunId};
-use crate::workflow::TextOr;
+use crate::workflow::schema::Data;
+use crate::workflow::{TextOr, as_typed};
 
 #[derive(Clone, Debug, Display)]
 #[display("{}", TextOr::Other([&words[..], globals].concat()))]
@@ -119,6 +120,7 @@ impl Store {
             .each("--from", &options.from)
             .args(options.restart_successful.then_some("--restart-successful"))
             .each("--input", request.inputs.iter().map(|(name, value)| format!("{name}={value}")))
+            .vars(&request.vars)
             .each("--waive", &options.waive)
             .each("--supply", options.supply.keys().map(|task| format!("{task}=FILE")))
             .each("--repeat", &options.repeat)
@@ -139,6 +141,10 @@ impl CommandLine {
     pub fn args(mut self, words: impl IntoIterator<Item = impl fmt::Display>) -> Self {
         self.words.extend(words.into_iter().map(|word| word.to_string()));
         self
+    }
+
+    pub fn vars(self, vars: &Data) -> Self {
+        self.each("--var", vars.iter().map(|(name, value)| format!("{name}={}", as_typed(value, None))))
     }
 
     pub fn path(self, path: &Path) -> Self {

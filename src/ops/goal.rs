@@ -58,7 +58,8 @@ impl Store {
             .collect();
         let prompt = template::escape(&format!("## Goal\n{goal}\n\n## Team\n{roster}")).into();
         let (agent, memory_scope) = (Some(COORDINATOR.to_owned()), MemoryScope::default());
-        let ask = Ask { agent, prompt, requires: None, payload: Payload::None, memory_scope, verify: None };
+        let ask =
+            Ask { agent, prompt, requires: None, payload: Payload::None, memory_scope, verify: None, is_plain: false };
         let strict = loaded.plan.scheduling.strict_assignees != Some(false);
         let coordination = Coordination { team: team.to_owned(), roster: agents.keys().cloned().collect(), strict };
 

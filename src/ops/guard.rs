@@ -94,6 +94,7 @@ impl Store {
             header.team.iter().fold(self.command("run").path(&header.file), |line, team| line.arg("--team").path(team));
         line.each("--slot", header.slot)
             .each("--input", header.given.iter().map(|it| typed_input(plan, it)))
+            .vars(&header.vars)
             .each("--waive", &header.waived)
     }
 

@@ -1,6 +1,6 @@
 //! Starting, resuming and cancelling a run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -83,6 +83,7 @@ impl Store {
         let new = self.header_for(&workflow.file, &workflow.workspace, workflow.plan.schedule.as_ref(), slot);
         let header = Header {
             given: workflow.given,
+            vars: workflow.vars,
             team: team.and_then(|team| std::path::absolute(team).ok()),
             again,
             signed: self.signed(reason.as_deref()),
@@ -211,9 +212,10 @@ impl Store {
     pub fn foregone_repair(&self, workflow: &Workflow) -> Option<ForegoneRepair> {
         let source = self.ledger_if_any().ok()??.newest_of(&Identity::from(workflow)).ok()??;
         let has_failed = matches!(self.summary(&source).ok()??.status, RunStatus::Failed | RunStatus::Cancelled);
-        (has_failed && self.header(&source).ok()?.given == workflow.given).then_some(())?;
+        let Header { given, vars, .. } = self.header(&source).ok()?;
+        (has_failed && given == workflow.given && vars == workflow.vars).then_some(())?;
         let target = RepairTarget::File(workflow.file.clone());
-        let request = RepairRequest { source, target, inputs: BTreeMap::new(), again: false, reason: None };
+        let request = RepairRequest::new(source, target);
         let reused = self.examine(&request).ok()?.plan(&RepairOptions::default()).ok()?.reused_tasks;
         (!reused.is_empty()).then_some(ForegoneRepair { source: request.source, reused })
     }

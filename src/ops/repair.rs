@@ -18,7 +18,7 @@ use crate::run::guard::Elsewhere;
 use crate::run::{
     Header, Hint, History, NextStep, Recorded, Refusal, Remedy, RunId, RunKind, RunState, RunStatus, Vouched, abandon,
 };
-use crate::workflow::schema::Safety;
+use crate::workflow::schema::{Data, Safety};
 use crate::workflow::{self, Digest, Given, Plan, Source, Work};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,9 +37,17 @@ pub struct RepairRequest {
     pub target: RepairTarget,
     /// Each `--input K=V`, as typed.
     pub inputs: BTreeMap<String, String>,
+    /// The variables to change.
+    pub vars: Data,
     /// This is new work, whatever other runs of its job have done. It takes a reason.
     pub again: bool,
     pub reason: Option<String>,
+}
+
+impl RepairRequest {
+    pub fn new(source: RunId, target: RepairTarget) -> Self {
+        Self { source, target, inputs: BTreeMap::new(), vars: Data::new(), again: false, reason: None }
+    }
 }
 
 /// The facts of one moment. Any number of plans can be made against them without reading anything twice.
@@ -181,10 +189,13 @@ impl Store {
 
     /// The plan to run, with what it says of files and inputs written into `header`.
     fn target(&self, request: &RepairRequest, before: &Header, header: &mut Header) -> Result<Arc<Plan>> {
-        let given = Given { inputs: request.inputs.clone(), ..carried_from(before) };
+        let mut given = Given { inputs: request.inputs.clone(), ..carried_from(before) };
+        given.vars.extend(request.vars.clone());
+        header.vars.clone_from(&given.vars);
         let file = match &request.target {
             RepairTarget::File(file) => file,
             RepairTarget::Unchanged(file) => self.unchanged(file, before)?,
+            RepairTarget::Stored if !request.vars.is_empty() => self.unchanged(&before.file, before)?,
             RepairTarget::Stored => {
                 let mut plan = self.ledger()?.plan(&before.id)?;
                 // An input may decide the items of a fan-out, and only the file says how.
@@ -240,7 +251,7 @@ impl Store {
 }
 
 fn carried_from(run: &Header) -> Given {
-    Given { carried: run.given.clone(), team: run.team.clone(), ..Given::default() }
+    Given { carried: run.given.clone(), vars: run.vars.clone(), team: run.team.clone(), ..Given::default() }
 }
 
 impl Repair {

@@ -12,7 +12,9 @@ use super::report::{Block, BlockCode, Fate, PlannedTask, RepairPlan, Savings, Un
 use super::suspicion::Inquiry;
 use super::unproven::Doubts;
 use super::{clean_ups, gates};
-use crate::run::{Files, Outcome, Refusal, Remedy, Revision, SkipCause};
+use crate::run::rules::job::invocation;
+use crate::run::rules::policy;
+use crate::run::{Call, Files, Outcome, Refusal, Remedy, Revision, SkipCause};
 use crate::workflow::schema::{ApprovalMode, Asking, Data, Gate, Safety};
 use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Tasks, Work, spelling};
 
@@ -334,8 +336,12 @@ pub fn may_mutate(plan: &Plan, task: &Task) -> bool {
 pub fn needs_approval(plan: &Plan, task: &Task) -> bool {
     let by_policy = match plan.policy.approval {
         ApprovalMode::Never => false,
+        ApprovalMode::Mutations | ApprovalMode::HighRisk if let Some(command) = task.work.command() => {
+            let call = Call::Command(invocation(plan, command, None));
+            policy::wants_approval(&plan.policy, &call, command.safety, call.risk())
+        }
         ApprovalMode::Mutations => may_mutate(plan, task),
-        ApprovalMode::HighRisk => matches!(task.work, Work::Command(_)),
+        ApprovalMode::HighRisk => false,
         ApprovalMode::Always => reaches_out(task),
     };
     by_policy

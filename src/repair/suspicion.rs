@@ -269,7 +269,7 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             let surveyed = reads_of(preview, task, &preview.task(task).memory);
             named.extend(surveyed.unwrap_or_default().iter().map(|glob| from_workspace(workspace, glob)));
         }
-        let is_request = definition.work.command().is_some_and(|it| it.http.is_some());
+        let is_request = definition.work.command().is_some_and(Command::is_sent);
         Dependence {
             named,
             mentioned,
@@ -337,6 +337,7 @@ fn defining_files(state: &RunState) -> Vec<PathBuf> {
     let secrets = state.secrets().into_iter().filter_map(|secret| secret.file().map(str::to_owned));
     instructions
         .chain(secrets)
+        .chain(state.plan.vars_files.clone())
         .map(Into::into)
         .chain([state.header.file.clone()])
         .chain(state.header.team.clone())

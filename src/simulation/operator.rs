@@ -239,13 +239,8 @@ impl Operator {
     fn plan_repair(&mut self, night: &mut Night<'_>, source: RunId) -> Checked {
         let target = if night.rng.u8(..4) == 0 { RepairTarget::Stored } else { RepairTarget::File(night.file.clone()) };
         let again = night.rng.u8(..10) == 0;
-        let request = RepairRequest {
-            source,
-            target,
-            inputs: Default::default(),
-            again,
-            reason: again.then(|| REASON.to_owned()),
-        };
+        let request =
+            RepairRequest { again, reason: again.then(|| REASON.to_owned()), ..RepairRequest::new(source, target) };
         let from = (night.rng.u8(..3) == 0).then(|| night.project.any_task(&mut night.rng));
         let mut options =
             RepairOptions { from: from.into_iter().collect(), restart_successful: true, ..RepairOptions::default() };

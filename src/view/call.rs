@@ -59,6 +59,7 @@ impl Description {
             }
             Work::Command(it) => {
                 self.command(&it.program, &it.env, &it.cwd, &it.runs_on);
+                self.detail("Input", Role::Text, it.exchange.as_ref().and_then(|it| it.input.as_ref()).map(as_text));
                 self.safety(it.safety).detail("Probe", Role::Command, it.probe.as_ref());
             }
             Work::Agent(ask) => {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::document::TextOr;
+use super::exchange::Peer;
 use super::plan::Plan;
 use super::schema::{Agent, BackendKind, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
 use super::shell::Shell;
@@ -82,7 +83,10 @@ pub fn parts(plan: &Plan, task: &Task, assignee: Option<&str>, earlier: &Plan) -
 impl Part {
     /// Whether a conversation can go on though a part of this name has changed, since nothing said so far rests on it.
     pub fn leaves_conversation_intact(name: &str) -> bool {
-        matches!(name.rsplit(": ").next(), Some("model" | "limits" | "limit on results" | "context" | "policy"))
+        matches!(
+            name.rsplit(": ").next(),
+            Some("model" | "limits" | "limit on results" | "context" | "older results" | "policy")
+        )
     }
 }
 
@@ -165,6 +169,12 @@ impl Parts<'_> {
         self.text("cwd", command.cwd.as_deref().unwrap_or_default());
         self.text("output", if command.output == Some(OutputFormat::Json) { "json" } else { "" });
         self.data("limits", &command.action);
+        self.data("with", &command.exchange.as_ref().map(|exchange| &exchange.input));
+        self.data("contract", &command.peer().and_then(Peer::extension));
+        self.data(
+            "server",
+            &command.server().map(|it| json!({ "command": it.command, "args": it.args, "url": it.url })),
+        );
         self.text("runsOn", command.runs_on.as_deref().unwrap_or_default());
         self.process_policy(&command.program);
     }
@@ -187,6 +197,7 @@ impl Parts<'_> {
             let scope = if ask.memory_scope == MemoryScope::All { "everything upstream" } else { "its needs" };
             self.text("payload", format!("{} of {scope}", ask.payload));
         }
+        self.text("reply", if ask.is_plain { "text" } else { "" });
         self.data("requires", &ask.requires);
         self.data("verify", &ask.verify);
         let own = agent_of(self.plan, ask, assignee);
@@ -275,6 +286,7 @@ impl Parts<'_> {
         self.data(&format!("{prefix}limits"), &limits);
         self.data(&format!("{prefix}limit on results"), &agent.max_tool_output_chars);
         self.data(&format!("{prefix}context"), &agent.context);
+        self.data(&format!("{prefix}older results"), &agent.max_old_result_chars);
         let mut tools = serde_json::Map::new();
         for (name, tool) in agent.grants().iter().filter_map(|name| plan.tools.get_key_value(name)) {
             tools.insert(name.clone(), self.tool(name, tool));

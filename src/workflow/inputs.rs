@@ -23,6 +23,8 @@ pub struct Given {
     pub values: Data,
     /// What an earlier run was given. An input that the file no longer declares is dropped.
     pub carried: Data,
+    /// What `--vars-file` and `--var` set.
+    pub vars: Data,
     /// Whether the run is for a slot, so that the schedule's inputs lie beneath all these.
     pub is_scheduled: bool,
     /// The team for an open-multi-agent file that has none.

@@ -91,6 +91,7 @@ fn templates<'a>(plan: &'a Plan, task: &'a Task) -> Vec<&'a str> {
         Work::Command(command) => {
             texts.extend(of_command(command));
             values.extend(command.http.iter().flat_map(|http| http.query.values().chain(&http.json)));
+            values.extend(command.exchange.iter().flat_map(|exchange| &exchange.input));
         }
         Work::Ask(ask) => texts.push(&ask.message),
         Work::Wait(wait) => texts.push(wait.text()),

@@ -1,6 +1,6 @@
 //! From a file on disk to a checked workflow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::compile::{compile, declarations};
+use super::compile::{Folders, compile, declarations};
 use super::declared::Declared;
 use super::diagnostic::{Diagnostics, Position};
 use super::dialect::Dialect;
 use super::document::{Node, Place, Source, Spelled, decode};
 use super::inputs::Given;
 use super::plan::Plan;
-use super::problem::Problem;
+use super::problem::{Code, Problem};
 use super::schema::{Data, TaskSpec, WorkflowSpec};
 use super::site::{ProblemSite, Problems};
 use crate::workflow::schema::InputSpec;
@@ -32,6 +32,8 @@ pub struct Workflow {
     pub workspace: PathBuf,
     /// The inputs that were given or carried over, rather than left at their defaults.
     pub given: Data,
+    /// The variables that were given or carried over.
+    pub vars: Data,
     /// The inputs that must be given a value before it can run.
     pub missing: Vec<Problem>,
     /// Whether it is an open-multi-agent plan artifact, which is run exactly as it stands.
@@ -157,7 +159,7 @@ impl Document {
         let Self { source, file, dialect, root, mut problems } = self;
         let spelled = if dialect == Dialect::Agentctl { Spelled::None } else { Spelled::InData };
         let Some(mut spec) = decode::<WorkflowSpec>(&root, spelled, &mut problems) else {
-            return Err(source.place(problems));
+            return Err(source.place(without_echoes(problems)));
         };
 
         if spec.name.is_empty() {
@@ -169,10 +171,12 @@ impl Document {
             Dialect::Native => declarations(&mut spec.inputs, site.key("inputs")),
             _ => Declared::new(),
         };
+        let given_vars = &given.vars;
         let given = values_of(given, &spec, &declared, dialect, site);
         let missing = unset(&declared, &given).map(|(name, input)| input.missing("input", name)).collect();
         spec.inputs.extend(given.clone());
-        let mut workspace = file.parent().unwrap_or(&file).to_owned();
+        let of_file = file.parent().unwrap_or(&file);
+        let mut workspace = of_file.to_owned();
         if let Some(written) = &spec.policy.workspace_root {
             workspace =
                 workspace.join(written).canonicalize().ok().filter(|folder| folder.is_dir()).unwrap_or_else(|| {
@@ -181,13 +185,32 @@ impl Document {
                     workspace
                 });
         }
-        let plan = Plan { declared, ..compile(spec, dialect, &workspace, site) };
-        let warnings = source.place(report.into_problems());
+        let plan =
+            Plan { declared, ..compile(spec, dialect, Folders { of_file, workspace: &workspace }, given_vars, site) };
+        let warnings = source.place(without_echoes(report.into_problems()));
         if warnings.errors().next().is_some() {
             return Err(warnings);
         }
-        Ok(Workflow { plan, file, workspace, given, missing, exact: dialect == Dialect::PlanArtifact, warnings })
+        Ok(Workflow {
+            plan,
+            file,
+            workspace,
+            given,
+            vars: given_vars.clone(),
+            missing,
+            exact: dialect == Dialect::PlanArtifact,
+            warnings,
+        })
     }
+}
+
+/// What rests on a refused feature looks wrong too, so each such feature is reported once, and nothing else is.
+fn without_echoes(mut problems: Vec<Problem>) -> Vec<Problem> {
+    if problems.iter().any(|problem| problem.code == Code::UnsupportedFeature) {
+        let mut advice = HashSet::new();
+        problems.retain(|problem| problem.code == Code::UnsupportedFeature && advice.insert(problem.hint.clone()));
+    }
+    problems
 }
 
 /// The values that a run is given. Those of the schedule are checked whether or not this run is for a slot.

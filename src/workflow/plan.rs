@@ -8,8 +8,8 @@ use super::declared::Declared;
 use super::digest::Digest;
 use super::document::TextOr;
 use super::schema::{
-    ActionSpec, Agent, Compensation, Data, Env, EnvFile, Gate, Policy, Provider, Recovery, Runtime, Scheduling, Secret,
-    SubWorkflow, record,
+    ActionSpec, Agent, Compensation, Data, Env, EnvFile, Gate, McpServer, Policy, Provider, Recovery, Runtime,
+    Scheduling, Secret, SubWorkflow, record,
 };
 use super::shell::Shell;
 use super::task::TaskId;
@@ -56,6 +56,14 @@ record! {
         /// These two are kept for the tasks that a patch may add.
         pub actions: BTreeMap<String, ActionSpec>,
         pub subworkflows: BTreeMap<String, SubWorkflow>,
+        /// The servers that `mcp.call` actions may name, if there are any such actions.
+        pub mcp_servers: BTreeMap<String, McpServer>,
+        /// Each task has those of these that it reads.
+        pub vars: Data,
+        /// What `--var` and `--vars-file` gave, which wins over every other variable.
+        pub given_vars: Data,
+        /// Every `varsFiles` entry, from the workspace.
+        pub vars_files: BTreeSet<String>,
         /// The inputs that each fan-out took its items from, by the id of the task that gathers them.
         pub listed_from: BTreeMap<TaskId, Vec<String>>,
         pub tasks: Tasks,

@@ -14,7 +14,9 @@ impl Plan {
 
     /// The agents that meet `requires`, in the order written.
     pub fn eligible<'a>(&'a self, requires: Option<&'a Requires>) -> impl Iterator<Item = (&'a String, &'a Agent)> {
-        self.agents.iter().filter(move |(_, agent)| self.shortfall(agent, requires).is_none())
+        self.agents
+            .iter()
+            .filter(move |(_, agent)| agent.only_by_name != Some(true) && self.shortfall(agent, requires).is_none())
     }
 
     /// Checks that `assignee`, or with none some agent, can take a task.
@@ -63,7 +65,9 @@ impl Plan {
     fn route_meets(&self, route: &ModelRoute, requires: Option<&Requires>) -> bool {
         requires.and_then(|requires| requires.required_provider.as_ref()).is_none_or(|wanted| {
             let kind = self.providers.get(&route.provider).map(|provider| provider.kind.to_string());
-            *wanted == route.provider || (!self.providers.contains_key(wanted) && kind.as_ref() == Some(wanted))
+            // Agents of a team that reach one service in different ways have a provider each, such as `openai-writer`.
+            let is_alike = kind.as_ref() == Some(wanted) || route.provider.starts_with(&format!("{wanted}-"));
+            *wanted == route.provider || (!self.providers.contains_key(wanted) && is_alike)
         })
     }
 }

@@ -176,6 +176,7 @@ impl Task {
     pub fn shape(&self) -> Option<Digest> {
         let Work::Command(command) = &self.work else { return None };
         let shape = Digest::of(&(&command.program, &command.env, &command.cwd, &self.vars, self.item()));
+        let shape = command.exchange.as_ref().map_or(shape, |it| Digest::of(&(shape, &it.input, &command.stdin)));
         Some(command.http.as_ref().map_or(shape, |http| Digest::of(&(shape, http, &command.stdin))))
     }
 

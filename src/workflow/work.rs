@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::declared::Declared;
 use super::digest::Digest;
 use super::document::TextOr;
+use super::exchange::{Exchange, Peer};
 use super::listing::ItemList;
 use super::problem::Problem;
 use super::schema::{
@@ -76,6 +77,7 @@ record! {
         /// Set for an `http` step, whose `program` is its method and its URL, and whose `stdin` is its body. Its `env`,
         /// `shell` and `cwd` are its probe's.
         pub http: Option<Box<Http>>,
+        pub exchange: Option<Box<Exchange>>,
     }
 
     /// Templates. Rendering moves `query` into the URL, and `json` into the body.
@@ -115,6 +117,9 @@ record! {
         pub payload: Payload,
         pub memory_scope: MemoryScope,
         pub verify: Option<Verify>,
+        /// Whether `outputSchema` is held against `{text, usage}`, as in agentctl, and not against the reply itself.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub is_plain: bool,
     }
 
     /// A tool as an agent is offered it.
@@ -254,12 +259,27 @@ impl Command {
 
     /// Its variables, and its headers.
     pub fn envs(&self) -> impl Iterator<Item = &Env> {
-        [&self.env].into_iter().chain(self.http.iter().map(|http| &http.headers))
+        let of_server = self.server().into_iter().flat_map(|server| [&server.env, &server.headers]);
+        [&self.env].into_iter().chain(self.http.iter().map(|http| &http.headers)).chain(of_server)
+    }
+
+    pub fn peer(&self) -> Option<&Peer> {
+        self.exchange.as_ref().map(|exchange| &exchange.peer)
+    }
+
+    /// The MCP server whose tool it calls.
+    pub fn server(&self) -> Option<&McpServer> {
+        self.peer()?.server()
+    }
+
+    /// Whether it is sent to a server, and starts no process of its own.
+    pub fn is_sent(&self) -> bool {
+        self.http.is_some() || self.server().is_some()
     }
 
     /// Whether it starts a process on the owner's machine.
     pub fn is_local_process(&self) -> bool {
-        self.runs_on.is_none() && self.http.is_none()
+        self.runs_on.is_none() && !self.is_sent()
     }
 
     /// With exactly this text on its standard input.

@@ -73,3 +73,13 @@ fn bash_completes_commands_and_flags_but_offers_no_internal_one() {
         sandbox.human(&format!("completions {shell}")).exits(0).says("reconcile");
     }
 }
+
+#[test]
+fn the_man_pages_have_every_command_but_the_internal_ones() {
+    let sandbox = Sandbox::new();
+    let page = sandbox.human("man").exits(0).says(".TH omatui 1").says("omatui\\-repair(1)").stdout;
+    assert!(!page.contains("keep"), "{page}");
+    sandbox.human("man pages").exits(0);
+    assert!(sandbox.read("pages/omatui-effects-reconcile.1").contains("status"));
+    sandbox.human("man pages/omatui.1").exits(2).says("cannot write");
+}

@@ -39,7 +39,7 @@ pub fn man(cx: &CommandContext, folder: Option<&Path>) -> Result<Exit> {
     };
     fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(offered(), folder)).map_err(|error| {
         let message = format!("cannot write the man pages into {}: {error}", folder.display());
-        Refusal::input("unwritable", message, "name a folder that you may write in, such as ~/.local/share/man/man1")
+        Refusal::input("cannot_write", message, "name a folder that you may write in, such as ~/.local/share/man/man1")
     })?;
     cx.report("ManPages", json!({ "folder": folder.to_string_lossy() }), |page| {
         page.line(format_args!("Wrote omatui.1, and a page for each command, into {}.", folder.display()));

@@ -83,7 +83,7 @@ pub fn execute(cx: &CommandContext, command: Option<Verb>) -> Result<Exit> {
         }
         Verb::Doctor => upkeep::doctor(cx),
         Verb::Completions { shell } => help::completions(cx, shell),
-Verb::Man { dir } => help::man(cx, dir.as_deref()),
+        Verb::Man { dir } => help::man(cx, dir.as_deref()),
         Verb::KeepLogs => Ok(crate::effects::keep_logs().map_or(Exit::Storage, |()| Exit::Done)),
     }
 }

@@ -37,6 +37,7 @@ pub fn repair(cx: &CommandContext, run: &str, target: RepairTarget, args: Repair
         },
         target,
         inputs: args.inputs.into_iter().collect(),
+        vars: super::run::vars(&args.vars)?,
         again: args.meaning.again,
         reason: args.meaning.reason,
     };

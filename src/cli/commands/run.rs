@@ -5,23 +5,34 @@ use std::path::Path;
 use serde_json::json;
 
 use super::drive;
-use crate::cli::args::{Driving, Format, UnrelatedArgs, WorkflowArgs};
+use crate::cli::args::{Driving, Format, UnrelatedArgs, VarsArgs, WorkflowArgs};
 use crate::cli::output::{CommandContext, Exit};
 use crate::cli::views::run::Rows;
 use crate::ops::{ForegoneRepair, Result, Signals, Starting, Stopping, named_slot, write_workflow};
 use crate::run::{NextStep, Refusal, RunStatus};
 use crate::view::{Description, RunView, count, some_of};
+use crate::workflow::schema::Data;
 use crate::workflow::{self, Digest, Given, Source, Workflow};
 
 pub fn load(cx: &CommandContext, args: &WorkflowArgs, is_scheduled: bool) -> Result<Workflow> {
     let values = args.inputs_file.as_deref().map(|file| Source::read(file)?.values()).transpose()?.unwrap_or_default();
     let (inputs, team) = (args.inputs.iter().cloned().collect(), args.team.clone());
-    let given = Given { inputs, values, is_scheduled, team, ..Given::default() };
+    let given = Given { inputs, values, is_scheduled, vars: vars(&args.vars)?, team, ..Given::default() };
     let workflow = workflow::load(&args.file, &given)?;
     if !workflow.warnings.0.is_empty() {
         cx.out.note_styled(&workflow.warnings.styled());
     }
     Ok(workflow)
+}
+
+/// Each `--var` wins over every `--vars-file`.
+pub fn vars(args: &VarsArgs) -> Result<Data> {
+    let mut vars = Data::new();
+    for file in &args.vars_files {
+        vars.extend(Source::read(file)?.values()?);
+    }
+    vars.extend(args.vars.iter().map(|(name, raw)| (name.clone(), workflow::typed(raw, None))));
+    Ok(vars)
 }
 
 pub fn check(cx: &CommandContext, args: &WorkflowArgs) -> Result<Exit> {

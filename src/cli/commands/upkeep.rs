@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use clap::CommandFactory;
 use serde_json::json;
 
-use crate::cli::args::Cli;
 use crate::cli::output::{CommandContext, Exit};
 use crate::ops::{DoctorFinding, Result, Selection, now};
 use crate::run::{Hint, NextStep, Time};
@@ -63,4 +61,3 @@ pub fn doctor(cx: &CommandContext) -> Result<Exit> {
         false => Exit::Held,
     })
 }
-

@@ -17,13 +17,23 @@ use tokio::sync::OwnedMutexGuard;
 use self::session::Session;
 use super::kill::Kill;
 use super::site::Site;
-use crate::run::{Answer, Ending, Failure, McpCall, ToolOffer};
+use crate::effects::process::CommandToRun;
+use crate::run::{Answer, Ending, Failure, Invocation, McpCall, ToolOffer};
 use crate::workflow::schema::{FailureKind, McpServer};
-use crate::workflow::{Digest, suggest};
+use crate::workflow::{Digest, TextOr, spelling, suggest};
 
 const TIMEOUT_SECONDS: f64 = 120.0;
 
+/// Where in a call's `_meta` agentctl's servers look for its idempotency key.
+const KEY_FIELD: &str = "agentctl.dev/idempotency-key";
+
 type Slot = Option<Session>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Caller<'a> {
+    Agent,
+    Step { idempotency_key: &'a str },
+}
 
 /// A run's sessions, one for each server, opened when first needed.
 #[derive(Default)]
@@ -31,7 +41,39 @@ pub(super) struct Servers(Mutex<BTreeMap<Digest, Arc<tokio::sync::Mutex<Slot>>>>
 
 impl Servers {
     /// `note_group` is told the process group that will do the work, before the call is sent.
-    pub async fn call(&self, site: &Site, call: &McpCall, note_group: impl FnOnce(Pid), mut kill: Kill) -> Ending {
+    pub async fn call(&self, site: &Site, call: &McpCall, note_group: impl FnOnce(Pid), kill: Kill) -> Ending {
+        self.send(site, call, Caller::Agent, note_group, kill).await
+    }
+
+    /// The same for an `mcp.call` action, which is answered as a command that prints JSON is.
+    pub async fn step(
+        &self,
+        site: &Site,
+        server: &McpServer,
+        step: CommandToRun<'_>,
+        note_group: impl FnOnce(Pid),
+        kill: Kill,
+    ) -> Ending {
+        let Invocation { program, stdin, timeout_seconds, .. } = step.invocation;
+        let name = if let TextOr::Other(words) = program { words.last().cloned() } else { None };
+        let arguments = spelling::parse(stdin.as_deref().unwrap_or("{}")).unwrap_or_default();
+        let limits = server.timeout_seconds.into_iter().chain(*timeout_seconds);
+        let call = McpCall {
+            server: McpServer { timeout_seconds: limits.reduce(f64::min), ..server.clone() },
+            name: name.unwrap_or_default(),
+            arguments: spelling::plain(&arguments).into_owned(),
+        };
+        self.send(site, &call, Caller::Step { idempotency_key: step.idempotency_key }, note_group, kill).await
+    }
+
+    async fn send(
+        &self,
+        site: &Site,
+        call: &McpCall,
+        caller: Caller<'_>,
+        note_group: impl FnOnce(Pid),
+        mut kill: Kill,
+    ) -> Ending {
         let Value::Object(arguments) = &call.arguments else {
             return Ending::Failed(Failure::new(FailureKind::Validation, "an MCP tool's arguments are an object"));
         };
@@ -41,9 +83,12 @@ impl Servers {
         };
         // Calls to a process take turns, because the only sure way to stop one is to end the process.
         let turn = slot.as_ref().and_then(Session::group).map(note_group).and(Some(slot));
-        let request = CallToolRequestParams::new(call.name.clone()).with_arguments(arguments.clone());
+        let mut request = CallToolRequestParams::new(call.name.clone()).with_arguments(arguments.clone());
+        if let Caller::Step { idempotency_key } = caller {
+            request.meta.get_or_insert_default().insert(KEY_FIELD.to_owned(), idempotency_key.into());
+        }
         let ending = match bounded(&call.server, &mut kill, client.peer().call_tool_once(request)).await {
-            Ok(answer) => outcome::of_call(answer, &client.redactor),
+            Ok(answer) => outcome::of_call(answer, caller, &client.redactor),
             Err(failure) => Ending::Unknown(failure),
         };
         if matches!(ending, Ending::Answered(_)) {

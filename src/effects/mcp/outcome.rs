@@ -9,15 +9,23 @@ use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::{Value, json};
 
+use super::Caller;
 use crate::effects::http;
 use crate::effects::redact::Redactor;
-use crate::run::{Answer, Ending, Failure};
+use crate::run::{Answer, Ending, Exited, Failure};
 use crate::workflow::schema::FailureKind;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 
-pub fn of_call(answer: Result<CallToolResponse, ServiceError>, redactor: &Redactor) -> Ending {
-    let reported = |message: &str| Ending::Answered(Answer::Tool(Err(redactor.text(message))));
+pub fn of_call(answer: Result<CallToolResponse, ServiceError>, caller: Caller<'_>, redactor: &Redactor) -> Ending {
+    let reported = |message: &str| match caller {
+        Caller::Agent => Ending::Answered(Answer::Tool(Err(redactor.text(message)))),
+        Caller::Step { .. } => Ending::Answered(Answer::Exited(Exited {
+            exit_code: 1,
+            stderr: redactor.captured(message),
+            ..Exited::default()
+        })),
+    };
     match answer {
         Ok(CallToolResponse::Complete(mut result)) => {
             let (structured, text) = (result.structured_content.take().filter(|it| !it.is_null()), words(&result));
@@ -25,6 +33,10 @@ pub fn of_call(answer: Result<CallToolResponse, ServiceError>, redactor: &Redact
                 (true, None) if text.is_empty() => reported("the tool reported an error, and did not say which"),
                 (true, Some(value)) if text.is_empty() => reported(&value.to_string()),
                 (true, _) => reported(&text),
+                (false, value) if caller != Caller::Agent => {
+                    let stdout = redactor.captured(&value.unwrap_or_else(|| json!(result.content)).to_string());
+                    Ending::Answered(Answer::Exited(Exited { stdout, ..Exited::default() }))
+                }
                 (false, value) => {
                     Ending::Answered(Answer::Tool(Ok(redactor.value(value.unwrap_or(Value::String(text))))))
                 }

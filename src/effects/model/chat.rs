@@ -213,6 +213,14 @@ fn is_openais(provider: &Provider) -> bool {
     provider.api_version.is_some() || url.is_some_and(|it| it.host_str().is_some_and(is_theirs))
 }
 
+/// The start and the end of a text that has more than `most` bytes.
+fn excerpt(text: &str, most: Option<u64>) -> String {
+    let Some(half) = most.filter(|most| text.len() as u64 > *most).map(|most| most as usize / 2) else {
+        return text.to_owned();
+    };
+    format!("{}…{}", &text[..text.floor_char_boundary(half)], &text[text.ceil_char_boundary(text.len() - half)..])
+}
+
 fn message(call: &ModelCall, said: &Message) -> Value {
     match said {
         Message::User(text) => json!({"role": "user", "content": text}),
@@ -227,6 +235,11 @@ fn message(call: &ModelCall, said: &Message) -> Value {
                 message["tool_calls"] = calls.collect();
             }
             match wire::handed_back(call, reply) {
+                Some([Value::Object(thoughts), ..]) if let Some(most) = call.options.get("reasoningAsText") => {
+                    let thought = thoughts.values().find_map(Value::as_str).map(|text| excerpt(text, most.as_u64()));
+                    let thought = thought.map(|text| format!("<thinking>{text}</thinking>"));
+                    message["content"] = (thought.unwrap_or_default() + &reply.text).into();
+                }
                 Some([Value::Object(thoughts), extras @ ..]) => {
                     thoughts.iter().for_each(|(field, thought)| message[field] = thought.clone());
                     let calls = message["tool_calls"].as_array_mut().into_iter().flatten().zip(extras);

@@ -26,7 +26,8 @@ impl Clients {
         key: Option<&str>,
         transcript: &mut Transcript,
     ) -> Result<Reply, Failure> {
-        let url = address(&call.provider, W::PATH)?;
+        let mut url = address(&call.provider, W::PATH)?;
+        W::aim(&mut url, call);
         let own_headers = W::headers(call, key).into_iter().map(|(name, value)| (name.to_owned(), value));
         let request = (self.get(Link::new(&url, &call.network))?.post(url.clone()))
             .json(&options::apply(W::request(call), &call.options, call.provider.kind))
@@ -67,9 +68,15 @@ impl Clients {
 fn address(provider: &Provider, path: &str) -> Result<Url, Failure> {
     let mut url = http::parse_url(provider.endpoint().unwrap_or_default())?;
     let base = url.path().trim_end_matches('/');
-    let base = if base.is_empty() { "/v1" } else { base.strip_suffix(path).unwrap_or(base) };
+    let (usual_base, version) = match (provider.kind, provider.api_version.as_deref()) {
+        (ProviderKind::Anthropic, _) => ("/v1", None),
+        (ProviderKind::Google, _) => ("/v1beta", None),
+        (ProviderKind::AzureOpenai, version) => ("/openai/v1", version.or(Some("v1"))),
+        (_, version) => ("/v1", version),
+    };
+    let base = if base.is_empty() { usual_base } else { base.strip_suffix(path).unwrap_or(base) };
     url.set_path(&format!("{base}{path}"));
-    if let Some(version) = provider.api_version.as_ref().filter(|_| provider.kind != ProviderKind::Anthropic) {
+    if let Some(version) = version {
         url.query_pairs_mut().append_pair("api-version", version);
     }
     Ok(url)

@@ -3,6 +3,7 @@
 mod chat;
 mod exchange;
 mod fake;
+mod gemini;
 mod messages;
 mod options;
 mod responses;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use self::chat::Chat;
 use self::fake::Fake;
+use self::gemini::Gemini;
 use self::messages::Messages;
 use self::responses::Responses;
 use self::wire::Transcript;
@@ -59,8 +61,11 @@ impl Models {
             let out = &mut transcript;
             match call.provider.kind {
                 ProviderKind::Fake => self.fake.reply(call, out).await,
-                ProviderKind::Openai => self.clients.exchange::<Responses>(call, headers, key, out).await,
+                ProviderKind::Openai | ProviderKind::AzureOpenai => {
+                    self.clients.exchange::<Responses>(call, headers, key, out).await
+                }
                 ProviderKind::OpenaiCompatible => self.clients.exchange::<Chat>(call, headers, key, out).await,
+                ProviderKind::Google => self.clients.exchange::<Gemini>(call, headers, key, out).await,
                 ProviderKind::Anthropic => self.clients.exchange::<Messages>(call, headers, key, out).await,
             }
         };

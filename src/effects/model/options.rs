@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::workflow::schema::{Data, ProviderKind};
 
-/// Objects are merged, and a null takes a field out.
+/// Objects are merged, and a null takes a field out. The fields of `extraBody` come last, and keep their names.
 pub fn apply(request: Value, options: &Data, kind: ProviderKind) -> Value {
     let offers_tools = !request["tools"].is_null();
     let mut merged = json!({});
@@ -15,13 +15,16 @@ pub fn apply(request: Value, options: &Data, kind: ProviderKind) -> Value {
             merge(&mut merged, fields(name, value, kind));
         }
     }
+    merge(&mut merged, options.get("extraBody").filter(|it| it.is_object()).cloned().unwrap_or_else(|| json!({})));
     merged
 }
 
 /// An agent's options go with it to each fallback, so those that are known to be another provider's are dropped.
 fn fields(name: &str, value: &Value, kind: ProviderKind) -> Value {
-    use ProviderKind::{Anthropic, Openai};
+    use ProviderKind::{Anthropic, AzureOpenai, Google, Openai};
+    let kind = if kind == AzureOpenai { Openai } else { kind };
     match (name, kind) {
+        ("extraBody" | "reasoningAsText", _) => json!({}),
         ("reasoningContext", Openai) => json!({"reasoning": {"context": value}}),
         ("promptCacheMode", Openai) => json!({"prompt_cache_options": {"mode": value}}),
         ("promptCacheTtl", Openai) => json!({"prompt_cache_options": {"ttl": value}}),
@@ -29,9 +32,12 @@ fn fields(name: &str, value: &Value, kind: ProviderKind) -> Value {
             json!({"tool_choice": {"type": "auto", "disable_parallel_tool_use": value == false}})
         }
         ("safetyIdentifier", Anthropic) => json!({"metadata": {"user_id": value}}),
-        ("store", Anthropic)
+        ("store", Anthropic | Google)
+        | ("parallelToolCalls" | "safetyIdentifier", Google)
         | ("reasoningContext" | "promptCacheMode" | "promptCacheTtl", _)
         | ("toolInput" | "finalText" | "delayMs" | "failFirst" | "replies", _) => json!({}),
+        ("generationConfig" | "safetySettings" | "toolConfig" | "cachedContent", Google) => json!({name: value}),
+        (_, Google) => json!({"generationConfig": {name: value}}),
         _ => json!({snake_case(name): value}),
     }
 }

@@ -5,20 +5,29 @@ use std::io::Write;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use url::Url;
 
 use crate::effects::http;
 use crate::effects::process::Log;
 use crate::effects::redact::Redacting;
 use crate::run::{Continuation, Failure, ModelCall, Reply, ToolCall, Usage};
-use crate::workflow::schema::FailureKind;
+use crate::workflow::schema::{FailureKind, ProviderKind};
 
 /// A format. Its value is a reply in the making.
 pub trait Wire: Default + Send {
     /// What follows the API's base URL.
     const PATH: &'static str;
 
-    fn headers(_call: &ModelCall, key: Option<&str>) -> Vec<(&'static str, String)> {
-        key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+    /// Adds to the address whatever the format puts there of a call.
+    fn aim(_url: &mut Url, _call: &ModelCall) {}
+
+    fn headers(call: &ModelCall, key: Option<&str>) -> Vec<(&'static str, String)> {
+        let header = |key: &str| match call.provider.kind {
+            ProviderKind::AzureOpenai => ("api-key", key.to_owned()),
+            ProviderKind::Google => ("x-goog-api-key", key.to_owned()),
+            _ => ("authorization", format!("Bearer {key}")),
+        };
+        key.map(header).into_iter().collect()
     }
 
     /// The request, before the agent's `providerOptions`. A field that is null is left out.

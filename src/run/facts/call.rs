@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::answer::FileRecord;
 use super::ids::EffectId;
 use super::model::ModelCall;
-use crate::workflow::schema::{Checkpoint, Env, McpServer, Permission, Program, record};
+use crate::workflow::schema::{Checkpoint, Env, McpServer, Permission, Program, Risk, record};
 use crate::workflow::shell::Shell;
-use crate::workflow::{Digest, TextOr, limits};
+use crate::workflow::{Digest, Peer, TextOr, limits};
 
 /// Paths are from the run's workspace. Nothing in a call is a template any more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +51,8 @@ record! {
 pub headers: Option<Env>,
         /// Set if it is an agent that says what is to be done.
         pub by_agent: Option<Box<ByAgent>>,
+        /// Set if `stdin` is JSON for an extension or an MCP tool.
+        pub peer: Option<Box<Peer>>,
     }
 
     /// One prompt to an agent that speaks the Agent Client Protocol. The call's `stdin` is the whole conversation.
@@ -180,9 +182,19 @@ impl Invocation {
         }
     }
 
+    /// The MCP server whose tool it calls.
+    pub fn server(&self) -> Option<&McpServer> {
+        self.peer.as_ref()?.server()
+    }
+
+    /// Whether it is sent to a server, and starts no process of its own.
+    pub fn is_sent(&self) -> bool {
+        self.headers.is_some() || self.server().is_some()
+    }
+
     /// The same call, with a probe in the place of its command or its request.
     pub fn as_probe(&self, program: &Program) -> Self {
-        Self { program: program.clone(), headers: None, by_agent: None, ..self.clone() }
+        Self { program: program.clone(), headers: None, by_agent: None, peer: None, ..self.clone() }
     }
 
     pub fn new(program: Program) -> Self {
@@ -216,6 +228,8 @@ impl Call {
     pub fn operation(&self) -> &'static str {
         match self {
             Self::Command(call) if call.headers.is_some() => "http.request",
+            Self::Command(call) if call.server().is_some() => "mcp.call",
+            Self::Command(call) if call.peer.is_some() => "extension.process",
             Self::Command(_) => "process.exec",
             Self::Model(_) => "model.call",
             Self::File(call) if call.operation.writes() => "filesystem.write",
@@ -223,6 +237,11 @@ impl Call {
             Self::Mcp(_) => "mcp.call",
             Self::Note(_) | Self::Chore(_) => "internal",
         }
+    }
+
+    /// Its risk, unless it is a tool's that declares another.
+    pub fn risk(&self) -> Risk {
+        if matches!(self, Self::Command(it) if it.server().is_none()) { Risk::High } else { Risk::Low }
     }
 
     /// The effect whose recorded answer it takes.

@@ -35,6 +35,8 @@ record! {
         pub registry: Option<PathBuf>,
         /// The inputs that were given explicitly, which carry over to a repair.
         pub given: Data,
+        /// The same for the variables that `--var` and `--vars-file` gave.
+        pub vars: Data,
         pub roots: Vec<TaskId>,
         /// Why each task of a repair executes.
         pub reasons: BTreeMap<TaskId, String>,
@@ -127,6 +129,7 @@ impl Header {
             team: self.team.clone(),
             registry: self.registry.clone(),
             given: self.given.clone(),
+            vars: self.vars.clone(),
             began_at: (kind != RunKind::Fork).then(|| self.began_at()),
             slot: self.slot,
             zone: self.zone.clone(),

@@ -39,7 +39,9 @@ pub fn attempt(state: &RunState, task: TaskIx, bookmarks: &RefCell<Bookmarks>) -
         RenderedWork::Agent { prompt } => {
             let Work::Agent(ask) = &definition.work else { return Err(Journal::mismatch()) };
             let turns = Journal::new(state, task, JournalPart::Conversation);
-            let mut conversation = Conversation::new(turns, definition.timeout_seconds, bookmarks)?;
+            let of_agent = state.assignee(task).and_then(|name| state.plan.agents.get(name)?.task_timeout_seconds);
+            let timeout = definition.timeout_seconds.into_iter().chain(of_agent).reduce(f64::min);
+            let mut conversation = Conversation::new(turns, timeout, bookmarks)?;
             let said = verified_answer(&mut conversation, ask, prompt)?;
             text = said.structured.is_some().then(|| said.text.clone());
             let usage = run.usage.as_deref().copied().unwrap_or_default();

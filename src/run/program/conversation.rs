@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::journal::{Halt, Intent, Journal};
 use super::preview::with_preview;
-use super::{loops, results, tools};
+use super::{loops, results, tools, window};
 use crate::run::Remark;
 use crate::run::facts::{
     Answer, Call, Failure, Flaw, JournalPart, MASK, Message, ModelCall, Reply, Stop, ToolCall, ToolOffer, ToolResult,
@@ -237,9 +237,10 @@ impl<'a> Conversation<'a> {
         let reply = match ask_model(&mut self.journal, &routes, call) {
             Err(Halt::Start(mut next)) => {
                 if let Call::Model(call) = &mut next.intent.call {
-                    let warning = loops::warning(thread.name, &thread.messages)?;
+                    let warning = loops::warning(thread.name, thread.agent.loop_detection.as_ref(), &thread.messages)?;
                     call.turn = thread.messages.iter().filter(|it| matches!(***it, Message::Assistant(_))).count();
-                    call.messages = self.window(thread, call)?;
+                    call.messages =
+                        window::without_old_results(self.window(thread, call)?, thread.agent.max_old_result_chars);
                     call.messages.extend(warning.map(|text| Message::User(text).into()));
                 }
                 return Err(Halt::Start(next));
@@ -278,6 +279,7 @@ impl<'a> Conversation<'a> {
         let meters = [
             ("maxInputTokens", most.max_input_tokens, used.input_tokens),
             ("maxOutputTokens", most.max_output_tokens, used.output_tokens),
+            ("maxTotalTokens", most.max_total_tokens, used.total_tokens()),
             ("maxCostUsd", most.max_cost_usd.map(|dollars| (dollars * 1e6) as u64), used.cost_microusd.unwrap_or(0)),
         ];
         match meters.into_iter().find(|(_, most, used)| most.is_some_and(|most| *used > most)) {

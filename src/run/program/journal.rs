@@ -31,7 +31,7 @@ pub struct Intent {
 
 impl Intent {
     pub fn new(call: Call, safety: Safety) -> Self {
-        let risk = if matches!(call, Call::Command(_)) { Risk::High } else { Risk::Low };
+        let risk = call.risk();
         Self { call, safety, risk, ..Self::default() }
     }
 

@@ -24,7 +24,7 @@ pub fn verified_answer<'a>(
     let mut thread = conversation.thread(assignee)?;
     (thread.requires, thread.remarks) = (ask.requires.as_ref(), &state.task(task).remarks);
     let structured = state.plan.agents.get(assignee).and_then(|agent| agent.structured_output.as_ref());
-    thread.schema = structured.or(state.plan.tasks[task].output_schema.as_deref());
+    thread.schema = structured.or(state.plan.tasks[task].output_schema.as_deref().filter(|_| !ask.is_plain));
     let mut answer = conversation.ask(&mut thread, prompt.to_owned())?;
     let Some(verify) = &ask.verify else { return Ok(answer) };
 
@@ -56,6 +56,7 @@ fn dissent(
     let (mut accepted, mut critiques) = (0, Vec::new());
     for (judge, lens) in verify.judges.iter().zip(LENSES.iter().cycle()) {
         let stance = match verify.mode {
+            _ if let Some(prompt) = &verify.judge_prompt => prompt.clone(),
             VerifyMode::Refute => {
                 "Be sceptical: try to refute this answer, and accept it only if you cannot.".to_owned()
             }

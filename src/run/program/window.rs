@@ -126,10 +126,7 @@ fn compacted(messages: &Messages, context: &Context) -> Vec<Arc<Message>> {
     let recent = count_fitting(turns(messages).rev(), usize::MAX, setting(context.preserve_recent_turns, 4).max(1));
     let (old, recent) = messages.split_at(messages.len() - recent);
     let shortened = |message: &Arc<Message>| match &**message {
-        Message::Tool(result) if result.content.len() > setting(context.min_tool_result_chars, 200) => {
-            let content = format!("[this result of {} characters is left out]", result.content.chars().count());
-            Message::Tool(ToolResult { content, ..result.clone() }).into()
-        }
+        Message::Tool(result) if result.content.len() > setting(context.min_tool_result_chars, 200) => left_out(result),
         Message::Assistant(reply) if reply.text.len() > setting(context.min_text_block_chars, 2000) => {
             let start = String::from_iter(reply.text.chars().take(setting(context.text_block_excerpt_chars, 200)));
             Message::Assistant(Reply { text: format!("{start}[…]"), continuation: None, ..reply.clone() }).into()
@@ -137,6 +134,26 @@ fn compacted(messages: &Messages, context: &Context) -> Vec<Arc<Message>> {
         _ => Arc::clone(message),
     };
     old.iter().map(shortened).chain(recent.iter().cloned()).collect()
+}
+
+/// Leaves out each result of more than `most` characters that the model has replied to, unless it is an error.
+pub fn without_old_results(mut messages: Vec<Arc<Message>>, most: Option<u32>) -> Vec<Arc<Message>> {
+    let Some(most) = most else { return messages };
+    let latest_reply = messages.iter().rposition(|it| matches!(**it, Message::Assistant(_))).unwrap_or(0);
+    for message in &mut messages[..latest_reply] {
+        if let Message::Tool(result) = &**message
+            && !result.is_error
+            && result.content.chars().count() > most as usize
+        {
+            *message = left_out(result);
+        }
+    }
+    messages
+}
+
+fn left_out(result: &ToolResult) -> Arc<Message> {
+    let content = format!("[this result of {} characters is left out]", result.content.chars().count());
+    Message::Tool(ToolResult { content, ..result.clone() }).into()
 }
 
 fn in_words(message: &Message) -> String {

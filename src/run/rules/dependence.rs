@@ -68,7 +68,7 @@ pub fn is_incidental(variable: &str) -> bool {
 /// The paths that a call names. A command on a worker names none here.
 pub fn named_by(call: &Call, workspace: &Path) -> Named {
     match call {
-        Call::Command(it) if it.runs_on.is_none() && it.headers.is_none() => {
+        Call::Command(it) if it.runs_on.is_none() && !it.is_sent() => {
             Named::by(&it.program, &it.env, it.cwd.as_deref(), workspace)
         }
         Call::File(it) => {
@@ -181,7 +181,7 @@ pub fn variables_of<'a>(
             .any(|it| matches!(it, TextOr::Other(secret) if secret.name() == name))
     };
     let is_inherited = |name: &String| {
-        command.headers.is_none()
+        !command.is_sent()
             && !is_incidental(name)
             && !command.env.contains_key(name)
             && command.inherit.as_ref().is_none_or(|only| only.contains(name))

@@ -19,7 +19,9 @@ use crate::workflow::paths::{from_workspace, lies_in};
 use crate::workflow::schema::{Agent, Data, Env, EnvValue, FailureKind, Program, Read};
 use crate::workflow::shell::first_script;
 use crate::workflow::template::{self, Reading, TemplateError};
-use crate::workflow::{Builtin, Command, Digest, Http, Plan, Task, TaskIx, TextOr, WaitFor, Work, spelling};
+use crate::workflow::{
+    Builtin, Command, Digest, Exchange, Http, Plan, Task, TaskIx, TextOr, WaitFor, Work, contract, spelling,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RenderedWork {
@@ -132,13 +134,26 @@ pub fn render_command(command: &Command, scope: &TaskScope<'_>) -> Result<Comman
         Ok::<_, TemplateError>(rendered)
     };
     let stdin = command.stdin.as_deref().map(|text| Reading::Exact.text(text, scope)).transpose()?;
+    let stdin = command.exchange.as_deref().map(|it| told(it, scope)).transpose()?.flatten().or(stdin);
     let mut sent = Command { stdin, ..render(Reading::Word)? };
+    sent.exchange.iter_mut().for_each(|exchange| exchange.input = None);
     // With its line ends, a value may take another branch of a template. Such a call is known by what is sent.
     let differs = |it: &Command| (&it.program, &it.env) != (&sent.program, &sent.env);
     let stored = render(Reading::Digest).ok().filter(|it| differs(it) && evened(it) == evened(&sent));
     let digest = stored.map(|it| Invocation::digest_of(&it.program, &it.env, it.cwd.as_deref(), sent.stdin.as_deref()));
     sent.digest = sent.digest.or(digest);
     Ok(sent)
+}
+
+/// The JSON that an extension or an MCP tool is told, unless that has been rendered already.
+fn told(exchange: &Exchange, scope: &TaskScope<'_>) -> Result<Option<String>, TemplateError> {
+    let Some(input) = &exchange.input else { return Ok(None) };
+    let input = Reading::Exact.value(input, scope)?;
+    if let Some(Err(why)) = exchange.peer.extension().map(|it| contract::satisfies(&it.input_schema, &input)) {
+        let message = format!("`with` breaks the extension's `inputSchema`: {why}");
+        return Err(TemplateError { message, hint: "correct `with`".to_owned(), bare_name: None });
+    }
+    Ok(Some(spelling::json(&input)))
 }
 
 /// Its arguments and variables with no line ends, and with one spelling of each number.
@@ -223,6 +238,7 @@ pub fn invocation(plan: &Plan, command: &Command, timeout_seconds: Option<f64>) 
         capture_bytes: command.action.map(|most| most.stdout.max(most.stderr)),
         runs_on: command.runs_on.clone(),
         headers: command.http.as_ref().map(|http| http.headers.clone()),
+        peer: command.peer().cloned().map(Box::new),
         ..Invocation::new(command.program.clone())
     }
 }

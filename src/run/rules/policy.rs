@@ -22,6 +22,7 @@ pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Fa
             {
                 permit_url(policy, url).and_then(|()| permit_secrets(policy, headers))
             }
+            Call::Command(command) if let Some(server) = command.server() => permit_server(policy, server),
             Call::Command(command) => match &command.program {
                 TextOr::Text(script) => {
                     let names = Interpreter::of(command.shell.as_ref(), script).names();
@@ -47,6 +48,10 @@ pub fn permit_memory_write(policy: &Policy) -> Result<(), Failure> {
 pub fn wants_approval(policy: &Policy, call: &Call, safety: Safety, risk: Risk) -> bool {
     match (policy.approval, call) {
         (ApprovalMode::Never, _) | (_, Call::Chore(_) | Call::Note(_)) => false,
+        // As in agentctl, an extension is a process whatever it declares, and an `mcp.call` is taken for a read.
+        (ApprovalMode::Mutations, Call::Command(call)) if let Some(peer) = &call.peer => {
+            peer.extension().is_some() || safety == Safety::Once
+        }
         (ApprovalMode::Mutations, _) => safety != Safety::None,
         (ApprovalMode::HighRisk, _) => risk >= Risk::High,
         (ApprovalMode::Always, _) => true,

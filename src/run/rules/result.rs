@@ -7,7 +7,7 @@ use serde_json::json;
 use super::compute::action_output;
 use crate::run::facts::{BlobReader, Exited, Failure, Flaw, Output};
 use crate::workflow::schema::{FailureKind, OutputFormat};
-use crate::workflow::{Command, Task, contract, spelling};
+use crate::workflow::{Command, Peer, Task, contract, spelling};
 
 /// The output of a command that exited 0.
 pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader) -> Result<Output, Failure> {
@@ -16,7 +16,14 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
         return Ok(reply_output(exited, blobs));
     }
     if command.output == Some(OutputFormat::Json) {
-        let parse = || spelling::parse(stdout.read(blobs).text.trim_start_matches('\u{feff}')).map_err(not_json);
+        let extension = command.peer().and_then(Peer::extension);
+        let parse = || {
+            let printed = spelling::parse(stdout.read(blobs).text.trim_start_matches('\u{feff}')).map_err(not_json)?;
+            match extension {
+                Some(extension) => extension.output_in(printed).map_err(|why| format!("its result {why}")),
+                None => Ok(printed),
+            }
+        };
         let parsed = match (stdout.flaw(), stdout.blob()) {
             (Some(Flaw::Cut(size)), _) => {
                 Err(format!("it printed {size} bytes, too many for `output: json`; write a file"))
@@ -24,8 +31,8 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
             (Some(Flaw::NotUtf8), _) => Err(not_json(Flaw::NotUtf8)),
             (Some(flaw @ Flaw::Unfinished), _) => Err(format!("{} ({})", not_json(&flaw), flaw.hint())),
             (Some(flaw), _) => parse().map(|it| Output::masked(&it, &flaw)).map_err(|why| format!("{why}; {flaw}")),
-            (None, Some(blob)) => blobs.json(blob).map(|_| Output::Json(blob)).map_err(not_json),
-            (None, None) => parse().map(Output::from),
+            (None, Some(blob)) if extension.is_none() => blobs.json(blob).map(|_| Output::Json(blob)).map_err(not_json),
+            (None, _) => parse().map(Output::from),
         };
         return parsed
             .map_err(|message| Failure::new(FailureKind::Validation, message).with_stderr(&stderr.read(blobs).text));

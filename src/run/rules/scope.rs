@@ -32,7 +32,8 @@ impl<'a> TaskScope<'a> {
 
     /// For the run's own `outputs`, which no task reads.
     pub fn for_showing(state: &'a RunState) -> Self {
-        Self { is_for_showing: true, ..Self::of_run(state) }
+        let written_vars = state.plan.vars.clone().into_iter().chain(state.plan.given_vars.clone()).collect();
+        Self { is_for_showing: true, written_vars, ..Self::of_run(state) }
     }
 
     pub fn new(state: &'a RunState, task: TaskIx, memory: &'a Data) -> Result<Self, TemplateError> {
@@ -73,13 +74,12 @@ impl<'a> TaskScope<'a> {
 
     /// What expansion gave the task comes before what it declares.
     fn var(&self, name: &str, reading: Reading) -> Option<Operand> {
-        let definition = &self.state.plan.tasks[self.task?];
-        if let Some(previous) = definition.previous.filter(|_| name == "loopPrevious") {
+        let definition = self.task.map(|task| &self.state.plan.tasks[task]);
+        if let Some(previous) = definition.and_then(|it| it.previous).filter(|_| name == "loopPrevious") {
             return Some(self.output_of(previous));
         }
         let rendered = definition
-            .bindings
-            .get(name)
+            .and_then(|it| it.bindings.get(name))
             .or_else(|| self.vars.get(name).filter(|_| reading == Reading::Exact).cloned());
         rendered.map(Operand::of).or_else(|| {
             let without_vars = Self { task: self.task, memory: self.memory, ..Self::of_run(self.state) };
@@ -90,7 +90,7 @@ impl<'a> TaskScope<'a> {
 
     fn all_vars(&self, reading: Reading) -> Operand {
         let bound = self.task.into_iter().flat_map(|task| self.state.plan.tasks[task].bindings.names());
-        let names = self.vars.keys().map(String::as_str).chain(bound).chain(["loopPrevious"]);
+        let names = self.written_vars.keys().map(String::as_str).chain(bound).chain(["loopPrevious"]);
         names.filter_map(|name| Some((name.to_owned(), self.var(name, reading)?))).collect()
     }
 

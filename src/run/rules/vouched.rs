@@ -30,7 +30,9 @@ impl Vouched {
     pub fn for_task(source: &Source, task: Option<(&Plan, &Task)>) -> Result<Self, Diagnostics> {
         let keys: &[&str] = match task.map(|(plan, task)| (plan, task, &task.work)) {
             Some((.., Work::Command(it))) if it.output != Some(OutputFormat::Json) => &["exitCode", "stdout", "stderr"],
-            Some((plan, task, Work::Agent(_))) if output_contract(plan, task, None).is_none() => &["text"],
+            Some((plan, task, Work::Agent(ask))) if ask.is_plain || output_contract(plan, task, None).is_none() => {
+                &["text"]
+            }
             Some(_) => return data(source).map(Self::from),
             None => &[],
         };
@@ -71,7 +73,9 @@ pub fn supplied_output(state: &RunState, task: &Task, vouched: &Vouched) -> Resu
             let agent = ask.agent.as_ref().and_then(|name| plan.agents.get(name));
             match (agent.and_then(|agent| agent.structured_output.as_ref()), result) {
                 (Some(schema), _) => contract::satisfies(schema, result).map(|()| vouched.output(result.clone()))?,
-                (None, Value::String(text)) if task.output_schema.is_none() => vouched.output(json!({ "text": text })),
+                (None, Value::String(text)) if ask.is_plain || task.output_schema.is_none() => {
+                    vouched.output(json!({ "text": text }))
+                }
                 (None, _) => vouched.output(result.clone()),
             }
         }

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::values;
 use super::visible::VisibleNames;
 use crate::workflow::document::{Node, Spelled, TextOr, decode};
+use crate::workflow::exchange::{Exchange, Extension, Peer};
 use crate::workflow::plan::Plan;
 use crate::workflow::problem::{Code, Problem, suggest};
-use crate::workflow::schema::{ActionKind, ActionSpec, Data, Safety};
+use crate::workflow::schema::{ActionKind, ActionSpec, Data, OutputFormat, Safety};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::template::{OPEN, escape};
 use crate::workflow::work::{Builtin, Command, OutputLimits, Work};
@@ -16,17 +17,39 @@ use crate::workflow::{limits, spelling};
 /// Checks a declared action, whether or not a task uses it.
 pub fn check(action: &ActionSpec, site: ProblemSite<'_>) {
     values::timeout(action.timeout_seconds, site.key("timeoutSeconds"));
-    if action.kind != ActionKind::Shell {
+    let (kind, what) = (action.kind, format!("`{}`", action.kind));
+    if !matches!(kind, ActionKind::Shell | ActionKind::Extension) {
         let keys = [
             ("command", action.command.is_some()),
             ("args", !action.args.is_empty()),
             ("cwd", action.cwd.is_some()),
             ("env", !action.env.is_empty()),
         ];
-        site.misplaced(&format!("`{}`", action.kind), &keys, "it is for `builtin.shell.exec`");
+        site.misplaced(&what, &keys, "it is for `builtin.shell.exec` and `extension.process`");
     } else if action.command.as_ref().is_none_or(|command| command.is_empty()) {
         site.invalid("`command` is missing", "name the program to run, and list its arguments in `args`");
     }
+    let idempotency = ("idempotency", action.idempotency.is_some());
+    if !matches!(kind, ActionKind::Extension | ActionKind::McpCall) {
+        site.misplaced(&what, &[idempotency], "it is for `extension.process` and `mcp.call`");
+    }
+    let contract = [
+        ("protocolVersion", action.protocol_version.is_some()),
+        ("inputSchema", action.input_schema.is_some()),
+        ("outputSchema", action.output_schema.is_some()),
+    ];
+    if kind != ActionKind::Extension {
+        let keys = [&contract[..], &[("capabilities", !action.capabilities.is_empty())]].concat();
+        return site.misplaced(&what, &keys, "it is for `extension.process`");
+    }
+    for (key, _) in contract.into_iter().chain([idempotency]).filter(|(_, is_set)| !is_set) {
+        site.invalid(format!("`{key}` is missing"), "an extension's action declares it");
+    }
+    if action.protocol_version.as_ref().is_some_and(|version| version != Extension::PROTOCOL) {
+        site.key("protocolVersion").invalid("there is no such protocol", format!("write `{}`", Extension::PROTOCOL));
+    }
+    values::schema(action.input_schema.as_ref(), site.key("inputSchema"));
+    values::schema(action.output_schema.as_ref(), site.key("outputSchema"));
 }
 
 /// The work that `uses` names, and the timeout that its action sets. `site` is the step that has `uses` and `with`.
@@ -52,7 +75,11 @@ pub fn lower(
         arguments.retain(|key, _| !with.contains_key(key));
         arguments.values().for_each(|default| visible.value(default, site.key("uses")));
         arguments.extend(with.clone());
-        builtin(action.kind, arguments, site)?
+        match action.kind {
+            ActionKind::Extension => Work::Command(extension(action, arguments).into()),
+            ActionKind::McpCall => Work::Command(mcp_call(plan, action, arguments, site.key("with"))?.into()),
+            kind => builtin(kind, arguments, site)?,
+        }
     };
     Some((work, action.timeout_seconds))
 }
@@ -81,6 +108,11 @@ fn builtin(kind: ActionKind, arguments: Data, site: ProblemSite<'_>) -> Option<W
         ActionKind::Write => (Builtin::Write, &[]),
         ActionKind::MemoryRead => (Builtin::MemoryRead, &[]),
         ActionKind::MemoryWrite => (Builtin::MemoryWrite, &["value"]),
+        ActionKind::Extension | ActionKind::McpCall => {
+            let hint = "declare one under `actions`, and write `uses: action:NAME`";
+            site.key("uses").invalid(format!("`{kind}` needs a declared action"), hint);
+            return None;
+        }
         ActionKind::Shell => {
             site.key("uses").invalid("`builtin.shell.exec` needs a declared action", "write the command with `run`");
             return None;
@@ -124,5 +156,42 @@ fn shell(action: &ActionSpec) -> Command {
         cwd: action.cwd.clone(),
         action: Some(limits),
         ..Command::new(TextOr::Other(words), Safety::Undeclared)
+    }
+}
+
+fn extension(action: &ActionSpec, input: Data) -> Command {
+    let peer = Peer::Extension(Extension {
+        input_schema: action.input_schema.clone().unwrap_or_default(),
+        output_schema: action.output_schema.clone().unwrap_or_default(),
+        capabilities: action.capabilities.clone(),
+    });
+    exchanging(shell(action), action, input.into(), peer)
+}
+
+/// `site` is the step's `with`.
+fn mcp_call(plan: &Plan, action: &ActionSpec, mut with: Data, site: ProblemSite<'_>) -> Option<Command> {
+    let arguments = with.remove("arguments").unwrap_or_else(|| Data::new().into());
+    let [name, tool] = ["server", "tool"].map(|key| {
+        let text = with.get(key).and_then(Value::as_str).map(str::to_owned);
+        if text.is_none() {
+            site.invalid(format!("`mcp.call` needs `{key}`"), format!("add `{key}` under `with`"));
+        }
+        text
+    });
+    let (name, tool) = name.zip(tool)?;
+    let Some(server) = plan.mcp_servers.get(&name) else {
+        site.key("server").unknown("MCP server", &name, plan.mcp_servers.keys());
+        return None;
+    };
+    let command = Command::new(TextOr::Other(vec![name, tool]), Safety::Undeclared);
+    Some(exchanging(command, action, arguments, Peer::Mcp(server.clone())))
+}
+
+fn exchanging(command: Command, action: &ActionSpec, input: Value, peer: Peer) -> Command {
+    Command {
+        safety: action.idempotency.map(Safety::from).unwrap_or_default(),
+        output: Some(OutputFormat::Json),
+        exchange: Some(Exchange { input: Some(input), peer }.into()),
+        ..command
     }
 }

@@ -22,6 +22,12 @@ pub fn check_provider(provider: &Provider, site: ProblemSite<'_>) {
         None if provider.kind == ProviderKind::OpenaiCompatible => {
             site.invalid("`endpoint` is missing", "add the server's base URL, such as `http://127.0.0.1:8080/v1`");
         }
+        None if provider.kind == ProviderKind::AzureOpenai => {
+            site.invalid(
+                "`endpoint` is missing",
+                "add the resource's address, such as `https://NAME.openai.azure.com`",
+            );
+        }
         None => {}
     }
 }
@@ -40,6 +46,7 @@ impl AgentContext<'_> {
         self.visible.data(&agent.vars, site.key("vars"));
         values::schema(agent.structured_output.as_ref(), site.key("structuredOutput"));
         values::timeout(agent.timeout_seconds, site.key("timeoutSeconds"));
+        values::timeout(agent.task_timeout_seconds, site.key("taskTimeoutSeconds"));
         if let Some(cwd) = &agent.cwd {
             values::inside_workspace(cwd, site.key("cwd"));
         }

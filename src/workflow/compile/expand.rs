@@ -102,6 +102,11 @@ impl<'a> Expander<'a> {
             let needs = Names::of(&spec.needs);
             let visible = VisibleNames { needs: &needs, ..visible };
             let mut task = lower(self.plan, spec, visible, site);
+            if let (Dialect::Agentctl, Work::Agent(ask), Some(_)) = (self.dialect, &mut task.work, &task.output_schema)
+            {
+                let agent = ask.agent.as_ref().and_then(|name| self.plan.agents.get(name));
+                ask.is_plain = agent.is_some_and(|agent| agent.structured_output.is_none());
+            }
             let mut resolved = IndexSet::new();
             for (at, name) in spec.needs.iter().enumerate() {
                 if let Some(known) = visible.tasks.lacking(name) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::visible::{Names, VisibleNames};
-use super::{metadata, values, work};
+use super::{metadata, values, vars, work};
 use crate::workflow::limits;
 use crate::workflow::plan::Plan;
 use crate::workflow::schema::{Agent, Checkpoint, Condition, Reconciler, TaskSpec};
@@ -22,7 +22,12 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: Proble
     if let [only] = agents[..] {
         only.vars.values().for_each(|template| before_vars.value(template, site));
     }
-    let vars = spec.vars.keys().chain(agents.iter().flat_map(|agent| agent.vars.keys()));
+    let own_vars = vars::of_task(plan, spec, &agents);
+    for (name, template) in own_vars.iter().filter(|(name, _)| !spec.vars.contains_key(*name)) {
+        before_vars.value(template, site.key(name));
+    }
+    site.misplaced("a task of a patch", &[("varsFiles", !spec.vars_files.is_empty())], "write the values in `vars`");
+    let vars = own_vars.keys().chain(plan.vars.keys()).chain(agents.iter().flat_map(|agent| agent.vars.keys()));
     let vars = Names::Only(vars.map(String::as_str).chain(bindings).collect());
     let visible = VisibleNames { vars: &vars, ..outer };
 
@@ -60,7 +65,7 @@ pub fn lower(plan: &Plan, spec: &TaskSpec, outer: VisibleNames<'_>, site: Proble
         settle_seconds: spec.settle_seconds,
         trigger: spec.trigger,
         when: when.map(Box::new),
-        vars: spec.vars.clone(),
+        vars: own_vars.clone(),
         memory_writes: spec.memory_writes.clone(),
         output_schema: spec.output_schema.clone().map(Arc::new),
         reads: spec.reads.clone(),

@@ -14,13 +14,15 @@ mod recovery;
 mod steps;
 mod tools;
 mod values;
+mod vars;
 mod visible;
 mod work;
 
-use std::path::Path;
+use std::collections::BTreeMap;
 
 use self::expand::Expander;
 pub(super) use self::inputs::declarations;
+pub(super) use self::vars::Folders;
 use self::visible::{Names, VisibleNames};
 use super::dialect::Dialect;
 use super::document::Place;
@@ -34,13 +36,24 @@ use super::site::{ProblemSite, Problems};
 use super::task::Task;
 use crate::workflow::calendar::{self, Timetable};
 use crate::workflow::declared::Declared;
+use crate::workflow::schema::{ActionKind, Data};
 
 /// The plan is whole only if no error was reported to `site`.
-pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path, site: ProblemSite<'_>) -> Plan {
+pub(super) fn compile(
+    mut spec: WorkflowSpec,
+    dialect: Dialect,
+    folders: Folders<'_>,
+    given_vars: &Data,
+    site: ProblemSite<'_>,
+) -> Plan {
+    let (workspace, vars_files) = (folders.workspace, vars::read_files(&mut spec, folders, site));
+    vars::check_names(given_vars, site.nowhere());
+    let given_vars = vars::escaped(given_vars);
     let input_names: Vec<String> = spec.inputs.keys().cloned().collect();
     let inputs = Names::of(&input_names).into_inputs(dialect);
     let visible = VisibleNames::of_any_task(&inputs);
     check_declarations(&spec, site);
+    visible.data(&spec.vars, site.key("vars"));
     let nothing = Names::of([]);
     let of_run = VisibleNames { vars: &nothing, needs: &nothing, ..visible };
     values::env(&spec.env, of_run, site.key("env"));
@@ -66,6 +79,7 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         (!read.is_empty()).then(|| ((&task.id).into(), Vec::from_iter(read)))
     });
     let has_agents = !spec.agents.is_empty();
+    let calls_mcp = spec.actions.values().any(|action| action.kind == ActionKind::McpCall);
     let mut plan = Plan {
         agent_defaults: if dialect == Dialect::Native && has_agents {
             AgentDefaults::Roomy
@@ -95,6 +109,10 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         agents: spec.agents,
         tools,
         unused_secrets: Vec::new(),
+        mcp_servers: if calls_mcp { spec.mcp_servers.clone() } else { BTreeMap::new() },
+        vars: spec.vars,
+        given_vars,
+        vars_files,
         actions: spec.actions,
         subworkflows: spec.subworkflows,
         tasks: Default::default(),
@@ -109,7 +127,8 @@ pub(super) fn compile(mut spec: WorkflowSpec, dialect: Dialect, workspace: &Path
         let tasks = Names::Only(written.chain(plan.tasks.ids()).collect());
         // A patch may add the task that an output reads.
         let tasks = if plan.recovery.is_repairable() { &Names::Any } else { &tasks };
-        VisibleNames { vars: &Names::of([]), tasks, ..visible }.data(outputs, site.key("outputs"));
+        let vars = Names::of(plan.vars.keys().chain(plan.given_vars.keys()));
+        VisibleNames { vars: &vars, tasks, ..visible }.data(outputs, site.key("outputs"));
     }
     recovery::check(&plan, visible, site);
     plan

@@ -121,6 +121,11 @@ fn misfits(spec: &TaskSpec, work: &Work, site: ProblemSite<'_>) {
         ];
         site.misplaced(what, &keys, "remove it: it is for a task with `run`");
     }
+    if work.command().is_some_and(|command| command.exchange.is_some()) {
+        let keys =
+            [("stdin", spec.stdin.is_some()), ("output", spec.output.is_some()), ("runsOn", spec.runs_on.is_some())];
+        site.misplaced("this action", &keys, "remove it: it is for a task with `run`");
+    }
     if work.only_waits() {
         let keys = [
             ("reads", spec.reads.is_some()),
@@ -221,6 +226,7 @@ fn ask(plan: &Plan, spec: &TaskSpec, agent: Option<&str>, prompt: Value, site: P
         payload: spec.dependency_payload.unwrap_or(payload),
         memory_scope: spec.memory_scope.unwrap_or_default(),
         verify: spec.verify.as_deref().cloned(),
+        is_plain: false,
     }))
 }
 

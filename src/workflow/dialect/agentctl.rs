@@ -11,6 +11,9 @@ use crate::workflow::problem::{Code, Problem};
 
 const API_VERSION: &str = "agentctl.dev/v1";
 
+/// The kind of each action, by the `uses` that names it.
+type ActionKinds = HashMap<String, String>;
+
 pub fn lower(mut root: Node, problems: &mut Vec<Problem>) -> Node {
     check_envelope(&root, problems);
     let mut spec = root.take("spec").unwrap_or_default();
@@ -34,14 +37,14 @@ pub fn lower(mut root: Node, problems: &mut Vec<Problem>) -> Node {
     at_most(spec.get("runtime").and_then(|runtime| runtime.get("maxConcurrency")), 64, problems);
 
     let actions = spec.get("actions").map_or(&[][..], Node::entries).iter();
-    let shells = actions.filter(|action| action.value.get("kind").and_then(Node::text) == Some("builtin.shell.exec"));
-    let shells: HashSet<String> = shells.map(|action| format!("action:{}", action.key)).collect();
+    let kinds = actions.filter_map(|it| Some((format!("action:{}", it.key), it.value.get("kind")?.text()?.to_owned())));
+    let kinds: ActionKinds = kinds.collect();
     each(&mut spec, "actions").into_iter().filter_map(|action| action.get_mut("with")).for_each(respell);
     each(&mut spec, "agents").into_iter().filter_map(|agent| agent.get_mut("vars")).for_each(respell);
     for sub in each(&mut spec, "subworkflows") {
-        lower_body(sub, &shells, problems);
+        lower_body(sub, &kinds, problems);
     }
-    lower_body(&mut spec, &shells, problems);
+    lower_body(&mut spec, &kinds, problems);
     spec
 }
 
@@ -90,16 +93,16 @@ fn drop_empty(node: &mut Node, keys: &[&str]) {
 }
 
 /// A workflow or a sub-workflow.
-fn lower_body(body: &mut Node, shells: &HashSet<String>, problems: &mut Vec<Problem>) {
-    if let Some(it) = body.get_mut("outputs") {
-        respell(it);
+fn lower_body(body: &mut Node, kinds: &ActionKinds, problems: &mut Vec<Problem>) {
+    for key in ["outputs", "vars"] {
+        body.get_mut(key).into_iter().for_each(respell);
     }
     let Some(tasks) = body.get_mut("tasks") else { return };
     for task in tasks.items_mut() {
         task.default_to(json!({ "failure": "stop" }));
-        lower_step(task, shells);
+        lower_step(task, kinds);
         if let Some(undo) = task.get_mut("compensate") {
-            lower_step(undo, shells);
+            lower_step(undo, kinds);
         }
         if let Some(it) = task.get_mut("vars") {
             respell(it);
@@ -126,10 +129,13 @@ fn lower_body(body: &mut Node, shells: &HashSet<String>, problems: &mut Vec<Prob
     need_what_is_read(tasks.items_mut());
 }
 
-fn lower_step(step: &mut Node, shells: &HashSet<String>) {
+fn lower_step(step: &mut Node, kinds: &ActionKinds) {
     // agentctl retries neither an exit nor a timeout, and gives a program nothing of `with`.
-    if step.get("uses").and_then(Node::text).is_some_and(|uses| shells.contains(uses)) {
+    let kind = step.get("uses").and_then(|uses| kinds.get(uses.text()?)).map(String::as_str);
+    if matches!(kind, Some("builtin.shell.exec" | "extension.process" | "mcp.call")) {
         step.take("retry");
+    }
+    if kind == Some("builtin.shell.exec") {
         step.take("with");
     }
     if let Some(it) = step.get_mut("with") {

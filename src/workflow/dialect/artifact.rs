@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
-use super::edit::{missing, put, rename, take_as};
+use super::edit::{missing, put, refuse_code, rename, take_as};
+use super::team::Member;
 use crate::workflow::diagnostic::Diagnostics;
 use crate::workflow::document::{Kind, Node};
 use crate::workflow::problem::Problem;
@@ -21,8 +22,7 @@ pub fn header(root: &mut Node, problems: &mut Vec<Problem>) -> Option<Node> {
     root.take("goal")
 }
 
-/// `workflow` is the lowered team that the tasks are for.
-pub fn lower_tasks(tasks: &mut [Node], workflow: &Node, problems: &mut Vec<Problem>) {
+pub fn lower_tasks(tasks: &mut [Node], problems: &mut Vec<Problem>) {
     let ids = ids(tasks);
     let mut by_name: HashMap<String, Vec<&str>> = HashMap::new();
     for (task, id) in tasks.iter().zip(&ids) {
@@ -50,13 +50,6 @@ pub fn lower_tasks(tasks: &mut [Node], workflow: &Node, problems: &mut Vec<Probl
         task.set("id", Node { span, ..id.as_str().into() });
         prompt(task, problems);
         retry(task, problems);
-        judges(task);
-        // There `openai` is a kind of API, which here has another name.
-        let named = workflow.get("providers").is_some_and(|providers| providers.get("openai").is_some());
-        let required = task.get_mut("requires").and_then(|requires| requires.get_mut("requiredProvider"));
-        if let Some(required) = required.filter(|required| !named && required.text() == Some("openai")) {
-            required.kind = Kind::Text("openai_compatible".to_owned());
-        }
     }
 }
 
@@ -105,12 +98,17 @@ fn retry(task: &mut Node, problems: &mut Vec<Problem>) {
     }
 }
 
-/// A judge may be written as a whole agent, which stands for the team's agent of that name.
-fn judges(task: &mut Node) {
-    let judges = task.get_mut("verify").and_then(|verify| verify.get_mut("judges"));
-    for judge in judges.map(Node::items_mut).unwrap_or_default() {
-        if let Some(name) = judge.take("name") {
-            *judge = name;
+/// A judge is written there as a whole agent. This leaves its name in its place, and returns the rest.
+pub fn take_judges(tasks: &mut [Node], problems: &mut Vec<Problem>) -> Vec<Member> {
+    let mut taken = Vec::new();
+    for (position, task) in tasks.iter_mut().enumerate() {
+        let Some(verify) = task.get_mut("verify") else { continue };
+        refuse_code(verify, &["verdictSchema"], problems);
+        for (at, judge) in verify.get_mut("judges").map(Node::items_mut).unwrap_or_default().iter_mut().enumerate() {
+            let Some(name) = judge.get("name").cloned() else { continue };
+            let pointer = format!("/tasks/{position}/verify/judges/{at}");
+            taken.push(Member { agent: std::mem::replace(judge, name), pointer });
         }
     }
+    taken
 }

@@ -56,3 +56,11 @@ pub fn only(node: &Node, known: &[&str], problems: &mut Vec<Problem>) {
 pub fn missing(key: &str, node: &Node) -> Problem {
     Problem::invalid(format!("`{key}` is missing"), format!("add `{key}` here")).at(node.span.clone())
 }
+
+/// Takes out and refuses those of `keys` that are there, whose values only a JavaScript program can give.
+pub fn refuse_code(node: &mut Node, keys: &[&str], problems: &mut Vec<Problem>) {
+    for (key, value) in keys.iter().filter_map(|key| Some((key, node.take(key)?))) {
+        let feature = format!("`{key}`, which takes JavaScript's functions or objects");
+        problems.push(Problem::unsupported(&feature, format!("remove `{key}`")).at(value.span));
+    }
+}

@@ -4,6 +4,8 @@ mod agentctl;
 mod agentctl_templates;
 mod artifact;
 mod edit;
+mod member;
+mod services;
 mod team;
 
 use std::path::Path;
@@ -48,15 +50,20 @@ impl Dialect {
             Self::Native => root,
             Self::Agentctl => agentctl::lower(root, problems),
             Self::TaskFile | Self::PlanArtifact => {
-                let tasks = root.take("tasks");
+                let mut tasks = root.take("tasks");
+                let judges =
+                    tasks.as_mut().map(|tasks| artifact::take_judges(tasks.items_mut(), problems)).unwrap_or_default();
                 let goal = artifact::header(&mut root, problems);
-                let own = team::lower(root, file, problems);
-                let mut lowered = team.unwrap_or(own);
+                let own = team::lower(root, judges, file, problems);
+                let mut lowered = match team {
+                    Some(team) => team::with_judges(team, own),
+                    None => own,
+                };
                 if let Some(goal) = goal {
                     lowered.set("description", goal);
                 }
                 if let Some(mut tasks) = tasks {
-                    artifact::lower_tasks(tasks.items_mut(), &lowered, problems);
+                    artifact::lower_tasks(tasks.items_mut(), problems);
                     lowered.set("tasks", tasks);
                 }
                 lowered

@@ -1,11 +1,14 @@
 //! open-multi-agent's orchestrator and team, as omatui's settings, providers and agents.
 
+use std::iter::repeat;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::edit::{missing, only, put, rename, shift, take_as};
-use crate::workflow::document::Node;
+use super::edit::{missing, only, put, refuse_code, shift, take_as};
+use super::member;
+use super::services::{EgressPolicy, Service};
+use crate::workflow::document::{Entry, Node};
 use crate::workflow::problem::{Code, Problem};
 
 /// Each of the orchestrator's settings, and where omatui keeps it.
@@ -28,18 +31,42 @@ const DEFAULTS: [(&str, &str); 6] = [
     ("defaultCwd", "cwd"),
 ];
 
+/// Settings that change nothing here: every run can be resumed, and the tasks are given, so nothing is routed.
+const IDLE: [&str; 2] = ["checkpoint", "executionRouting"];
+/// `maxCostBudget` is refused there too, unless a function prices the calls.
+const CODE: [&str; 13] = [
+    "maxCostBudget",
+    "estimateCost",
+    "executionRouter",
+    "defaultShellExecutor",
+    "evaluation",
+    "observability",
+    "onProgress",
+    "onTrace",
+    "onToolCall",
+    "onApproval",
+    "onTaskDispatch",
+    "onPlanReady",
+    "onAgentStream",
+];
+const DEFAULT_MODEL: &str = "claude-opus-4-6";
+
+/// An agent as its file has it, and the JSON pointer to it there.
+pub struct Member {
+    pub agent: Node,
+    pub pointer: String,
+}
+
 /// How one agent reaches its model.
 struct Access {
     agent: String,
-    service: String,
+    service: &'static Service,
     provider: Value,
 }
 
-/// `root` is a team, or has one under `team`.
-pub fn lower(mut root: Node, file: &Path, problems: &mut Vec<Problem>) -> Node {
+/// `root` is a team, or has one under `team`. `judges` are the agents that tasks describe in place.
+pub fn lower(mut root: Node, judges: Vec<Member>, file: &Path, problems: &mut Vec<Problem>) -> Node {
     let mut orchestrator = root.take("orchestrator").unwrap_or_default();
-    let known: Vec<&str> = SETTINGS.iter().map(|(key, _)| *key).chain(DEFAULTS.iter().map(|(key, _)| *key)).collect();
-    only(&orchestrator, &known, problems);
     let (mut team, pointer) = match root.take("team") {
         Some(team) => {
             only(&root, &["orchestrator", "team", "tasks"], problems);
@@ -47,93 +74,136 @@ pub fn lower(mut root: Node, file: &Path, problems: &mut Vec<Problem>) -> Node {
         }
         None => (root, "/agents"),
     };
+    refuse_code(&mut team, &["sharedMemoryStore"], problems);
     only(&team, &["name", "agents", "sharedMemory", "maxConcurrency"], problems);
-
     let mut lowered = Node::default();
     shift(&mut team, "name", &mut lowered, &["name"]);
     shift(&mut team, "maxConcurrency", &mut lowered, SETTINGS[0].1);
-    for (key, path) in SETTINGS {
-        shift(&mut orchestrator, key, &mut lowered, path);
-    }
-    lowered.default_to(json!({ "runtime": { "maxConcurrency": 5 } }));
+    settings(&mut orchestrator, &mut lowered, problems);
+    let egress = take_as::<EgressPolicy>(&mut orchestrator, "egressPolicy", problems);
 
+    let mut listed = team.take("agents").unwrap_or_default();
+    let listed = listed.items_mut().iter_mut().enumerate();
+    let listed = listed.map(|(at, agent)| Member { agent: std::mem::take(agent), pointer: format!("{pointer}/{at}") });
     let (mut agents, mut accesses) = (Node::default(), Vec::new());
-    for (position, agent) in team.take("agents").unwrap_or_default().items_mut().iter_mut().enumerate() {
-        let Some(name) = agent.get("name").and_then(Node::text).map(str::to_owned) else {
-            problems.push(missing("name", agent));
+    for (Member { mut agent, pointer }, is_judge) in
+        listed.zip(repeat(false)).chain(judges.into_iter().zip(repeat(true)))
+    {
+        let Some(name) = agent.take("name").and_then(|name| name.text().map(str::to_owned)) else {
+            problems.push(missing("name", &agent));
             continue;
         };
-        if agents.get(&name).is_some() {
-            let problem = Problem::new(Code::DuplicateKey, format!("there is already an agent `{name}`"), "rename one");
-            problems.push(problem.at(agent.span.clone()));
+        match (agents.get(&name), is_judge) {
+            (Some(_), true) => continue,
+            (Some(_), false) => {
+                let problem =
+                    Problem::new(Code::DuplicateKey, format!("there is already an agent `{name}`"), "rename one");
+                problems.push(problem.at(agent.span.clone()));
+            }
+            (None, true) => agent.set("onlyByName", json!(true)),
+            (None, false) => {}
         }
-        let own_key = agent.get("apiKey").map(|_| format!("{pointer}/{position}/apiKey"));
+        let own_key = agent.get("apiKey").map(|_| format!("{pointer}/apiKey"));
         let key = own_key.or(orchestrator.get("defaultApiKey").map(|_| "/orchestrator/defaultApiKey".to_owned()));
-        let credential = key.map(|pointer| json!({ "field": { "file": file.to_string_lossy(), "pointer": pointer } }));
-        lower_agent(agent, &orchestrator);
-        accesses.extend(access(&name, agent, credential, problems));
-        agents.set(&name, std::mem::take(agent));
+        let key = key.map(|pointer| json!({ "field": { "file": file.to_string_lossy(), "pointer": pointer } }));
+        inherit(&mut agent, &orchestrator, is_judge);
+        let access = access(&name, &mut agent, key, egress.as_ref(), problems);
+        member::lower(&mut agent, access.as_ref().map(|it| it.service), file.parent().unwrap_or(file), problems);
+        accesses.extend(access);
+        agents.set(&name, agent);
     }
-    for access in &accesses {
+    for Access { agent, service, provider } in &accesses {
         // A provider is named for its service, unless agents reach that service in different ways.
-        let shared = accesses.iter().all(|other| other.service != access.service || other.provider == access.provider);
-        let name = if shared { access.service.clone() } else { format!("{}-{}", access.service, access.agent) };
-        put(&mut lowered, &["providers", &name], access.provider.clone().into());
-        if let Some(agent) = agents.get_mut(&access.agent) {
-            agent.set("provider", name.as_str());
-        }
+        let shared = accesses.iter().all(|other| other.service.name != service.name || other.provider == *provider);
+        let name = if shared { service.name.to_owned() } else { format!("{}-{agent}", service.name) };
+        put(&mut lowered, &["providers", &name], provider.clone().into());
+        agents.get_mut(agent).into_iter().for_each(|agent| agent.set("provider", name.as_str()));
     }
     lowered.set("agents", agents);
     lowered
 }
 
-fn lower_agent(agent: &mut Node, orchestrator: &Node) {
-    let chose_tools = agent.get("tools").is_some();
+/// Moves the orchestrator's settings for the whole run to `lowered`.
+fn settings(orchestrator: &mut Node, lowered: &mut Node, problems: &mut Vec<Problem>) {
+    refuse_code(orchestrator, &CODE, problems);
+    let others = ["egressPolicy", "recovery", "requireConsequentialConfirmation"].into_iter().chain(IDLE);
+    let known = SETTINGS.iter().map(|(key, _)| *key).chain(DEFAULTS.iter().map(|(key, _)| *key)).chain(others);
+    only(orchestrator, &Vec::from_iter(known), problems);
+    for (key, path) in SETTINGS {
+        shift(orchestrator, key, lowered, path);
+    }
+    lowered.default_to(json!({ "runtime": { "maxConcurrency": 5 } }));
+    if take_as(orchestrator, "requireConsequentialConfirmation", problems) == Some(true) {
+        lowered.set("policy", json!({ "approval": "mutations" }));
+    }
+    if let Some(mut recovery) = orchestrator.take("recovery") {
+        refuse_code(&mut recovery, &["replanner", "onTaskOutcome", "onPlanPatch"], problems);
+        if recovery.get("mode").and_then(Node::text) == Some("repairable") {
+            recovery.set("replanner", json!({ "operator": true }));
+        }
+        lowered.set("recovery", recovery);
+    }
+}
+
+/// A `cwd` of null is the agent's own choice, and a judge is granted no tool that it does not ask for.
+fn inherit(agent: &mut Node, orchestrator: &Node, is_judge: bool) {
+    let chose_tools = is_judge || agent.get("tools").is_some();
+    let chose_folder = agent.entries().iter().any(|entry| entry.key == "cwd");
     for (default, key) in DEFAULTS {
-        let applies = agent.get(key).is_none() && !(key == "toolPreset" && chose_tools);
-        if let Some(value) = orchestrator.get(default).filter(|_| applies) {
+        let is_chosen =
+            agent.get(key).is_some() || (key == "toolPreset" && chose_tools) || (key == "cwd" && chose_folder);
+        if let Some(value) = orchestrator.get(default).filter(|_| !is_chosen) {
             agent.set(key, value.clone());
         }
     }
-    agent.take("name");
-    agent.take("apiKey");
-    rename(agent, "systemPrompt", &["instructions"]);
-    rename(agent, "maxTokens", &["maxOutputTokens"]);
-    rename(agent, "temperature", &["providerOptions", "temperature"]);
-    // Only turns are limited there, and a turn may call several tools.
-    agent.default_to(json!({ "maxTurns": 10, "maxToolCalls": 1000 }));
+    agent.default_to(json!({ "model": DEFAULT_MODEL }));
 }
 
 /// Takes the keys that describe a provider out of `agent`.
-fn access(name: &str, agent: &mut Node, credential: Option<Value>, problems: &mut Vec<Problem>) -> Option<Access> {
-    let span = agent.get("provider").and_then(|provider| provider.span.clone());
-    let service = take_as::<String>(agent, "provider", problems).unwrap_or_else(|| "anthropic".to_owned());
+fn access(
+    name: &str,
+    agent: &mut Node,
+    key: Option<Value>,
+    egress: Option<&EgressPolicy>,
+    problems: &mut Vec<Problem>,
+) -> Option<Access> {
+    let span = agent.get("provider").map_or(agent.span.clone(), |provider| provider.span.clone());
+    let service = take_as::<String>(agent, "provider", problems);
     let base = take_as::<String>(agent, "baseURL", problems);
+    let own_egress = take_as::<EgressPolicy>(agent, "egressPolicy", problems);
+    agent.take("apiKey");
     if agent.get("backend").is_some() {
         return None;
     }
-    let mut provider = match service.as_str() {
-        "anthropic" => {
-            json!({ "kind": "anthropic", "endpoint": base.map(|base| format!("{}/v1", base.trim_end_matches('/'))) })
-        }
-        "openai" => {
-            // A server of one's own may need no key, so the usual variable is asked for only if it is there.
-            let keyed = base.is_none() || std::env::var_os("OPENAI_API_KEY").is_some();
-            json!({
-                "kind": "openai_compatible",
-                "endpoint": base.as_deref().unwrap_or("https://api.openai.com/v1"),
-                "credential": keyed.then(|| json!({ "env": "OPENAI_API_KEY" })),
-            })
-        }
-        other => {
-            let hint = "use `anthropic`, or `openai` with the `baseURL` of a server that speaks chat completions";
-            problems.push(Problem::unsupported(&format!("the provider `{other}`"), hint).at(span));
-            json!({ "kind": "fake" })
-        }
+    let reach = || {
+        let service = Service::named(service.as_deref().unwrap_or("anthropic"))?;
+        let provider = service.provider(base, key, agent.get("model").and_then(Node::text).unwrap_or_default())?;
+        egress.into_iter().chain(&own_egress).try_for_each(|policy| policy.check(&provider))?;
+        Ok((service, provider))
     };
-    if let Some(credential) = credential {
-        provider["credential"] = credential;
-    }
-    provider.as_object_mut()?.retain(|_, value| !value.is_null());
+    // With a stand-in for its provider, the rest of the agent can still be checked.
+    let (service, provider) = reach()
+        .or_else(|problem: Problem| {
+            problems.push(problem.at(span));
+            Service::named("openai").map(|service| (service, json!({ "kind": "openai" })))
+        })
+        .ok()?;
     Some(Access { agent: name.to_owned(), service, provider })
+}
+
+/// A team from another file, with those of this file's judges that it lacks.
+pub fn with_judges(mut team: Node, own: Node) -> Node {
+    for Entry { key: name, value: judge, .. } in own.get("agents").map_or(&[][..], Node::entries) {
+        if judge.get("onlyByName").is_none() || team.get("agents").is_some_and(|agents| agents.get(name).is_some()) {
+            continue;
+        }
+        let mut judge = judge.clone();
+        if let Some(provider) = judge.take("provider").and_then(|it| own.get("providers")?.get(it.text()?)) {
+            let own_name = format!("of-{name}");
+            put(&mut team, &["providers", &own_name], provider.clone());
+            judge.set("provider", own_name.as_str());
+        }
+        put(&mut team, &["agents", name], judge);
+    }
+    team
 }

@@ -7,15 +7,11 @@ use crate::workflow::problem::{Problem, nearest};
 /// Keys of other tools' files that name a feature which omatui lacks, and what to do instead.
 const REFUSED: &[(&str, &str, &str)] = &[
     ("packs", "packs", "copy what the pack defines into this file"),
-    ("packTrust", "packs", "remove `packTrust`"),
+    ("packTrust", "packs", "copy what the pack defines into this file"),
     ("a2aPeers", "A2A peers", "call the peer from a `run` task or a command tool"),
     ("longTerm", "long-term memory", "keep such data in a file or a service, and read it in a task"),
     ("container", "containers", "start the container from a `run` task"),
     ("customCa", "a custom certificate authority", "add it to the system's trust store"),
-    ("google", "Google's provider", "use `openai_compatible` with its OpenAI-compatible endpoint"),
-    ("azure_openai", "Azure's provider", "use `openai_compatible` with its endpoint and an `api-key` header"),
-    ("extension.process", "process extensions", "start the program from a `run` task"),
-    ("mcp.call", "MCP calls as tasks", "grant an agent a tool with `mcp`"),
     ("a2a.delegate", "A2A peers", "call the peer from a `run` task or a command tool"),
     ("builtin.long_term_memory", "long-term memory", "keep such data in a file or a service, and read it in a task"),
     ("process", "secrets from a process", "use `{ env: NAME }` or `{ file: PATH }`"),

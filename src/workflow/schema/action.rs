@@ -1,6 +1,8 @@
 //! Named uses of the built-in actions.
 
-use super::command::Env;
+use serde_json::Value;
+
+use super::command::{Env, Safety};
 use super::form::{Data, choice, section};
 
 section! {
@@ -9,7 +11,9 @@ section! {
         pub description: Option<String>,
         /// Defaults, which a task's own keys replace one by one.
         pub with: Data,
-        /// The keys from here on are for `builtin.shell.exec`, and are never templates.
+        /// For `extension.process` and `mcp.call`: what calling it twice would do.
+        pub idempotency: Option<Idempotency>,
+        /// The keys from here on are for `builtin.shell.exec` and `extension.process`, and are never templates.
         pub command: Option<String>,
         pub args: Vec<String>,
         pub cwd: Option<String>,
@@ -19,6 +23,11 @@ section! {
         pub stderr_limit_bytes: Option<u64>,
         pub combined_output_limit_bytes: Option<u64>,
         pub isolation: Option<Isolation>,
+        /// These four are an extension's contract, which its handshake must repeat.
+        pub protocol_version: Option<String>,
+        pub input_schema: Option<Value>,
+        pub output_schema: Option<Value>,
+        pub capabilities: Vec<String>,
     }
 }
 
@@ -38,6 +47,18 @@ choice! {
         MemoryWrite,
         #[serde(rename = "builtin.shell.exec")]
         Shell,
+        #[serde(rename = "extension.process")]
+        Extension,
+        #[serde(rename = "mcp.call")]
+        McpCall,
+    }
+
+    pub enum Idempotency in "snake_case" {
+        Pure,
+        Idempotent,
+        Keyed,
+        AtMostOnce,
+        Unknown,
     }
 
     pub enum Isolation in "snake_case" {
@@ -49,11 +70,23 @@ impl ActionKind {
     /// The keys that `with` must have.
     pub fn required(self) -> &'static [&'static str] {
         match self {
-            Self::Assign | Self::Shell => &[],
+            Self::Assign | Self::Shell | Self::Extension => &[],
+            Self::McpCall => &["server", "tool"],
             Self::Assert => &["that"],
             Self::Read => &["path"],
             Self::Write => &["path", "content"],
             Self::MemoryRead | Self::MemoryWrite => &["key"],
+        }
+    }
+}
+
+impl From<Idempotency> for Safety {
+    fn from(idempotency: Idempotency) -> Self {
+        match idempotency {
+            Idempotency::Pure => Self::None,
+            Idempotency::Idempotent | Idempotency::Keyed => Self::Idempotent,
+            Idempotency::AtMostOnce => Self::Once,
+            Idempotency::Unknown => Self::Undeclared,
         }
     }
 }

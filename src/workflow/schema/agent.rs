@@ -13,7 +13,7 @@ section! {
         pub kind: ProviderKind,
         /// The API's base URL, such as `http://127.0.0.1:8080/v1`.
         pub endpoint: Option<String>,
-        /// The API key. `openai` and `anthropic` default to their usual variables.
+        /// The API key. All kinds but `openai_compatible` default to their usual variables.
         pub credential: Option<Secret>,
         pub api_version: Option<String>,
         pub headers: Env,
@@ -31,6 +31,8 @@ section! {
         pub instructions: Option<String>,
         pub instructions_file: Option<String>,
         pub vars: Data,
+        /// YAML or JSON files of variables, which lie beneath `vars`.
+        pub vars_files: Vec<String>,
         /// The tools granted. With a preset, the part of the preset that is kept, and any declared tools.
         pub tools: Option<Vec<String>>,
         pub tool_preset: Option<ToolPreset>,
@@ -50,10 +52,18 @@ pub capabilities: Vec<String>,
         pub max_output_tokens: Option<NonZeroU32>,
         /// A longer result of a tool is cut in the middle. The default is 30000.
 pub max_tool_output_chars: Option<NonZeroU32>,
-/// How a long conversation is kept inside the model's window. The default is `compact`.
+/// A longer result is left out once the model has replied to it.
+        pub max_old_result_chars: Option<u32>,
+        /// Replaces the usual watch for an agent that repeats itself.
+        pub loop_detection: Option<LoopDetection>,
+        /// How a long conversation is kept inside the model's window. The default is `compact`.
 pub context: Option<TextOr<Context>>,
 /// For each model call. The default is 120.
         pub timeout_seconds: Option<f64>,
+        /// For all the calls of one of its tasks together.
+        pub task_timeout_seconds: Option<f64>,
+        /// It takes no task that does not name it.
+        pub only_by_name: Option<bool>,
         /// Accepted for agentctl's sake: replies always stream.
         pub stream: Option<bool>,
         /// A JSON Schema that the reply must satisfy. The parsed reply is then the task's output.
@@ -105,6 +115,14 @@ pub min_text_block_chars: Option<u32>,
 pub text_block_excerpt_chars: Option<u32>,
 }
 
+    /// Counts turns in a row that make the same calls or say the same thing, whatever comes of them.
+    pub struct LoopDetection {
+        /// The default is 3.
+        pub max_repetitions: Option<NonZeroU32>,
+        #[serde(default)]
+        pub on_loop_detected: OnLoop,
+    }
+
     pub struct Reasoning {
         pub effort: String,
         pub mode: Option<String>,
@@ -114,6 +132,7 @@ pub text_block_excerpt_chars: Option<u32>,
     pub struct UsageLimit {
         pub max_input_tokens: Option<u64>,
         pub max_output_tokens: Option<u64>,
+        pub max_total_tokens: Option<u64>,
         pub max_cost_usd: Option<f64>,
     }
 
@@ -138,6 +157,8 @@ pub text_block_excerpt_chars: Option<u32>,
         pub max_rounds: Option<NonZeroU32>,
         #[serde(default)]
         pub on_dissent: Dissent,
+        /// What each judge is told to do, in place of the words of `mode`.
+        pub judge_prompt: Option<String>,
     }
 }
 
@@ -150,6 +171,18 @@ choice! {
         /// Chat completions: llama.cpp, Ollama, vLLM, OpenRouter.
         OpenaiCompatible,
         Anthropic,
+        /// The Gemini API.
+        Google,
+        /// The Responses API on Azure.
+        AzureOpenai,
+    }
+
+    #[derive(Default)]
+    pub enum OnLoop in "snake_case" {
+        /// The agent is told, and stopped if it does the same again.
+        #[default]
+        Warn,
+        Terminate,
     }
 
     pub enum BackendKind in "snake_case" {
@@ -256,7 +289,8 @@ impl Provider {
         self.endpoint.as_deref().or(match self.kind {
             ProviderKind::Openai => Some("https://api.openai.com/v1"),
             ProviderKind::Anthropic => Some("https://api.anthropic.com/v1"),
-            ProviderKind::Fake | ProviderKind::OpenaiCompatible => None,
+            ProviderKind::Google => Some("https://generativelanguage.googleapis.com/v1beta/models"),
+            ProviderKind::AzureOpenai | ProviderKind::Fake | ProviderKind::OpenaiCompatible => None,
         })
     }
 
@@ -264,6 +298,8 @@ impl Provider {
         self.credential.clone().or_else(|| match self.kind {
             ProviderKind::Openai => Some(Secret::Env("OPENAI_API_KEY".to_owned())),
             ProviderKind::Anthropic => Some(Secret::Env("ANTHROPIC_API_KEY".to_owned())),
+            ProviderKind::Google => Some(Secret::Env("GEMINI_API_KEY".to_owned())),
+            ProviderKind::AzureOpenai => Some(Secret::Env("AZURE_OPENAI_API_KEY".to_owned())),
             ProviderKind::Fake | ProviderKind::OpenaiCompatible => None,
         })
     }

@@ -35,6 +35,10 @@ section! {
         /// Each input has a default, or a declaration of what it takes.
         #[schemars(schema_with = "inputs")]
         pub inputs: Data,
+        /// Values that every task can read as `vars.NAME`, unless it or its agent has its own.
+        pub vars: Data,
+        /// YAML or JSON files of variables, which lie beneath `vars`. A later file wins.
+        pub vars_files: Vec<String>,
         pub schedule: Option<Schedule>,
         /// A template that names something in the whole ledger, which one run holds at a time.
         pub lock: Option<String>,

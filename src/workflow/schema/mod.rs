@@ -17,9 +17,9 @@ mod tool;
 
 pub use action::{ActionKind, ActionSpec};
 pub use agent::{
-    Agent, AgentDefaults, AgentLimits, Backend, BackendKind, Context, ContextStrategy, Dissent, MemoryScope, Payload,
-    Permission, PromptInput, Provider, ProviderKind, Reasoning, Requires, Route as ModelRoute, ToolPreset, Verify,
-    VerifyMode,
+    Agent, AgentDefaults, AgentLimits, Backend, BackendKind, Context, ContextStrategy, Dissent, LoopDetection,
+    MemoryScope, OnLoop, Payload, Permission, PromptInput, Provider, ProviderKind, Reasoning, Requires,
+    Route as ModelRoute, ToolPreset, Verify, VerifyMode,
 };
 pub use command::{Env, EnvFile, EnvValue, Program, Safety, Secret};
 pub use file::{SubWorkflow, WorkflowSpec, json_schema};

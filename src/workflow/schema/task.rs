@@ -72,6 +72,8 @@ section! {
         pub memory_writes: Vec<String>,
 
         pub vars: Data,
+        /// YAML or JSON files of variables, which lie beneath `vars`.
+        pub vars_files: Vec<String>,
         #[schemars(with = "Option<Value>")]
         pub when: Option<TextOr<Condition>>,
         pub trigger: Option<Trigger>,

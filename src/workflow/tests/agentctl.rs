@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::helpers::{errors, load_with, needs, plan, refused, task};
+use super::helpers::{load_with, needs, plan, refused, task};
 use super::templates::Values;
 use crate::workflow::problem::Code;
 use crate::workflow::schema::{ApprovalMode, OnFailure};
@@ -111,13 +111,13 @@ fn what_omatui_lacks_is_refused_by_name() {
         ("kind: Workflow", "kind: Pack", "Pack"),
         ("tasks:", "packs: [{ name: p }], tasks:", "packs"),
         ("tasks:", "a2aPeers: { p: {} }, tasks:", "A2A"),
-        ("tasks:", "providers: { p: { kind: azure_openai } }, tasks:", "azure_openai"),
         ("tasks:", "providers: { p: { kind: openai, credential: { process: {} } } }, tasks:", "secrets from a process"),
         ("builtin.assign", "builtin.long_term_memory.read", "long-term memory"),
-        ("builtin.assign", "extension.process", "process extensions"),
+        ("builtin.assign", "a2a.delegate", "A2A"),
         ("command: echo", "command: echo, isolation: container", "containers"),
     ] {
-        let error = &errors(&base.replace(from, to))[0];
-        assert!(error.code == Code::UnsupportedFeature && error.message.contains(name), "{error:?}");
+        assert_eq!(refused(&base.replace(from, to), name).code, Code::UnsupportedFeature);
     }
+    let with_packs = base.replace("tasks:", "packs: [{ name: p }], packTrust: { allowUnsigned: true }, tasks:");
+    refused(&with_packs.replace("action:set", "action:p.set"), "packs");
 }

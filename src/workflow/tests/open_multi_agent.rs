@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::helpers::{ids, needs, plan, refused, task, write};
 use super::templates::Values;
-use crate::workflow::schema::{ProviderKind, Secret, TaskSpec};
+use crate::workflow::schema::{Permission, ProviderKind, Secret, TaskSpec};
 use crate::workflow::template::Reading;
 use crate::workflow::{Given, Source, Work, load, load_team, with_tasks};
 
@@ -59,7 +59,7 @@ fn slips_are_refused_in_its_own_words() {
     refused(&two(json!({ "title": "Draft it", "description": "d", "dependsOn": ["Draft it"] })), "several tasks");
     refused(&two(json!({ "title": "B" })), "`description` is missing");
     refused(&two(json!({ "title": "B", "description": "d", "assignee": "conter" })), "did you mean `counter`?");
-    refused(&two(json!({ "title": "B", "description": "d" })).replace("openai", "gemini"), "the provider `gemini`");
+    refused(&two(json!({ "title": "B", "description": "d" })).replace("openai", "bedrock"), "the provider `bedrock`");
 }
 
 #[test]
@@ -92,5 +92,20 @@ fn a_team_with_tasks_is_a_workflow_that_loads_anywhere() {
         let plan = load(&write(&elsewhere, "flow.yaml", text), &Given::default()).unwrap().plan;
         assert_eq!((ids(&plan), plan.agents["local"].instructions.as_deref()), (vec!["a"], Some("Be brief.")));
         assert_eq!(plan.providers, load_team(&team).unwrap().plan.providers);
+    }
+}
+
+#[test]
+fn an_acp_agent_is_allowed_what_it_asks_unless_its_file_says_otherwise() {
+    for (written, permission) in [
+        (json!(null), Permission::Allow),
+        (json!("auto-approve"), Permission::Allow),
+        (json!("reject"), Permission::Reject),
+    ] {
+        let backend = json!({ "kind": "acp", "command": "coder", "permission": written });
+        let agent = json!({ "name": "c", "backend": backend, "topP": 1, "contextStrategy": { "type": "compact" } });
+        let file =
+            json!({ "team": { "name": "t", "agents": [agent] }, "tasks": [{ "title": "T", "description": "d" }] });
+        assert_eq!(plan(&file.to_string()).agents["c"].backend.as_ref().unwrap().permission, Some(permission));
     }
 }

@@ -193,3 +193,53 @@ open("saved", "w")
     output(&sandbox);
     assert!(sandbox.path("saved").exists());
 }
+
+fn stepping(server: &Server, action: &str) -> Sandbox {
+    Sandbox::with(&format!(
+        "apiVersion: agentctl.dev/v1
+kind: Workflow
+metadata: {{ name: n }}
+spec:
+  inputs: {{ n: 2 }}
+  policy: {{ networkAllowlist: [127.0.0.1] }}
+  mcpServers: {{ shop: {{ url: '{}', headers: {{ X-Key: {{ file: key }} }} }} }}
+  actions: {{ call: {{ kind: mcp.call, {action} }} }}
+  tasks: [{{ id: a, uses: 'action:call', with: {{ server: shop, tool: order, arguments: {{ n: '${{{{ inputs.n }}}}' }} }} }}]",
+        server.url()
+    ).replace("policy: {", "policy: { secretFileRoots: [.],"))
+}
+
+#[test]
+fn a_step_gives_the_tools_structure_or_else_its_content_and_masks_the_servers_secret() {
+    let mut structured = done();
+    structured["structuredContent"] = json!({ "order": 7, "by": "hunter2hunter2" });
+    for (result, wanted) in
+        [(done(), done()["content"].clone()), (structured, json!({ "order": 7, "by": "[REDACTED]" }))]
+    {
+        let server = giving(result, true);
+        let sandbox = stepping(&server, "idempotency: keyed");
+        sandbox.write("key", "hunter2hunter2");
+        assert_eq!(output(&sandbox)["a"], wanted);
+        let bodies = server.requests().into_iter().filter_map(|it| it.body_json::<Value>().ok());
+        let calls = Vec::from_iter(bodies.filter(|it| it["method"] == "tools/call").map(|it| it["params"].clone()));
+        assert_eq!((calls.len(), &calls[0]["arguments"]), (1, &json!({ "n": 2 })));
+        assert_eq!(calls[0]["_meta"]["agentctl.dev/idempotency-key"], sandbox.effects("last")[0]["idempotencyKey"]);
+    }
+}
+
+#[test]
+fn a_step_that_may_have_run_waits_for_a_verdict_and_one_that_the_policy_denies_is_not_sent() {
+    let server = failing_calls_with(502);
+    let sandbox = stepping(&server, "");
+    sandbox.write("key", "hunter2hunter2");
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.json("resume last").exits(3);
+    let is_call = |request: &&Request| request.body_json::<Value>().is_ok_and(|it| it["method"] == "tools/call");
+    assert_eq!(server.requests().iter().filter(is_call).count(), 1);
+
+    let denied = stepping(&server, "");
+    denied.write("key", "hunter2hunter2");
+    denied.edit("flow.yaml", "[127.0.0.1]", "[]");
+    fails(&denied, "policy", "networkAllowlist");
+    assert_eq!(server.requests().iter().filter(is_call).count(), 1);
+}

@@ -131,6 +131,18 @@ fn an_agentctl_agent_calls_its_tool_and_hands_on_a_structured_reply() {
     assert_eq!(output["tell"], json!({ "text": r#"fake: {"a":"task well","b":true}"#, "usage": usage }));
 }
 
+#[test]
+fn an_agentctl_output_schema_is_of_the_text_and_usage_unless_the_agent_has_a_structure() {
+    let sandbox = agentctl(
+        "  providers: { fake: { kind: fake } }
+  agents: { a: { provider: fake, model: m, instructions: Go., providerOptions: { finalText: prose } } }
+  tasks: [{ id: t, uses: 'agent:a', outputSchema: { type: object, required: [text, usage] } }]",
+    );
+    assert_eq!(sandbox.json("run flow.yaml").exits(0).data()["output"]["t"]["text"], "prose");
+    sandbox.edit("flow.yaml", "[text, usage]", "[verdict]");
+    sandbox.human("run flow.yaml").exits(4).says("the output breaks its schema");
+}
+
 fn team() -> serde_json::Value {
     let agent = |name: &str, command: &str, args: &[&str]| json!({ "name": name, "model": "none", "backend": { "kind": "process", "command": command, "args": args } });
     json!({ "name": "pair", "agents": [agent("loud", "tr", &["a-z", "A-Z"]), agent("echo", "cat", &[])] })

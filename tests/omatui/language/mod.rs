@@ -3,4 +3,6 @@
 mod authoring;
 mod constructs;
 mod dialects;
+mod extensions;
 mod policy;
+mod variables;

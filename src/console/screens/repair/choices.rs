@@ -1,6 +1,6 @@
 //! The kinds of repair, the steps of the wizard, and what a person has asked for so far.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use derive_more::Display;
 
@@ -20,8 +20,7 @@ pub struct Choices {
 impl Choices {
     /// Nothing is asked for yet, and the plan is the one that the run stored.
     pub fn of(source: RunId) -> Self {
-        let request =
-            RepairRequest { source, target: RepairTarget::Stored, inputs: BTreeMap::new(), again: false, reason: None };
+        let request = RepairRequest::new(source, RepairTarget::Stored);
         Self { request, options: RepairOptions::default(), implied: BTreeSet::new() }
     }
 

@@ -1,0 +1,84 @@
+//! Actions that are told JSON and answer with JSON: an extension's process, and a tool on an MCP server.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::schema::{McpServer, record};
+use super::{contract, spelling};
+
+record! {
+    pub struct Exchange {
+        /// Templates. Rendering moves them into the command's `stdin`.
+        pub input: Option<Value>,
+        pub peer: Peer,
+    }
+
+    /// What an extension's action declares.
+    pub struct Extension {
+        pub input_schema: Value,
+        pub output_schema: Value,
+        pub capabilities: Vec<String>,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Peer {
+    /// The command's program is started twice: for a handshake, and then for the call.
+    Extension(Extension),
+    /// The command's `program` is the server's name and the tool's. Its `env`, `shell` and `cwd` are its probe's.
+    Mcp(McpServer),
+}
+
+impl Peer {
+    pub fn server(&self) -> Option<&McpServer> {
+        if let Self::Mcp(server) = self { Some(server) } else { None }
+    }
+
+    pub fn extension(&self) -> Option<&Extension> {
+        if let Self::Extension(extension) = self { Some(extension) } else { None }
+    }
+}
+
+impl Extension {
+    pub const PROTOCOL: &str = "agentctl.dev/process-extension/v1";
+    pub const HANDSHAKE: &str = "--agentctl-handshake";
+    pub const INVOKE: &str = "--agentctl-invoke";
+
+    /// Whether what the program printed for its handshake is what its action declares.
+    pub fn check_handshake(&self, printed: &str) -> Result<(), String> {
+        let said: Value = serde_json::from_str(printed).map_err(|error| format!("is not JSON: {error}"))?;
+        let declared = [
+            ("protocolVersion", &json!(Self::PROTOCOL)),
+            ("inputSchema", &self.input_schema),
+            ("outputSchema", &self.output_schema),
+            ("capabilities", &json!(self.capabilities)),
+        ];
+        match declared.into_iter().find(|(key, value)| said[key] != *spelling::plain(value)) {
+            Some((key, _)) => Err(format!("gives another `{key}` than its action declares")),
+            None if said["name"].as_str().is_none_or(str::is_empty) => Err("gives no `name`".to_owned()),
+            None => Ok(()),
+        }
+    }
+
+    /// What the program reads for a call. `input` is JSON already.
+    pub fn request(id: &str, input: &str) -> String {
+        format!(r#"{{"protocolVersion":"{}","effectId":{},"input":{input}}}"#, Self::PROTOCOL, json!(id))
+    }
+
+    /// Whether what the program printed answers the call `id`, and keeps to its schema.
+    pub fn check_reply(&self, id: &str, printed: &str) -> Result<(), String> {
+        let said = spelling::parse(printed).map_err(|error| format!("is not JSON: {error}"))?;
+        if said["protocolVersion"] != Self::PROTOCOL || said["effectId"] != id {
+            return Err("does not repeat the call's `protocolVersion` and `effectId`".to_owned());
+        }
+        self.output_in(said).map(drop)
+    }
+
+    /// The output in a reply. What a probe or an operator gives for one is the output itself.
+    pub fn output_in(&self, mut reply: Value) -> Result<Value, String> {
+        let output = if reply["protocolVersion"] == Self::PROTOCOL { reply["output"].take() } else { reply };
+        contract::satisfies(&self.output_schema, &output).map_err(|why| format!("breaks its `outputSchema`: {why}"))?;
+        Ok(output)
+    }
+}
