@@ -8,7 +8,7 @@ use clap::{Arg, Command, CommandFactory};
 use super::args::Cli;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
-const MARK: &str = "<!-- The rest of this page is generated from src/cli/args.rs. -->\n";
+const MARK: &str = "<!-- The rest of this page is generated from src/cli/args/. -->\n";
 
 fn table<'a>(page: &mut String, arguments: impl Iterator<Item = &'a Arg>) {
     let row = |argument: &Arg| {

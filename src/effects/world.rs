@@ -53,6 +53,7 @@ impl World {
                 Peer::Extension(it) => {
                     extension::run(job(order, invocation), it, site, Custody::Effect(&self.journal), logs, kill).await
                 }
+                Peer::Memory(..) => misdirected(&order.call),
                 Peer::Mcp(server) => self.servers.step(site, server, job(order, invocation), note_group, kill).await,
             },
             Call::Command(invocation) => match &invocation.runs_on {

@@ -4,6 +4,7 @@ mod chores;
 mod claims;
 mod clock;
 mod commit;
+mod long_term;
 mod notes;
 mod owner;
 mod performer;

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::chores;
+use super::{chores, long_term};
 use crate::effects::{Kill, Liaison, LogPaths, Site, World};
 use crate::ledger::{Layout, Ledger, create_private_folder};
 use crate::registry::Location;
 use crate::run::{
-    Answer, Call, Chore, EffectId, Ending, Exited, Failure, Flaw, Order, OwnerAction, Recalled, RunState,
+    Answer, Call, Chore, EffectId, Ending, Exited, Failure, Flaw, Invocation, Order, OwnerAction, Recalled, RunState,
 };
-use crate::workflow::limits;
 use crate::workflow::schema::FailureKind;
+use crate::workflow::{Peer, limits};
 use crate::{effects, registry};
 
 pub fn site(state: &RunState) -> Site {
@@ -66,6 +66,12 @@ impl Performer {
             OwnerAction::Reattach(order) => return self.world.reattach(&site, &order, &logs, kill).await,
             OwnerAction::Perform(order) => order,
         };
+        if let Call::Command(Invocation { peer: Some(peer), stdin: Some(with), .. }) = &order.call
+            && let Peer::Memory(verb, settings) = Peer::clone(peer)
+        {
+            let with = with.clone();
+            return blocking(move || long_term::answer(&self.layout, verb, &settings, &with)).await;
+        }
         let Call::Chore(chore) = order.call.clone() else {
             return self.world.perform(&site, &order, &logs, kill, liaison).await;
         };
@@ -74,10 +80,7 @@ impl Performer {
                 self.world.perform(&site, &Order { call: Call::File(call), ..order }, &logs, kill, liaison).await
             }
             Chore::Describe { server, name } => self.world.describe(&site, &server, &name, kill).await,
-            other => tokio::task::spawn_blocking(move || self.chore(&site, other))
-                .await
-                .unwrap_or_else(|error| Err(failure(error)))
-                .map_or_else(Ending::Failed, Ending::Answered),
+            other => blocking(move || self.chore(&site, other)).await,
         }
     }
 
@@ -130,6 +133,11 @@ impl Performer {
             policy: policy.action(signature).map(str::to_owned),
         })
     }
+}
+
+async fn blocking(work: impl FnOnce() -> Result<Answer, Failure> + Send + 'static) -> Ending {
+    let answer = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(failure(error)));
+    answer.map_or_else(Ending::Failed, Ending::Answered)
 }
 
 fn failure(why: impl ToString) -> Failure {

@@ -218,8 +218,8 @@ pub fn survivor(layout: &Layout, state: &RunState, number: EffectNo) -> Option<S
     let effect = state.effect(number).filter(|effect| effect.verdicts.is_empty())?;
     let unattended = effect.phase == Phase::Started || effect.ending() == Some(&Ending::lost());
     let may_live = match &effect.request.call {
-        Call::Command(call) if call.headers.is_some() => false,
         Call::Command(call) if call.server().is_some() => unattended,
+        Call::Command(call) if call.is_sent() => false,
         // Its worker is seeing it through, even if that happens to be on this machine.
         Call::Command(_) if effect.phase == Phase::Started && effect.request.call.queue().is_some() => false,
         // A command that ended in doubt may have left its work to something in the background.

@@ -13,6 +13,7 @@ mod home;
 mod jobs;
 mod layout;
 mod lock;
+mod long_term;
 mod lookup;
 mod loss;
 mod mutations;

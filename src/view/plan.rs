@@ -151,7 +151,7 @@ impl<'a> PlanView<'a> {
     pub fn assumptions(self) -> impl Iterator<Item = String> {
         let Self(RepairPlan { assumed, unrelated, preview, .. }) = self;
         let said = [
-            (some_of(assumed), "it is assumed that no reused task read {}, which only tasks that run again start"),
+            (some_of(assumed), "it is assumed that no reused task read {}, which only tasks that run again use"),
             (some_of(unrelated.values().flatten()), "said to be unrelated: {}"),
             (some_of(&preview.header.asked_again), "{} changed since the go-ahead, and will wait for approval"),
         ];

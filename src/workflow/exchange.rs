@@ -1,9 +1,9 @@
-//! Actions that are told JSON and answer with JSON: an extension's process, and a tool on an MCP server.
+//! Actions that are told JSON and answer with JSON: an extension's process, an MCP tool, and long-term memory.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::schema::{McpServer, record};
+use super::schema::{LongTerm, McpServer, MemoryVerb, record};
 use super::{contract, spelling};
 
 record! {
@@ -28,9 +28,22 @@ pub enum Peer {
     Extension(Extension),
     /// The command's `program` is the server's name and the tool's. Its `env`, `shell` and `cwd` are its probe's.
     Mcp(McpServer),
+    /// The command's `program` is the kind of its action.
+    Memory(MemoryVerb, LongTerm),
 }
 
 impl Peer {
+    /// The name by which `policy.toolsAllow` and `toolsDeny` know a call to it.
+    pub fn operation(&self) -> &'static str {
+        match self {
+            Self::Extension(_) => "extension.process",
+            Self::Mcp(_) => "mcp.call",
+            Self::Memory(MemoryVerb::Read, _) => "memory.read",
+            Self::Memory(MemoryVerb::Search, _) => "memory.search",
+            Self::Memory(MemoryVerb::Write, _) => "memory.write",
+        }
+    }
+
     pub fn server(&self) -> Option<&McpServer> {
         if let Self::Mcp(server) = self { Some(server) } else { None }
     }

@@ -170,11 +170,14 @@ impl Parts<'_> {
         self.text("output", if command.output == Some(OutputFormat::Json) { "json" } else { "" });
         self.data("limits", &command.action);
         self.data("with", &command.exchange.as_ref().map(|exchange| &exchange.input));
-        self.data("contract", &command.peer().and_then(Peer::extension));
-        self.data(
-            "server",
-            &command.server().map(|it| json!({ "command": it.command, "args": it.args, "url": it.url })),
-        );
+        match command.peer() {
+            Some(Peer::Extension(extension)) => self.data("contract", extension),
+            Some(Peer::Mcp(it)) => {
+                self.data("server", &json!({ "command": it.command, "args": it.args, "url": it.url }))
+            }
+            Some(Peer::Memory(_, settings)) => self.data("long-term memory", settings),
+            None => {}
+        }
         self.text("runsOn", command.runs_on.as_deref().unwrap_or_default());
         self.process_policy(&command.program);
     }

@@ -8,8 +8,8 @@ use super::declared::Declared;
 use super::digest::Digest;
 use super::document::TextOr;
 use super::schema::{
-    ActionSpec, Agent, Compensation, Data, Env, EnvFile, Gate, McpServer, Policy, Provider, Recovery, Runtime,
-    Scheduling, Secret, SubWorkflow, record,
+    ActionSpec, Agent, Compensation, Data, Env, EnvFile, Gate, LongTerm, McpServer, Policy, Provider, Recovery,
+    Runtime, Scheduling, Secret, SubWorkflow, record,
 };
 use super::shell::Shell;
 use super::task::TaskId;
@@ -38,6 +38,7 @@ record! {
         pub env_file: Option<EnvFile>,
         /// Working memory as the run begins.
         pub memory: Data,
+        pub long_term: Option<LongTerm>,
         pub runtime: Runtime,
         pub scheduling: Scheduling,
         pub gate: Option<Gate>,

@@ -272,9 +272,9 @@ impl Command {
         self.peer()?.server()
     }
 
-    /// Whether it is sent to a server, and starts no process of its own.
+    /// Whether it is sent somewhere, and starts no process of its own.
     pub fn is_sent(&self) -> bool {
-        self.http.is_some() || self.server().is_some()
+        self.http.is_some() || self.peer().is_some_and(|peer| peer.extension().is_none())
     }
 
     /// Whether it starts a process on the owner's machine.

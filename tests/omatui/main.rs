@@ -14,6 +14,7 @@ mod language;
 mod large_values;
 mod ledger;
 mod looking_back;
+mod manual;
 mod next_steps;
 mod nights;
 mod operator;

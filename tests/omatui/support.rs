@@ -89,10 +89,16 @@ impl Sandbox {
 
     /// Runs a script that has `omatui` on its PATH, and that leaves it to find its own ledger.
     pub fn shell(&self, script: &str) -> Reply {
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        Reply::from(self.script(script).output().unwrap())
+    }
+
+    /// `OMATUI_INSTALLED` names the folder of another `omatui` for it.
+    pub fn script(&self, script: &str) -> Command {
+        let built = Path::new(BINARY).parent().unwrap().display().to_string();
+        let path = format!("{}:{}", std::env::var("OMATUI_INSTALLED").unwrap_or(built), std::env::var("PATH").unwrap());
         let mut command = Command::new("sh");
         command.args(["-ec", script]).env("PATH", path).env_remove("OMATUI_DB");
-        Reply::from(self.isolate(command).output().unwrap())
+        self.isolate(command)
     }
 
     fn isolate(&self, mut command: Command) -> Command {

@@ -187,3 +187,11 @@ CREATE TABLE slots (
     PRIMARY KEY (workflow, slot, state)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX queued_slots ON slots (workflow, slot) WHERE state = 'queued';
+
+CREATE TABLE long_term_memory (
+    namespace  TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    expires_at INTEGER,
+    body       TEXT NOT NULL,
+    PRIMARY KEY (namespace, key)
+) STRICT;

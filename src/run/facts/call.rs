@@ -51,7 +51,7 @@ record! {
 pub headers: Option<Env>,
         /// Set if it is an agent that says what is to be done.
         pub by_agent: Option<Box<ByAgent>>,
-        /// Set if `stdin` is JSON for an extension or an MCP tool.
+        /// Set if `stdin` is JSON for such a peer.
         pub peer: Option<Box<Peer>>,
     }
 
@@ -187,9 +187,9 @@ impl Invocation {
         self.peer.as_ref()?.server()
     }
 
-    /// Whether it is sent to a server, and starts no process of its own.
+    /// Whether it is sent somewhere, and starts no process of its own.
     pub fn is_sent(&self) -> bool {
-        self.headers.is_some() || self.server().is_some()
+        self.headers.is_some() || self.peer.as_ref().is_some_and(|peer| peer.extension().is_none())
     }
 
     /// The same call, with a probe in the place of its command or its request.
@@ -228,8 +228,7 @@ impl Call {
     pub fn operation(&self) -> &'static str {
         match self {
             Self::Command(call) if call.headers.is_some() => "http.request",
-            Self::Command(call) if call.server().is_some() => "mcp.call",
-            Self::Command(call) if call.peer.is_some() => "extension.process",
+            Self::Command(call) if let Some(peer) = &call.peer => peer.operation(),
             Self::Command(_) => "process.exec",
             Self::Model(_) => "model.call",
             Self::File(call) if call.operation.writes() => "filesystem.write",
@@ -241,7 +240,7 @@ impl Call {
 
     /// Its risk, unless it is a tool's that declares another.
     pub fn risk(&self) -> Risk {
-        if matches!(self, Self::Command(it) if it.server().is_none()) { Risk::High } else { Risk::Low }
+        if matches!(self, Self::Command(it) if it.headers.is_some() || !it.is_sent()) { Risk::High } else { Risk::Low }
     }
 
     /// The effect whose recorded answer it takes.

@@ -6,6 +6,7 @@ pub mod compute;
 pub mod dependence;
 pub mod job;
 pub mod listing;
+pub mod long_term;
 pub mod patch;
 mod payload;
 pub mod policy;

@@ -3,9 +3,9 @@
 use url::{Host, Url};
 
 use crate::run::facts::{Call, Failure};
-use crate::workflow::TextOr;
 use crate::workflow::schema::{ApprovalMode, Env, FailureKind, McpServer, Policy, Risk, Safety, Secret};
 use crate::workflow::shell::Interpreter;
+use crate::workflow::{Peer, TextOr};
 
 /// Refuses a call that the policy does not allow. `tool` is the name under which an agent made it.
 pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Failure> {
@@ -23,6 +23,7 @@ pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Fa
                 permit_url(policy, url).and_then(|()| permit_secrets(policy, headers))
             }
             Call::Command(command) if let Some(server) = command.server() => permit_server(policy, server),
+            Call::Command(command) if command.is_sent() => Ok(()),
             Call::Command(command) => match &command.program {
                 TextOr::Text(script) => {
                     let names = Interpreter::of(command.shell.as_ref(), script).names();
@@ -49,9 +50,11 @@ pub fn wants_approval(policy: &Policy, call: &Call, safety: Safety, risk: Risk) 
     match (policy.approval, call) {
         (ApprovalMode::Never, _) | (_, Call::Chore(_) | Call::Note(_)) => false,
         // As in agentctl, an extension is a process whatever it declares, and an `mcp.call` is taken for a read.
-        (ApprovalMode::Mutations, Call::Command(call)) if let Some(peer) = &call.peer => {
-            peer.extension().is_some() || safety == Safety::Once
-        }
+        (ApprovalMode::Mutations, Call::Command(call)) if let Some(peer) = call.peer.as_deref() => match peer {
+            Peer::Extension(_) => true,
+            Peer::Mcp(_) => safety == Safety::Once,
+            Peer::Memory(..) => safety != Safety::None,
+        },
         (ApprovalMode::Mutations, _) => safety != Safety::None,
         (ApprovalMode::HighRisk, _) => risk >= Risk::High,
         (ApprovalMode::Always, _) => true,

@@ -9,7 +9,7 @@ use crate::run::facts::{Answer, Call, Captured, Effect, EffectNo, Exited, Flaw, 
 use crate::run::state::RunState;
 use crate::workflow::schema::OutputFormat;
 use crate::workflow::template::as_text;
-use crate::workflow::{Command, Diagnostics, Plan, Source, Task, Work, contract, output_contract, spelling};
+use crate::workflow::{Command, Diagnostics, Plan, Problem, Source, Task, Work, contract, output_contract, spelling};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Vouched {
@@ -59,6 +59,11 @@ impl Vouched {
 }
 
 fn data(source: &Source) -> Result<Value, Diagnostics> {
+    if source.text.trim().is_empty() {
+        let problem =
+            Problem::invalid("this file is empty, and the task gives JSON", "write its result, or else `null`");
+        return Err(source.place(vec![problem]));
+    }
     spelling::parse(&source.text).or_else(|_| source.data())
 }
 

@@ -8,7 +8,7 @@ use crate::workflow::document::{Node, Spelled, TextOr, decode};
 use crate::workflow::exchange::{Exchange, Extension, Peer};
 use crate::workflow::plan::Plan;
 use crate::workflow::problem::{Code, Problem, suggest};
-use crate::workflow::schema::{ActionKind, ActionSpec, Data, OutputFormat, Safety};
+use crate::workflow::schema::{ActionKind, ActionSpec, Data, MemoryVerb, OutputFormat, Safety};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::template::{OPEN, escape};
 use crate::workflow::work::{Builtin, Command, OutputLimits, Work};
@@ -62,7 +62,7 @@ pub fn lower(
 ) -> Option<(Work, Option<f64>)> {
     visible.data(with, site.key("with"));
     let Some(name) = uses.strip_prefix("action:").map(str::trim) else {
-        return Some((builtin(undeclared(uses, site.key("uses"))?, with.clone(), site)?, None));
+        return Some((builtin(plan, undeclared(uses, site.key("uses"))?, with.clone(), site)?, None));
     };
     let Some(action) = plan.actions.get(name) else {
         site.key("uses").unknown("action", name, plan.actions.keys());
@@ -78,7 +78,7 @@ pub fn lower(
         match action.kind {
             ActionKind::Extension => Work::Command(extension(action, arguments).into()),
             ActionKind::McpCall => Work::Command(mcp_call(plan, action, arguments, site.key("with"))?.into()),
-            kind => builtin(kind, arguments, site)?,
+            kind => builtin(plan, kind, arguments, site)?,
         }
     };
     Some((work, action.timeout_seconds))
@@ -100,14 +100,17 @@ fn undeclared(uses: &str, site: ProblemSite<'_>) -> Option<ActionKind> {
     None
 }
 
-fn builtin(kind: ActionKind, arguments: Data, site: ProblemSite<'_>) -> Option<Work> {
+fn builtin(plan: &Plan, kind: ActionKind, arguments: Data, site: ProblemSite<'_>) -> Option<Work> {
     let (builtin, optional): (_, &[&str]) = match kind {
         ActionKind::Assign => return Some(Work::Builtin(Builtin::Assign, arguments)),
         ActionKind::Assert => (Builtin::Assert, &["message"]),
         ActionKind::Read => (Builtin::Read, &[]),
         ActionKind::Write => (Builtin::Write, &[]),
         ActionKind::MemoryRead => (Builtin::MemoryRead, &[]),
-        ActionKind::MemoryWrite => (Builtin::MemoryWrite, &["value"]),
+        ActionKind::MemoryWrite | ActionKind::LongTermPromote => (Builtin::MemoryWrite, &["value"]),
+        ActionKind::LongTermRead => return Some(long_term(plan, kind, MemoryVerb::Read, arguments, site)),
+        ActionKind::LongTermSearch => return Some(long_term(plan, kind, MemoryVerb::Search, arguments, site)),
+        ActionKind::LongTermWrite => return Some(long_term(plan, kind, MemoryVerb::Write, arguments, site)),
         ActionKind::Extension | ActionKind::McpCall => {
             let hint = "declare one under `actions`, and write `uses: action:NAME`";
             site.key("uses").invalid(format!("`{kind}` needs a declared action"), hint);
@@ -165,7 +168,7 @@ fn extension(action: &ActionSpec, input: Data) -> Command {
         output_schema: action.output_schema.clone().unwrap_or_default(),
         capabilities: action.capabilities.clone(),
     });
-    exchanging(shell(action), action, input.into(), peer)
+    exchanging(Command { safety: safety_of(action), ..shell(action) }, input.into(), peer)
 }
 
 /// `site` is the step's `with`.
@@ -183,13 +186,25 @@ fn mcp_call(plan: &Plan, action: &ActionSpec, mut with: Data, site: ProblemSite<
         site.key("server").unknown("MCP server", &name, plan.mcp_servers.keys());
         return None;
     };
-    let command = Command::new(TextOr::Other(vec![name, tool]), Safety::Undeclared);
-    Some(exchanging(command, action, arguments, Peer::Mcp(server.clone())))
+    let command = Command::new(TextOr::Other(vec![name, tool]), safety_of(action));
+    Some(exchanging(command, arguments, Peer::Mcp(server.clone())))
 }
 
-fn exchanging(command: Command, action: &ActionSpec, input: Value, peer: Peer) -> Command {
+fn long_term(plan: &Plan, kind: ActionKind, verb: MemoryVerb, with: Data, site: ProblemSite<'_>) -> Work {
+    for key in kind.required().iter().filter(|key| !with.contains_key(**key)) {
+        site.key("with").invalid(format!("`{kind}` needs `{key}`"), format!("add `{key}` under `with`"));
+    }
+    let safety = if verb == MemoryVerb::Write { Safety::Idempotent } else { Safety::None };
+    let peer = Peer::Memory(verb, plan.long_term.clone().unwrap_or_default());
+    Work::Command(exchanging(Command::new(TextOr::Other(vec![kind.to_string()]), safety), with.into(), peer).into())
+}
+
+fn safety_of(action: &ActionSpec) -> Safety {
+    action.idempotency.map(Safety::from).unwrap_or_default()
+}
+
+fn exchanging(command: Command, input: Value, peer: Peer) -> Command {
     Command {
-        safety: action.idempotency.map(Safety::from).unwrap_or_default(),
         output: Some(OutputFormat::Json),
         exchange: Some(Exchange { input: Some(input), peer }.into()),
         ..command

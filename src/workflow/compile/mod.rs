@@ -99,6 +99,7 @@ pub(super) fn compile(
         env: spec.env,
         env_file: spec.env_file,
         memory: spec.memory.working,
+        long_term: spec.memory.long_term,
         runtime: spec.runtime,
         scheduling: spec.scheduling,
         gate: spec.gate,

@@ -9,11 +9,9 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("packs", "packs", "copy what the pack defines into this file"),
     ("packTrust", "packs", "copy what the pack defines into this file"),
     ("a2aPeers", "A2A peers", "call the peer from a `run` task or a command tool"),
-    ("longTerm", "long-term memory", "keep such data in a file or a service, and read it in a task"),
     ("container", "containers", "start the container from a `run` task"),
     ("customCa", "a custom certificate authority", "add it to the system's trust store"),
     ("a2a.delegate", "A2A peers", "call the peer from a `run` task or a command tool"),
-    ("builtin.long_term_memory", "long-term memory", "keep such data in a file or a service, and read it in a task"),
     ("process", "secrets from a process", "use `{ env: NAME }` or `{ file: PATH }`"),
 ];
 

@@ -51,6 +51,15 @@ choice! {
         Extension,
         #[serde(rename = "mcp.call")]
         McpCall,
+        #[serde(rename = "builtin.long_term_memory.read")]
+        LongTermRead,
+        #[serde(rename = "builtin.long_term_memory.search")]
+        LongTermSearch,
+        #[serde(rename = "builtin.long_term_memory.write")]
+        LongTermWrite,
+        /// The same as `builtin.memory.write`.
+        #[serde(rename = "builtin.long_term_memory.promote")]
+        LongTermPromote,
     }
 
     pub enum Idempotency in "snake_case" {
@@ -75,7 +84,10 @@ impl ActionKind {
             Self::Assert => &["that"],
             Self::Read => &["path"],
             Self::Write => &["path", "content"],
-            Self::MemoryRead | Self::MemoryWrite => &["key"],
+            Self::MemoryRead | Self::MemoryWrite | Self::LongTermRead | Self::LongTermWrite | Self::LongTermPromote => {
+                &["key"]
+            }
+            Self::LongTermSearch => &["query"],
         }
     }
 }

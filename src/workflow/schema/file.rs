@@ -14,6 +14,7 @@ use super::command::{Env, EnvFile, Program};
 use super::form::{Data, section};
 use super::hook::HooksSpec;
 use super::input::InputSpec;
+use super::long_term::LongTerm;
 use super::policy::Policy;
 use super::recovery::Recovery;
 use super::runtime::{Compensation, Gate, Runtime, Scheduling};
@@ -78,6 +79,7 @@ section! {
     pub struct Memory {
         /// Working memory as the run begins.
         pub working: Data,
+        pub long_term: Option<LongTerm>,
     }
 
     pub struct SubWorkflow {

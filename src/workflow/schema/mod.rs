@@ -7,6 +7,7 @@ mod file;
 mod form;
 mod hook;
 mod input;
+mod long_term;
 mod policy;
 mod recovery;
 mod runtime;
@@ -27,6 +28,7 @@ pub use form::Data;
 pub(crate) use form::{choice, record};
 pub use hook::{HookName, HookSpec, HooksSpec};
 pub use input::{InputSpec, InputType};
+pub use long_term::{EmbeddingProvider, LongTerm, MemoryVerb};
 pub use policy::{ApprovalMode, Asking, Network, NonInteractive, Policy};
 pub use recovery::{
     Diagnosis, FailureKind, OutcomeKind, Patch, PatchApproval, Recovery, RecoveryAction, Replanner, Retarget,

@@ -112,7 +112,6 @@ fn what_omatui_lacks_is_refused_by_name() {
         ("tasks:", "packs: [{ name: p }], tasks:", "packs"),
         ("tasks:", "a2aPeers: { p: {} }, tasks:", "A2A"),
         ("tasks:", "providers: { p: { kind: openai, credential: { process: {} } } }, tasks:", "secrets from a process"),
-        ("builtin.assign", "builtin.long_term_memory.read", "long-term memory"),
         ("builtin.assign", "a2a.delegate", "A2A"),
         ("command: echo", "command: echo, isolation: container", "containers"),
     ] {

@@ -138,7 +138,7 @@ fn each_slip_in_the_settings_has_one_error() {
             "recovery: { actions: { fix: { run: x } }, diagnostics: [{ match: { stderr: '(' }, action: fix }] }",
             "not a regular expression",
         ),
-        ("memory: { longTerm: {} }", "does not support long-term memory"),
+        ("memory: { longTerm: { provider: redis } }", "sqlite"),
     ] {
         let error = refused(&format!("{settings}\ntasks: [{{ id: a, run: x }}, {{ id: b, run: x }}]"), expected);
         assert!(error.position.is_some(), "{settings}");

@@ -177,6 +177,14 @@ fn a_result_file_is_the_commands_text_unless_it_has_the_form_of_its_output() {
 }
 
 #[test]
+fn an_empty_result_file_is_no_json() {
+    let sandbox = Sandbox::with("tasks: [{ id: pay, run: exit 1, output: json, effect: once }]");
+    sandbox.write("result", "\n");
+    sandbox.json("run flow.yaml").exits(3);
+    sandbox.reconcile("last", "applied --result-file result").exits(2).says("this file is empty");
+}
+
+#[test]
 fn times_are_in_the_users_zone_on_screen_and_in_utc_in_json() {
     let sandbox = Sandbox::with("tasks: [{ id: a, run: exit 1, effect: once }]");
     sandbox.json("run flow.yaml").exits(3);

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::manual;
 use crate::support::Sandbox;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -66,30 +67,6 @@ fn the_published_schema_is_the_one_that_the_binary_prints() {
     assert!(printed.stdout == fs::read_to_string(path).unwrap(), "it has drifted: run the tests with OMATUI_BLESS=1");
 }
 
-/// Each YAML block of the manual that has tasks, with the page that it is on.
-fn printed_workflows() -> Vec<(String, String)> {
-    let pages = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages =
-        pages.chain([Path::new(ROOT).join("README.md")]).filter(|page| page.extension().is_some_and(|it| it == "md"));
-    let mut found = Vec::new();
-    for page in pages.filter(|page| page.exists()) {
-        let text = fs::read_to_string(&page).unwrap();
-        let blocks = text.split("\n```yaml\n").skip(1).filter_map(|rest| rest.split("\n```").next());
-        let whole = blocks.filter(|block| block.lines().any(|line| line.starts_with("tasks:") || line == "spec:"));
-        found.extend(whole.map(|block| (page.display().to_string(), block.to_owned())));
-    }
-    assert!(!found.is_empty());
-    found
-}
-
-#[test]
-fn every_workflow_in_the_manual_is_valid() {
-    for (page, workflow) in printed_workflows() {
-        let reply = Sandbox::with(&workflow).human("check flow.yaml");
-        assert!(reply.code == Some(0) && reply.stderr.is_empty(), "{page}\n{}", reply.stderr);
-    }
-}
-
 #[test]
 fn the_schema_accepts_the_manual_and_the_examples_and_catches_a_slip() {
     let schema = jsonschema::validator_for(Sandbox::new().json("schema").data()).unwrap();
@@ -98,7 +75,7 @@ fn the_schema_accepts_the_manual_and_the_examples_and_catches_a_slip() {
         walkdir::WalkDir::new(Path::new(ROOT).join("workflows")).into_iter().map(|entry| entry.unwrap().into_path());
     let examples = examples.filter(|path| path.extension().is_some_and(|it| it == "yaml"));
     let examples = examples.map(|path| (path.display().to_string(), fs::read_to_string(path).unwrap()));
-    for (source, workflow) in examples.chain(printed_workflows()) {
+    for (source, workflow) in examples.chain(manual::workflows()) {
         let workflow = parse(&workflow);
         if workflow.get("tasks").is_some() {
             schema.validate(&workflow).unwrap_or_else(|error| panic!("{source}: {}: {error}", error.instance_path()));

@@ -4,5 +4,6 @@ mod authoring;
 mod constructs;
 mod dialects;
 mod extensions;
+mod long_term;
 mod policy;
 mod variables;

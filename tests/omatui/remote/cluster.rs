@@ -38,6 +38,10 @@ impl Cluster {
         cluster
     }
 
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
     /// Its state is in a file, so a second start is a restart.
     pub fn start_server(&mut self) {
         let mut server = self.temporal("server start-dev --headless --ip 127.0.0.1 --db-filename temporal.db");
@@ -82,7 +86,7 @@ impl Cluster {
             command.env_remove(name);
         }
         command.env("TEMPORAL_CONFIG_FILE", self.sandbox.path("absent.toml"));
-        command.env("TEMPORAL_ADDRESS", format!("127.0.0.1:{}", self.port));
+        command.env("TEMPORAL_ADDRESS", self.address());
         command
     }
 }

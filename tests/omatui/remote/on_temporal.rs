@@ -9,6 +9,7 @@ use rustix::process::Signal;
 use super::cluster::Cluster;
 use crate::agents::team::assert_failed;
 use crate::commands::awkward::{Place, every_awkward_value_arrives_or_names_its_cause};
+use crate::manual::reader::Reader;
 use crate::operator::{HOLD, crash, signal};
 use crate::processes::secrets::assert_nowhere;
 use crate::support::{Reply, wait_until};
@@ -268,4 +269,14 @@ fn a_server_that_is_absent_or_refuses_is_a_plain_failure() {
     cluster.start_server();
     let refused = cluster.command("retry last").env("TEMPORAL_NAMESPACE", "absent").output().unwrap();
     Reply::from(refused).exits(4).says("Temporal refused");
+}
+
+#[test]
+#[ignore = "needs Temporal: run .ci/temporal"]
+fn the_manuals_page_goes_as_it_says() {
+    let mut cluster = Cluster::idle("");
+    cluster.start_server();
+    let reader =
+        Reader::follow("remote", &[("TEMPORAL_ADDRESS", &cluster.address()), ("DATASET_TOKEN", "not-a-real-token")]);
+    reader.run("omatui logs last train").exits(0).says("trained");
 }

@@ -1,0 +1,2 @@
+#!/bin/sh
+grep -q "$1" bank || exit 10

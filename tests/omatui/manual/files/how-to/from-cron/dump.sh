@@ -1,0 +1,2 @@
+#!/bin/sh
+echo rows > dump.sql

@@ -1,0 +1,2 @@
+#!/bin/sh
+[ -n "$BUCKET_KEY" ] && cat dump.sql >> uploads

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo '{"iteration": 1, "best": 3}' > state.json

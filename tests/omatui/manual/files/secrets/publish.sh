@@ -1,0 +1,2 @@
+#!/bin/sh
+[ -n "$TOKEN" ] && [ -n "$KEY" ]
