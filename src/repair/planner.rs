@@ -14,7 +14,7 @@ use super::unproven::Doubts;
 use super::{clean_ups, gates};
 use crate::run::rules::job::invocation;
 use crate::run::rules::policy;
-use crate::run::{Call, Files, Outcome, Refusal, Remedy, Revision, SkipCause};
+use crate::run::{Call, EffectOutcome, Files, Outcome, Refusal, Remedy, Revision, SkipCause, TaskStatus};
 use crate::workflow::schema::{ApprovalMode, Asking, Data, Gate, Safety};
 use crate::workflow::{Builtin, Digest, Plan, Problem, Task, TaskId, TaskIx, Tasks, Work, spelling};
 
@@ -24,6 +24,7 @@ pub fn plan(situation: &Situation<'_>, typed: &RepairOptions) -> Result<RepairPl
     let (mut pass, restored, doubts) = settle(situation, &options)?;
     check_names(&mut pass)?;
     note_idle_options(&mut pass, typed);
+    note_outside_reads(&mut pass);
     note_blind_spots(&mut pass, &doubts);
     doubts.note_excused(&mut pass);
     let mut unproven = None;
@@ -136,9 +137,37 @@ fn note_idle_options(pass: &mut Pass<'_>, options: &RepairOptions) {
     {
         pass.warnings.push(format!("`{}` runs in spite of `--keep`, because it has no result to keep", task.id));
     }
+    let supplied = tasks().filter(|(task, _)| task.once_per.is_some() && options.supply.contains_key(task.id.as_str()));
+    let mut earlier = supplied.flat_map(|(task, _)| pass.draft.situation.history.of_task(task));
+    if let Some(past) = earlier.find(|past| past.outcome == EffectOutcome::Applied && past.business_key.is_some()) {
+        pass.warnings.push(format!(
+            "later runs still take the result of effect {}; to correct that, reconcile it as applied with --result-file",
+            past.effect
+        ));
+    }
     let is_named = |task: &Task| options.from.contains(task.id.as_str());
     if let Some((task, planned)) = tasks().find(|(task, it)| it.disposition == Fate::Skip && is_named(task)) {
         pass.warnings.push(format!("`{}` does not run although it is a root, because {}", task.id, planned.reason));
+    }
+}
+
+/// A task that failed on what another had fetched would fail again, however often that is corrected at its source. Any
+/// command may have fetched something, so one that is no request is named only once a repair has failed too.
+fn note_outside_reads(pass: &mut Pass<'_>) {
+    let (tasks, is_second_try) = (&pass.draft.preview.plan.tasks, pass.draft.situation.source.header.kind.mends());
+    let is_as_it_failed = |it: &PlannedTask| {
+        it.disposition == Fate::Execute && it.source_state == Some(TaskStatus::Failed) && it.changes.is_empty()
+    };
+    let Some(((_, failed), _)) = tasks.iter().zip(&pass.tasks).find(|(_, it)| is_as_it_failed(it)) else { return };
+    let behind_scaffolds = failed.needs.iter().filter(|it| tasks[**it].is_scaffold()).flat_map(|it| &tasks[*it].needs);
+    let fetches = |task: &&TaskIx| {
+        let command = tasks[**task].work.command().filter(|_| pass.reuses(**task));
+        command.is_some_and(|it| it.safety == Safety::None && (it.is_sent() || is_second_try))
+    };
+    if let Some(name) = failed.needs.iter().chain(behind_scaffolds).find(fetches).map(|task| tasks[*task].name()) {
+        pass.warnings.push(format!(
+            "`{name}` is not asked again; if the cause lay in what it gave, add `--from {name} --restart-successful`"
+        ));
     }
 }
 

@@ -97,6 +97,7 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             .files
             .iter()
             .map(|path| spelled(path))
+            .chain([draft.situation.source, &draft.preview].into_iter().flat_map(|it| it.plan.vars_files.clone()))
             .chain(written_by_hooks(draft.situation.source, draft.situation.observations.current()));
         let inputs = draft
             .preview
@@ -269,7 +270,8 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             let surveyed = reads_of(preview, task, &preview.task(task).memory);
             named.extend(surveyed.unwrap_or_default().iter().map(|glob| from_workspace(workspace, glob)));
         }
-        let is_request = definition.work.command().is_some_and(Command::is_sent);
+        let is_request =
+            definition.work.command().is_some_and(|it| it.is_sent() && it.server().is_none_or(|it| it.url.is_some()));
         Dependence {
             named,
             mentioned,
@@ -337,7 +339,6 @@ fn defining_files(state: &RunState) -> Vec<PathBuf> {
     let secrets = state.secrets().into_iter().filter_map(|secret| secret.file().map(str::to_owned));
     instructions
         .chain(secrets)
-        .chain(state.plan.vars_files.clone())
         .map(Into::into)
         .chain([state.header.file.clone()])
         .chain(state.header.team.clone())

@@ -212,7 +212,8 @@ impl Alert {
         let unknown = || Failure::new(FailureKind::Validation, format!("there is no hook `{name}`"));
         let Hook { command, timeout_seconds } = plan.hooks.get(&name).cloned().ok_or_else(unknown)?;
         let (id, bindings) = (TaskId::from(&format!("hook-{name}")), Data::from_iter([("event".to_owned(), event)]));
-        let task = plan.tasks.push(Task { bindings: bindings.into(), ..Task::new(id.clone(), Work::default()) });
+        let vars = plan.vars.clone();
+        let task = plan.tasks.push(Task { bindings: bindings.into(), vars, ..Task::new(id.clone(), Work::default()) });
         let state = RunState::new(self.header.clone(), plan.into(), blobs);
         let command = render_command(&command, &TaskScope::new(&state, task, &state.memory)?)?;
         let call = Call::Command(invocation(&state.plan, &command, Some(timeout_seconds)));

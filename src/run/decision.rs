@@ -219,12 +219,16 @@ fn reconcile(
     // An undo step that failed may have done its work, whatever it was taken for when it ran.
     let is_undo = state.header.undoes.contains_key(&state.plan.tasks[effect.request.task].id);
     let is_open = outcome == EffectOutcome::Unknown || (is_undo && outcome == EffectOutcome::Failed);
+    // Later runs take the result that a business key has, so a wrong one must not have to stay.
+    let holds_key = outcome == EffectOutcome::Applied
+        && effect.request.business_key.is_some()
+        && state.task(effect.request.task).success().is_some();
     let (verdict, answer, compensation) = match finding {
         _ if !effect.is_mutation() => {
             return refuse("changes nothing, so it needs no verdict", NextStep::Inspect { run: run.clone() }.into());
         }
         Finding::NotApplied if is_open => (Verdict::NotApplied, None, None),
-        Finding::Applied { result, captured } if is_open || correctable => {
+        Finding::Applied { result, captured } if is_open || correctable || (holds_key && result.is_some()) => {
             let answer = vouched_answer(state, effect, result.as_ref(), captured.clone()).map_err(|why| {
                 let message = format!("the result does not fit the task: {why}");
                 let hint = "give one that does, with --result-file";

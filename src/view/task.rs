@@ -51,11 +51,14 @@ impl TaskView<'_> {
         let tasks = &self.run.state.plan.tasks;
         Some(match self.state.outcome()?.skip_cause()? {
             SkipCause::Condition | SkipCause::Route | SkipCause::UpstreamSkipped => "not needed".to_owned(),
-            SkipCause::UpstreamFailed => culprits
-                .get(self.index.position())
-                .copied()
-                .flatten()
-                .map_or("blocked".to_owned(), |it| format!("blocked by {}", tasks.step(&tasks[it]))),
+            SkipCause::UpstreamFailed => {
+                culprits.get(self.index.position()).copied().flatten().map_or("blocked".to_owned(), |it| {
+                    match tasks.step(&tasks[it]).to_string() {
+                        own if own == tasks[self.index].id.as_str() => "blocked by an item".to_owned(),
+                        other => format!("blocked by {other}"),
+                    }
+                })
+            }
             SkipCause::Superseded => "superseded".to_owned(),
             SkipCause::Unlisted => "no longer listed".to_owned(),
             SkipCause::TooManyFailures => "too many failed".to_owned(),

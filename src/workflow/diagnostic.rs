@@ -1,6 +1,5 @@
 //! Problems placed in their file: a line, a snippet and a hint each.
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -81,15 +80,23 @@ impl Diagnostic {
 }
 
 /// `text` with stars over any key that was written into it, byte for byte, so that no snippet shows one.
-fn masked(text: &str) -> Cow<'_, str> {
+fn masked(text: &str) -> String {
     static WRITTEN_KEY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"((?i-u:api_?key|credential)["']?\s*:\s*["']?)([^\s"'{,}]+)([\s"',}]|$)"#).expect("it is valid")
     });
-    WRITTEN_KEY.replace_all(text, |found: &Captures<'_>| {
+    static BAG: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(credentials["']?\s*:\s*\{)((?:"(?:[^"\\]|\\.)*"|[^}])*)"#).expect("it is valid")
+    });
+    let starred = |text: &str| {
+        String::from_iter(text.bytes().map(|it| if it.is_ascii_whitespace() { char::from(it) } else { '*' }))
+    };
+    let text = BAG.replace_all(text, |found: &Captures<'_>| format!("{}{}", &found[1], starred(&found[2])));
+    let text = WRITTEN_KEY.replace_all(&text, |found: &Captures<'_>| {
         let is_next_key = found[2].ends_with(':');
         let value = if is_next_key { found[2].to_owned() } else { "*".repeat(found[2].len()) };
         format!("{}{value}{}", &found[1], &found[3])
-    })
+    });
+    text.into_owned()
 }
 
 /// Everything that is wrong with a file, in the order of its lines.

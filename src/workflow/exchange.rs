@@ -68,7 +68,7 @@ impl Extension {
             ("capabilities", &json!(self.capabilities)),
         ];
         match declared.into_iter().find(|(key, value)| said[key] != *spelling::plain(value)) {
-            Some((key, _)) => Err(format!("gives another `{key}` than its action declares")),
+            Some((key, value)) => Err(format!("gives {} for `{key}`, where its action declares {value}", said[key])),
             None if said["name"].as_str().is_none_or(str::is_empty) => Err("gives no `name`".to_owned()),
             None => Ok(()),
         }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::document::TextOr;
 use super::exchange::Peer;
 use super::plan::Plan;
-use super::schema::{Agent, BackendKind, Env, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
+use super::schema::{Agent, BackendKind, Env, McpServer, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
 use super::shell::Shell;
 use super::spelling;
 use super::task::Task;
@@ -172,14 +172,19 @@ impl Parts<'_> {
         self.data("with", &command.exchange.as_ref().map(|exchange| &exchange.input));
         match command.peer() {
             Some(Peer::Extension(extension)) => self.data("contract", extension),
-            Some(Peer::Mcp(it)) => {
-                self.data("server", &json!({ "command": it.command, "args": it.args, "url": it.url }))
-            }
+            Some(Peer::Mcp(server)) => return self.server(server),
             Some(Peer::Memory(_, settings)) => self.data("long-term memory", settings),
             None => {}
         }
         self.text("runsOn", command.runs_on.as_deref().unwrap_or_default());
         self.process_policy(&command.program);
+    }
+
+    fn server(&mut self, server: &McpServer) {
+        self.data("server", &json!({ "command": server.command, "args": server.args, "url": server.url }));
+        self.lines("server's env", env(&server.env).chain(env(&server.headers)));
+        self.capability("mcp.call");
+        self.network_policy(server.url.as_deref());
     }
 
     fn request(&mut self, command: &Command, http: &Http) {

@@ -11,7 +11,7 @@ use regex::Regex;
 use super::compile::{Folders, compile, declarations};
 use super::declared::Declared;
 use super::diagnostic::{Diagnostics, Position};
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Terms};
 use super::document::{Node, Place, Source, Spelled, decode};
 use super::inputs::Given;
 use super::plan::Plan;
@@ -54,8 +54,7 @@ pub fn load(path: &Path, given: &Given) -> Result<Workflow, Diagnostics> {
 
 /// As [`load`], from text. The source's path gives the workspace and the default name.
 pub fn load_source(source: Source, given: &Given) -> Result<Workflow, Diagnostics> {
-    let team = given.team.as_deref().map(team_tree).transpose()?;
-    let mut document = Document::read(source, team)?;
+    let mut document = Document::read(source, given.team.as_deref(), Terms::default())?;
     if matches!(document.dialect, Dialect::TaskFile | Dialect::PlanArtifact) && !document.has_agents() {
         document.problems.push(Problem::invalid("this file has no team of agents", "give one with `--team FILE`"));
         return Err(document.source.place(document.problems));
@@ -69,19 +68,19 @@ pub fn load_source(source: Source, given: &Given) -> Result<Workflow, Diagnostic
 
 /// A team for `plan --goal`: open-multi-agent's, or a workflow that has agents and no tasks.
 pub fn load_team(path: &Path) -> Result<Workflow, Diagnostics> {
-    Document::team(path)?.compile(&Given::default())
+    Document::team(path, Terms::default())?.compile(&Given::default())
 }
 
 /// The text of a workflow that has the team of `team` and these tasks.
 pub fn with_tasks(team: &Path, tasks: &[TaskSpec]) -> Result<String, Diagnostics> {
-    let yaml = serde_yaml::to_string(&team_tree(team)?)
+    let yaml = serde_yaml::to_string(&team_tree(team, Terms::default())?)
         .and_then(|head| Ok(head + &serde_yaml::to_string(&BTreeMap::from([("tasks", tasks)]))?));
     Ok(yaml.expect("trees and tasks have text for keys, so YAML can hold them"))
 }
 
 /// The line on which a task is written. An expanded task is found at the task that it came from.
 pub fn line_of(path: &Path, task_id: &str) -> Option<usize> {
-    let document = Document::read(Source::read(path).ok()?, None).ok()?;
+    let document = Document::read(Source::read(path).ok()?, None, Terms::default()).ok()?;
     let ids = document.root.get("tasks")?.items().iter().filter_map(|task| task.get("id").or(task.get("key")));
     let covers = |id: &str| task_id.strip_prefix(id).is_some_and(|rest| rest.is_empty() || rest.starts_with("--"));
     let written = ids.filter(|id| id.text().is_some_and(covers)).max_by_key(|id| id.text().map(str::len))?;
@@ -104,8 +103,8 @@ pub fn looks_like_workflow(path: &Path) -> bool {
 }
 
 /// A checked team as a tree that can stand in any other file, in any other folder.
-fn team_tree(path: &Path) -> Result<Node, Diagnostics> {
-    let document = Document::team(path)?;
+fn team_tree(path: &Path, terms: Terms) -> Result<Node, Diagnostics> {
+    let document = Document::team(path, terms)?;
     let mut root = document.root.clone();
     let team = document.compile(&Given::default())?;
     for (name, agent) in &team.plan.agents {
@@ -129,21 +128,24 @@ struct Document {
 }
 
 impl Document {
-    fn read(source: Source, team: Option<Node>) -> Result<Self, Diagnostics> {
+    /// `lent` is what the file that this is the team of asks of it.
+    fn read(source: Source, team: Option<&Path>, lent: Terms) -> Result<Self, Diagnostics> {
         let mut problems = Vec::new();
-        let root = source.tree(&mut problems)?;
+        let mut root = source.tree(&mut problems)?;
         let dialect = Dialect::of(&root);
         if team.is_some() && matches!(dialect, Dialect::Native | Dialect::Agentctl) {
             let message = "`--team` is for open-multi-agent's task files and plan artifacts";
             problems.push(Problem::invalid(message, "leave it out, and declare agents under `agents`"));
         }
         let file = real_path(&source.path);
-        let root = dialect.lower(root, &file, team, &mut problems);
+        let mut terms = dialect.take_terms(&mut root, &file, &mut problems).under(lent);
+        let team = team.map(|team| team_tree(team, std::mem::take(&mut terms))).transpose()?;
+        let root = dialect.lower(root, &file, terms, team, &mut problems);
         Ok(Self { source, file, dialect, root, problems })
     }
 
-    fn team(path: &Path) -> Result<Self, Diagnostics> {
-        let mut document = Self::read(Source::read(path)?, None)?;
+    fn team(path: &Path, terms: Terms) -> Result<Self, Diagnostics> {
+        let mut document = Self::read(Source::read(path)?, None, terms)?;
         document.root.take("tasks");
         if !document.has_agents() {
             document.problems.push(Problem::invalid("this team has no agents", "declare them under `agents`"));

@@ -63,6 +63,8 @@ record! {
         pub vars: Data,
         /// What `--var` and `--vars-file` gave, which wins over every other variable.
         pub given_vars: Data,
+        /// Those of both that hooks may read, if there are any hooks.
+        pub hook_vars: Data,
         /// Every `varsFiles` entry, from the workspace.
         pub vars_files: BTreeSet<String>,
         /// The inputs that each fan-out took its items from, by the id of the task that gathers them.
@@ -94,6 +96,7 @@ impl Plan {
             env_file: self.env_file.clone(),
             policy: self.policy.clone(),
             hooks: self.hooks.clone(),
+            vars: self.hook_vars.clone(),
             unused_secrets: self.secrets().into_iter().collect(),
             ..Self::default()
         }

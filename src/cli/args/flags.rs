@@ -78,13 +78,13 @@ pub struct AgainArgs {
 
 #[derive(Debug, Args)]
 pub struct RepairArgs {
-    /// Run this task and its descendants [default: the fewest roots that make a valid plan]
+    /// Run this task again, and all that depends on it [default: what failed or has changed]
     #[arg(long, value_name = "TASK")]
     pub from: Vec<String>,
     /// Only show the plan
     #[arg(long)]
     pub plan: bool,
-    /// Allow a root that succeeded
+    /// Allow tasks that succeeded to run again
     #[arg(long)]
     pub restart_successful: bool,
     /// Change an input; only its readers run again

@@ -213,7 +213,9 @@ pub enum Verb {
     },
     /// Run what a corrected workflow needs, and reuse the rest
     Repair {
+        /// The corrected workflow
         file: PathBuf,
+        /// The run that broke, or `last`
         run: String,
         #[command(flatten)]
         repair: RepairArgs,
@@ -295,7 +297,7 @@ pub enum Verb {
     Doctor,
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
-    /// Print the man page
+    /// Print the man page, as for `omatui man | man -l -`
     Man {
         /// Write it into this folder instead, with a page for each command
         dir: Option<PathBuf>,

@@ -11,6 +11,13 @@ use crate::cli::output::{CommandContext, Exit};
 use crate::ops::Result;
 use crate::run::Refusal;
 
+const EPILOGUE: &str = "To begin, type `omatui demo`, or `omatui init` and then `omatui run workflow.yaml`.
+
+The exit code is 0 when it is done, 2 for wrong usage or input, 3 when it is paused or refused for safety, 4 when the \
+run failed, 5 when storage failed or an id is unknown, and 130 when the run was cancelled.
+
+Runs are recorded in .omatui/ledger.db. The manual is the folder docs of omatui's source.";
+
 /// The grammar without the hidden commands, which only omatui itself starts.
 fn offered() -> clap::Command {
     let whole = Cli::command();
@@ -18,6 +25,7 @@ fn offered() -> clap::Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(whole.get_about().cloned().unwrap_or_default())
         .long_about(whole.get_long_about().cloned().unwrap_or_default())
+        .after_long_help(EPILOGUE)
         .args(whole.get_arguments().cloned())
         .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
 }

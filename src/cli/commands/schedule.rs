@@ -82,10 +82,9 @@ pub fn schedules(cx: &CommandContext, file: &Path, from: Option<&str>, count: us
             page.heading("The latest");
         }
         for record in &past {
-            page.quote(format_args!(
-                "{record}{}",
-                record.run.as_ref().map(|run| format!(" as run {run}")).unwrap_or_default()
-            ));
+            let status = record.run.as_ref().and_then(|run| cx.store.summary(run).ok()?).map(|it| it.status);
+            let run = record.run.as_ref().map(|run| format!(" as run {run}")).unwrap_or_default();
+            page.quote(format_args!("{record}{run}{}", status.map(|it| format!(": {it}")).unwrap_or_default()));
         }
         page.next(cx.store.command("scheduler").path(file));
     })

@@ -51,7 +51,7 @@ pub fn settle(
     let is_clear = |it: &Sounding| it.pile != Pile::Unknown;
     cx.report("Settlement", data, |page| {
         page.line(match (inquiry.soundings.iter().any(is_clear), only_plan) {
-            _ if inquiry.soundings.is_empty() => "Nothing is in doubt.",
+            _ if inquiry.soundings.is_empty() => "None of this run's own effects is in doubt.",
             (true, false) => "Each clear answer is recorded as a verdict.",
             _ => "Nothing is recorded.",
         });

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Caller;
 use crate::effects::http;
 use crate::effects::redact::Redactor;
-use crate::run::{Answer, Ending, Exited, Failure};
+use crate::run::{Answer, Captured, Ending, Exited, Failure, Flaw, MASK};
 use crate::workflow::schema::FailureKind;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
@@ -34,7 +34,10 @@ pub fn of_call(answer: Result<CallToolResponse, ServiceError>, caller: Caller<'_
                 (true, Some(value)) if text.is_empty() => reported(&value.to_string()),
                 (true, _) => reported(&text),
                 (false, value) if caller != Caller::Agent => {
-                    let stdout = redactor.captured(&value.unwrap_or_else(|| json!(result.content)).to_string());
+                    // A secret is masked before the value is escaped once more, which would hide it.
+                    let text = redactor.value(value.unwrap_or_else(|| json!(result.content))).to_string();
+                    let altered = text.contains(MASK).then(|| Flaw::masked_by_any().into());
+                    let stdout = Captured { altered, ..text.into() };
                     Ending::Answered(Answer::Exited(Exited { stdout, ..Exited::default() }))
                 }
                 (false, value) => {

@@ -9,7 +9,7 @@ use crate::run::facts::{Call, EffectOutcome, Invocation, Reach, Unrelated};
 use crate::run::rules::job::agents_invocation;
 use crate::run::state::RunState;
 use crate::workflow::paths::{from_workspace, is_whole_workspace, plain_part};
-use crate::workflow::schema::{Agent, Env, OnRunFailure, Program};
+use crate::workflow::schema::{Agent, Env, McpServer, OnRunFailure, Program};
 use crate::workflow::shell::Named;
 use crate::workflow::{Command, Digest, TaskIx, TextOr, ToolKind, Work};
 
@@ -68,6 +68,9 @@ pub fn is_incidental(variable: &str) -> bool {
 /// The paths that a call names. A command on a worker names none here.
 pub fn named_by(call: &Call, workspace: &Path) -> Named {
     match call {
+        Call::Command(it) if let Some(McpServer { command: Some(program), args, env, .. }) = it.server() => {
+            Named::by(&TextOr::Other([program].into_iter().chain(args).cloned().collect()), env, None, workspace)
+        }
         Call::Command(it) if it.runs_on.is_none() && !it.is_sent() => {
             Named::by(&it.program, &it.env, it.cwd.as_deref(), workspace)
         }
@@ -173,12 +176,9 @@ pub fn variables_of<'a>(
         texts.iter().any(|text| text.match_indices(name).any(|(at, _)| is_alone(text, at)))
     };
     let is_secret = |name: &str| {
-        command
-            .headers
-            .as_ref()
-            .unwrap_or(&command.env)
-            .values()
-            .any(|it| matches!(it, TextOr::Other(secret) if secret.name() == name))
+        let of_server = command.server().into_iter().flat_map(|server| [&server.env, &server.headers]);
+        let mut values = of_server.chain([command.headers.as_ref().unwrap_or(&command.env)]).flat_map(Env::values);
+        values.any(|it| matches!(it, TextOr::Other(secret) if secret.name() == name))
     };
     let is_inherited = |name: &String| {
         !command.is_sent()

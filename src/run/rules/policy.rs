@@ -49,12 +49,10 @@ pub fn permit_memory_write(policy: &Policy) -> Result<(), Failure> {
 pub fn wants_approval(policy: &Policy, call: &Call, safety: Safety, risk: Risk) -> bool {
     match (policy.approval, call) {
         (ApprovalMode::Never, _) | (_, Call::Chore(_) | Call::Note(_)) => false,
-        // As in agentctl, an extension is a process whatever it declares, and an `mcp.call` is taken for a read.
-        (ApprovalMode::Mutations, Call::Command(call)) if let Some(peer) = call.peer.as_deref() => match peer {
-            Peer::Extension(_) => true,
-            Peer::Mcp(_) => safety == Safety::Once,
-            Peer::Memory(..) => safety != Safety::None,
-        },
+        // As in agentctl, an extension is a process whatever it declares.
+        (ApprovalMode::Mutations, Call::Command(call)) if matches!(call.peer.as_deref(), Some(Peer::Extension(_))) => {
+            true
+        }
         (ApprovalMode::Mutations, _) => safety != Safety::None,
         (ApprovalMode::HighRisk, _) => risk >= Risk::High,
         (ApprovalMode::Always, _) => true,

@@ -12,7 +12,7 @@ use crate::workflow::schema::{ActionKind, ActionSpec, Data, MemoryVerb, OutputFo
 use crate::workflow::site::ProblemSite;
 use crate::workflow::template::{OPEN, escape};
 use crate::workflow::work::{Builtin, Command, OutputLimits, Work};
-use crate::workflow::{limits, spelling};
+use crate::workflow::{limits, spelling, template};
 
 /// Checks a declared action, whether or not a task uses it.
 pub fn check(action: &ActionSpec, site: ProblemSite<'_>) {
@@ -173,14 +173,9 @@ fn extension(action: &ActionSpec, input: Data) -> Command {
 
 /// `site` is the step's `with`.
 fn mcp_call(plan: &Plan, action: &ActionSpec, mut with: Data, site: ProblemSite<'_>) -> Option<Command> {
+    check_keys(ActionKind::McpCall, &["arguments"], &with, site);
     let arguments = with.remove("arguments").unwrap_or_else(|| Data::new().into());
-    let [name, tool] = ["server", "tool"].map(|key| {
-        let text = with.get(key).and_then(Value::as_str).map(str::to_owned);
-        if text.is_none() {
-            site.invalid(format!("`mcp.call` needs `{key}`"), format!("add `{key}` under `with`"));
-        }
-        text
-    });
+    let [name, tool] = ["server", "tool"].map(|key| with.get(key).map(template::as_text));
     let (name, tool) = name.zip(tool)?;
     let Some(server) = plan.mcp_servers.get(&name) else {
         site.key("server").unknown("MCP server", &name, plan.mcp_servers.keys());
@@ -191,12 +186,26 @@ fn mcp_call(plan: &Plan, action: &ActionSpec, mut with: Data, site: ProblemSite<
 }
 
 fn long_term(plan: &Plan, kind: ActionKind, verb: MemoryVerb, with: Data, site: ProblemSite<'_>) -> Work {
-    for key in kind.required().iter().filter(|key| !with.contains_key(**key)) {
-        site.key("with").invalid(format!("`{kind}` needs `{key}`"), format!("add `{key}` under `with`"));
-    }
+    let optional: &[&str] = match verb {
+        MemoryVerb::Read => &["namespace"],
+        MemoryVerb::Search => &["namespace", "mode", "limit", "filters"],
+        MemoryVerb::Write => &["namespace", "value", "content", "entry", "text", "metadata", "retentionDays"],
+    };
+    check_keys(kind, optional, &with, site.key("with"));
     let safety = if verb == MemoryVerb::Write { Safety::Idempotent } else { Safety::None };
     let peer = Peer::Memory(verb, plan.long_term.clone().unwrap_or_default());
     Work::Command(exchanging(Command::new(TextOr::Other(vec![kind.to_string()]), safety), with.into(), peer).into())
+}
+
+/// A key that such a call would leave out is an error, since the call would then do something else.
+fn check_keys(kind: ActionKind, optional: &[&str], with: &Data, site: ProblemSite<'_>) {
+    for key in kind.required().iter().filter(|key| !with.contains_key(**key)) {
+        site.invalid(format!("`{kind}` needs `{key}`"), format!("add `{key}` under `with`"));
+    }
+    let known = || kind.required().iter().chain(optional).copied();
+    for key in with.keys().filter(|key| known().all(|known| known != *key)) {
+        site.key(key).invalid(format!("`{kind}` takes no `{key}`"), suggest(key, known()));
+    }
 }
 
 fn safety_of(action: &ActionSpec) -> Safety {

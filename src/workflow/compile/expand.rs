@@ -12,7 +12,7 @@ use super::lower::lower;
 use super::order::{self, NEEDS, TaskOrder};
 use super::visible::{Names, VisibleNames};
 use super::work::used;
-use super::{inputs, values};
+use super::{inputs, values, vars};
 use crate::workflow::declared::Declared;
 use crate::workflow::dialect::Dialect;
 use crate::workflow::digest::Digest;
@@ -101,6 +101,9 @@ impl<'a> Expander<'a> {
             let (spec, site) = (&specs[position], site.item(position));
             let needs = Names::of(&spec.needs);
             let visible = VisibleNames { needs: &needs, ..visible };
+            if !self.open.is_empty() {
+                vars::check_in_subworkflow(self.plan, spec, site);
+            }
             let mut task = lower(self.plan, spec, visible, site);
             if let (Dialect::Agentctl, Work::Agent(ask), Some(_)) = (self.dialect, &mut task.work, &task.output_schema)
             {
@@ -166,7 +169,8 @@ impl<'a> Expander<'a> {
             visible.value(&repeat.initial, site.key("loop").key("initial"));
             self.repeat(task, repeat, spec, site)
         } else if let Some(foreach) = &spec.foreach
-            && let Some(items) = fanout::foreach(foreach, inputs, visible, site.key("foreach"))
+            && let Some(items) =
+                fanout::foreach(&vars::with_items(self.plan, spec, foreach), inputs, visible, site.key("foreach"))
         {
             match items {
                 Items::Known(children) => self.fan_out(task, children.into_iter(), spec, site),

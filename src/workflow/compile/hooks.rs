@@ -4,14 +4,20 @@ use std::collections::BTreeMap;
 
 use super::visible::{Names, VisibleNames};
 use super::{steps, values};
-use crate::workflow::schema::{HookName, HookSpec, HooksSpec, Safety};
+use crate::workflow::schema::{Data, HookName, HookSpec, HooksSpec, Safety};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::work::{Command, Hook};
 
 const TIMEOUT_SECONDS: f64 = 60.0;
 
-pub fn lower(hooks: &HooksSpec, of_run: VisibleNames<'_>, site: ProblemSite<'_>) -> BTreeMap<HookName, Hook> {
-    let event = Names::Only(["event"].into());
+/// `vars` are the workflow's that hooks may read.
+pub fn lower(
+    hooks: &HooksSpec,
+    vars: &Data,
+    of_run: VisibleNames<'_>,
+    site: ProblemSite<'_>,
+) -> BTreeMap<HookName, Hook> {
+    let event = Names::Only(vars.keys().map(String::as_str).chain(["event"]).collect());
     let visible = VisibleNames { vars: &event, ..of_run };
     hooks.iter().filter_map(|(name, spec)| Some((name, hook(spec, visible, site.key(&name.to_string()))?))).collect()
 }

@@ -78,6 +78,7 @@ pub(super) fn compile(
         let read = named_in(task.foreach.as_ref()?.items.as_str()?, &spec.inputs);
         (!read.is_empty()).then(|| ((&task.id).into(), Vec::from_iter(read)))
     });
+    let hook_vars = spec.hooks.iter().next().map(|_| vars::settings(&spec.vars, &given_vars)).unwrap_or_default();
     let has_agents = !spec.agents.is_empty();
     let calls_mcp = spec.actions.values().any(|action| action.kind == ActionKind::McpCall);
     let mut plan = Plan {
@@ -94,7 +95,7 @@ pub(super) fn compile(
         outputs: spec.outputs,
         schedule: spec.schedule,
         lock: spec.lock,
-        hooks: hooks::lower(&spec.hooks, of_run, site.key("hooks")),
+        hooks: hooks::lower(&spec.hooks, &hook_vars, of_run, site.key("hooks")),
         shell: Some(values::shell(spec.shell.as_ref(), site.key("shell")).unwrap_or_default()),
         env: spec.env,
         env_file: spec.env_file,
@@ -114,6 +115,7 @@ pub(super) fn compile(
         vars: spec.vars,
         given_vars,
         vars_files,
+        hook_vars,
         actions: spec.actions,
         subworkflows: spec.subworkflows,
         tasks: Default::default(),
@@ -130,6 +132,9 @@ pub(super) fn compile(
         let tasks = if plan.recovery.is_repairable() { &Names::Any } else { &tasks };
         let vars = Names::of(plan.vars.keys().chain(plan.given_vars.keys()));
         VisibleNames { vars: &vars, tasks, ..visible }.data(outputs, site.key("outputs"));
+    }
+    if !plan.given_vars.is_empty() {
+        vars::check_given(&plan, site.nowhere());
     }
     recovery::check(&plan, visible, site);
     plan

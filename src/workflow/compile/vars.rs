@@ -1,6 +1,7 @@
 //! The layers of `vars`. From the lowest, they are the workflow's, the agent's, the task's and the command line's. In
 //! each of the first three, `varsFiles` lie beneath what is written in place.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -9,10 +10,11 @@ use serde_json::{Value, json};
 use crate::workflow::document::Source;
 use crate::workflow::paths::from_workspace;
 use crate::workflow::plan::Plan;
-use crate::workflow::problem::Problem;
-use crate::workflow::schema::{Agent, Condition, Data, TaskSpec, WorkflowSpec};
+use crate::workflow::problem::{Code, Problem, nearest};
+use crate::workflow::schema::{Agent, Condition, Data, Foreach, TaskSpec, WorkflowSpec};
 use crate::workflow::site::ProblemSite;
-use crate::workflow::template::{self, OPEN, Root};
+use crate::workflow::template::{self, OPEN, Piece, Root};
+use crate::workflow::work::ToolKind;
 
 /// Those that fan-outs and loops set.
 const RESERVED: [&str; 5] = ["foreachIndex", "loopIndex", "loopPrevious", "matrix", "matrixIndex"];
@@ -47,8 +49,10 @@ pub fn read_files(spec: &mut WorkflowSpec, folders: Folders<'_>, site: ProblemSi
             read(&mut task.vars_files, &mut task.vars, site.key("tasks").item(position));
         }
     }
-    // Which agent takes a task may be chosen during the run, so what any agent overrides is left to the agents.
-    for (name, value) in &spec.vars {
+    // Where the run chooses a task's agent, what any agent overrides is left to the agents.
+    let mut tasks = spec.subworkflows.values().flat_map(|sub| &sub.tasks).chain(&spec.tasks);
+    let is_chosen_later = tasks.any(|task| task.prompt.is_some() && task.agent.is_none());
+    for (name, value) in spec.vars.iter().filter(|_| is_chosen_later) {
         if spec.agents.values().any(|agent| agent.vars.contains_key(name)) {
             spec.agents.values_mut().for_each(|agent| _ = agent.vars.entry(name).or_insert_with(|| value.clone()));
         }
@@ -95,7 +99,11 @@ pub fn of_task(plan: &Plan, spec: &TaskSpec, agents: &[&Agent]) -> Data {
     }
     let action = super::work::used(spec, "action").and_then(|name| plan.actions.get(name));
     let undo = spec.compensate.as_ref().and_then(|undo| plan.actions.get(undo.uses.as_ref()?.strip_prefix("action:")?));
-    let of_agents = (!agents.is_empty()).then_some((&plan.agents, &plan.tools));
+    let tools = Vec::from_iter(agents.iter().flat_map(|agent| plan.tools_of(agent)));
+    let others_speak = spec.verify.is_some() || tools.iter().any(|tool| tool.kind == ToolKind::Delegate);
+    let of_agents = (agents, tools, others_speak.then_some((&plan.agents, &plan.tools)));
+    // No item reads the list that it is one of.
+    let spec = &TaskSpec { foreach: spec.foreach.clone().filter(|it| it.items.is_array()), ..spec.clone() };
     let conditions = spec.when.iter().chain(spec.repeat.iter().map(|it| &it.condition)).map(Condition::from);
     let conditions = Vec::from_iter(conditions.map(|it| it.template));
     let mut read = Vec::new();
@@ -108,4 +116,56 @@ pub fn of_task(plan: &Plan, spec: &TaskSpec, agents: &[&Agent]) -> Data {
     let defaults = plan.vars.iter().filter(|(name, _)| agents.iter().all(|agent| !agent.vars.contains_key(*name)));
     let layers = defaults.filter(is_read).chain(&spec.vars).chain(plan.given_vars.iter().filter(is_read));
     layers.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// The fan-out with its variable's value for its items, if those are `${{ vars.NAME }}`.
+pub fn with_items<'a>(plan: &Plan, spec: &TaskSpec, foreach: &'a Foreach) -> Cow<'a, Foreach> {
+    let value = || {
+        let [Piece::Expression(expression)] = template::pieces(foreach.items.as_str()?.trim())?[..] else {
+            return None;
+        };
+        let name = expression.strip_prefix("vars.")?;
+        [&plan.given_vars, &spec.vars, &plan.vars].into_iter().find_map(|vars| vars.get(name))
+    };
+    value().map_or(Cow::Borrowed(foreach), |items| Cow::Owned(Foreach { items: items.clone(), ..foreach.clone() }))
+}
+
+/// In a sub-workflow, `inputs` and `tasks` are its own, so a template of the workflow's would mean something else.
+pub fn check_in_subworkflow(plan: &Plan, spec: &TaskSpec, site: ProblemSite<'_>) {
+    let is_workflows = |name: &String| !spec.vars.contains_key(name) && !plan.given_vars.contains_key(name);
+    for (name, _) in of_task(plan, spec, &[]).iter().filter(|(name, value)| is_workflows(name) && reads_anything(value))
+    {
+        let message = format!("a sub-workflow cannot read `vars.{name}`, which is a template of the workflow's");
+        site.invalid(message, "pass its value in the call's `with`");
+    }
+}
+
+/// The workflow's variables that mean the same anywhere, since they are plain values.
+pub fn settings(own: &Data, given: &Data) -> Data {
+    own.iter()
+        .chain(given)
+        .filter(|(_, value)| !reads_anything(value))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+fn reads_anything(value: &Value) -> bool {
+    let mut found = false;
+    template::each_text(value, &mut |text| found |= template::references(text).is_ok_and(|it| !it.is_empty()));
+    found
+}
+
+/// Warns of a given variable that is likely to be a slip for one that the workflow has.
+pub fn check_given(plan: &Plan, site: ProblemSite<'_>) {
+    let of_tasks = plan.tasks.iter().flat_map(|(_, task)| task.vars.keys());
+    let known = BTreeSet::from_iter(plan.vars.keys().chain(of_tasks).map(String::as_str));
+    for name in plan.given_vars.keys().filter(|name| !known.contains(name.as_str())) {
+        if let Some(meant) = nearest(name, known.iter().copied()) {
+            site.report(Problem::new(
+                Code::UnusedKey,
+                format!("no task reads `vars.{name}`"),
+                format!("did you mean `{meant}`?"),
+            ));
+        }
+    }
 }

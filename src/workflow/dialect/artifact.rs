@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
-use super::edit::{missing, put, refuse_code, rename, take_as};
-use super::team::Member;
+use super::edit::{missing, put, rename, take_as};
 use crate::workflow::diagnostic::Diagnostics;
 use crate::workflow::document::{Kind, Node};
 use crate::workflow::problem::Problem;
@@ -96,19 +95,4 @@ fn retry(task: &mut Node, problems: &mut Vec<Problem>) {
         put(task, &["retry", "maxAttempts"], json!(u32::from(retries) + 1).into());
         task.default_to(json!({ "retry": { "backoffMs": 1000 } }));
     }
-}
-
-/// A judge is written there as a whole agent. This leaves its name in its place, and returns the rest.
-pub fn take_judges(tasks: &mut [Node], problems: &mut Vec<Problem>) -> Vec<Member> {
-    let mut taken = Vec::new();
-    for (position, task) in tasks.iter_mut().enumerate() {
-        let Some(verify) = task.get_mut("verify") else { continue };
-        refuse_code(verify, &["verdictSchema"], problems);
-        for (at, judge) in verify.get_mut("judges").map(Node::items_mut).unwrap_or_default().iter_mut().enumerate() {
-            let Some(name) = judge.get("name").cloned() else { continue };
-            let pointer = format!("/tasks/{position}/verify/judges/{at}");
-            taken.push(Member { agent: std::mem::replace(judge, name), pointer });
-        }
-    }
-    taken
 }

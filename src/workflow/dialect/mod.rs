@@ -7,9 +7,11 @@ mod edit;
 mod member;
 mod services;
 mod team;
+mod terms;
 
 use std::path::Path;
 
+pub use self::terms::Terms;
 use super::document::{Kind, Node};
 use super::problem::Problem;
 
@@ -43,22 +45,32 @@ impl Dialect {
         }
     }
 
+    /// Takes out of `root` what it asks of its team, which may be in another file.
+    pub fn take_terms(self, root: &mut Node, file: &Path, problems: &mut Vec<Problem>) -> Terms {
+        match self {
+            Self::Native | Self::Agentctl => Terms::default(),
+            Self::TaskFile | Self::PlanArtifact => Terms::take(root, file, problems),
+        }
+    }
+
     /// Rewrites `root`, the tree of `file`. `team` is a lowered team from another file, which replaces its own.
-    pub fn lower(self, mut root: Node, file: &Path, team: Option<Node>, problems: &mut Vec<Problem>) -> Node {
+    pub fn lower(
+        self,
+        mut root: Node,
+        file: &Path,
+        terms: Terms,
+        team: Option<Node>,
+        problems: &mut Vec<Problem>,
+    ) -> Node {
         root.retain(|entry| !entry.key.starts_with("x-") && entry.key != "$schema");
         match self {
             Self::Native => root,
             Self::Agentctl => agentctl::lower(root, problems),
             Self::TaskFile | Self::PlanArtifact => {
-                let mut tasks = root.take("tasks");
-                let judges =
-                    tasks.as_mut().map(|tasks| artifact::take_judges(tasks.items_mut(), problems)).unwrap_or_default();
+                let tasks = root.take("tasks");
                 let goal = artifact::header(&mut root, problems);
-                let own = team::lower(root, judges, file, problems);
-                let mut lowered = match team {
-                    Some(team) => team::with_judges(team, own),
-                    None => own,
-                };
+                let own = team::lower(root, terms, file, problems);
+                let mut lowered = team.unwrap_or(own);
                 if let Some(goal) = goal {
                     lowered.set("description", goal);
                 }

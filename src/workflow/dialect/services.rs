@@ -33,7 +33,7 @@ const fn of_kind(name: &'static str, kind: ProviderKind, key_variable: &'static 
 }
 
 const SERVICES: [Service; 11] = [
-    of_kind("anthropic", ProviderKind::Anthropic, "ANTHROPIC_API_KEY"),
+    of_kind("anthropic", ProviderKind::Anthropic, "ANTHROPIC_API_KEY").or_at("ANTHROPIC_BASE_URL"),
     of_kind("azure-openai", ProviderKind::OpenaiCompatible, "AZURE_OPENAI_API_KEY").or_at("AZURE_OPENAI_ENDPOINT"),
     of_kind("gemini", ProviderKind::Google, "GEMINI_API_KEY"),
     chat("deepseek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
@@ -42,7 +42,7 @@ const SERVICES: [Service; 11] = [
     chat("hunyuan", "https://tokenhub.tencentmaas.com/v1", "HUNYUAN_API_KEY").or_at("HUNYUAN_BASE_URL"),
     chat("mimo", "https://api.xiaomimimo.com/v1", "MIMO_API_KEY").or_at("MIMO_BASE_URL"),
     chat("minimax", "https://api.minimax.io/v1", "MINIMAX_API_KEY").or_at("MINIMAX_BASE_URL"),
-    chat("openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
+    chat("openai", "https://api.openai.com/v1", "OPENAI_API_KEY").or_at("OPENAI_BASE_URL"),
     chat("qiniu", "https://api.qnaigc.com/v1", "QINIU_API_KEY"),
 ];
 
@@ -66,6 +66,7 @@ impl Service {
     /// The provider as omatui's files write it. `base` and `key` are what the agent's file says, if anything.
     pub fn provider(&self, base: Option<String>, key: Option<Value>, model: &str) -> Result<Value, Problem> {
         let is_set = |name: &str| env::var_os(name).is_some();
+        let base = base.or_else(|| env::var(self.endpoint_variable?).ok().filter(|base| !base.is_empty()));
         let usual_key = match self.name {
             "anthropic" => None,
             // A server of one's own may need no key, so the usual variable is asked for only if it is there.
@@ -74,7 +75,7 @@ impl Service {
             _ => Some(self.key_variable),
         };
         let key = key.or(usual_key.map(|name| json!({ "env": name })));
-        let base = base.or_else(|| env::var(self.endpoint_variable?).ok()).or(self.endpoint.map(str::to_owned));
+        let base = base.or(self.endpoint.map(str::to_owned));
         let mut provider = match (self.name, base) {
             ("anthropic", Some(base)) => {
                 json!({ "endpoint": format!("{}/v1", base.trim_end_matches('/')), "credential": key })

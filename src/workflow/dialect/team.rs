@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::edit::{missing, only, put, refuse_code, shift, take_as};
 use super::member;
 use super::services::{EgressPolicy, Service};
-use crate::workflow::document::{Entry, Node};
+use super::terms::{Member, Terms};
+use crate::workflow::document::Node;
 use crate::workflow::problem::{Code, Problem};
 
 /// Each of the orchestrator's settings, and where omatui keeps it.
@@ -51,12 +52,6 @@ const CODE: [&str; 13] = [
 ];
 const DEFAULT_MODEL: &str = "claude-opus-4-6";
 
-/// An agent as its file has it, and the JSON pointer to it there.
-pub struct Member {
-    pub agent: Node,
-    pub pointer: String,
-}
-
 /// How one agent reaches its model.
 struct Access {
     agent: String,
@@ -64,9 +59,9 @@ struct Access {
     provider: Value,
 }
 
-/// `root` is a team, or has one under `team`. `judges` are the agents that tasks describe in place.
-pub fn lower(mut root: Node, judges: Vec<Member>, file: &Path, problems: &mut Vec<Problem>) -> Node {
-    let mut orchestrator = root.take("orchestrator").unwrap_or_default();
+/// `root` is a team, or has one under `team`.
+pub fn lower(mut root: Node, terms: Terms, file: &Path, problems: &mut Vec<Problem>) -> Node {
+    let Terms { mut orchestrator, default_key, judges } = terms;
     let (mut team, pointer) = match root.take("team") {
         Some(team) => {
             only(&root, &["orchestrator", "team", "tasks"], problems);
@@ -84,11 +79,9 @@ pub fn lower(mut root: Node, judges: Vec<Member>, file: &Path, problems: &mut Ve
 
     let mut listed = team.take("agents").unwrap_or_default();
     let listed = listed.items_mut().iter_mut().enumerate();
-    let listed = listed.map(|(at, agent)| Member { agent: std::mem::take(agent), pointer: format!("{pointer}/{at}") });
+    let listed = listed.map(|(at, agent)| Member::new(std::mem::take(agent), file, &format!("{pointer}/{at}")));
     let (mut agents, mut accesses) = (Node::default(), Vec::new());
-    for (Member { mut agent, pointer }, is_judge) in
-        listed.zip(repeat(false)).chain(judges.into_iter().zip(repeat(true)))
-    {
+    for (Member { mut agent, key }, is_judge) in listed.zip(repeat(false)).chain(judges.into_iter().zip(repeat(true))) {
         let Some(name) = agent.take("name").and_then(|name| name.text().map(str::to_owned)) else {
             problems.push(missing("name", &agent));
             continue;
@@ -103,9 +96,7 @@ pub fn lower(mut root: Node, judges: Vec<Member>, file: &Path, problems: &mut Ve
             (None, true) => agent.set("onlyByName", json!(true)),
             (None, false) => {}
         }
-        let own_key = agent.get("apiKey").map(|_| format!("{pointer}/apiKey"));
-        let key = own_key.or(orchestrator.get("defaultApiKey").map(|_| "/orchestrator/defaultApiKey".to_owned()));
-        let key = key.map(|pointer| json!({ "field": { "file": file.to_string_lossy(), "pointer": pointer } }));
+        let key = key.or(default_key.clone());
         inherit(&mut agent, &orchestrator, is_judge);
         let access = access(&name, &mut agent, key, egress.as_ref(), problems);
         member::lower(&mut agent, access.as_ref().map(|it| it.service), file.parent().unwrap_or(file), problems);
@@ -145,14 +136,16 @@ fn settings(orchestrator: &mut Node, lowered: &mut Node, problems: &mut Vec<Prob
     }
 }
 
-/// A `cwd` of null is the agent's own choice, and a judge is granted no tool that it does not ask for.
 fn inherit(agent: &mut Node, orchestrator: &Node, is_judge: bool) {
-    let chose_tools = is_judge || agent.get("tools").is_some();
-    let chose_folder = agent.entries().iter().any(|entry| entry.key == "cwd");
     for (default, key) in DEFAULTS {
-        let is_chosen =
-            agent.get(key).is_some() || (key == "toolPreset" && chose_tools) || (key == "cwd" && chose_folder);
-        if let Some(value) = orchestrator.get(default).filter(|_| !is_chosen) {
+        let is_left_out = match key {
+            "toolPreset" => is_judge || agent.get("tools").is_some(),
+            // A null is the agent's own choice.
+            "cwd" => agent.entries().iter().any(|entry| entry.key == key),
+            "baseURL" => agent.get("provider").and_then(Node::text) == Some("gemini"),
+            _ => false,
+        };
+        if let Some(value) = orchestrator.get(default).filter(|_| agent.get(key).is_none() && !is_left_out) {
             agent.set(key, value.clone());
         }
     }
@@ -189,21 +182,4 @@ fn access(
         })
         .ok()?;
     Some(Access { agent: name.to_owned(), service, provider })
-}
-
-/// A team from another file, with those of this file's judges that it lacks.
-pub fn with_judges(mut team: Node, own: Node) -> Node {
-    for Entry { key: name, value: judge, .. } in own.get("agents").map_or(&[][..], Node::entries) {
-        if judge.get("onlyByName").is_none() || team.get("agents").is_some_and(|agents| agents.get(name).is_some()) {
-            continue;
-        }
-        let mut judge = judge.clone();
-        if let Some(provider) = judge.take("provider").and_then(|it| own.get("providers")?.get(it.text()?)) {
-            let own_name = format!("of-{name}");
-            put(&mut team, &["providers", &own_name], provider.clone());
-            judge.set("provider", own_name.as_str());
-        }
-        put(&mut team, &["agents", name], judge);
-    }
-    team
 }

@@ -8,6 +8,6 @@ mod source;
 mod text_or;
 
 pub use decode::{Spelled, decode};
-pub use node::{Entry, Kind, Node, Place};
+pub use node::{Kind, Node, Place};
 pub use source::{Source, read_text};
 pub use text_or::TextOr;

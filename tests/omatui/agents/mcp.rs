@@ -201,12 +201,12 @@ kind: Workflow
 metadata: {{ name: n }}
 spec:
   inputs: {{ n: 2 }}
-  policy: {{ networkAllowlist: [127.0.0.1] }}
+  policy: {{ approval: never, secretFileRoots: [.], networkAllowlist: [127.0.0.1] }}
   mcpServers: {{ shop: {{ url: '{}', headers: {{ X-Key: {{ file: key }} }} }} }}
   actions: {{ call: {{ kind: mcp.call, {action} }} }}
   tasks: [{{ id: a, uses: 'action:call', with: {{ server: shop, tool: order, arguments: {{ n: '${{{{ inputs.n }}}}' }} }} }}]",
         server.url()
-    ).replace("policy: {", "policy: { secretFileRoots: [.],"))
+    ))
 }
 
 #[test]
@@ -242,4 +242,45 @@ fn a_step_that_may_have_run_waits_for_a_verdict_and_one_that_the_policy_denies_i
     denied.edit("flow.yaml", "[127.0.0.1]", "[]");
     fails(&denied, "policy", "networkAllowlist");
     assert_eq!(server.requests().iter().filter(is_call).count(), 1);
+}
+
+#[test]
+fn a_secret_in_json_inside_a_steps_text_is_masked() {
+    let text = json!({ "by": "pass\"word-123" }).to_string();
+    let server = giving(json!({ "resultType": "complete", "content": [{ "type": "text", "text": text }] }), true);
+    let sandbox = stepping(&server, "");
+    sandbox.write("key", "pass\"word-123");
+    assert_eq!(output(&sandbox)["a"][0]["text"], r#"{"by":"[REDACTED]"}"#);
+    sandbox.shell("! grep -rq word-123 .omatui").exits(0);
+}
+
+#[test]
+fn a_step_is_not_reused_after_its_servers_script_or_variables_have_changed() {
+    let server = r#"while read -r line; do
+      id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+      case $line in
+        *'"initialize"'*) said='"result": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}';;
+        *tools/call*) said='"result": {"content": []}';;
+        *'"id"'*) said='"error": {"code": -32601, "message": "no"}';;
+        *) continue;;
+      esac
+      echo '{"jsonrpc": "2.0", "id": '$id", $said}"
+    done"#;
+    for (file, from, to) in [("flow.yaml", "staging", "live"), ("server.sh", "done", "done # edited")] {
+        let sandbox = Sandbox::with(
+            "policy: { approval: mutations }
+mcpServers: { db: { command: sh, args: [server.sh], env: { DB: staging } } }
+actions: { call: { kind: mcp.call } }
+tasks:
+  - { id: a, uses: 'action:call', with: { server: db, tool: count } }
+  - { id: b, needs: a, run: exit 1, effect: none }",
+        );
+        sandbox.write("server.sh", server);
+        sandbox.json("run flow.yaml").exits(3);
+        sandbox.json("approvals approve last").exits(0);
+        sandbox.json("resume last").exits(4);
+        sandbox.json("repair flow.yaml last --plan").exits(0);
+        sandbox.edit(file, from, to);
+        assert_eq!(sandbox.json("repair flow.yaml last --plan").exits(3).data()["blockedReuse"][0]["taskId"], "a");
+    }
 }

@@ -181,3 +181,34 @@ fn what_cannot_be_honoured_is_one_error_before_anything_is_sent() {
         json!({}),
     ));
 }
+
+#[test]
+fn a_team_from_another_file_and_its_judges_keep_to_the_settings_of_both_files() {
+    let server = Server::answering([Chat.says(r#"{"accept": true}"#)]);
+    let defaults = json!({ "defaultProvider": "openai", "defaultBaseURL": server.url(), "defaultApiKey": "team-key" });
+    let task = |title: &str, model: &str| json!({ "title": title, "description": "d", "verify": { "judges": [{ "name": "j", "model": model }] } });
+    let orchestrator = json!({ "defaultModel": "usual", "maxConcurrency": 1, "egressPolicy": { "mode": "offline" } });
+    let sandbox =
+        Sandbox::of(&json!({ "orchestrator": orchestrator, "tasks": [task("a", "small"), task("b", "big")] }));
+    sandbox.write(
+        "team.json",
+        json!({ "orchestrator": defaults, "team": { "name": "t", "agents": [{ "name": "w" }] } }).to_string(),
+    );
+    sandbox.json("run flow.yaml --team team.json").exits(0);
+    let models = Value::from_iter(server.bodies().iter().map(|body| body["model"].clone()));
+    assert_eq!(models, json!(["usual", "small", "usual", "big"]));
+    sandbox.edit("team.json", &server.url(), "https://a.test");
+    sandbox.human("check flow.yaml --team team.json").exits(2).says("does not allow https://a.test");
+}
+
+#[test]
+fn an_error_shows_none_of_an_agents_credentials() {
+    let sandbox = with_agent(
+        &Server::answering([Chat.says("")]),
+        json!({ "credentials": { "A": "}x", "T": "sk-hidden" }, "cw": 1 }),
+    );
+    for reply in [sandbox.human("check flow.yaml"), sandbox.json("check flow.yaml")] {
+        let reply = reply.exits(2).says("***");
+        assert!(!reply.stdout.contains("sk-hidden") && !reply.stderr.contains("sk-hidden"), "{reply:?}");
+    }
+}

@@ -1,8 +1,9 @@
 //! What each released format stored still opens whole, and still protects and reuses what it did.
 //!
 //! A numbered folder is a frozen workspace: a dump of its ledger with `@WORKSPACE@` for its path, the files beside
-//! the ledger, and what commands answered when it was written. It holds every kind of event and of run.
+//! the ledger, and what commands answered when it was written. It holds every kind of run.
 
+mod jobs;
 mod unfinished;
 mod values;
 
@@ -14,9 +15,10 @@ use serde_json::Value;
 
 use crate::support::Sandbox;
 
-const RELEASED: &[&str] = &["1"];
+const RELEASED: &[&str] = &["1", "2"];
 
 struct Frozen {
+    format: &'static str,
     sandbox: Sandbox,
     /// The `data` that each command line gave.
     answers: BTreeMap<String, Value>,
@@ -27,7 +29,7 @@ impl Frozen {
         RELEASED.iter().map(|format| Self::thaw(format))
     }
 
-    fn thaw(format: &str) -> Self {
+    fn thaw(format: &'static str) -> Self {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/omatui/formats").join(format);
         let sandbox = Sandbox::new();
         for (from, to) in [("workspace", "."), ("files", ".omatui/ledger.db.files")] {
@@ -42,7 +44,7 @@ impl Frozen {
             |name| fs::read_to_string(folder.join(name)).unwrap().replace("@WORKSPACE@", workspace.to_str().unwrap());
         sandbox.database().execute_batch(&read("ledger.sql")).unwrap();
         let answers = read("answers.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        Self { sandbox, answers }
+        Self { format, sandbox, answers }
     }
 
     /// The newest run of a workflow, which was left for a later omatui to finish.
@@ -72,7 +74,7 @@ fn assert_still_holds(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn every_command_answers_as_it_did() {
-    for Frozen { sandbox, answers } in Frozen::all().chain([unfinished::FOLDER, values::FOLDER].map(Frozen::thaw)) {
+    for Frozen { sandbox, answers, .. } in Frozen::all().chain([unfinished::FOLDER, values::FOLDER].map(Frozen::thaw)) {
         assert!(!answers.is_empty());
         for (line, then) in &answers {
             assert_still_holds(sandbox.json(line).exits(0).data(), then, line);
@@ -84,14 +86,15 @@ fn every_command_answers_as_it_did() {
 fn a_failed_run_is_repaired_from_its_old_results_and_its_charge_is_still_guarded() {
     for frozen in Frozen::all() {
         let (sandbox, run) = (&frozen.sandbox, frozen.left("order"));
+        let charges = sandbox.count("bank");
         let again = sandbox.json(&format!("repair order.yaml {run} --from charge --restart-successful")).exits(3);
         assert_eq!(again.data()["blockedReuse"][0]["rule"], "unreconciled_effect");
 
         sandbox.write("fixed", "");
-        let repair =
-            sandbox.json(&format!("repair order.yaml {run}")).exits(0).says("there is no note of the workspace");
+        let repair = sandbox.json(&format!("repair order.yaml {run}")).exits(0);
+        assert_eq!(repair.stderr.contains("there is no note of the workspace"), frozen.format == "1");
         assert_eq!(repair.data()["executedTasks"], serde_json::json!(["ship"]));
-        assert_eq!((sandbox.read("app.txt").as_str(), sandbox.count("bank")), ("the app\n", 0));
+        assert_eq!((sandbox.read("app.txt").as_str(), sandbox.count("bank")), ("the app\n", charges));
     }
 }
 

@@ -185,3 +185,25 @@ fn a_recorded_result_that_does_not_fit_says_where_it_came_from_and_can_be_suppli
     sandbox.json(&format!("{REPAIR} --supply charge=result.json --reason 'from the statement'")).exits(0);
     assert_eq!(sandbox.count("bank"), 1);
 }
+
+#[test]
+fn the_result_that_a_key_holds_can_be_corrected_for_later_runs() {
+    let sandbox = Sandbox::with(
+        r#"tasks:
+  - { id: bill, run: "echo x >> bank; exit 1", oncePer: A1, probe: test -s bank }
+  - { id: sum, needs: bill, run: 'test "$R" = I-1', env: { R: "${{ tasks.bill.output.stdout }}" }, effect: none }"#,
+    );
+    let first = sandbox.json("run flow.yaml").exits(3).run_id();
+    sandbox.json("effects settle last").exits(0);
+    sandbox.json("resume last").exits(4);
+    sandbox.write("result", "I-1");
+    let effect = sandbox.effect_of(&first, "bill");
+    sandbox
+        .human("repair flow.yaml last --supply bill=result")
+        .exits(0)
+        .says(&format!("still take the result of effect {effect}"));
+    sandbox.reconcile(&effect, "not-applied").exits(3);
+    sandbox.reconcile(&effect, "applied --result-file result").exits(0);
+    sandbox.json("run flow.yaml").exits(0);
+    assert_eq!(sandbox.count("bank"), 1);
+}

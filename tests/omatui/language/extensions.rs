@@ -62,8 +62,8 @@ fn its_output_is_the_tasks_and_a_repair_reuses_it_and_an_undo_calls_it() {
 #[test]
 fn a_wrong_handshake_or_input_fails_before_anything_is_called() {
     for (from, to, words) in [
-        ("count\"]", "other\"]", "another `capabilities`"),
-        ("/v1", "/v2", "another `protocolVersion`"),
+        ("count\"]", "other\"]", r#"gives ["other"] for `capabilities`"#),
+        ("/v1", "/v2", "for `protocolVersion`"),
         ("counter", "", "no `name`"),
         ("{", "", "its handshake is not JSON"),
     ] {

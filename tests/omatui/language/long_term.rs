@@ -49,10 +49,12 @@ fn a_write_is_a_mutation_for_the_policy_and_a_wrong_key_is_named() {
         "policy: { approval: mutations, processAllowlist: [] }
 tasks:
   - { id: look, uses: builtin.long_term_memory.read, with: { key: k } }
-  - { id: keep, needs: look, uses: builtin.long_term_memory.write, with: { key: k, valeu: 1 } }",
+  - { id: keep, needs: look, uses: builtin.long_term_memory.write, with: { key: k, value: 1 } }",
     );
     sandbox.json("run flow.yaml").exits(3);
     assert_eq!(sandbox.task("last", "look")["state"], "succeeded");
     sandbox.json("approvals approve last").exits(0);
-    sandbox.human("resume last").exits(4).says("`valeu`");
+    sandbox.json("resume last").exits(0);
+    sandbox.edit("flow.yaml", "value", "valeu");
+    sandbox.human("check flow.yaml").exits(2).says("did you mean `value`?");
 }

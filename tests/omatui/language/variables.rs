@@ -94,3 +94,48 @@ fn a_wrong_file_of_variables_is_named_with_its_cause() {
     sandbox.edit("flow.yaml", "settings", "absent");
     sandbox.human("check flow.yaml").exits(2).says("cannot read");
 }
+
+#[test]
+fn a_task_that_names_the_file_itself_is_not_reused_after_it_has_changed() {
+    let sandbox = deployment();
+    sandbox.edit("flow.yaml", r#"echo "$TAG""#, "cat settings.yaml");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.edit("settings.yaml", "bad", "good");
+    sandbox.human("repair flow.yaml last").exits(3).says("settings.yaml changed");
+}
+
+#[test]
+fn a_fan_out_over_a_variable_is_repaired_by_item() {
+    let sandbox = Sandbox::with(
+        r#"vars: { hosts: [a, bad] }
+tasks:
+  - { id: ping, foreach: "${{ vars.hosts }}", run: '[ $H != bad ] && echo $H >> pings', env: { H: "${{ vars.item }}" } }"#,
+    );
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.json(r#"repair flow.yaml last --var 'hosts=["a", "b"]'"#).exits(0);
+    assert_eq!(sandbox.read("pings"), "a\nb\n");
+    sandbox.human("check flow.yaml --var hots=1").exits(0).says("did you mean `hosts`?");
+}
+
+#[test]
+fn a_sub_workflow_reads_the_workflows_values_but_not_its_templates() {
+    let sandbox = Sandbox::with(
+        r#"inputs: { stage: live }
+vars: { host: db }
+subworkflows:
+  s: { inputs: { stage: test }, tasks: [{ id: a, run: [echo, "${{ vars.host }}"] }] }
+tasks: [{ id: call, uses: "workflow:s" }]"#,
+    );
+    assert_eq!(sandbox.json("run flow.yaml").exits(0).printed("call--a"), "db\n");
+    sandbox.edit("flow.yaml", "host: db", r#"host: "db.${{ inputs.stage }}""#);
+    sandbox.human("check flow.yaml").exits(2).says("a sub-workflow cannot read `vars.host`");
+}
+
+#[test]
+fn a_hook_reads_the_workflows_settings() {
+    let sandbox = deployment();
+    let hook = r#"hooks: { failed: { run: 'echo "$TO" > paged', env: { TO: "${{ vars.host }}" } } }"#;
+    sandbox.write("flow.yaml", format!("{hook}\n{}", sandbox.read("flow.yaml")));
+    sandbox.json("run flow.yaml --var host=worse").exits(4);
+    assert_eq!(sandbox.read("paged"), "worse\n");
+}

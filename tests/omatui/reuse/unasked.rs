@@ -131,3 +131,18 @@ fn a_log_that_other_runs_add_to_is_no_question_for_one_repair_after_another() {
     }
     assert_eq!(sandbox.count("out/snapshots"), 3);
 }
+
+#[test]
+fn a_repair_that_has_failed_in_the_same_way_names_the_task_that_fetched_its_items() {
+    let (outside, sandbox) = (Sandbox::new(), Sandbox::new());
+    outside.write("orders", "[\"bad\"]");
+    let fetch = format!("{{ id: fetch, run: [cat, {:?}], output: json, effect: none }}", outside.path("orders"));
+    let bill =
+        r#"{ id: bill, needs: fetch, foreach: "${{ tasks.fetch.output }}", run: [test, "${{ vars.item }}", =, good] }"#;
+    sandbox.write("flow.yaml", format!("tasks: [{fetch}, {bill}]"));
+    sandbox.human("run flow.yaml").exits(4).says("blocked by an item");
+    outside.write("orders", "[\"good\"]");
+    assert!(!sandbox.human("retry last").exits(4).stderr.contains("--from"));
+    sandbox.human("retry last").exits(4).says("add `--from fetch --restart-successful`");
+    sandbox.json("retry last --from fetch --restart-successful").exits(0);
+}

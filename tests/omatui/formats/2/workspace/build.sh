@@ -1,0 +1,1 @@
+echo "the app" > app.txt
