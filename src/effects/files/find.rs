@@ -68,10 +68,8 @@ pub(super) fn entries(
     is_wanted: impl Fn(&DirEntry) -> bool,
 ) -> Result<Vec<PathBuf>, Failure> {
     let glob = matcher(rest)?;
-    // Collecting the components drops the final slash that joining an empty path leaves.
-    let root: PathBuf = base.join(start).components().collect();
-    let below = |entry: &DirEntry| entry.path().strip_prefix(&root).unwrap_or(entry.path()).to_owned();
-    let is_named = |entry: &DirEntry| rest.is_empty() || below(entry).ancestors().any(|it| is_match(&glob, it));
+    let is_named =
+        |entry: &DirEntry| rest.is_empty() || entry.relative_path().ancestors().any(|it| is_match(&glob, it));
     let deepest = if rest.contains("**") { usize::MAX } else { rest.split('/').count() };
     let is_worthwhile = |entry: &DirEntry| {
         entry.depth() == 0
@@ -79,8 +77,10 @@ pub(super) fn entries(
                 && (!entry.path_is_symlink() || may_follow.is_none_or(|may_follow| may_follow(entry.path())))
                 && (entry.depth() < deepest || is_named(entry))
     };
+    // Collecting the components drops the final slash that joining an empty path leaves.
+    let root: PathBuf = base.join(start).components().collect();
     let mut found = Vec::new();
-    for entry in WalkDir::new(&root)
+    for entry in WalkDir::new(root)
         .follow_links(may_follow.is_some())
         .sort_by_file_name()
         .into_iter()
@@ -88,7 +88,7 @@ pub(super) fn entries(
     {
         match entry {
             Ok(entry) if is_named(&entry) && is_wanted(&entry) => {
-                found.push(start.components().chain(below(&entry).components()).collect());
+                found.push(start.components().chain(entry.relative_path().components()).collect());
             }
             Err(error) if !error.io_error().is_none_or(leads_nowhere) => {
                 return Err(Failure::new(FailureKind::Io, format!("cannot list files: {error}")));
