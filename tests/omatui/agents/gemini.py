@@ -6,7 +6,8 @@ import sys
 from google import genai
 from google.genai import types
 
-client = genai.Client(api_key="none", http_options=types.HttpOptions(base_url=sys.argv[1]))
+# omatui asks for v1beta, as agentctl does, since some models' names exist only there.
+client = genai.Client(api_key="none", http_options=types.HttpOptions(base_url=sys.argv[1], api_version="v1beta"))
 for request in json.load(open("requests.json")):
     # These types refuse a field that they do not know.
     contents = [types.Content.model_validate_json(json.dumps(turn)) for turn in request.pop("contents")]
