@@ -61,7 +61,10 @@ pub fn conversation() {
     growth("tool turns", 60, |turns| {
         format!(
             "providers: {{ fake: {{ kind: fake }} }}
-tools: {{ look: {{ run: [/bin/echo, seen], description: Looks. }} }}
+tools:
+  look:
+    description: Gives a new count each time, since an agent that goes round in circles is stopped.
+    run: echo >> calls; count=$(wc -l < calls); echo $count; test $count -lt {turns} || echo enough
 agents:
   looker:
     model: m
@@ -72,7 +75,6 @@ agents:
 tasks: [{{ id: a, prompt: Look. }}]",
             turns + 1
         )
-        .replace("[/bin/echo, seen]", &format!("'echo >> calls; test $(wc -l < calls) -lt {turns} || echo enough'"))
     });
 }
 
