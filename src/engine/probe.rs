@@ -36,8 +36,8 @@ record! {
         pub stdout: String,
         /// Set if that is not just what it printed.
         pub flaw: Option<Flaw>,
-/// It finds nothing, but the request could still land.
-pub is_early: bool,
+        /// It finds nothing, but the request could still land.
+        pub is_early: bool,
     }
 }
 

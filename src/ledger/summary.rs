@@ -29,11 +29,11 @@ record! {
         pub attention: Option<Attention>,
         /// While it runs: what it would need if its owner died.
         pub if_interrupted: Option<Attention>,
-/// While it runs: the id of the alert that its owner's death would call for.
-pub alert_if_interrupted: Option<String>,
-/// While it is paused: when the first of its waits times out.
-pub due: Option<Time>,
-pub slot: Option<Time>,
+        /// While it runs: the id of the alert that its owner's death would call for.
+        pub alert_if_interrupted: Option<String>,
+        /// While it is paused: when the first of its waits times out.
+        pub due: Option<Time>,
+        pub slot: Option<Time>,
         /// The start of each input, those that were given first.
         pub inputs: IndexMap<String, String>,
         /// How long it had run by `updated_at`.

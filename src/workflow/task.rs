@@ -121,12 +121,12 @@ record! {
     }
 
     #[derive(Copy)]
-pub struct Pace {
-pub max_parallel: Option<NonZeroU32>,
-pub max_failures: Option<NonZeroU32>,
-}
+    pub struct Pace {
+        pub max_parallel: Option<NonZeroU32>,
+        pub max_failures: Option<NonZeroU32>,
+    }
 
-pub struct RoutedBy {
+    pub struct RoutedBy {
         pub router: TaskIx,
         /// What the router calls this task.
         pub name: String,

@@ -82,8 +82,8 @@ record! {
         pub added: Vec<Task>,
         pub superseded: Vec<TaskIx>,
         pub retargeted: Vec<(TaskIx, String)>,
-/// The fan-out, and its item, for which the last added task stands in.
-pub replaces: Option<(TaskIx, TaskIx)>,
+        /// The fan-out, and its item, for which the last added task stands in.
+        pub replaces: Option<(TaskIx, TaskIx)>,
     }
 }
 

@@ -51,7 +51,7 @@ record! {
         pub task: TaskIx,
         pub attempt: u32,
         #[serde(rename = "lane")]
-pub part: JournalPart,
+        pub part: JournalPart,
         pub step: u32,
         pub call: Call,
         pub safety: Safety,

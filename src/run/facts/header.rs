@@ -48,8 +48,8 @@ record! {
         /// The tasks that are gone, and that the operator said no new task repeats.
         pub waived: Vec<String>,
         /// The tasks that the operator said to leave as they are, with their descendants.
-pub kept: Vec<String>,
-/// What the operator said does not matter to the tasks that are reused or undone, by the glob that they gave.
+        pub kept: Vec<String>,
+        /// What the operator said does not matter to the tasks that are reused or undone, by the glob that they gave.
         pub unrelated: BTreeMap<String, BTreeSet<String>>,
         /// By their identity, the set-ups and clean-ups that are done anew, each with the run that last took them down.
         pub taken_down: BTreeMap<TaskId, RunId>,

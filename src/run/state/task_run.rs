@@ -43,16 +43,16 @@ choice! {
     /// What a waiting task waits for.
     pub enum Wait in "snake_case" {
         Answer,
-Approval,
-Effect,
-Key,
-Lock,
-Patch,
-Probe,
-Recovery,
-Retry,
-Signal,
-Time,
+        Approval,
+        Effect,
+        Key,
+        Lock,
+        Patch,
+        Probe,
+        Recovery,
+        Retry,
+        Signal,
+        Time,
     }
 }
 

@@ -40,8 +40,8 @@ section! {
         /// The folder inside the workspace that its tools work in.
         pub cwd: Option<String>,
         /// Variables for its `bash` or its backend, which inherit only a few.
-pub env: Env,
-pub capabilities: Vec<String>,
+        pub env: Env,
+        pub capabilities: Vec<String>,
         pub cost_tier: Option<String>,
         pub latency_class: Option<String>,
         /// Model calls for one answer. The default is 50.
@@ -51,14 +51,14 @@ pub capabilities: Vec<String>,
         /// The default is 8192.
         pub max_output_tokens: Option<NonZeroU32>,
         /// A longer result of a tool is cut in the middle. The default is 30000.
-pub max_tool_output_chars: Option<NonZeroU32>,
-/// A longer result is left out once the model has replied to it.
+        pub max_tool_output_chars: Option<NonZeroU32>,
+        /// A longer result is left out once the model has replied to it.
         pub max_old_result_chars: Option<u32>,
         /// Replaces the usual watch for an agent that repeats itself.
         pub loop_detection: Option<LoopDetection>,
         /// How a long conversation is kept inside the model's window. The default is `compact`.
-pub context: Option<TextOr<Context>>,
-/// For each model call. The default is 120.
+        pub context: Option<TextOr<Context>>,
+        /// For each model call. The default is 120.
         pub timeout_seconds: Option<f64>,
         /// For all the calls of one of its tasks together.
         pub task_timeout_seconds: Option<f64>,
@@ -90,30 +90,30 @@ pub context: Option<TextOr<Context>>,
         #[serde(default)]
         pub input: PromptInput,
         pub effect: Option<Safety>,
-/// How an `acp` agent's requests for permission are answered. The default is `ask`.
-pub permission: Option<Permission>,
-}
+        /// How an `acp` agent's requests for permission are answered. The default is `ask`.
+        pub permission: Option<Permission>,
+    }
 
-/// Tokens are estimated from the length of the text.
-#[derive(Default)]
-pub struct Context {
-#[serde(rename = "type")]
-pub strategy: ContextStrategy,
-/// The size to stay under. The default is 100000.
-pub max_tokens: Option<NonZeroU32>,
-/// For `sliding-window`: the most turns to keep.
-pub max_turns: Option<NonZeroU32>,
-/// For `summarize`: another model of the same provider.
-pub summary_model: Option<String>,
-/// For `compact`: the turns that are left whole. The default is 4.
-pub preserve_recent_turns: Option<u32>,
-/// For `compact`: an older result that is longer is left out. The default is 200.
-pub min_tool_result_chars: Option<u32>,
-/// For `compact`: an older reply that is longer is cut. The default is 2000.
-pub min_text_block_chars: Option<u32>,
-/// For `compact`: how much of such a reply is kept. The default is 200.
-pub text_block_excerpt_chars: Option<u32>,
-}
+    /// Tokens are estimated from the length of the text.
+    #[derive(Default)]
+    pub struct Context {
+        #[serde(rename = "type")]
+        pub strategy: ContextStrategy,
+        /// The size to stay under. The default is 100000.
+        pub max_tokens: Option<NonZeroU32>,
+        /// For `sliding-window`: the most turns to keep.
+        pub max_turns: Option<NonZeroU32>,
+        /// For `summarize`: another model of the same provider.
+        pub summary_model: Option<String>,
+        /// For `compact`: the turns that are left whole. The default is 4.
+        pub preserve_recent_turns: Option<u32>,
+        /// For `compact`: an older result that is longer is left out. The default is 200.
+        pub min_tool_result_chars: Option<u32>,
+        /// For `compact`: an older reply that is longer is cut. The default is 2000.
+        pub min_text_block_chars: Option<u32>,
+        /// For `compact`: how much of such a reply is kept. The default is 200.
+        pub text_block_excerpt_chars: Option<u32>,
+    }
 
     /// Counts turns in a row that make the same calls or say the same thing, whatever comes of them.
     pub struct LoopDetection {
