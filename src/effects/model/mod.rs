@@ -42,7 +42,7 @@ impl Models {
             () = kill.requested() => Err(Failure::new(FailureKind::Cancelled, "the call was cancelled")),
         };
         match result {
-            Ok(reply) => Ending::Answered(Answer::Reply(Box::new(reply))),
+            Ok(reply) => Ending::Answered(Answer::Reply(Box::new(reply.counted(call)))),
             Err(failure) => {
                 let message = format!("{}/{}: {failure}", call.provider_name, call.model);
                 Ending::Failed(Failure { message, ..failure })

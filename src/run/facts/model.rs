@@ -119,7 +119,31 @@ pub struct Usage {
     pub cost_microusd: Option<u64>,
 }
 
+/// What a provider puts around each message and each call of a tool.
+const FRAME_BYTES: usize = 60;
+
+impl Reply {
+    fn bytes(&self) -> usize {
+        self.text.len() + self.tool_calls.iter().map(|it| it.arguments.len() + FRAME_BYTES).sum::<usize>()
+    }
+
+    /// With an estimate of its tokens if the server counted none, which would put it beyond every budget's reach.
+    pub fn counted(mut self, call: &ModelCall) -> Self {
+        if self.usage.total_tokens() == 0 {
+            let sent = call.fixed_bytes() + call.messages.iter().map(|it| it.bytes()).sum::<usize>();
+            [self.usage.input_tokens, self.usage.output_tokens] =
+                [sent, self.bytes()].map(|bytes| bytes.div_ceil(Usage::BYTES_PER_TOKEN) as u64);
+        }
+        self
+    }
+}
+
 impl Message {
+    /// About how much room it takes in a request.
+    pub fn bytes(&self) -> usize {
+        FRAME_BYTES + if let Self::Assistant(reply) = self { reply.bytes() } else { self.text().len() }
+    }
+
     pub fn text(&self) -> &str {
         let (Self::User(text) | Self::Assistant(Reply { text, .. }) | Self::Tool(ToolResult { content: text, .. })) =
             self;
@@ -128,6 +152,9 @@ impl Message {
 }
 
 impl Usage {
+    /// Code has fewer to a token than prose does, and it is better to count too many tokens than too few.
+    pub const BYTES_PER_TOKEN: usize = 3;
+
     pub fn total_tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -160,6 +187,12 @@ impl AddAssign for Usage {
 }
 
 impl ModelCall {
+    /// About how much room its instructions and its tools take.
+    pub fn fixed_bytes(&self) -> usize {
+        let offers = self.tools.iter().map(|it| it.description.len() + it.input_schema.to_string().len());
+        offers.sum::<usize>() + self.instructions.as_deref().map_or(0, str::len)
+    }
+
     /// The limit on the reply, and the key that sets it. `providerOptions` win over the agent's own.
     pub fn output_limit(&self) -> (u64, String) {
         let is_limit = |name: &str| {

@@ -7,13 +7,9 @@ use std::sync::Arc;
 use super::conversation::{Conversation, Thread, ask_model};
 use super::journal::Halt;
 use super::results;
-use crate::run::facts::{Answer, JournalPart, Message, ModelCall, Reply, Stop, ToolResult};
+use crate::run::facts::{Answer, JournalPart, Message, ModelCall, Reply, Stop, ToolResult, Usage};
 use crate::workflow::schema::{Context, ContextStrategy, ModelRoute};
 
-/// Code has fewer to a token than prose does, and it is better to stay well inside.
-const BYTES_PER_TOKEN: usize = 3;
-/// What a provider puts around each message.
-const FRAME_BYTES: usize = 60;
 const MAX_TOKENS: u32 = 100_000;
 
 const SUMMING_UP: &str = "Sum up this part of an agent's work, for that agent to go on from. Keep what it has found \
@@ -26,9 +22,8 @@ impl<'a> Conversation<'a> {
     pub(super) fn window(&self, thread: &Thread<'a>, call: &ModelCall) -> Result<Vec<Arc<Message>>, Halt> {
         let (all, defaults) = (&thread.messages[..], self.state().plan.agent_defaults);
         let Some(context) = thread.agent.context(defaults) else { return Ok(all.to_vec()) };
-        let most = context.max_tokens.map_or(MAX_TOKENS, NonZeroU32::get) as usize * BYTES_PER_TOKEN;
-        let offers = call.tools.iter().map(|it| it.description.len() + it.input_schema.to_string().len());
-        let fixed = offers.sum::<usize>() + call.instructions.as_deref().map_or(0, str::len) + size(&all[..1]);
+        let most = context.max_tokens.map_or(MAX_TOKENS, NonZeroU32::get) as usize * Usage::BYTES_PER_TOKEN;
+        let fixed = call.fixed_bytes() + size(&all[..1]);
         let room = most.saturating_sub(fixed);
         let later = match context.strategy {
             ContextStrategy::Summarize if self.journal.is_conversation() => self.summarized(thread, &context, room)?,
@@ -94,11 +89,7 @@ fn turns(messages: &Messages) -> impl DoubleEndedIterator<Item = &Messages> {
 }
 
 fn size(messages: &Messages) -> usize {
-    let of_calls = |message: &Message| match message {
-        Message::Assistant(reply) => reply.tool_calls.iter().map(|it| it.arguments.len() + FRAME_BYTES).sum(),
-        _ => 0,
-    };
-    messages.iter().map(|it| it.text().len() + of_calls(it) + FRAME_BYTES).sum()
+    messages.iter().map(|it| it.bytes()).sum()
 }
 
 /// How many messages those of `turns` have that fit. The first turn always does.

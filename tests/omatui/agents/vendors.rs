@@ -185,3 +185,11 @@ fn the_vendors_own_clients_take_our_requests_and_our_mocks_replies() {
         assert_eq!(checked.stdout, "charge {\"n\": 1} 11 7\nProse. 11 7\n{} 11 7\n", "{wire:?}");
     }
 }
+
+#[test]
+fn a_server_that_counts_no_tokens_is_charged_an_estimate() {
+    let reply = whole(json!({ "choices": [{ "message": { "content": "abc".repeat(500) } }] }));
+    let (_server, sandbox) = hearing(Chat, [reply], "");
+    append(&sandbox, "runtime: { budgets: { maxOutputTokens: 100 } }");
+    sandbox.human("run flow.yaml").exits(4).says("the run needs 500");
+}
