@@ -20,7 +20,7 @@ record! {
     pub struct SeenSchedule {
         pub schedule: Schedule,
         pub file: PathBuf,
-pub workspace: PathBuf,
+        pub workspace: PathBuf,
         pub hooks: Plan,
     }
 }
@@ -111,6 +111,13 @@ impl Writer<'_> {
     }
 
     /// The slot leaves the queue, unless this puts it there.
+    /// Forgets the row of missed slots that has this one in it, and gives the first of them.
+    pub fn take_back_missed(&self, workflow: &Identity, slot: Time) -> Result<Option<Time>> {
+        let query =
+            format!("DELETE FROM slots WHERE {OF_KIN} AND state = 'missed' AND ? BETWEEN slot AND last RETURNING slot");
+        self.ledger.row(&query, params![self.ledger.kin(workflow)?.as_json(), slot.0], |row| Ok(Time(row.get(0)?)))
+    }
+
     pub fn record_slots(&self, workflow: &Identity, SlotRecord { slots, run, reason }: &SlotRecord) -> Result<()> {
         let (key, kin) = (self.register(workflow, self.ledger.layout().home())?, self.ledger.kin(workflow)?.as_json());
         self.execute(

@@ -54,6 +54,7 @@ struct Watch {
     ledger: usize,
     /// When the file had last changed, as of the latest look.
     version: Option<FileVersion>,
+    last_look: Time,
     next_look: Time,
 }
 
@@ -78,7 +79,7 @@ impl Scheduler {
                 ledgers.push(Tended { store, left_until: BTreeMap::new(), delivery: None, next_look: Time(0) });
                 ledgers.len() - 1
             });
-            Watch { file, ledger, version: None, next_look: Time(0) }
+            Watch { file, ledger, version: None, last_look: Time(0), next_look: Time(0) }
         };
         let watches = files.into_iter().map(watch).collect();
         Self { watches, ledgers }
@@ -114,9 +115,11 @@ impl Watch {
     fn tick(&mut self, store: &Store, now: Time, news: &mut Vec<News>) {
         let version = self.file.metadata().ok().and_then(|it| Some((it.modified().ok()?, it.len(), it.ino())));
         let is_edited = std::mem::replace(&mut self.version, version) != version || self.next_look == Time(0);
-        if !is_edited && now < self.next_look {
+        // If the clock has been set back, the next slot may be an earlier one than it seemed.
+        if !is_edited && (self.last_look..self.next_look).contains(&now) {
             return;
         }
+        self.last_look = now;
         self.next_look = now.after(RETRY_MS);
         let Looked { name, passed_over, started, has_queue, next, fault, .. } = match store
             .look_at_schedule(&self.file, now)

@@ -100,6 +100,13 @@ impl Store {
         let has_begun = stored.as_ref().is_none_or(|(before, _)| times(before) != times(&seen));
         let (mut through, mut passed_over) = (stored.as_ref().map_or(now, |(_, through)| *through), Vec::new());
         let in_force = stored.as_ref().filter(|_| has_begun).map_or(&seen.schedule, |(before, _)| &before.schedule);
+        // A clock that was once ahead has written off slots that are still to come.
+        if through > now
+            && let Some(next) = timetable(in_force)?.after(now.into()).next()
+            && let Some(first) = writer.take_back_missed(identity, next.into())?
+        {
+            through = Time(first.0 - 1);
+        }
         let unfinished = ledger.unfinished_slot_run(identity)?;
         let is_busy = unfinished.is_some() || ledger.first_queued_slot(identity)?.is_some();
         for slots in come_due(in_force, &timetable(in_force)?, through, now, is_busy) {

@@ -165,6 +165,14 @@ fn a_clock_that_is_set_back_runs_nothing_twice() {
 }
 
 #[test]
+fn a_clock_that_was_ahead_holds_up_no_slot_once_it_is_right_again() {
+    let site = Site::new(HOURLY, ENDS, "2026-05-01T00:30Z");
+    assert_eq!(site.look("2026-05-01T04:30Z"), ["missed 2026-05-01T01:00:00Z x3", "ran 2026-05-01T04:00:00Z"]);
+    let ran = ["01", "02", "03", "05"].map(|hour| format!("ran 2026-05-01T{hour}:00:00Z"));
+    assert_eq!(site.watch("2026-05-01T01:00Z", 1)[..4], ran);
+}
+
+#[test]
 fn two_schedulers_run_each_slot_once_between_them() {
     let site = Site::new(&format!("{HOURLY}, overlap: queue, catchUp: all"), ENDS, "2026-05-01T00:30Z");
     let (folder, file) = (site.folder.path(), &site.file());
