@@ -112,7 +112,7 @@ impl Store {
             None => writer.close_alert(id)?,
         }
         writer.commit()?;
-        Ok(failure.map(|why| format!("the `{}` hook of {} failed: {why}", alert.occasion.hook(), alert.plan.name)))
+        Ok(failure.map(|why| format!("the `{}` hook of {} failed: {why}", alert.hook(), alert.plan.name)))
     }
 
     /// Records an alert for each run whose owner has died since anyone last looked.

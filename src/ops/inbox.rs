@@ -48,7 +48,7 @@ impl Store {
         }
         for Undelivered { alert, error, .. } in self.failed_hooks(limit)? {
             let (step, gist) =
-                (format!("its `{}` hook", alert.occasion.hook()), format!("failed: {}", error.unwrap_or_default()));
+                (format!("its `{}` hook", alert.hook()), format!("failed: {}", error.unwrap_or_default()));
             let (text, likeness) = (format!("{step} {gist}"), gist.clone());
             let cause = Cause { step: Some(step), count: 1, gist, likeness };
             let unstarted = || Summary {

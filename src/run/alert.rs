@@ -13,6 +13,7 @@ use crate::run::rules::job::{invocation, render_command};
 use crate::run::rules::scope::TaskScope;
 use crate::workflow::schema::{Data, FailureKind, HookName, choice, record};
 use crate::workflow::{Hook, Plan, Task, TaskId, TaskIx, TextOr, Work};
+
 /// The most items that one alert names.
 const ITEMS_TOLD: usize = 100;
 
@@ -46,17 +47,22 @@ record! {
 }
 
 impl Occasion {
-    pub fn hook(self) -> HookName {
+    /// A job must never stop in silence, so an interruption is a failure unless it has a hook of its own.
+    fn hook_in(self, plan: &Plan) -> HookName {
         match self {
-            Self::Failed | Self::Refused | Self::Skipped | Self::Missed => HookName::Failed,
+            Self::Interrupted if plan.hooks.contains_key(&HookName::Interrupted) => HookName::Interrupted,
+            Self::Failed | Self::Refused | Self::Skipped | Self::Missed | Self::Interrupted => HookName::Failed,
             Self::Paused => HookName::Paused,
-            Self::Interrupted => HookName::Interrupted,
             Self::Succeeded => HookName::Succeeded,
         }
     }
 }
 
 impl Alert {
+    pub fn hook(&self) -> HookName {
+        self.occasion.hook_in(&self.plan)
+    }
+
     /// About a run that never came to be. `None` if the workflow has no hook for it.
     pub fn without_run(
         plan: &Plan,
@@ -66,7 +72,7 @@ impl Alert {
         next: TextOr<NextStep>,
     ) -> Option<Self> {
         let Header { id, created_at, began_at, slot, zone, file, workspace, secrets, env_files, .. } = header;
-        plan.hooks.contains_key(&occasion.hook()).then(|| Self {
+        plan.hooks.contains_key(&occasion.hook_in(plan)).then(|| Self {
             id: format!("{id}-{occasion}"),
             occasion,
             run: None,
@@ -101,14 +107,21 @@ impl Alert {
 
     /// The id of the alert that the death of the run's owner would call for.
     pub fn id_if_interrupted(state: &RunState) -> Option<String> {
-        let since = state.running_since.filter(|_| state.plan.hooks.contains_key(&HookName::Interrupted))?;
+        let is_heard = state.plan.hooks.contains_key(&Occasion::Interrupted.hook_in(&state.plan));
+        let since = state.running_since.filter(|_| is_heard)?;
         Some(format!("{}-interrupted-{}", state.header.id, since.0))
     }
 
     pub fn of_interruption(state: &RunState) -> Option<Self> {
         let tasks = state.in_flight.iter().filter_map(|number| Some(state.effect(*number)?.request.task));
-        let (message, next) =
-            (state.attention_if_interrupted().text, NextStep::Resume { run: Some(state.header.id.clone()) });
+        let next = NextStep::Resume { run: Some(state.header.id.clone()) };
+        let mut in_doubt = state.in_doubt(RunStatus::Interrupted).map(|(_, effect)| effect.request.task);
+        let message = match (in_doubt.next(), in_doubt.count()) {
+            (Some(first), more @ 1..) => {
+                format!("{} and {more} more may or may not have happened", state.plan.tasks[first].name())
+            }
+            _ => state.attention_if_interrupted().text,
+        };
         Some(Self {
             id: Self::id_if_interrupted(state)?,
             ..Self::of(state, Occasion::Interrupted, tasks, message, next)?
@@ -208,7 +221,7 @@ impl Alert {
             "inputs": self.plan.inputs, "tasks": self.tasks, "next": next, "message": self.message, "items": self.items,
             "slot": self.header.slot.map(|slot| slot.to_string()),
         });
-        let (name, mut plan) = (self.occasion.hook(), self.plan.clone());
+        let (name, mut plan) = (self.hook(), self.plan.clone());
         let unknown = || Failure::new(FailureKind::Validation, format!("there is no hook `{name}`"));
         let Hook { command, timeout_seconds } = plan.hooks.get(&name).cloned().ok_or_else(unknown)?;
         let (id, bindings) = (TaskId::from(&format!("hook-{name}")), Data::from_iter([("event".to_owned(), event)]));

@@ -4,7 +4,7 @@ use super::description::{Description, Role, count, duration};
 use crate::ops::{Undelivered, now};
 
 pub fn describe_failed_hook(Undelivered { alert, tries, due, error }: &Undelivered) -> Description {
-    let (mut it, name) = (Description::default(), alert.occasion.hook());
+    let (mut it, name) = (Description::default(), alert.hook());
     it.heading(format!("{}  the `{name}` hook of {} failed", alert.id, alert.plan.name));
     it.detail("Hook", Role::Command, alert.plan.hooks.get(&name).map(|hook| hook.command.in_brief()));
     it.detail("Error", Role::Failed, error.as_ref());

@@ -143,3 +143,14 @@ fn a_wrong_hook_is_an_error_in_the_file() {
             .says(says);
     }
 }
+
+#[test]
+fn a_dead_owner_is_told_to_the_failed_hook_if_there_is_no_other() {
+    let task = format!("{{ id: a, run: '{HOLD}' }}, {{ id: b, run: '{HOLD}' }}");
+    let sandbox = Sandbox::with(&format!("hooks: {{ failed: {{ run: cat >> events }} }}\ntasks: [{task}]"));
+    crash(sandbox.run_until_held());
+    sandbox.write("other.yaml", "tasks: [{ id: c, run: 'true' }]");
+    sandbox.json("run other.yaml").exits(0);
+    assert_eq!(sandbox.told(), ["interrupted"]);
+    assert_eq!(sandbox.json_lines("events")[0]["message"], "a and 1 more may or may not have happened");
+}

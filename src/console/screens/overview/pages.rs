@@ -165,7 +165,7 @@ impl Overview {
         it.title = Words::from(&failed.alert.plan.name) + Role::Muted.say(" › ") + "hook";
         it.head.error(format!(
             "The `{}` hook failed, so nobody was told of {}.",
-            failed.alert.occasion.hook(),
+            failed.alert.hook(),
             count(ids.len(), "event")
         ));
         it.head.describe(&Description(describe_failed_hook(&failed).0.split_off(1)));
