@@ -158,7 +158,7 @@ impl Examination<'_, '_> {
             let writer = &self.draft.preview.plan.tasks[writer].id;
             return TaskDecision::Downstream(format!("its condition reads memory, which `{writer}` writes again"));
         }
-        let reason = format!("it is skipped ({})", skip.cause);
+        let reason = format!("it is skipped, since {}", skip.cause.in_words());
         let settled = Event::TaskSettled { task: self.task, outcome: Outcome::Skipped(skip) };
         TaskDecision::Settled(Fate::Skip, reason, vec![settled])
     }

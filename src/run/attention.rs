@@ -18,8 +18,8 @@ record! {
         /// The task to open on.
         pub task: Option<TaskId>,
         pub text: String,
-/// `None` if nothing else is like it.
-pub cause: Option<Cause>,
+        /// `None` if nothing else is like it.
+        pub cause: Option<Cause>,
     }
 }
 
@@ -29,17 +29,17 @@ choice! {
     pub enum Need in "snake_case" {
         Reconcile,
         Review,
-/// The run has paused to wait for a signal.
-Signal,
-Resume,
+        /// The run has paused to wait for a signal.
+        Signal,
+        Resume,
         /// Recovery was tried or proposed, and handed the failure on.
         Escalation,
         Repair,
         /// A later run of the same job has done what this one did not get to.
         Overtaken,
-/// A hook failed, so someone may not have been told.
-Hook,
-}
+        /// A hook failed, so someone may not have been told.
+        Hook,
+    }
 }
 
 impl RunState {
@@ -66,7 +66,7 @@ impl RunState {
             (RunStatus::Paused, _) => Some(match self.awaited_elsewhere().next() {
                 Some((task, effect)) => {
                     let text = format!(
-                        "{} needs the verdict on effect {effect}, and then a resume",
+                        "{} can be resumed once effect {effect} of another run has its verdict",
                         self.plan.tasks[task].name()
                     );
                     self.about(Need::Resume, Some(task), text)

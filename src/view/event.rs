@@ -170,7 +170,7 @@ fn told(outcome: &Outcome) -> String {
     match outcome {
         Outcome::Succeeded(_) => "succeeded".to_owned(),
         Outcome::Failed(why) => format!("failed: {why}"),
-        Outcome::Skipped(skip) => format!("skipped ({})", skip.cause),
+        Outcome::Skipped(skip) => format!("skipped: {}", skip.cause.in_words()),
         Outcome::Cancelled => "cancelled".to_owned(),
     }
 }

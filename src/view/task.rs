@@ -193,8 +193,6 @@ impl TaskView<'_> {
     fn why_skipped(self, cause: SkipCause) -> String {
         let is_broken = |need: &TaskRun| need.outcome().is_some_and(Outcome::is_broken);
         match cause {
-            SkipCause::Condition => "skipped: its condition was false".to_owned(),
-            SkipCause::Route => "skipped: the router chose another way".to_owned(),
             SkipCause::UpstreamSkipped => {
                 format!("skipped with {}", self.needs(|it| it.status() == TaskStatus::Skipped))
             }
@@ -202,9 +200,7 @@ impl TaskView<'_> {
             SkipCause::Superseded => {
                 format!("superseded by revision {} of the plan", self.state.superseded_by.unwrap_or(0))
             }
-            SkipCause::Unlisted => "skipped: it is no longer listed".to_owned(),
-            SkipCause::TooManyFailures => "skipped: its fan-out had reached `maxFailures`".to_owned(),
-            SkipCause::Drained => "skipped: the run was stopping".to_owned(),
+            _ => format!("skipped: {}", cause.in_words()),
         }
     }
 

@@ -71,9 +71,9 @@ record! {
         pub assignee: Option<String>,
         pub provenance: Provenance,
         pub memory: Data,
-/// Set if it stands only while its item is unchanged. These are the files that the item names.
-pub item_files: Option<BTreeMap<String, Digest>>,
-}
+        /// Set if it stands only while its item is unchanged. These are the files that the item names.
+        pub item_files: Option<BTreeMap<String, Digest>>,
+    }
 
     pub struct Skip {
         pub cause: SkipCause,
@@ -114,10 +114,10 @@ choice! {
         UpstreamFailed,
         Superseded,
         Drained,
-/// It is not on its fan-out's list, or no longer.
-Unlisted,
-/// Its fan-out had reached `maxFailures`.
-TooManyFailures,
+        /// It is not on its fan-out's list, or no longer.
+        Unlisted,
+        /// Its fan-out had reached `maxFailures`.
+        TooManyFailures,
     }
 
     pub enum Disposition in "snake_case" {
@@ -151,6 +151,21 @@ impl Success {
 
     pub fn digest_of_delta(delta: &Data) -> Option<Digest> {
         (!delta.is_empty()).then(|| Digest::of(delta))
+    }
+}
+
+impl SkipCause {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Condition => "its condition was false",
+            Self::Route => "the router chose another way",
+            Self::UpstreamSkipped => "a task that it needs was skipped",
+            Self::UpstreamFailed => "a task that it needs did not succeed",
+            Self::Superseded => "a patch has superseded it",
+            Self::Drained => "the run was stopping",
+            Self::Unlisted => "it is no longer listed",
+            Self::TooManyFailures => "its fan-out had reached `maxFailures`",
+        }
     }
 }
 
