@@ -1,5 +1,6 @@
 //! The outside world: processes, files, models, MCP servers and Temporal. Nothing here decides what follows a call.
 
+mod a2a;
 mod acp;
 mod extension;
 mod files;

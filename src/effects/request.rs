@@ -26,7 +26,7 @@ pub struct HttpCall<'a> {
     pub clients: &'a Clients,
     pub site: &'a Site,
     pub invocation: &'a Invocation,
-    pub idempotency_key: &'a str,
+    pub idempotency_key: Option<&'a str>,
 }
 
 impl HttpCall<'_> {
@@ -53,7 +53,8 @@ impl HttpCall<'_> {
         let (method, mut url) = (Method::from_bytes(method.as_bytes()).map_err(|_| wrong())?, http::parse_url(url)?);
         let (only_reads, (own, redactor)) =
             (matches!(method, Method::GET | Method::HEAD), http::reveal_headers(self.site, written)?);
-        let key = (!only_reads).then(|| ("Idempotency-Key".to_owned(), self.idempotency_key.to_owned()));
+        let key =
+            self.idempotency_key.filter(|_| !only_reads).map(|key| ("Idempotency-Key".to_owned(), key.to_owned()));
         let mut headers = http::header_map(key.into_iter().chain(own))?;
         for _ in 0..=MOST_REDIRECTS {
             let client = self.clients.get(Link::new(&url, &self.site.policy.network))?;

@@ -1,9 +1,9 @@
-//! Actions that are told JSON and answer with JSON: an extension's process, an MCP tool, and long-term memory.
+//! Actions that are told JSON and answer with JSON: an extension, an MCP tool, an A2A peer, and long-term memory.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::schema::{LongTerm, McpServer, MemoryVerb, record};
+use super::schema::{A2aPeer, Env, LongTerm, McpServer, MemoryVerb, record};
 use super::{contract, spelling};
 
 record! {
@@ -30,6 +30,8 @@ pub enum Peer {
     Mcp(McpServer),
     /// The command's `program` is the kind of its action.
     Memory(MemoryVerb, LongTerm),
+    /// The command's `program` is the kind of its action, and the peer's name.
+    A2a(A2aPeer),
 }
 
 impl Peer {
@@ -38,9 +40,24 @@ impl Peer {
         match self {
             Self::Extension(_) => "extension.process",
             Self::Mcp(_) => "mcp.call",
+            Self::A2a(_) => "a2a.delegate",
             Self::Memory(MemoryVerb::Read, _) => "memory.read",
             Self::Memory(MemoryVerb::Search, _) => "memory.search",
             Self::Memory(MemoryVerb::Write, _) => "memory.write",
+        }
+    }
+
+    /// Whether a call is sent to it, and starts no process of its own.
+    pub fn is_sent_to(&self) -> bool {
+        self.extension().is_none()
+    }
+
+    /// The variables and the headers that reaching it takes.
+    pub fn envs(&self) -> Vec<&Env> {
+        match self {
+            Self::Mcp(server) => vec![&server.env, &server.headers],
+            Self::A2a(peer) => vec![&peer.headers],
+            Self::Extension(_) | Self::Memory(..) => Vec::new(),
         }
     }
 

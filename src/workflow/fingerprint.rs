@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 use super::document::TextOr;
 use super::exchange::Peer;
 use super::plan::Plan;
-use super::schema::{Agent, BackendKind, Env, McpServer, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger};
+use super::schema::{
+    A2aPeer, Agent, BackendKind, Env, McpServer, MemoryScope, OutputFormat, Payload, Policy, Program, Trigger,
+};
 use super::shell::Shell;
 use super::spelling;
 use super::task::Task;
@@ -173,6 +175,7 @@ impl Parts<'_> {
         match command.peer() {
             Some(Peer::Extension(extension)) => self.data("contract", extension),
             Some(Peer::Mcp(server)) => return self.server(server),
+            Some(Peer::A2a(peer)) => return self.a2a_peer(peer),
             Some(Peer::Memory(_, settings)) => self.data("long-term memory", settings),
             None => {}
         }
@@ -185,6 +188,13 @@ impl Parts<'_> {
         self.lines("server's env", env(&server.env).chain(env(&server.headers)));
         self.capability("mcp.call");
         self.network_policy(server.url.as_deref());
+    }
+
+    fn a2a_peer(&mut self, peer: &A2aPeer) {
+        self.text("peer", &peer.card_url);
+        self.lines("headers", env(&peer.headers));
+        self.capability("a2a.delegate");
+        self.network_policy(Some(&peer.card_url));
     }
 
     fn request(&mut self, command: &Command, http: &Http) {

@@ -8,8 +8,8 @@ use super::declared::Declared;
 use super::digest::Digest;
 use super::document::TextOr;
 use super::schema::{
-    ActionSpec, Agent, Compensation, Data, Env, EnvFile, Gate, LongTerm, McpServer, Policy, Provider, Recovery,
-    Runtime, Scheduling, Secret, SubWorkflow, record,
+    A2aPeer, ActionSpec, Agent, Compensation, Data, Env, EnvFile, Gate, LongTerm, McpServer, Policy, Provider,
+    Recovery, Runtime, Scheduling, Secret, SubWorkflow, record,
 };
 use super::shell::Shell;
 use super::task::TaskId;
@@ -59,6 +59,7 @@ record! {
         pub subworkflows: BTreeMap<String, SubWorkflow>,
         /// The servers that `mcp.call` actions may name, if there are any such actions.
         pub mcp_servers: BTreeMap<String, McpServer>,
+        pub a2a_peers: BTreeMap<String, A2aPeer>,
         /// Each task has those of these that it reads.
         pub vars: Data,
         /// What `--var` and `--vars-file` gave, which wins over every other variable.
@@ -165,6 +166,7 @@ impl Plan {
             .flat_map(Command::envs))
         .chain(written.flat_map(|task| task.compensate.iter().map(|undo| &undo.env).chain([&task.env])))
         .chain(self.actions.values().map(|action| &action.env))
+        .chain(self.a2a_peers.values().map(|peer| &peer.headers))
         .chain(self.recovery.actions.values().map(|action| &action.env));
         secrets_in(envs).chain(self.needed_secrets()).chain(self.unused_secrets.clone()).collect()
     }

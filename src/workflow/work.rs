@@ -259,8 +259,8 @@ impl Command {
 
     /// Its variables, and its headers.
     pub fn envs(&self) -> impl Iterator<Item = &Env> {
-        let of_server = self.server().into_iter().flat_map(|server| [&server.env, &server.headers]);
-        [&self.env].into_iter().chain(self.http.iter().map(|http| &http.headers)).chain(of_server)
+        let of_peer = self.peer().into_iter().flat_map(Peer::envs);
+        [&self.env].into_iter().chain(self.http.iter().map(|http| &http.headers)).chain(of_peer)
     }
 
     pub fn peer(&self) -> Option<&Peer> {
@@ -274,7 +274,7 @@ impl Command {
 
     /// Whether it is sent somewhere, and starts no process of its own.
     pub fn is_sent(&self) -> bool {
-        self.http.is_some() || self.peer().is_some_and(|peer| peer.extension().is_none())
+        self.http.is_some() || self.peer().is_some_and(Peer::is_sent_to)
     }
 
     /// Whether it starts a process on the owner's machine.

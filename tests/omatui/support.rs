@@ -209,3 +209,12 @@ impl Reply {
         self.data()["runId"].as_str().unwrap_or_else(|| panic!("no run id in {self:?}")).to_owned()
     }
 }
+
+/// A process that is ended when this is dropped, even if its test fails.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = (self.0.kill(), self.0.wait());
+    }
+}

@@ -47,8 +47,8 @@ record! {
         pub runs_on: Option<String>,
         /// As [`Command::digest`](crate::workflow::Command::digest).
         pub digest: Option<Digest>,
-/// Set for a request, as [`Command::http`](crate::workflow::Command::http) is.
-pub headers: Option<Env>,
+        /// Set for a request, as [`Command::http`](crate::workflow::Command::http) is.
+        pub headers: Option<Env>,
         /// Set if it is an agent that says what is to be done.
         pub by_agent: Option<Box<ByAgent>>,
         /// Set if `stdin` is JSON for such a peer.
@@ -189,7 +189,7 @@ impl Invocation {
 
     /// Whether it is sent somewhere, and starts no process of its own.
     pub fn is_sent(&self) -> bool {
-        self.headers.is_some() || self.peer.as_ref().is_some_and(|peer| peer.extension().is_none())
+        self.headers.is_some() || self.peer.as_deref().is_some_and(Peer::is_sent_to)
     }
 
     /// The same call, with a probe in the place of its command or its request.
@@ -240,7 +240,10 @@ impl Call {
 
     /// Its risk, unless it is a tool's that declares another.
     pub fn risk(&self) -> Risk {
-        if matches!(self, Self::Command(it) if it.headers.is_some() || !it.is_sent()) { Risk::High } else { Risk::Low }
+        match self {
+            Self::Command(it) if !matches!(it.peer.as_deref(), Some(Peer::Mcp(_) | Peer::Memory(..))) => Risk::High,
+            _ => Risk::Low,
+        }
     }
 
     /// The effect whose recorded answer it takes.

@@ -176,8 +176,8 @@ pub fn variables_of<'a>(
         texts.iter().any(|text| text.match_indices(name).any(|(at, _)| is_alone(text, at)))
     };
     let is_secret = |name: &str| {
-        let of_server = command.server().into_iter().flat_map(|server| [&server.env, &server.headers]);
-        let mut values = of_server.chain([command.headers.as_ref().unwrap_or(&command.env)]).flat_map(Env::values);
+        let of_peer = command.peer.iter().flat_map(|peer| peer.envs());
+        let mut values = of_peer.chain([command.headers.as_ref().unwrap_or(&command.env)]).flat_map(Env::values);
         values.any(|it| matches!(it, TextOr::Other(secret) if secret.name() == name))
     };
     let is_inherited = |name: &String| {

@@ -145,7 +145,7 @@ pub fn render_command(command: &Command, scope: &TaskScope<'_>) -> Result<Comman
     Ok(sent)
 }
 
-/// The JSON that an extension or an MCP tool is told, unless that has been rendered already.
+/// The JSON that a peer is told, unless that has been rendered already.
 fn told(exchange: &Exchange, scope: &TaskScope<'_>) -> Result<Option<String>, TemplateError> {
     let Some(input) = &exchange.input else { return Ok(None) };
     let input = Reading::Exact.value(input, scope)?;

@@ -8,7 +8,7 @@ use crate::workflow::document::{Node, Spelled, TextOr, decode};
 use crate::workflow::exchange::{Exchange, Extension, Peer};
 use crate::workflow::plan::Plan;
 use crate::workflow::problem::{Code, Problem, suggest};
-use crate::workflow::schema::{ActionKind, ActionSpec, Data, MemoryVerb, OutputFormat, Safety};
+use crate::workflow::schema::{A2aPeer, ActionKind, ActionSpec, Data, MemoryVerb, OutputFormat, Safety};
 use crate::workflow::site::ProblemSite;
 use crate::workflow::template::{OPEN, escape};
 use crate::workflow::work::{Builtin, Command, OutputLimits, Work};
@@ -50,6 +50,16 @@ pub fn check(action: &ActionSpec, site: ProblemSite<'_>) {
     }
     values::schema(action.input_schema.as_ref(), site.key("inputSchema"));
     values::schema(action.output_schema.as_ref(), site.key("outputSchema"));
+}
+
+pub fn check_peer(peer: &A2aPeer, site: ProblemSite<'_>) {
+    values::url(&peer.card_url, site.key("cardUrl"));
+    values::plain_env(&peer.headers, site.key("headers"));
+    values::timeout(peer.timeout_seconds, site.key("timeoutSeconds"));
+    if peer.protocol_version.as_ref().is_some_and(|version| version != A2aPeer::VERSION) {
+        let hint = format!("write `\"{}\"`, or leave it out", A2aPeer::VERSION);
+        site.key("protocolVersion").invalid("omatui speaks no such version of A2A", hint);
+    }
 }
 
 /// The work that `uses` names, and the timeout that its action sets. `site` is the step that has `uses` and `with`.
@@ -111,6 +121,7 @@ fn builtin(plan: &Plan, kind: ActionKind, arguments: Data, site: ProblemSite<'_>
         ActionKind::LongTermRead => return Some(long_term(plan, kind, MemoryVerb::Read, arguments, site)),
         ActionKind::LongTermSearch => return Some(long_term(plan, kind, MemoryVerb::Search, arguments, site)),
         ActionKind::LongTermWrite => return Some(long_term(plan, kind, MemoryVerb::Write, arguments, site)),
+        ActionKind::Delegate => return delegation(plan, arguments, site.key("with")),
         ActionKind::Extension | ActionKind::McpCall => {
             let hint = "declare one under `actions`, and write `uses: action:NAME`";
             site.key("uses").invalid(format!("`{kind}` needs a declared action"), hint);
@@ -183,6 +194,18 @@ fn mcp_call(plan: &Plan, action: &ActionSpec, mut with: Data, site: ProblemSite<
     };
     let command = Command::new(TextOr::Other(vec![name, tool]), safety_of(action));
     Some(exchanging(command, arguments, Peer::Mcp(server.clone())))
+}
+
+/// `site` is the step's `with`.
+fn delegation(plan: &Plan, mut with: Data, site: ProblemSite<'_>) -> Option<Work> {
+    check_keys(ActionKind::Delegate, &["messageId"], &with, site);
+    let name = template::as_text(&with.remove("peer")?);
+    let Some(peer) = plan.a2a_peers.get(&name) else {
+        site.key("peer").unknown("A2A peer", &name, plan.a2a_peers.keys());
+        return None;
+    };
+    let command = Command::new(TextOr::Other(vec![ActionKind::Delegate.to_string(), name]), Safety::Once);
+    Some(Work::Command(exchanging(command, with.into(), Peer::A2a(peer.clone())).into()))
 }
 
 fn long_term(plan: &Plan, kind: ActionKind, verb: MemoryVerb, with: Data, site: ProblemSite<'_>) -> Work {

@@ -112,6 +112,7 @@ pub(super) fn compile(
         tools,
         unused_secrets: Vec::new(),
         mcp_servers: if calls_mcp { spec.mcp_servers.clone() } else { BTreeMap::new() },
+        a2a_peers: spec.a2a_peers,
         vars: spec.vars,
         given_vars,
         vars_files,
@@ -171,6 +172,9 @@ fn check_declarations(spec: &WorkflowSpec, site: ProblemSite<'_>) {
     }
     for (name, server) in &spec.mcp_servers {
         tools::check_server(server, site.key("mcpServers").key(name));
+    }
+    for (name, peer) in &spec.a2a_peers {
+        action::check_peer(peer, site.key("a2aPeers").key(name));
     }
     for (name, action) in &spec.actions {
         action::check(action, site.key("actions").key(name));

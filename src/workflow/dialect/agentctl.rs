@@ -73,7 +73,7 @@ fn check_envelope(root: &Node, problems: &mut Vec<Problem>) {
 /// Settings for agentctl's own display, and keys that are the same when empty as when absent.
 fn drop_what_does_nothing(spec: &mut Node) {
     spec.take("output");
-    drop_empty(spec, &["outputs", "packs", "packTrust", "a2aPeers"]);
+    drop_empty(spec, &["outputs", "packs", "packTrust"]);
     for tool in each(spec, "tools") {
         drop_empty(tool, &["secrets", "network"]);
     }

@@ -8,10 +8,8 @@ use crate::workflow::problem::{Problem, nearest};
 const REFUSED: &[(&str, &str, &str)] = &[
     ("packs", "packs", "copy what the pack defines into this file"),
     ("packTrust", "packs", "copy what the pack defines into this file"),
-    ("a2aPeers", "A2A peers", "call the peer from a `run` task or a command tool"),
     ("container", "containers", "start the container from a `run` task"),
     ("customCa", "a custom certificate authority", "add it to the system's trust store"),
-    ("a2a.delegate", "A2A peers", "call the peer from a `run` task or a command tool"),
     ("process", "secrets from a process", "use `{ env: NAME }` or `{ file: PATH }`"),
 ];
 

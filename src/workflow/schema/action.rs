@@ -1,5 +1,7 @@
 //! Named uses of the built-in actions.
 
+use std::num::NonZeroU32;
+
 use serde_json::Value;
 
 use super::command::{Env, Safety};
@@ -29,6 +31,20 @@ section! {
         pub output_schema: Option<Value>,
         pub capabilities: Vec<String>,
     }
+
+    /// An agent that is reached by the JSON-RPC binding of A2A 1.0.
+    pub struct A2aPeer {
+        /// Where its agent card is.
+        pub card_url: String,
+        pub headers: Env,
+        /// A delegation may take this long, and `maxPolls` times `pollIntervalMs` more. The default is 120.
+        pub timeout_seconds: Option<f64>,
+        /// The default is 100.
+        pub max_polls: Option<NonZeroU32>,
+        /// The least time between two questions about a task. The default is 100.
+        pub poll_interval_ms: Option<NonZeroU32>,
+        pub protocol_version: Option<String>,
+    }
 }
 
 choice! {
@@ -51,6 +67,8 @@ choice! {
         Extension,
         #[serde(rename = "mcp.call")]
         McpCall,
+        #[serde(rename = "a2a.delegate")]
+        Delegate,
         #[serde(rename = "builtin.long_term_memory.read")]
         LongTermRead,
         #[serde(rename = "builtin.long_term_memory.search")]
@@ -81,6 +99,7 @@ impl ActionKind {
         match self {
             Self::Assign | Self::Shell | Self::Extension => &[],
             Self::McpCall => &["server", "tool"],
+            Self::Delegate => &["peer", "message"],
             Self::Assert => &["that"],
             Self::Read => &["path"],
             Self::Write => &["path", "content"],
@@ -89,6 +108,22 @@ impl ActionKind {
             }
             Self::LongTermSearch => &["query"],
         }
+    }
+}
+
+impl A2aPeer {
+    pub const VERSION: &str = "1.0";
+
+    pub fn poll_seconds(&self) -> f64 {
+        f64::from(self.poll_interval_ms.map_or(100, NonZeroU32::get)) / 1000.0
+    }
+
+    /// How long a delegation may take, given its task's own timeout. The defaults yield to that.
+    pub fn limit_seconds(&self, of_task: Option<f64>) -> f64 {
+        let polls = f64::from(self.max_polls.map_or(100, NonZeroU32::get));
+        let own = self.timeout_seconds.unwrap_or(120.0) + polls * self.poll_seconds();
+        let is_written = self.timeout_seconds.is_some() || self.max_polls.is_some();
+        of_task.map_or(own, |of_task| if is_written { own.min(of_task) } else { of_task })
     }
 }
 

@@ -8,7 +8,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::action::ActionSpec;
+use super::action::{A2aPeer, ActionSpec};
 use super::agent::{Agent, Provider};
 use super::command::{Env, EnvFile, Program};
 use super::form::{Data, section};
@@ -70,6 +70,7 @@ section! {
         pub agents: IndexMap<String, Agent>,
         pub tools: BTreeMap<String, ToolSpec>,
         pub mcp_servers: BTreeMap<String, McpServer>,
+        pub a2a_peers: BTreeMap<String, A2aPeer>,
         pub actions: BTreeMap<String, ActionSpec>,
         pub subworkflows: BTreeMap<String, SubWorkflow>,
         pub tasks: Vec<TaskSpec>,

@@ -16,7 +16,7 @@ mod steps;
 mod task;
 mod tool;
 
-pub use action::{ActionKind, ActionSpec};
+pub use action::{A2aPeer, ActionKind, ActionSpec};
 pub use agent::{
     Agent, AgentDefaults, AgentLimits, Backend, BackendKind, Context, ContextStrategy, Dissent, LoopDetection,
     MemoryScope, OnLoop, Payload, Permission, PromptInput, Provider, ProviderKind, Reasoning, Requires,

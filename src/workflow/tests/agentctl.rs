@@ -110,9 +110,7 @@ fn what_omatui_lacks_is_refused_by_name() {
         ("/v1", "/v1alpha1", "v1alpha1"),
         ("kind: Workflow", "kind: Pack", "Pack"),
         ("tasks:", "packs: [{ name: p }], tasks:", "packs"),
-        ("tasks:", "a2aPeers: { p: {} }, tasks:", "A2A"),
         ("tasks:", "providers: { p: { kind: openai, credential: { process: {} } } }, tasks:", "secrets from a process"),
-        ("builtin.assign", "a2a.delegate", "A2A"),
         ("command: echo", "command: echo, isolation: container", "containers"),
     ] {
         assert_eq!(refused(&base.replace(from, to), name).code, Code::UnsupportedFeature);

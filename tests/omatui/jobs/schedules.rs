@@ -1,12 +1,10 @@
 //! `scheduler`, `schedules` and `run --slot`. Whole nights are tried beside the code, by a clock that is handed in.
 
-use std::process::Child;
-
 use serde_json::json;
 
 use super::helpers::{HOOKS, wait_until_past};
 use crate::operator::{HOLD, crash};
-use crate::support::{Sandbox, wait_until};
+use crate::support::{Running, Sandbox, wait_until};
 
 const NIGHTLY: &str = "schedule: { cron: 30 2 * * *, timezone: Europe/Berlin, inputs: { region: us } }
 inputs: { region: { type: choice, options: [eu, us], required: true } }
@@ -16,15 +14,6 @@ tasks:
 
 /// A schedule of which no slot comes within a test.
 const RARELY: &str = "schedule: { cron: 0 0 29 2 * }";
-
-/// Ends the scheduler even if its test fails.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        _ = (self.0.kill(), self.0.wait());
-    }
-}
 
 #[test]
 fn the_coming_slots_are_listed_in_utc() {

@@ -1,5 +1,6 @@
 //! The workflow language, run for real.
 
+mod a2a;
 mod authoring;
 mod constructs;
 mod dialects;

@@ -1,0 +1,239 @@
+//! Gives a message to an agent that speaks A2A 1.0 over JSON-RPC, and follows the task that it becomes.
+//!
+//! The message is sent once. Whatever goes wrong after the peer may have it leaves the delegation in doubt.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::Url;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::http::{self, Clients};
+use super::kill::Kill;
+use super::process::{CommandToRun, Log};
+use super::request::HttpCall;
+use super::site::Site;
+use crate::run::{Answer, Captured, Ending, Exited, Failure, Flaw, Invocation};
+use crate::workflow::schema::{A2aPeer, FailureKind};
+use crate::workflow::template::as_text;
+use crate::workflow::{TextOr, spelling};
+
+/// JSON-RPC's errors for a request that was never handed to the agent: it could not be parsed, or was no request, or
+/// its method, its extensions or its version are not the peer's. Any other may come from the middle of the work.
+const TURNED_AWAY: [i64; 5] = [-32700, -32600, -32601, -32008, -32009];
+const CANCEL_WITHIN: Duration = Duration::from_secs(5);
+
+pub struct Delegation<'a> {
+    pub clients: &'a Clients,
+    pub site: &'a Site,
+    pub peer: &'a A2aPeer,
+}
+
+/// Where a peer's card says that requests go.
+#[derive(Clone)]
+struct Interface {
+    url: Url,
+    tenant: Option<Value>,
+}
+
+/// JSON from the peer, and how it differs from what was sent.
+struct Reply {
+    value: Value,
+    altered: Option<Box<Flaw>>,
+}
+
+/// A request that gave no result.
+enum Fault {
+    /// The peer did nothing with it.
+    Refused(Failure),
+    Unanswered(Failure),
+}
+
+/// How far a delegation has got, which says what it means to stop there.
+enum Stage {
+    Discovering,
+    Sending,
+    Following { interface: Interface, task: String },
+}
+
+impl Delegation<'_> {
+    /// The peer's name for the task goes to `log` at once, so that it can be looked up after a crash.
+    pub async fn run(&self, job: CommandToRun<'_>, log: &Path, mut kill: Kill) -> Ending {
+        let seconds = self.peer.limit_seconds(job.invocation.timeout_seconds);
+        let (deadline, mut stage) = (Instant::now() + Duration::from_secs_f64(seconds), Stage::Discovering);
+        let mut failure = tokio::select! {
+            biased;
+            () = kill.requested() => Failure::new(FailureKind::Cancelled, "killed"),
+            ended = timeout_at(deadline, self.delegate(job, log, &mut stage)) => match ended {
+                Ok(Ok(exited)) => return Ending::Answered(Answer::Exited(exited)),
+                Ok(Err(Fault::Refused(failure))) => return Ending::Failed(failure),
+                Ok(Err(Fault::Unanswered(failure))) => return Ending::Unknown(failure),
+                Err(_) => Failure::new(FailureKind::Timeout, format!("no result within {seconds} s")),
+            },
+        };
+        if let Stage::Following { interface, task } = &stage {
+            let answer = timeout(CANCEL_WITHIN, self.call(interface, "CancelTask", json!({ "id": task }))).await;
+            let is_over = matches!(answer, Ok(Ok(reply)) if state_of(&reply.value) == "canceled");
+            let fate = if is_over { "has been cancelled" } else { "may still be running" };
+            failure.message += &format!("; the peer's task {task} {fate}");
+        }
+        if matches!(stage, Stage::Discovering) { Ending::Failed(failure) } else { Ending::Unknown(failure) }
+    }
+
+    async fn delegate(&self, job: CommandToRun<'_>, log: &Path, stage: &mut Stage) -> Result<Exited, Fault> {
+        let interface = self.discover().await.map_err(|fault| Fault::Refused(fault.about("the peer's card")))?;
+        let with = spelling::parse(job.invocation.stdin.as_deref().unwrap_or_default()).unwrap_or_default();
+        let id = with.get("messageId").map_or_else(|| job.idempotency_key.to_owned(), as_text);
+        let message = json!({ "messageId": id, "role": "ROLE_USER", "parts": [{ "text": as_text(&with["message"]) }] });
+        // Otherwise the peer names the task only when it is over, and until then it could not be cancelled.
+        let params = json!({ "message": message, "configuration": { "returnImmediately": true } });
+        *stage = Stage::Sending;
+        let reply = self.call(&interface, "SendMessage", params).await?.within("task");
+        if reply.value.get("status").is_none() {
+            let reply = reply.within("message");
+            let is_message = reply.value["parts"].is_array();
+            return if is_message { Ok(reply.into()) } else { Err(garbled("is neither a task nor a message")) };
+        }
+        let task = reply.value["id"].as_str().ok_or_else(|| garbled("is a task with no `id`"))?.to_owned();
+        // A failure names it too, so little is lost if this cannot be written.
+        let _ = writeln!(Log::at(log), "The peer has this as its task {task}.");
+        *stage = Stage::Following { interface: interface.clone(), task: task.clone() };
+        let followed = self.follow(&interface, &task, reply).await;
+        followed.map_err(|fault| Fault::Unanswered(fault.about(&format!("the peer's task {task}"))))
+    }
+
+    async fn discover(&self) -> Result<Interface, Fault> {
+        let card_url = http::parse_url(&self.peer.card_url).map_err(Fault::Refused)?;
+        let card = self.request("GET", &card_url, None).await?.value;
+        let is_spoken = |it: &&Value| {
+            let binding = it["protocolBinding"].as_str().unwrap_or_default();
+            binding.eq_ignore_ascii_case("JSONRPC") && it["protocolVersion"] == A2aPeer::VERSION
+        };
+        let unusable = |why: String| Fault::Refused(Failure::new(FailureKind::Validation, why));
+        let offered = card["supportedInterfaces"].as_array().into_iter().flatten().find(is_spoken);
+        let offered = offered.ok_or_else(|| unusable(format!("it offers no JSON-RPC of A2A {}", A2aPeer::VERSION)))?;
+        let url = http::parse_url(offered["url"].as_str().unwrap_or_default()).map_err(Fault::Refused)?;
+        // The policy has allowed only the card's server, and the headers are meant for no other.
+        if url.origin() != card_url.origin() {
+            let there = url.origin().ascii_serialization();
+            return Err(unusable(format!("it sends requests to {there}; if you trust that, put it in `cardUrl`")));
+        }
+        Ok(Interface { url, tenant: offered.get("tenant").cloned() })
+    }
+
+    /// Asks about the task until it is over, and less often as it goes on. Asking changes nothing, so it can be repeated.
+    async fn follow(&self, interface: &Interface, task: &str, mut reply: Reply) -> Result<Exited, Fault> {
+        let began = Instant::now();
+        loop {
+            let (state, said) = (state_of(&reply.value), said_in(&reply.value));
+            match state.as_str() {
+                "completed" => return Ok(reply.into()),
+                // It may have done part of its work, as a command that fails may.
+                "failed" | "rejected" | "canceled" => {
+                    let stderr = format!("the peer's task {task} ended as {state}{said}").into();
+                    return Ok(Exited { exit_code: 1, stderr, ..Exited::default() });
+                }
+                "input_required" | "auth_required" => {
+                    let why = format!("it waits for an answer that omatui cannot give{said}");
+                    return Err(Fault::Unanswered(Failure::new(FailureKind::Provider, why)));
+                }
+                _ => sleep(Duration::from_secs_f64(self.peer.poll_seconds()).max(began.elapsed() / 20)).await,
+            }
+            match self.call(interface, "GetTask", json!({ "id": task })).await {
+                Ok(latest) => reply = latest.within("task"),
+                Err(fault) if fault.may_pass() => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+    }
+
+    async fn call(&self, interface: &Interface, method: &str, mut params: Value) -> Result<Reply, Fault> {
+        if let Some(tenant) = &interface.tenant {
+            params["tenant"] = tenant.clone();
+        }
+        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        let reply = self.request("POST", &interface.url, Some(body)).await?;
+        let Some(error) = reply.value.get("error").filter(|error| !error.is_null()) else {
+            return if reply.value["result"].is_object() {
+                Ok(reply.within("result"))
+            } else {
+                Err(garbled("has no result"))
+            };
+        };
+        let failure = Failure::new(FailureKind::Provider, format!("the peer answered: {}", as_text(&error["message"])));
+        let is_turned_away = error["code"].as_i64().is_some_and(|code| TURNED_AWAY.contains(&code));
+        Err(if is_turned_away { Fault::Refused(failure) } else { Fault::Unanswered(failure) })
+    }
+
+    /// Sent as an `http` step's is, with the same masking, limits and reading of a status.
+    async fn request(&self, method: &str, url: &Url, body: Option<Value>) -> Result<Reply, Fault> {
+        let mut headers = self.peer.headers.clone();
+        let of_body = body.as_ref().map(|_| ("Content-Type", "application/json"));
+        for (name, value) in of_body.into_iter().chain([("A2A-Version", A2aPeer::VERSION)]) {
+            headers.insert(name.to_owned(), TextOr::Text(value.to_owned()));
+        }
+        let invocation = &Invocation {
+            headers: Some(headers),
+            stdin: body.map(|body| body.to_string()),
+            ..Invocation::new(TextOr::Other(vec![method.to_owned(), url.to_string()]))
+        };
+        let call = HttpCall { clients: self.clients, site: self.site, invocation, idempotency_key: None };
+        match call.send(None, Kill::never()).await {
+            Ending::Answered(Answer::Exited(Exited { stdout, .. })) => match stdout.cut_from {
+                Some(_) => Err(garbled("is over the limit on a response's size")),
+                None => {
+                    let value = spelling::parse(&stdout.text).map_err(|why| garbled(&format!("is not JSON: {why}")))?;
+                    Ok(Reply { value, altered: stdout.altered })
+                }
+            },
+            Ending::Failed(failure) => Err(Fault::Refused(failure)),
+            Ending::Unknown(failure) => Err(Fault::Unanswered(failure)),
+            _ => Err(garbled("is missing")),
+        }
+    }
+}
+
+impl Reply {
+    /// What it has under `key`, or else all of it. Peers differ in whether they wrap a task.
+    fn within(mut self, key: &str) -> Self {
+        let inner = self.value.get_mut(key).map(Value::take);
+        Self { value: inner.unwrap_or(self.value), ..self }
+    }
+}
+
+impl From<Reply> for Exited {
+    fn from(Reply { value, altered }: Reply) -> Self {
+        Self { stdout: Captured { altered, ..spelling::json(&value).into() }, ..Self::default() }
+    }
+}
+
+impl Fault {
+    fn may_pass(&self) -> bool {
+        use FailureKind::{Network, RateLimit, Server, Timeout};
+        let (Self::Refused(failure) | Self::Unanswered(failure)) = self;
+        matches!(failure.kind, Network | RateLimit | Server | Timeout)
+    }
+
+    fn about(self, what: &str) -> Failure {
+        let (Self::Refused(failure) | Self::Unanswered(failure)) = self;
+        Failure { message: format!("{what}: {}", failure.message), ..failure }
+    }
+}
+
+fn garbled(how: &str) -> Fault {
+    Fault::Unanswered(Failure::new(FailureKind::Provider, format!("the reply {how}")))
+}
+
+/// `TASK_STATE_INPUT_REQUIRED` as `input_required`. Peers that were written for agentctl use the short form.
+fn state_of(task: &Value) -> String {
+    let state = task["status"]["state"].as_str().unwrap_or_default();
+    state.trim_start_matches("TASK_STATE_").replace('-', "_").to_lowercase()
+}
+
+/// The words that come with a task's state, after a colon.
+fn said_in(task: &Value) -> String {
+    let parts = task["status"]["message"]["parts"].as_array().into_iter().flatten();
+    parts.filter_map(|part| part["text"].as_str()).flat_map(|text| [": ", text]).collect()
+}
