@@ -77,6 +77,12 @@ impl Ledger {
         self.row(&query, params![self.kin(workflow)?.as_json(), slot.0], run_id)
     }
 
+    /// The slots after `through` and up to `now` that have had a run.
+    pub fn started_slots(&self, workflow: &Identity, through: Time, now: Time) -> Result<Vec<Time>> {
+        let query = format!("SELECT slot FROM slots WHERE {OF_KIN} AND slot > ? AND slot <= ? AND state = 'started'");
+        self.rows(&query, params![self.kin(workflow)?.as_json(), through.0, now.0], |row| Ok(Time(row.get(0)?)))
+    }
+
     /// An unfinished run, or repair, of any slot.
     pub fn unfinished_slot_run(&self, workflow: &Identity) -> Result<Option<RunId>> {
         let query = format!(
@@ -110,14 +116,16 @@ impl Writer<'_> {
         )
     }
 
-    /// The slot leaves the queue, unless this puts it there.
-    /// Forgets the row of missed slots that has this one in it, and gives the first of them.
-    pub fn take_back_missed(&self, workflow: &Identity, slot: Time) -> Result<Option<Time>> {
-        let query =
-            format!("DELETE FROM slots WHERE {OF_KIN} AND state = 'missed' AND ? BETWEEN slot AND last RETURNING slot");
-        self.ledger.row(&query, params![self.ledger.kin(workflow)?.as_json(), slot.0], |row| Ok(Time(row.get(0)?)))
+    /// Forgets the latest row of missed slots if some of them lie after `now`, and gives the first of them.
+    pub fn take_back_missed(&self, workflow: &Identity, now: Time) -> Result<Option<Time>> {
+        let missed = format!("{OF_KIN} AND state = 'missed'");
+        let latest = format!("SELECT max(slot) FROM slots WHERE {missed}");
+        let query = format!("DELETE FROM slots WHERE {missed} AND slot = ({latest}) AND last > ? RETURNING slot");
+        let kin = self.ledger.kin(workflow)?.as_json();
+        self.ledger.row(&query, params![kin, kin, now.0], |row| Ok(Time(row.get(0)?)))
     }
 
+    /// The slot leaves the queue, unless this puts it there.
     pub fn record_slots(&self, workflow: &Identity, SlotRecord { slots, run, reason }: &SlotRecord) -> Result<()> {
         let (key, kin) = (self.register(workflow, self.ledger.layout().home())?, self.ledger.kin(workflow)?.as_json());
         self.execute(

@@ -1,5 +1,6 @@
 //! One look at one workflow's schedule: decides about the slots that have come due, and starts the next that may run.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use jiff::ZonedDateTime;
@@ -102,18 +103,15 @@ impl Store {
         let in_force = stored.as_ref().filter(|_| has_begun).map_or(&seen.schedule, |(before, _)| &before.schedule);
         // A clock that was once ahead has written off slots that are still to come.
         if through > now
-            && let Some(next) = timetable(in_force)?.after(now.into()).next()
-            && let Some(first) = writer.take_back_missed(identity, next.into())?
+            && let Some(first) = writer.take_back_missed(identity, now)?
         {
             through = Time(first.0 - 1);
         }
         let unfinished = ledger.unfinished_slot_run(identity)?;
         let is_busy = unfinished.is_some() || ledger.first_queued_slot(identity)?.is_some();
-        for slots in come_due(in_force, &timetable(in_force)?, through, now, is_busy) {
+        let started = BTreeSet::from_iter(ledger.started_slots(identity, through, now)?);
+        for slots in come_due(in_force, &timetable(in_force)?, through, now, is_busy, &started) {
             through = slots.last;
-            if slots.count == 1 && ledger.run_of_slot(identity, slots.first)?.is_some() {
-                continue;
-            }
             let record = SlotRecord { slots, run: None, reason: why_not(slots.state, unfinished.as_ref()) };
             writer.record_slots(identity, &record)?;
             if slots.state != SlotState::Queued {
@@ -123,7 +121,7 @@ impl Store {
                 passed_over.push(record);
             }
         }
-        let through = if has_begun { through.max(now) } else { through };
+        let through = if has_begun { now } else { started.last().map_or(through, |last| through.max(*last)) };
         if stored.as_ref().is_none_or(|stored| (&stored.0, stored.1) != (&seen, through)) {
             writer.set_schedule(identity, Some((&seen, through)))?;
         }

@@ -1,6 +1,6 @@
 //! What becomes of the slots of a schedule that have come due.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use crate::run::facts::Time;
 use crate::workflow::calendar::Timetable;
@@ -40,11 +40,24 @@ impl Slots {
 }
 
 /// Decides about the slots after `through` and up to `now`. `is_busy` says that an earlier slot is queued or unfinished.
-pub fn come_due(schedule: &Schedule, timetable: &Timetable, through: Time, now: Time, is_busy: bool) -> Vec<Slots> {
+/// Those that have been `started` already, by hand or while the clock was ahead, are left out.
+pub fn come_due(
+    schedule: &Schedule,
+    timetable: &Timetable,
+    through: Time,
+    now: Time,
+    is_busy: bool,
+    started: &BTreeSet<Time>,
+) -> Vec<Slots> {
     let (mut decided, mut due) = (Vec::new(), VecDeque::new());
+    let mut decide = |slot, state| {
+        if !started.contains(&slot) {
+            add(&mut decided, slot, state)
+        }
+    };
     for slot in timetable.after(through.into()).map(Time::from).take_while(|slot| *slot <= now) {
         due.push_back(slot);
-        due.drain(..due.len().saturating_sub(MOST_SLOTS)).for_each(|slot| add(&mut decided, slot, SlotState::Missed));
+        due.drain(..due.len().saturating_sub(MOST_SLOTS)).for_each(|slot| decide(slot, SlotState::Missed));
     }
     let grace = u64::from(schedule.grace_seconds.unwrap_or(GRACE_SECONDS));
     let late = due.partition_point(|slot| now.millis_since(*slot) / 1000 > grace);
@@ -61,7 +74,7 @@ pub fn come_due(schedule: &Schedule, timetable: &Timetable, through: Time, now: 
             Overlap::Skip if overlaps => SlotState::Skipped,
             _ => SlotState::Queued,
         };
-        add(&mut decided, slot, state);
+        decide(slot, state);
     }
     decided
 }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::engine::Signals;
-use crate::ops::Stopping;
+use crate::ops::{News, Scheduler, Stopping};
 
 const ENDS: &str = "{ id: a, uses: builtin.assign }";
 const PAUSES: &str = "{ id: a, uses: ask, with: { message: Go? } }";
@@ -167,9 +167,26 @@ fn a_clock_that_is_set_back_runs_nothing_twice() {
 #[test]
 fn a_clock_that_was_ahead_holds_up_no_slot_once_it_is_right_again() {
     let site = Site::new(HOURLY, ENDS, "2026-05-01T00:30Z");
-    assert_eq!(site.look("2026-05-01T04:30Z"), ["missed 2026-05-01T01:00:00Z x3", "ran 2026-05-01T04:00:00Z"]);
-    let ran = ["01", "02", "03", "05"].map(|hour| format!("ran 2026-05-01T{hour}:00:00Z"));
-    assert_eq!(site.watch("2026-05-01T01:00Z", 1)[..4], ran);
+    assert_eq!(site.look("2026-05-01T01:00Z"), ["ran 2026-05-01T01:00:00Z"]);
+    assert_eq!(site.look("2026-05-01T05:30Z"), ["missed 2026-05-01T02:00:00Z x3", "ran 2026-05-01T05:00:00Z"]);
+    let next = site.store.look_at_schedule(&site.file(), at("2026-05-01T00:40Z")).unwrap().next;
+    assert_eq!(next, Some(at("2026-05-01T02:00Z")));
+    assert_eq!(site.look("2026-05-01T02:00Z"), ["ran 2026-05-01T02:00:00Z"]);
+    assert_eq!(site.look("2026-05-01T06:30Z"), ["missed 2026-05-01T03:00:00Z x2", "ran 2026-05-01T06:00:00Z"]);
+}
+
+#[test]
+fn a_running_scheduler_looks_again_when_the_clock_goes_back() {
+    let site = Site::new(&format!("{HOURLY}, catchUp: none"), ENDS, "2026-05-01T00:30Z");
+    // A test of the library can start no hook.
+    let text = format!("schedule: {{ {HOURLY}, catchUp: none }}\ntasks: [{ENDS}]");
+    fs::write(site.file(), text).unwrap();
+    let mut scheduler = Scheduler::new(&site.store, vec![site.file()]);
+    let mut missed = |now: &str| {
+        let news = scheduler.tick(at(now)).into_iter();
+        news.map(|it| if let News::PassedOver { record, .. } = it { record.slots.count } else { 0 }).sum::<u64>()
+    };
+    assert_eq!(["05:30", "00:40", "02:30"].map(|time| missed(&format!("2026-05-01T{time}Z"))), [5, 0, 2]);
 }
 
 #[test]
