@@ -127,12 +127,15 @@ impl Reply {
         self.text.len() + self.tool_calls.iter().map(|it| it.arguments.len() + FRAME_BYTES).sum::<usize>()
     }
 
-    /// With an estimate of its tokens if the server counted none, which would put it beyond every budget's reach.
+    /// With an estimate for tokens that the server did not count, which would be beyond every budget's reach.
     pub fn counted(mut self, call: &ModelCall) -> Self {
-        if self.usage.total_tokens() == 0 {
-            let sent = call.fixed_bytes() + call.messages.iter().map(|it| it.bytes()).sum::<usize>();
-            [self.usage.input_tokens, self.usage.output_tokens] =
-                [sent, self.bytes()].map(|bytes| bytes.div_ceil(Usage::BYTES_PER_TOKEN) as u64);
+        let tokens = |bytes: usize| bytes.div_ceil(Usage::BYTES_PER_TOKEN) as u64;
+        if self.usage.input_tokens == 0 {
+            self.usage.input_tokens =
+                tokens(call.fixed_bytes() + call.messages.iter().map(|it| it.bytes()).sum::<usize>());
+        }
+        if self.usage.output_tokens == 0 {
+            self.usage.output_tokens = tokens(self.bytes());
         }
         self
     }

@@ -187,8 +187,9 @@ fn the_vendors_own_clients_take_our_requests_and_our_mocks_replies() {
 }
 
 #[test]
-fn a_server_that_counts_no_tokens_is_charged_an_estimate() {
-    let reply = whole(json!({ "choices": [{ "message": { "content": "abc".repeat(500) } }] }));
+fn tokens_that_a_server_does_not_count_are_estimated() {
+    let reply =
+        whole(json!({ "choices": [{ "message": { "content": "abc".repeat(500) } }], "usage": { "prompt_tokens": 9 } }));
     let (_server, sandbox) = hearing(Chat, [reply], "");
     append(&sandbox, "runtime: { budgets: { maxOutputTokens: 100 } }");
     sandbox.human("run flow.yaml").exits(4).says("the run needs 500");
