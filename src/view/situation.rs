@@ -149,7 +149,7 @@ impl Description {
             self.line(Role::Running, "● ").then(Role::Strong, format!("Running {running}"));
         }
         for task in state.waiting.iter().map(|task| run.task(*task)).take(MOST_WAITS) {
-            let what = task.awaited().or_else(|| Some(task.state.wait()?.to_string())).unwrap_or_default();
+            let what = task.waits_for().unwrap_or_default();
             self.line(Role::Waiting, "◆ ").then(Role::Strong, format!("{} waits for {what}", task.definition.name()));
         }
     }

@@ -27,11 +27,17 @@ impl TaskView<'_> {
         Some(self.state.ended_at.unwrap_or_else(|| self.run.clock()).millis_since(self.state.started_at?))
     }
 
+    /// What it waits for, in words that can follow "for".
+    pub fn waits_for(self) -> Option<String> {
+        let wait = self.state.wait()?;
+        self.awaited().or_else(|| Some(if wait == Wait::Effect { "a verdict".to_owned() } else { wait.to_string() }))
+    }
+
     /// For a table.
     pub fn in_brief(self, culprits: &[Option<TaskIx>]) -> String {
         let Self { run: RunView { state, .. }, index: task, state: run, .. } = self;
         let notes = [
-            run.wait().map(|wait| format!("for {}", self.awaited().unwrap_or_else(|| wait.to_string()))),
+            self.waits_for().map(|what| format!("for {what}")),
             state.effects_of(task).find(|(_, it)| it.is_uncertain()).and_then(|(_, it)| Some(it.failure()?.message)),
             run.recovered_by.map(|number| format!("recovered by revision {number}")),
             run.failure().map(ToString::to_string),
