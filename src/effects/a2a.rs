@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use reqwest::Url;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::http::{self, Clients};
 use super::kill::Kill;
@@ -20,15 +20,13 @@ use crate::workflow::schema::{A2aPeer, FailureKind};
 use crate::workflow::template::as_text;
 use crate::workflow::{TextOr, spelling};
 
-/// JSON-RPC's errors for a request that was never handed to the agent: it could not be parsed, or was no request, or
-/// its method, its extensions or its version are not the peer's. Any other may come from the middle of the work.
-const TURNED_AWAY: [i64; 5] = [-32700, -32600, -32601, -32008, -32009];
 const CANCEL_WITHIN: Duration = Duration::from_secs(5);
 
 pub struct Delegation<'a> {
     pub clients: &'a Clients,
     pub site: &'a Site,
     pub peer: &'a A2aPeer,
+    pub job: CommandToRun<'a>,
 }
 
 /// Where a peer's card says that requests go.
@@ -60,13 +58,12 @@ enum Stage {
 
 impl Delegation<'_> {
     /// The peer's name for the task goes to `log` at once, so that it can be looked up after a crash.
-    pub async fn run(&self, job: CommandToRun<'_>, log: &Path, mut kill: Kill) -> Ending {
-        let seconds = self.peer.limit_seconds(job.invocation.timeout_seconds);
-        let (deadline, mut stage) = (Instant::now() + Duration::from_secs_f64(seconds), Stage::Discovering);
+    pub async fn run(&self, log: &Path, mut kill: Kill) -> Ending {
+        let (seconds, mut stage) = (self.limit_seconds(), Stage::Discovering);
         let mut failure = tokio::select! {
             biased;
             () = kill.requested() => Failure::new(FailureKind::Cancelled, "killed"),
-            ended = timeout_at(deadline, self.delegate(job, log, &mut stage)) => match ended {
+            ended = timeout(Duration::from_secs_f64(seconds), self.delegate(log, &mut stage)) => match ended {
                 Ok(Ok(exited)) => return Ending::Answered(Answer::Exited(exited)),
                 Ok(Err(Fault::Refused(failure))) => return Ending::Failed(failure),
                 Ok(Err(Fault::Unanswered(failure))) => return Ending::Unknown(failure),
@@ -82,10 +79,16 @@ impl Delegation<'_> {
         if matches!(stage, Stage::Discovering) { Ending::Failed(failure) } else { Ending::Unknown(failure) }
     }
 
-    async fn delegate(&self, job: CommandToRun<'_>, log: &Path, stage: &mut Stage) -> Result<Exited, Fault> {
+    fn limit_seconds(&self) -> f64 {
+        self.job.invocation.timeout_seconds.unwrap_or_else(|| self.peer.limit_seconds())
+    }
+
+    async fn delegate(&self, log: &Path, stage: &mut Stage) -> Result<Exited, Fault> {
         let interface = self.discover().await.map_err(|fault| Fault::Refused(fault.about("the peer's card")))?;
-        let with = spelling::parse(job.invocation.stdin.as_deref().unwrap_or_default()).unwrap_or_default();
-        let id = with.get("messageId").map_or_else(|| job.idempotency_key.to_owned(), as_text);
+        let with = spelling::parse(self.job.invocation.stdin.as_deref().unwrap_or_default()).unwrap_or_default();
+        // A peer may drop a message whose id it has seen, so two must never share the id "null".
+        let id = Some(&with["messageId"]).filter(|id| !id.is_null()).map(as_text).filter(|id| !id.trim().is_empty());
+        let id = id.as_deref().unwrap_or(self.job.idempotency_key);
         let message = json!({ "messageId": id, "role": "ROLE_USER", "parts": [{ "text": as_text(&with["message"]) }] });
         // Otherwise the peer names the task only when it is over, and until then it could not be cancelled.
         let params = json!({ "message": message, "configuration": { "returnImmediately": true } });
@@ -132,7 +135,7 @@ impl Delegation<'_> {
                 "completed" => return Ok(reply.into()),
                 // It may have done part of its work, as a command that fails may.
                 "failed" | "rejected" | "canceled" => {
-                    let stderr = format!("the peer's task {task} ended as {state}{said}").into();
+                    let stderr = format!("the peer says {state}{said} (its task {task})").into();
                     return Ok(Exited { exit_code: 1, stderr, ..Exited::default() });
                 }
                 "input_required" | "auth_required" => {
@@ -163,11 +166,11 @@ impl Delegation<'_> {
             };
         };
         let failure = Failure::new(FailureKind::Provider, format!("the peer answered: {}", as_text(&error["message"])));
-        let is_turned_away = error["code"].as_i64().is_some_and(|code| TURNED_AWAY.contains(&code));
-        Err(if is_turned_away { Fault::Refused(failure) } else { Fault::Unanswered(failure) })
+        // No code proves that nothing ran: the protocol's own server says "parse error" of JSON that its agent reads.
+        Err(Fault::Unanswered(failure))
     }
 
-    /// Sent as an `http` step's is, with the same masking, limits and reading of a status.
+    /// Sent as an `http` step's is, with the same masking and limits.
     async fn request(&self, method: &str, url: &Url, body: Option<Value>) -> Result<Reply, Fault> {
         let mut headers = self.peer.headers.clone();
         let of_body = body.as_ref().map(|_| ("Content-Type", "application/json"));
@@ -176,10 +179,12 @@ impl Delegation<'_> {
         }
         let invocation = &Invocation {
             headers: Some(headers),
+            // A peer that answers with a message does all its work first.
+            timeout_seconds: body.as_ref().filter(|it| it["method"] == "SendMessage").map(|_| self.limit_seconds()),
             stdin: body.map(|body| body.to_string()),
             ..Invocation::new(TextOr::Other(vec![method.to_owned(), url.to_string()]))
         };
-        let call = HttpCall { clients: self.clients, site: self.site, invocation, idempotency_key: None };
+        let call = HttpCall { clients: self.clients, site: self.site, invocation, idempotency_key: None, is_refusal };
         match call.send(None, Kill::never()).await {
             Ending::Answered(Answer::Exited(Exited { stdout, .. })) => match stdout.cut_from {
                 Some(_) => Err(garbled("is over the limit on a response's size")),
@@ -220,6 +225,11 @@ impl Fault {
         let (Self::Refused(failure) | Self::Unanswered(failure)) = self;
         Failure { message: format!("{what}: {}", failure.message), ..failure }
     }
+}
+
+/// A server gives these at its door. Any other status may stand for an error in the middle of the work.
+fn is_refusal(status: u16) -> bool {
+    matches!(status, 401 | 403 | 405 | 413 | 415 | 429)
 }
 
 fn garbled(how: &str) -> Fault {

@@ -27,9 +27,16 @@ pub struct HttpCall<'a> {
     pub site: &'a Site,
     pub invocation: &'a Invocation,
     pub idempotency_key: Option<&'a str>,
+    /// Whether an error's status proves that nothing was applied.
+    pub is_refusal: fn(u16) -> bool,
 }
 
-impl HttpCall<'_> {
+impl<'a> HttpCall<'a> {
+    pub fn of_step(clients: &'a Clients, site: &'a Site, invocation: &'a Invocation, idempotency_key: &'a str) -> Self {
+        let is_refusal = |status| (400..500).contains(&status) && http::status_kind(status) != FailureKind::Server;
+        Self { clients, site, invocation, idempotency_key: Some(idempotency_key), is_refusal }
+    }
+
     /// The body of a reply that is no success goes to `log`.
     pub async fn send(self, log: Option<&Path>, mut kill: Kill) -> Ending {
         if kill.is_requested() {
@@ -122,11 +129,7 @@ impl HttpCall<'_> {
             retry_after_ms,
             ..Failure::new(kind, format!("answered {status}{quoted}")).with_stderr(&body.text)
         };
-        if status.is_client_error() && kind != FailureKind::Server {
-            Ending::Failed(failure)
-        } else {
-            Ending::Unknown(failure)
-        }
+        if (self.is_refusal)(status.as_u16()) { Ending::Failed(failure) } else { Ending::Unknown(failure) }
     }
 }
 

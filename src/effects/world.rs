@@ -46,8 +46,7 @@ impl World {
                 .await
             }
             Call::Command(invocation) if invocation.headers.is_some() => {
-                let idempotency_key = Some(order.idempotency_key.as_str());
-                let call = HttpCall { clients: &self.clients, site, invocation, idempotency_key };
+                let call = HttpCall::of_step(&self.clients, site, invocation, &order.idempotency_key);
                 call.send(Some(&logs.stdout), kill).await
             }
             Call::Command(invocation) if let Some(peer) = invocation.peer.as_deref() => match peer {
@@ -55,9 +54,8 @@ impl World {
                     extension::run(job(order, invocation), it, site, Custody::Effect(&self.journal), logs, kill).await
                 }
                 Peer::A2a(peer) => {
-                    Delegation { clients: &self.clients, site, peer }
-                        .run(job(order, invocation), &logs.stderr, kill)
-                        .await
+                    let delegation = Delegation { clients: &self.clients, site, peer, job: job(order, invocation) };
+                    delegation.run(&logs.stderr, kill).await
                 }
                 Peer::Memory(..) => misdirected(&order.call),
                 Peer::Mcp(server) => self.servers.step(site, server, job(order, invocation), note_group, kill).await,
@@ -98,8 +96,8 @@ impl World {
 /// Runs a probe or a hook on this machine, and blocks. A probe's `order` is its effect's, with the probe as its program.
 pub fn run_aside(site: &Site, order: &Order) -> Ending {
     let Call::Command(invocation) = &order.call else { return misdirected(&order.call) };
-    let idempotency_key = Some(order.idempotency_key.as_str());
-    let request = HttpCall { clients: &Clients::default(), site, invocation, idempotency_key };
+    let clients = Clients::default();
+    let request = HttpCall::of_step(&clients, site, invocation, &order.idempotency_key);
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) if invocation.headers.is_some() => runtime.block_on(request.send(None, Kill::never())),
         Ok(runtime) => runtime.block_on(job(order, invocation).run_unlogged(site, Custody::Probe, Kill::never())),

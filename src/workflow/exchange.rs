@@ -30,7 +30,7 @@ pub enum Peer {
     Mcp(McpServer),
     /// The command's `program` is the kind of its action.
     Memory(MemoryVerb, LongTerm),
-    /// The command's `program` is the kind of its action, and the peer's name.
+    /// The command's `program` is the kind of its action, and the address of the peer's card.
     A2a(A2aPeer),
 }
 

@@ -191,7 +191,6 @@ impl Parts<'_> {
     }
 
     fn a2a_peer(&mut self, peer: &A2aPeer) {
-        self.text("peer", &peer.card_url);
         self.lines("headers", env(&peer.headers));
         self.capability("a2a.delegate");
         self.network_policy(Some(&peer.card_url));

@@ -24,7 +24,7 @@ pub fn permit(policy: &Policy, call: &Call, tool: Option<&str>) -> Result<(), Fa
             }
             Call::Command(command) if let Some(server) = command.server() => permit_server(policy, server),
             Call::Command(command) if let Some(Peer::A2a(peer)) = command.peer.as_deref() => {
-                permit_url(policy, &peer.card_url)
+                permit_url(policy, &peer.card_url).and_then(|()| permit_secrets(policy, &peer.headers))
             }
             Call::Command(command) if command.is_sent() => Ok(()),
             Call::Command(command) => match &command.program {

@@ -72,7 +72,7 @@ pub fn lower(
 ) -> Option<(Work, Option<f64>)> {
     visible.data(with, site.key("with"));
     let Some(name) = uses.strip_prefix("action:").map(str::trim) else {
-        return Some((builtin(plan, undeclared(uses, site.key("uses"))?, with.clone(), site)?, None));
+        return Some(timed(builtin(plan, undeclared(uses, site.key("uses"))?, with.clone(), site)?, None));
     };
     let Some(action) = plan.actions.get(name) else {
         site.key("uses").unknown("action", name, plan.actions.keys());
@@ -91,7 +91,13 @@ pub fn lower(
             kind => builtin(plan, kind, arguments, site)?,
         }
     };
-    Some((work, action.timeout_seconds))
+    Some(timed(work, action.timeout_seconds))
+}
+
+fn timed(work: Work, of_action: Option<f64>) -> (Work, Option<f64>) {
+    let of_peer =
+        if let Some(Peer::A2a(peer)) = work.command().and_then(Command::peer) { peer.written_limit() } else { None };
+    (work, of_action.or(of_peer))
 }
 
 fn undeclared(uses: &str, site: ProblemSite<'_>) -> Option<ActionKind> {
@@ -204,7 +210,8 @@ fn delegation(plan: &Plan, mut with: Data, site: ProblemSite<'_>) -> Option<Work
         site.key("peer").unknown("A2A peer", &name, plan.a2a_peers.keys());
         return None;
     };
-    let command = Command::new(TextOr::Other(vec![ActionKind::Delegate.to_string(), name]), Safety::Once);
+    let command =
+        Command::new(TextOr::Other(vec![ActionKind::Delegate.to_string(), escape(&peer.card_url)]), Safety::Once);
     Some(Work::Command(exchanging(command, with.into(), Peer::A2a(peer.clone())).into()))
 }
 

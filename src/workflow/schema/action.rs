@@ -118,12 +118,15 @@ impl A2aPeer {
         f64::from(self.poll_interval_ms.map_or(100, NonZeroU32::get)) / 1000.0
     }
 
-    /// How long a delegation may take, given its task's own timeout. The defaults yield to that.
-    pub fn limit_seconds(&self, of_task: Option<f64>) -> f64 {
+    /// How long a delegation may take.
+    pub fn limit_seconds(&self) -> f64 {
         let polls = f64::from(self.max_polls.map_or(100, NonZeroU32::get));
-        let own = self.timeout_seconds.unwrap_or(120.0) + polls * self.poll_seconds();
-        let is_written = self.timeout_seconds.is_some() || self.max_polls.is_some();
-        of_task.map_or(own, |of_task| if is_written { own.min(of_task) } else { of_task })
+        self.timeout_seconds.unwrap_or(120.0) + polls * self.poll_seconds()
+    }
+
+    /// That limit, if the workflow sets it. It then wins over the run's default.
+    pub fn written_limit(&self) -> Option<f64> {
+        (self.timeout_seconds.is_some() || self.max_polls.is_some()).then(|| self.limit_seconds())
     }
 }
 

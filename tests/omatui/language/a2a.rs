@@ -91,7 +91,8 @@ fn its_task_is_followed_through_passing_faults_and_is_never_delegated_twice() {
 fn only_a_message_that_was_turned_away_is_not_in_doubt() {
     for (replies, standing) in [
         (vec![ResponseTemplate::new(401)], "not_applied"),
-        (vec![error(-32009)], "not_applied"),
+        (vec![ResponseTemplate::new(400)], "unknown"),
+        (vec![error(-32700)], "unknown"),
         (vec![error(-32603)], "unknown"),
         (vec![ResponseTemplate::new(500)], "unknown"),
         (vec![ResponseTemplate::new(200).set_body_string("<html>")], "unknown"),
@@ -127,6 +128,9 @@ fn nothing_is_sent_without_a_card_that_can_be_used() {
     let sandbox = delegating(&elsewhere.url());
     sandbox.edit("flow.yaml", "[127.0.0.1]", "[]");
     sandbox.human("run flow.yaml").exits(4).says("`policy.networkAllowlist`");
+    let sandbox = delegating(&elsewhere.url());
+    sandbox.edit("flow.yaml", "file: key", "env: HOME");
+    sandbox.human("run flow.yaml").exits(4).says("`policy.environmentAllowlist`");
     assert!(elsewhere.requests().is_empty());
 }
 
@@ -134,8 +138,13 @@ fn nothing_is_sent_without_a_card_that_can_be_used() {
 fn a_task_that_takes_too_long_is_asked_to_stop() {
     let peer = peer([taken(), result(task("WORKING"))]);
     let sandbox = delegating(&peer.url());
-    sandbox.edit("flow.yaml", "pollIntervalMs: 10", "pollIntervalMs: 10, timeoutSeconds: 2, maxPolls: 1");
-    sandbox.human("run flow.yaml").exits(3).says("the peer's task t-1 may still be running");
+    sandbox.edit("flow.yaml", "pollIntervalMs: 10", "pollIntervalMs: 10, timeoutSeconds: 5, maxPolls: 1");
+    sandbox.edit("flow.yaml", "  inputs:", "  runtime: { defaultTimeoutSeconds: 1 }\n  inputs:");
+    sandbox.human("run flow.yaml").exits(3);
+    assert_eq!(
+        sandbox.effects("last")[0]["error"],
+        "no result within 5.01 s; the peer's task t-1 may still be running"
+    );
     assert_eq!(calls(&peer, "CancelTask").len(), 1);
 }
 
@@ -153,6 +162,16 @@ fn after_a_crash_the_log_names_the_peers_task_and_a_verdict_goes_on() {
     sandbox.json(&format!("effects reconcile {effect} --status applied --reason seen --result-file r.json")).exits(0);
     assert_eq!(sandbox.json("resume last").exits(0).data()["output"]["a"], task("COMPLETED"));
     assert_eq!(calls(&peer, "SendMessage").len(), 1);
+}
+
+#[test]
+fn the_items_of_a_fan_out_never_share_a_message_id() {
+    let peer = peer([result(json!({ "task": task("COMPLETED") }))]);
+    let sandbox = delegating(&peer.url());
+    sandbox.edit("flow.yaml", "with: { peer: far,", "foreach: { items: [1, 2] }, with: { peer: far, messageId: null,");
+    sandbox.json("run flow.yaml").exits(0);
+    let [first, second] = &calls(&peer, "SendMessage")[..] else { panic!("{:?}", peer.requests()) };
+    assert_ne!(first["message"]["messageId"], second["message"]["messageId"]);
 }
 
 #[test]
@@ -175,13 +194,14 @@ fn on_the_protocols_own_server_a_task_completes_fails_and_is_cancelled() {
         |say: &str| sandbox.json(&format!("run flow.yaml --input say={say}")).exits(0).data()["output"]["a"].clone();
     assert_eq!(output("hi")["artifacts"][0]["parts"][0]["text"], "HI");
     assert_eq!(output("chat")["parts"][0]["text"], "hello");
-    sandbox.human("run flow.yaml --input say=fail").exits(3).says("ended as failed: out of ink");
+    sandbox.human("run flow.yaml --input say=fail").exits(3).says("the peer says failed: out of ink");
+    sandbox.json("run flow.yaml --input say=trip").exits(3);
 
     let sandbox = delegating(&origin);
     let owner = sandbox.spawn("run flow.yaml --input say=hang");
-    wait_until("the peer is at work", || home.count("heard") == 4);
+    wait_until("the peer is at work", || home.count("heard") == 5);
     wait_until("its task is known", || sandbox.shell("omatui logs last a | grep 'its task'").code == Some(0));
     sandbox.json("cancel last --kill");
     Reply::of(owner).exits(130);
-    assert_eq!(home.read("heard"), "hi\nchat\nfail\nhang\ncancelled\n");
+    assert_eq!(home.read("heard"), "hi\nchat\nfail\ntrip\nhang\ncancelled\n");
 }

@@ -1,6 +1,7 @@
 """An agent on the A2A project's own server library. It prints its address, and notes each message and cancellation."""
 
 import asyncio
+import json
 import socket
 
 import uvicorn
@@ -24,6 +25,9 @@ class Shouter(AgentExecutor):
         if text == "chat":
             note(text)
             return await queue.enqueue_event(new_text_message("hello"))
+        if text == "trip":
+            note(text)
+            json.loads("a model's reply")
         await queue.enqueue_event(new_task_from_user_message(context.message))
         task = TaskUpdater(queue, context.task_id, context.context_id)
         await task.start_work()
@@ -43,7 +47,16 @@ class Shouter(AgentExecutor):
 listener = socket.create_server(("127.0.0.1", 0))
 origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
 interface = AgentInterface(url=f"{origin}/rpc", protocol_binding="JSONRPC", protocol_version="1.0")
-card = AgentCard(name="shouter", version="1", supported_interfaces=[interface])
+card = AgentCard(
+    name="shouter",
+    description="Shouts",
+    version="1",
+    supported_interfaces=[interface],
+    capabilities={},
+    default_input_modes=["text/plain"],
+    default_output_modes=["text/plain"],
+    skills=[{"id": "shout", "name": "shout", "description": "Shouts", "tags": ["text"]}],
+)
 handler = DefaultRequestHandler(Shouter(), InMemoryTaskStore(), card)
 app = Starlette(routes=create_agent_card_routes(card) + create_jsonrpc_routes(handler, "/rpc"))
 print(origin, flush=True)
