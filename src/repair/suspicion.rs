@@ -51,7 +51,8 @@ struct Since {
 
 /// What the plan's commands do with files, taken together.
 struct Usage {
-    /// The scripts that only tasks which run again start, and the files that are those tasks' items.
+    /// The scripts that only hooks, or tasks which run again and their probes, start. And the files that are those tasks'
+    /// items.
     fresh_scripts: PathSet,
     /// The files that tasks only append to.
     logs: BTreeSet<String>,
@@ -308,24 +309,33 @@ impl Usage {
                 written.extend(named.written);
                 otherwise_used.extend(named.read.into_iter().chain(named.replaced));
             }
+            if let Some(it @ Command { probe: Some(probe), .. }) = definition.work.command()
+                && matches!(pass.fate(task), Fate::Execute | Fate::Supply)
+            {
+                fresh.extend(Named::by(probe, &it.env, it.cwd.as_deref(), &preview.header.workspace).scripts);
+            }
             if pass.fate(task) == Fate::Execute && definition.origin.is_some() {
                 fresh.extend(item_files(preview, task, pass.draft.situation.observations.current()).into_keys());
             }
         }
+        fresh.extend(named_by_hooks(preview).flat_map(|(_, named)| named.scripts));
         Self { fresh_scripts: fresh.difference(&reused).collect(), logs: &written - &otherwise_used }
     }
 }
 
 /// The files that the commands of a run's hooks, and their scripts, send output to.
 fn written_by_hooks(state: &RunState, files: &dyn CurrentFiles) -> BTreeSet<String> {
-    let commands = state.plan.hooks.values().map(|hook| &hook.command).filter(|it| it.http.is_none());
-    let of_one = |it: &Command| {
-        let named = Named::by(&it.program, &it.env, it.cwd.as_deref(), &state.header.workspace);
+    let of_one = |(it, named): (&Command, Named)| {
         let of_scripts =
             named.scripts.iter().flat_map(|script| files.named_in_script(script, it.cwd.as_deref()).written.clone());
         Vec::from_iter(of_scripts.chain(named.written.clone()))
     };
-    commands.flat_map(of_one).collect()
+    named_by_hooks(state).flat_map(of_one).collect()
+}
+
+fn named_by_hooks(state: &RunState) -> impl Iterator<Item = (&Command, Named)> {
+    let commands = state.plan.hooks.values().map(|hook| &hook.command).filter(|it| it.http.is_none());
+    commands.map(|it| (it, Named::by(&it.program, &it.env, it.cwd.as_deref(), &state.header.workspace)))
 }
 
 /// Scripts read such a file if it is there, and do without it otherwise.
