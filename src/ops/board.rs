@@ -1,5 +1,6 @@
 //! What runs now, what runs next, and how each workflow has fared.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::error::{Error, Result};
@@ -23,7 +24,11 @@ pub struct Pulse(i64, Vec<(RunId, RunStatus)>);
 
 /// A workflow's latest runs that began a lineage, newest first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct TrackRecord(pub Vec<Summary>);
+pub struct TrackRecord {
+    pub runs: Vec<Summary>,
+    /// Those that a repair or a retry has brought to a good end.
+    pub repaired: BTreeSet<RunId>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Underway {
@@ -47,7 +52,7 @@ impl TrackRecord {
     /// The median of the successes.
     pub fn usual_millis(&self) -> Option<u64> {
         let mut times =
-            Vec::from_iter(self.0.iter().filter(|run| run.status == RunStatus::Succeeded).map(|run| run.millis));
+            Vec::from_iter(self.runs.iter().filter(|run| run.status == RunStatus::Succeeded).map(|run| run.millis));
         times.sort_unstable();
         times.get(times.len() / 2).copied()
     }
@@ -93,7 +98,12 @@ impl Store {
         let underway = |run: Summary| {
             let does_it_all = matches!(run.kind, RunKind::Run | RunKind::Fork);
             let recent = does_it_all.then(|| self.ledger()?.recent_beside(&run.id, RECENT_RUNS).map_err(Error::from));
-            Ok(Underway { usual_millis: recent.transpose()?.and_then(|runs| TrackRecord(runs).usual_millis()), run })
+            Ok(Underway {
+                usual_millis: recent
+                    .transpose()?
+                    .and_then(|runs| TrackRecord { runs, ..TrackRecord::default() }.usual_millis()),
+                run,
+            })
         };
         self.open_runs(0)?.into_iter().filter(|run| run.status == RunStatus::Running).map(underway).collect()
     }
@@ -109,7 +119,7 @@ impl Store {
                 name: seen.hooks.name,
                 file: seen.file,
                 slot: slot.into(),
-                record: TrackRecord(self.as_seen(ledger.recent_of(&workflow, RECENT_RUNS)?)?),
+                record: self.record_of(ledger.recent_of(&workflow, RECENT_RUNS)?)?,
                 latest: ledger.slots(&workflow, 1)?.pop(),
             });
         }
@@ -121,6 +131,24 @@ impl Store {
     pub fn track_record(&self, file: &Path) -> Result<TrackRecord> {
         let Some(ledger) = self.ledger_if_any()? else { return Ok(TrackRecord::default()) };
         let recent = ledger.workflow_in(&real_path(file))?.map(|workflow| ledger.recent_of(&workflow, RECENT_RUNS));
-        Ok(TrackRecord(self.as_seen(recent.transpose()?.unwrap_or_default())?))
+        self.record_of(recent.transpose()?.unwrap_or_default())
+    }
+
+    /// The latest repair or retry in the lineage of a run that did not succeed.
+    pub fn latest_repair(&self, run: &Summary) -> Result<Option<Summary>> {
+        if !matches!(run.status, RunStatus::Failed | RunStatus::Cancelled) {
+            return Ok(None);
+        }
+        Ok(self.lineage_of(&run.id)?.into_iter().rfind(|it| matches!(it.kind, RunKind::Repair | RunKind::Retry)))
+    }
+
+    fn record_of(&self, runs: Vec<Summary>) -> Result<TrackRecord> {
+        let (runs, mut repaired) = (self.as_seen(runs)?, BTreeSet::new());
+        for run in &runs {
+            if self.latest_repair(run)?.is_some_and(|it| it.status == RunStatus::Succeeded) {
+                repaired.insert(run.id.clone());
+            }
+        }
+        Ok(TrackRecord { runs, repaired })
     }
 }

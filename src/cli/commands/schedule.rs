@@ -82,7 +82,11 @@ pub fn schedules(cx: &CommandContext, file: &Path, from: Option<&str>, count: us
             page.heading("The latest");
         }
         for record in &past {
-            let status = record.run.as_ref().and_then(|run| cx.store.summary(run).ok()?).map(|it| it.status);
+            let summary = record.run.as_ref().and_then(|run| cx.store.summary(run).ok()?);
+            let status = summary.map(|it| match cx.store.latest_repair(&it) {
+                Ok(Some(repair)) => format!("{}; its {} {}: {}", it.status, repair.kind, repair.id, repair.status),
+                _ => it.status.to_string(),
+            });
             let run = record.run.as_ref().map(|run| format!(" as run {run}")).unwrap_or_default();
             page.quote(format_args!("{record}{run}{}", status.map(|it| format!(": {it}")).unwrap_or_default()));
         }

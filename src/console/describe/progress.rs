@@ -28,7 +28,15 @@ pub fn counts(counts: &Counts) -> Words {
 
 /// `✓✓✓✓✗✓✓`, the latest last.
 pub fn outcomes(record: &TrackRecord) -> Words {
-    Words::join(record.0.iter().take(RECENT_OUTCOMES).rev().map(|run| badges::of_run(run.status).glyph()), "")
+    Words::join(
+        record
+            .runs
+            .iter()
+            .take(RECENT_OUTCOMES)
+            .rev()
+            .map(|run| badges::in_record(run.status, record.repaired.contains(&run.id)).glyph()),
+        "",
+    )
 }
 
 /// `~11m`

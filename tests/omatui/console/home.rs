@@ -29,6 +29,15 @@ fn failures_of_one_task_for_two_causes_are_two_rows() {
 }
 
 #[test]
+fn a_repaired_run_counts_as_done_in_its_workflows_record() {
+    let sandbox = Sandbox::with("tasks: [{ id: a, run: test -e mended }]");
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("mended", "");
+    sandbox.json("retry last").exits(0);
+    open(&sandbox, "").sees("Recent").press("3").sees("repaired");
+}
+
+#[test]
 fn a_running_run_says_which_lock_it_waits_for() {
     let sandbox = Sandbox::with(&format!(
         "lock: db\ninputs: {{ n: 1 }}\ntasks: [{{ id: a, run: '[ -e once ] || {{ touch once; {HOLD}; }}' }}]"

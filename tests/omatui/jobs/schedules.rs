@@ -123,3 +123,13 @@ fn a_copy_that_keeps_its_name_is_refused_and_not_passed_over() {
     sandbox.write("copy.yaml", sandbox.read("flow.yaml"));
     sandbox.human("scheduler flow.yaml copy.yaml --once").exits(2).says("another `name`");
 }
+
+#[test]
+fn a_night_that_has_been_repaired_is_shown_so() {
+    let sandbox = Sandbox::with(NIGHTLY);
+    sandbox.write("broken", "");
+    sandbox.json("run flow.yaml --slot 2026-05-04T02:30").exits(4);
+    sandbox.shell("rm broken");
+    let repair = sandbox.json("repair flow.yaml last").exits(0).run_id();
+    sandbox.human("schedules flow.yaml").says(&format!("failed; its repair {repair}: succeeded"));
+}

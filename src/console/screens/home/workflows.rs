@@ -89,7 +89,7 @@ impl Workflows {
         for (index, row) in self.cursor.rows(inside, self.shown.len()) {
             let Some(WorkflowFile { path, record }) = self.file(index) else { continue };
             let usual = record.usual_millis().map(progress::roughly).unwrap_or_default();
-            let age = record.0.first().map(|run| format::age(canvas.now - run.created_at.0)).unwrap_or_default();
+            let age = record.runs.first().map(|run| format::age(canvas.now - run.created_at.0)).unwrap_or_default();
             let columns = [
                 (Fill(1), shown_path(path).into()),
                 (Length(7), progress::outcomes(record)),

@@ -181,6 +181,8 @@ impl Overview {
                 "The slot of {} has passed, and no scheduler has seen it.",
                 short_time(upcoming.slot)
             ));
+        } else if upcoming.slot <= now {
+            it.head.line(Role::Strong.say(format!("The slot of {} is due.", short_time(upcoming.slot))));
         } else {
             let wait = progress::roughly(upcoming.slot.millis_since(now));
             it.head.line(Role::Strong.say(format!("Its next slot is {}, in {wait}.", local_time(upcoming.slot))));
@@ -262,7 +264,7 @@ fn write_facts(sheet: &mut Sheet, run @ RunView { state, status }: RunView<'_>, 
 
 fn write_members(sheet: &mut Sheet, runs: &[RunView<'_>]) {
     let summaries = Vec::from_iter(runs.iter().map(|run| Summary::of(run.state)));
-    summaries.iter().take(LISTED_MEMBERS).for_each(|run| write_run(sheet, run, &summaries));
+    summaries.iter().take(LISTED_MEMBERS).for_each(|run| write_run(sheet, run, false, &summaries));
     if let more @ 1.. = runs.len().saturating_sub(LISTED_MEMBERS) {
         sheet.note(format!("… and {more} more"));
     }
@@ -299,16 +301,21 @@ fn write_lineage(sheet: &mut Sheet, lineage: &[Summary], own: &RunId) {
 /// A workflow's recent outcomes, its usual duration and its latest runs.
 pub fn write_record(sheet: &mut Sheet, record: &TrackRecord) {
     let usual = record.usual_millis().map(|millis| Role::Muted.say(format!("  usually {}", duration(millis))));
-    match &record.0[..] {
+    match &record.runs[..] {
         [] => sheet.fact("Recent", Role::Muted.say("it has not run yet")),
         _ => sheet.fact("Recent", progress::outcomes(record) + usual.unwrap_or_default()),
     }
     sheet.gap();
-    record.0.iter().take(LISTED_RUNS).for_each(|run| write_run(sheet, run, &record.0));
+    record.runs.iter().take(LISTED_RUNS).for_each(|run| {
+        let is_repaired = record.repaired.contains(&run.id);
+        write_run(sheet, run, is_repaired, &record.runs)
+    });
 }
 
-fn write_run(sheet: &mut Sheet, run: &Summary, others: &[Summary]) {
+fn write_run(sheet: &mut Sheet, run: &Summary, is_repaired: bool, others: &[Summary]) {
     let when =
         Role::Muted.say(format!(" {}  {:>7}  ", short_time(run.created_at), duration(run.millis_at(ops::now()))));
-    sheet.item(badges::of_run(run.status).glyph() + when, telling_inputs(run, others.iter()));
+    let repaired = Role::Muted.say(if is_repaired { "repaired  " } else { "" });
+    sheet
+        .item(badges::in_record(run.status, is_repaired).glyph() + when, repaired + telling_inputs(run, others.iter()));
 }
