@@ -117,7 +117,9 @@ impl Description {
     /// The same for tasks of several plans.
     pub fn mutations_across<'a>(&mut self, tasks: impl IntoIterator<Item = (&'a Plan, &'a Task)>) {
         let [mut declared, mut undeclared] = [Tally::default(), Tally::default()];
+        let mut is_any_keyed = false;
         for (plan, task) in tasks {
+            is_any_keyed |= task.once_per.is_some();
             match plan.safety_of(task) {
                 Safety::None => {}
                 Safety::Undeclared => undeclared.add_task(&plan.tasks, task),
@@ -132,5 +134,8 @@ impl Description {
                 self.then(Role::Muted, if is_all { "perhaps " } else { ", and perhaps " }).then(Role::Text, undeclared)
             }
         };
+        if is_any_keyed {
+            self.then(Role::Muted, "; what `oncePer` has done already is not repeated");
+        }
     }
 }

@@ -19,7 +19,9 @@ pub fn execute(cx: &CommandContext, command: EffectsCommand) -> Result<Exit> {
         EffectsCommand::Probe { id, changes } => probe(cx, &cx.store.find_effect(&id)?, &changes),
         EffectsCommand::Kill { id } => {
             let id = cx.store.find_effect(&id)?;
-            cx.store.kill_effect(&id).and_then(|()| inspect(cx, &id))
+            cx.store.kill_effect(&id)?;
+            cx.out.note(format_args!("nothing of effect {id} is running any more"));
+            inspect(cx, &id)
         }
         EffectsCommand::Settle { run, task, plan, changes } => {
             super::settle::settle(cx, &run, task.as_deref(), plan, &changes.names())
