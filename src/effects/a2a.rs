@@ -103,8 +103,12 @@ impl Delegation<'_> {
         // A failure names it too, so little is lost if this cannot be written.
         let _ = writeln!(Log::at(log), "The peer has this as its task {task}.");
         *stage = Stage::Following { interface: interface.clone(), task: task.clone() };
-        let followed = self.follow(&interface, &task, reply).await;
-        followed.map_err(|fault| Fault::Unanswered(fault.about(&format!("the peer's task {task}"))))
+        let followed = self.follow(&interface, &task, reply, log).await;
+        let failure = match followed {
+            Ok(exited) => return Ok(exited),
+            Err(fault) => fault.into_failure(),
+        };
+        Err(Fault::Unanswered(Failure { message: format!("{} (the peer's task {task})", failure.message), ..failure }))
     }
 
     async fn discover(&self) -> Result<Interface, Fault> {
@@ -127,26 +131,30 @@ impl Delegation<'_> {
     }
 
     /// Asks about the task until it is over, and less often as it goes on. Asking changes nothing, so it can be repeated.
-    async fn follow(&self, interface: &Interface, task: &str, mut reply: Reply) -> Result<Exited, Fault> {
-        let began = Instant::now();
+    async fn follow(&self, interface: &Interface, task: &str, mut reply: Reply, log: &Path) -> Result<Exited, Fault> {
+        let (began, mut is_answering) = (Instant::now(), true);
         loop {
             let (state, said) = (state_of(&reply.value), said_in(&reply.value));
             match state.as_str() {
                 "completed" => return Ok(reply.into()),
                 // It may have done part of its work, as a command that fails may.
-                "failed" | "rejected" | "canceled" => {
-                    let stderr = format!("the peer says {state}{said} (its task {task})").into();
-                    return Ok(Exited { exit_code: 1, stderr, ..Exited::default() });
-                }
+                "failed" | "rejected" | "canceled" => return Err(unanswered(format!("the peer says {state}{said}"))),
                 "input_required" | "auth_required" => {
-                    let why = format!("it waits for an answer that omatui cannot give{said}");
-                    return Err(Fault::Unanswered(Failure::new(FailureKind::Provider, why)));
+                    return Err(unanswered(format!("the peer asks what omatui cannot answer{said}")));
                 }
                 _ => sleep(Duration::from_secs_f64(self.peer.poll_seconds()).max(began.elapsed() / 20)).await,
             }
             match self.call(interface, "GetTask", json!({ "id": task })).await {
-                Ok(latest) => reply = latest.within("task"),
-                Err(fault) if fault.may_pass() => {}
+                Ok(latest) => (reply, is_answering) = (latest.within("task"), true),
+                Err(fault) if fault.may_pass() => {
+                    if std::mem::take(&mut is_answering) {
+                        let _ = writeln!(
+                            Log::at(log),
+                            "{}",
+                            fault.about("The peer is not answering, and will be asked again")
+                        );
+                    }
+                }
                 Err(fault) => return Err(fault),
             }
         }
@@ -165,9 +173,9 @@ impl Delegation<'_> {
                 Err(garbled("has no result"))
             };
         };
-        let failure = Failure::new(FailureKind::Provider, format!("the peer answered: {}", as_text(&error["message"])));
+
         // No code proves that nothing ran: the protocol's own server says "parse error" of JSON that its agent reads.
-        Err(Fault::Unanswered(failure))
+        Err(unanswered(format!("the peer answered: {}", as_text(&error["message"]))))
     }
 
     /// Sent as an `http` step's is, with the same masking and limits.
@@ -221,8 +229,13 @@ impl Fault {
         matches!(failure.kind, Network | RateLimit | Server | Timeout)
     }
 
-    fn about(self, what: &str) -> Failure {
+    fn into_failure(self) -> Failure {
         let (Self::Refused(failure) | Self::Unanswered(failure)) = self;
+        failure
+    }
+
+    fn about(self, what: &str) -> Failure {
+        let failure = self.into_failure();
         Failure { message: format!("{what}: {}", failure.message), ..failure }
     }
 }
@@ -233,7 +246,11 @@ fn is_refusal(status: u16) -> bool {
 }
 
 fn garbled(how: &str) -> Fault {
-    Fault::Unanswered(Failure::new(FailureKind::Provider, format!("the reply {how}")))
+    unanswered(format!("the reply {how}"))
+}
+
+fn unanswered(message: String) -> Fault {
+    Fault::Unanswered(Failure::new(FailureKind::Provider, message))
 }
 
 /// `TASK_STATE_INPUT_REQUIRED` as `input_required`. Peers that were written for agentctl use the short form.

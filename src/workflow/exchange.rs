@@ -65,9 +65,28 @@ impl Peer {
         if let Self::Mcp(server) = self { Some(server) } else { None }
     }
 
+    /// The output that is in what it printed, or in what a probe or an operator gives for that.
+    pub fn output_in(&self, reply: Value) -> Result<Value, String> {
+        match self {
+            Self::Extension(extension) => extension.output_in(reply),
+            Self::A2a(_) => task_in(reply),
+            Self::Mcp(_) | Self::Memory(..) => Ok(reply),
+        }
+    }
+
     pub fn extension(&self) -> Option<&Extension> {
         if let Self::Extension(extension) = self { Some(extension) } else { None }
     }
+}
+
+/// An operator who asks an A2A peer about a task gets it inside a JSON-RPC reply.
+fn task_in(mut reply: Value) -> Result<Value, String> {
+    for key in ["result", "task", "message"] {
+        reply = reply.get_mut(key).map(Value::take).unwrap_or(reply);
+    }
+    let fits = reply.is_null() || reply["status"].is_object() || reply["parts"].is_array();
+    fits.then_some(reply)
+        .ok_or_else(|| "is not the peer's task, as `GetTask` gives it, nor a message, nor `null`".to_owned())
 }
 
 impl Extension {

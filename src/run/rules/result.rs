@@ -16,11 +16,15 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
         return Ok(reply_output(exited, blobs));
     }
     if command.output == Some(OutputFormat::Json) {
-        let extension = command.peer().and_then(Peer::extension);
+        let peer = command.peer();
+        if peer.is_some() && stdout.size() == 0 {
+            let message = "it gives JSON, and none is on record; give what the call returned, or else `null`";
+            return Err(Failure::new(FailureKind::Validation, message));
+        }
         let parse = || {
             let printed = spelling::parse(stdout.read(blobs).text.trim_start_matches('\u{feff}')).map_err(not_json)?;
-            match extension {
-                Some(extension) => extension.output_in(printed).map_err(|why| format!("its result {why}")),
+            match peer {
+                Some(peer) => peer.output_in(printed).map_err(|why| format!("its result {why}")),
                 None => Ok(printed),
             }
         };
@@ -31,7 +35,9 @@ pub fn command_output(command: &Command, exited: &Exited, blobs: &dyn BlobReader
             (Some(Flaw::NotUtf8), _) => Err(not_json(Flaw::NotUtf8)),
             (Some(flaw @ Flaw::Unfinished), _) => Err(format!("{} ({})", not_json(&flaw), flaw.hint())),
             (Some(flaw), _) => parse().map(|it| Output::masked(&it, &flaw)).map_err(|why| format!("{why}; {flaw}")),
-            (None, Some(blob)) if extension.is_none() => blobs.json(blob).map(|_| Output::Json(blob)).map_err(not_json),
+            (None, Some(blob)) if !matches!(peer, Some(Peer::Extension(_) | Peer::A2a(_))) => {
+                blobs.json(blob).map(|_| Output::Json(blob)).map_err(not_json)
+            }
             (None, _) => parse().map(Output::from),
         };
         return parsed

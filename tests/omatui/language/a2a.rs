@@ -75,6 +75,7 @@ fn its_task_is_followed_through_passing_faults_and_is_never_delegated_twice() {
     let peer = peer([taken(), ResponseTemplate::new(503), result(task("WORKING")), result(task("COMPLETED"))]);
     let sandbox = delegating(&peer.url());
     sandbox.json("run flow.yaml --input ok=false").exits(4);
+    sandbox.human("logs last a").says("will be asked again: answered 503");
     sandbox.json("run flow.yaml --input ok=false").exits(3);
     let repair = sandbox.json("repair flow.yaml last --input ok=true").exits(0);
     assert_eq!(repair.data()["output"]["a"], task("COMPLETED"));
@@ -157,9 +158,12 @@ fn after_a_crash_the_log_names_the_peers_task_and_a_verdict_goes_on() {
     crash(owner);
     sandbox.json("resume last").exits(3);
     sandbox.human("logs last a").says("its task t-1");
-    sandbox.write("r.json", task("COMPLETED").to_string());
-    let effect = sandbox.effect_of("last", "a");
-    sandbox.json(&format!("effects reconcile {effect} --status applied --reason seen --result-file r.json")).exits(0);
+    let settle = format!("effects reconcile {} --status applied --reason seen", sandbox.effect_of("last", "a"));
+    sandbox.human(&settle).exits(2).says("give what the call returned");
+    sandbox.write("r.json", r#"{"error": {}}"#);
+    sandbox.human(&format!("{settle} --result-file r.json")).exits(2).says("as `GetTask` gives it");
+    sandbox.write("r.json", json!({ "jsonrpc": "2.0", "id": 1, "result": task("COMPLETED") }).to_string());
+    sandbox.json(&format!("{settle} --result-file r.json")).exits(0);
     assert_eq!(sandbox.json("resume last").exits(0).data()["output"]["a"], task("COMPLETED"));
     assert_eq!(calls(&peer, "SendMessage").len(), 1);
 }

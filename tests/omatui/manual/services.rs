@@ -1,4 +1,4 @@
-//! One loopback server, which stands for the model, the bank and the MCP server that the manual names.
+//! One loopback server, which stands for the model, the bank, the MCP server and the A2A peer that the manual names.
 
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
@@ -6,7 +6,8 @@ use wiremock::{Request, ResponseTemplate};
 use crate::agents::server::Server;
 use crate::agents::wire::Wire::Chat;
 
-const HOSTS: [&str; 3] = ["http://127.0.0.1:8080", "https://bank.example.com", "https://tracker.example.com"];
+const HOSTS: [&str; 4] =
+    ["http://127.0.0.1:8080", "https://bank.example.com", "https://tracker.example.com", "https://writer.example.com"];
 
 pub fn redirected(text: &str, server: &Server) -> String {
     HOSTS.iter().fold(text.to_owned(), |text, host| text.replace(host, &server.url()))
@@ -18,6 +19,8 @@ pub fn start() -> Server {
         match request.url.path() {
             "/v1/chat/completions" => model(&asked),
             "/mcp" => tracker(&asked),
+            "/.well-known/agent-card.json" => card(request.headers["host"].to_str().unwrap()),
+            "/a2a" => writer(),
             _ => ResponseTemplate::new(200),
         }
     })
@@ -46,4 +49,16 @@ fn tracker(asked: &Value) -> ResponseTemplate {
         Some(_) => ("error", json!({ "code": -32601, "message": "no such method" })),
     };
     ResponseTemplate::new(200).set_body_json(json!({ "jsonrpc": "2.0", "id": asked["id"], key: value }))
+}
+
+fn card(host: &str) -> ResponseTemplate {
+    let interface =
+        json!({ "url": format!("http://{host}/a2a"), "protocolBinding": "JSONRPC", "protocolVersion": "1.0" });
+    ResponseTemplate::new(200).set_body_json(json!({ "supportedInterfaces": [interface] }))
+}
+
+fn writer() -> ResponseTemplate {
+    let artifacts = json!([{ "parts": [{ "text": "All is well." }] }]);
+    let task = json!({ "id": "1", "status": { "state": "TASK_STATE_COMPLETED" }, "artifacts": artifacts });
+    ResponseTemplate::new(200).set_body_json(json!({ "result": { "task": task } }))
 }
