@@ -17,7 +17,7 @@ use crate::effects::http::{self, Link};
 use crate::effects::redact::Redactor;
 use crate::effects::site::Site;
 use crate::run::Failure;
-use crate::workflow::schema::{FailureKind, McpServer, Network};
+use crate::workflow::schema::{FailureKind, McpServer};
 
 const CLOSING: Duration = Duration::from_secs(2);
 
@@ -48,8 +48,11 @@ impl Session {
         config.custom_headers.extend(http::header_map(headers)?.iter().map(|(key, it)| (key.clone(), it.clone())));
         // Left on, rmcp would send a call again in a new session.
         config.reinit_on_expired_session = false;
-        let transport =
-            StreamableHttpClientTransport::with_client(Link::new(&url, &Network::default()).client()?, config);
+        let network = &site.policy.network;
+        if let Some(limit) = network.max_response_bytes.and_then(|limit| usize::try_from(limit).ok()) {
+            config = config.max_json_response_size(limit).max_sse_event_size(limit);
+        }
+        let transport = StreamableHttpClientTransport::with_client(Link::new(&url, network).client()?, config);
         match Client::greet(transport, any_lifecycle(), &redactor).await {
             Ok(client) => {
                 // The list says which of a call's arguments must go in headers too. A server that gives none wants none.

@@ -11,8 +11,8 @@ use crate::workflow::problem::{Code, Problem};
 
 const API_VERSION: &str = "agentctl.dev/v1";
 
-/// The kind of each action, by the `uses` that names it.
-type ActionKinds = HashMap<String, String>;
+/// Each action, by the `uses` that names it.
+type Actions = HashMap<String, Node>;
 
 pub fn lower(mut root: Node, problems: &mut Vec<Problem>) -> Node {
     check_envelope(&root, problems);
@@ -37,14 +37,13 @@ pub fn lower(mut root: Node, problems: &mut Vec<Problem>) -> Node {
     at_most(spec.get("runtime").and_then(|runtime| runtime.get("maxConcurrency")), 64, problems);
 
     let actions = spec.get("actions").map_or(&[][..], Node::entries).iter();
-    let kinds = actions.filter_map(|it| Some((format!("action:{}", it.key), it.value.get("kind")?.text()?.to_owned())));
-    let kinds: ActionKinds = kinds.collect();
+    let actions: Actions = actions.map(|it| (format!("action:{}", it.key), it.value.clone())).collect();
     each(&mut spec, "actions").into_iter().filter_map(|action| action.get_mut("with")).for_each(respell);
     each(&mut spec, "agents").into_iter().filter_map(|agent| agent.get_mut("vars")).for_each(respell);
     for sub in each(&mut spec, "subworkflows") {
-        lower_body(sub, &kinds, problems);
+        lower_body(sub, &actions, problems);
     }
-    lower_body(&mut spec, &kinds, problems);
+    lower_body(&mut spec, &actions, problems);
     spec
 }
 
@@ -93,16 +92,16 @@ fn drop_empty(node: &mut Node, keys: &[&str]) {
 }
 
 /// A workflow or a sub-workflow.
-fn lower_body(body: &mut Node, kinds: &ActionKinds, problems: &mut Vec<Problem>) {
+fn lower_body(body: &mut Node, actions: &Actions, problems: &mut Vec<Problem>) {
     for key in ["outputs", "vars"] {
         body.get_mut(key).into_iter().for_each(respell);
     }
     let Some(tasks) = body.get_mut("tasks") else { return };
     for task in tasks.items_mut() {
         task.default_to(json!({ "failure": "stop" }));
-        lower_step(task, kinds);
+        lower_step(task, actions);
         if let Some(undo) = task.get_mut("compensate") {
-            lower_step(undo, kinds);
+            lower_step(undo, actions);
         }
         if let Some(it) = task.get_mut("vars") {
             respell(it);
@@ -129,11 +128,16 @@ fn lower_body(body: &mut Node, kinds: &ActionKinds, problems: &mut Vec<Problem>)
     need_what_is_read(tasks.items_mut());
 }
 
-fn lower_step(step: &mut Node, kinds: &ActionKinds) {
+fn lower_step(step: &mut Node, actions: &Actions) {
     // agentctl retries neither an exit nor a timeout, and gives a program nothing of `with`.
-    let kind = step.get("uses").and_then(|uses| kinds.get(uses.text()?)).map(String::as_str);
+    let action = step.get("uses").and_then(|uses| actions.get(uses.text()?));
+    let [kind, idempotency] = ["kind", "idempotency"].map(|key| action?.get(key)?.text());
     if matches!(kind, Some("builtin.shell.exec" | "extension.process" | "mcp.call")) {
         step.take("retry");
+    }
+    // It does connect and call once more, where the action says that this is safe.
+    if kind == Some("mcp.call") && matches!(idempotency, Some("pure" | "idempotent" | "keyed")) {
+        step.set("retry", json!({ "maxAttempts": 2 }));
     }
     if kind == Some("builtin.shell.exec") {
         step.take("with");

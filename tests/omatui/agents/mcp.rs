@@ -245,6 +245,26 @@ fn a_step_that_may_have_run_waits_for_a_verdict_and_one_that_the_policy_denies_i
 }
 
 #[test]
+fn a_step_that_is_safe_to_repeat_is_sent_once_more() {
+    let server = failing_calls_with(502);
+    let sandbox = stepping(&server, "idempotency: pure");
+    sandbox.write("key", "hunter2hunter2");
+    sandbox.json("run flow.yaml").exits(4);
+    let is_call = |request: &&Request| request.body_json::<Value>().is_ok_and(|it| it["method"] == "tools/call");
+    assert_eq!(server.requests().iter().filter(is_call).count(), 2);
+}
+
+#[test]
+fn the_policys_limit_on_a_response_holds_for_a_server_too() {
+    let server = giving(json!({ "content": [{ "type": "text", "text": "x".repeat(2000) }] }), true);
+    let sandbox = stepping(&server, "idempotency: pure");
+    sandbox.write("key", "hunter2hunter2");
+    sandbox.json("run flow.yaml").exits(0);
+    sandbox.edit("flow.yaml", "approval: never", "approval: never, network: { maxResponseBytes: 1000 }");
+    sandbox.human("run flow.yaml").exits(4).says("gave no result");
+}
+
+#[test]
 fn a_secret_in_json_inside_a_steps_text_is_masked() {
     let text = json!({ "by": "pass\"word-123" }).to_string();
     let server = giving(json!({ "resultType": "complete", "content": [{ "type": "text", "text": text }] }), true);
