@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod calls;
+mod credentials;
 mod edit;
 mod find;
 mod protected;
@@ -9,5 +10,6 @@ mod survey;
 
 pub use artifacts::{artifacts, occupant};
 pub(super) use calls::perform;
+pub(super) use credentials::hide_credentials;
 pub(super) use find::matching;
 pub use survey::{file_record, survey};

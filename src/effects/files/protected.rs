@@ -42,7 +42,7 @@ fn is_of_ledger(site: &Site, resolved: &Path) -> bool {
     rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'.' | b'-')))
 }
 
-fn is_env_file(path: &Path) -> bool {
+pub fn is_env_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_sample = SAMPLES.iter().any(|ending| name.ends_with(ending));
     (name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc") && !is_sample && !path.is_dir()

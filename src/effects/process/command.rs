@@ -1,5 +1,6 @@
 //! Runs one command from its start to its ending.
 
+use std::collections::BTreeSet;
 use std::io::{Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
@@ -16,6 +17,7 @@ use super::program::{command_for, command_for_bash, command_for_string, spawn};
 use super::survivor::GroupJournal;
 use super::table::{EFFECT_VARIABLE, PROBE_VARIABLE};
 use crate::effects::Redactor;
+use crate::effects::files::hide_credentials;
 use crate::effects::kill::Kill;
 use crate::effects::site::Site;
 use crate::run::{Answer, EffectId, Ending, Exited, Failure, Invocation};
@@ -99,8 +101,13 @@ impl CommandToRun<'_> {
     /// The process, all but for its input and output, and what hides the secrets that it may print.
     pub fn prepare(self, site: &Site, paths: &LogPaths) -> Result<(Command, Redactor), Failure> {
         let Invocation { program, shell, env, cwd, inherit, by_agent, .. } = self.invocation;
-        let env = site.reveal(env)?;
+        let mut env = site.reveal(env)?;
         let cwd = cwd.as_ref().map_or_else(|| site.workspace.clone(), |cwd| site.workspace.join(cwd));
+        if by_agent.is_some() {
+            BTreeSet::from([&site.workspace, &cwd])
+                .into_iter()
+                .for_each(|it| hide_credentials(site, it, &mut env.redactor));
+        }
         let mut command = match program {
             TextOr::Text(text) if by_agent.is_some() => command_for_bash(text, &cwd)?,
             TextOr::Text(text) => {

@@ -97,6 +97,17 @@ fn bash_and_a_backend_get_a_small_environment_and_the_agents_own() {
 }
 
 #[test]
+fn bash_shows_no_credential_of_an_env_file_that_nobody_declared() {
+    let coder = coder(&[bash("cat .env.local .env.example")], "");
+    let lines =
+        "STRIPE_KEY=sk_0123456789\nDB=postgres://app:pw0123456789@db/app\nMODE=development-server\nPASS=postgres\n";
+    coder.1.write(".env.local", lines);
+    coder.1.write(".env.example", "STRIPE_KEY=put-yours-in-here");
+    let masked = lines.replace("sk_0123456789", "[REDACTED]").replace("pw0123456789", "[REDACTED]");
+    assert_eq!(told(&coder), [format!("exited 0\n{masked}STRIPE_KEY=put-yours-in-here")]);
+}
+
+#[test]
 fn a_file_is_read_by_ranges_of_lines() {
     let read = |range: Value| {
         let mut arguments = range;
