@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::graph::{AT_ONCE, Graph, Shape};
-use crate::measure::{Cost, OMATUI, Scratch, quantile};
+use crate::measure::{Cost, OMATUI, Scratch, cost_of, quantile};
 
 const ROUNDS: usize = 5;
 const RUN: &str = "run flow.yaml --output json";
@@ -66,12 +66,15 @@ pub fn beside_agentctl() {
 pub fn planning() {
     let scratch = Scratch::with("flow.yaml", &Graph::new(Shape::Layers, 10_000).omatui());
     let running = scratch.cost(OMATUI, RUN).seconds;
-    let planning =
-        quantile((0..ROUNDS).map(|_| scratch.cost(OMATUI, "repair flow.yaml last --plan --output json").seconds), 0.5);
+    let plan = "repair flow.yaml last --plan --output json";
+    let planning = quantile((0..ROUNDS).map(|_| scratch.cost(OMATUI, plan).seconds), 0.5);
     println!(
         "  10,000 tasks: running {running:.2} s, planning a repair {planning:.2} s, 1/{:.1} of it",
         running / planning
     );
+    let elsewhere = |_| cost_of(scratch.command(OMATUI, plan).env("ANOTHER_TERMINAL", "1")).seconds;
+    let planning = quantile((0..ROUNDS).map(elsewhere), 0.5);
+    println!("  with a variable that the run did not have: {planning:.2} s, 1/{:.1} of it", running / planning);
 }
 
 pub fn scaling() {

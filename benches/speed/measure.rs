@@ -50,10 +50,7 @@ impl Scratch {
     }
 
     pub fn cost(&self, program: impl AsRef<OsStr>, words: &str) -> Cost {
-        let start = Instant::now();
-        let used = self.command(&program, words).spawn().unwrap().wait4().unwrap();
-        assert!(used.status.success(), "{} {words}: {}", program.as_ref().display(), used.status);
-        Cost { seconds: start.elapsed().as_secs_f64(), peak_megabytes: used.rusage.maxrss as f64 / 1e6 }
+        cost_of(&mut self.command(program, words))
     }
 
     pub fn seconds_to_exit(&self, words: &str, code: i32) -> f64 {
@@ -67,6 +64,13 @@ impl Scratch {
         let entries = walkdir::WalkDir::new(self.path().join(folder)).into_iter();
         entries.map(|entry| entry.unwrap().path().symlink_metadata().unwrap().blocks() * 512).sum()
     }
+}
+
+pub fn cost_of(command: &mut Command) -> Cost {
+    let start = Instant::now();
+    let used = command.spawn().unwrap().wait4().unwrap();
+    assert!(used.status.success(), "{command:?}: {}", used.status);
+    Cost { seconds: start.elapsed().as_secs_f64(), peak_megabytes: used.rusage.maxrss as f64 / 1e6 }
 }
 
 /// The value below which `share` of the samples lie.

@@ -12,7 +12,6 @@ use crate::effects::{WorkTree, version_of};
 use crate::engine::files_of;
 use crate::ledger::NoteParts;
 use crate::repair::Happened;
-use crate::run::rules::dependence::CurrentFiles;
 use crate::run::{Marks, Note, RunState, Time, Version};
 
 const CONTEXT: usize = 2;

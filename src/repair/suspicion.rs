@@ -67,6 +67,8 @@ pub struct Inquiry<'p, 'a> {
     /// Those that count only against a task that names them.
     given: BTreeSet<String>,
     usage: OnceCell<Usage>,
+    /// For each note, the variables that are no longer as it has them.
+    differing: Vec<BTreeSet<String>>,
     /// By the number of turning points before the moment.
     since: HashMap<usize, Rc<Since>>,
     found: HashMap<(usize, Dependence), Rc<[Cause]>>,
@@ -106,6 +108,14 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             .inputs
             .iter()
             .filter(|(name, value)| draft.situation.source.plan.inputs.get(*name) != Some(value));
+        let differing = |then: &Note| {
+            let now = &timeline.now().variables;
+            // A secret that is not to be had can choose no other target, and reuse needs none.
+            then.differing(now)
+                .into_iter()
+                .filter(|name| now.contains_key(name) || !pass.secrets.contains(name))
+                .collect()
+        };
         Self {
             turning_points: timeline.turning_points(),
             left_out: defining
@@ -117,6 +127,7 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             pass,
             timeline,
             usage: OnceCell::new(),
+            differing: timeline.notes().iter().map(differing).collect(),
             since: HashMap::new(),
             found: HashMap::new(),
             assumed: BTreeSet::new(),
@@ -208,16 +219,13 @@ impl<'p, 'a> Inquiry<'p, 'a> {
     }
 
     fn of_variables(&self, task: TaskIx, start: Option<Time>) -> Rc<[Cause]> {
-        let (draft, now) = (&self.pass.draft, &self.timeline.now().variables);
-        let notes = self.timeline.notes();
-        let mut differing = Note::in_force(notes, start).map(|then| then.differing(now)).unwrap_or_default();
-        if differing.is_empty() || !self.runs_commands(task) {
+        let (draft, notes) = (&self.pass.draft, self.timeline.notes());
+        let differing = Note::in_force(notes, start).and_then(|note| self.differing.get(notes.element_offset(note)?));
+        let Some(differing) = differing.filter(|it| !it.is_empty() && self.runs_commands(task)) else {
             return Rc::default();
-        }
-        // A secret that is not to be had can choose no other target, and reuse needs none.
-        differing.retain(|name| now.contains_key(name) || !self.pass.secrets.contains(name));
+        };
         let (commands, files) = (commands_of(&draft.preview, task), draft.situation.observations.current());
-        let of_one = |command| variables_of(command, &differing, &draft.preview.header.workspace, files);
+        let of_one = |command| variables_of(command, differing, &draft.preview.header.workspace, files);
         commands.iter().flat_map(of_one).cloned().map(Cause::Variable).collect()
     }
 

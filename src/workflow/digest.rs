@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::{fmt, io};
 
-use derive_more::{Display, From};
+use derive_more::From;
 use serde::Serialize;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
@@ -11,8 +11,8 @@ use sha2::{Digest as _, Sha256};
 use super::spelling;
 
 /// A SHA-256 digest, written `sha256:` and 64 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, Display, From)]
-#[display("sha256:{}", self.hex())]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, From)]
+
 pub struct Digest([u8; 32]);
 
 impl Digest {
@@ -55,6 +55,15 @@ impl Digest {
     /// The first twelve hex digits: enough to tell two digests apart by eye.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])
+    }
+}
+
+/// A large plan writes several for each task, so this allocates nothing.
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut digits = [0; 64];
+        hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
+        write!(f, "sha256:{}", str::from_utf8(&digits).map_err(|_| fmt::Error)?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Answers the core's questions about single files of the workspace.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use super::git::WorkTree;
 use super::own_output::own_output;
 use super::walk::{SURELY_LISTED, Walk, version_of};
 use crate::effects::files::matching;
-use crate::run::rules::dependence::CurrentFiles;
+use crate::run::rules::dependence::{CurrentFiles, words};
 use crate::workflow::paths::{is_whole_workspace, plain_part};
 use crate::workflow::schema::Env;
 use crate::workflow::shell::Named;
@@ -28,16 +28,27 @@ const LONGEST_SCRIPT_BYTES: u64 = 128 << 10;
 /// A script's path, the folder that it is run in, and the time of its last change.
 type ScriptKey = (String, Option<String>, i64);
 
+type Words = Arc<HashSet<String>>;
+
 pub struct FilesIn {
     pub workspace: PathBuf,
     /// Files and folders that are omatui's own.
     pub left_out: Vec<PathBuf>,
     scripts: Mutex<HashMap<ScriptKey, Arc<Named>>>,
+    /// By a file's path, and the time of its last change.
+    words: Mutex<HashMap<(String, i64), Words>>,
 }
 
 impl FilesIn {
     pub fn new(workspace: PathBuf, left_out: Vec<PathBuf>) -> Self {
-        Self { workspace, left_out, scripts: Mutex::default() }
+        Self { workspace, left_out, scripts: Mutex::default(), words: Mutex::default() }
+    }
+
+    /// `None` unless there is a file of a script's size there.
+    pub fn text(&self, path: &str) -> Option<String> {
+        let path = self.workspace.join(path);
+        path.metadata().ok().filter(|it| it.is_file() && it.len() <= LONGEST_TEXT_BYTES)?;
+        Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
     }
 
     /// The whole workspace stands for what git does not ignore. No folder outside the work tree is searched.
@@ -59,10 +70,10 @@ impl FilesIn {
 }
 
 impl CurrentFiles for FilesIn {
-    fn text(&self, path: &str) -> Option<String> {
-        let path = self.workspace.join(path);
-        path.metadata().ok().filter(|it| it.is_file() && it.len() <= LONGEST_TEXT_BYTES)?;
-        Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+    fn words_in(&self, path: &str) -> Arc<HashSet<String>> {
+        let Some(version) = version_of(&self.workspace.join(path)) else { return Arc::default() };
+        let read = || Arc::new(words(&self.text(path).unwrap_or_default()).map(str::to_owned).collect());
+        Arc::clone(self.words.lock().entry((path.to_owned(), version.marks.changed_nanos)).or_insert_with(read))
     }
 
     fn is_file(&self, path: &str) -> bool {

@@ -45,8 +45,8 @@ const INCIDENTAL: [&str; 9] = ["PATH", "PWD", "OLDPWD", "TMPDIR", "TERM", "SHLVL
 
 /// The workspace's files as they are now.
 pub trait CurrentFiles {
-    /// `None` unless there is a file of a script's size there.
-    fn text(&self, path: &str) -> Option<String>;
+    /// The [`words`] of the file at `path`, if it is of a script's size.
+    fn words_in(&self, path: &str) -> Arc<HashSet<String>>;
 
     fn is_file(&self, path: &str) -> bool;
 
@@ -167,14 +167,9 @@ pub fn variables_of<'a>(
     let (Call::Command(command), false) = (call, differing.is_empty()) else { return BTreeSet::new() };
     let named = named_by(call, workspace);
     let scripts = &named.scripts | &named_in_scripts(call, &named, files).scripts;
-    let scripts = scripts.iter().filter_map(|script| files.text(script));
-    let texts: Vec<String> = scripts.chain([text_of(&command.program)]).collect();
-    let is_named = |name: &str| {
-        let is_letter = |sign: char| sign.is_alphanumeric() || sign == '_';
-        let is_alone =
-            |text: &str, at: usize| !text[..at].ends_with(is_letter) && !text[at + name.len()..].starts_with(is_letter);
-        texts.iter().any(|text| text.match_indices(name).any(|(at, _)| is_alone(text, at)))
-    };
+    let own = Arc::new(words(&text_of(&command.program)).map(str::to_owned).collect());
+    let texts = Vec::from_iter(scripts.iter().map(|script| files.words_in(script)).chain([own]));
+    let is_named = |name: &str| texts.iter().any(|text| words(name).all(|word| text.contains(word)));
     let is_secret = |name: &str| {
         let of_peer = command.peer.iter().flat_map(|peer| peer.envs());
         let mut values = of_peer.chain([command.headers.as_ref().unwrap_or(&command.env)]).flat_map(Env::values);
@@ -190,6 +185,11 @@ pub fn variables_of<'a>(
         .iter()
         .filter(|name| is_secret(name) || (is_inherited(name) && (is_among(&TARGETS, name) || is_named(name))))
         .collect()
+}
+
+/// All that could be the name of a variable in a text.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|sign: char| !sign.is_alphanumeric() && sign != '_').filter(|word| !word.is_empty())
 }
 
 fn text_of(program: &Program) -> String {
