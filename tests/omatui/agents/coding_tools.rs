@@ -98,13 +98,18 @@ fn bash_and_a_backend_get_a_small_environment_and_the_agents_own() {
 
 #[test]
 fn bash_shows_no_credential_of_an_env_file_that_nobody_declared() {
-    let coder = coder(&[bash("cat .env.local .env.example")], "");
-    let lines =
-        "STRIPE_KEY=sk_0123456789\nDB=postgres://app:pw0123456789@db/app\nMODE=development-server\nPASS=postgres\n";
-    coder.1.write(".env.local", lines);
-    coder.1.write(".env.example", "STRIPE_KEY=put-yours-in-here");
-    let masked = lines.replace("sk_0123456789", "[REDACTED]").replace("pw0123456789", "[REDACTED]");
-    assert_eq!(told(&coder), [format!("exited 0\n{masked}STRIPE_KEY=put-yours-in-here")]);
+    let lines = "APP=My App\r\nexport STRIPE_KEY='{}'\r\nDB=mongodb://app:{}@h1:1,h2:2/app\nPGPASSWORD={} # old\n\
+        PASS=postgres\nKEYCLOAK_HOST=login.example.com\nKEY_FILE=config/signing.pem\nSSH_KEY=./.env.example\n";
+    let heard = |declaring: &str| {
+        let coder = coder(&[bash("cat .env.local .env.example")], "");
+        append(&coder.1, declaring);
+        let text = if declaring.is_empty() { lines } else { "STRIPE_KEY={}\n" };
+        coder.1.write(".env.local", text.replace("{}", "abc^0123456789=="));
+        coder.1.write(".env.example", "STRIPE_KEY=put-yours-in-here");
+        told(&coder).concat()
+    };
+    assert_eq!(heard(""), format!("exited 0\n{}STRIPE_KEY=put-yours-in-here", lines.replace("{}", "[REDACTED]")));
+    assert!(heard("envFile: { path: .env.local, secret: false }").contains("abc^0123456789=="));
 }
 
 #[test]
