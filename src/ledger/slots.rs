@@ -116,13 +116,11 @@ impl Writer<'_> {
         )
     }
 
-    /// Forgets the latest row of missed slots if some of them lie after `now`, and gives the first of them.
+    /// Forgets the rows of missed slots that reach past `now`, and gives the first slot in them.
     pub fn take_back_missed(&self, workflow: &Identity, now: Time) -> Result<Option<Time>> {
-        let missed = format!("{OF_KIN} AND state = 'missed'");
-        let latest = format!("SELECT max(slot) FROM slots WHERE {missed}");
-        let query = format!("DELETE FROM slots WHERE {missed} AND slot = ({latest}) AND last > ? RETURNING slot");
+        let query = format!("DELETE FROM slots WHERE {OF_KIN} AND state = 'missed' AND last > ? RETURNING slot");
         let kin = self.ledger.kin(workflow)?.as_json();
-        self.ledger.row(&query, params![kin, kin, now.0], |row| Ok(Time(row.get(0)?)))
+        Ok(self.ledger.rows(&query, params![kin, now.0], |row| Ok(Time(row.get(0)?)))?.into_iter().min())
     }
 
     /// The slot leaves the queue, unless this puts it there.

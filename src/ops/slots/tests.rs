@@ -169,6 +169,7 @@ fn a_clock_that_was_ahead_holds_up_no_slot_once_it_is_right_again() {
     let site = Site::new(HOURLY, ENDS, "2026-05-01T00:30Z");
     assert_eq!(site.look("2026-05-01T01:00Z"), ["ran 2026-05-01T01:00:00Z"]);
     assert_eq!(site.look("2026-05-01T05:30Z"), ["missed 2026-05-01T02:00:00Z x3", "ran 2026-05-01T05:00:00Z"]);
+    assert_eq!(site.look("2026-05-01T08:30Z"), ["missed 2026-05-01T06:00:00Z x2", "ran 2026-05-01T08:00:00Z"]);
     let next = site.store.look_at_schedule(&site.file(), at("2026-05-01T00:40Z")).unwrap().next;
     assert_eq!(next, Some(at("2026-05-01T02:00Z")));
     assert_eq!(site.look("2026-05-01T02:00Z"), ["ran 2026-05-01T02:00:00Z"]);
