@@ -51,9 +51,10 @@ struct Since {
 
 /// What the plan's commands do with files, taken together.
 struct Usage {
-    /// The scripts that only hooks, or tasks which run again and their probes, start. And the files that are those tasks'
-    /// items.
+    /// The scripts that only tasks which run again, or their probes, start, and the files that are those tasks' items.
     fresh_scripts: PathSet,
+    /// The scripts that hooks start.
+    of_hooks: BTreeSet<String>,
     /// The files that tasks only append to.
     logs: BTreeSet<String>,
 }
@@ -210,6 +211,7 @@ impl<'p, 'a> Inquiry<'p, 'a> {
         }
         match self.usage() {
             usage if usage.fresh_scripts.names(path) => Bearing::Assumed,
+            usage if is_new && usage.of_hooks.contains(path) => Bearing::None,
             // Other runs add to a log, and a run from scratch would find their lines there too.
             usage if usage.logs.contains(path) && self.pass.draft.situation.observations.is_made_by_runs(path) => {
                 Bearing::None
@@ -326,8 +328,8 @@ impl Usage {
                 fresh.extend(item_files(preview, task, pass.draft.situation.observations.current()).into_keys());
             }
         }
-        fresh.extend(named_by_hooks(preview).flat_map(|(_, named)| named.scripts));
-        Self { fresh_scripts: fresh.difference(&reused).collect(), logs: &written - &otherwise_used }
+        let of_hooks = named_by_hooks(preview).flat_map(|(_, named)| named.scripts).collect();
+        Self { fresh_scripts: fresh.difference(&reused).collect(), of_hooks, logs: &written - &otherwise_used }
     }
 }
 

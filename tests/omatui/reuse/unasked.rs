@@ -24,14 +24,17 @@ fn a_fix_in_the_workflow_or_in_the_failed_tasks_own_script_is_one_command() {
 }
 
 #[test]
-fn a_new_probe_or_hook_is_assumed_to_be_read_by_no_reused_task() {
+fn a_new_probe_or_hook_needs_no_word_but_a_hook_that_a_task_could_have_read_does() {
     let sandbox = Sandbox::with("tasks: [{ id: build, run: 'true' }, { id: ship, needs: build, run: sh ship.sh }]");
     sandbox.write("ship.sh", "false");
     sandbox.json("run flow.yaml").exits(4);
     sandbox.edit("flow.yaml", "run: sh ship.sh", "run: sh ship.sh, probe: sh shipped.sh");
     sandbox.edit("flow.yaml", "tasks:", "hooks: { failed: { run: sh page.sh } }\ntasks:");
     sandbox.shell("touch shipped.sh page.sh").exits(0);
-    assert_eq!(texts(&asks_nothing(&sandbox).data()["assumed"]), ["page.sh", "shipped.sh"]);
+    assert_eq!(texts(&asks_nothing(&sandbox).data()["assumed"]), ["shipped.sh"]);
+    sandbox.json("run flow.yaml").exits(4);
+    sandbox.write("page.sh", ":");
+    asks(&sandbox, &["page.sh"], &["build"]);
 }
 
 #[test]
