@@ -104,6 +104,12 @@ fn syntax(text: &str, error: &serde_yaml::Error) -> Problem {
     if let Some(line) = nearby.find(|line| has_false_space(line)) {
         return false_space().at(span_in(text, line));
     }
+    if let Some(line) =
+        text.lines().take(above + 1).skip(above.saturating_sub(1)).find(|it| it.trim_start().starts_with("//"))
+    {
+        return Problem::new(Code::Syntax, "`//` starts no comment here", "remove it, or start the comment with `#`")
+            .at(span_in(text, line));
+    }
     let message = error.to_string();
     let (code, message, hint) = if line[..line.len() - line.trim_start().len()].contains('\t') {
         (Code::Syntax, "a tab is used for indentation".to_owned(), "YAML indents with spaces: replace the tab")

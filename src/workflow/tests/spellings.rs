@@ -95,6 +95,7 @@ fn duplicate_keys_and_tabs_are_named() {
 #[test]
 fn what_comes_with_copying_from_a_page_is_named() {
     refused("```yaml\ntasks: [{ id: a, run: x }]\n```\n", "Markdown fence");
+    refused("// a note\n{\"tasks\": [{ \"id\": \"a\", \"run\": \"x\" }]}", "`//` starts no comment");
     let after_a_key = refused("name:\u{a0}n\ntasks: [{ id: a, run: x }]", "no-break space");
     assert_eq!(after_a_key.position.unwrap().line, 1);
     refused("tasks: [{ id: a, run: x, env: { A:\u{a0}1 } }]", "no-break space");
