@@ -18,7 +18,7 @@ use super::site::Site;
 use crate::run::{Answer, Captured, Ending, Exited, Failure, Flaw, Invocation};
 use crate::workflow::schema::{A2aPeer, FailureKind};
 use crate::workflow::template::as_text;
-use crate::workflow::{TextOr, spelling};
+use crate::workflow::{TextOr, spelling, task_state};
 
 const CANCEL_WITHIN: Duration = Duration::from_secs(5);
 
@@ -72,7 +72,7 @@ impl Delegation<'_> {
         };
         if let Stage::Following { interface, task } = &stage {
             let answer = timeout(CANCEL_WITHIN, self.call(interface, "CancelTask", json!({ "id": task }))).await;
-            let is_over = matches!(answer, Ok(Ok(reply)) if state_of(&reply.value) == "canceled");
+            let is_over = matches!(answer, Ok(Ok(reply)) if task_state(&reply.value) == "canceled");
             let fate = if is_over { "has been cancelled" } else { "may still be running" };
             failure.message += &format!("; the peer's task {task} {fate}");
         }
@@ -134,7 +134,7 @@ impl Delegation<'_> {
     async fn follow(&self, interface: &Interface, task: &str, mut reply: Reply, log: &Path) -> Result<Exited, Fault> {
         let (began, mut is_answering) = (Instant::now(), true);
         loop {
-            let (state, said) = (state_of(&reply.value), said_in(&reply.value));
+            let (state, said) = (task_state(&reply.value), said_in(&reply.value));
             match state.as_str() {
                 "completed" => return Ok(reply.into()),
                 // It may have done part of its work, as a command that fails may.
@@ -251,12 +251,6 @@ fn garbled(how: &str) -> Fault {
 
 fn unanswered(message: String) -> Fault {
     Fault::Unanswered(Failure::new(FailureKind::Provider, message))
-}
-
-/// `TASK_STATE_INPUT_REQUIRED` as `input_required`. Peers that were written for agentctl use the short form.
-fn state_of(task: &Value) -> String {
-    let state = task["status"]["state"].as_str().unwrap_or_default();
-    state.trim_start_matches("TASK_STATE_").replace('-', "_").to_lowercase()
 }
 
 /// The words that come with a task's state, after a colon.

@@ -84,9 +84,18 @@ fn task_in(mut reply: Value) -> Result<Value, String> {
     for key in ["result", "task", "message"] {
         reply = reply.get_mut(key).map(Value::take).unwrap_or(reply);
     }
-    let fits = reply.is_null() || reply["status"].is_object() || reply["parts"].is_array();
-    fits.then_some(reply)
-        .ok_or_else(|| "is not the peer's task, as `GetTask` gives it, nor a message, nor `null`".to_owned())
+    match task_state(&reply).as_str() {
+        "completed" => Ok(reply),
+        "" if reply.is_null() || reply["parts"].is_array() => Ok(reply),
+        "" => Err("is not the peer's task, as `GetTask` gives it, nor a message, nor `null`".to_owned()),
+        state => Err(format!("is a task that has not completed: its state is `{state}`")),
+    }
+}
+
+/// The state of an A2A task, with `TASK_STATE_INPUT_REQUIRED` as `input_required`, which is how agentctl's peers say it.
+pub fn task_state(task: &Value) -> String {
+    let state = task["status"]["state"].as_str().unwrap_or_default();
+    state.trim_start_matches("TASK_STATE_").replace('-', "_").to_lowercase()
 }
 
 impl Extension {

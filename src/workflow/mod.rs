@@ -39,7 +39,7 @@ pub use diagnostic::Diagnostics;
 pub use digest::Digest;
 pub use document::{Source, TextOr, read_text};
 pub use env_file::read_env_file;
-pub use exchange::{Exchange, Extension, Peer};
+pub use exchange::{Exchange, Extension, Peer, task_state};
 pub use fingerprint::{Part, output_contract, parts};
 pub use inputs::{Given, as_typed, typed};
 pub use inputs_read::{InputDigests, InputsRead};

@@ -160,8 +160,10 @@ fn after_a_crash_the_log_names_the_peers_task_and_a_verdict_goes_on() {
     sandbox.human("logs last a").says("its task t-1");
     let settle = format!("effects reconcile {} --status applied --reason seen", sandbox.effect_of("last", "a"));
     sandbox.human(&settle).exits(2).says("give what the call returned");
-    sandbox.write("r.json", r#"{"error": {}}"#);
-    sandbox.human(&format!("{settle} --result-file r.json")).exits(2).says("as `GetTask` gives it");
+    for (result, words) in [(json!({ "error": {} }), "as `GetTask` gives it"), (task("FAILED"), "has not completed")] {
+        sandbox.write("r.json", result.to_string());
+        sandbox.human(&format!("{settle} --result-file r.json")).exits(2).says(words);
+    }
     sandbox.write("r.json", json!({ "jsonrpc": "2.0", "id": 1, "result": task("COMPLETED") }).to_string());
     sandbox.json(&format!("{settle} --result-file r.json")).exits(0);
     assert_eq!(sandbox.json("resume last").exits(0).data()["output"]["a"], task("COMPLETED"));
