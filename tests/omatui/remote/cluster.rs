@@ -4,21 +4,12 @@ use std::fs::File;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
-use crate::support::{Reply, Sandbox, wait_until};
-
-/// Killed when it is dropped.
-pub struct Process(pub Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
-}
+use crate::support::{Reply, Running, Sandbox, wait_until};
 
 /// The workers share the owner's folder, so that a test can see what they did.
 pub struct Cluster {
-    pub workers: Vec<Process>,
-    pub server: Option<Process>,
+    pub workers: Vec<Running>,
+    pub server: Option<Running>,
     port: u16,
     pub sandbox: Sandbox,
 }
@@ -47,7 +38,7 @@ impl Cluster {
         let mut server = self.temporal("server start-dev --headless --ip 127.0.0.1 --db-filename temporal.db");
         server.args(["--port", &self.port.to_string()]);
         server.args(["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]);
-        self.server = Some(Process(server.spawn().expect("`temporal` is on PATH, as .ci/temporal sees to")));
+        self.server = Some(Running(server.spawn().expect("`temporal` is on PATH, as .ci/temporal sees to")));
         wait_until("Temporal answers", || self.temporal("activity count").status().unwrap().success());
     }
 
@@ -55,7 +46,7 @@ impl Cluster {
         let log = format!("worker-{}.log", self.workers.len());
         let mut worker = self.command(&format!("worker --queue q --slots {slots}"));
         worker.env("WORKER_TOKEN", "only-on-the-worker").stderr(File::create(self.sandbox.path(&log)).unwrap());
-        self.workers.push(Process(worker.spawn().unwrap()));
+        self.workers.push(Running(worker.spawn().unwrap()));
         wait_until("the worker is up", || self.sandbox.read(&log).contains("takes commands"));
     }
 
