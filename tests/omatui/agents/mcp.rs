@@ -36,6 +36,11 @@ fn failing_calls_with(status: u16) -> Server {
     })
 }
 
+fn calls_to(server: &Server) -> usize {
+    let is_call = |request: &&Request| request.body_json::<Value>().is_ok_and(|it| it["method"] == "tools/call");
+    server.requests().iter().filter(is_call).count()
+}
+
 #[test]
 fn a_call_that_may_have_run_is_sent_once_and_waits_for_a_verdict() {
     let server = failing_calls_with(502);
@@ -43,8 +48,7 @@ fn a_call_that_may_have_run_is_sent_once_and_waits_for_a_verdict() {
     sandbox.json("run flow.yaml").exits(3);
     sandbox.reconcile(&sandbox.effect_of("last", "a"), "applied").exits(0);
     sandbox.json("resume last").exits(0);
-    let is_call = |request: &&Request| request.body_json::<Value>().is_ok_and(|it| it["method"] == "tools/call");
-    assert_eq!(server.requests().iter().filter(is_call).count(), 1);
+    assert_eq!(calls_to(&server), 1);
 }
 
 #[test]
@@ -234,14 +238,13 @@ fn a_step_that_may_have_run_waits_for_a_verdict_and_one_that_the_policy_denies_i
     sandbox.write("key", "hunter2hunter2");
     sandbox.json("run flow.yaml").exits(3);
     sandbox.json("resume last").exits(3);
-    let is_call = |request: &&Request| request.body_json::<Value>().is_ok_and(|it| it["method"] == "tools/call");
-    assert_eq!(server.requests().iter().filter(is_call).count(), 1);
+    assert_eq!(calls_to(&server), 1);
 
     let denied = stepping(&server, "");
     denied.write("key", "hunter2hunter2");
     denied.edit("flow.yaml", "[127.0.0.1]", "[]");
     fails(&denied, "policy", "networkAllowlist");
-    assert_eq!(server.requests().iter().filter(is_call).count(), 1);
+    assert_eq!(calls_to(&server), 1);
 }
 
 #[test]
@@ -250,8 +253,7 @@ fn a_step_that_is_safe_to_repeat_is_sent_once_more() {
     let sandbox = stepping(&server, "idempotency: pure");
     sandbox.write("key", "hunter2hunter2");
     sandbox.json("run flow.yaml").exits(4);
-    let is_call = |request: &&Request| request.body_json::<Value>().is_ok_and(|it| it["method"] == "tools/call");
-    assert_eq!(server.requests().iter().filter(is_call).count(), 2);
+    assert_eq!(calls_to(&server), 2);
 }
 
 #[test]

@@ -2,11 +2,11 @@
 
 use std::env;
 use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use super::team::{answer, fails, output, team_at};
 use super::wire::{WIRES, Wire};
-use crate::support::{Sandbox, wait_until};
+use crate::support::{Running, Sandbox, wait_until};
 
 const WEATHER: &str = "tools:
   get_weather:
@@ -68,23 +68,13 @@ fn a_cut_reply_and_a_wrong_key_fail_in_every_format() {
 }
 
 /// A server of the test's own, which it can stop. It dies when this is dropped.
-struct OwnServer(Child);
-
-impl OwnServer {
-    fn start(sandbox: &Sandbox, port: u16) -> Self {
-        let line = format!("exec {} --port {port}", env::var("OMATUI_TEST_LLAMA_COMMAND").unwrap());
-        let server =
-            Self(Command::new("sh").args(["-c", &line]).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap());
-        let health = format!("curl --silent --fail --noproxy '*' http://127.0.0.1:{port}/health");
-        wait_until("the model is loaded", || sandbox.shell(&health).code == Some(0));
-        server
-    }
-}
-
-impl Drop for OwnServer {
-    fn drop(&mut self) {
-        _ = (self.0.kill(), self.0.wait());
-    }
+fn own_server(sandbox: &Sandbox, port: u16) -> Running {
+    let line = format!("exec {} --port {port}", env::var("OMATUI_TEST_LLAMA_COMMAND").unwrap());
+    let server =
+        Running(Command::new("sh").args(["-c", &line]).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap());
+    let health = format!("curl --silent --fail --noproxy '*' http://127.0.0.1:{port}/health");
+    wait_until("the model is loaded", || sandbox.shell(&health).code == Some(0));
+    server
 }
 
 #[test]
@@ -96,7 +86,7 @@ fn a_model_uses_a_tool_and_is_continued_after_its_server_was_stopped() {
         sandbox.edit("flow.yaml", &env::var("OMATUI_TEST_LLAMA").unwrap(), &format!("http://127.0.0.1:{port}"));
         sandbox.edit("flow.yaml", "tools:\n", "policy: { approval: always }\ntools:\n");
         sandbox.write("code.txt", "The door code is 4711.");
-        let server = OwnServer::start(&sandbox, port);
+        let server = own_server(&sandbox, port);
         let go_on = |code| {
             answer(&sandbox, "approve");
             sandbox.human("resume last").exits(code)
@@ -108,7 +98,7 @@ fn a_model_uses_a_tool_and_is_continued_after_its_server_was_stopped() {
         (0..3).for_each(|_| drop(go_on(3)));
         go_on(4).says("cannot connect").says("--continue a");
 
-        let _server = OwnServer::start(&sandbox, port);
+        let _server = own_server(&sandbox, port);
         sandbox.edit("flow.yaml", "approval: always", "approval: never");
         sandbox.json("repair flow.yaml last --continue a").exits(0);
         sandbox.human("logs last a").says("4711");

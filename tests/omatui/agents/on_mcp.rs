@@ -1,6 +1,6 @@
 //! Against the protocol's reference servers, which `.ci/mcp` installs.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use super::server::Server;
 use super::team::{KEY, fails, output, team_at};
 use super::wire::Wire::Chat;
 use crate::processes::secrets::assert_nowhere;
-use crate::support::{Reply, Sandbox, wait_until};
+use crate::support::{Reply, Running, Sandbox, wait_until};
 
 const OVER_STDIO: &str = "command: mcp-server-everything, args: [stdio]";
 
@@ -20,7 +20,10 @@ Server.prototype.listen = function () {
   return listen.call(this, 0, "127.0.0.1", () => require("node:fs").writeFileSync("port", `${this.address().port}`));
 };"#;
 
-struct OverHttp(Child, Sandbox);
+struct OverHttp {
+    _server: Running,
+    home: Sandbox,
+}
 
 impl OverHttp {
     fn start() -> Self {
@@ -28,19 +31,13 @@ impl OverHttp {
         home.write("loopback.cjs", ON_LOOPBACK);
         let mut command = Command::new("mcp-server-everything");
         command.arg("streamableHttp").env("NODE_OPTIONS", "--require ./loopback.cjs").current_dir(home.path(""));
-        let server = Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), home);
-        wait_until("the MCP server listens", || !server.1.read("port").is_empty());
-        server
+        let server = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        wait_until("the MCP server listens", || !home.read("port").is_empty());
+        Self { _server: server, home }
     }
 
     fn keys(&self) -> String {
-        format!("url: 'http://127.0.0.1:{}/mcp'", self.1.read("port"))
-    }
-}
-
-impl Drop for OverHttp {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        format!("url: 'http://127.0.0.1:{}/mcp'", self.home.read("port"))
     }
 }
 
