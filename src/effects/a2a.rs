@@ -103,12 +103,10 @@ impl Delegation<'_> {
         // A failure names it too, so little is lost if this cannot be written.
         let _ = writeln!(Log::at(log), "The peer has this as its task {task}.");
         *stage = Stage::Following { interface: interface.clone(), task: task.clone() };
-        let followed = self.follow(&interface, &task, reply, log).await;
-        let failure = match followed {
-            Ok(exited) => return Ok(exited),
-            Err(fault) => fault.into_failure(),
-        };
-        Err(Fault::Unanswered(Failure { message: format!("{} (the peer's task {task})", failure.message), ..failure }))
+        self.follow(&interface, &task, reply, log).await.map_err(|fault| {
+            let failure = fault.into_failure();
+            Fault::Unanswered(Failure { message: format!("{} (the peer's task {task})", failure.message), ..failure })
+        })
     }
 
     async fn discover(&self) -> Result<Interface, Fault> {
@@ -147,12 +145,9 @@ impl Delegation<'_> {
             match self.call(interface, "GetTask", json!({ "id": task })).await {
                 Ok(latest) => (reply, is_answering) = (latest.within("task"), true),
                 Err(fault) if fault.may_pass() => {
+                    let failure = fault.about("The peer is not answering, and will be asked again");
                     if std::mem::take(&mut is_answering) {
-                        let _ = writeln!(
-                            Log::at(log),
-                            "{}",
-                            fault.about("The peer is not answering, and will be asked again")
-                        );
+                        let _ = writeln!(Log::at(log), "{failure}");
                     }
                 }
                 Err(fault) => return Err(fault),
@@ -166,16 +161,12 @@ impl Delegation<'_> {
         }
         let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
         let reply = self.request("POST", &interface.url, Some(body)).await?;
-        let Some(error) = reply.value.get("error").filter(|error| !error.is_null()) else {
-            return if reply.value["result"].is_object() {
-                Ok(reply.within("result"))
-            } else {
-                Err(garbled("has no result"))
-            };
-        };
-
-        // No code proves that nothing ran: the protocol's own server says "parse error" of JSON that its agent reads.
-        Err(unanswered(format!("the peer answered: {}", as_text(&error["message"]))))
+        match &reply.value["error"] {
+            Value::Null if reply.value["result"].is_object() => Ok(reply.within("result")),
+            Value::Null => Err(garbled("has no result")),
+            // No code proves that nothing ran: the protocol's own server says "parse error" of JSON that its agent reads.
+            error => Err(unanswered(format!("the peer answered: {}", as_text(&error["message"])))),
+        }
     }
 
     /// Sent as an `http` step's is, with the same masking and limits.
@@ -224,9 +215,8 @@ impl From<Reply> for Exited {
 
 impl Fault {
     fn may_pass(&self) -> bool {
-        use FailureKind::{Network, RateLimit, Server, Timeout};
         let (Self::Refused(failure) | Self::Unanswered(failure)) = self;
-        matches!(failure.kind, Network | RateLimit | Server | Timeout)
+        failure.is_transient() || failure.kind == FailureKind::Timeout
     }
 
     fn into_failure(self) -> Failure {

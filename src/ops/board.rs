@@ -49,13 +49,16 @@ pub struct Upcoming {
 }
 
 impl TrackRecord {
-    /// The median of the successes.
     pub fn usual_millis(&self) -> Option<u64> {
-        let mut times =
-            Vec::from_iter(self.runs.iter().filter(|run| run.status == RunStatus::Succeeded).map(|run| run.millis));
-        times.sort_unstable();
-        times.get(times.len() / 2).copied()
+        usual_millis(&self.runs)
     }
+}
+
+/// The median of the successes.
+fn usual_millis(runs: &[Summary]) -> Option<u64> {
+    let mut times = Vec::from_iter(runs.iter().filter(|run| run.status == RunStatus::Succeeded).map(|run| run.millis));
+    times.sort_unstable();
+    times.get(times.len() / 2).copied()
 }
 
 impl Underway {
@@ -98,12 +101,7 @@ impl Store {
         let underway = |run: Summary| {
             let does_it_all = matches!(run.kind, RunKind::Run | RunKind::Fork);
             let recent = does_it_all.then(|| self.ledger()?.recent_beside(&run.id, RECENT_RUNS).map_err(Error::from));
-            Ok(Underway {
-                usual_millis: recent
-                    .transpose()?
-                    .and_then(|runs| TrackRecord { runs, ..TrackRecord::default() }.usual_millis()),
-                run,
-            })
+            Ok(Underway { usual_millis: recent.transpose()?.and_then(|runs| usual_millis(&runs)), run })
         };
         self.open_runs(0)?.into_iter().filter(|run| run.status == RunStatus::Running).map(underway).collect()
     }

@@ -12,7 +12,6 @@ use super::spelling;
 
 /// A SHA-256 digest, written `sha256:` and 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, From)]
-
 pub struct Digest([u8; 32]);
 
 impl Digest {

@@ -54,7 +54,7 @@ pub fn of_run(status: RunStatus) -> Badge {
 
 /// A run in its workflow's record, where what counts is whether its work got done.
 pub fn in_record(status: RunStatus, is_repaired: bool) -> Badge {
-    if is_repaired { Badge { word: "repaired", ..REUSED } } else { of_run(status) }
+    if is_repaired { REUSED } else { of_run(status) }
 }
 
 pub fn of_need(need: Need) -> Badge {

@@ -2,7 +2,7 @@
 
 use super::badges;
 use crate::console::look::{Role, Words};
-use crate::ops::{Awaited, BATCH_LOCK, TrackRecord, Underway};
+use crate::ops::{Awaited, BATCH_LOCK, Summary, TrackRecord, Underway};
 use crate::run::{Counts, Time};
 use crate::view::{duration, figure, short_time, standings};
 
@@ -28,15 +28,8 @@ pub fn counts(counts: &Counts) -> Words {
 
 /// `✓✓✓✓✗✓✓`, the latest last.
 pub fn outcomes(record: &TrackRecord) -> Words {
-    Words::join(
-        record
-            .runs
-            .iter()
-            .take(RECENT_OUTCOMES)
-            .rev()
-            .map(|run| badges::in_record(run.status, record.repaired.contains(&run.id)).glyph()),
-        "",
-    )
+    let mark = |run: &Summary| badges::in_record(run.status, record.repaired.contains(&run.id)).glyph();
+    Words::join(record.runs.iter().take(RECENT_OUTCOMES).rev().map(mark), "")
 }
 
 /// `~11m`

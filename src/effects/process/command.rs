@@ -104,9 +104,9 @@ impl CommandToRun<'_> {
         let mut env = site.reveal(env)?;
         let cwd = cwd.as_ref().map_or_else(|| site.workspace.clone(), |cwd| site.workspace.join(cwd));
         if by_agent.is_some() {
-            BTreeSet::from([&site.workspace, &cwd])
-                .into_iter()
-                .for_each(|it| hide_credentials(site, it, &mut env.redactor));
+            for folder in BTreeSet::from([&site.workspace, &cwd]) {
+                hide_credentials(site, folder, &mut env.redactor);
+            }
         }
         let mut command = match program {
             TextOr::Text(text) if by_agent.is_some() => command_for_bash(text, &cwd)?,
